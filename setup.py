@@ -13,8 +13,8 @@ setup(
         "d2t_jax": [
             "py.typed",
             "data/quickstart/*",
-            "systems/exports/*_card.*",
-            "experiments/reports/page.*",
+            "runs/exports/*_card.*",
+            "studies/reports/page.*",
         ]
     },
 )

@@ -17,16 +17,16 @@ from d2t_jax.data.splits import load_split
 from d2t_jax.inputs.examples import TextCodec
 from d2t_jax.inputs.tokenizer import Tokenizer
 from d2t_jax.models import hub
-from d2t_jax.models.t5 import T5Shape
-from d2t_jax.nn.block import BlockShape
-from d2t_jax.systems.seq2seq_task import Seq2SeqTask
+from d2t_jax.models.t5 import T5Config
+from d2t_jax.nn.block import BlockConfig
+from d2t_jax.systems.seq2seq.task import Seq2SeqTask
 from d2t_jax.training.parallelism import Parallelism, device_bytes
 from d2t_jax.training.step import Clock
 
 SHAPES = {
-    "large": T5Shape(32384, BlockShape(1024, 16, 64, 4096), 24, 24),
-    "3b": T5Shape(32384, BlockShape(1024, 32, 128, 16384), 24, 24),
-    "11b": T5Shape(32384, BlockShape(1024, 128, 128, 65536), 24, 24),
+    "large": T5Config(32384, BlockConfig(1024, 16, 64, 4096), 24, 24),
+    "3b": T5Config(32384, BlockConfig(1024, 32, 128, 16384), 24, 24),
+    "11b": T5Config(32384, BlockConfig(1024, 128, 128, 65536), 24, 24),
 }
 
 

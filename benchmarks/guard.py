@@ -24,7 +24,7 @@ def main() -> None:
     flags = parser.parse_args()
     runtime.start()
 
-    from d2t_jax.systems.loading import load_system
+    from d2t_jax.runs.loading import load_system
     from d2t_jax.systems.run_folder import RunFolder
 
     data = RunFolder(flags.model).manifest().config.data

@@ -33,7 +33,7 @@ def _analyze(flags: argparse.Namespace) -> None:
     require("://" not in output, "Give an --output on a local disk.")
     runtime.start()
 
-    from d2t_jax.experiments.analyses import measuring, saving
+    from d2t_jax.studies.analyses import measuring, saving
     from d2t_jax.systems.run_folder import RunFolder
 
     paths = {"data.path": flags.data_path, "mix.path": flags.mix_path}

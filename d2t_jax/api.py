@@ -12,7 +12,7 @@ from d2t_jax.errors import require
 from d2t_jax.metrics import scoring
 
 if TYPE_CHECKING:
-    from d2t_jax.systems.outputs import System
+    from d2t_jax.systems.base import System
 
 
 class DataFrame(Protocol):
@@ -40,7 +40,7 @@ class Generator:
     """A model that is ready to write. `load` and `fit` make one."""
 
     def __init__(self, model: str, system: "System") -> None:
-        from d2t_jax.systems import loading
+        from d2t_jax.runs import loading
 
         self._model, self._system, self._known = model, system, loading.load_knowledge(model)
 
@@ -52,7 +52,7 @@ class Generator:
         self, data: Data, *, guard: Guard = "strict", **reading: Any
     ) -> list[Text]:
         """As `generate`, with how each text came about and what it lacks."""
-        from d2t_jax.systems import loading
+        from d2t_jax.runs import loading
 
         system = loading.guarded(self._system, guard, self._known)
         records = _read(data, loading.file_options(self._model, _data_keys(reading)))
@@ -66,7 +66,7 @@ class Generator:
 
 def load(model: Path, overrides: Mapping[str, object] | None = None) -> Generator:
     """Opens a run, an export or a hub id. `overrides` are keys such as `decode.beam_size`."""
-    from d2t_jax.systems.loading import load_system
+    from d2t_jax.runs.loading import load_system
 
     return Generator(os.fspath(model), load_system(os.fspath(model), overrides))
 
@@ -75,7 +75,7 @@ def fit(
     config: Path | Config, workdir: Path, overrides: Mapping[str, object] | None = None
 ) -> Generator:
     """Trains or resumes as the command `train` does, and opens the run."""
-    from d2t_jax.experiments.runs import train_run
+    from d2t_jax.runs.training import train_run
 
     if isinstance(config, Config):
         config = config.override(overrides or {})

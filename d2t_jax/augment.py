@@ -18,7 +18,7 @@ from d2t_jax.augmentation.settings import STRATEGIES
 from d2t_jax.config import load_config
 from d2t_jax.data.readers import read_records, record_to_json
 from d2t_jax.errors import require
-from d2t_jax.systems import output_files
+from d2t_jax.runs import output_files
 
 
 def main() -> None:
@@ -62,9 +62,9 @@ def _augment(flags: argparse.Namespace) -> None:
     from etils import epath
 
     from d2t_jax.augmentation import preview
-    from d2t_jax.experiments.augmenting import augment
     from d2t_jax.files import write_whole
-    from d2t_jax.systems.origins import origin
+    from d2t_jax.systems.seq2seq.augmenting import augment
+    from d2t_jax.systems.seq2seq.origins import origin
 
     # The model's tokenizer says what is too long, and what a piece is. Its weights play no part.
     codec = origin(config.override({"model.pretrained": False}), records).codec

@@ -39,8 +39,8 @@ def _benchmark(flags: argparse.Namespace) -> None:
         require(value is None or value > 0, f"--{name} must be above 0.")
     runtime.start()
 
-    from d2t_jax.experiments import editing_speed, speed
-    from d2t_jax.experiments.meter import Meter
+    from d2t_jax.studies import editing_speed, speed
+    from d2t_jax.studies.meter import Meter
 
     measures = editing_speed if config.model.edits else speed
     meter = Meter(flags.profile, flags.peak_tflops)

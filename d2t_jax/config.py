@@ -13,12 +13,12 @@ from d2t_jax import definitions
 from d2t_jax.augmentation.settings import AugmentSettings
 from d2t_jax.data.settings import DataSettings
 from d2t_jax.decoding.settings import DecodeSettings
-from d2t_jax.editing.settings import EditSettings, MixSettings, OrderSettings
 from d2t_jax.errors import UserError, require, unknown
 from d2t_jax.inputs.settings import TextSettings
 from d2t_jax.metrics.protocols import PROTOCOLS
 from d2t_jax.metrics.scoring import METRICS
 from d2t_jax.models.settings import ModelSettings
+from d2t_jax.systems.felix.settings import EditSettings, MixSettings, OrderSettings
 from d2t_jax.training.settings import TrainSettings
 
 __all__ = [

@@ -17,7 +17,7 @@ from d2t_jax.metrics import bertscore, bleurt, nlgi, perplexity, printing, scori
 from d2t_jax.metrics.predictions import read_predictions
 from d2t_jax.metrics.protocols import PROTOCOLS
 from d2t_jax.metrics.references import read_references
-from d2t_jax.systems.outputs import GUARDS
+from d2t_jax.systems.base import GUARDS
 
 _DECODING_FLAGS = ("beam_size", "length_penalty", "batch_size")
 _MODEL_FLAGS = {
@@ -122,7 +122,7 @@ def _score_files(flags: argparse.Namespace) -> dict[str, scoring.Scores]:
 
 
 def _score_run(flags: argparse.Namespace) -> dict[str, scoring.Scores]:
-    from d2t_jax.experiments.runs import evaluate_run
+    from d2t_jax.runs.training import evaluate_run
 
     decoding = {f"decode.{name}": x for name, x in _given(flags, _DECODING_FLAGS).items()}
     scores = evaluate_run(
@@ -141,7 +141,7 @@ def _score_run(flags: argparse.Namespace) -> dict[str, scoring.Scores]:
 def _options(flags: argparse.Namespace) -> dict[str, object]:
     options = _given(flags, _OPTIONS)
     if name := flags.aliases or (flags.guard not in (None, "off") and flags.model):
-        from d2t_jax.systems.loading import load_knowledge
+        from d2t_jax.runs.loading import load_knowledge
 
         options["aliases"] = load_knowledge(name).aliases
     return options

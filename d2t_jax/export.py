@@ -32,7 +32,7 @@ def _export(flags: argparse.Namespace) -> None:
         f"{output} exists and is not an empty folder. Choose another --output.",
     )
 
-    from d2t_jax.systems.exports import export_named
+    from d2t_jax.runs.exports import export_named
 
     export_named(flags.model, flags.format, output)
     print(output)

@@ -12,8 +12,8 @@ from d2t_jax import command, memory, runtime
 from d2t_jax.data.readers import InputFile, check_path
 from d2t_jax.errors import require
 from d2t_jax.metrics import nlgi
-from d2t_jax.systems import output_files
-from d2t_jax.systems.outputs import GUARDS
+from d2t_jax.runs import output_files
+from d2t_jax.systems.base import GUARDS
 
 _SETTINGS = {
     "decode.beam_size": "1 is greedy search",
@@ -95,8 +95,8 @@ def _generate(flags: argparse.Namespace) -> None:
     check_path(Path(flags.input).expanduser())
     runtime.start()
 
-    from d2t_jax.systems.guard.entailment import Judged
-    from d2t_jax.systems.loading import file_options, load_system
+    from d2t_jax.guard.entailment import Judged
+    from d2t_jax.runs.loading import file_options, load_system
 
     source = InputFile(flags.input, file_options(flags.model, command.file_keys(flags)))
     if output_files.holds_table(flags.output):

@@ -23,7 +23,7 @@ def _prepare(flags: argparse.Namespace) -> None:
     config = load_config(flags.config, flags.overrides)
 
     from d2t_jax.data.splits import statistics
-    from d2t_jax.experiments.fetching import fetch
+    from d2t_jax.runs.fetching import fetch
 
     counts = statistics(config.data)
     if flags.json:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from d2t_jax import command
 from d2t_jax.errors import require
-from d2t_jax.experiments.ratings import sheets, tallies
+from d2t_jax.studies.ratings import sheets, tallies
 
 
 def main() -> None:
@@ -43,7 +43,7 @@ def _sample(flags: argparse.Namespace) -> None:
     require(flags.size >= 1, "--size must be at least 1.")
     sheets.check_free(sheet := Path(flags.output).expanduser())
 
-    from d2t_jax.experiments.stored_predictions import stored_predictions
+    from d2t_jax.studies.stored_predictions import stored_predictions
 
     records, texts = stored_predictions(command.names(flags.model), flags.data_path)
     rows = sheets.write_sheet(sheet, records, texts, flags.size, flags.seed)

@@ -40,9 +40,9 @@ def _report(flags: argparse.Namespace) -> None:
 
     from etils import epath
 
-    from d2t_jax.experiments.reports.entrants import find_entrants
-    from d2t_jax.experiments.reports.page import render
     from d2t_jax.files import write_whole
+    from d2t_jax.studies.reports.entrants import find_entrants
+    from d2t_jax.studies.reports.page import render
 
     write_whole(epath.Path(output), render(find_entrants(flags.runs, flags.data_path), metrics))
     print(output)

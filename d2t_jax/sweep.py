@@ -15,8 +15,8 @@ from pathlib import Path
 
 from d2t_jax import command, runtime
 from d2t_jax.errors import UserError, require
-from d2t_jax.experiments.sweeps import plan
-from d2t_jax.experiments.sweeps.definition import Sweep, load_sweep
+from d2t_jax.studies.sweeps import plan
+from d2t_jax.studies.sweeps.definition import Sweep, load_sweep
 
 __all__ = ["Sweep", "load_sweep"]
 
@@ -67,7 +67,7 @@ def _sweep(flags: argparse.Namespace) -> None:
         return
     runtime.start()
 
-    from d2t_jax.experiments.sweeps.driver import run_sweep
+    from d2t_jax.studies.sweeps.driver import run_sweep
 
     results = workdir / "results" / (Path(flags.sweep).stem + "_small" * flags.small)
     markdown, failures = run_sweep(sweep, points, mine, results)

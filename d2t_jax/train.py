@@ -36,7 +36,7 @@ def _train(flags: argparse.Namespace) -> None:
     if flags.distributed or cluster != (None, None, None):
         runtime.join_hosts(*cluster)
 
-    from d2t_jax.experiments.runs import train_run
+    from d2t_jax.runs.training import train_run
     from d2t_jax.training import hosts
 
     workdir = flags.workdir or f"runs/{Path(flags.config).stem}"

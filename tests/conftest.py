@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
-from d2t_jax.experiments.runs import train_run
+from d2t_jax.runs.training import train_run
 from tests import tiny
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
@@ -23,7 +23,9 @@ def _own_cache(tmp_path_factory):
         # Hypothesis draws constants from whichever modules are loaded, which undoes its seed.
         patch.setattr(providers, "_get_local_constants", providers.Constants)
         # Commands and tests share what they compile.
-        compiled = str(tmp_path_factory.mktemp("compiled"))
+        compiled = os.environ.get("JAX_COMPILATION_CACHE_DIR") or str(
+            tmp_path_factory.mktemp("compiled")
+        )
         patch.setenv("JAX_COMPILATION_CACHE_DIR", compiled)
         jax.config.update("jax_compilation_cache_dir", compiled)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)

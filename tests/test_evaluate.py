@@ -8,7 +8,7 @@ import pytest
 from d2t_jax import evaluate
 from d2t_jax.data.records import Record
 from d2t_jax.metrics.scoring import score
-from d2t_jax.systems import loading
+from d2t_jax.runs import loading
 
 FILES = {
     "references.txt": "The Mill serves Thai food.\nFig is a Greek pub.\n",
@@ -93,7 +93,7 @@ def test_a_run_gets_only_the_flags_that_were_given(run, monkeypatch, flags, expe
         return scores
 
     runs = types.SimpleNamespace(evaluate_run=evaluate_run)
-    monkeypatch.setitem(sys.modules, "d2t_jax.experiments.runs", runs)
+    monkeypatch.setitem(sys.modules, "d2t_jax.runs.training", runs)
     monkeypatch.setattr("d2t_jax.runtime.start", lambda: None)
     monkeypatch.setattr(loading, "load_knowledge", lambda _: loading.Knowledge())
     _, out, _ = run(f"--model=runs/a --json {flags}")

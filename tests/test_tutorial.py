@@ -9,7 +9,7 @@ from pathlib import Path
 import openpyxl
 
 import d2t_jax
-from d2t_jax.data.values import Matcher
+from d2t_jax.matching import Matcher
 from tests import tiny
 
 ROOT = Path(__file__).parents[1]

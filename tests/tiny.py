@@ -18,10 +18,10 @@ from d2t_jax.inputs.examples import TextCodec
 from d2t_jax.inputs.settings import TextSettings
 from d2t_jax.inputs.tokenizer import Tokenizer
 from d2t_jax.models import bert, bert_hub, hub_weights, t5_hub
-from d2t_jax.models.t5 import T5Shape, blueprint
-from d2t_jax.models.transformer import TransformerShape, block_shape
-from d2t_jax.nn.block import BlockShape
-from d2t_jax.systems.seq2seq_task import Seq2SeqTask
+from d2t_jax.models.t5 import T5Config, graphdef
+from d2t_jax.models.transformer import TransformerConfig, block_shape
+from d2t_jax.nn.block import BlockConfig
+from d2t_jax.systems.seq2seq.task import Seq2SeqTask
 
 NAMES = ["Ada", "Bo", "Cy", "Dee", "Eli", "Fay", "Harper", "Parker"]
 VALUES = ["red", "blue", "green", "tea", "jazz", "chess"]
@@ -34,16 +34,16 @@ PIECES = [
 ]
 TOKENIZER = Tokenizer.from_pieces(PIECES)
 CODEC = TextCodec(TOKENIZER, TextSettings())
-SHAPE = T5Shape(384, BlockShape(32, 2, 16, 64), encoder_layers=1, decoder_layers=2)
-SHAPE_V11 = T5Shape(
+SHAPE = T5Config(384, BlockConfig(32, 2, 16, 64), encoder_layers=1, decoder_layers=2)
+SHAPE_V11 = T5Config(
     384,
-    BlockShape(32, 3, 8, 48, "gelu_tanh", gated=True),
+    BlockConfig(32, 3, 8, 48, "gelu_tanh", gated=True),
     2,
     1,
     tied_head=False,
     scaled_output=False,
 )
-SHAPE_BART = TransformerShape(384, block_shape(32, 2, 64, "gelu"), 1, 1, learned_positions=512)
+SHAPE_BART = TransformerConfig(384, block_shape(32, 2, 64, "gelu"), 1, 1, learned_positions=512)
 
 
 def records(count, seed=0):
@@ -68,7 +68,7 @@ def write_records(path, some):
 
 def write_model(folder, shape=SHAPE):
     folder.mkdir(parents=True, exist_ok=True)
-    weights = blueprint(shape).random_weights(0)
+    weights = graphdef(shape).random_weights(0)
     safetensors.numpy.save_file(t5_hub.write_weights(shape, weights), folder / "model.safetensors")
     (folder / "config.json").write_text(json.dumps(t5_hub.write_shape(shape)))
     (folder / "tokenizer.json").write_text(TOKENIZER.serialized, encoding="utf-8")
@@ -96,7 +96,7 @@ def write_bert(folder, more_words=(), width=16):
     stored = {"model_type": "bert", "vocab_size": len(words), "type_vocab_size": 2}
     stored |= {"hidden_size": width, "intermediate_size": 32, "num_attention_heads": 2}
     stored |= {"num_hidden_layers": 1, "max_position_embeddings": 64}
-    weights = bert.blueprint(bert_hub.read_shape(stored, with_head=True)).random_weights(0)
+    weights = bert.graphdef(bert_hub.read_shape(stored, with_head=True)).random_weights(0)
     folder.mkdir(parents=True, exist_ok=True)
     tensors = hub_weights.write(weights, lambda name: bert_hub.hub_names(name)[0])
     safetensors.numpy.save_file(tensors, folder / "model.safetensors")

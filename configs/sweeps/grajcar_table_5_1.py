@@ -1,6 +1,6 @@
 """The basic setup on each data set."""
 
-from d2t_jax.experiments.sweeps import grajcar
+from d2t_jax.studies.sweeps import grajcar
 from d2t_jax.sweep import Sweep
 
 

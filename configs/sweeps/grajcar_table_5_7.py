@@ -1,6 +1,6 @@
 """Perplexity."""
 
-from d2t_jax.experiments.sweeps import grajcar
+from d2t_jax.studies.sweeps import grajcar
 from d2t_jax.sweep import Sweep
 
 

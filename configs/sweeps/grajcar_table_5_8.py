@@ -1,6 +1,6 @@
 """Outputs without edits."""
 
-from d2t_jax.experiments.sweeps import grajcar
+from d2t_jax.studies.sweeps import grajcar
 from d2t_jax.sweep import Sweep
 
 

@@ -1,6 +1,6 @@
 """T5's scores on each category of WebNLG."""
 
-from d2t_jax.experiments.sweeps import sampson
+from d2t_jax.studies.sweeps import sampson
 from d2t_jax.sweep import Sweep
 
 

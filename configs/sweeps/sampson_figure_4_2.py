@@ -1,6 +1,6 @@
 """The dev loss after each epoch, for each strategy."""
 
-from d2t_jax.experiments.sweeps import sampson
+from d2t_jax.studies.sweeps import sampson
 from d2t_jax.sweep import Sweep
 
 

@@ -1,6 +1,6 @@
 """The copy baseline on each split."""
 
-from d2t_jax.experiments.sweeps import sampson
+from d2t_jax.studies.sweeps import sampson
 from d2t_jax.sweep import Sweep
 
 

@@ -1,6 +1,6 @@
 """The variety of words that T5 writes, with and without lexical substitution."""
 
-from d2t_jax.experiments.sweeps import sampson
+from d2t_jax.studies.sweeps import sampson
 from d2t_jax.sweep import Sweep
 
 

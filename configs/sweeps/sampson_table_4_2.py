@@ -1,6 +1,6 @@
 """The Transformer and T5, with and without a curriculum."""
 
-from d2t_jax.experiments.sweeps import sampson
+from d2t_jax.studies.sweeps import sampson
 from d2t_jax.sweep import Sweep
 
 

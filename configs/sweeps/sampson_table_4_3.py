@@ -1,6 +1,6 @@
 """The Transformer, T5 from random weights, and pretrained T5."""
 
-from d2t_jax.experiments.sweeps import sampson
+from d2t_jax.studies.sweeps import sampson
 from d2t_jax.sweep import Sweep
 
 

@@ -1,6 +1,6 @@
 """Random erasing of the source, against that of the target."""
 
-from d2t_jax.experiments.sweeps import sampson
+from d2t_jax.studies.sweeps import sampson
 from d2t_jax.sweep import Sweep
 
 

@@ -1,6 +1,6 @@
 """The three strategies on all the data."""
 
-from d2t_jax.experiments.sweeps import sampson
+from d2t_jax.studies.sweeps import sampson
 from d2t_jax.sweep import Sweep
 
 

@@ -1,6 +1,6 @@
 """Random erasing on 1 to 25,000 pairs."""
 
-from d2t_jax.experiments.sweeps import sampson
+from d2t_jax.studies.sweeps import sampson
 from d2t_jax.sweep import Sweep
 
 

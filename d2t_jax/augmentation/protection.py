@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from d2t_jax.data.records import Fact, Record, Span
-from d2t_jax.data.values import AMOUNT_WORDS, Matcher
 from d2t_jax.inputs.linearization import linearize
+from d2t_jax.matching import AMOUNT_WORDS, Matcher
 
 _WORD = re.compile(r"[^\W_]+(?:['’]t\b)?")
 _AFTER_NUMBER = re.compile(r"(?<=\d )[^\W\d_]+")

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from d2t_jax.data.records import Fact, Record, Span
-from d2t_jax.data.values import Matcher
-from d2t_jax.data.values.renderings import spelled
-from d2t_jax.data.values.tokens import FUNCTION_WORDS, keys
+from d2t_jax.matching import Matcher
+from d2t_jax.matching.renderings import spelled
+from d2t_jax.matching.tokens import FUNCTION_WORDS, keys
 
 _ARTICLE = re.compile(r"\b(?:an?|the) $", re.IGNORECASE)
 _STEM = 4

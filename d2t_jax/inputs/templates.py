@@ -10,11 +10,11 @@ from typing import Any
 from d2t_jax.data.download import published_templates
 from d2t_jax.data.readers.lines import read_lines
 from d2t_jax.data.records import Fact
-from d2t_jax.data.values import yes_no
-from d2t_jax.data.values.renderings import spelled
-from d2t_jax.data.values.yes_no import ANSWERS
 from d2t_jax.errors import UserError, require, unknown
 from d2t_jax.inputs.linearization import spell_predicate
+from d2t_jax.matching import yes_no
+from d2t_jax.matching.renderings import spelled
+from d2t_jax.matching.yes_no import ANSWERS
 
 PUBLISHED = {
     "kasner:webnlg": ["webnlg/templates.json"],

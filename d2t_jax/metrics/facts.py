@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from d2t_jax.data.records import Record
-from d2t_jax.data.values import Matcher
+from d2t_jax.matching import Matcher
 from d2t_jax.metrics.metric import Measurement
 from d2t_jax.metrics.protocols import Protocol
 

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 
 from d2t_jax.data.records import Record
-from d2t_jax.data.values.renderings import spelled
+from d2t_jax.matching.renderings import spelled
 from d2t_jax.metrics.metric import Measurement, mean_of
 from d2t_jax.metrics.protocols import Protocol
 

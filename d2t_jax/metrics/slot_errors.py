@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from d2t_jax.data.records import Record
-from d2t_jax.data.values import yes_no
-from d2t_jax.data.values.tokens import keys, tokenize
 from d2t_jax.errors import UserError
+from d2t_jax.matching import yes_no
+from d2t_jax.matching.tokens import keys, tokenize
 from d2t_jax.metrics.facts import percentage
 from d2t_jax.metrics.metric import Measurement
 from d2t_jax.metrics.protocols import Protocol

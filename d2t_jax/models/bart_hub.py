@@ -13,7 +13,7 @@ import numpy as np
 from d2t_jax.errors import UserError, require
 from d2t_jax.inputs.tokenizer import EOS, PAD, renumbered
 from d2t_jax.models import hub_weights
-from d2t_jax.models.transformer import TransformerShape, block_shape, blueprint
+from d2t_jax.models.transformer import TransformerConfig, block_shape, graphdef
 from d2t_jax.nn.weights import Weights
 
 _ACTIVATIONS = {"relu": "relu", "gelu": "gelu", "gelu_new": "gelu_tanh"}
@@ -43,7 +43,7 @@ _LAYERS = {
 
 def adapt(
     config: Mapping[str, Any], tensors: Mapping[str, np.ndarray], tokens: int
-) -> tuple[TransformerShape, Callable[[], Weights]]:
+) -> tuple[TransformerConfig, Callable[[], Weights]]:
     """The shape that we run a stored model in, and what reads its weights."""
     try:
         order = renumbered(config["vocab_size"], config["pad_token_id"], config["eos_token_id"])
@@ -54,7 +54,7 @@ def adapt(
     return shape, functools.partial(_read_weights, shape, tensors, order)
 
 
-def write_shape(shape: TransformerShape) -> dict[str, Any]:
+def write_shape(shape: TransformerConfig) -> dict[str, Any]:
     block = shape.block
     sizes = {"attention_heads": block.heads, "ffn_dim": block.hidden_width}
     return {
@@ -77,13 +77,13 @@ def write_shape(shape: TransformerShape) -> dict[str, Any]:
     }
 
 
-def write_weights(shape: TransformerShape, weights: Weights) -> dict[str, np.ndarray]:
+def write_weights(shape: TransformerConfig, weights: Weights) -> dict[str, np.ndarray]:
     tensors = hub_weights.write(weights, lambda name: f"model.{_hub_name(name)}")
     tensors["final_logits_bias"] = tensors.pop("model.logits_bias")[None]
     return tensors
 
 
-def _read_shape(config: Mapping[str, Any], order: list[int]) -> TransformerShape:
+def _read_shape(config: Mapping[str, Any], order: list[int]) -> TransformerConfig:
     activation, first = config.get("activation_function", "gelu"), config.get("forced_bos_token_id")
     require(activation in _ACTIVATIONS, f"BART with a {activation!r} layer is not supported.")
     require(
@@ -96,7 +96,7 @@ def _read_shape(config: Mapping[str, Any], order: list[int]) -> TransformerShape
         "token, and blocks of one size.",
     )
     sizes = (config["d_model"], config["encoder_attention_heads"], config["encoder_ffn_dim"])
-    return TransformerShape(
+    return TransformerConfig(
         vocabulary=hub_weights.table_rows(len(order)),
         block=block_shape(*sizes, _ACTIVATIONS[activation]),
         encoder_layers=config["encoder_layers"],
@@ -108,10 +108,10 @@ def _read_shape(config: Mapping[str, Any], order: list[int]) -> TransformerShape
 
 
 def _read_weights(
-    shape: TransformerShape, tensors: Mapping[str, np.ndarray], order: list[int]
+    shape: TransformerConfig, tensors: Mapping[str, np.ndarray], order: list[int]
 ) -> Weights:
     prefix = "model." if any(key.startswith("model.") for key in tensors) else ""
-    expected = dict(blueprint(shape).shapes)
+    expected = dict(graphdef(shape).shapes)
     del expected["logits_bias"]
     expected["embedding"] = expected["embedding"].update(shape=(len(order), shape.block.width))
     # Of tensors that are tied, a file may keep any one.

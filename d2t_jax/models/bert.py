@@ -11,18 +11,18 @@ from jaxtyping import Array, Bool, Float, Int
 
 from d2t_jax.errors import require
 from d2t_jax.nn.attention import mask_bias
-from d2t_jax.nn.block import Block, BlockShape
+from d2t_jax.nn.block import Block, BlockConfig
 from d2t_jax.nn.compute import Compute, by_rows
 from d2t_jax.nn.dropout import NO_DROPOUT, Dropout
 from d2t_jax.nn.layers import ACTIVATIONS, Linear, normal, project
 from d2t_jax.nn.positions import within_segments
-from d2t_jax.nn.weights import Blueprint
+from d2t_jax.nn.weights import GraphDef
 
 
 @dataclasses.dataclass(frozen=True)
-class BertShape:
+class BertConfig:
     vocabulary: int
-    block: BlockShape
+    block: BlockConfig
     layers: int
     max_length: int
     types: int = 2
@@ -44,7 +44,7 @@ class Encoded(NamedTuple):
 
 
 class Head(nnx.Module):
-    def __init__(self, shape: BertShape, compute: Compute, rngs: nnx.Rngs) -> None:
+    def __init__(self, shape: BertConfig, compute: Compute, rngs: nnx.Rngs) -> None:
         self.dense = Linear(shape.block.width, shape.block.width, compute.dtype, rngs, biased=True)
         self.norm = shape.block.new_norm()
         self.bias = nnx.Param(jnp.zeros(shape.vocabulary))
@@ -53,7 +53,7 @@ class Head(nnx.Module):
 class Bert(nnx.Module):
     """Rows may be packed. Tokens of one segment see each other, and segment 0 is padding."""
 
-    def __init__(self, shape: BertShape, compute: Compute, rngs: nnx.Rngs) -> None:
+    def __init__(self, shape: BertConfig, compute: Compute, rngs: nnx.Rngs) -> None:
         width = shape.embedding_width or shape.block.width
         self.embedding = normal(rngs, (shape.vocabulary, width), 0.02)
         self.positions = normal(rngs, (shape.first_position + shape.max_length, width), 0.02)
@@ -110,8 +110,8 @@ class Bert(nnx.Module):
 
 
 @functools.cache
-def blueprint(shape: BertShape, compute: Compute | None = None) -> Blueprint[Bert]:
-    return Blueprint(functools.partial(Bert, shape, compute or Compute()))
+def graphdef(shape: BertConfig, compute: Compute | None = None) -> GraphDef[Bert]:
+    return GraphDef(functools.partial(Bert, shape, compute or Compute()))
 
 
 def _rows(table: nnx.Param, ids: Int[Array, "*batch"] | int) -> Float[Array, "*batch width"]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from d2t_jax.errors import UserError, require
 from d2t_jax.models import hub_weights
-from d2t_jax.models.bert import BertShape, blueprint
-from d2t_jax.nn.block import BlockShape
+from d2t_jax.models.bert import BertConfig, graphdef
+from d2t_jax.nn.block import BlockConfig
 from d2t_jax.nn.weights import Weights
 
 _KINDS = ("bert", "roberta", "bleurt")
@@ -40,7 +40,7 @@ _LEAVES = {"bias": ["bias", "beta"], "scale": ["weight", "gamma"]}
 
 def read_shape(
     config: Mapping[str, Any], layers: int | None = None, with_head: bool = False
-) -> BertShape:
+) -> BertConfig:
     """With `layers`, the shape of the model's first layers alone."""
     kind, activation = config.get("model_type"), config.get("hidden_act", "gelu")
     require(
@@ -62,7 +62,7 @@ def read_shape(
             layers is None or 0 <= layers <= stored,
             f"The model has no layer {layers}. Choose one from 0 to {stored}.",
         )
-        block = BlockShape(
+        block = BlockConfig(
             width=config["hidden_size"],
             heads=config["num_attention_heads"],
             head_width=config["hidden_size"] // config["num_attention_heads"],
@@ -75,7 +75,7 @@ def read_shape(
             scaled_scores=True,
         )
         first_position = config.get("pad_token_id", 1) + 1 if kind == "roberta" else 0
-        return BertShape(
+        return BertConfig(
             vocabulary=config["vocab_size"],
             block=block,
             layers=stored if layers is None else layers,
@@ -89,7 +89,7 @@ def read_shape(
         raise UserError(f"The model's config.json lacks {error}.") from error
 
 
-def read_weights(shape: BertShape, tensors: Mapping[str, np.ndarray]) -> Weights:
+def read_weights(shape: BertConfig, tensors: Mapping[str, np.ndarray]) -> Weights:
     def stored(name: str) -> str:
         names = hub_names(name)
         return next((theirs for theirs in names if theirs in tensors), names[0])
@@ -99,7 +99,7 @@ def read_weights(shape: BertShape, tensors: Mapping[str, np.ndarray]) -> Weights
         "The model has no masked-LM head. Choose one that was not fine-tuned for another task, "
         "such as google-bert/bert-base-cased.",
     )
-    return hub_weights.read(blueprint(shape).shapes, tensors, stored)
+    return hub_weights.read(graphdef(shape).shapes, tensors, stored)
 
 
 def hub_names(name: str) -> list[str]:

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int
 
 from d2t_jax.errors import UserError, require
 from d2t_jax.models import bert_hub, hub
-from d2t_jax.models.bert import Bert, blueprint
+from d2t_jax.models.bert import Bert, graphdef
 from d2t_jax.models.encoder import read_tokenizer
 from d2t_jax.models.packed import Packed
 from d2t_jax.nn.precision import matmul
@@ -43,7 +43,7 @@ class PairClassifier(Packed):
         self._encode = _pair_encoder(files, shape.vocabulary)
         self._head = self.copy([(tensors[f"{x}.weight"].T, tensors[f"{x}.bias"]) for x in layers])
         weights = self.place(bert_hub.read_weights(shape, tensors), "float32")
-        self._bert = blueprint(shape).bind(weights)
+        self._bert = graphdef(shape).bind(weights)
 
     def logits(self, pairs: Sequence[tuple[str, str]]) -> Float[np.ndarray, "pairs classes"]:
         tokens, types = zip(*(self._encode(*pair) for pair in pairs), strict=True)

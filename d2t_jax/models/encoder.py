@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int
 
 from d2t_jax.errors import UserError, require
 from d2t_jax.models import bert_hub, hub
-from d2t_jax.models.bert import Bert, blueprint
+from d2t_jax.models.bert import Bert, graphdef
 from d2t_jax.models.packed import Packed
 from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.precision import product_dtype
@@ -30,7 +30,7 @@ class Encoder(Packed):
         self.tokenizer = read_tokenizer(self.files, self.shape.vocabulary)
         dtype = product_dtype(precision)
         weights = bert_hub.read_weights(self.shape, hub.Tensors(self.files))
-        self.bert = blueprint(self.shape, Compute(dtype)).bind(self.place(weights, dtype))
+        self.bert = graphdef(self.shape, Compute(dtype)).bind(self.place(weights, dtype))
 
     def tokenize(self, texts: Sequence[str]) -> list[tokenizers.Encoding]:
         encodings = self.tokenizer.encode_batch(list(texts))

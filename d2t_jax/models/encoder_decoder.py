@@ -8,7 +8,7 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
 from d2t_jax.nn.attention import Bias, KeyValues, mask_bias
-from d2t_jax.nn.block import Block, BlockShape, Cache, Memory
+from d2t_jax.nn.block import Block, BlockConfig, Cache, Memory
 from d2t_jax.nn.compute import Compute, by_rows
 from d2t_jax.nn.dropout import NO_DROPOUT, Dropout
 from d2t_jax.nn.positions import RelativeBias, within_segments
@@ -24,7 +24,7 @@ class Source(NamedTuple):
 class Stack(nnx.Module):
     def __init__(
         self,
-        shape: BlockShape,
+        shape: BlockConfig,
         layers: int,
         decoder: bool,
         compute: Compute,

@@ -9,34 +9,34 @@ from flax import nnx
 from d2t_jax.errors import UserError
 from d2t_jax.models import bart_hub, t5, t5_hub, transformer
 from d2t_jax.models.encoder_decoder import EncoderDecoder
-from d2t_jax.nn.block import BlockShape
+from d2t_jax.nn.block import BlockConfig
 from d2t_jax.nn.compute import Compute
-from d2t_jax.nn.weights import Blueprint
+from d2t_jax.nn.weights import GraphDef
 
-Shape = t5.T5Shape | transformer.TransformerShape
+Shape = t5.T5Config | transformer.TransformerConfig
 
 _HUB_FORMATS = {"t5": t5_hub, "bart": bart_hub}
 
 
 def build(shape: Shape, compute: Compute, rngs: nnx.Rngs) -> EncoderDecoder:
-    if isinstance(shape, t5.T5Shape):
+    if isinstance(shape, t5.T5Config):
         return t5.T5(shape, compute, rngs)
     return transformer.Transformer(shape, compute, rngs)
 
 
-def blueprint(shape: Shape, compute: Compute | None = None) -> Blueprint[Any]:
-    return Blueprint(functools.partial(build, shape, compute or Compute()))
+def graphdef(shape: Shape, compute: Compute | None = None) -> GraphDef[Any]:
+    return GraphDef(functools.partial(build, shape, compute or Compute()))
 
 
 def family(shape: Shape) -> str:
-    if isinstance(shape, t5.T5Shape):
+    if isinstance(shape, t5.T5Config):
         return "t5"
     return "bart" if shape.learned_positions else "transformer"
 
 
 def shape_from_json(family: str, fields: dict[str, Any]) -> Shape:
-    kind = t5.T5Shape if family == "t5" else transformer.TransformerShape
-    fields = {**fields, "block": BlockShape(**fields["block"])}
+    kind = t5.T5Config if family == "t5" else transformer.TransformerConfig
+    fields = {**fields, "block": BlockConfig(**fields["block"])}
     return kind(**fields)
 
 
@@ -51,5 +51,5 @@ def hub_format(family: object) -> ModuleType:
 
 def encoder_weights(shape: Shape) -> set[str]:
     """The encoder's own, and the embedding that it reads."""
-    names = {name for name in blueprint(shape).shapes if name.startswith("encoder")}
+    names = {name for name in graphdef(shape).shapes if name.startswith("encoder")}
     return names if "encoder_embedding" in names else names | {"embedding"}

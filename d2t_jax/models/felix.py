@@ -8,15 +8,15 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from d2t_jax.models.bert import Bert, BertShape
+from d2t_jax.models.bert import Bert, BertConfig
 from d2t_jax.nn.attention import KeyValues, mask_bias
-from d2t_jax.nn.block import Block, BlockShape, Cache
+from d2t_jax.nn.block import Block, BlockConfig, Cache
 from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.dropout import NO_DROPOUT, Dropout
 from d2t_jax.nn.layers import ACTIVATIONS, Linear, normal
 from d2t_jax.nn.positions import within_segments
 from d2t_jax.nn.precision import matmul
-from d2t_jax.nn.weights import Blueprint
+from d2t_jax.nn.weights import GraphDef
 
 PAD, DELETE, KEEP = 0, 1, 2
 """The tags. KEEP + N keeps a token and inserts N after it."""
@@ -28,8 +28,8 @@ Ids = Int[Array, "rows length"]
 
 
 @dataclasses.dataclass(frozen=True)
-class FelixShape:
-    bert: BertShape
+class FelixConfig:
+    bert: BertConfig
     """The inserter's. The tagger's has no head."""
     max_insertion: int
     autoregressive: bool
@@ -41,16 +41,16 @@ class FelixShape:
         return KEEP + 1 + self.max_insertion
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "FelixShape":
-        block = BlockShape(**fields["bert"]["block"])
-        fields = {**fields, "bert": BertShape(**fields["bert"] | {"block": block})}
+    def from_json(cls, fields: dict[str, Any]) -> "FelixConfig":
+        block = BlockConfig(**fields["bert"]["block"])
+        fields = {**fields, "bert": BertConfig(**fields["bert"] | {"block": block})}
         return cls(**fields)
 
 
 class TagDecoder(nnx.Module):
     """One causal layer over each token's state and the tag before it, as in LaserTagger."""
 
-    def __init__(self, shape: FelixShape, compute: Compute, rngs: nnx.Rngs) -> None:
+    def __init__(self, shape: FelixConfig, compute: Compute, rngs: nnx.Rngs) -> None:
         width = shape.bert.block.width
         self.tags = normal(rngs, (shape.tags, width), 1.0)
         self.shape = dataclasses.replace(
@@ -84,7 +84,7 @@ class TagDecoder(nnx.Module):
 
 
 class Pointer(nnx.Module):
-    def __init__(self, shape: FelixShape, compute: Compute, rngs: nnx.Rngs) -> None:
+    def __init__(self, shape: FelixConfig, compute: Compute, rngs: nnx.Rngs) -> None:
         width = shape.bert.block.width
         self.tags = normal(rngs, (shape.tags, _SMALL_WIDTH), 1.0)
         self.positions = normal(rngs, (shape.bert.max_length, _SMALL_WIDTH), 1.0)
@@ -113,7 +113,7 @@ class Pointer(nnx.Module):
 class Tagger(nnx.Module):
     """Rows may be packed."""
 
-    def __init__(self, shape: FelixShape, compute: Compute, rngs: nnx.Rngs) -> None:
+    def __init__(self, shape: FelixConfig, compute: Compute, rngs: nnx.Rngs) -> None:
         self.bert = Bert(dataclasses.replace(shape.bert, with_head=False), compute, rngs)
         self.decoder = TagDecoder(shape, compute, rngs) if shape.autoregressive else None
         # So few columns are not worth rounding.
@@ -133,5 +133,5 @@ class Tagger(nnx.Module):
 
 
 @functools.cache
-def blueprint(shape: FelixShape, compute: Compute | None = None) -> Blueprint[Tagger]:
-    return Blueprint(functools.partial(Tagger, shape, compute or Compute()))
+def graphdef(shape: FelixConfig, compute: Compute | None = None) -> GraphDef[Tagger]:
+    return GraphDef(functools.partial(Tagger, shape, compute or Compute()))

@@ -10,18 +10,18 @@ from jaxtyping import Array, Float, Int
 
 from d2t_jax.errors import require
 from d2t_jax.nn.attention import mask_bias
-from d2t_jax.nn.block import Block, BlockShape
+from d2t_jax.nn.block import Block, BlockConfig
 from d2t_jax.nn.compute import Compute, by_rows
 from d2t_jax.nn.dropout import NO_DROPOUT
 from d2t_jax.nn.layers import normal, project
 from d2t_jax.nn.positions import within_segments
-from d2t_jax.nn.weights import Blueprint
+from d2t_jax.nn.weights import GraphDef
 
 
 @dataclasses.dataclass(frozen=True)
-class GPT2Shape:
+class GPT2Config:
     vocabulary: int
-    block: BlockShape
+    block: BlockConfig
     layers: int
     max_length: int
 
@@ -29,7 +29,7 @@ class GPT2Shape:
 class GPT2(nnx.Module):
     """Rows may be packed. A token sees the earlier ones of its segment."""
 
-    def __init__(self, shape: GPT2Shape, compute: Compute, rngs: nnx.Rngs) -> None:
+    def __init__(self, shape: GPT2Config, compute: Compute, rngs: nnx.Rngs) -> None:
         self.embedding = normal(rngs, (shape.vocabulary, shape.block.width), 0.02)
         self.positions = normal(rngs, (shape.max_length, shape.block.width), 0.02)
         self.blocks = nnx.List(
@@ -64,5 +64,5 @@ class GPT2(nnx.Module):
 
 
 @functools.cache
-def blueprint(shape: GPT2Shape, compute: Compute | None = None) -> Blueprint[GPT2]:
-    return Blueprint(functools.partial(GPT2, shape, compute or Compute()))
+def graphdef(shape: GPT2Config, compute: Compute | None = None) -> GraphDef[GPT2]:
+    return GraphDef(functools.partial(GPT2, shape, compute or Compute()))

@@ -7,8 +7,8 @@ import numpy as np
 
 from d2t_jax.errors import UserError, require
 from d2t_jax.models import hub_weights
-from d2t_jax.models.gpt2 import GPT2Shape, blueprint
-from d2t_jax.nn.block import BlockShape
+from d2t_jax.models.gpt2 import GPT2Config, graphdef
+from d2t_jax.nn.block import BlockConfig
 from d2t_jax.nn.weights import Weights
 
 _ASSUMED = {
@@ -30,7 +30,7 @@ _IN_BLOCK = {
 }
 
 
-def read_shape(config: Mapping[str, Any]) -> GPT2Shape:
+def read_shape(config: Mapping[str, Any]) -> GPT2Config:
     for key, assumed in _ASSUMED.items():
         require(
             config.get(key, assumed) == assumed,
@@ -38,7 +38,7 @@ def read_shape(config: Mapping[str, Any]) -> GPT2Shape:
             "openai-community/gpt2.",
         )
     try:
-        block = BlockShape(
+        block = BlockConfig(
             width=config["n_embd"],
             heads=config["n_head"],
             head_width=config["n_embd"] // config["n_head"],
@@ -49,13 +49,13 @@ def read_shape(config: Mapping[str, Any]) -> GPT2Shape:
             biased=True,
             scaled_scores=True,
         )
-        return GPT2Shape(config["vocab_size"], block, config["n_layer"], config["n_positions"])
+        return GPT2Config(config["vocab_size"], block, config["n_layer"], config["n_positions"])
     except KeyError as error:
         raise UserError(f"The model's config.json lacks {error}.") from error
 
 
-def read_weights(shape: GPT2Shape, tensors: Mapping[str, np.ndarray]) -> Weights:
-    return hub_weights.read(blueprint(shape).shapes, _as_linear_maps(tensors), _hub_name)
+def read_weights(shape: GPT2Config, tensors: Mapping[str, np.ndarray]) -> Weights:
+    return hub_weights.read(graphdef(shape).shapes, _as_linear_maps(tensors), _hub_name)
 
 
 def _as_linear_maps(tensors: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

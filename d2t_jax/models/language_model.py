@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int
 
 from d2t_jax.models import gpt2_hub, hub
 from d2t_jax.models.encoder import read_tokenizer
-from d2t_jax.models.gpt2 import GPT2, blueprint
+from d2t_jax.models.gpt2 import GPT2, graphdef
 from d2t_jax.models.packed import Packed
 from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.precision import product_dtype
@@ -26,7 +26,7 @@ class LanguageModel(Packed):
         self.tokenizer.encode_special_tokens = True
         self._start = stored.get("bos_token_id", shape.vocabulary - 1)
         weights = gpt2_hub.read_weights(shape, hub.Tensors(files))
-        self._gpt2 = blueprint(shape, Compute(dtype)).bind(self.place(weights, dtype))
+        self._gpt2 = graphdef(shape, Compute(dtype)).bind(self.place(weights, dtype))
 
     def mean_log_probabilities(self, texts: Sequence[str]) -> list[float]:
         """Of each text's tokens after the start token. No text may be empty."""

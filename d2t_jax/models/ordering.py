@@ -22,7 +22,7 @@ from d2t_jax.nn.dropout import NO_DROPOUT, Dropout
 from d2t_jax.nn.layers import Linear
 from d2t_jax.nn.positions import within_segments
 from d2t_jax.nn.precision import matmul
-from d2t_jax.nn.weights import Blueprint
+from d2t_jax.nn.weights import GraphDef
 
 _POINTER_WIDTH = 64
 
@@ -30,7 +30,7 @@ Ids = Int[Array, "rows length"]
 
 
 @dataclasses.dataclass(frozen=True)
-class OrdererShape:
+class OrdererConfig:
     base: families.Shape
     order_prior: float
     """Added to the score of the first sentence that is not placed yet."""
@@ -48,7 +48,7 @@ class Pointers(NamedTuple):
 class Orderer(nnx.Module):
     """Rows may be packed."""
 
-    def __init__(self, shape: OrdererShape, compute: Compute, rngs: nnx.Rngs) -> None:
+    def __init__(self, shape: OrdererConfig, compute: Compute, rngs: nnx.Rngs) -> None:
         base, width = shape.base, shape.base.block.width
         self.base = families.build(base, compute, rngs)
         self.query = Linear(width, _POINTER_WIDTH, compute.dtype, rngs, biased=True)
@@ -122,5 +122,5 @@ def _unit_means(
 
 
 @functools.cache
-def blueprint(shape: OrdererShape, compute: Compute | None = None) -> Blueprint[Orderer]:
-    return Blueprint(functools.partial(Orderer, shape, compute or Compute()))
+def graphdef(shape: OrdererConfig, compute: Compute | None = None) -> GraphDef[Orderer]:
+    return GraphDef(functools.partial(Orderer, shape, compute or Compute()))

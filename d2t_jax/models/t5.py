@@ -7,17 +7,17 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from d2t_jax.models.encoder_decoder import EncoderDecoder, Stack, look_up
-from d2t_jax.nn.block import BlockShape
+from d2t_jax.nn.block import BlockConfig
 from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.layers import normal, project
 from d2t_jax.nn.positions import RelativeBias
-from d2t_jax.nn.weights import Blueprint
+from d2t_jax.nn.weights import GraphDef
 
 
 @dataclasses.dataclass(frozen=True)
-class T5Shape:
+class T5Config:
     vocabulary: int
-    block: BlockShape
+    block: BlockConfig
     encoder_layers: int
     decoder_layers: int
     tied_head: bool = True
@@ -27,7 +27,7 @@ class T5Shape:
 
 
 class T5(EncoderDecoder):
-    def __init__(self, shape: T5Shape, compute: Compute, rngs: nnx.Rngs) -> None:
+    def __init__(self, shape: T5Config, compute: Compute, rngs: nnx.Rngs) -> None:
         def stack(layers: int, decoder: bool) -> Stack:
             sizes = (shape.block.heads, shape.position_buckets, shape.max_distance)
             bias = RelativeBias(*sizes, decoder, rngs)
@@ -52,5 +52,5 @@ class T5(EncoderDecoder):
 
 
 @functools.cache
-def blueprint(shape: T5Shape, compute: Compute | None = None) -> Blueprint[T5]:
-    return Blueprint(functools.partial(T5, shape, compute or Compute()))
+def graphdef(shape: T5Config, compute: Compute | None = None) -> GraphDef[T5]:
+    return GraphDef(functools.partial(T5, shape, compute or Compute()))

@@ -8,8 +8,8 @@ import numpy as np
 
 from d2t_jax.errors import UserError, require
 from d2t_jax.models import hub_weights
-from d2t_jax.models.t5 import T5Shape, blueprint
-from d2t_jax.nn.block import BlockShape
+from d2t_jax.models.t5 import T5Config, graphdef
+from d2t_jax.nn.block import BlockConfig
 from d2t_jax.nn.weights import Weights
 
 _FEED_FORWARDS = {"relu": ("relu", False), "gated-gelu": ("gelu_tanh", True)}
@@ -18,7 +18,7 @@ _TABLES = {"embedding": "shared.weight", "untied_head": "lm_head.weight"}
 
 def adapt(
     config: Mapping[str, Any], tensors: Mapping[str, np.ndarray], tokens: int
-) -> tuple[T5Shape, Callable[[], Weights]]:
+) -> tuple[T5Config, Callable[[], Weights]]:
     """The stored shape with room for our byte tokens, and what reads the weights for it."""
     stored = read_shape(config, tensors)
     rows = stored.vocabulary if tokens <= stored.vocabulary else hub_weights.table_rows(tokens)
@@ -26,7 +26,7 @@ def adapt(
     return shape, lambda: _grow_tables(read_weights(stored, tensors), rows)
 
 
-def read_shape(config: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> T5Shape:
+def read_shape(config: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> T5Config:
     feed_forward = config.get("feed_forward_proj", "relu")
     require(feed_forward in _FEED_FORWARDS, f"T5 with a {feed_forward!r} layer is not supported.")
     tied = config.get("tie_word_embeddings", True)
@@ -38,7 +38,7 @@ def read_shape(config: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> 
         tied = True
     try:
         activation, gated = _FEED_FORWARDS[feed_forward]
-        block = BlockShape(
+        block = BlockConfig(
             width=config["d_model"],
             heads=config["num_heads"],
             head_width=config["d_kv"],
@@ -47,7 +47,7 @@ def read_shape(config: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> 
             gated=gated,
             norm_epsilon=config.get("layer_norm_epsilon", 1e-6),
         )
-        return T5Shape(
+        return T5Config(
             vocabulary=config["vocab_size"],
             block=block,
             encoder_layers=config["num_layers"],
@@ -61,7 +61,7 @@ def read_shape(config: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> 
         raise UserError(f"The model's config.json lacks {error}.") from error
 
 
-def write_shape(shape: T5Shape) -> dict[str, Any]:
+def write_shape(shape: T5Config) -> dict[str, Any]:
     return {
         "architectures": ["T5ForConditionalGeneration"],
         "model_type": "t5",
@@ -86,11 +86,11 @@ def write_shape(shape: T5Shape) -> dict[str, Any]:
     }
 
 
-def read_weights(shape: T5Shape, tensors: Mapping[str, np.ndarray]) -> Weights:
-    return hub_weights.read(blueprint(shape).shapes, tensors, lambda name: _hub_name(name, shape))
+def read_weights(shape: T5Config, tensors: Mapping[str, np.ndarray]) -> Weights:
+    return hub_weights.read(graphdef(shape).shapes, tensors, lambda name: _hub_name(name, shape))
 
 
-def write_weights(shape: T5Shape, weights: Weights) -> dict[str, np.ndarray]:
+def write_weights(shape: T5Config, weights: Weights) -> dict[str, np.ndarray]:
     return hub_weights.write(weights, lambda name: _hub_name(name, shape))
 
 
@@ -105,7 +105,7 @@ def _grow_tables(weights: Weights, rows: int) -> Weights:
     return {name: grown(x) if name in _TABLES else x for name, x in weights.items()}
 
 
-def _hub_name(name: str, shape: T5Shape) -> str:
+def _hub_name(name: str, shape: T5Config) -> str:
     if name in _TABLES:
         return _TABLES[name]
     stack, part, *within = name.split(".")

@@ -10,19 +10,19 @@ from jaxtyping import Array, Float, Int
 
 from d2t_jax.inputs.tokenizer import EOS
 from d2t_jax.models.encoder_decoder import EncoderDecoder, Stack, look_up
-from d2t_jax.nn.block import BlockShape
+from d2t_jax.nn.block import BlockConfig
 from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.layers import normal, project
 from d2t_jax.nn.positions import sinusoids
-from d2t_jax.nn.weights import Blueprint
+from d2t_jax.nn.weights import GraphDef
 
 BART_POSITION_OFFSET = 2
 
 
 @dataclasses.dataclass(frozen=True)
-class TransformerShape:
+class TransformerConfig:
     vocabulary: int
-    block: BlockShape
+    block: BlockConfig
     encoder_layers: int
     decoder_layers: int
     source_vocabulary: int | None = None
@@ -36,8 +36,8 @@ class TransformerShape:
 
 def block_shape(
     width: int, heads: int, hidden_width: int, activation: str = "relu", norm_first: bool = False
-) -> BlockShape:
-    return BlockShape(
+) -> BlockConfig:
+    return BlockConfig(
         *(width, heads, width // heads, hidden_width, activation),
         norm="layer",
         norm_epsilon=1e-5,
@@ -48,7 +48,7 @@ def block_shape(
 
 
 class LearnedPositions(nnx.Module):
-    def __init__(self, length: int, block: BlockShape, rngs: nnx.Rngs) -> None:
+    def __init__(self, length: int, block: BlockConfig, rngs: nnx.Rngs) -> None:
         self.table = normal(rngs, (BART_POSITION_OFFSET + length, block.width), 0.02)
         self.norm = block.new_norm()
 
@@ -59,7 +59,7 @@ class LearnedPositions(nnx.Module):
 
 
 class Transformer(EncoderDecoder):
-    def __init__(self, shape: TransformerShape, compute: Compute, rngs: nnx.Rngs) -> None:
+    def __init__(self, shape: TransformerConfig, compute: Compute, rngs: nnx.Rngs) -> None:
         def embedding(rows: int | None) -> Any:
             return rows and normal(rngs, (rows, shape.block.width), shape.block.width**-0.5)
 
@@ -100,5 +100,5 @@ class Transformer(EncoderDecoder):
 
 
 @functools.cache
-def blueprint(shape: TransformerShape, compute: Compute | None = None) -> Blueprint[Transformer]:
-    return Blueprint(functools.partial(Transformer, shape, compute or Compute()))
+def graphdef(shape: TransformerConfig, compute: Compute | None = None) -> GraphDef[Transformer]:
+    return GraphDef(functools.partial(Transformer, shape, compute or Compute()))

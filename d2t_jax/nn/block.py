@@ -13,7 +13,7 @@ from d2t_jax.nn.layers import NORMS, FeedForward, RMSNorm
 
 
 @dataclasses.dataclass(frozen=True)
-class BlockShape:
+class BlockConfig:
     """The defaults are T5's."""
 
     width: int
@@ -50,7 +50,7 @@ class Cache(NamedTuple):
 class Block(nnx.Module):
     """Self-attention, optional cross-attention and a feed-forward layer, each with a norm."""
 
-    def __init__(self, shape: BlockShape, crosses: bool, compute: Compute, rngs: nnx.Rngs) -> None:
+    def __init__(self, shape: BlockConfig, crosses: bool, compute: Compute, rngs: nnx.Rngs) -> None:
         def attention() -> Attention:
             sizes = (shape.width, shape.heads, shape.head_width)
             return Attention(*sizes, compute, rngs, shape.biased, shape.scaled_scores)

@@ -12,7 +12,7 @@ Weights = dict[str, Any]
 Module = TypeVar("Module", bound=nnx.Module)
 
 
-class Blueprint(Generic[Module]):
+class GraphDef(Generic[Module]):
     """A module without its weights."""
 
     def __init__(self, build: Callable[[nnx.Rngs], Module]) -> None:

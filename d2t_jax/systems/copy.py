@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.systems.outputs import Candidate, Output, System
+from d2t_jax.systems.base import Candidate, Output, System
 
 _E2E_SLOTS = {"eatType", "food", "priceRange", "customer rating", "area", "familyFriendly", "near"}
 

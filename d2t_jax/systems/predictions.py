@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from d2t_jax.data.records import Record
-from d2t_jax.systems.outputs import System
+from d2t_jax.systems.base import System
 from d2t_jax.training import hosts
 
 

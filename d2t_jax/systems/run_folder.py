@@ -21,7 +21,7 @@ from d2t_jax.inputs.examples import TextCodec
 from d2t_jax.inputs.settings import TextSettings
 from d2t_jax.inputs.tokenizer import Tokenizer
 from d2t_jax.models import families
-from d2t_jax.models.felix import FelixShape
+from d2t_jax.models.felix import FelixConfig
 from d2t_jax.nn.weights import Weights
 from d2t_jax.training import hosts
 from d2t_jax.training.settings import MAY_CHANGE_ON_RESUME
@@ -45,7 +45,7 @@ class Manifest:
     """The content of config.json."""
 
     config: Config
-    shape: families.Shape | FelixShape | None
+    shape: families.Shape | FelixConfig | None
     """None for a baseline that has no weights."""
     model_revision: str | None
     data_fingerprints: dict[str, str]
@@ -142,7 +142,7 @@ class RunFolder:
 
     def write(self, manifest: Manifest, files: Mapping[str, str]) -> None:
         shape = manifest.shape
-        family = "felix" if isinstance(shape, FelixShape) else shape and families.family(shape)
+        family = "felix" if isinstance(shape, FelixConfig) else shape and families.family(shape)
         versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
         stored = {
             "format_version": FORMAT_VERSION,
@@ -182,7 +182,7 @@ def scores_file(split: str) -> str:
     return f"scores/{split}.json"
 
 
-def _shape_from_json(family: str, fields: dict[str, Any]) -> families.Shape | FelixShape:
+def _shape_from_json(family: str, fields: dict[str, Any]) -> families.Shape | FelixConfig:
     if family == "felix":
-        return FelixShape.from_json(fields)
+        return FelixConfig.from_json(fields)
     return families.shape_from_json(family, fields)

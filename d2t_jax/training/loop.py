@@ -18,7 +18,7 @@ from d2t_jax.nn.weights import Weights
 from d2t_jax.training import hosts
 from d2t_jax.training.checkpoints import Checkpoints
 from d2t_jax.training.display import Display
-from d2t_jax.training.journal import Journal
+from d2t_jax.training.metrics_writer import MetricsWriter
 from d2t_jax.training.optimizers import learning_rate
 from d2t_jax.training.parallelism import Parallelism
 from d2t_jax.training.progress import Progress
@@ -67,7 +67,7 @@ class _Loop:
             self._state = self._devices.initial_state(initial_weights())
         self._checkpoints.prune(saved)
         self.progress = saved or Progress()
-        self._journal = Journal(folder, self.progress.step)
+        self._journal = MetricsWriter(folder, self.progress.step)
         self._display = Display()
         self._in_flight: _InFlight | None = None
         self._last_row: dict[str, float] = {}

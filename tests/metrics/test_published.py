@@ -3,10 +3,10 @@
 import pytest
 
 from d2t_jax.config import load_config
-from d2t_jax.experiments.runs import train_run
 from d2t_jax.metrics.predictions import read_predictions
 from d2t_jax.metrics.references import read_references
 from d2t_jax.metrics.scoring import score
+from d2t_jax.runs.training import train_run
 
 pytestmark = pytest.mark.real_data
 

@@ -10,8 +10,8 @@ import safetensors.numpy
 
 from d2t_jax.errors import UserError
 from d2t_jax.models import t5_hub
-from d2t_jax.models.t5 import blueprint
-from d2t_jax.systems.origins import origin
+from d2t_jax.models.t5 import graphdef
+from d2t_jax.systems.seq2seq.origins import origin
 from tests import tiny
 
 
@@ -34,7 +34,7 @@ def test_sharded_bfloat16_weights_load(tmp_path, shape):
     (tmp_path / "model.safetensors.index.json").write_text(json.dumps({"weight_map": index}))
     loaded_shape, weights = load(tmp_path)
     assert loaded_shape == shape
-    for name, expected in blueprint(shape).random_weights(0).items():
+    for name, expected in graphdef(shape).random_weights(0).items():
         np.testing.assert_array_equal(weights[name], expected.astype("bfloat16").astype("float32"))
 
 
@@ -45,7 +45,7 @@ def test_tables_grow_to_hold_the_byte_tokens(tmp_path):
     for name in ("embedding", "untied_head"):
         assert len(np.unique(weights[name], axis=0)) == shape.vocabulary
         np.testing.assert_array_equal(
-            weights[name][: small.vocabulary], blueprint(small).random_weights(0)[name]
+            weights[name][: small.vocabulary], graphdef(small).random_weights(0)[name]
         )
 
 

@@ -47,7 +47,7 @@ def test_gpt2_logits_agree_in_a_packed_row():
     files = hub.locate("openai-community/gpt2")
     shape = gpt2_hub.read_shape(files.json("config.json"))
     assert [read_tokenizer(files, shape.vocabulary).encode(text).ids for text in TEXTS] == tokens
-    model = gpt2.blueprint(shape).bind(gpt2_hub.read_weights(shape, hub.Tensors(files)))
+    model = gpt2.graphdef(shape).bind(gpt2_hub.read_weights(shape, hub.Tensors(files)))
     found = jax.jit(lambda model: model.logits(model(*packed(tokens))))(model)
     assert_equal_but_for_rounding(found[0], *expected)
 

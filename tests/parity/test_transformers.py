@@ -12,12 +12,12 @@ import pytest
 from d2t_jax.config import DataSettings, DecodeSettings
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.splits import load_split
-from d2t_jax.decoding.pool import Pool, Request
+from d2t_jax.decoding.engine import Engine, Request
 from d2t_jax.models import hub, t5_hub
-from d2t_jax.models.t5 import blueprint
-from d2t_jax.systems.exports import export
-from d2t_jax.systems.loading import load_model
-from d2t_jax.systems.seq2seq import Seq2Seq
+from d2t_jax.models.t5 import graphdef
+from d2t_jax.runs.exports import export
+from d2t_jax.runs.loading import load_model
+from d2t_jax.systems.seq2seq.system import Seq2Seq
 from tests.parity.rounding import assert_equal_but_for_rounding
 
 pytestmark = pytest.mark.parity
@@ -46,7 +46,7 @@ def ours(name):
     files = hub.locate(name)
     tensors = hub.Tensors(files)
     shape = t5_hub.read_shape(files.json("config.json"), tensors)
-    return blueprint(shape), jax.device_put(t5_hub.read_weights(shape, tensors))
+    return graphdef(shape), jax.device_put(t5_hub.read_weights(shape, tensors))
 
 
 def test_plain_text_gets_the_same_tokens(name, theirs):
@@ -87,7 +87,7 @@ def test_search_finds_the_same_texts(ours, theirs, beams, penalty):
     ]
     requests = [Request(source.input_ids[0].tolist()) for source in sources]
     for source, found in zip(
-        sources, Pool(ours[0].bind, settings).decode(ours[1], requests), strict=True
+        sources, Engine(ours[0].bind, settings).decode(ours[1], requests), strict=True
     ):
         expected = model.generate(
             **source,

@@ -8,11 +8,11 @@ import tempfile
 from pathlib import Path
 
 import d2t_jax
-from d2t_jax.experiments.runs import train_run
-from d2t_jax.models.t5 import T5Shape
-from d2t_jax.nn.block import BlockShape
-from d2t_jax.systems.exports import export_named
-from d2t_jax.systems.loading import load_system
+from d2t_jax.models.t5 import T5Config
+from d2t_jax.nn.block import BlockConfig
+from d2t_jax.runs.exports import export_named
+from d2t_jax.runs.loading import load_system
+from d2t_jax.runs.training import train_run
 from d2t_jax.systems.run_folder import RunFolder
 from tests import tiny
 
@@ -50,7 +50,7 @@ def record(folder):
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         for seed, (split, count) in enumerate([("train", 40), ("dev", 4), ("test", 4)]):
             tiny.write_records(Path(f"data/{split}.jsonl"), tiny.records(count, seed))
-        tiny.write_model(Path("t5-base-model"), T5Shape(128, BlockShape(8, 2, 4, 16), 1, 1))
+        tiny.write_model(Path("t5-base-model"), T5Config(128, BlockConfig(8, 2, 4, 16), 1, 1))
         tiny.write_bert(Path("bert-base-model"), ["[unused1]", "[unused2]"], width=8)
         for name, keys in RUNS.items():
             common = {"data__path": "data", "train__max_steps": 2, "train__batch_size": 4}

@@ -5,14 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.data.values import Matcher
-from d2t_jax.data.values.demands import demands
-from d2t_jax.experiments.seq2seq_runs import warn_of_unstated
-from d2t_jax.systems.guard.guarded import Reranked, Strict
-from d2t_jax.systems.guard.knowledge import Knowledge
-from d2t_jax.systems.guard.planning import groups
-from d2t_jax.systems.loading import load_knowledge, load_system
-from d2t_jax.systems.outputs import Candidate, Output, Retry, System
+from d2t_jax.guard.guarded import Reranked, Strict
+from d2t_jax.guard.knowledge import Knowledge
+from d2t_jax.guard.planning import groups
+from d2t_jax.matching import Matcher
+from d2t_jax.matching.demands import demands
+from d2t_jax.runs.loading import load_knowledge, load_system
+from d2t_jax.systems.base import Candidate, Output, Retry, System
+from d2t_jax.systems.seq2seq.training import warn_of_unstated
 
 MUG = Record((Fact("Mug", "height", "9"), Fact("Mug", "colour", "red")))
 

@@ -8,9 +8,9 @@ from d2t_jax.data.readers import FileOptions, InputFile, read_records
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 from d2t_jax.metrics.predictions import read_predictions
-from d2t_jax.systems import output_files
+from d2t_jax.runs import output_files
+from d2t_jax.systems.base import Candidate, Output
 from d2t_jax.systems.copy import Copy
-from d2t_jax.systems.outputs import Candidate, Output
 from tests import tiny
 
 

@@ -5,8 +5,8 @@ import pytest
 
 from d2t_jax import heap
 from d2t_jax.errors import UserError
-from d2t_jax.experiments.runs import evaluate_run, train_run
-from d2t_jax.systems.loading import load_model
+from d2t_jax.runs.loading import load_model
+from d2t_jax.runs.training import evaluate_run, train_run
 from d2t_jax.systems.run_folder import RunFolder
 from tests import tiny
 

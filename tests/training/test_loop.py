@@ -7,7 +7,7 @@ import pytest
 from etils import epath
 
 from d2t_jax.errors import UserError
-from d2t_jax.models.t5 import blueprint
+from d2t_jax.models.t5 import graphdef
 from d2t_jax.training import loop
 from d2t_jax.training.checkpoints import Checkpoints
 from d2t_jax.training.optimizers import learning_rate
@@ -18,7 +18,7 @@ from tests import tiny
 
 
 def initial():
-    return blueprint(tiny.SHAPE).random_weights(0)
+    return graphdef(tiny.SHAPE).random_weights(0)
 
 
 def train(folder, task=None, **keys):
@@ -30,7 +30,7 @@ def train(folder, task=None, **keys):
 
 def stored(folder, step):
     return Checkpoints(epath.Path(folder / "checkpoints")).weights(
-        step, blueprint(tiny.SHAPE).shapes
+        step, graphdef(tiny.SHAPE).shapes
     )
 
 

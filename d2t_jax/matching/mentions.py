@@ -1,0 +1,169 @@
+"""Finds where a text mentions values, and gives each stretch of it to one value at most."""
+
+import dataclasses
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from d2t_jax.data.records import Span
+from d2t_jax.matching import yes_no
+from d2t_jax.matching.inputs import Value
+from d2t_jax.matching.renderings import Form
+from d2t_jax.matching.tokens import FUNCTION_WORDS, STOP, Token, tokenize
+
+
+class _Hit(NamedTuple):
+    first: int
+    last: int
+    values: list[Value]
+    """Those that tokens[first : last + 1] may state, the most literal first."""
+
+
+@dataclasses.dataclass(slots=True)
+class _Node:
+    children: dict[str, "_Node"] = dataclasses.field(default_factory=dict)
+    ranks: dict[Value, int] = dataclasses.field(default_factory=dict)
+    """The values with a form that ends here, and how far from literal that form is."""
+
+
+class Forms:
+    """A trie, so that the time to search a text does not grow with the number of values."""
+
+    def __init__(self, forms: Iterable[tuple[Value, Iterable[Form]]]) -> None:
+        self._root = _Node()
+        for value, own in forms:
+            for rank, form in enumerate(own):
+                node = self._root
+                for key in form:
+                    node = node.children.get(key) or node.children.setdefault(key, _Node())
+                node.ranks.setdefault(value, rank)
+
+    def find(self, tokens: list[Token]) -> Iterator[_Hit]:
+        for first, token in enumerate(tokens):
+            node = self._root.children.get(token.key) if token.opens else None
+            last = first
+            while node:
+                if node.ranks and tokens[last].closes:
+                    yield _Hit(first, last, sorted(node.ranks, key=node.ranks.__getitem__))
+                last += 1
+                node = node.children.get(tokens[last].key) if last < len(tokens) else None
+
+
+class Mentions:
+    """A text, and the parts of it that values have claimed so far."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.tokens = tokenize(text)
+        self.claimed = [False] * len(self.tokens)
+        self.spans: dict[Value, list[Span]] = {}
+        self._firsts: set[int] = set()
+        self._contradicted: set[Value] = set()
+
+    def claim(self, forms: Forms) -> None:
+        self._share_out(forms.find(self.tokens))
+
+    def claim_aliases(self, forms: Forms) -> None:
+        """Aliases get only what is left, so they never take a value's literal mention away."""
+        hits = [hit for hit in forms.find(self.tokens) if self._is_free(hit.first, hit.last)]
+        known = {position for hit in hits for position in range(hit.first, hit.last + 1)}
+
+        def is_other_name(position: int) -> bool:
+            token = self.tokens[position]
+            unknown = not (self.claimed[position] or position in known or token.is_vague)
+            return unknown and self.text[token.start].isupper()
+
+        # "American" is not in "South American", nor "Albany" in "Albany, Oregon".
+        self._share_out(
+            hit
+            for hit in hits
+            if not self.text[self.tokens[hit.first].start].isupper()
+            or not (
+                (self._gap_after(hit.first - 1) in (" ", "-") and is_other_name(hit.first - 1))
+                or (self._gap_after(hit.last) in (" ", "-", ", ") and is_other_name(hit.last + 1))
+            )
+        )
+
+    def claim_punctuation(self, values: Iterable[Value]) -> None:
+        """A value such as "-" or "?" has no tokens, and has to stand between spaces."""
+        for value in values:
+            pattern = rf"(?<!\S){re.escape(value.spelled)}(?=[.,;]?(?!\S))"
+            if spans := [found.span() for found in re.finditer(pattern, self.text)]:
+                self.spans[value] = spans
+
+    def _share_out(self, hits: Iterable[_Hit]) -> None:
+        """The longest hit wins: the "Aarhus" of "Aarhus Airport" does not state the city."""
+        shared, wordings = [], []
+        for first, last, values in sorted(hits, key=lambda hit: hit.first - hit.last):
+            if first == last and self.tokens[first].is_vague:
+                values = [value for value in values if self._spells(first, value)]
+            if self._is_denied(first):
+                values = [value for value in values if value.answer is not None or not value.roles]
+            if values and self._is_free(first, last):
+                span = self._take(first, last)
+                if plain := [value for value in values if value.answer is None]:
+                    shared.append((plain, span))
+                else:
+                    wordings.append(_Hit(first, last, values))
+        # A span that fits several values goes to one that has none yet.
+        for values, span in sorted(shared, key=lambda each: len(each[0])):
+            owner = next((value for value in values if value not in self.spans), values[0])
+            self.spans.setdefault(owner, []).append(span)
+        if wordings:
+            self._read_answers(wordings)
+
+    def _read_answers(self, wordings: list[_Hit]) -> None:
+        # The "No" of a name such as "No Frills" denies nothing.
+        tokens = [
+            dataclasses.replace(token, key=yes_no.VALUE, opens=position in self._firsts)
+            if self.claimed[position]
+            else token
+            for position, token in enumerate(self.tokens)
+        ]
+        for first, last, values in wordings:
+            reading = yes_no.read(self.text, tokens, first, last)
+            if agreeing := [value for value in values if value.answer == reading.answer]:
+                span = self._take(reading.first, reading.last)
+                owner = next((value for value in agreeing if value not in self.spans), agreeing[0])
+                self.spans.setdefault(owner, []).append(span)
+            elif reading.answer is not None:
+                self._contradicted.update(values)
+        for value in self._contradicted:
+            self.spans.pop(value, None)
+
+    def _spells(self, position: int, value: Value) -> bool:
+        """Whether a vague token is the value "US" or "A", and not the word "us" or "a"."""
+        token = self.tokens[position]
+        written = self.text[token.start : token.end]
+        if written[1:].isupper():
+            return True
+        if position == 0 or self.tokens[position - 1].key == STOP:
+            following = self.tokens[position + 1 : position + 2]
+            leads = any(not (each.is_vague or each.key == STOP) for each in following)
+            if value.roles and token.key in FUNCTION_WORDS and leads:
+                return False  # "A pupil ..." owes its capital to the sentence.
+        words = (value.spelled[each.start : each.end] for each in tokenize(value.spelled))
+        return not {written, written.lower()}.isdisjoint(words)
+
+    def _is_denied(self, position: int) -> bool:
+        """As the object of "not red" or "non-alcoholic" is."""
+        return (
+            self._gap_after(position - 1) in (" ", "-")
+            and self.tokens[position - 1].key in ("not", "non")
+            and not self.claimed[position - 1]
+        )
+
+    def _is_free(self, first: int, last: int) -> bool:
+        return not any(self.claimed[first : last + 1])
+
+    def _gap_after(self, position: int) -> str | None:
+        if not 0 <= position < len(self.tokens) - 1:
+            return None
+        return self.text[self.tokens[position].end : self.tokens[position + 1].start]
+
+    def _take(self, first: int, last: int) -> Span:
+        self.claimed[first : last + 1] = [True] * (last + 1 - first)
+        self._firsts.add(first)
+        start, end = self.tokens[first].start, self.tokens[last].end
+        unclosed = self.text.count("(", start, end) > self.text.count(")", start, end)
+        return start, end + (unclosed and self.text.startswith(")", end))

@@ -1,0 +1,159 @@
+"""Cuts texts and values into tokens whose keys are equal where only the spelling differs."""
+
+import dataclasses
+import functools
+import re
+import unicodedata
+
+from d2t_jax.matching import numbers
+
+STOP = "."
+"""The key of the end of a sentence, which keeps a mention from running into the next."""
+
+FUNCTION_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """a all also am an and are as at be been but by can do does for from had has have he her
+        his i if in is it its may me my no not of on or s she so than that the their there they
+        this to us was we were where which who whose will with you""",
+    )
+)
+
+_UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Scripts with no space between words.
+_LETTER = rf"[^\W\d_{_UNSPACED}]"
+_MARK = r"[\u0300-\u036f\u0900-\u0963]"
+_TOKEN = re.compile(
+    rf"""(?P<initials>(?:[A-Za-z]\.)+[A-Za-z](?!\w))
+    |(?P<word>{_LETTER}+(?:{_MARK}+{_LETTER}*)*)
+    |(?P<number>(?:(?<![\w.)%-])[-−–])?
+        (?:\d+(?:\.\d+){{2,}} | \d{{1,3}}(?:,\d{{3}})+(?!\d)(?:\.\d+)? | \d+,\d\d?(?!\d)
+           | \d+(?:\.\d+)? | (?<![\w.)])\.\d+)
+        (?P<ordinal>(?i:st|nd|rd|th)(?![a-z]))?)
+    |(?P<minus>(?<![\w.)%-])[-−–](?=[$€£¥₹]\d))
+    |(?P<grade>(?:(?<=\b[A-Z])|(?<=\b[A-Z]{{2}}))[-−](?![^\s.,;)]))
+    |(?P<negation>(?<=[nN])['’][tT]\b)
+    |(?P<stop>[.!?;](?=\s))
+    |(?P<symbol>[^\s_.,:;!?'"`´‘’“”„«»()\[\]{{}}/\\|*‐‑‒–—―−…·。、，-])""",
+    re.VERBOSE,
+)
+_PLAIN_LETTERS = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "−": "-", "–": "-", "&": "and"}
+    | dict.fromkeys(map(chr, range(0x300, 0x370)), "")
+)
+_UNITS = frozenset(
+    re.findall(r"\w+", "mm cm m km ft mi g kg lb lbs ml cc hp kw mph kph sq kcal gb metres meters")
+)
+_QUANTITIES = frozenset(
+    re.findall(r"\w+", "half twice thrice dozen dozens hundreds thousands millions billions")
+)
+_LONGEST_ABBREVIATION = 4
+_MOST_NUMBER_WORDS = 24
+_BEFORE_PRONOUN = frozenset({"the", "no", "this", "that", "any", "which", "another"})
+
+
+@dataclasses.dataclass(slots=True)
+class Token:
+    key: str
+    start: int
+    end: int
+    is_number: bool = False
+    is_vague: bool = False
+    """It is more often part of the sentence than a value: "us", "first", the "one" of "one of"."""
+    opens: bool = True
+    """A word begins here. The 15 of "F15" is a token, so that "F-15" is equal, but opens none."""
+    closes: bool = True
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def fold(word: str) -> str:
+    """Without case and accents."""
+    return unicodedata.normalize("NFKD", word).casefold().translate(_PLAIN_LETTERS)
+
+
+def tokenize(text: str) -> list[Token]:
+    """Words, numbers, symbols and ends of sentences. Other punctuation is left out."""
+    tokens: list[Token] = []
+    word_end = -1
+    for found in _TOKEN.finditer(text):
+        kind, (start, end), key = found.lastgroup, found.span(), fold(found[0])
+        if kind == "stop":
+            if tokens and not (key == "." and _may_be_abbreviation(tokens[-1], start)):
+                tokens.append(Token(STOP, start, end))
+            continue
+        if kind == "number":
+            digits = key[:-2] if found["ordinal"] else key
+            token = Token(numbers.from_digits(digits), start, end, is_number=True)
+        elif kind == "minus":
+            token = Token("minus", start, end)
+        elif key in _QUANTITIES:
+            token = Token(key, start, end, is_number=True)
+        elif kind == "word":
+            token = Token(key, start, end, is_vague=key in FUNCTION_WORDS or len(key) == 1)
+        else:
+            token = Token("not" if kind == "negation" else key.replace(".", ""), start, end)
+        if kind in ("word", "number") or key in ("+", "#", "-"):
+            if start == word_end:
+                token.opens = tokens[-1].key in ("+", "#")
+                tokens[-1].closes = tokens[-1].is_number and (key in _UNITS or key == "+")
+            word_end = end
+        tokens.append(token)
+    words = {token.key for token in tokens}
+    if not numbers.NUMBER_WORDS.isdisjoint(words):
+        tokens = _with_words_as_numbers(tokens, text)
+    return _with_signs(tokens) if "minus" in words else tokens
+
+
+def keys(text: str) -> tuple[str, ...]:
+    return tuple([token.key for token in tokenize(text)])
+
+
+def _may_be_abbreviation(token: Token, full_stop: int) -> bool:
+    short = len(token.key) <= _LONGEST_ABBREVIATION
+    return short and token.end == full_stop and not token.is_number
+
+
+def _with_words_as_numbers(tokens: list[Token], text: str) -> list[Token]:
+    merged: list[Token] = []
+    position = 0
+    while position < len(tokens):
+        token, taken = tokens[position], 1
+        last = merged[-1] if merged else Token("", 0, 0)
+        if token.key in numbers.ZEROS and last.is_number and _adjacent(last, token, text):
+            last.key, last.end = numbers.from_digits(last.key, numbers.ZEROS[token.key]), token.end
+        elif token.key in numbers.NUMBER_WORDS:
+            words = _unbroken_words(tokens[position : position + _MOST_NUMBER_WORDS], text)
+            number, taken = numbers.from_words(words)
+            pronoun = token.key == "one" and (last.key in _BEFORE_PRONOUN or words[1:2] == ["of"])
+            vague = taken == 1 and (pronoun or token.key in ("first", "second"))
+            final = tokens[position + taken - 1]
+            merged.append(
+                Token(number, token.start, final.end, True, vague, token.opens, final.closes)
+            )
+        else:
+            merged.append(token)
+        position += taken
+    return merged
+
+
+def _with_signs(tokens: list[Token]) -> list[Token]:
+    """ "minus 5" is -5, and "-$5" is a dollar sign and -5."""
+    kept = []
+    for position, token in enumerate(tokens):
+        ahead = tokens[position + 1 : position + 3] if token.key == "minus" else []
+        number = ahead[1:] if ahead and ahead[0].key in "$€£¥₹" else ahead[:1]
+        if number and number[0].is_number:
+            number[0].key, ahead[0].start = f"-{number[0].key}", token.start
+        else:
+            kept.append(token)
+    return kept
+
+
+def _unbroken_words(tokens: list[Token], text: str) -> list[str]:
+    count = 1
+    while count < len(tokens) and _adjacent(tokens[count - 1], tokens[count], text):
+        count += 1
+    return [token.key for token in tokens[:count]]
+
+
+def _adjacent(left: Token, right: Token, text: str) -> bool:
+    return text[left.end : right.start].strip() in ("", "-")

@@ -1,0 +1,1 @@
+"""One run: training it, loading it and exporting it."""

@@ -1,0 +1,19 @@
+"""Fetches and checks the models and corpora that a config needs, besides its own data."""
+
+from d2t_jax.config import Config
+from d2t_jax.models import families, hub
+from d2t_jax.systems.felix.felix_origin import felix_origin
+from d2t_jax.systems.felix.training import fetch_needs
+from d2t_jax.systems.seq2seq.augmenting import fetch_models
+
+
+def fetch(config: Config) -> None:
+    model = config.model
+    if model.kind == "hub":
+        files = hub.locate(model.name, model.revision, model.pretrained)
+        families.hub_format(files.json("config.json").get("model_type"))
+    elif model.kind == "felix":
+        felix_origin(config)
+    if model.edits:
+        fetch_needs(config)
+    fetch_models(config.augment)

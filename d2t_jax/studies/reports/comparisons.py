@@ -1,0 +1,99 @@
+"""The systems that share their test inputs, scored side by side."""
+
+import collections
+import dataclasses
+import functools
+import statistics
+from collections.abc import Mapping, Sequence
+
+from d2t_jax.data import splits
+from d2t_jax.data.records import Record
+from d2t_jax.errors import UserError
+from d2t_jax.matching import Matcher
+from d2t_jax.metrics import scoring, significance
+from d2t_jax.runs.loading import load_knowledge
+from d2t_jax.studies.reports.entrants import Entrant
+from d2t_jax.studies.stored_predictions import stored_texts
+
+DEFAULT_METRICS = ("bleu", "chrf", "stated", "invented")
+
+
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    title: str
+    protocol: str
+    records: list[Record]
+    matcher: Matcher
+    """One for all, with the aliases of the first system that has any."""
+    entrants: list[Entrant]
+    texts: dict[str, list[str]]
+    """By system, of its first seed."""
+    scores: dict[str, dict[str, significance.Comparison]]
+    """By metric and system."""
+    breakdowns: dict[str, dict[str, tuple[int, dict[str, list[float]]]]]
+    """By field and group: its inputs, and for each metric every system's score."""
+
+
+def compare(entrants: Sequence[Entrant], metrics: Sequence[str] | None) -> list[Comparison]:
+    groups: dict[tuple[str, str], list[Entrant]] = collections.defaultdict(list)
+    load = functools.cache(splits.load_test)
+    for entrant in filter(lambda each: each.is_scored, entrants):
+        try:
+            inputs = splits.fingerprint(load(entrant.config.data))
+        except UserError as error:
+            raise UserError(
+                f"{entrant.name}: {error} --data_path names data that moved."
+            ) from error
+        groups[inputs, splits.default_protocol(entrant.config.data)].append(entrant)
+    return [
+        _compare(group, load(group[0].config.data), protocol, metrics)
+        for (_, protocol), group in groups.items()
+    ]
+
+
+def _compare(
+    entrants: list[Entrant], records: list[Record], protocol: str, metrics: Sequence[str] | None
+) -> Comparison:
+    has_facts = all(record.facts for record in records)
+    metrics = metrics or [
+        x for x in DEFAULT_METRICS if has_facts or not scoring.METRICS[x].needs_facts
+    ]
+    known = (load_knowledge(str(entrant.runs[0].path)).aliases for entrant in entrants)
+    aliases = next(filter(None, known), {})
+    texts = {x.name: [stored_texts(run, records) for run in x.runs] for x in entrants}
+    scored = {
+        name: [scoring.score(x, records, protocol, metrics, aliases=aliases) for x in seeds]
+        for name, seeds in texts.items()
+    }
+    first, data = next(iter(scored.values()))[0], entrants[0].config.data
+    return Comparison(
+        f"{splits.label(data)}, {data.test_split}",
+        protocol,
+        records,
+        Matcher(aliases),
+        entrants,
+        {name: seeds[0] for name, seeds in texts.items()},
+        {
+            metric: significance.compare(
+                {name: [x.measurements[metric] for x in seeds] for name, seeds in scored.items()},
+                len(records),
+            )
+            for metric in first.overall
+        },
+        {
+            field: {x: (group.inputs, _means(scored, field, x)) for x, group in groups.items()}
+            for field, groups in first.breakdowns.items()
+            if len(groups) > 1
+        },
+    )
+
+
+def _means(
+    scored: Mapping[str, Sequence[scoring.Scores]], field: str, group: str
+) -> dict[str, list[float]]:
+    means = collections.defaultdict(list)
+    for seeds in scored.values():
+        scores = [each.breakdowns[field][group].scores for each in seeds]
+        for metric in scores[0]:
+            means[metric].append(statistics.fmean(each[metric] for each in scores))
+    return dict(means)

@@ -1,0 +1,81 @@
+"""The systems of a report. Each is a run, or the seeds of one point of a sweep."""
+
+import collections
+import dataclasses
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from d2t_jax.config import Config
+from d2t_jax.errors import require
+from d2t_jax.studies.sweeps.tables import POINTS
+from d2t_jax.systems.run_folder import RunFolder, predictions_file
+from d2t_jax.training.progress import JOURNAL, journal_rows
+
+
+@dataclasses.dataclass(frozen=True)
+class Entrant:
+    name: str
+    runs: list[RunFolder]
+    config: Config
+    """That of the first run."""
+
+    @property
+    def is_scored(self) -> bool:
+        file = predictions_file(self.config.data.test_split)
+        return all((run.path / file).exists() for run in self.runs)
+
+    def batch_size(self, stage: str) -> int:
+        """A stage may be a run of its own."""
+        nested = RunFolder(self.runs[0].path / stage)
+        return (nested.manifest().config if nested.exists() else self.config).train.batch_size
+
+    def journals(self) -> dict[str, list[dict[str, Any]]]:
+        """The first run's rows of metrics.jsonl, by stage. A lone model's stage has no name."""
+        run = self.runs[0]
+        paths = [x for depth in range(3) for x in run.path.glob("*/" * depth + JOURNAL)]
+        names = sorted(str(path.relative_to(run.path)) for path in paths)
+        return {
+            name.removesuffix(JOURNAL).rstrip("/"): run.read(name, journal_rows) for name in names
+        }
+
+
+def find_entrants(names: Sequence[str], data_path: str | None) -> list[Entrant]:
+    found: list[tuple[str, list[RunFolder]]] = []
+    short = collections.Counter(RunFolder(name).path.name for name in set(names))
+    for name in dict.fromkeys(names):
+        folder = RunFolder(name)
+        if folder.exists():
+            found.append((folder.path.name if short[folder.path.name] == 1 else name, [folder]))
+        else:
+            found += _of_a_sweep(folder)
+    counts = collections.Counter(label for label, _ in found)
+    moved = {"data.path": data_path} if data_path else {}
+    return [
+        Entrant(
+            label if counts[label] == 1 else f"{label} ({runs[0].path.name})",
+            runs,
+            runs[0].manifest().config.override(moved),
+        )
+        for label, runs in found
+    ]
+
+
+def _of_a_sweep(folder: RunFolder) -> list[tuple[str, list[RunFolder]]]:
+    """`folder` is the --workdir of one sweep or more, or the results of one."""
+    is_results = (folder.path / POINTS).exists()
+    workdir = folder.path.parent.parent if is_results else folder.path
+    lists = [folder.path / POINTS] if is_results else sorted(workdir.glob(f"results/*/{POINTS}"))
+    points: dict[tuple[str, ...], str] = {}
+    for path in lists:
+        for label, names in RunFolder(path.parent).read(POINTS, json.loads).items():
+            points.setdefault(tuple(Path(name).name for name in names), label)
+    if not is_results:  # A sweep that is under way has no list yet.
+        listed = {name for names in points for name in names}
+        started = sorted(path.parent.name for path in workdir.glob("runs/*/config.json"))
+        points |= {(name,): name for name in started if name not in listed}
+    require(bool(points), f"{folder.path} is no run and no sweep. Give a --workdir of either.")
+    return [
+        (label, [RunFolder(workdir / "runs" / x) for x in names]) for names, label in points.items()
+    ]

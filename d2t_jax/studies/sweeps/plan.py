@@ -1,0 +1,189 @@
+"""The runs that a sweep asks for. A run is named by what decides its results, and so is shared."""
+
+import dataclasses
+import functools
+import hashlib
+import itertools
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from d2t_jax.config import EDITING_SECTIONS, Config, DataSettings, ModelSettings, load_config
+from d2t_jax.data.digests import digest_files
+from d2t_jax.data.own_data import SingleFile, SplitFiles
+from d2t_jax.data.sources import find_source
+from d2t_jax.errors import UserError, require
+from d2t_jax.studies.sweeps.definition import Sweep
+
+# These change no result. A run that failed for lack of memory resumes with other values of them.
+_UNNAMED_KEYS = {
+    *("train.log_every", "train.checkpoint_every", "decode.batch_size", "mix.path"),
+    *("train.parallelism", "train.accumulation", "train.remat"),
+}
+_MODEL_KEYS = ("model.name", "augment.substitute_model", "augment.paraphrase_model", "order.model")
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    config: Config
+    folder: Path
+
+    @property
+    def finished_file(self) -> Path:
+        """Written last, once the predictions are there."""
+        return self.folder / "finished.json"
+
+    def is_finished(self) -> bool:
+        return self.finished_file.exists()
+
+
+@dataclasses.dataclass(frozen=True)
+class Point:
+    """One row of the tables."""
+
+    labels: dict[str, str]
+    """Its value on each axis."""
+    runs: dict[str, Run]
+    """By seed. Where the seed has no effect, as in the copy baseline, there is only the first."""
+
+    def __str__(self) -> str:
+        return spelled(self.labels)
+
+
+class _Labelled(Protocol):
+    @property
+    def labels(self) -> dict[str, str]: ...
+
+
+_Item = TypeVar("_Item", bound=_Labelled)
+
+
+def plan(sweep: Sweep, workdir: Path) -> list[Point]:
+    """Every point of the grid, the last axis changing fastest. It checks each config."""
+    base_config, own_data = functools.cache(load_config), functools.cache(_own_data)
+    own_model = functools.cache(_own_model)
+    every = itertools.product(*map(sweep.variants, sweep.grid))
+    names = {_config_name(sweep, dict(zip(sweep.grid, each, strict=True))) for each in every}
+    has_editors, points = any(base_config(name).model.edits for name in sorted(names)), []
+    for chosen in itertools.product(*(sweep.variants(axis).items() for axis in sweep.grid)):
+        labels = {axis: label for axis, (label, _) in zip(sweep.grid, chosen, strict=True)}
+        name = _config_name(sweep, labels)
+        keys = dict(sweep.keys)
+        # The keys of a sweep's editors pass over its other systems.
+        if has_editors and not base_config(name).model.edits:
+            keys = {key: x for key, x in keys.items() if not key.startswith(EDITING_SECTIONS)}
+        for _, variant in chosen:
+            keys |= variant
+        runs: dict[str, Run] = {}
+        for seed in sweep.seeds:
+            try:
+                config = base_config(name).override(keys | dict.fromkeys(sweep.seed_keys, seed))
+            except UserError as error:
+                raise UserError(f"At {spelled(labels)}: {error}") from error
+            config = _without_idle_keys(config)
+            contents = {key: own_model(config.keys()[key]) for key in _MODEL_KEYS}
+            if config.edit.sentence_model:
+                contents["edit.sentence_model"] = own_model(config.edit.sentence_model)
+            if config.edit.templates:
+                contents["edit.templates"] = ",".join(map(own_model, config.edit.templates))
+            name_of_run = _name(config, contents | {"data.path": own_data(config.data)})
+            run = Run(config, workdir / "runs" / name_of_run)
+            if run not in runs.values():
+                runs[str(seed)] = run
+        points.append(Point(labels, runs))
+    return points
+
+
+def distinct_runs(points: Iterable[Point]) -> list[Run]:
+    return list({run.folder: run for point in points for run in point.runs.values()}.values())
+
+
+def share(runs: Sequence[Run], index: int | None, of: int | None) -> list[Run]:
+    """One task's runs. Dealt in turn, so that each task gets both small and large ones."""
+    if index is None and of is None:
+        return list(runs)
+    if index is None or of is None:
+        raise UserError("Give both --index and --of, as in --index=0 --of=4.")
+    require(0 <= index < of, f"--index counts from 0 and must be below --of, not {index} of {of}.")
+    return list(runs[index::of])
+
+
+def grouped(items: Iterable[_Item], *varying: str) -> dict[tuple[str, ...], list[_Item]]:
+    """Those that differ only on the axes in `varying`, together."""
+    groups: dict[tuple[str, ...], list[_Item]] = {}
+    for item in items:
+        fixed = tuple(label for axis, label in item.labels.items() if axis not in varying)
+        groups.setdefault(fixed, []).append(item)
+    return groups
+
+
+def spelled(labels: dict[str, str]) -> str:
+    return ", ".join(f"{axis}={label}" for axis, label in labels.items())
+
+
+def _config_name(sweep: Sweep, labels: Mapping[str, str]) -> str:
+    return functools.reduce(
+        lambda x, axis: x.replace(f"{{{axis}}}", labels[axis]), labels, sweep.config
+    )
+
+
+def _without_idle_keys(config: Config) -> Config:
+    """Resets the keys that this run never reads, so that runs which differ only there are one."""
+    if config.model.kind == "copy":
+        return Config(data=config.data, model=ModelSettings(kind="copy"))
+    if config.model.kind == "templates":
+        is_trained = config.order.by == "predicted" or config.edit.sentence_model
+        idle = ["augment.", "mix.", *([] if is_trained else ["train."])]
+    elif config.data.train_size == 0:
+        idle = ["augment.", "train.seed"] if config.model.pretrained else ["augment."]
+    elif not config.augment.strategies:
+        idle = ["augment."]
+    else:
+        unused = {"erase", "substitute", "paraphrase"} - set(config.augment.strategies)
+        idle = [f"augment.{strategy}_" for strategy in unused]
+    if config.model.kind == "transformer":
+        idle.append("model.name")
+    idle += [] if config.mix.is_used else ["mix."]
+    if config.order.by != "predicted":
+        idle += [f"order.{key}" for key in dataclasses.asdict(config.order) if key != "by"]
+    defaults = Config().keys().items()
+    return config.override({key: x for key, x in defaults if key.startswith(tuple(idle))})
+
+
+def _name(config: Config, contents: Mapping[str, str | None]) -> str:
+    """Defaults do not count, so a key that a later version adds renames no run."""
+    defaults = Config().keys()
+    keys: dict[str, Any] = {**config.keys(), **contents}
+    identity = {k: x for k, x in keys.items() if x != defaults[k] and k not in _UNNAMED_KEYS}
+    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+    parts = [
+        "data" if contents["data.path"] and config.data.path else config.data.name,
+        Path(config.model.label).name,
+        *config.augment.strategies,
+        *([] if config.data.train_size is None else [f"n{config.data.train_size}"]),
+        f"s{config.train.seed}",
+        digest[:10],
+    ]
+    return re.sub(r"[^\w.-]", "_", "-".join(part[:40] for part in parts))
+
+
+def _own_model(name: str) -> str:
+    """A file or a folder counts by its content, since it may be made anew under its name."""
+    if (folder := Path(name).expanduser()).is_file():
+        return digest_files(folder.parent, [folder])
+    if not folder.is_dir():
+        return name
+    # A run's other files, such as its scores, do not change what it writes.
+    files = list(folder.glob("**/checkpoints/**/*")) or folder.iterdir()
+    return digest_files(folder, (path for path in files if path.is_file()))
+
+
+def _own_data(settings: DataSettings) -> str | None:
+    """A user's files count by their content. A public data set is the same wherever it lies."""
+    source = find_source(settings)
+    if not isinstance(source, SingleFile | SplitFiles):
+        return None
+    files = [source.path] if isinstance(source, SingleFile) else list(source.files.values())
+    return digest_files(files[0].parent, files)

@@ -1,0 +1,99 @@
+"""What a system gives for each record."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from d2t_jax.data.records import Record
+from d2t_jax.errors import UserError
+from d2t_jax.matching import Matcher
+from d2t_jax.matching.demands import Demands
+from d2t_jax.systems.felix.steps import Step
+from d2t_jax.systems.windows import windows
+
+GUARDS = ("off", "rerank", "strict")
+METHODS = ("model", "constrained", "split", "template")
+
+
+class Candidate(NamedTuple):
+    text: str
+    score: float
+    """The log-probability, after the length penalty."""
+    hit_limit: bool
+    """The text was stopped by the length limit, and is probably unfinished."""
+
+
+class Output(NamedTuple):
+    record: Record
+    candidates: list[Candidate]
+    """The `n_best` texts, best first."""
+    method: str = "model"
+    """One of METHODS. An editor gives `template` for a text that it has not changed."""
+    steps: Sequence[Step] = ()
+    """Those of an editing system."""
+    spares: Sequence[Candidate] = ()
+    """What else the search has found."""
+    group_sizes: Sequence[int] = ()
+    """If the guard has put the text together: the facts in each of its parts."""
+    nlgi: Mapping[str, object] | None = None
+    """Its verdict, if that was asked for."""
+
+    @property
+    def text(self) -> str:
+        return self.candidates[0].text
+
+
+class Retry(NamedTuple):
+    draft: Output
+    demands: Demands
+
+
+class System(Protocol):
+    """Anything that turns records into text. Only `write` has to be its own."""
+
+    explains: bool = False
+    """Whether its outputs have `steps`."""
+    learns_sizes: bool = False
+    """Whether it fails on more facts than it was trained on."""
+    matcher: Matcher = Matcher()
+    """What says whether its texts state a value."""
+
+    def write(self, records: Sequence[Record], first: int = 0) -> Iterator[Output]:
+        """One output for each record, in order. `first` is their place in a longer stream."""
+
+    def check(self, record: Record) -> None:
+        """Raises a UserError for a record that `write` cannot take."""
+        return None
+
+    def accepts(self, record: Record) -> bool:
+        try:
+            self.check(record)
+        except UserError:
+            return False
+        return True
+
+    def rewrite(self, retries: Sequence[Retry]) -> Iterable[list[Candidate]]:
+        """For each, the texts that a search under its demands finds."""
+        return [[] for _ in retries]
+
+    def noted(self, outputs: Iterable[Output]) -> Iterator[Output]:
+        """Passes them on, and then logs what there is to say about all of them."""
+        return iter(outputs)
+
+    def stream(self, records: Iterable[Record]) -> Iterator[Output]:
+        """Outputs in the records' order. A bad record raises once those before it are out."""
+
+        def checked() -> Iterator[Record]:
+            for record in records:
+                self.check(record)
+                yield record
+
+        def outputs() -> Iterator[Output]:
+            done = 0
+            for window in windows(checked()):
+                yield from self.write(window, done)
+                done += len(window)
+
+        return self.noted(outputs())
+
+    def generate(self, records: Iterable[Record]) -> list[str]:
+        return [output.text for output in self.stream(records)]

@@ -1,0 +1,176 @@
+"""Zhang et al.'s (2020) three rules of clause extraction, over a dependency parse alone.
+
+Each rule looks at one word below a clause's verb, and says whether a new clause starts there.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from d2t_jax.systems.felix.parsing import Word
+from d2t_jax.systems.felix.reattachment import NOUNS, subject_of
+
+Piece = Word | str
+"""A word of the sentence, or one that a rule supplies."""
+
+# A phrase that opens with one of these says where or what its noun is.
+_STATES = ("in", "at", "on", "near", "from", "of", "by", "under", "within", "beside", "next")
+_QUANTIFIERS = ("no", "only", "every", "any", "each", "all")
+# After "was born in Rome and", these are past tenses. Others in -ed may be that, or passives.
+_INTRANSITIVES = (
+    *("died", "retired", "graduated", "worked", "played", "served", "lived", "studied"),
+    *("resided", "competed", "performed", "passed", "ceased", "ended", "started", "moved"),
+)
+_TRANSITIVES = ("published", "named", "renamed", "added", "educated", "killed", "selected", "hired")
+_PAST_EVENTS = ("born", "founded", "established", "built", "created", "written", "completed")
+
+
+class Cut(NamedTuple):
+    head: Word
+    """It and the words below it make the new clause."""
+    about: Word | None
+    """The noun whose phrase opens that clause. None if it has its own subject."""
+    link: Sequence[Piece] = ()
+    """What follows that phrase."""
+    dropped: Sequence[Word] = ()
+    preposition: str = ""
+    """What precedes that phrase."""
+
+
+def cut_at(word: Word, verb: Word, subject: Word | None) -> Cut | None:
+    """`verb` heads the clause that `word` is in, and `subject` is what that clause is about."""
+    if word.dep_ != "conj" and _is_restrictive(word, verb):
+        return None
+    return (
+        _wh(word, verb, subject)
+        or _conjunction(word, verb, subject)
+        or _insertion(word, verb, subject)
+    )
+
+
+def _is_restrictive(word: Word, verb: Word) -> bool:
+    """In "is not a pub that serves tea" and "no player who left", nothing serves or left."""
+    is_denied = _has(verb, "neg") and word.head.i > verb.i
+    return is_denied or any(x.lower_ in _QUANTIFIERS for x in word.head.lefts)
+
+
+def _wh(word: Word, verb: Word, subject: Word | None) -> Cut | None:
+    """A relative pronoun gives way to the noun that it stands for."""
+    first = next((x for x in word.subtree if not x.is_punct), word)
+    if word.dep_ != "relcl" or first.tag_ not in ("WDT", "WP", "WP$", "WRB"):
+        return None
+    # A head that is no noun shows a misreading, or a remark on the whole sentence.
+    if word.head.pos_ not in (*NOUNS, "NUM") or first.lower_ in ("when", "why", "what", "how"):
+        return None
+    if first.doc[first.i + 1 : first.i + 2].text in ("'s", "’s"):  # Often a slip for "whose".
+        return None
+    about = _referent(word.head, verb, subject)
+    if first.lower_ == "where":
+        is_whole = word.pos_ in ("VERB", "AUX") and (subject_of(word) or _has(word, "expl"))
+        # What follows an "and" there may be in that place too, or may not.
+        is_alone = not any(x.lower_ == "and" for x in word.doc[word.i :])
+        return Cut(word, word.head, [","], [first], "in") if is_whole and is_alone else None
+    # "Ajax, which Bosz manages" would give "Ajax Bosz manages".
+    is_object = first.lower_ != "whose" and subject_of(word) not in (None, first)
+    if is_object and (about != word.head or about.pos_ != "NOUN"):
+        return None
+    # In "the capital of Spain, which is Madrid", the clause may be about either.
+    owner = word.head.head.head if word.head.head.lower_ == "of" else None
+    if owner is not None and owner == subject and first.lower_ != "whose":
+        return None
+    return Cut(word, about, ["'s"] * (first.lower_ == "whose"), [first])
+
+
+def _conjunction(word: Word, verb: Word, subject: Word | None) -> Cut | None:
+    """An "and" before a verb gives way to the subject, and one before a subject to nothing."""
+    if word.dep_ != "conj" or word.head != verb or word.pos_ not in ("VERB", "AUX"):
+        return None
+    joined = [x for each in (word, *word.conjuncts) for x in each.children if x.dep_ == "cc"]
+    if not joined or any(x.lower_ not in ("and", "plus") for x in joined):
+        return None
+    dropped = [x for x in verb.children if x.dep_ == "cc"]
+    if own := subject_of(word):
+        return None if own.left_edge.tag_.startswith("W") else Cut(word, None, (), dropped)
+    if _has(word, "expl"):
+        return Cut(word, None, (), dropped)
+    # After "whose leader is Lee and is made", the parser's subject is seldom the one that is meant.
+    if any(x.lower_ == "whose" for x in verb.subtree if x.i < verb.i):
+        return None
+    if (borrowed := _shared_auxiliaries(word, verb)) is None:
+        return None
+    # In "is not sold and used" or "writes and sells books", the second verb is not on its own.
+    is_bare = not any(x.dep_ not in ("cc", "conj", "punct") for x in verb.rights)
+    if (
+        subject is None
+        or (borrowed and _has(verb, "neg"))
+        or (is_bare and not _has(word, "advmod"))
+    ):
+        return None
+    return Cut(word, subject, borrowed, dropped)
+
+
+def _insertion(word: Word, verb: Word, subject: Word | None) -> Cut | None:
+    """A modifier becomes a statement about its noun."""
+    noun = word.head
+    if word.dep_ == "advcl" and noun == verb and word.tag_ == "VBN" and word.left_edge.i == 0:
+        opens = subject and word == word.left_edge and not subject_of(word)
+        return Cut(word, subject, [_copula(subject, word)]) if opens else None
+    if noun.pos_ not in NOUNS:
+        return None
+    about = _referent(noun, verb, subject)
+    if word.dep_ == "relcl":
+        return Cut(word, noun) if subject_of(word) and word.left_edge.tag_[0] not in "IW" else None
+    set_off = word.i > noun.i and word.left_edge.nbor(-1).text in (",", "(")
+    is_participle = word.dep_ == "acl" and word.tag_ == "VBN" and not subject_of(word)
+    # "London, England" does not say that London is England.
+    is_apposition = word.dep_ == "appos" and (
+        word.left_edge.lower_ in ("a", "an") or (word.pos_ == "NOUN" and _has(word, "det"))
+    )
+    # A description of the subject needs no comma: "Bakso is a dish made with beef".
+    is_said = set_off or (is_participle and about != noun)
+    is_modifier = word.n_rights and (
+        word.dep_ == "amod" or (word.dep_ == "prep" and word.lower_ in _STATES)
+    )
+    if set_off and word.dep_ == "prep" and word.lower_ == "with":
+        return Cut(word, about, ["have" if _is_plural(about) else "has"], [word])
+    if is_said and (is_participle or is_apposition or is_modifier):
+        return Cut(word, about, [_copula(about, word)])
+    return None
+
+
+def _referent(noun: Word, verb: Word, subject: Word | None) -> Word:
+    """In "Ada is a writer who sings", the one who sings is Ada."""
+    is_description = noun.dep_ == "attr" and noun.head == verb and noun.pos_ == "NOUN"
+    return subject if subject and is_description and not noun.conjuncts else noun
+
+
+def _shared_auxiliaries(word: Word, verb: Word) -> list[Piece] | None:
+    """Those that `word` leaves out, as in "is located in Rome and owned by Ada". None if unsure."""
+    if _has(word, "aux", "auxpass"):
+        return []
+    before = [x for x in verb.lefts if x.dep_ in ("aux", "auxpass")]
+    before = before or [verb] * (verb.pos_ == "AUX")
+    if word.tag_ in ("VB", "VBG"):
+        is_modal = any(x.tag_ == "MD" or x.lower_ in ("do", "does", "did") for x in before)
+        return before if is_modal == (word.tag_ == "VB") else []
+    if word.tag_ not in ("VBN", "VBD") or _has(word, "dobj") or not before:
+        return []
+    is_passive = _has(word, "agent") or (word.tag_ == "VBN" and not word.lower_.endswith("ed"))
+    is_present = before[-1].lower_ in ("is", "are", "been", "be")
+    if word.lower_ in _INTRANSITIVES and not (is_present or is_passive):
+        return []
+    if is_passive or word.lower_ in _TRANSITIVES or (is_present and word.tag_ == "VBN"):
+        return before
+    return None if word.lower_.endswith("ed") else []
+
+
+def _copula(noun: Word, modifier: Word) -> str:
+    is_past = modifier.lower_ in _PAST_EVENTS
+    return (("is", "are"), ("was", "were"))[is_past][_is_plural(noun)]
+
+
+def _is_plural(noun: Word) -> bool:
+    return noun.tag_ == "NNS" or noun.lower_ == "they"
+
+
+def _has(word: Word, *relations: str) -> bool:
+    return any(child.dep_ in relations for child in word.children)

@@ -1,0 +1,80 @@
+"""What the tasks of an editing system share: examples in columns, and labels right or wrong."""
+
+import abc
+from collections.abc import Iterable, Sequence
+from typing import Generic, TypeVar
+
+import grain
+import jax
+import numpy as np
+from jaxtyping import Array, Bool, Key
+
+from d2t_jax.config import Config
+from d2t_jax.inputs.batches import Share, prefetch
+from d2t_jax.inputs.plan import Batching
+from d2t_jax.nn.compute import Compute
+from d2t_jax.nn.dropout import NO_DROPOUT, Dropout
+from d2t_jax.nn.loss import WeightedSum
+from d2t_jax.nn.precision import product_dtype
+from d2t_jax.nn.weights import GraphDef, Weights
+from d2t_jax.systems.felix.batches import ByEpoch, ColumnBatches, Columns
+from d2t_jax.training import hosts
+
+Wrong = Bool[Array, "rows length"]
+Shape = TypeVar("Shape")
+
+
+class ColumnTask(abc.ABC, Generic[Shape]):
+    def __init__(
+        self,
+        config: Config,
+        shape: Shape,
+        train: ByEpoch,
+        dev: Sequence[Columns] = (),
+    ) -> None:
+        settings, self._config = config.train, config
+        dtype = product_dtype(settings.precision)
+        self._graphdef = self.graphdef(
+            shape, Compute(dtype, settings.remat, config.model.fused_attention)
+        )
+        self.weight_shapes = self._graphdef.shapes
+        self.higher_is_better = settings.best_by == "exact_match"
+        batching = Batching(settings.batch_size, settings.pack)
+        self._train = ColumnBatches(train, batching, settings.seed)
+        self._dev, self._dev_count = ColumnBatches(lambda _: dev, batching, seed=0), len(dev)
+        self._find_wrong = jax.jit(lambda weights, x: self._judge(weights, x, NO_DROPOUT)[1])
+
+    @staticmethod
+    @abc.abstractmethod
+    def graphdef(shape: Shape, compute: Compute | None = None) -> GraphDef: ...
+
+    @abc.abstractmethod
+    def _judge(
+        self, weights: Weights, batch: Columns, dropout: Dropout
+    ) -> tuple[WeightedSum, Wrong]:
+        """The loss, and the tokens whose likeliest label is not theirs."""
+
+    def is_frozen(self, weight: str) -> bool:
+        return self._config.edit.freeze_vocabulary and weight.rpartition(".")[2] == "embedding"
+
+    def batches(self, epoch: int, share: Share) -> grain.MapDataset:
+        return self._train.epoch(epoch, share)
+
+    def dev_batches(self, share: Share) -> Iterable[Columns]:
+        return prefetch(self._dev.epoch(0, share))
+
+    def loss(
+        self, weights: Weights, batch: Columns, keys: Key[Array, " rows"] | None
+    ) -> WeightedSum:
+        seeds = None if keys is None else jax.vmap(jax.random.bits)(keys)
+        return self._judge(weights, batch, Dropout(seeds, self._config.model.dropout))[0]
+
+    def dev_metrics(self, weights: Weights) -> dict[str, float]:
+        """Greedy decoding gives an example's labels just when each is right after the true ones."""
+        if not self.higher_is_better:
+            return {}
+        local, missed = jax.device_put(jax.tree.map(hosts.whole, weights)), 0
+        for batch in self.dev_batches(Share(jax.process_index(), jax.process_count())):
+            rows, places = np.argwhere(np.asarray(self._find_wrong(local, batch))).T
+            missed += len(set(zip(rows, batch["segments"][rows, places], strict=True)))
+        return {"exact_match": 100 * (1 - sum(hosts.gather(missed)) / self._dev_count)}

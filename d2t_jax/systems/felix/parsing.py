@@ -1,0 +1,87 @@
+"""Dependency parses in which each name and number of the input is one word."""
+
+import bisect
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from d2t_jax.data.english import english
+from d2t_jax.data.records import Fact, Span
+from d2t_jax.data.sentences import sentence_starts
+from d2t_jax.systems.felix.mentions import mentions
+
+Word = Any
+"""A token of spaCy's."""
+
+# The parser reads these in the place of a long value, whose "and" or "of" would mislead it.
+_NAME, _NUMBER = "Jordan", "1990"
+
+
+class Marked(NamedTuple):
+    text: str
+    values: tuple[Span, ...]
+    """From the left, and apart."""
+
+
+class Parse(NamedTuple):
+    sentence: Marked
+    words: Any
+    """A document of spaCy's."""
+    spans: Sequence[Span]
+    """Of each word, in the sentence's own text."""
+
+
+def marked_sentences(text: str, facts: Sequence[Fact]) -> list[Marked]:
+    """No sentence ends within a value."""
+    text, values = " ".join(text.split()), [(0, 0)]
+    for span in sorted(x for spans in mentions(facts, text).values() for x in spans):
+        if span[0] >= values[-1][1]:
+            values.append(span)
+
+    def first_from(place: int) -> int:
+        return bisect.bisect_left(values, (place, 0))
+
+    starts = [x for x in sentence_starts(text) if values[first_from(x) - 1][1] <= x]
+    return [
+        Marked(
+            text[start:end].rstrip(),
+            tuple(
+                (a - start, b - start) for a, b in values[first_from(start) : first_from(end)] if b
+            ),
+        )
+        for start, end in itertools.pairwise([0, *starts, len(text)])
+        if start < end
+    ]
+
+
+def parser() -> Any:
+    return english(with_parser=True, needed_for="Parsing sentences into clauses")
+
+
+def parse(sentences: Sequence[Marked]) -> Iterator[Parse]:
+    from spacy.tokens import Doc
+
+    pipeline = parser()
+
+    def unparsed(sentence: Marked) -> tuple[Doc, list[Span]]:
+        words, spans = zip(*_words(sentence, pipeline.tokenizer), strict=True)
+        starts = [True, *[False] * (len(words) - 1)]
+        return Doc(pipeline.vocab, list(words), sent_starts=starts), list(spans)
+
+    parsed = pipeline.pipe(map(unparsed, sentences), as_tuples=True)
+    for sentence, (words, spans) in zip(sentences, parsed, strict=True):
+        yield Parse(sentence, words, spans)
+
+
+def _words(sentence: Marked, tokenize: Any) -> Iterator[tuple[str, Span]]:
+    text, at = sentence.text, 0
+    # A value in lower case, such as "coffee shop", is ordinary words.
+    names = [span for span in sentence.values if not text[span[0]].islower()]
+    for start, end in [*names, (len(text), len(text))]:
+        for word in tokenize(text[at:start]):
+            if not word.is_space:
+                yield word.text, (at + word.idx, at + word.idx + len(word))
+        if value := text[start:end]:
+            is_number = value[0].isdigit() and value[-1].isdigit()
+            yield value if value.isalnum() else _NUMBER if is_number else _NAME, (start, end)
+        at = end

@@ -1,0 +1,97 @@
+"""Says facts in sentences of their own."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from d2t_jax.data.records import Fact, Record
+from d2t_jax.inputs.grouping import by_subject
+from d2t_jax.inputs.templates import Templates, fallback
+from d2t_jax.matching import Matcher
+from d2t_jax.systems.felix.generated import is_sound
+from d2t_jax.systems.felix.settings import EditSettings
+
+_logger = logging.getLogger(__name__)
+
+Fluency = Callable[[Sequence[str]], list[float]]
+"""A score for each text. Higher is better."""
+Writer = Callable[[Sequence[Fact]], list[list[str]]]
+"""A model's sentences for each fact, best first."""
+Facts = tuple[Fact, ...]
+
+GENERATED = "(the sentence model)"
+
+
+class Sentence(NamedTuple):
+    text: str
+    template: str
+    facts: Facts
+
+
+class Lexicalizer:
+    def __init__(
+        self,
+        templates: Templates,
+        fluency: Fluency | None,
+        settings: EditSettings,
+        writer: Writer | None = None,
+    ) -> None:
+        self._writer, self._groups = writer, settings.group_facts
+        self._templates, self._fluency, self._mends = templates, fluency, settings.mend
+        # A template then counts only where the matcher finds its values in it.
+        self._checked = settings.force_keep == "whole"
+        self._warned: set[str] = set()
+
+    def options(self, facts: Facts) -> list[Sentence]:
+        """One fact always has some. Two may have none."""
+        given = self._templates.of(facts)
+        filled = {
+            text: template
+            for text, template in given.items()
+            if not (self._checked and Matcher().match(facts, text).missing)
+        }
+        if given and not filled and len(facts) == 1 and facts[0].predicate not in self._warned:
+            self._warned.add(facts[0].predicate)
+            _logger.warning(
+                "%r does not spell out its fact, so a plain sentence takes its place. To allow it, "
+                "set force_keep to tags or off.",
+                next(iter(given)),
+            )
+        filled = filled or (fallback(facts[0], self._mends) if len(facts) == 1 else {})
+        return [Sentence(text, template, facts) for text, template in filled.items()]
+
+    def generated(self, facts: Sequence[Fact]) -> dict[Facts, Sentence]:
+        """For those of the facts that the model, if there is one, says soundly."""
+        facts = list(dict.fromkeys(facts))
+        return {
+            (fact,): Sentence(text, GENERATED, (fact,))
+            for fact, texts in zip(facts, self._writer(facts) if self._writer else (), strict=False)
+            for text in texts[:1]
+            if is_sound(fact, text, self._mends)
+        }
+
+    def best(self, wanted: Sequence[Facts]) -> dict[Facts, Sentence]:
+        generated = self.generated([facts[0] for facts in wanted if len(facts) == 1])
+        options = {x: self.options(x) for x in dict.fromkeys(wanted) if x not in generated}
+        rivals = [each.text for some in options.values() if len(some) > 1 for each in some]
+        scores = {}
+        if self._fluency and rivals:
+            scores = dict(zip(rivals, self._fluency(rivals), strict=True))
+        return generated | {
+            facts: max(some, key=lambda each: scores.get(each.text, 0.0))
+            for facts, some in options.items()
+        }
+
+    def sentences(self, records: Sequence[Record]) -> list[list[Sentence]]:
+        """What each record adds to its `text_so_far`, if it has one."""
+        plans = [[x.facts[-1:]] if x.text_so_far else self.plan(x.facts) for x in records]
+        best = self.best([facts for plan in plans for facts in plan])
+        return [[best[facts] for facts in plan] for plan in plans]
+
+    def plan(self, facts: Facts) -> list[Facts]:
+        """The facts of each sentence in turn. The first takes two, if a template has them."""
+        facts = tuple(dict.fromkeys(by_subject(facts) if self._groups else facts))
+        for other in facts[1:]:
+            if self.options(opening := (facts[0], other)):
+                return [opening, *((fact,) for fact in facts if fact not in opening)]
+        return [(fact,) for fact in facts]

@@ -1,0 +1,158 @@
+"""A config's copies of a corpus, with the models that make them."""
+
+import dataclasses
+import functools
+import hashlib
+import logging
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from d2t_jax import memory
+from d2t_jax.augmentation.copies import Augmentation, Copy
+from d2t_jax.augmentation.paraphrasing import TextToTexts, paraphrase
+from d2t_jax.augmentation.preview import Speller
+from d2t_jax.augmentation.settings import AugmentSettings
+from d2t_jax.augmentation.strategies import Copier, Rewriter
+from d2t_jax.augmentation.substitution import Substituter
+from d2t_jax.augmentation.substitution_words import spacy_tagger
+from d2t_jax.config import Config
+from d2t_jax.data.digests import digest_files
+from d2t_jax.data.lookup import Answer, Entry, LookUp
+from d2t_jax.data.records import Record
+from d2t_jax.errors import blaming
+from d2t_jax.files import is_remote
+from d2t_jax.inputs.examples import TextCodec
+from d2t_jax.models import hub
+from d2t_jax.nn.precision import product_dtype
+from d2t_jax.runs.loading import load_model
+from d2t_jax.systems.seq2seq.system import Model, Seq2Seq
+from d2t_jax.training import hosts
+
+_MEMORY_CURE = "Set augment.precision=bfloat16, or choose a smaller model or fewer candidates."
+_logger = logging.getLogger(__name__)
+
+
+def augment(config: Config, records: Sequence[Record], codec: TextCodec) -> Augmentation:
+    """All hosts must call this together. They share the work, and get the same copies."""
+    settings = config.augment
+    if not settings.strategies:
+        return Augmentation([], {})
+    for record in records:  # A text that is too long, or a wrong model, should be refused at once.
+        codec.example(record)
+    rewriters = {name: _REWRITERS[name](settings) for name in _modelled(settings)}
+    with memory.explain_out_of_memory(_MEMORY_CURE):
+        made = Copier(records, codec, settings).augment(rewriters, config.train.batch_size)
+    if erased := [copy for copy in made.copies if copy.erasable]:
+        made.report["erase"].seconds_per_batch += _erasing_seconds(config, records, codec, erased)
+    for strategy, tally in made.report.items():
+        _logger.info(
+            "%s: %s copies made, %s skipped and %s rejected, in %.3g s a batch.",
+            strategy,
+            *(f"{count:,}" for count in (tally.made, tally.skipped, tally.rejected)),
+            tally.seconds_per_batch,
+        )
+    return made
+
+
+def fetch_models(settings: AugmentSettings) -> None:
+    """Puts the strategies' hub models in the cache, and checks that all else is installed."""
+    if "substitute" in settings.strategies:
+        spacy_tagger()
+    for strategy in _modelled(settings):
+        with blaming(f"augment.{strategy}_model"):
+            if not is_remote(name := getattr(settings, f"{strategy}_model")):
+                hub.locate(name).json("config.json")
+
+
+def load_paraphraser(settings: AugmentSettings) -> Model:
+    beams = max(settings.paraphrase_candidates, settings.copies)
+    search: dict[str, object] = {"beam_size": beams, "n_best": beams}
+    search |= {"temperature": 0, "top_k": 0, "top_p": 1}
+    search["precision"] = product_dtype(settings.precision)
+    with blaming("augment.paraphrase_model"):
+        return load_model(settings.paraphrase_model, {f"decode.{k}": x for k, x in search.items()})
+
+
+def text_to_texts(model: Model) -> TextToTexts:
+    system = functools.cache(lambda: Seq2Seq(model))
+    return lambda texts: system().finished_texts([Record((), source=text) for text in texts])
+
+
+def _paraphraser(settings: AugmentSettings) -> Rewriter:
+    model = load_paraphraser(settings)
+    search = dataclasses.replace(model.decode, batch_size=None, seed=0)
+    identity = {
+        "model": _content(model),
+        "text": dataclasses.asdict(model.codec.settings),
+        "search": dataclasses.asdict(search),
+    }
+    answer = functools.partial(paraphrase, text_to_texts(model))
+    return _shared(LookUp("paraphrase", identity), answer, cpu_chunk=1024)
+
+
+def _substituter(settings: AugmentSettings) -> Rewriter:
+    with blaming("augment.substitute_model"):
+        files = hub.locate(settings.substitute_model)
+    options = {
+        "dropout": settings.substitute_dropout,
+        "threshold": settings.substitute_threshold,
+        "precision": product_dtype(settings.precision),
+    }
+
+    pinned = dataclasses.replace(settings, substitute_model=str(files.folder))
+    substituter = functools.cache(lambda: Substituter(pinned))  # A full cache needs no model.
+
+    def answer(questions: list[Any]) -> list[list[str]]:
+        texts, spans, seeds = map(list, zip(*questions, strict=True))
+        return [[text] for text in substituter().rewrite(texts, spans, seeds)]
+
+    model = files.revision or digest_files(
+        files.folder, (path for path in files.folder.iterdir() if path.is_file())
+    )
+    return _shared(LookUp("substitute", {"model": model, **options}), answer, cpu_chunk=256)
+
+
+_REWRITERS: dict[str, Callable[[AugmentSettings], Rewriter]] = {
+    "substitute": _substituter,
+    "paraphrase": _paraphraser,
+}
+
+
+def _modelled(settings: AugmentSettings) -> list[str]:
+    return [name for name in settings.strategies if name in _REWRITERS]
+
+
+def _shared(look_up: LookUp, answer: Answer, cpu_chunk: int) -> Rewriter:
+    """Each host looks up its share of the questions, in its own cache or in a common one."""
+    chunk = cpu_chunk * (1 if jax.default_backend() == "cpu" else 8)
+
+    def rewrite(questions: Sequence[Any]) -> list[Entry]:
+        found = hosts.dealt(questions, lambda mine: look_up.get(mine, answer, chunk))
+        return [Entry(*each) for each in found]
+
+    return rewrite
+
+
+def _content(model: Model) -> str:
+    """A run's weights change as it trains on, and a folder's name says nothing of them."""
+    digest = hashlib.sha256(repr((model.shape, model.codec.files())).encode())
+    for name in sorted(model.weights):
+        digest.update(np.ascontiguousarray(hosts.whole(model.weights[name])).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+def _erasing_seconds(
+    config: Config, records: Sequence[Record], codec: TextCodec, copies: Sequence[Copy]
+) -> float:
+    """To draw the erased copies of one batch, outside the step and once it is compiled."""
+    speller = Speller(codec, config.augment, config.train.seed)
+    sample = copies[: config.train.batch_size]
+    for _ in range(2):
+        started = time.perf_counter()
+        list(speller.spell(records, sample))
+    each = (time.perf_counter() - started) / len(sample)
+    return each * config.train.batch_size * config.augment.copies

@@ -1,0 +1,139 @@
+"""The sequence-to-sequence system: records in, texts out."""
+
+import dataclasses
+import functools
+import itertools
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from d2t_jax.data.records import Record
+from d2t_jax.decoding.engine import Engine, Hypothesis, Request
+from d2t_jax.decoding.settings import DecodeSettings
+from d2t_jax.errors import UserError
+from d2t_jax.guard.knowledge import Knowledge
+from d2t_jax.inputs.examples import Example, TextCodec
+from d2t_jax.inputs.tokenizer import EOS
+from d2t_jax.models.families import Shape, graphdef
+from d2t_jax.nn.compute import Compute
+from d2t_jax.nn.precision import product_dtype
+from d2t_jax.nn.weights import Weights
+from d2t_jax.systems.base import Candidate, Output, Retry, System
+from d2t_jax.systems.seq2seq.phrase_tokens import constraints_for, within_word
+from d2t_jax.training import hosts
+
+_logger = logging.getLogger(__name__)
+_LEAST_CONSTRAINED_BEAMS = 4
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    """All that generation and export need, from a run, an export or the hub."""
+
+    shape: Shape
+    weights: Weights
+    codec: TextCodec
+    decode: DecodeSettings
+    base: str
+    """The pretrained model that it started from, if any."""
+    knowledge: Knowledge = dataclasses.field(default_factory=Knowledge)
+    columns: Mapping[str, object] = dataclasses.field(default_factory=dict)
+    """The keys of `data` that say how its tables are read."""
+
+    def __post_init__(self) -> None:
+        check_length(self.shape, self.codec)
+
+
+def check_length(shape: Shape, codec: TextCodec) -> None:
+    """JAX would not raise on a position past the end of a table."""
+    longest = getattr(shape, "learned_positions", None)
+    if longest and codec.settings.max_tokens > longest:
+        raise UserError(f"This model reads at most {longest} tokens. Lower max_tokens to that.")
+
+
+class Seq2Seq(System):
+    learns_sizes = True
+
+    def __init__(self, model: Model) -> None:
+        self._codec, self.settings = model.codec, model.decode
+        self._dtype = product_dtype(model.decode.precision)
+        self._bind = graphdef(model.shape, Compute(self._dtype)).bind
+        self.pool = Engine(self._bind, model.decode)
+        self.load_weights(model.weights)
+
+    def load_weights(self, weights: Weights) -> None:
+        """Takes other weights of the same shape, and keeps what is compiled."""
+        self._weights = {}
+        for name, sharded in weights.items():
+            array = hosts.whole(sharded)
+            multiplied = array.ndim > 1 and "position" not in name
+            self._weights[name] = self.pool.place(
+                array.astype(self._dtype) if multiplied else array
+            )
+
+    def check(self, record: Record) -> None:
+        self._codec.example(record, with_targets=False)
+
+    def write(self, records: Sequence[Record], first: int = 0) -> Iterator[Output]:
+        examples = [self._codec.example(record, with_targets=False) for record in records]
+        draws = self.settings.n_best if self.settings.samples else 1
+        requests = [
+            Request(self._codec.source_tokenizer.encode(example.source), index * draws + draw)
+            for index, example in enumerate(examples, first)
+            for draw in range(draws)
+        ]
+        results = self.pool.decode(self._weights, requests)
+        for record, example in zip(records, examples, strict=True):
+            found = [each for result in itertools.islice(results, draws) for each in result]
+            if not found:
+                raise UserError("The model gives no finite scores. Its weights are damaged.")
+            found.sort(key=lambda each: -each.score)
+            texts, kept = [self._candidate(each, example) for each in found], self.settings.n_best
+            yield Output(record, texts[:kept], spares=texts[kept:])
+
+    def rewrite(self, retries: Sequence[Retry]) -> Iterator[list[Candidate]]:
+        tokenizer, penalty = self._codec.tokenizer, self.settings.length_penalty
+        examples = [self._codec.example(x.draft.record, with_targets=False) for x in retries]
+        requests = []
+        for (draft, demands), example in zip(retries, examples, strict=True):
+            # A text that was cut short is a loop, and its length says nothing of a sound one's.
+            length = min(tokenizer.count(draft.text), 2 * example.source_length)
+            reached = draft.candidates[0].score * length**penalty
+            rules = constraints_for(demands, example, tokenizer, reached)
+            requests.append(Request(self._codec.source_tokenizer.encode(example.source), 0, rules))
+        possible = [request for request in requests if request.constraints]
+        results = self._constrained_pool.decode(self._weights, possible)
+        for request, example in zip(requests, examples, strict=True):
+            yield [
+                self._candidate(Hypothesis(tokens, total / len(tokens) ** penalty), example)
+                for tokens, total in (next(results) if request.constraints else ())
+            ]
+
+    def noted(self, outputs: Iterable[Output]) -> Iterator[Output]:
+        cut = []
+        try:
+            for number, output in enumerate(outputs, 1):
+                if output.candidates[0].hit_limit:
+                    cut.append(number)
+                yield output
+        finally:
+            if cut:
+                _logger.warning(
+                    "%d of the outputs hit the length limit and may be unfinished (input %s%s). "
+                    "length_margin raises the limit.",
+                    *(len(cut), ", ".join(map(str, cut[:10])), ", ..." * (len(cut) > 10)),
+                )
+
+    def finished_texts(self, records: Sequence[Record]) -> list[list[str]]:
+        """The candidates that were not cut. A record that is too long for the model has none."""
+        found = {x.record: x.candidates for x in self.stream(filter(self.accepts, records))}
+        return [[x.text for x in found.get(record, ()) if not x.hit_limit] for record in records]
+
+    @functools.cached_property
+    def _constrained_pool(self) -> Engine:
+        beams = max(_LEAST_CONSTRAINED_BEAMS, self.settings.beams)
+        search = self.settings.searching(beam_size=beams)
+        return Engine(self._bind, search, within_word(self._codec.tokenizer))
+
+    def _candidate(self, found: Hypothesis, example: Example) -> Candidate:
+        text = self._codec.text(found.tokens, example)
+        return Candidate(text, found.score, hit_limit=found.tokens[-1:] != [EOS])

@@ -1,0 +1,236 @@
+import datetime
+import itertools
+
+import pytest
+from hypothesis import assume, example, given
+from hypothesis import strategies as st
+
+from d2t_jax.data.records import Fact
+from d2t_jax.matching import Matcher
+
+MATCHER = Matcher()
+
+
+def about(*objects, predicate="has"):
+    return [Fact("Zorbo", predicate, each) for each in objects]
+
+
+def mentions(facts, text):
+    stated = MATCHER.match(facts, text).stated
+    return {value: [text[a:b] for a, b in spans] for value, spans in stated.items()}
+
+
+@pytest.mark.parametrize(
+    ("value", "written"),
+    [
+        ("1930-01-20", "January 20, 1930"),
+        ("1930-01-20", "20th of January 1930"),
+        ("1930-01-20", "Jan. 20th,1930"),
+        ("1930-01-20", "01/20/1930"),
+        ("1930-01-20", "20.01.1930"),
+        ('"1930-09-01"', "first of Sept 1930"),
+        ("20 January 1930", "January 20, 1930"),
+        ("1500000", "1,500,000"),
+        ("1500000", "1.5 million"),
+        ("1500000", "one million five hundred thousand"),
+        ("5.0", "5"),
+        ("5", "five"),
+        ("121", "one hundred and twenty-one"),
+        ("0.5", ".50"),
+        ("-3.5", "minus 3.5"),
+        ("-3.5", "−3.5"),
+        ("007", "007"),
+        ("1,50", "1,50"),
+        ("12%", "12 percent"),
+        ("£20-25", "£20 to £25"),
+        ("less than £20", "less than twenty pounds"),
+        ("3 out of 5", "three out of five"),
+        ("The Mill", "Mill"),
+        ("Mermaid_(Train_song)", "Mermaid"),
+        ("Mermaid_(Train_song)", "Mermaid (Train song)"),
+        ('"52.0"(minutes)', "52"),
+        ("Chișinău", "CHISINAU"),
+        ("Café", "Cafe\u0301"),
+        ("Chelsea_F.C.", "Chelsea FC"),
+        ("J. R. R. Tolkien", "JRR Tolkien"),
+        ("F-15", "F15"),
+        ("P&O", "P and O"),
+        ("1st_Regiment", "First Regiment"),
+        ("jam, butter, eggs", "jam, butter and eggs"),
+        ("US", "US"),
+        ("A", "A"),
+        ("C++", "C++"),
+        ("?", "?"),
+    ],
+)
+def test_ordinary_renderings_are_stated(value, written):
+    text = f"Zorbo has {written} today."
+    assert mentions(about(value), text) == {"Zorbo": ["Zorbo"], value: [written]}
+    assert MATCHER.match(about(value), text).invented_numbers == []
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        ("19", "in 1930"),
+        ("5", "5.5"),
+        ("5", "0.5"),
+        ("5", "-5"),
+        ("-5", "5"),
+        ("500", "1,500"),
+        ("50", "1,50"),
+        ("1.2", "version 1.2.3"),
+        ("007", "7"),
+        ("15", "the F15"),
+        ("1930", "the 1930s"),
+        ("20", "twenty-two"),
+        ("2", "2 million"),
+        ("2", "per second"),
+        ("1", "one of them"),
+        ("12345678901234567890123456789012", "12345678901234567890123456789013"),
+        ("1930-01-20", "January 2, 1930"),
+        ("1930-01-02", "February 1, 1930"),
+        ("1930-01-20", "January 1930"),
+        ("£20", "$20"),
+        ("India", "Indiana"),
+        ("C", "C++"),
+        ("A+", "grade A"),
+        ("US", "with us"),
+        ("A", "A pupil has a grade."),
+        ("May", "It may rain."),
+        ("Austin,_Texas", "Austin"),
+        ("Paris, Texas", "in Paris. Texas is far."),
+        ("-", "well-known"),
+    ],
+)
+def test_near_misses_are_not(value, text):
+    assert value in MATCHER.match(about(value), text).missing
+
+
+def test_units_and_unspaced_scripts_need_no_space():
+    assert MATCHER.match(about("30.0", "東京"), "Zorbo: 30kg, 私は東京に住む").missing == []
+
+
+def test_each_value_needs_a_span_of_its_own():
+    airport = [Fact("Aarhus_Airport", "cityServed", "Aarhus")]
+    assert MATCHER.match(airport, "Aarhus Airport is Aarhus Airport.").missing == ["Aarhus"]
+    assert MATCHER.match(airport, "Aarhus Airport serves Aarhus.").missing == []
+    twins = about("Paris_(band)", "Paris")
+    assert MATCHER.match(twins, "Zorbo is in Paris.").missing == ["Paris_(band)"]
+    assert MATCHER.match(twins, "Zorbo is in Paris with Paris.").missing == []
+    born = about("1930-01-20", "1930")
+    assert MATCHER.match(born, "Zorbo, 20 January 1930.").missing == ["1930"]
+
+
+def test_every_mention_is_given_and_spellings_of_one_value_share_them():
+    found = mentions(about("New_York", '"New York"'), "New York, new york.")
+    assert found["New_York"] == found['"New York"'] == ["New York", "new york"]
+
+
+@pytest.mark.parametrize(
+    ("text", "answer", "written"),
+    [
+        ("It is family-friendly.", "yes", "family-friendly"),
+        ("It is not cheap but family friendly.", "yes", "family friendly"),
+        ("It is not only family friendly.", "yes", "family friendly"),
+        ("No Frills is a family friendly pub.", "yes", "family friendly"),
+        ("It is family friendly not far away.", "yes", "family friendly"),
+        ("family friendly: yes", "yes", "family friendly: yes"),
+        ("It is not family friendly.", "no", "not family friendly"),
+        ("It is not a very family friendly pub.", "no", "not a very family friendly"),
+        ("It isn't family friendly.", "no", "'t family friendly"),
+        ("A non-family-friendly pub.", "no", "non-family-friendly"),
+        ("familyFriendly[no] area[river]", "no", "familyFriendly[no"),
+        ("The family friendly of No Frills is no.", "no", "family friendly"),
+        ("It is not what anyone would call family friendly.", None, None),
+        ("It is hardly family friendly.", None, None),
+        ("It is family friendly. It is not family friendly.", None, None),
+        ("Yes, it is no pub.", None, None),
+    ],
+)
+def test_yes_and_no_are_told_by_negation(text, answer, written):
+    for value in ("yes", "no"):
+        found = mentions([Fact("No Frills", "familyFriendly", value)], text)
+        assert found.get(f"familyFriendly: {value}") == ([written] if value == answer else None)
+
+
+def test_a_negation_reaches_its_own_attributes_only():
+    facts = [Fact("Inn", "hasWifi", "false"), Fact("Inn", "parking", "No")]
+    for text in ["Inn has no wifi or parking.", "Inn has neither wifi nor parking."]:
+        assert MATCHER.match(facts, text).missing == []
+    assert MATCHER.match(facts, "Inn has parking and no wifi.").missing == ["parking: No"]
+    assert MATCHER.match(facts, "Inn: wifi not included, parking is not offered.").missing == []
+
+
+def test_invented_numbers():
+    facts = [Fact("Apollo_12", "3rdRunwayLength", "2776.0"), Fact("A320", "built", "1987-02-04")]
+    text = "One of Apollo 12's third runways is 2,776 m. The A320 was first built February 4."
+    assert MATCHER.match(facts, text).invented_numbers == []
+    text = "Apollo 13 has seven A380s, 2,776.5 m and 13 more."
+    assert MATCHER.match(facts, text).invented_numbers == ["13", "seven", "380", "2,776.5"]
+
+
+def test_keeps():
+    facts = [Fact("Mill", "price", "high"), Fact("Mill", "rating", "high"), *about("1930")]
+    original = "Mill has high prices, a high rating and 2 doors."
+    assert MATCHER.keeps(facts, original, "With two doors since 1930, Mill rates high, costs high.")
+    assert not MATCHER.keeps(facts, original, original.replace("Mill", "Hill"))
+    assert not MATCHER.keeps(facts, original, original.replace("high", "low", 1))
+    assert not MATCHER.keeps(facts, original, original.replace("2", "3"))
+
+
+names = st.lists(st.from_regex(r"[B-H][aeiou][kqxz]{2,4}", fullmatch=True), min_size=1, max_size=3)
+values = st.one_of(
+    names.map(" ".join),
+    st.integers(-(10**9), 10**9).map(str),
+    st.decimals(0, 1000, places=2).map(str),
+    st.dates(datetime.date(1000, 1, 1)).map(str),
+)
+
+
+def listing(objects):
+    return "Zorbo has " + ", then ".join(objects) + "."
+
+
+@given(st.lists(values, min_size=1, max_size=6, unique=True), st.data())
+def test_a_deleted_or_altered_value_is_missed(objects, data):
+    facts, text = about(*objects), listing(objects)
+    assume(len({each.removesuffix(".00") for each in objects}) == len(objects))
+    assert MATCHER.match(facts, text).missing == []
+    victim = data.draw(st.sampled_from(objects))
+    at = data.draw(st.sampled_from([i for i, x in enumerate(victim) if x.isalnum()]))
+    new = str((int(victim[at]) + 1) % 10) if victim[at].isdigit() else "w"
+    for change in ("", victim[:at] + new + victim[at + 1 :]):
+        copy = listing(change if each == victim else each for each in objects)
+        assert victim in MATCHER.match(facts, copy).missing
+        assert not MATCHER.keeps(facts, text, copy)
+
+
+awkward = st.text() | st.lists(
+    st.sampled_from([*"aA1 0.,-+(£'\u0301", "one ", "no ", "million ", "the ", "wifi", "n't"])
+).map("".join)
+
+
+@given(st.lists(awkward, max_size=4), awkward)
+def test_any_text_gives_spans_that_are_apart(objects, text):
+    facts = [*about(*objects), Fact("Zorbo", "wifi", "no")]
+    text = " ".join([text, *objects])
+    match = MATCHER.match(facts, text)
+    assert not match.stated.keys() & set(match.missing)
+    spans = sorted({span for spans in match.stated.values() for span in spans})
+    assert all(0 <= start < end <= len(text) for start, end in spans)
+    assert all(one[1] <= other[0] for one, other in itertools.pairwise(spans))
+    assert MATCHER.keeps(facts, text, text)
+
+
+@given(awkward.filter(str.strip))
+@example("A\u0300")
+def test_a_value_copied_as_it_is_spelled_is_stated(value):
+    assume(value.strip(' "_').lower() not in ("", "yes", "no") and not set(value) & set('"_'))
+    match = MATCHER.match(about(value), f"Zorbo has {' '.join(value.split())}")
+    assert (match.missing, match.invented_numbers) == ([], [])
+
+
+def test_a_wide_record_and_a_long_text():
+    objects = [f"Item {n}" for n in range(5000)]
+    assert MATCHER.match(about(*objects), listing(objects[1:])).missing == ["Item 0"]
