@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.guard.knowledge import Knowledge
 from d2t_jax.guard.planning import groups
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.inputs.templates import fallback
 from d2t_jax.matching import Match
 from d2t_jax.matching.demands import demands
+from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.systems.base import METHODS, Candidate, Output, Retry, System
 

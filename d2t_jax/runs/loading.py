@@ -6,9 +6,9 @@ from d2t_jax.config import Config, ModelSettings, from_sections
 from d2t_jax.data.readers.options import COLUMN_OPTIONS, FileOptions
 from d2t_jax.errors import UserError, require, unknown
 from d2t_jax.files import is_remote
-from d2t_jax.guard import knowledge
 from d2t_jax.guard.guarded import Reranked, Strict
-from d2t_jax.guard.knowledge import Knowledge
+from d2t_jax.matching import knowledge
+from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.models import hub
 from d2t_jax.models.families import graphdef
 from d2t_jax.models.felix import FelixConfig

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.guard.guarded import Reranked, Strict
-from d2t_jax.guard.knowledge import Knowledge
 from d2t_jax.guard.planning import groups
 from d2t_jax.matching import Matcher
 from d2t_jax.matching.demands import demands
+from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.runs.loading import load_knowledge, load_system
 from d2t_jax.systems.base import Candidate, Output, Retry, System
 from d2t_jax.systems.seq2seq.training import warn_of_unstated

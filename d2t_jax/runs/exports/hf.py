@@ -7,8 +7,8 @@ from pathlib import Path
 import safetensors.numpy
 
 from d2t_jax.errors import require
-from d2t_jax.guard import knowledge
 from d2t_jax.inputs.tokenizer import EOS, PAD
+from d2t_jax.matching import knowledge
 from d2t_jax.models import families
 from d2t_jax.runs.loading import EXPORT_SETTINGS, EXPORT_VERSION
 from d2t_jax.systems.seq2seq.system import Model

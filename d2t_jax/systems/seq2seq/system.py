@@ -10,9 +10,9 @@ from d2t_jax.data.records import Record
 from d2t_jax.decoding.engine import Engine, Hypothesis, Request
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.errors import UserError
-from d2t_jax.guard.knowledge import Knowledge
 from d2t_jax.inputs.examples import Example, TextCodec
 from d2t_jax.inputs.tokenizer import EOS
+from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.models.families import Shape, graphdef
 from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.precision import product_dtype

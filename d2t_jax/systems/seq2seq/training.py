@@ -12,8 +12,7 @@ from d2t_jax.augmentation.copies import Augmentation
 from d2t_jax.config import Config
 from d2t_jax.data import splits
 from d2t_jax.data.records import Record
-from d2t_jax.guard import knowledge
-from d2t_jax.matching import Matcher, object_names
+from d2t_jax.matching import Matcher, knowledge, object_names
 from d2t_jax.models.families import Shape
 from d2t_jax.nn.precision import product_dtype
 from d2t_jax.systems.run_folder import Manifest, RunFolder
