@@ -13,7 +13,7 @@ setup(
         "d2t_jax": [
             "py.typed",
             "data/quickstart/*",
-            "runs/exports/*_card.*",
+            "systems/*/*_card.*",
             "studies/reports/page.*",
         ]
     },

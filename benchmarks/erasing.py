@@ -21,7 +21,7 @@ from d2t_jax.augmentation.erasing import PieceEraser
 from d2t_jax.config import load_config
 from d2t_jax.data.splits import load_split
 from d2t_jax.systems.seq2seq.augmenting import augment
-from d2t_jax.systems.seq2seq.origins import origin
+from d2t_jax.systems.seq2seq.checkpoints import origin
 from d2t_jax.systems.seq2seq.task import Seq2SeqTask
 from d2t_jax.training.parallelism import Parallelism
 from d2t_jax.training.step import Clock

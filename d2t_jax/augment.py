@@ -64,7 +64,7 @@ def _augment(flags: argparse.Namespace) -> None:
     from d2t_jax.augmentation import preview
     from d2t_jax.files import write_whole
     from d2t_jax.systems.seq2seq.augmenting import augment
-    from d2t_jax.systems.seq2seq.origins import origin
+    from d2t_jax.systems.seq2seq.checkpoints import origin
 
     # The model's tokenizer says what is too long, and what a piece is. Its weights play no part.
     codec = origin(config.override({"model.pretrained": False}), records).codec

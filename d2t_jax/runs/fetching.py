@@ -3,7 +3,7 @@
 from d2t_jax.config import Config
 from d2t_jax.models import families, hub
 from d2t_jax.systems.felix.felix_origin import felix_origin
-from d2t_jax.systems.felix.training import fetch_needs
+from d2t_jax.systems.felix.stages import fetch_needs
 from d2t_jax.systems.seq2seq.augmenting import fetch_models
 
 

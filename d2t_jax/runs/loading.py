@@ -15,7 +15,7 @@ from d2t_jax.models.felix import FelixConfig
 from d2t_jax.systems.base import GUARDS, System
 from d2t_jax.systems.copy import Copy
 from d2t_jax.systems.run_folder import RunFolder
-from d2t_jax.systems.seq2seq.origins import origin
+from d2t_jax.systems.seq2seq.checkpoints import origin
 from d2t_jax.systems.seq2seq.system import Model, Seq2Seq
 
 EXPORT_SETTINGS = "d2t.json"
@@ -28,7 +28,7 @@ def load_system(
     folder, config = _open(name)
     system: System
     if config.model.edits:
-        from d2t_jax.systems.felix.editing_folder import load_editing
+        from d2t_jax.systems.felix.stored import load_editing
 
         system = load_editing(folder, overrides or {})
     elif config.model.kind == "copy":

@@ -19,8 +19,8 @@ from d2t_jax.errors import require
 from d2t_jax.metrics import scoring
 from d2t_jax.runs.loading import load_system
 from d2t_jax.systems.felix.felix_origin import felix_origin
+from d2t_jax.systems.felix.stages import fetch_needs, train_editing
 from d2t_jax.systems.felix.system import unedited_share
-from d2t_jax.systems.felix.training import fetch_needs, train_editing
 from d2t_jax.systems.predictions import Predictions, predict
 from d2t_jax.systems.run_folder import (
     SPEED_FILE,
@@ -29,8 +29,8 @@ from d2t_jax.systems.run_folder import (
     predictions_file,
     scores_file,
 )
-from d2t_jax.systems.seq2seq.origins import origin
-from d2t_jax.systems.seq2seq.training import train_seq2seq
+from d2t_jax.systems.seq2seq.checkpoints import origin
+from d2t_jax.systems.seq2seq.finetuning import train_seq2seq
 from d2t_jax.training import hosts
 
 _logger = logging.getLogger(__name__)

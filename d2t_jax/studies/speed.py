@@ -13,7 +13,7 @@ from d2t_jax.runs.loading import load_model
 from d2t_jax.studies.measuring import scored, time_steps
 from d2t_jax.studies.meter import Meter
 from d2t_jax.systems.seq2seq.augmenting import augment
-from d2t_jax.systems.seq2seq.origins import origin
+from d2t_jax.systems.seq2seq.checkpoints import origin
 from d2t_jax.systems.seq2seq.system import Model, Seq2Seq
 from d2t_jax.systems.seq2seq.task import Seq2SeqTask
 

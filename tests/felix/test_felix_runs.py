@@ -16,7 +16,7 @@ from d2t_jax.runs.loading import load_system
 from d2t_jax.runs.training import evaluate_run, train_run
 from d2t_jax.studies import editing_speed
 from d2t_jax.studies.meter import Meter
-from d2t_jax.systems.felix.editing_folder import load_felix
+from d2t_jax.systems.felix.stored import load_felix
 from d2t_jax.systems.run_folder import RunFolder
 from tests import tiny
 

@@ -11,7 +11,7 @@ import safetensors.numpy
 from d2t_jax.errors import UserError
 from d2t_jax.models import t5_hub
 from d2t_jax.models.t5 import graphdef
-from d2t_jax.systems.seq2seq.origins import origin
+from d2t_jax.systems.seq2seq.checkpoints import origin
 from tests import tiny
 
 

@@ -10,7 +10,7 @@ from d2t_jax.models.families import encoder_weights
 from d2t_jax.runs.exports import export
 from d2t_jax.runs.loading import load_model, load_system
 from d2t_jax.runs.training import evaluate_run, train_run
-from d2t_jax.systems.seq2seq.origins import origin
+from d2t_jax.systems.seq2seq.checkpoints import origin
 from tests import tiny
 
 TRANSFORMER = {"model__kind": "transformer", "model__layers": 1, "model__width": 32}

@@ -12,7 +12,7 @@ from d2t_jax.matching.demands import demands
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.runs.loading import load_knowledge, load_system
 from d2t_jax.systems.base import Candidate, Output, Retry, System
-from d2t_jax.systems.seq2seq.training import warn_of_unstated
+from d2t_jax.systems.seq2seq.finetuning import warn_of_unstated
 
 MUG = Record((Fact("Mug", "height", "9"), Fact("Mug", "colour", "red")))
 

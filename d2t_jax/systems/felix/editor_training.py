@@ -17,10 +17,10 @@ from d2t_jax.errors import require
 from d2t_jax.models.felix import FelixConfig
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.felix import mixing
-from d2t_jax.systems.felix.editing_folder import stored_vocabulary
 from d2t_jax.systems.felix.examples import UNLABELLED, Labelled, Labeller
 from d2t_jax.systems.felix.felix_origin import FelixOrigin
-from d2t_jax.systems.felix.felix_tasks import STAGES
+from d2t_jax.systems.felix.stored import stored_vocabulary
+from d2t_jax.systems.felix.tasks import STAGES
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.training import hosts
 from d2t_jax.training.task import Task

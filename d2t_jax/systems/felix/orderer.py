@@ -18,10 +18,10 @@ from d2t_jax.nn.dropout import Dropout
 from d2t_jax.nn.loss import WeightedSum
 from d2t_jax.nn.weights import GraphDef, Weights
 from d2t_jax.systems.felix.batches import Columns
-from d2t_jax.systems.felix.column_task import ColumnTask, Wrong
 from d2t_jax.systems.felix.order_model import MOST_TOKENS, OrderPredictor
+from d2t_jax.systems.felix.tasks import ColumnTask, Wrong
 from d2t_jax.systems.run_folder import RunFolder
-from d2t_jax.systems.seq2seq.origins import origin
+from d2t_jax.systems.seq2seq.checkpoints import origin
 
 ORDERER = "orderer"
 _SHAPE_FILE, _TOKENIZER_FILE = f"{ORDERER}/shape.json", f"{ORDERER}/tokenizer.json"

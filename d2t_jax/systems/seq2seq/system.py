@@ -6,19 +6,24 @@ import itertools
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+import numpy as np
+from jaxtyping import Bool
+
 from d2t_jax.data.records import Record
+from d2t_jax.decoding.constraints import Constraints, Goal, holds
 from d2t_jax.decoding.engine import Engine, Hypothesis, Request
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.errors import UserError
 from d2t_jax.inputs.examples import Example, TextCodec
-from d2t_jax.inputs.tokenizer import EOS
+from d2t_jax.inputs.stand_ins import hide_alike
+from d2t_jax.inputs.tokenizer import EOS, Tokenizer
+from d2t_jax.matching.demands import Demands
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.models.families import Shape, graphdef
 from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.precision import product_dtype
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.base import Candidate, Output, Retry, System
-from d2t_jax.systems.seq2seq.phrase_tokens import constraints_for, within_word
 from d2t_jax.training import hosts
 
 _logger = logging.getLogger(__name__)
@@ -137,3 +142,29 @@ class Seq2Seq(System):
     def _candidate(self, found: Hypothesis, example: Example) -> Candidate:
         text = self._codec.text(found.tokens, example)
         return Candidate(text, found.score, hit_limit=found.tokens[-1:] != [EOS])
+
+
+_COST_OF_A_SEARCH, _COST_OF_A_GOAL = 10.0, 10.0
+"""The log-probability that a text may lose. Past it, a value is forced where it makes no sense."""
+
+
+def constraints_for(
+    demands: Demands, example: Example, tokenizer: Tokenizer, log_probability: float
+) -> Constraints | None:
+    """`log_probability` is that of the text that failed. None if there is too much to ask."""
+
+    def tokens(phrases: list[str]) -> list[list[int]]:
+        return [tokenizer.phrase(hide_alike(phrase, example.originals)) for phrase in phrases]
+
+    goals = [Goal(tokens(x.phrases), x.count, tokens(x.decoys)) for x in demands.wanted]
+    # "19" may be the beginning of "19.5", which the input has.
+    needed = [tokenizer.phrase(example.source), *(x for goal in goals for x in goal.phrases)]
+    forbidden = [x for x in tokens(demands.forbidden) if not any(holds(y, x) for y in needed)]
+    floor = log_probability - _COST_OF_A_SEARCH - _COST_OF_A_GOAL * len(goals)
+    return Constraints.of(goals, forbidden, floor)
+
+
+def within_word(tokenizer: Tokenizer) -> Bool[np.ndarray, " pieces"]:
+    """Whether each token goes on with the word before it."""
+    spaced = any(piece.startswith(" ") for piece in tokenizer.pieces)
+    return np.array([spaced and piece[:1].isalnum() for piece in tokenizer.pieces])

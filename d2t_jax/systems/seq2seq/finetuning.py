@@ -17,7 +17,7 @@ from d2t_jax.models.families import Shape
 from d2t_jax.nn.precision import product_dtype
 from d2t_jax.systems.run_folder import Manifest, RunFolder
 from d2t_jax.systems.seq2seq.augmenting import augment
-from d2t_jax.systems.seq2seq.origins import Origin
+from d2t_jax.systems.seq2seq.checkpoints import Origin
 from d2t_jax.systems.seq2seq.task import Seq2SeqTask
 from d2t_jax.training import hosts
 
