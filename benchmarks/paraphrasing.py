@@ -18,8 +18,8 @@ import transformers
 
 from benchmarks import peer
 from d2t_jax import runtime
-from d2t_jax.augmentation.paraphrasing import paraphrase
 from d2t_jax.augmentation.settings import AugmentSettings
+from d2t_jax.augmentation.strategies import paraphrase
 from d2t_jax.data.records import Record
 from d2t_jax.data.settings import DataSettings
 from d2t_jax.data.splits import load_split, spread

@@ -19,9 +19,7 @@ from jaxtyping import Int
 from benchmarks import peer
 from d2t_jax import runtime
 from d2t_jax.augmentation.settings import AugmentSettings
-from d2t_jax.augmentation.substitution import Substituter
-from d2t_jax.augmentation.substitution_passes import Trial
-from d2t_jax.augmentation.substitution_words import NO_WORD, Draft, Lexicon
+from d2t_jax.augmentation.substitution import NO_WORD, Lexicon, Substituter, TaggedText, Trial
 from d2t_jax.data.settings import DataSettings
 from d2t_jax.data.splits import load_split, spread
 
@@ -36,14 +34,14 @@ class TorchSubstituter(Substituter):
             settings.substitute_model, dtype=settings.precision
         ).requires_grad_(False)
 
-    def _passes(self, drafts: Sequence[Draft]) -> Any:
+    def _passes(self, drafts: Sequence[TaggedText]) -> Any:
         return _TorchPasses(self._model, drafts, self._batch_size)
 
 
 class _TorchPasses:
     """As `Passes`, in batches that are sorted by length."""
 
-    def __init__(self, model: Any, drafts: Sequence[Draft], batch_size: int) -> None:
+    def __init__(self, model: Any, drafts: Sequence[TaggedText], batch_size: int) -> None:
         self._model, self._drafts, self._batch_size = model, drafts, batch_size
         self.targets = [(index, at) for index, draft in enumerate(drafts) for at in draft.targets]
         self._states, self._attention = {}, {}

@@ -14,7 +14,7 @@ from d2t_jax.files import write_whole
 _COPIES, _REPORT = "copies.jsonl", "augmentation.json"
 
 
-class Copy(NamedTuple):
+class AugmentedExample(NamedTuple):
     record: int
     reference: int
     """The original is `records[record].references[reference]`."""
@@ -46,7 +46,7 @@ class Tally:
 
 
 class Augmentation(NamedTuple):
-    copies: Sequence[Copy]
+    copies: Sequence[AugmentedExample]
     report: Mapping[str, Tally]
     """By strategy."""
 
@@ -60,7 +60,7 @@ class Augmentation(NamedTuple):
     def read(cls, folder: epath.Path) -> "Augmentation":
         try:
             lines = (folder / _COPIES).read_bytes().splitlines()
-            copies = [Copy(**json.loads(line)) for line in lines]
+            copies = [AugmentedExample(**json.loads(line)) for line in lines]
             stored = json.loads((folder / _REPORT).read_bytes())
             report = {name: Tally(**tally) for name, tally in stored.items()}
             if len(copies) != sum(tally.made for tally in report.values()):

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import grain
 from jaxtyping import Array, Key
 
-from d2t_jax.augmentation.copies import Copy
+from d2t_jax.augmentation.copies import AugmentedExample
 from d2t_jax.augmentation.erasing import PieceEraser, erase_letters
 from d2t_jax.augmentation.settings import AugmentSettings
 from d2t_jax.data.records import Fact, Record
+from d2t_jax.inputs.batch_plan import Batching
 from d2t_jax.inputs.batches import Batch, Batches, Marked, Share
 from d2t_jax.inputs.examples import Example, TextCodec
-from d2t_jax.inputs.plan import Batching
 
 
 class MixedBatches:
@@ -22,7 +22,7 @@ class MixedBatches:
     def __init__(
         self,
         records: Sequence[Record],
-        copies: Sequence[Copy],
+        copies: Sequence[AugmentedExample],
         codec: TextCodec,
         settings: AugmentSettings,
         batching: Batching,
@@ -78,7 +78,10 @@ class MixedBatches:
 
 
 def _mix(
-    records: Sequence[Record], copies: Sequence[Copy], codec: TextCodec, settings: AugmentSettings
+    records: Sequence[Record],
+    copies: Sequence[AugmentedExample],
+    codec: TextCodec,
+    settings: AugmentSettings,
 ) -> tuple[list[Example], Marked]:
     texts = {index: list(x.references) for index, x in enumerate(records) if x.references}
     places = {index: place for place, index in enumerate(texts)}

@@ -8,19 +8,19 @@ from collections.abc import Iterable, Iterator, Sequence
 import jax
 import numpy as np
 
-from d2t_jax.augmentation.copies import Copy
+from d2t_jax.augmentation.copies import AugmentedExample
 from d2t_jax.augmentation.erasing import PieceEraser, erase_letters
 from d2t_jax.augmentation.settings import AugmentSettings
 from d2t_jax.data.records import Record
+from d2t_jax.inputs.batches import number_words
 from d2t_jax.inputs.examples import TextCodec, source_text
 from d2t_jax.inputs.settings import TextSettings
 from d2t_jax.inputs.stand_ins import restore
-from d2t_jax.inputs.words import number_words
 
 _ROWS, _COLUMNS = 64, 64  # Shapes are rounded up to these, so that few are compiled.
 _RED, _GREEN, _PLAIN = "\x1b[31m", "\x1b[32m", "\x1b[0m"
 
-Spelled = Sequence[tuple[Copy, Record]]
+Spelled = Sequence[tuple[AugmentedExample, Record]]
 
 
 class Speller:
@@ -34,7 +34,9 @@ class Speller:
         if "erase" in settings.strategies and settings.erase_form == "pieces":
             self._erase_pieces = jax.jit(PieceEraser(self._tokenizer.pieces, settings).erase)
 
-    def spell(self, records: Sequence[Record], copies: Sequence[Copy]) -> Iterator[Record]:
+    def spell(
+        self, records: Sequence[Record], copies: Sequence[AugmentedExample]
+    ) -> Iterator[Record]:
         """A record with one reference for each copy. An erased input makes it a text pair."""
         for start in range(0, len(copies), _ROWS):
             some = copies[start : start + _ROWS]
@@ -71,9 +73,11 @@ class Speller:
 
 
 def by_record(
-    records: Sequence[Record], spelled: Iterable[tuple[Copy, Record]]
+    records: Sequence[Record], spelled: Iterable[tuple[AugmentedExample, Record]]
 ) -> list[tuple[Record, Spelled]]:
-    families: list[tuple[Record, list[tuple[Copy, Record]]]] = [(x, []) for x in records]
+    families: list[tuple[Record, list[tuple[AugmentedExample, Record]]]] = [
+        (x, []) for x in records
+    ]
     for copy, record in spelled:
         families[copy.record][1].append((copy, record))
     return list(families)

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from d2t_jax.augmentation.copies import Augmentation, Copy, Tally
+from d2t_jax.augmentation.copies import Augmentation, AugmentedExample, Tally
 from d2t_jax.augmentation.protection import Protection
 from d2t_jax.augmentation.settings import AugmentSettings
 from d2t_jax.augmentation.swapping import Swapper
@@ -17,6 +17,8 @@ from d2t_jax.errors import UserError
 from d2t_jax.inputs.examples import TextCodec
 from d2t_jax.inputs.stand_ins import restore
 
+TextToTexts = Callable[[Sequence[str]], Iterable[Sequence[str]]]
+"""For each text, the finished outputs of a model, likeliest first."""
 Rewriter = Callable[[Sequence[Any]], list[Entry]]
 """For each question, its candidates, best first. A question to `paraphrase` is a text, and one to
 `substitute` is a text, its protected spans and a seed."""
@@ -56,13 +58,15 @@ class Copier:
             copies += made
         return Augmentation(copies, report)
 
-    def _repeated(self, strategy: str) -> tuple[list[Copy], int, float]:
+    def _repeated(self, strategy: str) -> tuple[list[AugmentedExample], int, float]:
         started = time.perf_counter()
         copies = []
         for original in self._originals:
             erasable = self._erasable(original) if strategy == "erase" else []
             if erasable or strategy == "duplicate":
-                copy = Copy(original.record, original.reference, strategy, original.text, erasable)
+                copy = AugmentedExample(
+                    original.record, original.reference, strategy, original.text, erasable
+                )
                 copies += [copy] * self._settings.copies
         return copies, 0, time.perf_counter() - started
 
@@ -78,7 +82,7 @@ class Copier:
         after_prefix = self._codec.settings.prefix.count(" ") if in_source else 0
         return [index for index in free if index >= after_prefix]
 
-    def _swapped(self) -> tuple[list[Copy], int, float]:
+    def _swapped(self) -> tuple[list[AugmentedExample], int, float]:
         started = time.perf_counter()
         swapper, copies, rejected = Swapper(self._records), [], 0
         for (index, reference, text), number in itertools.product(
@@ -88,7 +92,7 @@ class Copier:
             new_facts, new_text = swapper.swap(facts, text, f"{self._settings.seed} {number}")
             if new_facts == facts:
                 continue
-            copy = Copy(index, reference, "swap", new_text, facts=new_facts)
+            copy = AugmentedExample(index, reference, "swap", new_text, facts=new_facts)
             is_true = swapper.is_as_true(facts, text, new_facts, new_text)
             if is_true and self._fits(copy.as_record(self._records)):
                 copies.append(copy)
@@ -96,7 +100,9 @@ class Copier:
                 rejected += 1
         return copies, rejected, time.perf_counter() - started
 
-    def _rewritten(self, strategy: str, rewriter: Rewriter) -> tuple[list[Copy], int, float]:
+    def _rewritten(
+        self, strategy: str, rewriter: Rewriter
+    ) -> tuple[list[AugmentedExample], int, float]:
         asked = [list(self._questions(strategy, original)) for original in self._originals]
         entries = iter(rewriter([question for questions in asked for question in questions]))
         copies, rejected, seconds, wanted = [], 0, 0.0, self._settings.copies
@@ -107,7 +113,10 @@ class Copier:
             different = [text for text in found if text not in ("", original.text)]
             kept = [text for text in different if self._accepts(original, text)][:wanted]
             rejected += min(wanted, len(different)) - len(kept)
-            copies += [Copy(original.record, original.reference, strategy, text) for text in kept]
+            copies += [
+                AugmentedExample(original.record, original.reference, strategy, text)
+                for text in kept
+            ]
         return copies, rejected, seconds
 
     def _questions(self, strategy: str, original: _Original) -> Iterator[Any]:
@@ -136,3 +145,14 @@ class Copier:
 
     def _with_text(self, original: _Original, text: str) -> Record:
         return dataclasses.replace(self._records[original.record], references=(text,))
+
+
+def paraphrase(model: TextToTexts, texts: Sequence[str]) -> list[list[str]]:
+    """Each text's candidates, by falling word edit distance. In a tie the likelier comes first."""
+    return [_ranked(text, found) for text, found in zip(texts, model(texts), strict=True)]
+
+
+def _ranked(text: str, candidates: Sequence[str]) -> list[str]:
+    from nltk.metrics.distance import edit_distance
+
+    return sorted(candidates, key=lambda each: -edit_distance(text.split(), each.split()))

@@ -1,8 +1,9 @@
 """Where downloads and compiled programs are kept between runs."""
 
+import hashlib
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import filelock
@@ -33,3 +34,13 @@ def make_once(folder: Path, fill: Callable[[Path], None]) -> Path:
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
     return folder
+
+
+def digest_files(folder: Path, files: Iterable[Path]) -> str:
+    """Identifies files by their bytes and their names within `folder`."""
+    total = hashlib.sha256()
+    for path in sorted(set(files)):
+        total.update(bytes(path.relative_to(folder)))
+        with path.open("rb") as file:
+            total.update(hashlib.file_digest(file, "sha256").digest())
+    return total.hexdigest()[:16]

@@ -8,9 +8,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from d2t_jax.data import download
-from d2t_jax.data.cache import cache_folder, make_once
+from d2t_jax.data.cache import cache_folder, digest_files, make_once
 from d2t_jax.data.detokenization import detokenized
-from d2t_jax.data.digests import digest_files
 from d2t_jax.data.readers.fusions import Fusion, read_discofuse, read_wikisplit
 from d2t_jax.errors import UserError, require
 

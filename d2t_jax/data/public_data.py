@@ -6,9 +6,8 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from d2t_jax.data.cache import cache_folder, make_once
+from d2t_jax.data.cache import cache_folder, digest_files, make_once
 from d2t_jax.data.corpora import CORPORA, Corpus, read_split
-from d2t_jax.data.digests import digest_files
 from d2t_jax.data.download import downloaded
 from d2t_jax.data.readers.webnlg import instance_types_file
 from d2t_jax.data.records import Record

@@ -1,32 +1,21 @@
 """The records of a split, as a config's `data` section asks for them."""
 
 import dataclasses
+import hashlib
+import json
 import logging
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from d2t_jax.data.corpora import DEFAULT_PROTOCOL
-from d2t_jax.data.digests import fingerprint
 from d2t_jax.data.fusion import fusion_steps
 from d2t_jax.data.public_data import PublicData
 from d2t_jax.data.records import Record
 from d2t_jax.data.settings import FUSION, DataSettings
 from d2t_jax.data.sources import Source, find_source
 from d2t_jax.errors import UserError, unknown
-
-__all__ = [
-    "default_protocol",
-    "fingerprint",
-    "is_own",
-    "label",
-    "load_split",
-    "load_test",
-    "split_names",
-    "spread",
-    "statistics",
-]
 
 _logger = logging.getLogger(__name__)
 _MOST_PARAPHRASES = 3
@@ -75,6 +64,12 @@ def spread(records: Sequence[Item], count: int | None) -> Sequence[Item]:
     if count is None or count >= len(records):
         return records
     return [records[index * len(records) // count] for index in range(count)]
+
+
+def fingerprint(records: Iterable[Record]) -> str:
+    """Identifies facts and references, in their order. Ids, categories and subsets do not count."""
+    content = [(record.source or record.facts, record.references) for record in records]
+    return hashlib.sha256(json.dumps(content, check_circular=False).encode()).hexdigest()[:16]
 
 
 def split_names(settings: DataSettings) -> list[str]:

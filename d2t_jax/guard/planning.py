@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 
 from d2t_jax.data.records import Record
-from d2t_jax.inputs.grouping import by_subject
+from d2t_jax.inputs.templates import by_subject
 
 
 def groups(record: Record, most_facts: int) -> list[Record]:

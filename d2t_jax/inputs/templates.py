@@ -1,5 +1,6 @@
-"""Sentences with slots, which state one fact or two."""
+"""Sentences with slots, which state one fact or two, and the order in which facts are told."""
 
+import collections
 import itertools
 import json
 import re
@@ -198,3 +199,18 @@ def _paths(name: str) -> list[Path]:
     path = Path(name).expanduser()
     require(path.is_file(), f"There is no file of templates at {path}. Check the path.")
     return [path]
+
+
+def by_subject(facts: Sequence[Fact]) -> tuple[Fact, ...]:
+    """Each subject's facts together. Those whose object has facts come last, and then these."""
+    groups = collections.defaultdict(list)
+    for fact in facts:
+        groups[fact.subject].append(fact)
+    objects = {fact.object for fact in facts}
+    waiting = sorted(groups, key=objects.__contains__)[::-1]
+    ordered: list[Fact] = []
+    while waiting:
+        group = sorted(groups.pop(waiting.pop(), ()), key=lambda fact: fact.object in groups)
+        ordered += group
+        waiting += [fact.object for fact in group if fact.object in groups]
+    return tuple(ordered)

@@ -12,7 +12,7 @@ from d2t_jax.nn.precision import product_dtype
 from d2t_jax.nn.weights import Weights
 from d2t_jax.studies.measuring import scored, time_steps
 from d2t_jax.studies.meter import Meter
-from d2t_jax.systems.felix.batches import ByEpoch, Columns
+from d2t_jax.systems.felix.columns import ByEpoch, Columns
 from d2t_jax.systems.felix.editor_training import label_own
 from d2t_jax.systems.felix.examples import Labeller
 from d2t_jax.systems.felix.felix_origin import felix_origin

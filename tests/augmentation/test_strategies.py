@@ -2,10 +2,9 @@ import pytest
 from etils import epath
 
 from d2t_jax.augmentation.copies import Augmentation
-from d2t_jax.augmentation.paraphrasing import paraphrase
 from d2t_jax.augmentation.protection import Protection
 from d2t_jax.augmentation.settings import AugmentSettings
-from d2t_jax.augmentation.strategies import Copier
+from d2t_jax.augmentation.strategies import Copier, paraphrase
 from d2t_jax.data.lookup import Entry
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError

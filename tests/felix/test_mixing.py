@@ -3,10 +3,10 @@ import collections
 import pytest
 
 from d2t_jax.data.fusion_corpora import open_corpus
+from d2t_jax.inputs.batch_plan import Batching
 from d2t_jax.inputs.batches import Share
-from d2t_jax.inputs.plan import Batching
 from d2t_jax.systems.felix import mixing
-from d2t_jax.systems.felix.batches import ColumnBatches
+from d2t_jax.systems.felix.columns import ColumnBatches
 from d2t_jax.systems.felix.connectives import RELATIVE, added_connective
 from d2t_jax.systems.felix.examples import Labeller
 from d2t_jax.systems.felix.settings import EditSettings, MixSettings

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from d2t_jax.data.records import Fact
-from d2t_jax.inputs.grouping import by_subject
+from d2t_jax.inputs.templates import by_subject
 from d2t_jax.systems.felix.seams import Seam
 
 FACTS = [

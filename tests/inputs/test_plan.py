@@ -3,9 +3,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from d2t_jax.inputs.batch_plan import Batching, Planner
 from d2t_jax.inputs.batches import Batches, Share
 from d2t_jax.inputs.examples import Example
-from d2t_jax.inputs.plan import Batching, Planner
 from tests import tiny
 
 LENGTHS = st.integers(1, 40) | st.integers(1, 500)

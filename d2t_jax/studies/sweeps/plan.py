@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from d2t_jax.config import EDITING_SECTIONS, Config, DataSettings, ModelSettings, load_config
-from d2t_jax.data.digests import digest_files
-from d2t_jax.data.own_data import SingleFile, SplitFiles
-from d2t_jax.data.sources import find_source
+from d2t_jax.data.cache import digest_files
+from d2t_jax.data.sources import SingleFile, SplitFiles, find_source
 from d2t_jax.errors import UserError, require
 from d2t_jax.studies.sweeps.definition import Sweep
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from d2t_jax.data.records import Record
 from d2t_jax.systems.felix.alignment import align
-from d2t_jax.systems.felix.batches import Columns
+from d2t_jax.systems.felix.columns import Columns
 from d2t_jax.systems.felix.labels import Edit, Gaps
 from d2t_jax.systems.felix.pieces import Vocabulary
 from d2t_jax.systems.felix.settings import EditSettings

@@ -12,7 +12,7 @@ from d2t_jax.models.packed import Packed
 from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.felix.arranging import Units
-from d2t_jax.systems.felix.batches import Columns
+from d2t_jax.systems.felix.columns import Columns
 
 MOST_TOKENS = 256
 """Ordered at once. A longer text is ordered in stretches of this many."""

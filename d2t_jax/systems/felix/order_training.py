@@ -17,8 +17,8 @@ from d2t_jax.inputs.tokenizer import Tokenizer
 from d2t_jax.metrics.orders import order_scores, random_order_scores
 from d2t_jax.nn.precision import product_dtype
 from d2t_jax.systems.felix.arranging import Arranger, joined_groups
-from d2t_jax.systems.felix.batches import ByEpoch
 from d2t_jax.systems.felix.clauses import Passage
+from d2t_jax.systems.felix.columns import ByEpoch
 from d2t_jax.systems.felix.editor_training import train_stage
 from d2t_jax.systems.felix.gold_order import gold_order
 from d2t_jax.systems.felix.order_model import MOST_TOKENS, OrderPredictor, order_example

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.inputs.grouping import by_subject
-from d2t_jax.inputs.templates import Templates, fallback
+from d2t_jax.inputs.templates import Templates, by_subject, fallback
 from d2t_jax.matching import Matcher
 from d2t_jax.systems.felix.generated import is_sound
 from d2t_jax.systems.felix.settings import EditSettings

@@ -12,15 +12,13 @@ import jax
 import numpy as np
 
 from d2t_jax import memory
-from d2t_jax.augmentation.copies import Augmentation, Copy
-from d2t_jax.augmentation.paraphrasing import TextToTexts, paraphrase
+from d2t_jax.augmentation.copies import Augmentation, AugmentedExample
 from d2t_jax.augmentation.preview import Speller
 from d2t_jax.augmentation.settings import AugmentSettings
-from d2t_jax.augmentation.strategies import Copier, Rewriter
-from d2t_jax.augmentation.substitution import Substituter
-from d2t_jax.augmentation.substitution_words import spacy_tagger
+from d2t_jax.augmentation.strategies import Copier, Rewriter, TextToTexts, paraphrase
+from d2t_jax.augmentation.substitution import Substituter, spacy_tagger
 from d2t_jax.config import Config
-from d2t_jax.data.digests import digest_files
+from d2t_jax.data.cache import digest_files
 from d2t_jax.data.lookup import Answer, Entry, LookUp
 from d2t_jax.data.records import Record
 from d2t_jax.errors import blaming
@@ -146,7 +144,7 @@ def _content(model: Model) -> str:
 
 
 def _erasing_seconds(
-    config: Config, records: Sequence[Record], codec: TextCodec, copies: Sequence[Copy]
+    config: Config, records: Sequence[Record], codec: TextCodec, copies: Sequence[AugmentedExample]
 ) -> float:
     """To draw the erased copies of one batch, outside the step and once it is compiled."""
     speller = Speller(codec, config.augment, config.train.seed)

@@ -7,14 +7,14 @@ import jax
 from jaxtyping import Array, Key
 
 from d2t_jax import memory
-from d2t_jax.augmentation.copies import Copy
+from d2t_jax.augmentation.copies import AugmentedExample
 from d2t_jax.augmentation.mixing import MixedBatches
 from d2t_jax.config import Config
 from d2t_jax.data.records import Record
 from d2t_jax.data.splits import default_protocol, spread
+from d2t_jax.inputs.batch_plan import Batching
 from d2t_jax.inputs.batches import Batch, Batches, Share, prefetch
 from d2t_jax.inputs.examples import TextCodec
-from d2t_jax.inputs.plan import Batching
 from d2t_jax.metrics.scoring import METRICS, check_names, check_references, score
 from d2t_jax.models.families import Shape, encoder_weights, graphdef
 from d2t_jax.nn.compute import Compute
@@ -34,7 +34,7 @@ class Seq2SeqTask:
         codec: TextCodec,
         train: Sequence[Record],
         dev: Sequence[Record] = (),
-        copies: Sequence[Copy] = (),
+        copies: Sequence[AugmentedExample] = (),
     ) -> None:
         check_length(shape, codec)
         self._config, self._shape, self._codec = config, shape, codec

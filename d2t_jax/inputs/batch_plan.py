@@ -20,7 +20,7 @@ _USUAL_QUANTILE = 0.99
 _EXPECTED_FILL = 0.96
 
 
-class Shape(NamedTuple):
+class BatchShape(NamedTuple):
     rows: int
     source: int
     target: int
@@ -34,7 +34,7 @@ class Group(NamedTuple):
 
 
 class PlannedBatch(NamedTuple):
-    shape: Shape
+    shape: BatchShape
     rows: list[list[Group]]
 
 
@@ -44,7 +44,7 @@ class Batching:
     pack: bool = True
     share_inputs: int = 1
     curriculum: bool = False
-    shapes: tuple[Shape, ...] = ()
+    shapes: tuple[BatchShape, ...] = ()
     """Shapes to keep, the last of which holds every text. By default they suit the examples."""
 
 
@@ -52,7 +52,7 @@ class Batching:
 class Plan:
     """The batches of one epoch. They are spelled out only when read."""
 
-    batches: list[tuple[Shape, list[Int[np.ndarray, " groups"]]]]
+    batches: list[tuple[BatchShape, list[Int[np.ndarray, " groups"]]]]
     examples: Int[np.ndarray, " groups"]
     bounds: Int[np.ndarray, " groups+1"]
     targets: Int[np.ndarray, " texts"]
@@ -128,20 +128,24 @@ class Planner:
             size, used = size + 1, used + length
         return np.array([*bounds, len(lengths)])
 
-    def _choose_shapes(self, counts: Int[np.ndarray, " examples"], texts: int) -> tuple[Shape, ...]:
+    def _choose_shapes(
+        self, counts: Int[np.ndarray, " examples"], texts: int
+    ) -> tuple[BatchShape, ...]:
         sources = np.repeat(self._source_lengths, -(-counts // self._share))
         targets = self._target_lengths
         longest = (sources.max(), targets.max())
         if not self._pack:
-            return (Shape(texts, *map(_round_up, longest)),)
+            return (BatchShape(texts, *map(_round_up, longest)),)
         tokens = min(texts, len(targets)) * targets.mean() / _EXPECTED_FILL
         ratio = targets.sum() / sources.sum()
 
-        def shape_for(source: float, target: float) -> Shape:
+        def shape_for(source: float, target: float) -> BatchShape:
             # Short rows make attention cheap, but a row must hold a few inputs to pack well.
             rows = _even_rows(tokens / max(target, ratio * source, 2.5 * ratio * sources.mean()))
             row = tokens / rows
-            return Shape(rows, _round_up(max(source, row / ratio)), _round_up(max(target, row)))
+            return BatchShape(
+                rows, _round_up(max(source, row / ratio)), _round_up(max(target, row))
+            )
 
         usual = shape_for(*(np.quantile(x, _USUAL_QUANTILE) for x in (sources, targets)))
         wide = shape_for(max(longest[0], usual.source), max(longest[1], usual.target))

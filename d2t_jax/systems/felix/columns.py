@@ -8,9 +8,9 @@ from typing import Any
 import grain
 import numpy as np
 
+from d2t_jax.inputs.batch_plan import Batching, PlannedBatch, Planner
 from d2t_jax.inputs.batches import Share
 from d2t_jax.inputs.examples import Example
-from d2t_jax.inputs.plan import Batching, PlannedBatch, Planner
 
 Columns = dict[str, Any]
 """Arrays by name, with an entry for each token: of one example, or of packed rows."""
