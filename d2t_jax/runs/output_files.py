@@ -17,7 +17,6 @@ from d2t_jax.data.records import Entry, Record
 from d2t_jax.errors import UserError, require
 from d2t_jax.matching import Matcher
 from d2t_jax.systems.base import Output, System
-from d2t_jax.systems.felix import explanation
 
 _logger = logging.getLogger(__name__)
 
@@ -161,8 +160,16 @@ def _noting_shared_lines(found: Iterable[Result]) -> Iterator[Result]:
 def _explained(found: Iterable[Result]) -> Iterator[Result]:
     for number, each in enumerate(found, 1):
         if isinstance(each, Output):
-            tqdm.write(explanation.as_text(number, each.steps), sys.stderr)
+            tqdm.write("\n".join(_step_lines(number, each)), sys.stderr)
         yield each
+
+
+def _step_lines(number: int, output: Output) -> Iterator[str]:
+    for index, step in enumerate(output.steps, 1):
+        yield f"Input {number}, step {index}"
+        for name in sorted(step, key=lambda name: name == "text"):
+            if value := step[name]:
+                yield f"  {name:<10}{value if isinstance(value, str) else ' | '.join(value)}"
 
 
 def _as_json(output: Result, matcher: Matcher, explain: bool) -> str:
@@ -180,5 +187,5 @@ def _as_json(output: Result, matcher: Matcher, explain: bool) -> str:
     if output.nlgi:
         fields["nlgi"] = output.nlgi
     if explain:
-        fields["steps"] = explanation.as_json(output.steps)
+        fields["steps"] = output.steps
     return json.dumps(fields, ensure_ascii=False)

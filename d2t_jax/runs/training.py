@@ -19,8 +19,8 @@ from d2t_jax.errors import require
 from d2t_jax.metrics import scoring
 from d2t_jax.runs.loading import load_system
 from d2t_jax.systems.felix.felix_origin import felix_origin
+from d2t_jax.systems.felix.fusing import unedited_share
 from d2t_jax.systems.felix.stages import fetch_needs, train_editing
-from d2t_jax.systems.felix.system import unedited_share
 from d2t_jax.systems.predictions import Predictions, predict
 from d2t_jax.systems.run_folder import (
     SPEED_FILE,

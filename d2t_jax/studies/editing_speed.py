@@ -14,10 +14,10 @@ from d2t_jax.studies.measuring import scored, time_steps
 from d2t_jax.studies.meter import Meter
 from d2t_jax.systems.felix.columns import ByEpoch, Columns
 from d2t_jax.systems.felix.editor_training import label_own
-from d2t_jax.systems.felix.examples import Labeller
 from d2t_jax.systems.felix.felix_origin import felix_origin
+from d2t_jax.systems.felix.labels import Labeller
+from d2t_jax.systems.felix.lexicalizer import Lexicalizer
 from d2t_jax.systems.felix.pairs import text_pairs
-from d2t_jax.systems.felix.sentences import Lexicalizer
 from d2t_jax.systems.felix.stages import templates_for
 from d2t_jax.systems.felix.stored import fluency, load_editing
 from d2t_jax.systems.felix.tasks import STAGES

@@ -7,7 +7,6 @@ from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError
 from d2t_jax.matching import Matcher
 from d2t_jax.matching.demands import Demands
-from d2t_jax.systems.felix.steps import Step
 from d2t_jax.systems.windows import windows
 
 GUARDS = ("off", "rerank", "strict")
@@ -28,8 +27,8 @@ class Output(NamedTuple):
     """The `n_best` texts, best first."""
     method: str = "model"
     """One of METHODS. An editor gives `template` for a text that it has not changed."""
-    steps: Sequence[Step] = ()
-    """Those of an editing system."""
+    steps: Sequence[Mapping[str, str | list[str]]] = ()
+    """How the text came about, as `--explain` shows it. Each step has the `text` after it."""
     spares: Sequence[Candidate] = ()
     """What else the search has found."""
     group_sizes: Sequence[int] = ()

@@ -9,9 +9,8 @@ from d2t_jax.inputs.templates import Templates
 from d2t_jax.matching import Matcher
 from d2t_jax.systems.felix.arranging import Arranger
 from d2t_jax.systems.felix.clauses import Passage, split_into_clauses
-from d2t_jax.systems.felix.connectives import RELATIVE, sentence_shares
-from d2t_jax.systems.felix.pairs import text_pairs
-from d2t_jax.systems.felix.sentences import Lexicalizer
+from d2t_jax.systems.felix.lexicalizer import Lexicalizer
+from d2t_jax.systems.felix.pairs import RELATIVE, sentence_shares, text_pairs
 from d2t_jax.systems.felix.settings import EditSettings
 
 pytestmark = pytest.mark.real_data

@@ -13,11 +13,11 @@ from d2t_jax.matching import Matcher
 from d2t_jax.systems.felix.arranging import Arranger
 from d2t_jax.systems.felix.editor import Editor, Felix
 from d2t_jax.systems.felix.felix_origin import felix_origin
-from d2t_jax.systems.felix.rules import Request
-from d2t_jax.systems.felix.sentences import Lexicalizer
+from d2t_jax.systems.felix.fusing import Editing
+from d2t_jax.systems.felix.lexicalizer import Lexicalizer
 from d2t_jax.systems.felix.settings import EditSettings
-from d2t_jax.systems.felix.system import Editing
-from d2t_jax.systems.felix.words import content_words
+from d2t_jax.systems.felix.surface import content_words
+from d2t_jax.systems.felix.tagging import EditInput
 from tests import tiny
 
 VALUES = ["Ada Harper-Parker", "1,231.2 (abc)", "Łódź 東京", "red tea Inc.", "blue and green"]
@@ -29,7 +29,7 @@ FACTS = [
 ]
 TEMPLATES = Templates({verb: [f"<subject> {verb} <object>."] for verb in ("likes", "hates")})
 TEXTS = [" ".join(map(TEMPLATES.first, facts)) for facts in FACTS]
-REQUESTS = list(map(Request, TEXTS, FACTS))
+REQUESTS = list(map(EditInput, TEXTS, FACTS))
 unguarded = functools.partial(EditSettings, mend=False, keep_words=False)
 
 
@@ -86,7 +86,7 @@ def test_only_linking_words_come_and_go(editor):
 def test_at_a_seam_nothing_moves_and_only_a_known_link_comes(editor):
     settings = EditSettings()
     outputs = list(system_of(editor, settings).stream(map(Record, FACTS)))
-    assert any(x.steps[1].refused or x.steps[1].changes for x in outputs)
+    assert any({"refused", "kept"} & x.steps[1].keys() for x in outputs)
     for output, (first, second) in zip(outputs, FACTS, strict=True):
         start = re.escape(f"{first.subject} likes {first.object.removesuffix('.')}")
         link = rf"\.?,? (and|(and )?(?i:it|he|she)|{re.escape(first.subject)})"
@@ -101,8 +101,8 @@ def test_a_guarded_text_states_every_value_however_long(editor, guard):
     records = [Record(facts) for facts in (*FACTS, many, huge)]
     outputs = list(system_of(editor, settings).stream(records))
     assert [Matcher().match(x.record.facts, x.text).missing for x in outputs] == [[]] * len(records)
-    assert len(outputs[-2].steps[-1].text) < len(outputs[-2].text) / 2
-    assert outputs[-1].steps[1].refused == "the text exceeds edit.window"
+    assert len(outputs[-2].steps[-1]["text"]) < len(outputs[-2].text) / 2
+    assert outputs[-1].steps[1]["refused"] == "the text exceeds edit.window"
 
 
 def test_the_most_fluent_candidate_may_be_the_unedited_text(editor):

@@ -5,12 +5,10 @@ from hypothesis import strategies as st
 
 from d2t_jax.data.records import Record
 from d2t_jax.models.felix import DELETE, KEEP
-from d2t_jax.systems.felix.alignment import align
-from d2t_jax.systems.felix.examples import Labeller
-from d2t_jax.systems.felix.faults import new_fault
-from d2t_jax.systems.felix.labels import Edit, Gaps
+from d2t_jax.systems.felix.edits import Edit, InserterInput, changes, spell
+from d2t_jax.systems.felix.labels import Labeller, align
 from d2t_jax.systems.felix.settings import EditSettings
-from d2t_jax.systems.felix.spelling import changes, spell
+from d2t_jax.systems.felix.surface import new_fault
 
 WORDS = ["Ada", "Bo", "likes", "and", "the", "tea", ".", ",", "abc", "a-b", "12", "東", "[MASK]"]
 texts = st.lists(st.sampled_from(WORDS), max_size=14).map(" ".join)
@@ -70,7 +68,7 @@ def test_changes_are_named_in_words(vocabulary):
 def test_the_inserter_sees_masks_and_then_what_was_deleted(vocabulary):
     source = vocabulary.split("Ada likes tea. Ada hates jazz")
     edit = Edit([0, 1, 2, 3, 6, 7, 8], [[], [], [], [7], [], [], []])
-    gaps = Gaps.of(source.ids, edit, vocabulary)
+    gaps = InserterInput.of(source.ids, edit, vocabulary)
     shown = " ".join(vocabulary.tokens[token] for token in gaps.tokens)
     assert shown == "[CLS] Ada likes tea [MASK] [unused1] . Ada [unused2] hates jazz [SEP]"
     assert (gaps.masks, gaps.types) == ([4], [0] * 5 + [1] * 4 + [0] * 3)

@@ -5,10 +5,13 @@ import pytest
 from d2t_jax.data.fusion_corpora import open_corpus
 from d2t_jax.inputs.batch_plan import Batching
 from d2t_jax.inputs.batches import Share
-from d2t_jax.systems.felix import mixing
 from d2t_jax.systems.felix.columns import ColumnBatches
-from d2t_jax.systems.felix.connectives import RELATIVE, added_connective
-from d2t_jax.systems.felix.examples import Labeller
+from d2t_jax.systems.felix.labels import Labeller
+from d2t_jax.systems.felix.pairs import (
+    RELATIVE,
+    added_connective,
+    draw_labelled,
+)
 from d2t_jax.systems.felix.settings import EditSettings, MixSettings
 from tests import tiny
 
@@ -25,7 +28,7 @@ def draw(vocabulary, tmp_path_factory):
         def label(pair):
             return labeller.label(pair, settings.min_edits)
 
-        return mixing.draw(split, count, [seed], settings, label, shares)
+        return draw_labelled(split, count, [seed], settings, label, shares)
 
     return draw
 

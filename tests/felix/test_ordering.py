@@ -8,10 +8,8 @@ from hypothesis import strategies as st
 
 from d2t_jax.metrics.orders import order_scores, random_order_scores
 from d2t_jax.models import ordering
-from d2t_jax.systems.felix.arranging import Arranger
+from d2t_jax.systems.felix.arranging import Arranger, OrderPredictor, gold_order, order_example
 from d2t_jax.systems.felix.clauses import Passage
-from d2t_jax.systems.felix.gold_order import gold_order
-from d2t_jax.systems.felix.order_model import OrderPredictor, order_example
 from tests import tiny
 
 UNITS = ["Ada was born in London.", "London is in England.", "Ada likes tea.", "Ada knows Bo."]

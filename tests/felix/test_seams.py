@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from d2t_jax.data.records import Fact
 from d2t_jax.inputs.templates import by_subject
-from d2t_jax.systems.felix.seams import Seam
+from d2t_jax.systems.felix.tagging import EditInput
 
 FACTS = [
     Fact("Ada", "birthPlace", "London"),
@@ -46,7 +46,7 @@ HOME = "The home of Ada is London."
     ],
 )
 def test_a_name_goes_only_where_the_reader_can_supply_it(text, sentence, edited, is_true):
-    assert (edited in Seam.of(f"{text} {sentence}", len(text) + 1, FACTS).texts) == is_true
+    assert (edited in EditInput(f"{text} {sentence}", FACTS, len(text) + 1).seam.texts) == is_true
 
 
 def test_a_value_that_holds_a_link_or_a_full_stop_is_one_name():
@@ -55,12 +55,12 @@ def test_a_value_that_holds_a_link_or_a_full_stop_is_one_name():
         Fact("St. Kitts and Nevis", "size", "9"),
     ]
     text = "St. Kitts and Nevis belongs to Acme Inc."
-    seam = Seam.of(f"{text} St. Kitts and Nevis measures 9.", len(text) + 1, facts)
+    seam = EditInput(f"{text} St. Kitts and Nevis measures 9.", facts, len(text) + 1).seam
     assert f"{text} and measures 9." in seam.texts
 
 
 def test_a_text_without_a_full_stop_loses_no_character():
-    seam = Seam.of(f"Ada was born in London! {WORKS}", len(BORN) + 1, FACTS)
+    seam = EditInput(f"Ada was born in London! {WORKS}", FACTS, len(BORN) + 1).seam
     assert all(text.startswith("Ada was born in London! ") for text in seam.texts)
 
 
@@ -115,14 +115,14 @@ def test_a_text_without_a_full_stop_loses_no_character():
 )
 def test_no_join_changes_the_meaning(facts, text, sentence, false):
     facts = [Fact(*fact.split("|")) for fact in facts.split(";")]
-    texts = Seam.of(f"{text} {sentence}", len(text) + 1, facts).texts
+    texts = EditInput(f"{text} {sentence}", facts, len(text) + 1).seam.texts
     assert [each for each in texts if false in each] == []
 
 
 def test_a_pronoun_carries_its_topic_on():
     text = f"{BORN} She works in Logic."
     facts = [*FACTS, Fact("Ada", "died", "1852")]
-    texts = Seam.of(f"{text} Ada died in 1852.", len(text) + 1, facts).texts
+    texts = EditInput(f"{text} Ada died in 1852.", facts, len(text) + 1).seam.texts
     assert f"{BORN} She works in Logic and died in 1852." in texts
 
 

@@ -7,11 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from d2t_jax.decoding.pointers import best_path
-from d2t_jax.decoding.tags import tag_and_point
 from d2t_jax.models import felix
 from d2t_jax.models.bert import BertConfig
 from d2t_jax.models.transformer import block_shape
+from d2t_jax.systems.felix.tagging import best_path, tag_and_point
 
 SEGMENTS = np.array([[1] * 9 + [2] * 6 + [0]], np.int32)
 TOKENS = np.random.default_rng(0).integers(1, 40, SEGMENTS.shape, np.int32)

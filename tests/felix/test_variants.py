@@ -12,8 +12,7 @@ from d2t_jax.errors import UserError
 from d2t_jax.runs.loading import load_system
 from d2t_jax.runs.training import train_run
 from d2t_jax.systems.felix import sentence_model
-from d2t_jax.systems.felix.generated import is_sound
-from d2t_jax.systems.felix.sentences import GENERATED
+from d2t_jax.systems.felix.lexicalizer import GENERATED, is_sound
 from tests import tiny
 
 BASELINE = {"model__kind": "templates", "edit__language_model": None}
@@ -45,7 +44,7 @@ def test_a_run_keeps_its_sentence_model_and_caches_what_it_writes(
     shutil.rmtree(writer)
     record = Record((Fact("Ada", "likes", "tea"), Fact("Ada", "likes", "Quux zorp")))
     (output,) = load_system(str(tmp_path / "run")).stream([record])
-    assert [step.template for step in output.steps] == [GENERATED, "<subject> likes <object>."]
+    assert [step["template"] for step in output.steps] == [GENERATED, "<subject> likes <object>."]
     assert output.text.endswith("Ada likes tea. Ada likes Quux zorp.")
     monkeypatch.delattr(sentence_model, "_load")
     assert load_system(str(tmp_path / "run")).generate([record]) == [output.text]

@@ -14,17 +14,14 @@ from d2t_jax.data.settings import FUSION
 from d2t_jax.errors import require
 from d2t_jax.models.felix import DELETE
 from d2t_jax.nn.precision import product_dtype
-from d2t_jax.systems.felix.alignment import align
-from d2t_jax.systems.felix.connectives import sentence_shares
 from d2t_jax.systems.felix.editor import Editor
-from d2t_jax.systems.felix.examples import Labeller
-from d2t_jax.systems.felix.mixing import sampled_pairs
-from d2t_jax.systems.felix.pairs import text_pairs
+from d2t_jax.systems.felix.edits import Vocabulary
+from d2t_jax.systems.felix.fusing import unedited_share
+from d2t_jax.systems.felix.labels import Labeller, align
+from d2t_jax.systems.felix.pairs import sampled_pairs, sentence_shares, text_pairs
 from d2t_jax.systems.felix.parsing import parser
-from d2t_jax.systems.felix.pieces import Vocabulary
 from d2t_jax.systems.felix.stages import lexicalizer_of, stored_pairs
 from d2t_jax.systems.felix.stored import load_editing, load_felix, stored_vocabulary
-from d2t_jax.systems.felix.system import unedited_share
 from d2t_jax.systems.predictions import predict
 from d2t_jax.systems.run_folder import RunFolder
 

@@ -1,4 +1,8 @@
-"""Splits texts into clauses, each of which is a sentence of its own."""
+"""Splits texts into clauses, each of which is a sentence of its own.
+
+The rules are the three of Zhang et al. (2020), over a dependency parse alone. Each rule looks at
+one word below a clause's verb, and says whether a new clause starts there.
+"""
 
 import itertools
 import re
@@ -8,10 +12,16 @@ from typing import NamedTuple
 from d2t_jax.data.records import Fact
 from d2t_jax.inputs.templates import answer
 from d2t_jax.matching import Matcher, answer_name
-from d2t_jax.systems.felix.clause_rules import Cut, Piece, cut_at
-from d2t_jax.systems.felix.faults import new_fault
-from d2t_jax.systems.felix.parsing import Parse, Word, marked_sentences, parse
-from d2t_jax.systems.felix.reattachment import reattach, subject_of
+from d2t_jax.systems.felix.parsing import (
+    NOUNS,
+    Parse,
+    Word,
+    marked_sentences,
+    parse,
+    reattach,
+    subject_of,
+)
+from d2t_jax.systems.felix.surface import new_fault
 
 _LONGEST_SENTENCE = 1000
 """In characters. A longer one stays whole."""
@@ -19,6 +29,21 @@ _MARKS = (",", ";", ".")
 _BROKEN = re.compile(
     r"^(?:Wh(?:o|ich|ere|ose)|That) [^A-Z]*$|^Where |\bwh(?:o|ich|ere|ose)(?:'s)?\.$|\.,"
 )
+
+
+ClauseWord = Word | str
+"""A word of the sentence, or one that a rule supplies."""
+
+# A phrase that opens with one of these says where or what its noun is.
+_STATES = ("in", "at", "on", "near", "from", "of", "by", "under", "within", "beside", "next")
+_QUANTIFIERS = ("no", "only", "every", "any", "each", "all")
+# After "was born in Rome and", these are past tenses. Others in -ed may be that, or passives.
+_INTRANSITIVES = (
+    *("died", "retired", "graduated", "worked", "played", "served", "lived", "studied"),
+    *("resided", "competed", "performed", "passed", "ceased", "ended", "started", "moved"),
+)
+_TRANSITIVES = ("published", "named", "renamed", "added", "educated", "killed", "selected", "hired")
+_PAST_EVENTS = ("born", "founded", "established", "built", "created", "written", "completed")
 
 
 class Passage(NamedTuple):
@@ -72,14 +97,14 @@ def _sentences(parsed: Parse) -> list[str]:
     if root.pos_ not in ("VERB", "AUX") or not subject_of(root):
         return []
     clauses = sorted(_clauses(Cut(root, None), []), key=lambda clause: clause[0])
-    if any(_has_a_stray_verb(pieces, head) for head, pieces in clauses):
+    if any(_has_a_stray_verb(clause, head) for head, clause in clauses):
         return []
-    return [_spelled(pieces, parsed) for _, pieces in clauses]
+    return [_spelled(clause, parsed) for _, clause in clauses]
 
 
-def _has_a_stray_verb(pieces: Sequence[Piece], head: int) -> bool:
+def _has_a_stray_verb(clause: Sequence[ClauseWord], head: int) -> bool:
     """One that goes on from a clause that was cut out, where the parser tied it to another."""
-    words = [piece for piece in pieces if not isinstance(piece, str)]
+    words = [item for item in clause if not isinstance(item, str)]
     return any(
         word.dep_ in ("conj", "dep", "ccomp", "advcl", "cc")
         and word.head.i < word.i - 1 != before.i
@@ -88,7 +113,7 @@ def _has_a_stray_verb(pieces: Sequence[Piece], head: int) -> bool:
     )
 
 
-def _clauses(cut: Cut, phrase: Sequence[Piece]) -> Iterator[tuple[int, list[Piece]]]:
+def _clauses(cut: Cut, phrase: Sequence[ClauseWord]) -> Iterator[tuple[int, list[ClauseWord]]]:
     """Each with the place of its head. `phrase` names what the cut is about."""
     own_subject = subject_of(cut.head)
     subject = cut.about if own_subject is None or own_subject in cut.dropped else own_subject
@@ -129,23 +154,23 @@ def _with_its_marks(head: Word) -> Sequence[Word]:
     return words[start - (before in (",", "(")) : end + closes]
 
 
-def _trimmed(words: Sequence[Word]) -> list[Piece]:
+def _trimmed(words: Sequence[Word]) -> list[ClauseWord]:
     inner = [at for at, word in enumerate(words) if word.text not in _MARKS]
     return list(words[inner[0] : inner[-1] + 1]) if inner else []
 
 
-def _spelled(pieces: Sequence[Piece], parsed: Parse) -> str:
+def _spelled(clause: Sequence[ClauseWord], parsed: Parse) -> str:
     """Words keep their own characters, and the space before them."""
     text, parts = parsed.sentence.text, []
-    for number, piece in enumerate(pieces):
-        if isinstance(piece, str):
-            word, is_value, clings = piece, False, piece in (",", "'s")
+    for number, item in enumerate(clause):
+        if isinstance(item, str):
+            word, is_value, clings = item, False, item in (",", "'s")
         else:
-            start, end = parsed.spans[piece.i]
+            start, end = parsed.spans[item.i]
             word, clings = text[start:end], start > 0 and text[start - 1] != " "
             is_value = any(start == at for at, _ in parsed.sentence.values)
-            clings &= piece.is_punct or piece.tag_ == "POS" or _follows(piece, pieces[number - 1])
-            if number and not start and not is_value and piece.pos_ != "PROPN":
+            clings &= item.is_punct or item.tag_ == "POS" or _follows(item, clause[number - 1])
+            if number and not start and not is_value and item.pos_ != "PROPN":
                 word = word[0].lower() + word[1:]
         # A capital would change a value such as "iPhone".
         if not number and (word.islower() or not is_value):
@@ -154,5 +179,157 @@ def _spelled(pieces: Sequence[Piece], parsed: Parse) -> str:
     return "".join(parts).removesuffix(".") + "."
 
 
-def _follows(word: Word, piece: Piece) -> bool:
-    return not isinstance(piece, str) and piece.i == word.i - 1
+def _follows(word: Word, item: ClauseWord) -> bool:
+    return not isinstance(item, str) and item.i == word.i - 1
+
+
+class Cut(NamedTuple):
+    head: Word
+    """It and the words below it make the new clause."""
+    about: Word | None
+    """The noun whose phrase opens that clause. None if it has its own subject."""
+    link: Sequence[ClauseWord] = ()
+    """What follows that phrase."""
+    dropped: Sequence[Word] = ()
+    preposition: str = ""
+    """What precedes that phrase."""
+
+
+def cut_at(word: Word, verb: Word, subject: Word | None) -> Cut | None:
+    """`verb` heads the clause that `word` is in, and `subject` is what that clause is about."""
+    if word.dep_ != "conj" and _is_restrictive(word, verb):
+        return None
+    return (
+        _wh(word, verb, subject)
+        or _conjunction(word, verb, subject)
+        or _insertion(word, verb, subject)
+    )
+
+
+def _is_restrictive(word: Word, verb: Word) -> bool:
+    """In "is not a pub that serves tea" and "no player who left", nothing serves or left."""
+    is_denied = _has(verb, "neg") and word.head.i > verb.i
+    return is_denied or any(x.lower_ in _QUANTIFIERS for x in word.head.lefts)
+
+
+def _wh(word: Word, verb: Word, subject: Word | None) -> Cut | None:
+    """A relative pronoun gives way to the noun that it stands for."""
+    first = next((x for x in word.subtree if not x.is_punct), word)
+    if word.dep_ != "relcl" or first.tag_ not in ("WDT", "WP", "WP$", "WRB"):
+        return None
+    # A head that is no noun shows a misreading, or a remark on the whole sentence.
+    if word.head.pos_ not in (*NOUNS, "NUM") or first.lower_ in ("when", "why", "what", "how"):
+        return None
+    if first.doc[first.i + 1 : first.i + 2].text in ("'s", "’s"):  # Often a slip for "whose".
+        return None
+    about = _referent(word.head, verb, subject)
+    if first.lower_ == "where":
+        is_whole = word.pos_ in ("VERB", "AUX") and (subject_of(word) or _has(word, "expl"))
+        # What follows an "and" there may be in that place too, or may not.
+        is_alone = not any(x.lower_ == "and" for x in word.doc[word.i :])
+        return Cut(word, word.head, [","], [first], "in") if is_whole and is_alone else None
+    # "Ajax, which Bosz manages" would give "Ajax Bosz manages".
+    is_object = first.lower_ != "whose" and subject_of(word) not in (None, first)
+    if is_object and (about != word.head or about.pos_ != "NOUN"):
+        return None
+    # In "the capital of Spain, which is Madrid", the clause may be about either.
+    owner = word.head.head.head if word.head.head.lower_ == "of" else None
+    if owner is not None and owner == subject and first.lower_ != "whose":
+        return None
+    return Cut(word, about, ["'s"] * (first.lower_ == "whose"), [first])
+
+
+def _conjunction(word: Word, verb: Word, subject: Word | None) -> Cut | None:
+    """An "and" before a verb gives way to the subject, and one before a subject to nothing."""
+    if word.dep_ != "conj" or word.head != verb or word.pos_ not in ("VERB", "AUX"):
+        return None
+    joined = [x for each in (word, *word.conjuncts) for x in each.children if x.dep_ == "cc"]
+    if not joined or any(x.lower_ not in ("and", "plus") for x in joined):
+        return None
+    dropped = [x for x in verb.children if x.dep_ == "cc"]
+    if own := subject_of(word):
+        return None if own.left_edge.tag_.startswith("W") else Cut(word, None, (), dropped)
+    if _has(word, "expl"):
+        return Cut(word, None, (), dropped)
+    # After "whose leader is Lee and is made", the parser's subject is seldom the one that is meant.
+    if any(x.lower_ == "whose" for x in verb.subtree if x.i < verb.i):
+        return None
+    if (borrowed := _shared_auxiliaries(word, verb)) is None:
+        return None
+    # In "is not sold and used" or "writes and sells books", the second verb is not on its own.
+    is_bare = not any(x.dep_ not in ("cc", "conj", "punct") for x in verb.rights)
+    if (
+        subject is None
+        or (borrowed and _has(verb, "neg"))
+        or (is_bare and not _has(word, "advmod"))
+    ):
+        return None
+    return Cut(word, subject, borrowed, dropped)
+
+
+def _insertion(word: Word, verb: Word, subject: Word | None) -> Cut | None:
+    """A modifier becomes a statement about its noun."""
+    noun = word.head
+    if word.dep_ == "advcl" and noun == verb and word.tag_ == "VBN" and word.left_edge.i == 0:
+        opens = subject and word == word.left_edge and not subject_of(word)
+        return Cut(word, subject, [_copula(subject, word)]) if opens else None
+    if noun.pos_ not in NOUNS:
+        return None
+    about = _referent(noun, verb, subject)
+    if word.dep_ == "relcl":
+        return Cut(word, noun) if subject_of(word) and word.left_edge.tag_[0] not in "IW" else None
+    set_off = word.i > noun.i and word.left_edge.nbor(-1).text in (",", "(")
+    is_participle = word.dep_ == "acl" and word.tag_ == "VBN" and not subject_of(word)
+    # "London, England" does not say that London is England.
+    is_apposition = word.dep_ == "appos" and (
+        word.left_edge.lower_ in ("a", "an") or (word.pos_ == "NOUN" and _has(word, "det"))
+    )
+    # A description of the subject needs no comma: "Bakso is a dish made with beef".
+    is_said = set_off or (is_participle and about != noun)
+    is_modifier = word.n_rights and (
+        word.dep_ == "amod" or (word.dep_ == "prep" and word.lower_ in _STATES)
+    )
+    if set_off and word.dep_ == "prep" and word.lower_ == "with":
+        return Cut(word, about, ["have" if _is_plural(about) else "has"], [word])
+    if is_said and (is_participle or is_apposition or is_modifier):
+        return Cut(word, about, [_copula(about, word)])
+    return None
+
+
+def _referent(noun: Word, verb: Word, subject: Word | None) -> Word:
+    """In "Ada is a writer who sings", the one who sings is Ada."""
+    is_description = noun.dep_ == "attr" and noun.head == verb and noun.pos_ == "NOUN"
+    return subject if subject and is_description and not noun.conjuncts else noun
+
+
+def _shared_auxiliaries(word: Word, verb: Word) -> list[ClauseWord] | None:
+    """Those that `word` leaves out, as in "is located in Rome and owned by Ada". None if unsure."""
+    if _has(word, "aux", "auxpass"):
+        return []
+    before = [x for x in verb.lefts if x.dep_ in ("aux", "auxpass")]
+    before = before or [verb] * (verb.pos_ == "AUX")
+    if word.tag_ in ("VB", "VBG"):
+        is_modal = any(x.tag_ == "MD" or x.lower_ in ("do", "does", "did") for x in before)
+        return before if is_modal == (word.tag_ == "VB") else []
+    if word.tag_ not in ("VBN", "VBD") or _has(word, "dobj") or not before:
+        return []
+    is_passive = _has(word, "agent") or (word.tag_ == "VBN" and not word.lower_.endswith("ed"))
+    is_present = before[-1].lower_ in ("is", "are", "been", "be")
+    if word.lower_ in _INTRANSITIVES and not (is_present or is_passive):
+        return []
+    if is_passive or word.lower_ in _TRANSITIVES or (is_present and word.tag_ == "VBN"):
+        return before
+    return None if word.lower_.endswith("ed") else []
+
+
+def _copula(noun: Word, modifier: Word) -> str:
+    is_past = modifier.lower_ in _PAST_EVENTS
+    return (("is", "are"), ("was", "were"))[is_past][_is_plural(noun)]
+
+
+def _is_plural(noun: Word) -> bool:
+    return noun.tag_ == "NNS" or noun.lower_ == "they"
+
+
+def _has(word: Word, *relations: str) -> bool:
+    return any(child.dep_ in relations for child in word.children)

@@ -2,27 +2,84 @@
 
 import dataclasses
 import functools
+import heapq
+import itertools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from d2t_jax.decoding.pointers import best_path
-from d2t_jax.decoding.tags import tag_and_point
 from d2t_jax.models import bert, felix
 from d2t_jax.models.packed import Packed
 from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.weights import Weights
-from d2t_jax.systems.felix.filling import Choices, Edited, Gapped
-from d2t_jax.systems.felix.labels import Edit, Gaps
-from d2t_jax.systems.felix.pieces import Vocabulary
-from d2t_jax.systems.felix.rules import Request, end_rules, kept_runs, rules_for
+from d2t_jax.systems.felix.edits import (
+    Changes,
+    Edit,
+    InserterInput,
+    Pieces,
+    Vocabulary,
+    changes,
+    spell,
+)
+from d2t_jax.systems.felix.seams import LONGEST_LINK
 from d2t_jax.systems.felix.settings import EditSettings
+from d2t_jax.systems.felix.tagging import (
+    EditInput,
+    best_path,
+    end_rules,
+    kept_runs,
+    rules_for,
+    tag_and_point,
+)
+
+Choices = Sequence[tuple[float, int]]
+"""The likeliest tokens of a mask, each after its logit."""
+
+_FILLINGS = 16
+"""How many of their combinations are tried at a seam."""
+
 
 _MASKS_AT_ONCE = 128
 _CHOICES = 6
+
+
+class Edited(NamedTuple):
+    text: str
+    changes: Changes
+
+
+class _MaskedEdit(NamedTuple):
+    """An edit that has masks for its insertions."""
+
+    index: int
+    """That of its input, in the batch."""
+    request: EditInput
+    source: Pieces
+    edit: Edit
+
+    def widened(self, mask: int) -> "_MaskedEdit":
+        """With one more mask at its seam, before which nothing is deleted or moved."""
+        inserted = [list(tokens) for tokens in self.edit.inserted]
+        for place in self.request.seam.joint_tokens(self.source) if self.request.seam else ():
+            inserted[place].append(mask)
+        return self._replace(edit=self.edit._replace(inserted=inserted))
+
+    def filled(self, choices: Sequence[Choices], vocabulary: Vocabulary) -> Edited:
+        """With the likeliest tokens that fit, or else the likeliest."""
+        fillings = [tuple(each[0] for each in choices)]
+        if self.request.seam and len(choices) <= LONGEST_LINK:
+            every = itertools.product(*choices)
+            fillings = heapq.nlargest(_FILLINGS, every, lambda x: sum(logit for logit, _ in x))
+        edits = [self.edit.filled(token for _, token in each) for each in fillings]
+        spelled = ((spell(self.source, edit, vocabulary), edit) for edit in edits)
+        likeliest = next(spelled)
+        allowed = (x for x in itertools.chain([likeliest], spelled) if self.request.allows(x[0]))
+        text, edit = next(allowed, likeliest)
+        return Edited(text, changes(self.source, edit, vocabulary))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,26 +105,26 @@ class Editor(Packed):
         offsets = [-(-n // 2) * (1.5 if n % 2 else -1.5) for n in range(settings.candidates)]
         self._boldness = self.copy(settings.boldness + np.array(offsets, np.float32))
 
-    def edit(self, requests: Sequence[Request]) -> list[list[Edited]]:
+    def edit(self, requests: Sequence[EditInput]) -> list[list[Edited]]:
         """Up to `candidates` different edits of each text. Each must fit the window."""
         sources = [self.vocabulary.split(request.text) for request in requests]
         rules = [rules_for(*each, self._settings) for each in zip(sources, requests, strict=True)]
         run = functools.partial(tag_and_point, self._tagger, self._boldness)
         tagged = self.map(run, [source.ids for source in sources], rules)
-        drafts = [
-            Gapped(index, sources[index], edit, requests[index].seam)
+        masked = [
+            _MaskedEdit(index, requests[index], sources[index], edit)
             for index, each in enumerate(tagged)
             for edit in self._ordered(each, rules[index], requests[index].seam is None)
         ]
-        filled = self._fill(drafts)
+        filled = self._fill(masked)
         # The tagger counts a link's tokens before it has seen which words go, and may count short.
-        misfits = [i for i, x in enumerate(filled) if x and not drafts[i].fits(x.text)]
-        again = self._fill([drafts[i].widened(self.vocabulary.mask) for i in misfits])
+        misfits = [i for i, x in enumerate(filled) if x and not masked[i].request.allows(x.text)]
+        again = self._fill([masked[i].widened(self.vocabulary.mask) for i in misfits])
         for i, edited in zip(misfits, again, strict=True):
-            filled[i] = edited if edited and drafts[i].fits(edited.text) else filled[i]
+            filled[i] = edited if edited and masked[i].request.allows(edited.text) else filled[i]
         found: list[list[Edited]] = [[] for _ in requests]
-        for draft, edited in zip(drafts, filled, strict=True):
-            found[draft.request].extend([edited] if edited else [])
+        for each, edited in zip(masked, filled, strict=True):
+            found[each.index].extend([edited] if edited else [])
         return found
 
     def free_tags(self, texts: Sequence[Sequence[int]]) -> list[Int[np.ndarray, " length"]]:
@@ -91,19 +148,18 @@ class Editor(Packed):
                 edits[tags] = Edit.from_labels(tags, order, self.vocabulary.mask)
         return list(edits.values())
 
-    def _fill(self, drafts: Sequence[Gapped]) -> list[Edited | None]:
+    def _fill(self, masked: Sequence[_MaskedEdit]) -> list[Edited | None]:
         """None for an edit whose gaps are too long for BERT."""
-        every = [Gaps.of(x.source.ids, x.edit, self.vocabulary) for x in drafts]
-        gaps = [x for x in every if x.masks and len(x.tokens) <= self.max_length]
+        every = [InserterInput.of(x.source.ids, x.edit, self.vocabulary) for x in masked]
+        readable = [not x.masks or len(x.tokens) <= self.max_length for x in every]
+        gaps = [x for x in itertools.compress(every, readable) if x.masks]
         run = functools.partial(_states, self._inserter)
         states = self.map(run, [x.tokens for x in gaps], [x.types for x in gaps])
         at_masks = [each[x.masks] for each, x in zip(states, gaps, strict=True)]
         choices = iter(self._likeliest(np.concatenate(at_masks)) if gaps else ())
         return [
-            None
-            if x.masks and len(x.tokens) > self.max_length
-            else draft.filled([next(choices) for _ in x.masks], self.vocabulary)
-            for draft, x in zip(drafts, every, strict=True)
+            each.filled([next(choices) for _ in x.masks], self.vocabulary) if fits else None
+            for each, x, fits in zip(masked, every, readable, strict=True)
         ]
 
     def _likeliest(self, states: Float[np.ndarray, "masks width"]) -> list[Choices]:

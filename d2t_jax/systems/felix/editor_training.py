@@ -16,9 +16,9 @@ from d2t_jax.data.splits import spread
 from d2t_jax.errors import require
 from d2t_jax.models.felix import FelixConfig
 from d2t_jax.nn.weights import Weights
-from d2t_jax.systems.felix import mixing
-from d2t_jax.systems.felix.examples import UNLABELLED, Labelled, Labeller
 from d2t_jax.systems.felix.felix_origin import FelixOrigin
+from d2t_jax.systems.felix.labels import UNLABELLED, Labelled, Labeller
+from d2t_jax.systems.felix.pairs import connective_shares, draw_labelled
 from d2t_jax.systems.felix.stored import stored_vocabulary
 from d2t_jax.systems.felix.tasks import STAGES
 from d2t_jax.systems.run_folder import RunFolder
@@ -94,12 +94,12 @@ def _phases(
     """With the counts of the pairs that were labelled."""
     mix, phases = config.mix, []
     counts: dict[str, dict[str, int]] = {}
-    shares = mixing.connective_shares(pairs["train"]) if mix.match_connectives else None
+    shares = connective_shares(pairs["train"]) if mix.match_connectives else None
     label = functools.partial(labeller.label, min_edits=mix.min_edits)
 
     def drawn(split: str, count: int, *seed: int) -> Labelled:
         assert corpus
-        return mixing.draw(corpus.splits[split], count, seed, mix, label, shares)
+        return draw_labelled(corpus.splits[split], count, seed, mix, label, shares)
 
     def by_epoch(count: int) -> Callable[[int], Labelled]:
         draw = functools.partial(drawn, "train", count, config.train.seed)

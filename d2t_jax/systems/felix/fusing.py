@@ -1,26 +1,140 @@
-"""Grows texts by one sentence a round, and keeps only the edits that pass the guards."""
+"""The iterative editing system: a true sentence for each fact, fused one at a time.
+
+All texts grow by one sentence a round. A text keeps an edit only if the edit passes the guards.
+"""
 
 import dataclasses
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterable, Iterator, Sequence
 
-from d2t_jax.data.records import Fact
+from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.sentences import sentence_starts
+from d2t_jax.errors import require
 from d2t_jax.matching import Matcher
+from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.systems.felix.arranging import Arranger
 from d2t_jax.systems.felix.clauses import Passage
-from d2t_jax.systems.felix.editor import Editor
-from d2t_jax.systems.felix.faults import new_fault
-from d2t_jax.systems.felix.filling import Edited
-from d2t_jax.systems.felix.mentions import mentions
-from d2t_jax.systems.felix.rules import Request
-from d2t_jax.systems.felix.seams import Seam
-from d2t_jax.systems.felix.sentences import Fluency, Sentence
+from d2t_jax.systems.felix.editor import Edited, Editor
+from d2t_jax.systems.felix.lexicalizer import Facts, Fluency, Lexicalizer, Sentence
 from d2t_jax.systems.felix.settings import EditSettings
-from d2t_jax.systems.felix.steps import Step
+from d2t_jax.systems.felix.surface import mentions, new_fault
+from d2t_jax.systems.felix.tagging import EditInput
+
+_logger = logging.getLogger(__name__)
+
+_TOO_LONG = "the edit exceeds what BERT reads"
+
+
+class Editing(System):
+    """Without an editor, this is the baseline that copies the templates."""
+
+    explains = True
+
+    def __init__(
+        self,
+        lexicalizer: Lexicalizer,
+        editor: Editor | None,
+        fluency: Fluency | None,
+        settings: EditSettings,
+        arranger: Arranger | None = None,
+        follows_references: bool = False,
+    ) -> None:
+        self._lexicalizer, self._edits = lexicalizer, editor is not None
+        self._follows_references = follows_references
+        # Edits at a seam leave the rest of a text alone, so taking it apart again would undo them.
+        at_each_step = self._edits and not settings.keep_words
+        self._arranger = None if at_each_step else arranger
+        self._fuser = _Fuser(editor, fluency, settings, arranger if at_each_step else None)
+
+    def write(self, records: Sequence[Record], first: int = 0) -> Iterator[Output]:
+        for record, partial in zip(records, self._partial_texts(records), strict=True):
+            method = "model" if any("kept" in step for step in partial.steps) else "template"
+            yield Output(record, [Candidate(partial.text, 0.0, False)], method, partial.steps)
+
+    def noted(self, outputs: Iterable[Output]) -> Iterator[Output]:
+        editable = unedited = doubtful = 0
+        for output in outputs:
+            record = output.record
+            if len(record.facts) != 1:
+                editable, unedited = editable + 1, unedited + (output.method == "template")
+            if record.text_so_far and not output.group_sizes:
+                doubtful += bool(Matcher().match(record.facts[:-1], record.text_so_far).missing)
+            yield output
+        if doubtful:
+            _logger.warning(
+                "In %d of the records, text_so_far does not spell out all facts but the last. Only "
+                "the last is added. A .jsonl output lists the values that are missing.",
+                doubtful,
+            )
+        if self._edits and editable:
+            _logger.info(
+                "%s of the %s texts that had something to fuse are unedited (%.1f%%).",
+                *(f"{unedited:,}", f"{editable:,}", 100 * unedited / editable),
+            )
+
+    def _partial_texts(self, records: Sequence[Record]) -> list[_PartialText]:
+        queues = [
+            sentences or [Sentence(_one_line(record.source), "", ())]
+            for record, sentences in zip(records, self._lexicalizer.sentences(records), strict=True)
+        ]
+        partials = [
+            _PartialText(
+                _one_line(x.text_so_far), x.facts[:-1] if x.text_so_far else (), self._model(x)
+            )
+            for x in records
+        ]
+        if self._arranger:
+            _arrange(partials, queues, self._arranger)
+        active = list(range(len(records)))
+        for round_ in range(max(map(len, queues), default=0)):
+            active = [index for index in active if round_ < len(queues[index])]
+            self._fuser.add([partials[i] for i in active], [queues[i][round_] for i in active])
+        return partials
+
+    def _model(self, record: Record) -> str:
+        require(
+            bool(record.references) or not self._follows_references,
+            "The gold order is that of a reference, and an input has none. Give references, or "
+            "use a run with another order.by.",
+        )
+        return record.references[0] if self._follows_references else ""
+
+
+def unedited_share(records: Sequence[Record], methods: Sequence[str]) -> float | None:
+    """In percent of the texts that had something to fuse, if any had."""
+    fusible = [x for record, x in zip(records, methods, strict=True) if len(record.facts) != 1]
+    return round(100 * fusible.count("template") / len(fusible), 2) if fusible else None
+
+
+def _arrange(
+    partials: Sequence[_PartialText], queues: Sequence[list[Sentence]], arranger: Arranger
+) -> None:
+    """Takes each text so far and its sentences apart, and leaves their units in its queue."""
+    jobs = [
+        (partial, queue) for partial, queue in zip(partials, queues, strict=True) if queue[0].facts
+    ]
+    for partial, queue in jobs:
+        if partial.open:
+            queue.insert(0, Sentence(partial.open, "", (*partial.facts, *queue[0].facts)))
+            partial.open, partial.facts = "", ()
+    split = iter(arranger.split([Passage(x.text, x.facts) for _, queue in jobs for x in queue]))
+    units = [[x._replace(text=text) for x in queue for text in next(split)] for _, queue in jobs]
+    models = [Passage(partial.reference, _facts_of(queue)) for partial, queue in jobs]
+    orders = arranger.orders([[unit.text for unit in some] for some in units], models)
+    for (_, queue), some, order in zip(jobs, units, orders, strict=True):
+        queue[:] = [some[index] for index in order]
+
+
+def _facts_of(sentences: Sequence[Sentence]) -> Facts:
+    return tuple(dict.fromkeys(fact for sentence in sentences for fact in sentence.facts))
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.splitlines()).strip()
 
 
 @dataclasses.dataclass
-class Draft:
+class _PartialText:
     open: str = ""
     """The end of the text, which the next step may edit."""
     facts: Sequence[Fact] = ()
@@ -28,7 +142,12 @@ class Draft:
     reference: str = ""
     """The text whose order is to be followed, if any."""
     settled: list[str] = dataclasses.field(default_factory=list)
-    steps: list[Step] = dataclasses.field(default_factory=list)
+    steps: list[dict[str, str | list[str]]] = dataclasses.field(default_factory=list)
+    """One for each sentence, with its `template`, the `sentence`, and the open `text` after it.
+
+    A step with an edit has the fields of `Changes` too, and `arranged` if the editor read the text
+    in another order. A step whose edit was dropped says why in `refused`.
+    """
 
     @property
     def text(self) -> str:
@@ -39,7 +158,7 @@ class Draft:
         self.open = self.open[length:]
 
 
-class Fuser:
+class _Fuser:
     def __init__(
         self,
         editor: Editor | None,
@@ -51,93 +170,97 @@ class Fuser:
         self._editor, self._settings, self._arranger = editor, settings, arranger
         self._fluency = fluency if settings.candidates > 1 else None
 
-    def add(self, drafts: Sequence[Draft], sentences: Sequence[Sentence]) -> None:
-        """Adds a sentence to each draft, and edits those that had a text before."""
+    def add(self, partials: Sequence[_PartialText], sentences: Sequence[Sentence]) -> None:
+        """Adds a sentence to each text, and edits the texts that were not empty."""
         editable, requests = [], []
-        for draft, sentence in zip(drafts, sentences, strict=True):
+        for partial, sentence in zip(partials, sentences, strict=True):
             # A sentence without facts is the user's own text, which is edited as it is.
-            begun = bool(draft.open) or not sentence.facts
-            draft.open = " ".join(filter(None, [draft.open, sentence.text]))
-            earlier = (fact for fact in draft.facts if fact not in sentence.facts)
-            draft.facts = (*earlier, *sentence.facts)[-self._settings.window :]
-            step = Step(sentence.template, sentence.text, draft.open)
-            if begun and self._editor and self._narrow(draft, self._editor):
-                at = max(0, len(draft.open) - len(sentence.text))
+            begun = bool(partial.open) or not sentence.facts
+            partial.open = " ".join(filter(None, [partial.open, sentence.text]))
+            earlier = (fact for fact in partial.facts if fact not in sentence.facts)
+            partial.facts = (*earlier, *sentence.facts)[-self._settings.window :]
+            text, refusal = partial.open, {}
+            if begun and self._editor and self._narrow(partial, self._editor):
+                text, at = partial.open, max(0, len(partial.open) - len(sentence.text))
                 has_seam = self._settings.keep_words and sentence.facts
-                seam = Seam.of(draft.open, at, draft.facts) if has_seam else None
-                if seam is None or len(seam.texts) > 1:
-                    requests.append(Request(draft.open, draft.facts, seam))
-                    editable.append(draft)
-                step = step._replace(text=draft.open)
+                request = EditInput(text, partial.facts, at if has_seam else None)
+                if request.seam is None or len(request.seam.texts) > 1:
+                    requests.append(request)
+                    editable.append(partial)
             elif begun:
-                refused = "the text exceeds edit.window" if self._editor else None
-                step = step._replace(text=sentence.text, refused=refused)
-                draft.settle(len(draft.open) - len(sentence.text))
-            draft.steps.append(step)
+                text = sentence.text
+                refusal = {"refused": "the text exceeds edit.window"} if self._editor else {}
+                partial.settle(len(partial.open) - len(text))
+            step = {"template": sentence.template, "sentence": sentence.text, "text": text}
+            partial.steps.append({**step, **refusal})
         if self._editor and editable:
             self._edit(editable, self._arranged(editable, requests, self._editor), self._editor)
 
     def _arranged(
-        self, drafts: Sequence[Draft], requests: Sequence[Request], editor: Editor
-    ) -> Sequence[Request]:
+        self, partials: Sequence[_PartialText], requests: Sequence[EditInput], editor: Editor
+    ) -> Sequence[EditInput]:
         if not self._arranger:
             return requests
         passages = [Passage(request.text, tuple(request.facts)) for request in requests]
-        texts = self._arranger.arranged(passages, [draft.reference for draft in drafts])
+        texts = self._arranger.arranged(passages, [partial.reference for partial in partials])
         fits = [len(editor.vocabulary.split(text)) <= self._settings.window for text in texts]
         return [
-            request._replace(text=text) if fit else request
+            EditInput(text, request.facts) if fit else request
             for request, text, fit in zip(requests, texts, fits, strict=True)
         ]
 
-    def _narrow(self, draft: Draft, editor: Editor) -> bool:
+    def _narrow(self, partial: _PartialText, editor: Editor) -> bool:
         """Settles the first sentences until the rest fits. Returns whether it then does."""
-        spans, window = editor.vocabulary.split(draft.open).spans, self._settings.window
+        spans, window = editor.vocabulary.split(partial.open).spans, self._settings.window
         if len(spans) <= window:
             return True
-        values = [span for some in mentions(draft.facts, draft.open).values() for span in some]
-        for start in sentence_starts(draft.open):
+        values = [span for some in mentions(partial.facts, partial.open).values() for span in some]
+        for start in sentence_starts(partial.open):
             if start > spans[-window][0] and not any(a < start < b for a, b in values):
-                draft.settle(start)
+                partial.settle(start)
                 return True
         return False
 
-    def _edit(self, drafts: Sequence[Draft], requests: Sequence[Request], editor: Editor) -> None:
+    def _edit(
+        self, partials: Sequence[_PartialText], requests: Sequence[EditInput], editor: Editor
+    ) -> None:
         passed = []
-        for draft, request, edits in zip(drafts, requests, editor.edit(requests), strict=True):
+        for partial, request, edits in zip(partials, requests, editor.edit(requests), strict=True):
             faults = [self._fault(request, edit) for edit in edits]
             passed.append([edit for edit, fault in zip(edits, faults, strict=True) if not fault])
             if not passed[-1]:
-                refused = faults[0] if faults else "the edit exceeds what BERT reads"
-                draft.steps[-1] = draft.steps[-1]._replace(refused=refused)
-        for draft, request, edit in zip(
-            drafts, requests, self._choose(drafts, passed), strict=True
+                partial.steps[-1]["refused"] = next(filter(None, faults), _TOO_LONG)
+        for partial, request, edit in zip(
+            partials, requests, self._choose(partials, passed), strict=True
         ):
-            if edit and edit.text != draft.open:
-                draft.steps[-1] = draft.steps[-1]._replace(
-                    text=edit.text,
-                    arranged=request.text if request.text != draft.open else None,
-                    changes=edit.changes if edit.text != request.text else None,
-                )
-                draft.open = edit.text
+            if edit and edit.text != partial.open:
+                step = partial.steps[-1]
+                step["text"] = edit.text
+                if request.text != partial.open:
+                    step["arranged"] = request.text
+                if edit.text != request.text:
+                    step |= edit.changes._asdict()
+                partial.open = edit.text
 
-    def _fault(self, request: Request, edit: Edited) -> str | None:
-        (source, facts, seam), settings = request, self._settings
+    def _fault(self, request: EditInput, edit: Edited) -> str | None:
+        source, facts, settings = request.text, request.facts, self._settings
         if not edit.text.strip():
             return "nothing is left"
         guarded = facts and (settings.discard or settings.force_keep == "whole")
         if guarded and not Matcher().keeps(facts, source, edit.text):
             return "a value is lost or a number is new"
-        if seam and edit.text not in seam.texts:
+        if not request.allows(edit.text):
             return "the link does not fit"
         return new_fault(source, edit.text) if settings.mend else None
 
-    def _choose(self, drafts: Sequence[Draft], passed: list[list[Edited]]) -> list[Edited | None]:
+    def _choose(
+        self, partials: Sequence[_PartialText], passed: list[list[Edited]]
+    ) -> list[Edited | None]:
         if not self._fluency:
             return [next(iter(edits), None) for edits in passed]
         rivals = [
-            {draft.open: None} | {edit.text: edit for edit in edits}
-            for draft, edits in zip(drafts, passed, strict=True)
+            {partial.open: None} | {edit.text: edit for edit in edits}
+            for partial, edits in zip(partials, passed, strict=True)
         ]
         texts = [text for some in rivals if len(some) > 1 for text in some]
         scores = dict(zip(texts, self._fluency(texts), strict=True))

@@ -11,7 +11,7 @@ from d2t_jax.data.sentences import split_sentences
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.inputs.templates import Templates, answer, slot_name
 from d2t_jax.matching import Matcher
-from d2t_jax.systems.felix.mentions import mentions
+from d2t_jax.systems.felix.surface import mentions
 
 # The language model reads each of them for each fact.
 _MOST_TEMPLATES = 6

@@ -16,12 +16,18 @@ from d2t_jax.errors import require
 from d2t_jax.inputs.tokenizer import Tokenizer
 from d2t_jax.metrics.orders import order_scores, random_order_scores
 from d2t_jax.nn.precision import product_dtype
-from d2t_jax.systems.felix.arranging import Arranger, joined_groups
+from d2t_jax.systems.felix.arranging import (
+    MOST_TOKENS,
+    Arranger,
+    OrderPredictor,
+    gold_order,
+    joined_groups,
+    order_example,
+)
 from d2t_jax.systems.felix.clauses import Passage
 from d2t_jax.systems.felix.columns import ByEpoch
 from d2t_jax.systems.felix.editor_training import train_stage
-from d2t_jax.systems.felix.gold_order import gold_order
-from d2t_jax.systems.felix.order_model import MOST_TOKENS, OrderPredictor, order_example
+from d2t_jax.systems.felix.lexicalizer import Lexicalizer
 from d2t_jax.systems.felix.orderer import (
     ORDERER,
     OrderTask,
@@ -29,7 +35,6 @@ from d2t_jax.systems.felix.orderer import (
     orderer_origin,
     stored_orderer,
 )
-from d2t_jax.systems.felix.sentences import Lexicalizer
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.training import hosts
 

@@ -17,8 +17,8 @@ from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.dropout import Dropout
 from d2t_jax.nn.loss import WeightedSum
 from d2t_jax.nn.weights import GraphDef, Weights
+from d2t_jax.systems.felix.arranging import MOST_TOKENS, OrderPredictor
 from d2t_jax.systems.felix.columns import Columns
-from d2t_jax.systems.felix.order_model import MOST_TOKENS, OrderPredictor
 from d2t_jax.systems.felix.tasks import ColumnTask, Wrong
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.systems.seq2seq.checkpoints import origin

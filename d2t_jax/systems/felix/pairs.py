@@ -1,22 +1,54 @@
-"""The pairs of texts that an editor learns from."""
+"""The pairs of texts that an editor learns from: the run's own, and those of another corpus."""
 
+import collections
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from d2t_jax.data.fusion import entry_pairs
+from d2t_jax.data.fusion_corpora import FusionSplit
+from d2t_jax.data.readers.fusions import Fusion
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.inputs.templates import fallback
 from d2t_jax.matching import Matcher, object_names
-from d2t_jax.systems.felix.arranging import Arranger
+from d2t_jax.systems.felix.arranging import Arranger, gold_order
 from d2t_jax.systems.felix.clauses import Passage, split_into_clauses, split_into_sentences
-from d2t_jax.systems.felix.mentions import mentions
-from d2t_jax.systems.felix.sentences import Lexicalizer
-from d2t_jax.systems.felix.settings import EditSettings
-from d2t_jax.systems.felix.words import content_words
+from d2t_jax.systems.felix.labels import Labelled, Labels
+from d2t_jax.systems.felix.lexicalizer import Lexicalizer
+from d2t_jax.systems.felix.parsing import Parse, Word, marked_sentences, parse
+from d2t_jax.systems.felix.settings import EditSettings, MixSettings
+from d2t_jax.systems.felix.surface import RELATIVES, content_words, mentions
 
 _CLAUSE_END = re.compile(r"[.,;](?: |$)| (?:and|which|who|whose|where|with|that)\b")
+
+
+_ROWS_AT_ONCE = 1024
+_ROWS_FOR_A_PAIR = 20
+"""A draw gives up after so many, since the filters may pass few of a corpus's millions."""
+_ANY = "any"
+
+
+CONNECTIVES = (
+    *("and", "but", "although", "however", "because"),
+    *("so that", "while", "or", "so", "for example"),
+)
+RELATIVE = "relative clause"
+_OTHERS = (
+    "though",
+    "yet",
+    "since",
+    "whereas",
+    "unless",
+    "until",
+    "when",
+    "after",
+    "before",
+    "thus",
+)
+_ANY = re.compile(rf"\b(?:{'|'.join([*CONNECTIVES, *_OTHERS, *sorted(RELATIVES)])})\b")
 
 
 class _Pair(NamedTuple):
@@ -117,3 +149,82 @@ def _last_steps(facts: Sequence[Fact], text: str) -> Iterator[tuple[str, Fact, s
 
 def _bigrams(text: str) -> set[tuple[str, str]]:
     return set(itertools.pairwise(re.findall(r"\w+|\S", text)))
+
+
+def sampled_pairs(
+    split: FusionSplit, count: int, seed: Sequence[int], reorder: bool
+) -> Iterator[Record]:
+    """Up to `count` different ones, read as they are needed."""
+    random = np.random.default_rng(seed)
+    if 4 * count > len(split):
+        places = random.choice(len(split), min(count, len(split)), replace=False)
+    else:  # That would shuffle an index of the whole corpus.
+        places = random.permutation(np.unique(random.integers(len(split), size=2 * count)))[:count]
+    for start in range(0, len(places), _ROWS_AT_ONCE):
+        for row in split.take(places[start : start + _ROWS_AT_ONCE].tolist()):
+            yield _as_pair(row, reorder)
+
+
+def _as_pair(row: Fusion, reorder: bool) -> Record:
+    sentences = row[:2]
+    order = gold_order(sentences, [row.target]) if reorder else (0, 1)
+    return Record((), (row.target,), source=" ".join(sentences[index] for index in order))
+
+
+def connective_shares(pairs: Iterable[Record]) -> dict[str, float]:
+    counts = collections.Counter(added_connective(x.source, x.references[0]) for x in pairs)
+    return {name: count / counts.total() for name, count in counts.items()}
+
+
+def draw_labelled(
+    split: FusionSplit,
+    count: int,
+    seed: Sequence[int],
+    settings: MixSettings,
+    label: Callable[[Record], Labels | str],
+    shares: Mapping[str, float] | None = None,
+) -> Labelled:
+    """About `count` pairs that pass the filters, with each connective's share if those are given.
+
+    Where the corpus has too few, those that it has are repeated.
+    """
+    quotas = {name: count * share for name, share in (shares or {_ANY: 1.0}).items()}
+    found: dict[str, list[Labels]] = {name: [] for name in quotas}
+    drawn = Labelled()
+    for pair in sampled_pairs(split, count * _ROWS_FOR_A_PAIR, seed, settings.reorder):
+        kind = added_connective(pair.source, pair.references[0]) if shares else _ANY
+        if len(found.get(kind, ())) < quotas.get(kind, 0):
+            if labels := drawn.counted(label(pair)):
+                found[kind].append(labels)
+            if all(len(found[name]) >= quota for name, quota in quotas.items()):
+                break
+    present = sum(quota for name, quota in quotas.items() if found[name])
+    for name, some in found.items():
+        wanted = round(count * quotas[name] / present) if some else 0
+        drawn.examples.extend(itertools.islice(itertools.cycle(some), wanted))
+    return drawn
+
+
+def added_connective(source: str, target: str) -> str:
+    """The one that a fusion brings, or "". Others count before "and", which joins lists too."""
+    before, after = (collections.Counter(_ANY.findall(text.lower())) for text in (source, target))
+    added = [RELATIVE if word in RELATIVES else word for word in after - before]
+    return min(added, key=lambda name: name == "and", default="")
+
+
+def sentence_shares(texts: Sequence[str]) -> dict[str, float]:
+    """The percentage of sentences that have each connective, and that have a relative clause."""
+    sentences = [sentence for text in texts for sentence in marked_sentences(text, ())]
+    counts = collections.Counter(name for each in parse(sentences) for name in _found(each))
+    return {name: 100 * counts[name] / max(1, len(sentences)) for name in (*CONNECTIVES, RELATIVE)}
+
+
+def _found(parsed: Parse) -> set[str]:
+    spelled = set(_ANY.findall(parsed.sentence.text.lower())) - {"and", "or", *RELATIVES}
+    joining = {word.lower_ for word in parsed.words if _joins_clauses(word)} & {"and", "or"}
+    return spelled | joining | {RELATIVE for word in parsed.words if word.dep_ == "relcl"}
+
+
+def _joins_clauses(word: Word) -> bool:
+    verbs = [x for x in word.head.conjuncts if x.i > word.i and x.pos_ in ("VERB", "AUX")]
+    return word.dep_ == "cc" and (bool(verbs) or word.i == 0)

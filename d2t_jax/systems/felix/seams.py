@@ -1,13 +1,17 @@
-"""The true and grammatical ways in which a new sentence can join a text. FELIX picks among them."""
+"""Lists the true and grammatical ways in which a new sentence can join a text. FELIX picks one.
+
+After "Ada was born in London.", a sentence about Ada may go on with "and" or "she", and one about
+London with "which". With the links swapped, the text would state every value and still be false.
+"""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from d2t_jax.data.records import Fact, Span
-from d2t_jax.systems.felix.attachment import Antecedents, Values
-from d2t_jax.systems.felix.mentions import mentions
-from d2t_jax.systems.felix.words import POSSESSIVES
+from d2t_jax.matching import object_names
+from d2t_jax.systems.felix.edits import Pieces
+from d2t_jax.systems.felix.surface import POSSESSIVES, PRONOUNS, RELATIVES
 
 LONGEST_LINK = 3
 """In tokens, as ", and the"."""
@@ -15,6 +19,16 @@ _PREPOSITION = re.compile(" (?:of|in|for|at)(?: the)? $")
 # What a sentence can end in once its last phrase is gone: "is the leader", but not "is part".
 _STANDS_ALONE = re.compile(r"\b(?:(?:an?|the)(?: \w+){1,2}|located|spoken|found)$")
 _COPULA = re.compile(" (is|are) (?=located |in |part |an? |the )(located )?(in (?:the )?)?")
+
+
+StatedValues = Sequence[tuple[Span, str]]
+"""Those that a text states, from the left."""
+
+_STOP = re.compile(r"""[.!?]["')]? +""")
+# These read a sentence whose values are underscores.
+_JOINED = re.compile(rf"\b(?:and|{'|'.join(sorted(RELATIVES))})\b")
+_SUBJECT = re.compile(rf"(?i:(?:the )?_+|{'|'.join(sorted(PRONOUNS))}) (?=[a-z])")
+_PLACE = re.compile(r"\b(?:in|at|from|(?:city|region|state) of) (?:the )?_+\.?$")
 
 
 class Seam(NamedTuple):
@@ -26,9 +40,11 @@ class Seam(NamedTuple):
     """What may come of it."""
 
     @classmethod
-    def of(cls, text: str, at: int, facts: Sequence[Fact]) -> "Seam":
-        """`at` is the new sentence's first character."""
-        values = sorted((x, name) for name, spans in mentions(facts, text).items() for x in spans)
+    def of(
+        cls, text: str, at: int, facts: Sequence[Fact], mentions: Mapping[str, list[Span]]
+    ) -> "Seam":
+        """`at` is the new sentence's first character, and `mentions` are those of the facts."""
+        values = sorted((x, name) for name, spans in mentions.items() for x in spans)
         old, sentence = text[:at].rstrip(), text[at:]
         earlier = [(span, name) for span, name in values if span[1] <= len(old)]
         later = [((a - at, b - at), name) for (a, b), name in values if a >= at]
@@ -46,6 +62,10 @@ class Seam(NamedTuple):
         inner = [(at + a, at + b) for a, b in ways.optional]
         return cls(joint, [(joint, at + ways.opening), *inner], frozenset([text, *texts]))
 
+    def joint_tokens(self, source: Pieces) -> list[int]:
+        """The place of the token after which words are inserted. An empty text has none."""
+        return source.within((0, self.joint))[-1:]
+
 
 class _Ways(NamedTuple):
     opening: int
@@ -57,7 +77,7 @@ class _Ways(NamedTuple):
     """That follow it."""
 
 
-def _without_subject(sentence: str, values: Values, known: Antecedents) -> _Ways | None:
+def _without_subject(sentence: str, values: StatedValues, known: Antecedents) -> _Ways | None:
     """For a sentence that opens with a name that the reader can supply."""
     (start, end), name = values[0] if values else ((0, 0), "")
     gap = re.match("(['’]s)? (?=[a-z])", sentence[end:])
@@ -80,7 +100,7 @@ def _without_subject(sentence: str, values: Values, known: Antecedents) -> _Ways
     return ways if ways.clauses or ways.sentences else None
 
 
-def _with_subject(sentence: str, values: Values, known: Antecedents) -> _Ways:
+def _with_subject(sentence: str, values: StatedValues, known: Antecedents) -> _Ways:
     """It may still lose a phrase, as "of Peru" in "The capital of Peru is Lima"."""
     opens_with_value = bool(values) and values[0][0][0] == 0
     article = None if opens_with_value else re.match("(The|An?) ", sentence)
@@ -114,7 +134,7 @@ def _with_subject(sentence: str, values: Values, known: Antecedents) -> _Ways:
     return ways
 
 
-def _phrases(sentence: str, values: Values) -> Iterator[tuple[Span, str]]:
+def _phrases(sentence: str, values: StatedValues) -> Iterator[tuple[Span, str]]:
     """Each name with its preposition, where the sentence is whole without the two."""
     for (start, end), name in values:
         if preposition := _PREPOSITION.search(sentence, 0, start):
@@ -150,3 +170,49 @@ def _agreeing(verb: str) -> list[str]:
 
 def _linked(links: Iterable[str], clause: str) -> list[str]:
     return [f"{comma} {link} {clause}" for link in links for comma in ("", ",")]
+
+
+class Antecedents(NamedTuple):
+    topic: str | None
+    """The value that the text's last sentence is about."""
+    said: str
+    """What follows the topic, if that is the subject. In "The capital of Peru is" it is not."""
+    last: str | None
+    """The value that the sentence ends in."""
+    is_place: bool
+    """Whether the wording shows that value to be a place."""
+    is_full: bool
+    """Whether the sentence can take no further clause."""
+
+    @classmethod
+    def of(cls, text: str, values: StatedValues, facts: Sequence[Fact]) -> "Antecedents":
+        letters = list(text)
+        for (start, end), _ in values:
+            letters[start:end] = "_" * (end - start)
+        wording = "".join(letters)
+        # A stop after an initial counts too: a boundary too many only costs a join.
+        stops = (x.end() for x in _STOP.finditer(text) if wording[x.end() - 1] == " ")
+        starts = [0, *(x for x in stops if not wording[x : x + 1].islower())]
+        sentence = wording[starts[-1] :]
+        subject = _SUBJECT.match(sentence)
+        return cls(
+            _topic(wording, starts, values, facts),
+            said=sentence[subject.end() :] if subject else "",
+            last=values[-1][1] if values and sentence.endswith(("_", "_.")) else None,
+            is_place=bool(_PLACE.search(sentence)),
+            is_full=not text.endswith(".") or bool(_JOINED.search(sentence)),
+        )
+
+
+def _topic(
+    wording: str, starts: Sequence[int], values: StatedValues, facts: Sequence[Fact]
+) -> str | None:
+    """A sentence's first value, or what its opening pronoun stands for."""
+    said_of_it: set[str | None] = set()
+    for start in reversed(starts):
+        first = next((name for (at, _), name in values if at >= start), None)
+        if wording[start:].partition(" ")[0].lower() not in PRONOUNS | POSSESSIVES:
+            own = {x for f in facts if f.subject == first for x in object_names(f)}
+            return first if said_of_it <= own else None
+        said_of_it.add(first)
+    return None

@@ -16,7 +16,7 @@ from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError, require
 from d2t_jax.models import families
 from d2t_jax.nn.precision import product_dtype
-from d2t_jax.systems.felix.sentences import Writer
+from d2t_jax.systems.felix.lexicalizer import Writer
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.systems.seq2seq.system import Model, Seq2Seq
 

@@ -17,12 +17,12 @@ from d2t_jax.systems.felix import sentence_model
 from d2t_jax.systems.felix import stored as editing_folder
 from d2t_jax.systems.felix.editor_training import train_editor
 from d2t_jax.systems.felix.felix_origin import FelixOrigin
+from d2t_jax.systems.felix.lexicalizer import Lexicalizer, Writer
 from d2t_jax.systems.felix.mining import mine
 from d2t_jax.systems.felix.order_training import train_orderer
 from d2t_jax.systems.felix.orderer import ORDERER, orderer_origin
 from d2t_jax.systems.felix.pairs import text_pairs
 from d2t_jax.systems.felix.parsing import parser
-from d2t_jax.systems.felix.sentences import Lexicalizer, Writer
 from d2t_jax.systems.felix.tasks import STAGES
 from d2t_jax.systems.run_folder import Manifest, RunFolder
 from d2t_jax.training import hosts

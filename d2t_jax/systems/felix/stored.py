@@ -14,11 +14,11 @@ from d2t_jax.models.language_model import LanguageModel
 from d2t_jax.nn.precision import product_dtype
 from d2t_jax.systems.felix.arranging import Arranger
 from d2t_jax.systems.felix.editor import Editor, Felix
+from d2t_jax.systems.felix.edits import Vocabulary
+from d2t_jax.systems.felix.fusing import Editing
+from d2t_jax.systems.felix.lexicalizer import Fluency, Lexicalizer
 from d2t_jax.systems.felix.orderer import load_predictor
-from d2t_jax.systems.felix.pieces import Vocabulary
 from d2t_jax.systems.felix.sentence_model import sentence_writer
-from d2t_jax.systems.felix.sentences import Fluency, Lexicalizer
-from d2t_jax.systems.felix.system import Editing
 from d2t_jax.systems.felix.tasks import STAGES
 from d2t_jax.systems.run_folder import RunFolder
 

@@ -1,14 +1,16 @@
-"""Says facts in sentences of their own."""
+"""Says each fact in a sentence of its own, from a template or from the sentence model."""
 
 import logging
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.inputs.templates import Templates, by_subject, fallback
 from d2t_jax.matching import Matcher
-from d2t_jax.systems.felix.generated import is_sound
+from d2t_jax.systems.felix.parsing import marked_sentences
 from d2t_jax.systems.felix.settings import EditSettings
+from d2t_jax.systems.felix.surface import CLAIMS
 
 _logger = logging.getLogger(__name__)
 
@@ -94,3 +96,21 @@ class Lexicalizer:
             if self.options(opening := (facts[0], other)):
                 return [opening, *((fact,) for fact in facts if fact not in opening)]
         return [(fact,) for fact in facts]
+
+
+def is_sound(fact: Fact, text: str, mend: bool) -> bool:
+    """It states both values and no other number. With `mend` it is also plain, and adds nothing."""
+    match = Matcher().match([fact], text)
+    if match.missing or match.invented_numbers:
+        return False
+    if not mend:
+        return True
+    sentence, *others = marked_sentences(text, [fact])
+    wording = sentence.text
+    for start, end in reversed(sentence.values):
+        wording = f"{wording[:start]}_{wording[end:]}"
+    given = set(re.findall(r"\w+", " ".join(fallback(fact)).lower()))
+    added = [x for x in re.finditer(r"[^\W_]+", wording) if x[0].lower() not in given]
+    has_name = any(word[0][0].isupper() and word.start() for word in added)
+    claims = any(word[0].lower() in CLAIMS for word in added)
+    return text.endswith(".") and not (others or has_name or claims)

@@ -1,0 +1,88 @@
+"""Reads the surface of a text: its linking words, where it states values, and how it is broken."""
+
+import re
+from collections.abc import Sequence
+
+from d2t_jax.data.records import Fact, Span
+from d2t_jax.matching import AMOUNT_WORDS, Matcher
+from d2t_jax.matching.renderings import spelled
+
+_LINKS = "a|an|the|and|is|are|was|were|has|which|who|whose|where|its|their"
+_PREPOSITIONS = "of|in|at|by|to|for|from|with|on"
+_FAULTS = {
+    name: re.compile(pattern)
+    for name, pattern in {
+        "a doubled word": r"(?i)\b(\w+(?: \w+)?),? \1\b",
+        "broken punctuation": r"[,;:] ?[,;:.]|\. [,;.]|^[,;:.]|\( ?\)|[^.!?\"]$",
+        "a sentence in lower case": r"(?:^|\w\w\. )[a-z]",
+        "an unfinished phrase": rf"\b(?:{_LINKS})[.;]|\b(?:a|an|the|and|whose|its|their),",
+        "words that do not join": (
+            rf"\b(?:[Aa]n?|[Tt]he|[Ii]ts|whose) (?:{_LINKS}|{_PREPOSITIONS}|it)\b"
+            r"|\b(?:is|are|was|were|has) (?:is|are|was|were|has|and|which|who|it)\b"
+            rf"|\b(?:{_PREPOSITIONS}) (?:is|are|was|were|has|{_PREPOSITIONS})\b"
+            r"|\b(?:which|who|whose|where|[Ii]t|[Hh]e) (?:and|which|who|of|in|located|born)\b"
+            r"|\b(?:where|whose|[Ii]ts|[Hh]is) (?:is|are|was|were|has)\b|\b(?:whose|[Ii]ts) the\b"
+        ),
+        "a capital within a sentence": r"[\w,] (?:The|It|Its|He|His|She|They|This|An)\b",
+    }.items()
+}
+
+
+def _words(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+RELATIVES = _words("which who whose where that")
+PRONOUNS = _words("it he she they")
+POSSESSIVES = _words("its his her their")
+_OTHERS = _words("and also a an the is are was were has have in of with , .")
+LINKS = RELATIVES | PRONOUNS | POSSESSIVES | _OTHERS
+"""They join and refer, and state nothing of their own."""
+
+CLAIMS = AMOUNT_WORDS | _words(
+    """but although though however yet whereas while whilst despite unlike instead rather
+    nevertheless nonetheless except unless otherwise because since due therefore thus hence so
+    consequently or not no non never nor neither none nothing nobody nowhere cannot without hardly
+    barely lack lacks lacking only"""
+)
+"""Each would claim a contrast, a cause, a denial or a number that no fact states."""
+
+# "Tirstrup, Denmark" says as much as "Tirstrup is located in Denmark".
+_DISPENSABLE = LINKS | _words("at located")
+
+
+def content_words(text: str) -> dict[str, tuple[int, int]]:
+    """In lower case, each with the span of its first use."""
+    found: dict[str, tuple[int, int]] = {}
+    for word in re.finditer(r"(?<!['’])\w+", text):
+        if word[0].lower() not in _DISPENSABLE:
+            found.setdefault(word[0].lower(), word.span())
+    return found
+
+
+def mentions(facts: Sequence[Fact], text: str) -> dict[str, list[Span]]:
+    """The matcher's spans, with the marks that belong to a value, as in "Apple Inc."."""
+    stated = Matcher().match(facts, text).stated
+    return {
+        name: [_widened(span, spelled(name), text) for span in spans]
+        for name, spans in stated.items()
+    }
+
+
+def _widened(span: Span, value: str, text: str) -> Span:
+    start = text.find(value, max(0, span[1] - len(value)), span[0] + len(value))
+    return span if start < 0 else (start, start + len(value))
+
+
+def new_fault(source: str, edited: str) -> str | None:
+    """The name of a fault that `edited` has more of than `source`."""
+    for name, fault in _FAULTS.items():
+        if len(fault.findall(edited)) > len(fault.findall(source)):
+            return name
+    if _unbalanced(edited) and not _unbalanced(source):
+        return "an open bracket or quote"
+    return None
+
+
+def _unbalanced(text: str) -> bool:
+    return text.count("(") != text.count(")") or text.count('"') % 2 == 1
