@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import table
-from d2t_jax.data.readers.json_record import record_to_json
+from d2t_jax.data.readers.json_records import record_to_json
 from d2t_jax.data.records import Record
 from d2t_jax.data.settings import DataSettings
 from d2t_jax.data.splits import load_split

@@ -38,8 +38,8 @@ def write_rows(path: Path, rows: int) -> None:
 
 
 def measure(rows: int) -> dict[str, float]:
-    from d2t_jax.data import fusion_builder  # noqa: F401  Its import is slow, and not timed.
-    from d2t_jax.data.fusion_corpora import open_corpus
+    from d2t_jax.data.corpora import builder  # noqa: F401  Its import is slow, and not timed.
+    from d2t_jax.data.corpora.fusion import open_corpus
 
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["D2T_CACHE_DIR"] = f"{scratch}/cache"

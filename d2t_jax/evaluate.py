@@ -13,18 +13,17 @@ from pathlib import Path
 from d2t_jax import command, runtime
 from d2t_jax.config import Config
 from d2t_jax.errors import UserError
-from d2t_jax.metrics import bertscore, bleurt, nlgi, perplexity, printing, scoring, significance
-from d2t_jax.metrics.predictions import read_predictions
+from d2t_jax.metrics import learned, nlgi, printing, scoring, significance
+from d2t_jax.metrics.predictions import read_predictions, read_references
 from d2t_jax.metrics.protocols import PROTOCOLS
-from d2t_jax.metrics.references import read_references
 from d2t_jax.systems.base import GUARDS
 
 _DECODING_FLAGS = ("beam_size", "length_penalty", "batch_size")
 _MODEL_FLAGS = {
-    "bertscore_model": f"a BERT or RoBERTa, as NAME[:LAYER] (default: {bertscore.DEFAULT_MODEL})",
-    "bleurt_model": f"default: {bleurt.DEFAULT_MODEL}",
+    "bertscore_model": f"a BERT or RoBERTa, as NAME[:LAYER] (default: {learned.BERTSCORE_MODEL})",
+    "bleurt_model": f"default: {learned.BLEURT_MODEL}",
     "nli_model": f"for nlgi (default: {nlgi.DEFAULT_MODEL})",
-    "language_model": f"for perplexity (default: {perplexity.DEFAULT_MODEL})",
+    "language_model": f"for perplexity (default: {learned.LANGUAGE_MODEL})",
 }
 _OPTIONS = (*_MODEL_FLAGS, "templates", "aliases")
 

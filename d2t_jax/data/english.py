@@ -1,9 +1,23 @@
-"""spaCy's small English pipeline, which is an optional extra."""
+"""English sentences: where they end, and their grammar from spaCy, which is an optional extra."""
 
 import functools
+import re
 from typing import Any
 
 from d2t_jax.errors import UserError
+
+# A full stop after a lone letter marks an initial, as in "Alan B. Miller" or "A.C. Milan".
+_BOUNDARY = re.compile(r"(?<=[.!?])(?<!\b[^\W\d]\.)\s+")
+
+
+def split_sentences(text: str) -> list[str]:
+    return _BOUNDARY.split(text)
+
+
+def sentence_starts(text: str) -> list[int]:
+    """Where each sentence but the first begins."""
+    return [boundary.end() for boundary in _BOUNDARY.finditer(text)]
+
 
 _MODEL = "en_core_web_sm"
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from d2t_jax.data.readers.cells import cell_text
 from d2t_jax.data.readers.columns import Columns
-from d2t_jax.data.readers.json_record import Objects, flat_record
+from d2t_jax.data.readers.json_records import Objects, flat_record
 from d2t_jax.data.readers.limits import within_limits
 from d2t_jax.data.readers.lines import Malformed
 from d2t_jax.data.readers.options import FileOptions

@@ -12,7 +12,7 @@ from typing import Protocol
 
 from d2t_jax.data.cache import digest_files
 from d2t_jax.data.corpora import CORPORA, Corpus
-from d2t_jax.data.public_data import PublicData
+from d2t_jax.data.corpora.public_data import PublicData
 from d2t_jax.data.readers import FileOptions, is_record_file, read_records
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.settings import QUICKSTART, DataSettings

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from d2t_jax.data.corpora import DEFAULT_PROTOCOL
-from d2t_jax.data.fusion import fusion_steps
-from d2t_jax.data.public_data import PublicData
+from d2t_jax.data.corpora.fusion import fusion_steps
+from d2t_jax.data.corpora.public_data import PublicData
 from d2t_jax.data.records import Record
 from d2t_jax.data.settings import FUSION, DataSettings
 from d2t_jax.data.sources import Source, find_source

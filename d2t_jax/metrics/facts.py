@@ -1,12 +1,15 @@
-"""The input values that the texts state, and the numbers that they invent."""
+"""Scores that read the input: the values stated, the numbers invented, and PARENT."""
 
+import collections
+import statistics
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from d2t_jax.data.records import Record
 from d2t_jax.matching import Matcher
-from d2t_jax.metrics.metric import Measurement
+from d2t_jax.matching.renderings import spelled
+from d2t_jax.metrics.metric import Measurement, mean_of
 from d2t_jax.metrics.protocols import Protocol
 
 Aliases = Mapping[str, Sequence[str]]
@@ -47,3 +50,92 @@ def percentage(counts: Sequence[int], totals: Sequence[int], signature: str) -> 
     return Measurement(
         signature, lambda at: 100 * int(above.take(at).sum()) / max(int(below.take(at).sum()), 1)
     )
+
+
+_ORDERS = (1, 2, 3, 4)
+_TABLE_WEIGHT = 0.5
+"""The paper's lambda: the weight of recall of the facts, against recall of the reference."""
+_SMOOTHING = 1e-5
+
+_Ngrams = collections.Counter[tuple[str, ...]]
+
+
+def parent(
+    predictions: Sequence[str], records: Sequence[Record], protocol: Protocol
+) -> Measurement:
+    """The mean over inputs of the F-score against the best reference."""
+
+    def tokens(text: str) -> list[str]:
+        return protocol.tokens(protocol.prepare(text).lower())
+
+    scores = [
+        f_score(
+            tokens(prediction),
+            [tokens(text) for text in protocol.select_references(record).references],
+            [tokens(spelled(fact.subject)) + tokens(spelled(fact.object)) for fact in record.facts],
+        )
+        for prediction, record in zip(predictions, records, strict=True)
+    ]
+    tokenizer = "symbols" if protocol.split_symbols else protocol.tokenizer
+    signature = f"entailment:overlap|lambda:{_TABLE_WEIGHT}|table:triples|case:lc|tok:{tokenizer}"
+    return mean_of([100 * score for score in scores], signature)
+
+
+def f_score(
+    prediction: Sequence[str], references: Sequence[Sequence[str]], table: Sequence[Sequence[str]]
+) -> float:
+    """Each row of `table` is the tokens of one fact's subject and object."""
+    words = {word for row in table for word in row}
+    mentioned = [_common_subsequence(row, prediction) / len(row) for row in table if row]
+    table_recall = statistics.fmean(mentioned or [0]) or _SMOOTHING
+    predicted = _ngrams(prediction)
+
+    def against(reference: Sequence[str]) -> float:
+        pairs = list(zip(predicted, _ngrams(reference), strict=True))
+        precision = _combined([_precision(ours, theirs, words) for ours, theirs in pairs])
+        overlap = _combined([_recall(ours, theirs, words) for ours, theirs in pairs]) or _SMOOTHING
+        recall = overlap ** (1 - _TABLE_WEIGHT) * table_recall**_TABLE_WEIGHT
+        return 2 * precision * recall / (precision + recall)
+
+    return max(map(against, references))
+
+
+def _ngrams(tokens: Sequence[str]) -> list[_Ngrams]:
+    return [
+        collections.Counter(zip(*(tokens[i:] for i in range(order)), strict=False))
+        for order in _ORDERS
+    ]
+
+
+def _entailed(ngram: tuple[str, ...], words: set[str]) -> float:
+    return sum(map(words.__contains__, ngram)) / len(ngram)
+
+
+def _precision(predicted: _Ngrams, reference: _Ngrams, words: set[str]) -> float:
+    """An n-gram that the reference lacks still counts, as far as the facts entail it."""
+    wrong = sum(n * (1 - _entailed(ngram, words)) for ngram, n in (predicted - reference).items())
+    return 1 - wrong / predicted.total() if predicted else 0
+
+
+def _recall(predicted: _Ngrams, reference: _Ngrams, words: set[str]) -> float:
+    """A reference's n-gram is asked for only as far as the facts entail it."""
+    asked = sum(n * _entailed(ngram, words) for ngram, n in reference.items())
+    found = sum(n * _entailed(ngram, words) for ngram, n in (predicted & reference).items())
+    return found / asked if asked else 1
+
+
+def _combined(by_order: Sequence[float]) -> float:
+    """The geometric mean. As in the authors' code, only a zero for single words makes it zero."""
+    if not by_order[0]:
+        return 0
+    return statistics.geometric_mean([score or _SMOOTHING for score in by_order])
+
+
+def _common_subsequence(row: Sequence[str], text: Sequence[str]) -> int:
+    """The length of the longest."""
+    lengths = [0] * (len(row) + 1)
+    for word in filter(set(row).__contains__, text):
+        above = lengths.copy()
+        for i, own in enumerate(row):
+            lengths[i + 1] = above[i] + 1 if own == word else max(above[i + 1], lengths[i])
+    return lengths[-1]

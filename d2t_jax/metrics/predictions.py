@@ -1,22 +1,68 @@
-"""Reads a system's outputs, and lines them up with the records that they are scored against."""
+"""Reads references and a system's outputs, and lines the outputs up with the references."""
 
 import collections
 import csv
+import dataclasses
 import itertools
 import json
+import re
+import sys
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from d2t_jax.data import text_tables
-from d2t_jax.data.readers import FileOptions, json_values
-from d2t_jax.data.readers.e2e import parse_mr
-from d2t_jax.data.readers.json_record import fact_from_json
-from d2t_jax.data.readers.lines import Malformed, describe, error_at, read_lines
-from d2t_jax.data.records import Fact, Record
-from d2t_jax.errors import UserError
-from d2t_jax.metrics.table_predictions import texts_in_table
-from d2t_jax.metrics.text_files import read_texts
+from d2t_jax.data.readers import FileOptions, InputFile, is_record_file, json_records
+from d2t_jax.data.readers.columns import is_generated
+from d2t_jax.data.readers.json_records import fact_from_json
+from d2t_jax.data.readers.lines import STANDARD_INPUT, Malformed, describe, error_at, read_lines
+from d2t_jax.data.readers.slots import parse_mr
+from d2t_jax.data.readers.table import plain
+from d2t_jax.data.records import Entry, Fact, Record
+from d2t_jax.data.spreadsheets import from_cell
+from d2t_jax.errors import UserError, require
+from d2t_jax.metrics.scoring import DEFAULT_PROTOCOL
+
+
+class References(NamedTuple):
+    records: list[Record]
+    protocol: str = DEFAULT_PROTOCOL
+    """The one that their format suggests."""
+    skipped: frozenset[int] = frozenset()
+    """The places of invalid records, for which `generate` has left a line empty."""
+
+
+def read_references(paths: Sequence[Path], options: FileOptions | None = None) -> References:
+    """Files of records follow one another. Text files lie side by side, and give no facts."""
+    of_records = [path for path in paths if is_record_file(path)]
+    of_text = [path for path in paths if not is_record_file(path)]
+    if of_records and of_text:
+        raise UserError(
+            f"{of_records[0]} holds records and {of_text[0]} holds lines of text. "
+            "Give references of one kind."
+        )
+    options = options or FileOptions()
+    if of_text:
+        return References(_parallel(of_text, options.encoding))
+    files = [InputFile(path, options) for path in of_records]
+    entries: list[Entry] = [entry for file in files for entry in file.entries()]
+    is_e2e = all(file.table and "mr" in map(plain, file.table.names) for file in files)
+    return References(
+        [entry for entry in entries if isinstance(entry, Record)],
+        "e2e" if is_e2e else DEFAULT_PROTOCOL,
+        frozenset(place for place, entry in enumerate(entries) if isinstance(entry, UserError)),
+    )
+
+
+def _parallel(paths: Sequence[Path], encoding: str | None) -> list[Record]:
+    columns = [read_texts(path, encoding) for path in paths]
+    for path, column in zip(paths, columns, strict=True):
+        if len(column) != len(columns[0]):
+            raise UserError(
+                f"The line counts differ: {len(columns[0]):,} in {paths[0]}, {len(column):,} in "
+                f"{path}. Give each file one line for each input, blank where it has no reference."
+            )
+    return [Record((), tuple(filter(None, texts))) for texts in zip(*columns, strict=True)]
 
 
 class _Output(NamedTuple):
@@ -93,10 +139,10 @@ def _json_lines(path: Path) -> Iterator[_Output]:
         if not source.strip():
             continue
         try:
-            row = json_values.parse(source)
+            row = json_records.parse(source)
             if not isinstance(row, dict) or not isinstance(row.get("text"), str):
                 raise Malformed(f'the line has no string named "text". {example}')
-            facts = tuple(map(fact_from_json, json_values.as_list(row.get("triples"))))
+            facts = tuple(map(fact_from_json, json_records.as_list(row.get("triples"))))
         except json.JSONDecodeError as error:
             raise error_at(path, line, f"this is not valid JSON ({error.msg}). {example}") from None
         except Malformed as problem:
@@ -130,3 +176,70 @@ def _table(path: Path, delimiter: str) -> Iterator[_Output]:
         raise error_at(path, rows.line_num, fault) from None
     except Malformed as problem:
         raise error_at(path, rows.line_num, problem) from None
+
+
+def texts_in_table(path: Path, records: Sequence[Record], options: FileOptions) -> list[str] | None:
+    """That of each record, found by its facts. None if the file is no such table."""
+    # Whatever the input was, an output is UTF-8. It may have no column of references.
+    options = dataclasses.replace(options, encoding=None).inheriting("text_column")
+    try:
+        file = InputFile(path, options)
+    except UserError:
+        if path.suffix.lower() == ".xlsx":
+            raise
+        return None
+    assert file.table
+    names = file.table.names
+    places = [place for place, name in enumerate(names) if is_generated(name)]
+    places = places or [place for place, name in enumerate(names) if plain(name) == "text"]
+    if not places:
+        require(not file.table.sheet, f"{path} has no column of generated texts. Name it text.")
+        return None
+    file.hold_rows()
+    cells = {row.line: "".join(row.cells[places[-1] :][:1]) for row in file.table.rows}
+    # Facts about several subjects, and formulas that lost their results, do not read back.
+    rows = [row for row in file.table.rows if row.filled]
+    if ("facts" in names or any(row.fault for row in rows)) and len(rows) == len(records):
+        return [from_cell(cells[row.line]).strip() for row in rows]
+    texts = {
+        entry.source or frozenset(entry.facts): from_cell(cells[entry.rows[0]]).strip()
+        for entry in file.entries()
+        if isinstance(entry, Record)
+    }
+    keys = [record.source or frozenset(record.facts) for record in records]
+    for number, key in enumerate(keys, 1):
+        require(
+            key in texts,
+            f"{path} has no row with the facts of input {number:,}. Give the table that the texts "
+            "were generated for as --references.",
+        )
+    return [texts[key] for key in keys]
+
+
+# What bytes that are not UTF-8 decode to, and the NUL that UTF-16 puts beside each letter.
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+
+
+def read_texts(path: Path, encoding: str | None = None) -> list[str]:
+    r"""Every line, blank ones too. Only \n and \r\n end one: a model may write any other break."""
+    try:
+        text = _bytes(path).decode(encoding or "utf-8", "surrogateescape").removeprefix("\ufeff")
+    except UnicodeError:
+        raise error_at(path, 1, f"this is not {encoding} text. Check --encoding.") from None
+    if fault := _NOT_TEXT.search(text):
+        line = text.count("\n", 0, fault.start()) + 1
+        raise error_at(path, line, "this is not UTF-8 text, or holds a NUL. Save it as UTF-8.")
+    if "\r" in text and "\n" not in text:
+        raise error_at(path, 1, r"lines end in a bare \r. Save the file with \n or \r\n.")
+    lines = text.removesuffix("\n").split("\n") if text else []
+    return [line.strip() for line in lines]
+
+
+def _bytes(path: Path) -> bytes:
+    if path == STANDARD_INPUT:
+        return sys.stdin.buffer.read()
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Name the files in it, with commas between them.")
+    if not path.exists():
+        raise UserError(f"{path} does not exist. Check the path.")
+    return path.read_bytes()

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from d2t_jax.metrics import significance
-from d2t_jax.metrics.catalog import METRICS
-from d2t_jax.metrics.scoring import Scores, aligned
+from d2t_jax.metrics.scoring import METRICS, Scores, aligned
 from d2t_jax.metrics.significance import Comparison
 
 Systems = Mapping[str, Scores]

@@ -1,16 +1,90 @@
-"""Scores predictions against records, overall and by subset, category and number of facts."""
+"""Scores predictions against records, overall and by subset, category and number of facts.
+
+Importing this loads no scoring library.
+"""
 
 import collections
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from d2t_jax.data.corpora import DEFAULT_PROTOCOL
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError, unknown
-from d2t_jax.metrics.catalog import METRICS
-from d2t_jax.metrics.metric import Measurement
+from d2t_jax.metrics import edits, facts, learned, ngrams, nlgi, overlap, slot_errors
+from d2t_jax.metrics.metric import Measurement, Metric
 from d2t_jax.metrics.protocols import PROTOCOLS
+
+_of_predictions = functools.partial(Metric, measure=ngrams.diversity, needs_references=False)
+_of_facts = functools.partial(Metric, prepared=False, needs_facts=True, needs_references=False)
+
+METRICS = {
+    "bleu": Metric("BLEU", overlap.bleu),
+    "chrf": Metric("chrF++", overlap.chrf),
+    "ter": Metric("TER", overlap.ter, higher_is_better=False),
+    **{
+        kind + suffix: Metric(f"ROUGE-{kind[-1]}{label}", overlap.rouge)
+        for kind in overlap.ROUGE_KINDS
+        for suffix, label in [("", ""), ("_precision", " (P)"), ("_recall", " (R)")]
+    },
+    "meteor": Metric("METEOR (NLTK)", overlap.meteor, check_installed=overlap.load_lexicon),
+    "nist": Metric("NIST", ngrams.nist),
+    "cider": Metric("CIDEr", ngrams.cider),
+    "bertscore": Metric(
+        "BERTScore",
+        learned.bertscore,
+        prepared=False,
+        options=("bertscore_model",),
+        check_installed=learned.check_bertscore,
+    ),
+    "bleurt": Metric(
+        "BLEURT",
+        learned.bleurt,
+        prepared=False,
+        options=("bleurt_model",),
+        check_installed=learned.check_bleurt,
+    ),
+    "sari": Metric("SARI", edits.sari, options=("templates",), check_record=edits.check_source),
+    "exact_match": Metric("Exact match", edits.exact_match),
+    "perplexity": Metric(
+        "Perplexity",
+        learned.perplexity,
+        higher_is_better=False,
+        prepared=False,
+        needs_references=False,
+        options=("language_model",),
+        check_installed=learned.check_perplexity,
+    ),
+    **{
+        name: _of_facts(
+            f"NLGI {kind}",
+            nlgi.nlgi,
+            higher_is_better=kind == "OK",
+            options=("nli_model", "templates"),
+            brings=tuple(nlgi.CLASSES) if kind == "OK" else (),
+            check_installed=nlgi.check,
+        )
+        for name, kind in nlgi.CLASSES.items()
+    },
+    "stated": _of_facts("Values stated", facts.stated, options=("aliases",)),
+    "invented": _of_facts(
+        "Invented numbers", facts.invented, higher_is_better=False, options=("aliases",)
+    ),
+    "parent": _of_facts("PARENT", facts.parent, needs_references=True),
+    "slot_error_rate": _of_facts(
+        "Slot error rate",
+        slot_errors.slot_error_rate,
+        higher_is_better=False,
+        check_record=slot_errors.slots_of,
+    ),
+    "unique_tokens": _of_predictions("Unique tokens"),
+    "unique_tokens_summed": _of_predictions("Unique tokens (summed)"),
+    "distinct1": _of_predictions("Distinct-1"),
+    "distinct2": _of_predictions("Distinct-2"),
+    "length": _of_predictions("Length"),
+}
+
 
 DEFAULT_METRICS = ("bleu", "chrf")
 

@@ -7,8 +7,7 @@ import zipfile
 
 import pytest
 
-from d2t_jax.data import download
-from d2t_jax.data.corpora import CORPORA
+from d2t_jax.data.corpora import CORPORA, download
 from d2t_jax.data.settings import DataSettings
 from d2t_jax.data.splits import load_split, split_names
 from d2t_jax.errors import UserError

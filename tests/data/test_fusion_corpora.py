@@ -9,10 +9,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from d2t_jax.data import fusion_builder
-from d2t_jax.data.detokenization import detokenized
-from d2t_jax.data.fusion_corpora import FUSION_CORPORA, open_corpus
-from d2t_jax.data.readers.fusions import Fusion, read_discofuse, read_wikisplit
+from d2t_jax.data.corpora import builder
+from d2t_jax.data.corpora.fusion import (
+    FUSION_CORPORA,
+    Fusion,
+    detokenized,
+    open_corpus,
+    read_discofuse,
+    read_wikisplit,
+)
 from d2t_jax.errors import UserError
 from tests import tiny
 
@@ -92,7 +97,7 @@ def test_detokenising_loses_no_letter_or_digit(tokens):
 
 
 def test_rows_keep_their_places_across_shards(cache, tmp_path, monkeypatch):
-    monkeypatch.setattr(fusion_builder, "_SHARD_ROWS", 7)
+    monkeypatch.setattr(builder, "_SHARD_ROWS", 7)
     folder = tiny.write_fusions(tmp_path / "wikipedia", 30)
     rows = [Fusion(*map(detokenized, row)) for row in read_discofuse(folder / "train.tsv")]
     corpus = open_corpus("discofuse", str(tmp_path))

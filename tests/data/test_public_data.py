@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from d2t_jax.data import builder
+from d2t_jax.data.corpora import builder
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.settings import DataSettings
 from d2t_jax.data.splits import default_protocol, load_split, split_names

@@ -2,7 +2,7 @@ import collections
 
 import pytest
 
-from d2t_jax.data.fusion_corpora import open_corpus
+from d2t_jax.data.corpora.fusion import open_corpus
 from d2t_jax.inputs.batch_plan import Batching
 from d2t_jax.inputs.batches import Share
 from d2t_jax.systems.felix.columns import ColumnBatches

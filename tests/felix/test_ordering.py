@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from d2t_jax.metrics.orders import order_scores, random_order_scores
+from d2t_jax.metrics.edits import order_scores, random_order_scores
 from d2t_jax.models import ordering
 from d2t_jax.systems.felix.arranging import Arranger, OrderPredictor, gold_order, order_example
 from d2t_jax.systems.felix.clauses import Passage

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from d2t_jax.data.fusion import fusion_steps
+from d2t_jax.data.corpora.fusion import fusion_steps
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.settings import DataSettings
 from d2t_jax.data.splits import load_split, statistics

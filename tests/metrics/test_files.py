@@ -7,9 +7,7 @@ from hypothesis import strategies as st
 from d2t_jax.data.readers import record_to_json
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
-from d2t_jax.metrics.predictions import read_predictions
-from d2t_jax.metrics.references import read_references
-from d2t_jax.metrics.text_files import read_texts
+from d2t_jax.metrics.predictions import read_predictions, read_references, read_texts
 
 MILL = Record((Fact("Mill", "food", "Thai"), Fact("Mill", "area", "docks")), ("At the docks.",))
 FIG = Record((Fact("Fig", "food", "Greek"),), ("Fig is Greek.",))

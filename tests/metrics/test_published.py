@@ -3,8 +3,7 @@
 import pytest
 
 from d2t_jax.config import load_config
-from d2t_jax.metrics.predictions import read_predictions
-from d2t_jax.metrics.references import read_references
+from d2t_jax.metrics.predictions import read_predictions, read_references
 from d2t_jax.metrics.scoring import score
 from d2t_jax.runs.training import train_run
 

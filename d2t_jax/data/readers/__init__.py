@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from d2t_jax.data.readers import dart, delimited, jsonl, rdf, webnlg, workbook
-from d2t_jax.data.readers.json_record import record_to_json
+from d2t_jax.data.readers import delimited, json_records, rdf, webnlg, workbook
+from d2t_jax.data.readers.json_records import record_to_json
 from d2t_jax.data.readers.lines import STANDARD_INPUT, describe, open_bytes
 from d2t_jax.data.readers.options import FileOptions
 from d2t_jax.data.readers.table import Table
@@ -32,9 +32,9 @@ _TABLES: dict[str, Callable[[Path, FileOptions], Table]] = {
     ".xlsx": workbook.read_table,
 }
 _READERS: dict[str, Callable[[Path, FileOptions], Iterator[Entry]]] = {
-    ".jsonl": jsonl.read,
-    ".ndjson": jsonl.read,
-    ".json": dart.read,
+    ".jsonl": json_records.read_json_lines,
+    ".ndjson": json_records.read_json_lines,
+    ".json": json_records.read_json,
     ".xml": webnlg.read,
     ".nt": rdf.read,
     ".ttl": rdf.read,

@@ -1,16 +1,18 @@
 """WebNLG's XML, in the 2017, 2020 and enriched releases."""
 
+import codecs
 import dataclasses
 import json
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from xml.etree.ElementTree import Element
+from typing import Any, NoReturn
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
 
 from d2t_jax.data.readers.limits import within_limits
-from d2t_jax.data.readers.lines import Malformed, describe, error_at, read_lines
+from d2t_jax.data.readers.lines import Malformed, describe, error_at, open_bytes, read_lines
 from d2t_jax.data.readers.options import COLUMN_OPTIONS, FileOptions
-from d2t_jax.data.readers.xml_elements import read_elements
 from d2t_jax.data.records import Entry, Fact, Record
 from d2t_jax.errors import UserError
 
@@ -91,3 +93,55 @@ def instance_types_file(path: Path) -> Path | None:
     task, is_test_file, _ = path.name.partition("-test-data-")
     beside = path.with_name(f"{task}-test-instance-types.json")
     return beside if is_test_file and beside.is_file() else None
+
+
+_CHUNK_BYTES = 1 << 16
+
+
+def read_elements(
+    path: Path, tag: str, encoding: str | None = None
+) -> Iterator[tuple[int, Element]]:
+    """Each element named `tag`, with the line where it starts. It is emptied after its turn."""
+    parser, tree = expat.ParserCreate(), TreeBuilder()
+    start_lines: list[int] = []
+    finished: list[tuple[int, Element]] = []
+
+    def start(name: str, attributes: dict[str, str]) -> None:
+        tree.start(name, attributes)
+        if name == tag:
+            start_lines.append(parser.CurrentLineNumber)
+
+    def end(name: str) -> None:
+        element = tree.end(name)
+        if name == tag:
+            finished.append((start_lines.pop(), element))
+
+    def refuse_entity(name: str, *_: Any) -> NoReturn:
+        problem = f"the XML entity {name!r} is not supported. Write out its text in its place."
+        raise error_at(path, parser.CurrentLineNumber, problem)
+
+    parser.buffer_text = True
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.CharacterDataHandler = tree.data
+    # A declared entity can expand without bound, and one from an outside DTD would just vanish.
+    parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
+
+    # Without a given encoding, the parser follows the declaration of the file.
+    decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
+    with open_bytes(path) as file:
+        chunk = None
+        while chunk != b"":
+            chunk = file.read(_CHUNK_BYTES)
+            try:
+                parser.Parse(decoder.decode(chunk, not chunk) if decoder else chunk, not chunk)
+            except (expat.ExpatError, LookupError, ValueError) as error:
+                problem = f"this is not well-formed XML ({str(error).partition(': line')[0]})."
+                cure = (
+                    "Close every tag, write & as &amp; and < as &lt;, and save the file as UTF-8 "
+                    "or name its --encoding."
+                )
+                raise error_at(path, parser.CurrentLineNumber, f"{problem} {cure}") from None
+            for line, element in finished:
+                yield line, element
+                element.clear()
+            finished.clear()

@@ -8,7 +8,7 @@ import numpy as np
 
 from d2t_jax.config import Config
 from d2t_jax.data import splits
-from d2t_jax.data.fusion_corpora import open_corpus
+from d2t_jax.data.corpora.fusion import open_corpus
 from d2t_jax.data.records import Record
 from d2t_jax.data.settings import FUSION
 from d2t_jax.errors import require

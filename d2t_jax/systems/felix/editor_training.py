@@ -10,7 +10,7 @@ from etils import epath
 
 from d2t_jax import memory
 from d2t_jax.config import Config, TrainSettings
-from d2t_jax.data.fusion_corpora import FusionCorpus
+from d2t_jax.data.corpora.fusion import FusionCorpus
 from d2t_jax.data.records import Record
 from d2t_jax.data.splits import spread
 from d2t_jax.errors import require

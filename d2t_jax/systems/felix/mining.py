@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from d2t_jax.data.english import split_sentences
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.data.sentences import split_sentences
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.inputs.templates import Templates, answer, slot_name
 from d2t_jax.matching import Matcher

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from d2t_jax.config import Config, TrainSettings
-from d2t_jax.data.fusion import fusion_steps
+from d2t_jax.data.corpora.fusion import fusion_steps
 from d2t_jax.data.records import Record
 from d2t_jax.data.splits import spread
 from d2t_jax.errors import require
 from d2t_jax.inputs.tokenizer import Tokenizer
-from d2t_jax.metrics.orders import order_scores, random_order_scores
+from d2t_jax.metrics.edits import order_scores, random_order_scores
 from d2t_jax.nn.precision import product_dtype
 from d2t_jax.systems.felix.arranging import (
     MOST_TOKENS,

@@ -8,9 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from d2t_jax.data.fusion import entry_pairs
-from d2t_jax.data.fusion_corpora import FusionSplit
-from d2t_jax.data.readers.fusions import Fusion
+from d2t_jax.data.corpora.fusion import Fusion, FusionSplit, entry_pairs
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.inputs.templates import fallback
 from d2t_jax.matching import Matcher, object_names

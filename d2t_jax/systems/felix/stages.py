@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from d2t_jax.config import Config, TrainSettings, bundled_configs, load_config
-from d2t_jax.data.fusion_corpora import open_corpus
+from d2t_jax.data.corpora.fusion import open_corpus
 from d2t_jax.data.records import Record
 from d2t_jax.errors import blaming, require
 from d2t_jax.inputs.templates import Templates

@@ -1,17 +1,123 @@
-"""Sentence fusion corpora from other domains, prepared once and read by position."""
+"""Sentence fusion data: entries that differ by one fact, DiscoFuse and WikiSplit."""
 
+import collections
 import dataclasses
 import functools
 import logging
+import re
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from d2t_jax.data import download
 from d2t_jax.data.cache import cache_folder, digest_files, make_once
-from d2t_jax.data.detokenization import detokenized
-from d2t_jax.data.readers.fusions import Fusion, read_discofuse, read_wikisplit
+from d2t_jax.data.corpora import download
+from d2t_jax.data.readers.delimited import read_rows
+from d2t_jax.data.readers.lines import error_at, read_lines
+from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError, require
+
+
+class EntryPair(NamedTuple):
+    smaller: Record
+    added: Fact
+    larger: Record
+
+
+def entry_pairs(records: Sequence[Record]) -> Iterator[EntryPair]:
+    """Each entry, with each one that has its facts and one more. Both have texts."""
+    records = [record for record in records if record.facts and record.references]
+    by_facts = collections.defaultdict(list)
+    for record in records:
+        by_facts[frozenset(record.facts)].append(record)
+    for larger in records:
+        facts = frozenset(larger.facts)
+        for added in dict.fromkeys(larger.facts):
+            for smaller in by_facts.get(facts - {added}, ()):
+                yield EntryPair(smaller, added, larger)
+
+
+def fusion_steps(records: Sequence[Record]) -> list[Record]:
+    """For each pair, one step from the first text of the smaller to that of the larger."""
+    return [
+        dataclasses.replace(
+            larger,
+            facts=(*smaller.facts, added),
+            text_so_far=smaller.references[0],
+            references=larger.references[:1],
+        )
+        for smaller, added, larger in entry_pairs(records)
+    ]
+
+
+_COLUMNS = [f"{x}coherent_{n}_sentence" for x in ("in", "") for n in ("first", "second")]
+_SPLIT_MARK = "<::::>"
+# As a spreadsheet saves a cell. A quote in tokenised text has a space after it.
+_QUOTED = re.compile(r'"((?! )(?:[^"]|"")*)"')
+
+
+class Fusion(NamedTuple):
+    first: str
+    second: str
+    target: str
+
+
+def read_discofuse(path: Path) -> Iterator[Fusion]:
+    if_none = f"no header has DiscoFuse's columns. They are {', '.join(_COLUMNS)}."
+    rows = read_rows(path, lambda names: names.issuperset(_COLUMNS), if_none)
+    header = [name.lower() for name in next(rows)[1]]
+    places = [header.index(name) for name in _COLUMNS]
+    for line, cells in rows:
+        first, second, fused, rest = (_unquoted(cells[place]) for place in places)
+        if not (first and second and fused):
+            problem = "the row lacks a sentence. Only coherent_second_sentence may be empty."
+            raise error_at(path, line, problem)
+        yield Fusion(first, second, f"{fused} {rest}".rstrip())
+
+
+def read_wikisplit(path: Path) -> Iterator[Fusion]:
+    """Backwards: from the two halves to the whole."""
+    for number, line in enumerate(read_lines(path), 1):
+        if not line.strip():
+            continue
+        whole, *rest = map(_unquoted, line.strip().split("\t"))
+        halves = [half.strip() for cell in rest for half in cell.split(_SPLIT_MARK)]
+        if len(rest) != 1 or len(halves) != 2 or not all(halves):
+            shape = f"a sentence, a tab, and two halves with {_SPLIT_MARK} between them"
+            raise error_at(path, number, f"this is no row of WikiSplit. Each has {shape}.")
+        yield Fusion(halves[0], halves[1], whole)
+
+
+def _unquoted(cell: str) -> str:
+    quoted = _QUOTED.fullmatch(cell := cell.strip())
+    return quoted[1].replace('""', '"') if quoted else cell
+
+
+_RULES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (r"(?<!\S)(?:``|'')(?!\S)", '"'),
+        (r'" ([^"]*?) "', r'"\1"'),
+        (r" (?=(?:['’](?:s|re|ve|ll|d|m)|n['’]t)\b)", ""),
+        (r"(?<!\S)[`'] ([^']*?) '(?!\S)", r"'\1'"),
+        (r"(?<=s) '(?!\S)", "'"),
+        (r"(?<=\w) ([-/]) (?=\w)", r"\1"),
+        (r"(?<=\d) -- (?=\d)", "–"),
+        (r" -- ", " – "),
+        (r"(?<=[(\[$£€#]) ", ""),
+        (r" (?=[.,;:!?%)\]]+(?![^\s\"']))", ""),
+        # The full stop of an abbreviation ends its sentence too.
+        (r"(?<=\w)\.\.(?!\.)", "."),
+    ]
+]
+
+
+def detokenized(text: str) -> str:
+    text = " ".join(text.split())
+    for pattern, replacement in _RULES:
+        text = pattern.sub(replacement, text)
+    return text
+
 
 _logger = logging.getLogger(__name__)
 
@@ -48,7 +154,7 @@ FUSION_CORPORA = {
 
 class FusionSplit:
     def __init__(self, prepared: Path, split: str) -> None:
-        from d2t_jax.data.fusion_builder import StoredFusions
+        from d2t_jax.data.corpora.builder import StoredFusions
 
         self._stored = StoredFusions(prepared, split)
 
@@ -111,9 +217,9 @@ def _prepare(name: str, files: Mapping[str, Path], folder: Path) -> None:
     for split, path in files.items():
         counts[split] = sum(1 for _ in read(path))
         require(counts[split] > 0, f"{path} holds no rows. Give the file as it was published.")
-    from d2t_jax.data import fusion_builder
+    from d2t_jax.data.corpora import builder
 
-    fusion_builder.write(folder, {split: (counts[split], read(x)) for split, x in files.items()})
+    builder.write_fusions(folder, {split: (counts[split], read(x)) for split, x in files.items()})
 
 
 def _downloaded(name: str) -> Path:

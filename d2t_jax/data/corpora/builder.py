@@ -1,8 +1,9 @@
-"""The TFDS builder of every public data set. It needs no TensorFlow, but is slow to import."""
+"""The TFDS builders of the public data sets. They need no TensorFlow, but are slow to import."""
 
 import contextlib
 import io
-from collections.abc import Iterable, Iterator, Mapping
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import tensorflow_datasets as tfds
 from tensorflow_datasets.core.utils import gcs_utils
 from tensorflow_datasets.proto import tf_example_pb2
 
+from d2t_jax.data.corpora.fusion import Fusion
 from d2t_jax.data.records import Fact, Record
 
 # Otherwise a builder may ask a Google bucket for its metadata as soon as it is constructed.
@@ -94,3 +96,50 @@ def _decode(example: bytes) -> tuple[int, Record]:
         rows=(),
     )
     return stored["position"].int64_list.value[0], record
+
+
+_SHARD_ROWS = 50_000
+
+Splits = Mapping[str, tuple[int, Iterator[Fusion]]]
+"""The number of each split's rows, and the rows."""
+
+
+class FusionsBuilder(tfds.core.ShardBasedBuilder):
+    VERSION = tfds.core.Version("1.0.0")
+
+    def __init__(self, folder: Path, splits: Splits) -> None:
+        self._splits = splits
+        super().__init__(data_dir=folder, file_format="array_record")
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        features = tfds.features.FeaturesDict(dict.fromkeys(Fusion._fields, tfds.features.Text()))
+        return tfds.core.DatasetInfo(builder=self, features=features, disable_shuffling=True)
+
+    def _shard_iterators_per_split(self, dl_manager: Any) -> dict[str, list[Callable[[], Any]]]:
+        def shards(count: int, rows: Iterator[Fusion]) -> list[Callable[[], Any]]:
+            # Shards are written in turn, so each takes the next rows of one stream.
+            keyed = enumerate(row._asdict() for row in rows)
+            return [lambda: itertools.islice(keyed, _SHARD_ROWS)] * -(-count // _SHARD_ROWS)
+
+        return {name: shards(*split) for name, split in self._splits.items()}
+
+
+def write_fusions(folder: Path, splits: Splits) -> None:
+    prepare(FusionsBuilder(folder, splits))
+
+
+class StoredFusions:
+    """One split, read from the disk as it is asked for."""
+
+    def __init__(self, folder: Path, split: str) -> None:
+        self._source = raw_source(FusionsBuilder(folder, {}), split)
+
+    def __len__(self) -> int:
+        return len(self._source)
+
+    def take(self, places: Sequence[int]) -> list[Fusion]:
+        examples = map(features, self._source.__getitems__(places))
+        return [
+            Fusion(*(each[name].bytes_list.value[0].decode() for name in Fusion._fields))
+            for each in examples
+        ]

@@ -1,5 +1,6 @@
-"""BERTScore F1 (Zhang et al. 2020), without idf weights or rescaling."""
+"""Scores from pretrained models: BERTScore, BLEURT and perplexity."""
 
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ from d2t_jax.errors import require
 from d2t_jax.metrics.metric import Measurement, mean_of
 from d2t_jax.metrics.protocols import Protocol
 
-DEFAULT_MODEL = "FacebookAI/roberta-large"
+BERTSCORE_MODEL = "FacebookAI/roberta-large"
 
 # The layers that its authors found closest to human judgement.
 _LAYERS = {
@@ -32,7 +33,7 @@ def bertscore(
     predictions: Sequence[str],
     records: Sequence[Record],
     protocol: Protocol,
-    bertscore_model: str = DEFAULT_MODEL,
+    bertscore_model: str = BERTSCORE_MODEL,
 ) -> Measurement:
     """The mean over inputs of the score against the best reference."""
     from d2t_jax.models.encoder import Encoder
@@ -54,7 +55,7 @@ def bertscore(
     )
 
 
-def fetch(bertscore_model: str = DEFAULT_MODEL) -> None:
+def check_bertscore(bertscore_model: str = BERTSCORE_MODEL) -> None:
     """Refuses a model that is not to be had, or that lacks the layer."""
     from d2t_jax.models import bert_hub, hub
 
@@ -83,3 +84,63 @@ def _f1(text: Float[np.ndarray, "tokens width"], reference: Float[np.ndarray, "_
     cosines = text @ reference.T
     precision, recall = cosines[1:-1].max(axis=1).mean(), cosines[:, 1:-1].max(axis=0).mean()
     return float(2 * precision * recall / (precision + recall))
+
+
+BLEURT_MODEL = "lucadiliello/BLEURT-20"
+
+
+def bleurt(
+    predictions: Sequence[str],
+    records: Sequence[Record],
+    protocol: Protocol,
+    bleurt_model: str = BLEURT_MODEL,
+) -> Measurement:
+    """The mean over inputs of the score against the best reference."""
+    from d2t_jax.models.classifier import PairClassifier
+
+    pairs = [
+        (reference, text)
+        for text, record in zip(predictions, records, strict=True)
+        for reference in record.references
+    ]
+    scores = iter(PairClassifier(bleurt_model).logits(pairs)[:, 0].tolist())
+    best = [max(next(scores) for _ in record.references) for record in records]
+    return mean_of([100 * score for score in best], f"model:{bleurt_model}|refs:best|scale:100")
+
+
+def check_bleurt(bleurt_model: str = BLEURT_MODEL) -> None:
+    from d2t_jax.models import hub
+
+    stored = hub.locate(bleurt_model, weights=False).json("config.json")
+    require(
+        stored.get("model_type") == "bleurt" or len(stored.get("id2label", ())) == 1,
+        f"{bleurt_model} does not give one score for a pair. Choose one like {BLEURT_MODEL}.",
+    )
+
+
+LANGUAGE_MODEL = "openai-community/gpt2"
+
+
+def perplexity(
+    predictions: Sequence[str],
+    records: Sequence[Record],
+    protocol: Protocol,
+    language_model: str = LANGUAGE_MODEL,
+) -> Measurement:
+    """The mean of each text's own, with a start token before it."""
+    from d2t_jax.models.language_model import LanguageModel
+
+    empty = np.flatnonzero([not text.strip() for text in predictions]) + 1
+    require(
+        not len(empty),
+        f"An empty text has no perplexity (prediction {', '.join(map(str, empty[:5]))}). "
+        "Leave that metric out.",
+    )
+    means = LanguageModel(language_model).mean_log_probabilities(predictions)
+    return mean_of([math.exp(-x) for x in means], f"model:{language_model}|start:yes|mean:texts")
+
+
+def check_perplexity(language_model: str = LANGUAGE_MODEL) -> None:
+    from d2t_jax.models import gpt2_hub, hub
+
+    gpt2_hub.read_shape(hub.locate(language_model, weights=False).json("config.json"))

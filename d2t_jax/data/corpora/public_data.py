@@ -8,7 +8,7 @@ from pathlib import Path
 
 from d2t_jax.data.cache import cache_folder, digest_files, make_once
 from d2t_jax.data.corpora import CORPORA, Corpus, read_split
-from d2t_jax.data.download import downloaded
+from d2t_jax.data.corpora.download import downloaded
 from d2t_jax.data.readers.webnlg import instance_types_file
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError
@@ -51,7 +51,7 @@ class PublicData:
             splits = {split: list(read_split(paths)) for split, paths in files.items()}
             if self._digest(folder) != digest:
                 raise UserError(f"{folder} changed while it was being read. Try again.")
-            from d2t_jax.data import builder
+            from d2t_jax.data.corpora import builder
 
             builder.write(partial, splits)
 
@@ -65,7 +65,7 @@ class PublicData:
 
 @functools.lru_cache(maxsize=4)
 def _read(prepared: Path, name: str, split: str) -> Sequence[Record]:
-    from d2t_jax.data import builder
+    from d2t_jax.data.corpora import builder
 
     records = builder.read(prepared, split)
     if difference := CORPORA[name].difference(split, records):
