@@ -24,6 +24,7 @@ def main() -> None:
     add("--data_path", metavar="PATH", help="where the run's data is now, if it has moved")
     add("--mix_path", metavar="DIR", help="the same for the corpus that was mixed in")
     add("--json", action="store_true", help="print one JSON object")
+    parser.add_platform()
     command.run(parser, _analyze)
 
 
@@ -31,7 +32,7 @@ def _analyze(flags: argparse.Namespace) -> None:
     require(flags.size >= 1, "--size must be at least 1.")
     output = flags.output or f"{flags.model}/analysis"
     require("://" not in output, "Give an --output on a local disk.")
-    runtime.start()
+    runtime.start(flags.platform)
 
     from d2t_jax.studies.analyses import measuring, saving
     from d2t_jax.systems.run_folder import RunFolder

@@ -37,6 +37,7 @@ def main() -> None:
     )
     parser.add_argument("--overwrite", action="store_true", help="replace an existing --output")
     parser.add_file_flags()
+    parser.add_platform()
     command.run(parser, _augment)
 
 
@@ -57,7 +58,7 @@ def _augment(flags: argparse.Namespace) -> None:
         any(record.references for record in records),
         f"{flags.input} has no texts to copy. Add a column named text, or give --text_column.",
     )
-    runtime.start()
+    runtime.start(flags.platform)
 
     from etils import epath
 

@@ -29,6 +29,7 @@ def main() -> None:
         "--profile", nargs="?", const="profile", metavar="DIR", help="write a trace"
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_platform()
     command.run(parser, _benchmark)
 
 
@@ -37,7 +38,7 @@ def _benchmark(flags: argparse.Namespace) -> None:
     for name in ("steps", "inputs", "peak_tflops"):
         value = getattr(flags, name)
         require(value is None or value > 0, f"--{name} must be above 0.")
-    runtime.start()
+    runtime.start(flags.platform)
 
     from d2t_jax.studies import editing_speed, speed
     from d2t_jax.studies.meter import Meter

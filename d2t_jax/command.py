@@ -59,6 +59,14 @@ class Parser(argparse_flags.ArgumentParser):
             files.add_argument(f"--{name}", metavar=metavar, help=meaning)
         files.add_argument("--skip_invalid", action="store_true", help="go on past a bad record")
 
+    def add_platform(self) -> None:
+        """A command that computes passes `platform` on to `runtime.start`."""
+        self.add_argument(
+            "--platform",
+            choices=("gpu", "tpu", "cpu"),
+            help="compute on this hardware, or stop if it is absent (default: the best there is)",
+        )
+
     def parse(self, argv: list[str]) -> argparse.Namespace:
         overrides, others = {}, []
         remaining = iter(argv[1:])
@@ -123,10 +131,12 @@ def _log_to_stderr() -> None:
     for name in ("absl", "asyncio"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     sys.unraisablehook = _unless_loop_is_closed
-    ours = logging.getLogger("d2t_jax")
-    ours.handlers = [logging.StreamHandler()]
-    ours.setLevel(logging.INFO)
-    ours.propagate = False
+    # JAX's bridge warns when the machine has an accelerator that JAX cannot use.
+    for name, level in (("d2t_jax", logging.INFO), ("jax._src.xla_bridge", logging.WARNING)):
+        logger = logging.getLogger(name)
+        logger.handlers = [logging.StreamHandler()]
+        logger.setLevel(level)
+        logger.propagate = False
 
 
 def _unless_loop_is_closed(unraisable: "sys.UnraisableHookArgs") -> None:

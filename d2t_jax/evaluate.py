@@ -91,13 +91,14 @@ def main() -> None:
     )
     parser.add_argument("--per_example", action="store_true", help="add each input's scores")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_platform()
     command.run(parser, _evaluate)
 
 
 def _evaluate(flags: argparse.Namespace) -> None:
     _check_mode(flags)
-    if flags.model or _taken(flags) & _MODEL_FLAGS.keys():
-        runtime.start()
+    if flags.model or flags.platform or _taken(flags) & _MODEL_FLAGS.keys():
+        runtime.start(flags.platform)
     scoring.check_names(flags.protocol, flags.metrics, **_given(flags, _OPTIONS))
     results = _score_run(flags) if flags.model else _score_files(flags)
     show = printing.as_json if flags.json else printing.as_text

@@ -7,7 +7,7 @@ example:
 import argparse
 from pathlib import Path
 
-from d2t_jax import command
+from d2t_jax import command, runtime
 from d2t_jax.errors import require
 
 
@@ -21,6 +21,7 @@ def main() -> None:
         help="hf loads in transformers (default); stablehlo is the whole decode, compiled by JAX",
     )
     parser.add_argument("--output", required=True, metavar="DIR", help="a new or empty folder")
+    parser.add_platform()
     command.run(parser, _export)
 
 
@@ -31,6 +32,7 @@ def _export(flags: argparse.Namespace) -> None:
         not output.exists() or (output.is_dir() and not any(output.iterdir())),
         f"{output} exists and is not an empty folder. Choose another --output.",
     )
+    runtime.start(flags.platform)
 
     from d2t_jax.runs.exports import export_named
 

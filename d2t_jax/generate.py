@@ -84,6 +84,7 @@ def main() -> None:
     for key, meaning in _EDITING.items():
         flag = key.removeprefix("edit.").replace(".", "_")
         editing.add_argument(f"--{flag}", dest=key, metavar="X", help=meaning)
+    parser.add_platform()
     command.run(parser, _generate)
 
 
@@ -93,7 +94,7 @@ def _generate(flags: argparse.Namespace) -> None:
     }
     output_files.check_free(flags.output, flags.input, flags.overwrite)
     check_path(Path(flags.input).expanduser())
-    runtime.start()
+    runtime.start(flags.platform)
 
     from d2t_jax.guard.entailment import Judged
     from d2t_jax.runs.loading import file_options, load_system

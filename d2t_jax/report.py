@@ -22,6 +22,7 @@ def main() -> None:
     add("--metrics", metavar="NAME[,NAME]", help="default: bleu,chrf,stated,invented")
     add("--data_path", metavar="PATH", help="where the runs' data is now, if it has moved")
     add("--overwrite", action="store_true", help="replace an --output that is no earlier report")
+    parser.add_platform()
     command.run(parser, _report)
 
 
@@ -34,7 +35,7 @@ def _report(flags: argparse.Namespace) -> None:
         f"{output} exists and is no report. Choose another --output, or add --overwrite.",
     )
     metrics = flags.metrics and command.names(flags.metrics)
-    runtime.start()
+    runtime.start(flags.platform)
     if metrics:
         scoring.check_names(None, metrics)
 

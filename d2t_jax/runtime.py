@@ -5,16 +5,33 @@ import logging
 import os
 import re
 import sys
+from typing import NamedTuple
 
 from d2t_jax import heap
 from d2t_jax.data.cache import cache_folder
 from d2t_jax.errors import UserError, require
 
+# JAX needs its CPU backend beside an accelerator's.
+_BACKENDS = {"gpu": "cuda,cpu", "tpu": "tpu,cpu", "cpu": "cpu"}
+_CURES = {
+    "gpu": "Check that nvidia-smi lists one, and install d2t_jax[cuda]",
+    "tpu": "Run on a TPU VM, and install d2t_jax[tpu]",
+    "cpu": "Check the installation of JAX",
+}
 
-def start() -> None:
-    """Call before JAX starts a device."""
+
+class Cluster(NamedTuple):
+    """How a host finds the others. With no fields given, JAX asks Slurm or the TPU pod."""
+
+    coordinator: str | None = None
+    processes: int | None = None
+    process_id: int | None = None
+
+
+def start(platform: str | None = None, cluster: Cluster | None = None) -> None:
+    """Sets up JAX, and refuses a `platform` that is absent. Call before JAX starts a device."""
     # An accelerator's library aborts on a flag that it does not know.
-    on_cpu = not any(map(importlib.util.find_spec, ("libtpu", "jax_plugins")))
+    on_cpu = platform == "cpu" or not any(map(importlib.util.find_spec, ("libtpu", "jax_plugins")))
     if on_cpu:
         heap.keep_freed_memory()
         # Fused with a softmax, products run in float32. The user's flags come last, and win.
@@ -26,10 +43,29 @@ def start() -> None:
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+    if platform:
+        jax.config.update("jax_platforms", _BACKENDS[platform])
+    if cluster is not None:
+        _join_hosts(*cluster)
+    if platform:
+        _require_platform(platform)
+    if cluster is not None and jax.process_index():
+        logging.getLogger("d2t_jax").setLevel(logging.WARNING)
 
 
-def join_hosts(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
-    """Joins the other hosts of a run. With no arguments, JAX asks Slurm or the TPU pod."""
+def _require_platform(platform: str) -> None:
+    import jax
+
+    problem = f"--platform={platform}, but JAX finds no {platform.upper()}. {_CURES[platform]}."
+    try:
+        # When no GPU is visible, JAX skips the CUDA backend without an error.
+        require(jax.default_backend() == platform, problem)
+    except RuntimeError as error:
+        reason = str(error).partition(" (set JAX_PLATFORMS")[0]
+        raise UserError(f"{problem} JAX says: {reason}") from error
+
+
+def _join_hosts(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
     import jax
 
     given = [argument is not None for argument in (coordinator, processes, process_id)]
@@ -59,5 +95,3 @@ def join_hosts(coordinator: str | None, processes: int | None, process_id: int |
             f"Cannot join the other hosts: {error} Outside Slurm and TPU pods, give "
             "--coordinator, --num_processes and --process_id."
         ) from error
-    if jax.process_index():
-        logging.getLogger("d2t_jax").setLevel(logging.WARNING)

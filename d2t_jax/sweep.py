@@ -40,6 +40,7 @@ def main() -> None:
     array = parser.add_argument_group("in a Slurm array")
     array.add_argument("--index", type=int, metavar="I", help="this task's number, from 0")
     array.add_argument("--of", type=int, metavar="N", help="the number of tasks")
+    parser.add_platform()
     command.run(parser, _sweep)
 
 
@@ -65,7 +66,7 @@ def _sweep(flags: argparse.Namespace) -> None:
     if flags.dry_run:
         print(_listing(points, mine))
         return
-    runtime.start()
+    runtime.start(flags.platform)
 
     from d2t_jax.studies.sweeps.driver import run_sweep
 

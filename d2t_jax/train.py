@@ -23,18 +23,20 @@ def main() -> None:
     parser.add_file_flags()
     hosts = parser.add_argument_group("on several hosts")
     hosts.add_argument("--distributed", action="store_true", help="join a Slurm job or a TPU pod")
-    hosts.add_argument("--coordinator", metavar="HOST:PORT", help="elsewhere: process 0's address")
+    hosts.add_argument(
+        "--coordinator", metavar="HOST:PORT", help="elsewhere: --process_id=0's address"
+    )
     hosts.add_argument("--num_processes", type=int, metavar="N", help="with --coordinator")
     hosts.add_argument("--process_id", type=int, metavar="I", help="with --coordinator")
+    parser.add_platform()
     command.run(parser, _train)
 
 
 def _train(flags: argparse.Namespace) -> None:
     config = load_config(flags.config, flags.overrides | command.file_keys(flags))
-    runtime.start()
-    cluster = (flags.coordinator, flags.num_processes, flags.process_id)
-    if flags.distributed or cluster != (None, None, None):
-        runtime.join_hosts(*cluster)
+    cluster = runtime.Cluster(flags.coordinator, flags.num_processes, flags.process_id)
+    distributed = flags.distributed or cluster != runtime.Cluster()
+    runtime.start(flags.platform, cluster if distributed else None)
 
     from d2t_jax.runs.training import train_run
     from d2t_jax.training import hosts

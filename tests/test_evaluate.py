@@ -94,7 +94,7 @@ def test_a_run_gets_only_the_flags_that_were_given(run, monkeypatch, flags, expe
 
     runs = types.SimpleNamespace(evaluate_run=evaluate_run)
     monkeypatch.setitem(sys.modules, "d2t_jax.runs.training", runs)
-    monkeypatch.setattr("d2t_jax.runtime.start", lambda: None)
+    monkeypatch.setattr("d2t_jax.runtime.start", lambda _: None)
     monkeypatch.setattr(loading, "load_knowledge", lambda _: loading.Knowledge())
     _, out, _ = run(f"--model=runs/a --json {flags}")
     assert calls == [("runs/a", *expected)]
