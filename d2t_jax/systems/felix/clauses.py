@@ -51,6 +51,18 @@ class Passage(NamedTuple):
     facts: tuple[Fact, ...] = ()
 
 
+class Cut(NamedTuple):
+    head: Word
+    """It and the words below it make the new clause."""
+    about: Word | None
+    """The noun whose phrase opens that clause. None if it has its own subject."""
+    link: Sequence[ClauseWord] = ()
+    """What follows that phrase."""
+    dropped: Sequence[Word] = ()
+    preposition: str = ""
+    """What precedes that phrase."""
+
+
 def split_into_sentences(passages: Sequence[Passage]) -> list[list[str]]:
     return [[sentence.text for sentence in marked_sentences(*each)] for each in passages]
 
@@ -181,18 +193,6 @@ def _spelled(clause: Sequence[ClauseWord], parsed: Parse) -> str:
 
 def _follows(word: Word, item: ClauseWord) -> bool:
     return not isinstance(item, str) and item.i == word.i - 1
-
-
-class Cut(NamedTuple):
-    head: Word
-    """It and the words below it make the new clause."""
-    about: Word | None
-    """The noun whose phrase opens that clause. None if it has its own subject."""
-    link: Sequence[ClauseWord] = ()
-    """What follows that phrase."""
-    dropped: Sequence[Word] = ()
-    preposition: str = ""
-    """What precedes that phrase."""
 
 
 def cut_at(word: Word, verb: Word, subject: Word | None) -> Cut | None:

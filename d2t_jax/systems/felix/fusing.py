@@ -25,6 +25,31 @@ _logger = logging.getLogger(__name__)
 _TOO_LONG = "the edit exceeds what BERT reads"
 
 
+@dataclasses.dataclass
+class _PartialText:
+    open: str = ""
+    """The end of the text, which the next step may edit."""
+    facts: Sequence[Fact] = ()
+    """The latest ones, among which are all that `open` states."""
+    reference: str = ""
+    """The text whose order is to be followed, if any."""
+    settled: list[str] = dataclasses.field(default_factory=list)
+    steps: list[dict[str, str | list[str]]] = dataclasses.field(default_factory=list)
+    """One for each sentence, with its `template`, the `sentence`, and the open `text` after it.
+
+    A step with an edit has the fields of `Changes` too, and `arranged` if the editor read the text
+    in another order. A step whose edit was dropped says why in `refused`.
+    """
+
+    @property
+    def text(self) -> str:
+        return "".join([*self.settled, self.open])
+
+    def settle(self, length: int) -> None:
+        self.settled.append(self.open[:length])
+        self.open = self.open[length:]
+
+
 class Editing(System):
     """Without an editor, this is the baseline that copies the templates."""
 
@@ -131,31 +156,6 @@ def _facts_of(sentences: Sequence[Sentence]) -> Facts:
 
 def _one_line(text: str) -> str:
     return " ".join(text.splitlines()).strip()
-
-
-@dataclasses.dataclass
-class _PartialText:
-    open: str = ""
-    """The end of the text, which the next step may edit."""
-    facts: Sequence[Fact] = ()
-    """The latest ones, among which are all that `open` states."""
-    reference: str = ""
-    """The text whose order is to be followed, if any."""
-    settled: list[str] = dataclasses.field(default_factory=list)
-    steps: list[dict[str, str | list[str]]] = dataclasses.field(default_factory=list)
-    """One for each sentence, with its `template`, the `sentence`, and the open `text` after it.
-
-    A step with an edit has the fields of `Changes` too, and `arranged` if the editor read the text
-    in another order. A step whose edit was dropped says why in `refused`.
-    """
-
-    @property
-    def text(self) -> str:
-        return "".join([*self.settled, self.open])
-
-    def settle(self, length: int) -> None:
-        self.settled.append(self.open[:length])
-        self.open = self.open[length:]
 
 
 class _Fuser:

@@ -67,6 +67,38 @@ class Seam(NamedTuple):
         return source.within((0, self.joint))[-1:]
 
 
+class Antecedents(NamedTuple):
+    topic: str | None
+    """The value that the text's last sentence is about."""
+    said: str
+    """What follows the topic, if that is the subject. In "The capital of Peru is" it is not."""
+    last: str | None
+    """The value that the sentence ends in."""
+    is_place: bool
+    """Whether the wording shows that value to be a place."""
+    is_full: bool
+    """Whether the sentence can take no further clause."""
+
+    @classmethod
+    def of(cls, text: str, values: StatedValues, facts: Sequence[Fact]) -> "Antecedents":
+        letters = list(text)
+        for (start, end), _ in values:
+            letters[start:end] = "_" * (end - start)
+        wording = "".join(letters)
+        # A stop after an initial counts too: a boundary too many only costs a join.
+        stops = (x.end() for x in _STOP.finditer(text) if wording[x.end() - 1] == " ")
+        starts = [0, *(x for x in stops if not wording[x : x + 1].islower())]
+        sentence = wording[starts[-1] :]
+        subject = _SUBJECT.match(sentence)
+        return cls(
+            _topic(wording, starts, values, facts),
+            said=sentence[subject.end() :] if subject else "",
+            last=values[-1][1] if values and sentence.endswith(("_", "_.")) else None,
+            is_place=bool(_PLACE.search(sentence)),
+            is_full=not text.endswith(".") or bool(_JOINED.search(sentence)),
+        )
+
+
 class _Ways(NamedTuple):
     opening: int
     """How much of the sentence's beginning gives way to a link."""
@@ -170,38 +202,6 @@ def _agreeing(verb: str) -> list[str]:
 
 def _linked(links: Iterable[str], clause: str) -> list[str]:
     return [f"{comma} {link} {clause}" for link in links for comma in ("", ",")]
-
-
-class Antecedents(NamedTuple):
-    topic: str | None
-    """The value that the text's last sentence is about."""
-    said: str
-    """What follows the topic, if that is the subject. In "The capital of Peru is" it is not."""
-    last: str | None
-    """The value that the sentence ends in."""
-    is_place: bool
-    """Whether the wording shows that value to be a place."""
-    is_full: bool
-    """Whether the sentence can take no further clause."""
-
-    @classmethod
-    def of(cls, text: str, values: StatedValues, facts: Sequence[Fact]) -> "Antecedents":
-        letters = list(text)
-        for (start, end), _ in values:
-            letters[start:end] = "_" * (end - start)
-        wording = "".join(letters)
-        # A stop after an initial counts too: a boundary too many only costs a join.
-        stops = (x.end() for x in _STOP.finditer(text) if wording[x.end() - 1] == " ")
-        starts = [0, *(x for x in stops if not wording[x : x + 1].islower())]
-        sentence = wording[starts[-1] :]
-        subject = _SUBJECT.match(sentence)
-        return cls(
-            _topic(wording, starts, values, facts),
-            said=sentence[subject.end() :] if subject else "",
-            last=values[-1][1] if values and sentence.endswith(("_", "_.")) else None,
-            is_place=bool(_PLACE.search(sentence)),
-            is_full=not text.endswith(".") or bool(_JOINED.search(sentence)),
-        )
 
 
 def _topic(
