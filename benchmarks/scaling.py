@@ -47,8 +47,8 @@ def training_start(records: list[Record], copies: int, folder: Path) -> float:
     flags = ["--config=t5_small_webnlg", f"--config.data.path={data}", f"--workdir={run}"]
     started = time.perf_counter()
     with subprocess.Popen([sys.executable, "-m", "d2t_jax.train", *flags]) as process:
-        journal = run / "metrics.jsonl"
-        while not (journal.exists() and journal.stat().st_size):
+        metrics = run / "metrics.jsonl"
+        while not (metrics.exists() and metrics.stat().st_size):
             if process.poll() is not None:
                 raise subprocess.CalledProcessError(process.returncode, process.args)
             time.sleep(0.1)

@@ -1,7 +1,11 @@
-"""Running out of memory, as a message with a cure."""
+"""Main memory: how much there is, how CPU steps reuse it, and what to do when it runs out."""
 
 import contextlib
+import ctypes
+import os
+import platform
 from collections.abc import Iterator
+from pathlib import Path
 
 from d2t_jax.errors import UserError
 
@@ -11,6 +15,13 @@ TRAINING_CURE = (
     "train.batch_size, in another --workdir."
 )
 DECODING_CURE = "Lower decode.batch_size (--batch_size in generate and evaluate), or the beam size."
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_ALIGNMENT_SLACK = 256
+_CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+_libc: ctypes.CDLL | None = None
+_last_place = 0
 
 
 @contextlib.contextmanager
@@ -26,3 +37,41 @@ def explain_out_of_memory(cure: str) -> Iterator[None]:
         ):
             raise UserError(f"Out of memory. {cure}") from error
         raise
+
+
+def keep_freed_memory() -> None:
+    """Keeps the scratch space of CPU steps in the process. Call before any thread starts.
+
+    XLA on the CPU allocates that space anew for each step. glibc would hand it back to the kernel
+    each time, and page faults would take a quarter of the step. Other C libraries are left alone.
+    """
+    global _libc
+    if platform.libc_ver()[0] == "glibc":
+        _libc = ctypes.CDLL(None)
+        _libc.malloc.restype = ctypes.c_void_p
+        _libc.mallopt(_M_ARENA_MAX, 1)
+        _libc.mallopt(_M_MMAP_MAX, 0)
+        _libc.mallopt(_M_TRIM_THRESHOLD, -1)
+
+
+def expect_scratch(size: int) -> None:
+    """Call before a step that needs `size` bytes of scratch space.
+
+    Now and then a small object settles in the last step's space, and the next lands elsewhere.
+    The old space then goes back to the kernel, so that the process never holds two.
+    """
+    global _last_place
+    if _libc is None:
+        return
+    place = _libc.malloc(ctypes.c_size_t(size + _ALIGNMENT_SLACK)) or 0
+    _libc.free(ctypes.c_void_p(place))
+    if abs(place - _last_place) > size // 8:
+        _libc.malloc_trim(0)
+        _last_place = place
+
+
+def physical_memory() -> int:
+    """The machine's, or the container's if that has less."""
+    machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    limit = _CGROUP_LIMIT.read_text().strip() if _CGROUP_LIMIT.exists() else "max"
+    return machine if limit == "max" else min(machine, int(limit))

@@ -7,7 +7,7 @@ import re
 import sys
 from typing import NamedTuple
 
-from d2t_jax import heap
+from d2t_jax import memory
 from d2t_jax.data.cache import cache_folder
 from d2t_jax.errors import UserError, require
 
@@ -33,7 +33,7 @@ def start(platform: str | None = None, cluster: Cluster | None = None) -> None:
     # An accelerator's library aborts on a flag that it does not know.
     on_cpu = platform == "cpu" or not any(map(importlib.util.find_spec, ("libtpu", "jax_plugins")))
     if on_cpu:
-        heap.keep_freed_memory()
+        memory.keep_freed_memory()
         # Fused with a softmax, products run in float32. The user's flags come last, and win.
         flags = "--xla_cpu_experimental_ynn_fusion_type=individual_dot,reduce"
         os.environ["XLA_FLAGS"] = f"{flags} {os.environ.get('XLA_FLAGS', '')}"

@@ -117,12 +117,12 @@ def task(settings, train=None, dev=(), shape=SHAPE):
     return Seq2SeqTask(settings, shape, CODEC, records(60) if train is None else train, dev)
 
 
-def journal(folder):
+def metrics(folder):
     return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
 
 
 def losses(folder):
-    return [row["loss"] for row in journal(folder) if "loss" in row]
+    return [row["loss"] for row in metrics(folder) if "loss" in row]
 
 
 def start(verb, *flags, devices=1, wrapper=(), **options):

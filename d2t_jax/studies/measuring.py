@@ -18,8 +18,7 @@ from d2t_jax.nn.weights import Weights
 from d2t_jax.studies.meter import Meter
 from d2t_jax.training.parallelism import Parallelism
 from d2t_jax.training.settings import TrainSettings
-from d2t_jax.training.step import Clock
-from d2t_jax.training.task import Task
+from d2t_jax.training.step import Clock, Task
 
 _WARM_UP_STEPS = 3
 

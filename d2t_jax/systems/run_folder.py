@@ -98,13 +98,7 @@ class RunFolder:
         """Those of the best checkpoint, or of the latest if none was evaluated yet."""
         from d2t_jax.training.checkpoints import Checkpoints
 
-        checkpoints = Checkpoints(self.path / stage / "checkpoints")
-        if (progress := checkpoints.progress()) is None:
-            raise UserError(
-                f"{self.path / stage} has no checkpoint yet. Let its training run longer."
-            )
-        step = progress.step if progress.best_step is None else progress.best_step
-        return checkpoints.weights(step, shapes)
+        return Checkpoints(self.path / stage / "checkpoints").best_weights(shapes)
 
     def check_usable(self, config: Config) -> None:
         """Refuses a folder that holds another run, or anything that is not a run."""

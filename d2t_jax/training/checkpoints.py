@@ -18,7 +18,7 @@ from d2t_jax.files import forget_listings, is_remote, write_whole
 from d2t_jax.nn.weights import Weights
 from d2t_jax.training import hosts
 from d2t_jax.training.progress import Progress
-from d2t_jax.training.state import State
+from d2t_jax.training.step import State
 
 _PROGRESS = "progress/metadata"
 
@@ -84,6 +84,16 @@ class Checkpoints:
             {name: stored["weights"][name] for name in abstract.trained},
             {name: stored["weights"][name] for name in abstract.frozen},
             jax.tree.unflatten(jax.tree.structure(abstract.optimizer), leaves),
+        )
+
+    def best_weights(self, shapes: Weights) -> Weights:
+        """The best checkpoint's weights, or the latest one's if none was evaluated yet."""
+        if (progress := self.progress()) is None:
+            raise UserError(
+                f"{self._folder.parent} has no checkpoint yet. Let its training run longer."
+            )
+        return self.weights(
+            progress.step if progress.best_step is None else progress.best_step, shapes
         )
 
     def weights(self, step: int, shapes: Weights) -> Weights:

@@ -1,7 +1,10 @@
 """What the hosts of one run tell each other. On one host these cost nothing."""
 
 import json
+import signal
+import threading
 from collections.abc import Callable, Sequence
+from types import FrameType
 from typing import Any
 
 import jax
@@ -9,6 +12,9 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from d2t_jax.errors import UserError
+
+# Hosts must stop at the same step, and asking each other holds up the devices.
+_STEPS_BETWEEN_POLLS = 5
 
 
 def is_first() -> bool:
@@ -62,3 +68,29 @@ def whole(array: Any) -> np.ndarray:
     if getattr(array, "is_fully_addressable", True) or array.is_fully_replicated:
         return np.asarray(array)
     return multihost_utils.process_allgather(array, tiled=True)
+
+
+class StopRequest:
+    """Turns SIGTERM and Ctrl-C on any host into a request that all stop at the same step."""
+
+    def __enter__(self) -> "StopRequest":
+        self._signal = 0
+        in_main_thread = threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGTERM, signal.SIGINT) if in_main_thread else ()
+        self._previous = {number: signal.signal(number, self._note) for number in numbers}
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._previous.items():
+            signal.signal(number, handler)
+
+    def poll(self, step: int = 0) -> int:
+        """The signal that any host got, or 0."""
+        if jax.process_count() > 1 and step % _STEPS_BETWEEN_POLLS:
+            return 0
+        return max(gather(self._signal))
+
+    def _note(self, number: int, _: FrameType | None) -> None:
+        if self._signal == number == signal.SIGINT:
+            raise KeyboardInterrupt
+        self._signal = number

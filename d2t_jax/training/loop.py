@@ -17,15 +17,12 @@ from d2t_jax.inputs.batches import prefetch
 from d2t_jax.nn.weights import Weights
 from d2t_jax.training import hosts
 from d2t_jax.training.checkpoints import Checkpoints
-from d2t_jax.training.display import Display
-from d2t_jax.training.metrics_writer import MetricsWriter
-from d2t_jax.training.optimizers import learning_rate
+from d2t_jax.training.hosts import StopRequest
+from d2t_jax.training.metrics_writer import Display, MetricsWriter
 from d2t_jax.training.parallelism import Parallelism
 from d2t_jax.training.progress import Progress
 from d2t_jax.training.settings import TrainSettings
-from d2t_jax.training.signals import StopRequest
-from d2t_jax.training.step import Clock, Report
-from d2t_jax.training.task import Task
+from d2t_jax.training.step import Clock, Report, Task, learning_rate
 
 _logger = logging.getLogger(__name__)
 
@@ -67,7 +64,7 @@ class _Loop:
             self._state = self._devices.initial_state(initial_weights())
         self._checkpoints.prune(saved)
         self.progress = saved or Progress()
-        self._journal = MetricsWriter(folder, self.progress.step)
+        self._metrics = MetricsWriter(folder, self.progress.step)
         self._display = Display()
         self._in_flight: _InFlight | None = None
         self._last_row: dict[str, float] = {}
@@ -87,7 +84,7 @@ class _Loop:
 
     def close(self) -> None:
         self._display.close()
-        self._journal.close()
+        self._metrics.close()
 
     def _run_epoch(self, stop: StopRequest) -> bool:
         """The rest of the current epoch. Returns whether the budget outlasted it."""
@@ -150,7 +147,7 @@ class _Loop:
             "seconds": round(self.progress.seconds, 2),
         }
         if step == 1 or step % self._settings.log_every == 0:
-            self._journal.write(step, self._last_row)
+            self._metrics.write(step, self._last_row)
 
     def _save(self, evaluate: bool) -> None:
         self._catch_up()
@@ -158,11 +155,11 @@ class _Loop:
             raise self._diverged(f"The weights are not finite after step {self.progress.step}")
         if evaluate:
             self.progress.evaluation_due = True
-            self._journal.write(self.progress.step, self._last_row)
+            self._metrics.write(self.progress.step, self._last_row)
         self._commit()
 
     def _commit(self) -> None:
-        self._journal.flush()
+        self._metrics.flush()
         self._checkpoints.save(self._state, self.progress)
         self._timed_from = time.perf_counter()
 
@@ -180,7 +177,7 @@ class _Loop:
         value = scores.get(self._settings.best_by)
         self.progress.record_evaluation(value, self._task.higher_is_better)
         self._display.show_scores(self.progress, scores)
-        self._journal.write(self.progress.step, {f"dev_{name}": x for name, x in scores.items()})
+        self._metrics.write(self.progress.step, {f"dev_{name}": x for name, x in scores.items()})
         self._commit()
 
     def _diverged(self, cause: str) -> UserError:

@@ -1,17 +1,31 @@
 """A run's metrics.jsonl and its TensorBoard events."""
 
 import json
+import logging
+import math
 import time
 import uuid
+from typing import Any
 
 from etils import epath
 from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.summary import scalar
+from tqdm import tqdm
 
 from d2t_jax.files import is_remote, write_whole
 from d2t_jax.training import hosts
-from d2t_jax.training.progress import JOURNAL, journal_rows
+from d2t_jax.training.progress import Progress
+from d2t_jax.training.settings import TrainSettings
+
+METRICS_FILE = "metrics.jsonl"
+_SECONDS_BETWEEN_LINES = 30
+_logger = logging.getLogger(__name__)
+
+
+def parse_metrics(text: str) -> list[dict[str, Any]]:
+    *whole_lines, _ = text.split("\n")  # A run may be writing the last one.
+    return list(map(json.loads, whole_lines))
 
 
 class MetricsWriter:
@@ -19,12 +33,12 @@ class MetricsWriter:
 
     def __init__(self, folder: epath.Path, step: int) -> None:
         """Forgets what was logged after `step`, as those steps will be run again."""
-        self._path = folder / JOURNAL
+        self._path = folder / METRICS_FILE
         self._rows: dict[int, dict[str, float]] = {}
         if not hosts.is_first():
             return
         if self._path.exists():
-            rows = journal_rows(self._path.read_text())
+            rows = parse_metrics(self._path.read_text())
             self._rows = {row["step"]: row for row in rows if row["step"] <= step}
         (folder / "tensorboard").mkdir(parents=True, exist_ok=True)
         self._events = EventsWriter(str(folder / "tensorboard/events"), f".{uuid.uuid4().hex[:8]}")
@@ -56,3 +70,38 @@ class MetricsWriter:
     def close(self) -> None:
         if hosts.is_first():
             self._events.close()
+
+
+class Display:
+    def __init__(self) -> None:
+        disable = None if hosts.is_first() else True
+        self._bar = tqdm(total=1.0, bar_format="{desc} |{bar}|", disable=disable)
+        self._logged_at = -math.inf
+
+    def show(
+        self, progress: Progress, spent: float, loss: float | None, settings: TrainSettings
+    ) -> None:
+        if loss is None:
+            return
+        # Until minutes have become steps, `spent` does not know of them.
+        if settings.max_minutes and progress.budget_minutes != settings.max_minutes:
+            spent = min(1, max(spent, progress.seconds / (60 * settings.max_minutes)))
+        left = tqdm.format_interval(progress.seconds * (1 - spent) / spent) if spent else "?"
+        place = f"step {progress.step}, epoch {progress.epoch + 1}"
+        line = f"{place}, loss {loss:.3f}, {spent:.0%} done, {left} left"
+        if not self._bar.disable:
+            self._bar.set_description_str(line, refresh=False)
+            self._bar.update(spent - self._bar.n)
+        elif time.monotonic() - self._logged_at >= _SECONDS_BETWEEN_LINES:
+            self._logged_at = time.monotonic()
+            _logger.info(line)
+
+    def show_scores(self, progress: Progress, scores: dict[str, float]) -> None:
+        if scores:
+            figures = ", ".join(f"{name} {value:.3f}" for name, value in scores.items())
+            best = " (best)" if progress.best_step == progress.step else ""
+            with tqdm.external_write_mode():
+                _logger.info("step %d, dev %s%s", progress.step, figures, best)
+
+    def close(self) -> None:
+        self._bar.close()

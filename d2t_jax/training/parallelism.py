@@ -7,15 +7,22 @@ from typing import Any
 import jax
 import numpy as np
 
-from d2t_jax import heap
+from d2t_jax import memory
 from d2t_jax.inputs.batches import Share
 from d2t_jax.nn.compute import ROWS_AXIS
 from d2t_jax.nn.weights import Weights
-from d2t_jax.training.optimizers import update_direction
 from d2t_jax.training.settings import TrainSettings
-from d2t_jax.training.state import State
-from d2t_jax.training.step import Clock, Report, Rows, abstract_state, eval_step, train_step
-from d2t_jax.training.task import Task
+from d2t_jax.training.step import (
+    Clock,
+    Report,
+    Rows,
+    State,
+    Task,
+    abstract_state,
+    eval_step,
+    train_step,
+    update_direction,
+)
 
 _SMALLEST_SHARDED = 2**14
 # The default schedule keeps a quarter more memory alive, and is no faster.
@@ -71,7 +78,7 @@ class Parallelism:
         scratch = 0
         if jax.default_backend() == "cpu":
             # Linux grants any allocation, and kills the process without a word once it is used.
-            if device_bytes(compiled) * jax.local_device_count() > heap.physical_memory():
+            if device_bytes(compiled) * jax.local_device_count() > memory.physical_memory():
                 raise MemoryError
             scratch = compiled.memory_analysis().temp_size_in_bytes
         self._steps[_shapes(rows)] = compiled, scratch
@@ -81,7 +88,7 @@ class Parallelism:
         compiled, scratch = self._steps[_shapes(rows)]
         if jax.default_backend() != "cpu":
             return compiled(state, rows, clock)
-        heap.expect(scratch)
+        memory.expect_scratch(scratch)
         # The CPU gains nothing from a step queued ahead, and would allocate its scratch space too.
         return jax.block_until_ready(compiled(state, rows, clock))
 

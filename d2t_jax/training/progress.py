@@ -1,16 +1,12 @@
 """Where a run stands, and how much of its budget that is."""
 
 import dataclasses
-import json
 import statistics
-from typing import Any
 
 from d2t_jax.training import hosts
 from d2t_jax.training.settings import TrainSettings
 
 _TIMINGS, _FEWEST_TIMINGS = 45, 9
-
-JOURNAL = "metrics.jsonl"
 
 
 @dataclasses.dataclass
@@ -79,8 +75,3 @@ class Progress:
             self.best_step, self.best_value, self.evaluations_since_best = self.step, value, 0
         else:
             self.evaluations_since_best += 1
-
-
-def journal_rows(text: str) -> list[dict[str, Any]]:
-    *whole_lines, _ = text.split("\n")  # A run may be writing the last one.
-    return list(map(json.loads, whole_lines))

@@ -1,23 +1,56 @@
-"""One training step, as a pure function that any parallelism can wrap."""
+"""What a model must provide to be trained, and one training step as a pure function."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, Protocol
 
+import grain
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int, Key
 
+from d2t_jax.inputs.batches import Share
 from d2t_jax.nn.loss import WeightedSum
 from d2t_jax.nn.weights import Weights
-from d2t_jax.training.optimizers import update_direction
 from d2t_jax.training.settings import TrainSettings
-from d2t_jax.training.state import State
-from d2t_jax.training.task import Task
 
 Total = Callable[[Any], Any]
 """Adds up a tree over the devices that each hold a part of the batch."""
+
+
+class Task(Protocol):
+    """A batch is a tree of arrays with one row each for `keys`. A row of zeros weighs nothing."""
+
+    @property
+    def weight_shapes(self) -> Weights: ...
+
+    def is_frozen(self, weight: str) -> bool: ...
+
+    def batches(self, epoch: int, share: Share) -> grain.MapDataset: ...
+
+    def dev_batches(self, share: Share) -> Iterable[Any]: ...
+
+    def loss(self, weights: Weights, batch: Any, keys: Key[Array, " rows"] | None) -> WeightedSum:
+        """`keys` is None in evaluation."""
+
+    def dev_metrics(self, weights: Weights) -> dict[str, float]:
+        """Scores besides the loss."""
+
+    @property
+    def higher_is_better(self) -> bool:
+        """Of what `best_by` names."""
+
+
+class State(NamedTuple):
+    trained: Weights
+    frozen: Weights
+    optimizer: Any
+
+    @property
+    def weights(self) -> Weights:
+        return self.trained | self.frozen
 
 
 class Rows(NamedTuple):
@@ -41,6 +74,36 @@ class Clock(NamedTuple):
 class Report(NamedTuple):
     loss: Float[Array, ""]
     gradient_norm: Float[Array, ""]
+
+
+def update_direction(settings: TrainSettings) -> optax.GradientTransformation:
+    """The update at a learning rate of 1. The step takes the rate, as budgets can change."""
+    if settings.optimizer == "adamw":
+        scale = optax.scale_by_adam()
+    else:
+        scale = optax.chain(
+            optax.scale_by_factored_rms(),
+            optax.clip_by_block_rms(1.0),
+            optax.scale_by_param_block_rms(),
+        )
+    if not settings.weight_decay:
+        return scale
+    decay = optax.add_decayed_weights(
+        settings.weight_decay, mask=lambda weights: jax.tree.map(lambda x: x.ndim > 1, weights)
+    )
+    return optax.chain(scale, decay)
+
+
+def learning_rate(settings: TrainSettings, step: int, spent: float) -> float:
+    """The rate for the step after `step` steps, which have used the share `spent` of the budget."""
+    warmup = max(settings.warmup_steps, 1)
+    decay = {
+        "linear": 1 - spent,
+        "cosine": (1 + math.cos(math.pi * spent)) / 2,
+        "inverse_sqrt": math.sqrt(warmup / max(step + 1, warmup)),
+        "constant": 1.0,
+    }[settings.decay]
+    return settings.learning_rate * min(1, (step + 1) / warmup) * decay
 
 
 def abstract_state(task: Task, settings: TrainSettings) -> State:

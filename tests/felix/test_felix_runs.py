@@ -61,7 +61,7 @@ def run(keys, tmp_path_factory):
 def test_felix_learns_to_fuse_and_beats_its_templates(run, keys, tmp_path):
     assert json.loads((run / "scores/test.json").read_text())["bleu"] == 100
     for stage in ("tagger", "inserter"):
-        assert tiny.journal(run / stage)[-1]["dev_exact_match"] == 100
+        assert tiny.metrics(run / stage)[-1]["dev_exact_match"] == 100
     assert json.loads((run / "labels.json").read_text())["train"]["long_insertion"] == 0
     copied = train_run(tiny.config(**keys | {"model__kind": "templates"}), tmp_path / "copy")
     assert copied.overall["bleu"] < 60
@@ -102,7 +102,7 @@ def test_a_finished_stage_is_skipped_and_a_lost_one_comes_out_the_same(run, keys
     moved = shutil.copytree(run, tmp_path / "moved")
     shutil.rmtree(moved / "inserter")
     train_run(tiny.config(**keys), moved, final_test=False)
-    assert tiny.journal(moved / "tagger") == tiny.journal(run / "tagger")
+    assert tiny.metrics(moved / "tagger") == tiny.metrics(run / "tagger")
     assert tiny.losses(moved / "inserter") == tiny.losses(run / "inserter")
 
 

@@ -42,8 +42,8 @@ def generated(model):
 def resumed(run):
     """The losses of each stage, after two more steps."""
     train_run(RunFolder(run).manifest().config.override({"train.max_steps": 4}), run)
-    journals = sorted(Path(run).rglob("metrics.jsonl"))
-    return [loss for journal in journals for loss in tiny.losses(journal.parent)]
+    files = sorted(Path(run).rglob("metrics.jsonl"))
+    return [loss for file in files for loss in tiny.losses(file.parent)]
 
 
 def record(folder):

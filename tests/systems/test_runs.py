@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from d2t_jax import heap
+from d2t_jax import memory
 from d2t_jax.errors import UserError
 from d2t_jax.runs.loading import load_model
 from d2t_jax.runs.training import evaluate_run, train_run
@@ -30,7 +30,7 @@ def content(folder):
 
 def test_a_moved_run_gives_its_stored_scores(run):
     scores = evaluate_run(str(run), None, None, ["bleu", "chrf"], {}, None)
-    best = min((row for row in tiny.journal(run) if "dev_loss" in row), key=lambda x: x["dev_loss"])
+    best = min((row for row in tiny.metrics(run) if "dev_loss" in row), key=lambda x: x["dev_loss"])
     stored = json.loads((run / "scores/test.json").read_text())
     assert stored.items() >= (scores.to_json() | {"step": best["step"]}).items()
     assert any((run / "tensorboard").iterdir())
@@ -47,7 +47,7 @@ def test_a_run_resumes_without_its_base_model_and_with_moved_data(tiny_inputs, t
     shutil.rmtree(model)
     keys["data__path"] = shutil.copytree(tiny_inputs["data__path"], tmp_path / "data")
     train_run(tiny.config(**keys, train__max_steps=2), tmp_path / "run", final_test=False)
-    assert ["dev_bleu" in row for row in tiny.journal(tmp_path / "run")] == [True, True]
+    assert ["dev_bleu" in row for row in tiny.metrics(tmp_path / "run")] == [True, True]
 
 
 def test_another_config_or_other_data_overwrites_nothing(run, tmp_path):
@@ -80,7 +80,7 @@ def test_a_wrong_model_leaves_no_folder(run, tmp_path):
 
 
 def test_too_little_memory_names_the_settings(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(heap, "physical_memory", lambda: 1000)
+    monkeypatch.setattr(memory, "physical_memory", lambda: 1000)
     with pytest.raises(UserError, match=r"Out of memory\. Raise train\.accumulation"):
         train_run(config_of(run), tmp_path / "new")
 

@@ -10,10 +10,9 @@ from d2t_jax.errors import UserError
 from d2t_jax.models.t5 import graphdef
 from d2t_jax.training import loop
 from d2t_jax.training.checkpoints import Checkpoints
-from d2t_jax.training.optimizers import learning_rate
 from d2t_jax.training.parallelism import Parallelism
 from d2t_jax.training.progress import Progress
-from d2t_jax.training.step import Clock
+from d2t_jax.training.step import Clock, learning_rate
 from tests import tiny
 
 
@@ -49,8 +48,8 @@ def test_a_longer_budget_goes_on_bit_for_bit_and_the_loss_falls(tmp_path, optimi
     losses = tiny.losses(tmp_path / "parts")
     assert losses == tiny.losses(tmp_path / "whole")
     assert losses[-1] < losses[0] - 0.5
-    assert [row["step"] for row in tiny.journal(tmp_path / "parts")] == list(range(1, 21))
-    assert sum("dev_loss" in row for row in tiny.journal(tmp_path / "whole")) >= progress.epoch > 0
+    assert [row["step"] for row in tiny.metrics(tmp_path / "parts")] == list(range(1, 21))
+    assert sum("dev_loss" in row for row in tiny.metrics(tmp_path / "whole")) >= progress.epoch > 0
 
 
 def test_accumulation_changes_no_loss(tmp_path):
@@ -128,7 +127,7 @@ def test_an_evaluation_that_was_cut_short_is_made_up_for(tmp_path):
         train(tmp_path, task, train__max_steps=3, train__eval_every=2)
     assert saved_steps(tmp_path) == [2]
     train(tmp_path, train__max_steps=3, train__eval_every=2)
-    assert ["dev_loss" in row for row in tiny.journal(tmp_path)] == [False, True, True]
+    assert ["dev_loss" in row for row in tiny.metrics(tmp_path)] == [False, True, True]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from d2t_jax.config import Config
 from d2t_jax.errors import require
 from d2t_jax.studies.sweeps.tables import POINTS
 from d2t_jax.systems.run_folder import RunFolder, predictions_file
-from d2t_jax.training.progress import JOURNAL, journal_rows
+from d2t_jax.training.metrics_writer import METRICS_FILE, parse_metrics
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,13 +31,14 @@ class Entrant:
         nested = RunFolder(self.runs[0].path / stage)
         return (nested.manifest().config if nested.exists() else self.config).train.batch_size
 
-    def journals(self) -> dict[str, list[dict[str, Any]]]:
+    def metrics(self) -> dict[str, list[dict[str, Any]]]:
         """The first run's rows of metrics.jsonl, by stage. A lone model's stage has no name."""
         run = self.runs[0]
-        paths = [x for depth in range(3) for x in run.path.glob("*/" * depth + JOURNAL)]
+        paths = [x for depth in range(3) for x in run.path.glob("*/" * depth + METRICS_FILE)]
         names = sorted(str(path.relative_to(run.path)) for path in paths)
         return {
-            name.removesuffix(JOURNAL).rstrip("/"): run.read(name, journal_rows) for name in names
+            name.removesuffix(METRICS_FILE).rstrip("/"): run.read(name, parse_metrics)
+            for name in names
         }
 
 

@@ -31,7 +31,7 @@ class Speed(NamedTuple):
 
 def speeds(entrants: Sequence[Entrant]) -> Iterator[Speed]:
     for entrant in entrants:
-        for stage, rows in entrant.journals().items():
+        for stage, rows in entrant.metrics().items():
             if timed := [row for row in rows if row.get("seconds")]:
                 steps, seconds = timed[-1]["step"], timed[-1]["seconds"]
                 size = entrant.batch_size(stage)
@@ -49,7 +49,7 @@ def loss_curves(entrants: Sequence[Entrant]) -> dict[str, Figure]:
     """One for each stage. A system has the same colour in all."""
     figures: dict[str, Figure] = collections.defaultdict(_figure)
     for number, entrant in enumerate(entrants):
-        for stage, rows in entrant.journals().items():
+        for stage, rows in entrant.metrics().items():
             (panel,) = figures[stage].axes
             panel.plot(*_curve(rows, "loss"), color=f"C{number}", lw=1.3, label=entrant.name)
             panel.plot(*_curve(rows, "dev_loss"), "o:", color=f"C{number}", lw=1.3)

@@ -21,7 +21,7 @@ from d2t_jax.studies.sweeps.datasets import Dataset
 from d2t_jax.studies.sweeps.definition import Sweep
 from d2t_jax.studies.sweeps.plan import Run
 from d2t_jax.systems.run_folder import predictions_file, scores_file
-from d2t_jax.training.progress import JOURNAL, journal_rows
+from d2t_jax.training.metrics_writer import METRICS_FILE, parse_metrics
 
 # These take minutes on a test set. Each is a mean over the inputs, so their scores can be stored.
 _STORED_METRICS = ("rouge", "meteor", "bertscore", "bleurt", "nlgi", "perplexity")
@@ -55,10 +55,10 @@ def read_outcome(run: Run, dataset: Dataset, sweep: Sweep) -> Outcome:
         if len(predictions) != len(dataset.test):
             raise ValueError(f"it has {len(predictions)} texts for {len(dataset.test)} inputs")
         if config.model.kind in ("hub", "transformer"):
-            journal = journal_rows((run.folder / JOURNAL).read_text())
-            steps = max((row["step"] for row in journal), default=0)
+            logged = parse_metrics((run.folder / METRICS_FILE).read_text())
+            steps = max((row["step"] for row in logged), default=0)
             counts = {"pairs": dataset.pairs, **_copies(run), "steps": steps}
-            evaluations = _evaluations(journal, config.train)
+            evaluations = _evaluations(logged, config.train)
         elif config.model.kind == "felix":
             counts = _of_an_editor(run)
     except (OSError, ValueError, KeyError, TypeError) as error:
@@ -72,9 +72,9 @@ def read_outcome(run: Run, dataset: Dataset, sweep: Sweep) -> Outcome:
 
 def _of_an_editor(run: Run) -> dict[str, float]:
     scores = json.loads((run.folder / scores_file(run.config.data.test_split)).read_bytes())
-    journal = journal_rows((run.folder / "tagger" / JOURNAL).read_text())
+    logged = parse_metrics((run.folder / "tagger" / METRICS_FILE).read_text())
     return {
-        "steps": max((row["step"] for row in journal), default=0),
+        "steps": max((row["step"] for row in logged), default=0),
         "unedited": scores["unedited"] or 0.0,
     }
 
@@ -91,9 +91,9 @@ def _copies(run: Run) -> dict[str, float]:
     }
 
 
-def _evaluations(journal: Sequence[dict[str, Any]], train: TrainSettings) -> list[Evaluation]:
+def _evaluations(logged: Sequence[dict[str, Any]], train: TrainSettings) -> list[Evaluation]:
     by_epoch = (train.eval_every, train.max_steps, train.max_minutes) == (None, None, None)
-    rows = [row for row in journal if "dev_loss" in row and row["step"]]
+    rows = [row for row in logged if "dev_loss" in row and row["step"]]
     return [
         Evaluation(row["step"], min(n, train.epochs or n) if by_epoch else None, row["dev_loss"])
         for n, row in enumerate(rows, 1)

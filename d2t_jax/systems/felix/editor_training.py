@@ -23,7 +23,7 @@ from d2t_jax.systems.felix.stored import stored_vocabulary
 from d2t_jax.systems.felix.tasks import STAGES
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.training import hosts
-from d2t_jax.training.task import Task
+from d2t_jax.training.step import Task
 
 _logger = logging.getLogger(__name__)
 _COUNTS, _PRETRAINING = "labels.json", "pretraining"
