@@ -24,20 +24,21 @@ def main() -> None:
     flags = parser.parse_args()
     runtime.start()
 
-    from d2t_jax.runs.loading import load_system
+    from d2t_jax.runs.loading import load_knowledge, load_system
     from d2t_jax.systems.run_folder import RunFolder
 
     data = RunFolder(flags.model).manifest().config.data
     records = splits.spread(splits.load_test(data, flags.split), flags.size)
     protocol = splits.default_protocol(data)
+    matcher = load_knowledge(flags.model).matcher()
     rows: list[dict[str, object]] = [{"facts": record.facts} for record in records]
     for guard in flags.guards.split(","):
         started = time.perf_counter()  # Loading and compiling count, as they do for a user.
         system = load_system(flags.model, guard=guard)
         outputs = list(system.stream(records))
         seconds, texts = time.perf_counter() - started, [output.text for output in outputs]
-        metrics, aliases = ["bleu", "chrf", "stated", "invented"], system.matcher.aliases
-        whole = [system.matcher.match(x.record.facts, x.text).is_whole for x in outputs]
+        metrics, aliases = ["bleu", "chrf", "stated", "invented"], matcher.aliases
+        whole = [matcher.match(x.record.facts, x.text).is_whole for x in outputs]
         plain = [x.method == "template" or 1 in x.group_sizes for x in outputs]
         figures = {
             "guard": guard,

@@ -52,16 +52,15 @@ class Generator:
         self, data: Data, *, guard: Guard = "strict", **reading: Any
     ) -> list[Text]:
         """As `generate`, with how each text came about and what it lacks."""
+        from d2t_jax.guard import guarded
         from d2t_jax.runs import loading
 
-        system = loading.guarded(self._system, guard, self._known)
+        system = guarded(self._system, guard, self._known, always_check=True)
         records = _read(data, loading.file_options(self._model, _data_keys(reading)))
-        texts = []
-        for output in system.stream(records):
-            match = system.matcher.match(output.record.facts, output.text)
-            invented = match.invented_numbers if output.record.facts else []
-            texts.append(Text(output.text, output.method, match.lacking, invented))
-        return texts
+        return [
+            Text(x.text, x.method, x.findings.words("missing"), x.findings.words("number"))
+            for x in system.stream(records)
+        ]
 
 
 def load(model: Path, overrides: Mapping[str, object] | None = None) -> Generator:

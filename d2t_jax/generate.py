@@ -96,15 +96,20 @@ def _generate(flags: argparse.Namespace) -> None:
     check_path(Path(flags.input).expanduser())
     runtime.start(flags.platform)
 
-    from d2t_jax.guard.entailment import Judged
-    from d2t_jax.runs.loading import file_options, load_system
+    from d2t_jax.guard import guarded
+    from d2t_jax.runs.loading import file_options, load_knowledge, load_system
 
     source = InputFile(flags.input, file_options(flags.model, command.file_keys(flags)))
     if output_files.holds_table(flags.output):
         source.hold_rows()
     with memory.explain_out_of_memory(memory.DECODING_CURE):
-        system = load_system(flags.model, overrides, flags.guard)
-        system = Judged(system, flags.nlgi) if flags.nlgi else system
+        system = guarded(
+            load_system(flags.model, overrides),
+            flags.guard,
+            load_knowledge(flags.model),
+            flags.nlgi,
+            always_check=output_files.holds_records(flags.output),
+        )
         require(
             overrides.get("decode.n_best", "1") == "1" or output_files.holds_records(flags.output),
             "Plain output has one line for each input. For --n_best, give an --output that ends "
@@ -115,7 +120,7 @@ def _generate(flags: argparse.Namespace) -> None:
             "Only an editing system has steps to show. Leave out --explain.",
         )
         results = output_files.results(system, source.entries(system.check))
-        output_files.write(results, flags.output, source, system.matcher, flags.explain)
+        output_files.write(results, flags.output, source, flags.explain)
 
 
 if __name__ == "__main__":

@@ -1,1 +1,5 @@
-"""Makes any system state every value of its input, and no number of its own."""
+"""The guard checks the texts of any system against their records, and repairs those that fail."""
+
+from d2t_jax.guard.modes import guarded
+
+__all__ = ["guarded"]

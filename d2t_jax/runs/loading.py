@@ -4,15 +4,15 @@ from collections.abc import Mapping
 
 from d2t_jax.config import Config, ModelSettings, from_sections
 from d2t_jax.data.readers.options import COLUMN_OPTIONS, FileOptions
-from d2t_jax.errors import UserError, require, unknown
+from d2t_jax.errors import UserError, require
 from d2t_jax.files import is_remote
-from d2t_jax.guard.guarded import Reranked, Strict
+from d2t_jax.guard import guarded
 from d2t_jax.matching import knowledge
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.models import hub
 from d2t_jax.models.families import graphdef
 from d2t_jax.models.felix import FelixConfig
-from d2t_jax.systems.base import GUARDS, System
+from d2t_jax.systems.base import System
 from d2t_jax.systems.copy import Copy
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.systems.seq2seq.checkpoints import origin
@@ -37,15 +37,6 @@ def load_system(
     else:
         system = Seq2Seq(load_model(name, overrides))
     return guarded(system, guard, load_knowledge(name))
-
-
-def guarded(system: System, guard: str, known: Knowledge) -> System:
-    if guard not in GUARDS:
-        raise unknown("guard", guard, GUARDS)
-    if guard == "off":
-        system.matcher = known.matcher()
-        return system
-    return {"rerank": Reranked, "strict": Strict}[guard](system, known)
 
 
 def load_knowledge(name: str) -> Knowledge:

@@ -15,7 +15,6 @@ from d2t_jax.data import text_tables
 from d2t_jax.data.readers import InputFile, record_to_json
 from d2t_jax.data.records import Entry, Record
 from d2t_jax.errors import UserError, require
-from d2t_jax.matching import Matcher
 from d2t_jax.systems.base import Output, System
 
 _logger = logging.getLogger(__name__)
@@ -69,9 +68,7 @@ def results(system: System, entries: Iterable[Entry]) -> Iterator[Result]:
     yield from (entry for entry in waiting if isinstance(entry, UserError))
 
 
-def write(
-    found: Iterable[Result], output: str | None, source: InputFile, matcher: Matcher, explain: bool
-) -> None:
+def write(found: Iterable[Result], output: str | None, source: InputFile, explain: bool) -> None:
     """A file gets its name only when it is whole. Until then its texts are in NAME.partial."""
     if explain and not holds_records(output):
         found = _explained(found)
@@ -90,7 +87,7 @@ def write(
             return
         with partial.open("w", encoding="utf-8", newline="\n", buffering=1) as file:
             for each in counted:
-                line = _as_json(each, matcher, explain) if holds_records(output) else _text(each)
+                line = _as_json(each, explain) if holds_records(output) else _text(each)
                 print(line, file=file)
 
 
@@ -172,14 +169,14 @@ def _step_lines(number: int, output: Output) -> Iterator[str]:
                 yield f"  {name:<10}{value if isinstance(value, str) else ' | '.join(value)}"
 
 
-def _as_json(output: Result, matcher: Matcher, explain: bool) -> str:
+def _as_json(output: Result, explain: bool) -> str:
     if isinstance(output, UserError):
         return json.dumps({"text": "", "error": str(output)}, ensure_ascii=False)
-    match = matcher.match(output.record.facts, output.text)
-    generated = {"text": output.text, "missing": match.lacking, "method": output.method}
+    missing, invented = output.findings.words("missing"), output.findings.words("number")
+    generated = {"text": output.text, "missing": missing, "method": output.method}
     fields = record_to_json(output.record) | generated
-    if output.record.facts and match.invented_numbers:
-        fields["invented"] = match.invented_numbers
+    if invented:
+        fields["invented"] = invented
     if output.candidates[0].hit_limit:
         fields["hit_limit"] = True
     if len(output.candidates) > 1:

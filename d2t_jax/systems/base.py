@@ -5,7 +5,6 @@ from typing import NamedTuple, Protocol
 
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError
-from d2t_jax.matching import Matcher
 from d2t_jax.matching.demands import Demands
 from d2t_jax.systems.windows import windows
 
@@ -21,6 +20,26 @@ class Candidate(NamedTuple):
     """The text was stopped by the length limit, and is probably unfinished."""
 
 
+class Fault(NamedTuple):
+    kind: str
+    """`missing` for a value that the text lacks, and `number` for a number that it invents."""
+    words: str
+    """The value as the input spells it, or the words as the text has them."""
+
+
+class Verdict(NamedTuple):
+    """What the guard's checks have found in a text."""
+
+    faults: tuple[Fault, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return not self.faults
+
+    def words(self, kind: str) -> list[str]:
+        return [fault.words for fault in self.faults if fault.kind == kind]
+
+
 class Output(NamedTuple):
     record: Record
     candidates: list[Candidate]
@@ -33,15 +52,25 @@ class Output(NamedTuple):
     """What else the search has found."""
     group_sizes: Sequence[int] = ()
     """If the guard has put the text together: the facts in each of its parts."""
+    verdict: Verdict | None = None
+    """The guard's verdict on `text`, or None if the text has not been checked."""
     nlgi: Mapping[str, object] | None = None
-    """Its verdict, if that was asked for."""
+    """NLGI's class of the text and the facts that it omits, if they were asked for."""
 
     @property
     def text(self) -> str:
         return self.candidates[0].text
 
+    @property
+    def findings(self) -> Verdict:
+        """The verdict, for a caller that needs one. An unchecked text must not pass for sound."""
+        assert self.verdict is not None, "Only a guarded system's outputs have a verdict."
+        return self.verdict
+
 
 class Retry(NamedTuple):
+    """A text that failed the guard, and what the next one must gain and lose."""
+
     draft: Output
     demands: Demands
 
@@ -53,11 +82,13 @@ class System(Protocol):
     """Whether its outputs have `steps`."""
     learns_sizes: bool = False
     """Whether it fails on more facts than it was trained on."""
-    matcher: Matcher = Matcher()
-    """What says whether its texts state a value."""
 
-    def write(self, records: Sequence[Record], first: int = 0) -> Iterator[Output]:
-        """One output for each record, in order. `first` is their place in a longer stream."""
+    def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
+        """One output for each record, in order.
+
+        `places` are the records' positions in the whole input. A system that samples takes a
+        record's random numbers from its place, and from nothing else in the batch.
+        """
 
     def check(self, record: Record) -> None:
         """Raises a UserError for a record that `write` cannot take."""
@@ -89,7 +120,7 @@ class System(Protocol):
         def outputs() -> Iterator[Output]:
             done = 0
             for window in windows(checked()):
-                yield from self.write(window, done)
+                yield from self.write(window, range(done, done + len(window)))
                 done += len(window)
 
         return self.noted(outputs())

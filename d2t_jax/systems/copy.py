@@ -15,7 +15,7 @@ class Copy(System):
     them, but its Table 4.1 comes out only if they stay whole.
     """
 
-    def write(self, records: Sequence[Record], first: int = 0) -> Iterator[Output]:
+    def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
         for record in records:
             one_line = " ".join((record.source or " ".join(_parts(record.facts))).split())
             yield Output(record, [Candidate(one_line, score=0.0, hit_limit=False)])

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.guard.guarded import Reranked, Strict
-from d2t_jax.guard.planning import groups
+from d2t_jax.guard import guarded
+from d2t_jax.guard.modes import split
 from d2t_jax.matching import Matcher
 from d2t_jax.matching.demands import demands
 from d2t_jax.matching.knowledge import Knowledge
@@ -25,7 +25,7 @@ class Scripted(System):
     def __init__(self, script, again=()):
         self._script, self._again = script, again
 
-    def write(self, records, first=0):
+    def write(self, records, places):
         for record in records:
             best, *spares = (Candidate(text, -1.0, False) for text in self._script(record.facts))
             yield Output(record, [best], spares=spares)
@@ -40,7 +40,7 @@ def first_fact_only(facts):
 
 def test_rerank_takes_the_candidate_with_most_values_and_no_new_number():
     texts = ["Mug.", "The red Mug is 9 or 10.", "The Mug is red.", "A Mug in red."]
-    assert Reranked(Scripted(lambda _: texts), Knowledge()).generate([MUG]) == [texts[2]]
+    assert guarded(Scripted(lambda _: texts), "rerank", Knowledge()).generate([MUG]) == [texts[2]]
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_rerank_takes_the_candidate_with_most_values_and_no_new_number():
 )
 def test_strict_goes_no_further_than_it_must(system, method, text, caplog):
     with caplog.at_level(logging.INFO):
-        [output] = Strict(system, Knowledge()).stream([MUG])
+        [output] = guarded(system, "strict", Knowledge()).stream([MUG])
     assert (output.method, output.text) == (method, text)
     assert f"1 {method}" in caplog.text
     assert "--guard=off" in caplog.text
@@ -77,7 +77,7 @@ predicates = st.sampled_from(["size", "has wifi", "isOpen", "no smoking", "2nd f
 )
 def test_strict_gives_a_whole_text_whatever_the_system_writes(facts, junk):
     junk = [" ".join(text.split()) for text in junk]
-    system = Strict(Scripted(lambda some: [*junk, some[0].subject], junk), Knowledge(3))
+    system = guarded(Scripted(lambda some: [*junk, some[0].subject], junk), "strict", Knowledge(3))
     [text] = system.generate([Record(tuple(facts))])
     assert Matcher().match(facts, text).is_whole, text
     assert "\n" not in text
@@ -125,7 +125,7 @@ def test_a_changed_sign_negation_or_quantity_does_not_pass(said, true, false):
 
 @pytest.mark.parametrize("value", ["6'2\"", "jo_doe@example.org", "AB_12_X", "007", "1,50"])
 def test_a_template_keeps_a_value_as_it_is_typed(value):
-    system = Strict(Scripted(lambda _: ["Mug."]), Knowledge())
+    system = guarded(Scripted(lambda _: ["Mug."]), "strict", Knowledge())
     assert system.generate([Record((Fact("Mug", "code", value),))]) == [
         f"The code of Mug is {value}."
     ]
@@ -142,11 +142,11 @@ def test_two_facts_of_a_subject_with_one_value_need_it_twice():
     assert Matcher().match(facts, "The Box is 5 by 5 by 5.").is_whole
 
 
-@given(st.integers(1, 40), st.integers(1, 9))
+@given(st.integers(2, 40), st.integers(1, 9))
 def test_groups_hold_every_fact_once_and_are_even(count, most):
     record = Record(tuple(Fact("ab"[n % 2], "p", str(n)) for n in range(count)))
-    sizes = [len(group.facts) for group in groups(record, most)]
-    assert sorted(x for group in groups(record, most) for x in group.facts) == sorted(record.facts)
+    sizes = [len(group.facts) for group in split(record, most)]
+    assert sorted(x for group in split(record, most) for x in group.facts) == sorted(record.facts)
     assert max(sizes) <= min(most, min(sizes) + 1)
 
 

@@ -7,6 +7,9 @@ import pytest
 from d2t_jax.data.readers import FileOptions, InputFile, read_records
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
+from d2t_jax.guard import guarded
+from d2t_jax.guard.checks import Checker, default_checks
+from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.metrics.predictions import read_predictions
 from d2t_jax.runs import output_files
 from d2t_jax.systems.base import Candidate, Output
@@ -16,9 +19,10 @@ from tests import tiny
 
 def generate(source, output, **options):
     file, system = InputFile(source, FileOptions(**options)), Copy()
+    system = guarded(system, "off", Knowledge(), always_check=True)
     file.hold_rows()
     results = output_files.results(system, file.entries())
-    output_files.write(results, str(output), file, system.matcher, explain=False)
+    output_files.write(results, str(output), file, explain=False)
     return output
 
 
@@ -33,7 +37,8 @@ def test_records_name_the_values_that_the_best_text_misses(tmp_path):
     wrong = Candidate("Ada King, born in 1816, was a poet.", -2.0, False)
     source = InputFile(tiny.write_records(tmp_path / "in.jsonl", [record]), FileOptions())
     outputs = [Output(record, [whole, wrong]), Output(record, [wrong, whole])]
-    output_files.write(outputs, str(path := tmp_path / "out.jsonl"), source, Copy.matcher, False)
+    outputs = Checker(default_checks(Knowledge())).checked(outputs)
+    output_files.write(outputs, str(path := tmp_path / "out.jsonl"), source, False)
     lines = [json.loads(line) for line in path.read_text().splitlines()]
     assert [line["missing"] for line in lines] == [[], ["1815-12-10", "poet: no"]]
     assert [line.get("invented") for line in lines] == [None, ["1816"]]

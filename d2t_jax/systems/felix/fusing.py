@@ -71,7 +71,7 @@ class Editing(System):
         self._arranger = None if at_each_step else arranger
         self._fuser = _Fuser(editor, fluency, settings, arranger if at_each_step else None)
 
-    def write(self, records: Sequence[Record], first: int = 0) -> Iterator[Output]:
+    def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
         for record, partial in zip(records, self._partial_texts(records), strict=True):
             method = "model" if any("kept" in step for step in partial.steps) else "template"
             yield Output(record, [Candidate(partial.text, 0.0, False)], method, partial.steps)

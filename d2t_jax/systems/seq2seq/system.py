@@ -78,12 +78,12 @@ class Seq2Seq(System):
     def check(self, record: Record) -> None:
         self._codec.example(record, with_targets=False)
 
-    def write(self, records: Sequence[Record], first: int = 0) -> Iterator[Output]:
+    def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
         examples = [self._codec.example(record, with_targets=False) for record in records]
         draws = self.settings.n_best if self.settings.samples else 1
         requests = [
-            Request(self._codec.source_tokenizer.encode(example.source), index * draws + draw)
-            for index, example in enumerate(examples, first)
+            Request(self._codec.source_tokenizer.encode(example.source), place * draws + draw)
+            for place, example in zip(places, examples, strict=True)
             for draw in range(draws)
         ]
         results = self.pool.decode(self._weights, requests)

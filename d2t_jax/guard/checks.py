@@ -1,0 +1,97 @@
+"""The checks that judge a text against its record.
+
+A check is a function from a batch of records and texts to a verdict for each text. To add one,
+write such a function and list it in `default_checks`. The guard's modes never ask which check
+found a fault.
+"""
+
+import functools
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from d2t_jax.data.records import Fact, Record
+from d2t_jax.errors import UserError, require
+from d2t_jax.matching import Matcher
+from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.metrics import nlgi
+from d2t_jax.systems.base import Fault, Output, System, Verdict
+
+_logger = logging.getLogger(__name__)
+_MOST_NAMED = 50
+
+Check = Callable[[Sequence[Record], Sequence[str]], Sequence[Verdict]]
+
+
+def default_checks(knowledge: Knowledge) -> list[Check]:
+    return [functools.partial(check_values, knowledge.matcher())]
+
+
+def check_values(
+    matcher: Matcher, records: Sequence[Record], texts: Sequence[str]
+) -> list[Verdict]:
+    """Finds the values that each text lacks, and the numbers that it invents."""
+    verdicts = []
+    for record, text in zip(records, texts, strict=True):
+        match = matcher.match(record.facts, text)
+        missing = [Fault("missing", name) for name in match.lacking]
+        invented = [Fault("number", number) for number in match.invented_numbers]
+        verdicts.append(Verdict((*missing, *invented)))
+    return verdicts
+
+
+class Checker:
+    """Runs a list of checks, and remembers the verdicts so that no text is checked twice."""
+
+    def __init__(self, checks: Sequence[Check]) -> None:
+        self._checks = checks
+        self._known: dict[tuple[tuple[Fact, ...], str], Verdict] = {}
+
+    def verdicts(self, pairs: Iterable[tuple[Record, str]]) -> list[Verdict]:
+        """The faults of all checks together. A record without facts has nothing to check."""
+        keyed = [((tuple(record.facts), text), record) for record, text in pairs]
+        if new := {key: record for key, record in keyed if record.facts and key not in self._known}:
+            records, texts = list(new.values()), [text for _, text in new]
+            found = [check(records, texts) for check in self._checks]
+            for key, *verdicts in zip(new, *found, strict=True):
+                self._known[key] = Verdict(tuple(x for each in verdicts for x in each.faults))
+        return [self._known.get(key, Verdict()) for key, _ in keyed]
+
+    def checked(self, outputs: Sequence[Output]) -> list[Output]:
+        """The outputs, each with the verdict on its text."""
+        verdicts = self.verdicts((output.record, output.text) for output in outputs)
+        return [x._replace(verdict=verdict) for x, verdict in zip(outputs, verdicts, strict=True)]
+
+
+class WithNlgi(System):
+    """Adds NLGI's opinion to a system's final texts. It errs too often to change any of them."""
+
+    def __init__(self, system: System, model: str) -> None:
+        nlgi.check(model)
+        self._system, self.explains, self._judge = system, system.explains, nlgi.Judge(model)
+
+    def check(self, record: Record) -> None:
+        require(bool(record.facts), "NLGI needs facts, and a text pair has none. Leave out --nlgi.")
+        self._system.check(record)
+
+    def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
+        outputs = list(self._system.write(records, places))
+        opinions = self._opinions(outputs)
+        return (x._replace(nlgi=opinion) for x, opinion in zip(outputs, opinions, strict=True))
+
+    def noted(self, outputs: Iterable[Output]) -> Iterator[Output]:
+        doubted, count = [], 0
+        for count, output in enumerate(self._system.noted(outputs), 1):
+            if output.nlgi and output.nlgi["nlgi_class"] != "OK":
+                doubted.append(f"row {output.record.rows[0]}" if output.record.rows else str(count))
+            yield output
+        named = ", ".join(doubted[:_MOST_NAMED]) + ", ..." * (len(doubted) > _MOST_NAMED)
+        _logger.info("NLGI doubts %d of %d texts%s.", len(doubted), count, named and f": {named}")
+
+    def _opinions(self, outputs: Sequence[Output]) -> list[dict[str, object]]:
+        """Halves a batch that the model refuses, so that only a text that is too long has none."""
+        try:
+            return self._judge.verdicts([x.text for x in outputs], [x.record for x in outputs])
+        except UserError:
+            if half := len(outputs) // 2:
+                return self._opinions(outputs[:half]) + self._opinions(outputs[half:])
+            return [{"nlgi_class": "too long", "omitted": []}]
