@@ -17,9 +17,9 @@ from d2t_jax.data.records import Fact, Record
 from d2t_jax.inputs.examples import TextCodec
 from d2t_jax.inputs.settings import TextSettings
 from d2t_jax.inputs.tokenizer import Tokenizer
-from d2t_jax.models import bert, bert_hub, hub_weights, t5_hub
-from d2t_jax.models.t5 import T5Config, graphdef
-from d2t_jax.models.transformer import TransformerConfig, block_shape
+from d2t_jax.models import bert, hub
+from d2t_jax.models.t5 import T5Config
+from d2t_jax.models.transformer import TransformerConfig, block_config
 from d2t_jax.nn.block import BlockConfig
 from d2t_jax.systems.seq2seq.task import Seq2SeqTask
 
@@ -43,7 +43,7 @@ SHAPE_V11 = T5Config(
     tied_head=False,
     scaled_output=False,
 )
-SHAPE_BART = TransformerConfig(384, block_shape(32, 2, 64, "gelu"), 1, 1, learned_positions=512)
+SHAPE_BART = TransformerConfig(384, block_config(32, 2, 64, "gelu"), 1, 1, learned_positions=512)
 
 
 def records(count, seed=0):
@@ -68,9 +68,9 @@ def write_records(path, some):
 
 def write_model(folder, shape=SHAPE):
     folder.mkdir(parents=True, exist_ok=True)
-    weights = graphdef(shape).random_weights(0)
-    safetensors.numpy.save_file(t5_hub.write_weights(shape, weights), folder / "model.safetensors")
-    (folder / "config.json").write_text(json.dumps(t5_hub.write_shape(shape)))
+    stored, tensors, _ = shape.to_hub(shape.graphdef().random_weights(0))
+    safetensors.numpy.save_file(tensors, folder / "model.safetensors")
+    (folder / "config.json").write_text(json.dumps(stored))
     (folder / "tokenizer.json").write_text(TOKENIZER.serialized, encoding="utf-8")
     return folder
 
@@ -96,9 +96,9 @@ def write_bert(folder, more_words=(), width=16):
     stored = {"model_type": "bert", "vocab_size": len(words), "type_vocab_size": 2}
     stored |= {"hidden_size": width, "intermediate_size": 32, "num_attention_heads": 2}
     stored |= {"num_hidden_layers": 1, "max_position_embeddings": 64}
-    weights = bert.graphdef(bert_hub.read_shape(stored, with_head=True)).random_weights(0)
+    weights = bert.graphdef(bert.read_config(stored, with_head=True)).random_weights(0)
     folder.mkdir(parents=True, exist_ok=True)
-    tensors = hub_weights.write(weights, lambda name: bert_hub.hub_names(name)[0])
+    tensors = hub.write_weights(weights, lambda name: bert.hub_names(name)[0])
     safetensors.numpy.save_file(tensors, folder / "model.safetensors")
     (folder / "config.json").write_text(json.dumps(stored))
     ids = {word: index for index, word in enumerate(words)}

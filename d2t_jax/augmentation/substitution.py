@@ -14,8 +14,7 @@ from jaxtyping import Array, Bool, Float, Int
 from d2t_jax.augmentation.settings import AugmentSettings
 from d2t_jax.data.english import english
 from d2t_jax.data.records import Span
-from d2t_jax.models.bert import Bert
-from d2t_jax.models.encoder import Encoder
+from d2t_jax.models.bert import Bert, Encoder
 
 Tagger = Callable[[Sequence[str]], Iterable[Iterable[Span]]]
 """Gives each text's nouns, adjectives, adverbs and numerals."""
@@ -121,7 +120,7 @@ class Substituter:
         self.encoder = Encoder(
             settings.substitute_model, with_head=True, precision=settings.precision
         )
-        self.lexicon = Lexicon(self.encoder.tokenizer, self.encoder.shape.vocabulary)
+        self.lexicon = Lexicon(self.encoder.tokenizer, self.encoder.config.vocabulary)
 
     def rewrite(
         self, texts: Sequence[str], protected: Sequence[Sequence[Span]], seeds: Sequence[int]
@@ -133,7 +132,7 @@ class Substituter:
         """
         copies = list(texts)
         drafts = self.drafts(texts, protected, seeds)
-        longest = self.encoder.shape.max_length
+        longest = self.encoder.config.max_length
         wanted = [
             i for i, each in enumerate(drafts) if each.targets and len(each.tokens) <= longest
         ]
@@ -199,7 +198,7 @@ class Passes:
         self, lexicon: Lexicon, dropout: float, count: int
     ) -> Int[np.ndarray, "targets count"]:
         """Each target's likeliest substitutes, best first. One pass serves all of a text's."""
-        encoder, width = self._encoder, self._encoder.shape.block.width
+        encoder, width = self._encoder, self._encoder.config.block.width
         places = np.array([self._layout.places[index].start + at for index, at in self.targets])
         kept = np.ones((*self._tokens.shape, width), bool)
         kept.reshape(-1, width)[places] = [

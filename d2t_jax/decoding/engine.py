@@ -12,8 +12,9 @@ from jaxtyping import Array, Bool
 
 from d2t_jax.decoding import search
 from d2t_jax.decoding.constraints import Constraints
-from d2t_jax.decoding.programs import Arrivals, Decoder, Size, Slots, slot_programs
+from d2t_jax.decoding.programs import Arrivals, Size, Slots, slot_programs
 from d2t_jax.decoding.settings import DecodeSettings
+from d2t_jax.models.registry import TextModel
 from d2t_jax.nn.weights import Weights
 
 _SMALLEST_BUCKET = 32
@@ -46,7 +47,7 @@ class Engine:
 
     def __init__(
         self,
-        bind: Callable[[Weights], Decoder],
+        bind: Callable[[Weights], TextModel],
         settings: DecodeSettings,
         within_word: Bool[np.ndarray, " pieces"] | None = None,
     ) -> None:

@@ -2,34 +2,18 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Int
 
 from d2t_jax.decoding import constraints, search
 from d2t_jax.decoding.constraints import Constraints
 from d2t_jax.decoding.settings import DecodeSettings
+from d2t_jax.models.registry import TextModel
 from d2t_jax.nn.weights import Weights
-
-
-class Decoder(Protocol):
-    """What search needs of a model. Every array that it keeps has one row for each input."""
-
-    def start(self, tokens: Int[Array, "rows source"]) -> Any: ...
-
-    def empty_history(self, batch: int, entries: int) -> Any: ...
-
-    def step(
-        self,
-        source: Any,
-        history: Any,
-        tokens: Int[Array, "rows beams"],
-        positions: Int[Array, " rows"],
-        lineage: Bool[Array, "rows beams length beams"],
-    ) -> tuple[Float[Array, "rows beams vocab"], Any]: ...
 
 
 class Size(NamedTuple):
@@ -66,19 +50,19 @@ class Arrivals(NamedTuple):
 
 
 def decode_batch(
-    model: Decoder, tokens: Int[Array, "rows source"], settings: DecodeSettings
+    model: TextModel, tokens: Int[Array, "rows source"], settings: DecodeSettings
 ) -> search.Hypotheses:
     """The whole decode of one padded batch."""
     rows, length = tokens.shape[0], settings.length_limit(tokens.shape[1])
-    step = functools.partial(model.step, model.start(tokens))
-    history = model.empty_history(rows, length * settings.beams)
+    step = functools.partial(model.step, model.prefill(tokens, tokens != 0))
+    history = model.empty_cache(rows, length * settings.beams)
     searches = _start(tokens, jnp.arange(rows), settings, length)
     extend = functools.partial(search.extend, settings)
     return search.run(step, history, searches, extend, rows)[1].finished
 
 
 def slot_programs(
-    bind: Callable[[Weights], Decoder],
+    bind: Callable[[Weights], TextModel],
     settings: DecodeSettings,
     size: Size,
     mesh: jax.sharding.Mesh,
@@ -98,8 +82,8 @@ def slot_programs(
     def empty(weights: Weights) -> Slots:
         model, tokens = bind(weights), jnp.zeros((size.slots, size.source), jnp.int32)
         return Slots(
-            jax.tree.map(jnp.zeros_like, jax.eval_shape(model.start, tokens)),
-            model.empty_history(size.slots, size.target * settings.beams),
+            jax.tree.map(jnp.zeros_like, jax.eval_shape(model.prefill, tokens, tokens != 0)),
+            model.empty_cache(size.slots, size.target * settings.beams),
             _start(tokens, tokens[:, 0], settings, size.target, idle),
         )
 
@@ -108,7 +92,7 @@ def slot_programs(
             return jax.tree.map(lambda a, b: a.at[arrivals.slots].set(b, mode="drop"), old, new)
 
         model = bind(weights)
-        source = admit(slots.source, model.start(arrivals.tokens))
+        source = admit(slots.source, model.prefill(arrivals.tokens, arrivals.tokens != 0))
         new = _start(arrivals.tokens, arrivals.draws, settings, size.target, arrivals.constraints)
         searches = admit(slots.searches, new)
         step = functools.partial(model.step, source)

@@ -1,13 +1,14 @@
 """A pretrained vocabulary as a tokenizer that round-trips any text.
 
 Nothing is normalised, a character with no piece is spelled in byte tokens, and "</s>" in a text
-is only text. Padding is always token 0 and the end token 1.
+is only text.
 """
 
 import functools
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import tokenizers
 from tokenizers import decoders, models, normalizers, pre_tokenizers, processors
@@ -15,8 +16,16 @@ from tokenizers import decoders, models, normalizers, pre_tokenizers, processors
 from d2t_jax.errors import UserError
 
 PAD, EOS, UNKNOWN = 0, 1, 2
+"""The ids in the vocabularies that this package builds. Other code asks the model for its own."""
 _BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 _SENTINELS = 100
+
+
+class SpecialIds(NamedTuple):
+    """The padding token and the token that ends a text. They may be the same."""
+
+    pad: int
+    eos: int
 
 
 class Tokenizer:
@@ -99,6 +108,11 @@ class Tokenizer:
     @property
     def size(self) -> int:
         return self._backend.get_vocab_size()
+
+    @functools.cached_property
+    def eos_id(self) -> int:
+        """The token that `encode` ends every text with."""
+        return self.encode("")[-1]
 
     @functools.cached_property
     def vocabulary(self) -> dict[str, int]:

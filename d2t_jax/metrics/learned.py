@@ -36,7 +36,7 @@ def bertscore(
     bertscore_model: str = BERTSCORE_MODEL,
 ) -> Measurement:
     """The mean over inputs of the score against the best reference."""
-    from d2t_jax.models.encoder import Encoder
+    from d2t_jax.models.bert import Encoder
 
     name, layer = _name_and_layer(bertscore_model)
     encoder = Encoder(name, layers=layer)
@@ -57,10 +57,10 @@ def bertscore(
 
 def check_bertscore(bertscore_model: str = BERTSCORE_MODEL) -> None:
     """Refuses a model that is not to be had, or that lacks the layer."""
-    from d2t_jax.models import bert_hub, hub
+    from d2t_jax.models import bert, hub
 
     name, layer = _name_and_layer(bertscore_model)
-    bert_hub.read_shape(hub.locate(name).json("config.json"), layer, with_head=False)
+    bert.read_config(hub.locate(name).json("config.json"), layer, with_head=False)
 
 
 def _name_and_layer(model: str) -> tuple[str, int]:
@@ -128,7 +128,7 @@ def perplexity(
     language_model: str = LANGUAGE_MODEL,
 ) -> Measurement:
     """The mean of each text's own, with a start token before it."""
-    from d2t_jax.models.language_model import LanguageModel
+    from d2t_jax.models.gpt2 import LanguageModel
 
     empty = np.flatnonzero([not text.strip() for text in predictions]) + 1
     require(
@@ -141,6 +141,6 @@ def perplexity(
 
 
 def check_perplexity(language_model: str = LANGUAGE_MODEL) -> None:
-    from d2t_jax.models import gpt2_hub, hub
+    from d2t_jax.models import gpt2, hub
 
-    gpt2_hub.read_shape(hub.locate(language_model, weights=False).json("config.json"))
+    gpt2.read_config(hub.locate(language_model, weights=False).json("config.json"))

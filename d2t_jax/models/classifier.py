@@ -11,11 +11,10 @@ import tokenizers
 from jaxtyping import Array, Float, Int
 
 from d2t_jax.errors import UserError, require
-from d2t_jax.models import bert_hub, hub
-from d2t_jax.models.bert import Bert, graphdef
-from d2t_jax.models.encoder import read_tokenizer
+from d2t_jax.models import hub
+from d2t_jax.models.bert import Bert, graphdef, read_config, read_weights
 from d2t_jax.models.packed import Packed
-from d2t_jax.nn.precision import matmul
+from d2t_jax.nn.compute import matmul
 
 # A dense layer with tanh on the first token's state, then the one that gives the logits.
 _HEADS = {
@@ -33,17 +32,17 @@ class PairClassifier(Packed):
     def __init__(self, name: str) -> None:
         files = hub.locate(name)
         stored, tensors = files.json("config.json"), hub.Tensors(files)
-        shape = bert_hub.read_shape(stored)
-        super().__init__(shape.max_length)
+        config = read_config(stored)
+        super().__init__(config.max_length)
         layers = _HEADS[stored["model_type"]]
         require(
             all(f"{layer}.weight" in tensors for layer in layers),
             f"{name} has no classifier. Choose a model that was fine-tuned on pairs of texts.",
         )
-        self._encode = _pair_encoder(files, shape.vocabulary)
+        self._encode = _pair_encoder(files, config.vocabulary)
         self._head = self.copy([(tensors[f"{x}.weight"].T, tensors[f"{x}.bias"]) for x in layers])
-        weights = self.place(bert_hub.read_weights(shape, tensors), "float32")
-        self._bert = graphdef(shape).bind(weights)
+        weights = self.place(read_weights(config, tensors), "float32")
+        self._bert = graphdef(config).bind(weights)
 
     def logits(self, pairs: Sequence[tuple[str, str]]) -> Float[np.ndarray, "pairs classes"]:
         tokens, types = zip(*(self._encode(*pair) for pair in pairs), strict=True)
@@ -60,7 +59,7 @@ def _pair_encoder(files: hub.ModelFiles, vocabulary: int) -> PairEncoder:
     if files.json("config.json")["model_type"] == "bleurt":
         tokenizer = _wordpiece(files)
     else:
-        tokenizer = read_tokenizer(files, vocabulary)
+        tokenizer = hub.read_tokenizer(files, vocabulary)
 
     def encode(first: str, second: str) -> tuple[list[int], list[int]]:
         encoding = tokenizer.encode(first, second)

@@ -1,17 +1,42 @@
 """What all sequence-to-sequence families share: two stacks, packed rows and cached decoding."""
 
-from typing import NamedTuple
+import abc
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
+from d2t_jax.inputs.batches import Batch
+from d2t_jax.models.registry import ModelConfig, TextModel
 from d2t_jax.nn.attention import Bias, KeyValues, mask_bias
 from d2t_jax.nn.block import Block, BlockConfig, Cache, Memory
 from d2t_jax.nn.compute import Compute, by_rows
 from d2t_jax.nn.dropout import NO_DROPOUT, Dropout
+from d2t_jax.nn.loss import WeightedSum, token_loss
 from d2t_jax.nn.positions import RelativeBias, within_segments
+
+
+@dataclasses.dataclass(frozen=True)
+class EncoderDecoderConfig(ModelConfig):
+    block: BlockConfig
+    encoder_layers: int
+    decoder_layers: int
+
+    @abc.abstractmethod
+    def build(self, compute: Compute, rngs: nnx.Rngs) -> "EncoderDecoder": ...
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> "EncoderDecoderConfig":
+        return cls(**dict(fields, block=BlockConfig(**fields["block"])))
+
+    def encoder_weights(self) -> set[str]:
+        """The encoder's own weights, and the embedding that it reads."""
+        names = {name for name in self.graphdef().shapes if name.startswith("encoder")}
+        return names if "encoder_embedding" in names else names | {"embedding"}
 
 
 class Source(NamedTuple):
@@ -24,7 +49,7 @@ class Source(NamedTuple):
 class Stack(nnx.Module):
     def __init__(
         self,
-        shape: BlockConfig,
+        config: BlockConfig,
         layers: int,
         decoder: bool,
         compute: Compute,
@@ -32,9 +57,9 @@ class Stack(nnx.Module):
         position_bias: RelativeBias | None = None,
     ) -> None:
         self.position_bias = position_bias
-        self.blocks = nnx.List(Block(shape, decoder, compute, rngs) for _ in range(layers))
-        self.final_norm = shape.new_norm() if shape.norm_first else None
-        self.block_shape, self.remat = shape, compute.remat
+        self.blocks = nnx.List(Block(config, decoder, compute, rngs) for _ in range(layers))
+        self.final_norm = config.new_norm() if config.norm_first else None
+        self.remat = compute.remat
 
     def __call__(
         self,
@@ -59,12 +84,13 @@ class Stack(nnx.Module):
         return x if self.final_norm is None else last(self.final_norm(x))
 
 
-class EncoderDecoder(nnx.Module):
+class EncoderDecoder(TextModel):
     """Rows may be packed. Tokens of one segment see each other, and segment 0 is padding.
 
     A family gives the two stacks, `embed` and `logits`. A text's first decoder input is 0.
     """
 
+    config: EncoderDecoderConfig
     encoder: Stack
     decoder: Stack
     compute: Compute
@@ -107,31 +133,40 @@ class EncoderDecoder(nnx.Module):
         source = (encoded, mask_bias(_same(sources, source_segments)))
         return self.decoder(x, jnp.tril(_same(segments, segments)), dropout, source)
 
-    def start(self, tokens: Int[Array, "batch source"]) -> Source:
-        """Encodes inputs for decoding, one a row, padded with zeros."""
-        mask = tokens != 0
+    def loss(self, batch: Batch, dropout: Dropout, smoothing: float) -> WeightedSum:
+        in_encoder, in_decoder = dropout.split(2)
+        encoded = self.encode(batch.source, batch.source_segments, in_encoder)
+        states = self.decode(
+            batch.inputs,
+            batch.target_segments,
+            encoded,
+            batch.source_segments,
+            batch.target_sources,
+            in_decoder,
+        )
+        return token_loss(self.logits(states), batch.targets, batch.target_segments > 0, smoothing)
+
+    def prefill(
+        self, tokens: Int[Array, "batch source"], mask: Bool[Array, "batch source"]
+    ) -> Source:
         encoded = self.encode(tokens, mask.astype(int))
         seen = [block.cross_attention.key_values(encoded) for block in self.decoder.blocks]
         return Source(mask, jax.tree.map(lambda x: x.astype(self.compute.dtype), seen))
 
-    def empty_history(self, batch: int, entries: int) -> list[KeyValues]:
-        block = self.decoder.block_shape
-        shape = (batch, block.heads, entries, block.head_width)
+    def empty_cache(self, rows: int, entries: int) -> list[KeyValues]:
+        block = self.config.block
+        shape = (rows, block.heads, entries, block.head_width)
         return [KeyValues.empty(shape, self.compute.dtype) for _ in self.decoder.blocks]
 
     def step(
         self,
         source: Source,
-        history: list[KeyValues],
+        cache: list[KeyValues],
         tokens: Int[Array, "batch beams"],
         positions: Int[Array, " batch"],
         lineage: Bool[Array, "batch beams length beams"],
     ) -> tuple[Float[Array, "batch beams vocab"], list[KeyValues]]:
-        """One token for each beam. `lineage` marks each one's own past in `history`.
-
-        An input's beams are the queries of one row. So they share its source, and its history is
-        masked rather than reordered.
-        """
+        """An input's beams are the queries of one row, so they share its source and its cache."""
         decoder, (batch, beams, length, _) = self.decoder, lineage.shape
         bias = mask_bias(lineage.reshape(batch, beams, -1))
         if decoder.position_bias is not None:
@@ -143,11 +178,11 @@ class EncoderDecoder(nnx.Module):
         def layer(
             block: Block, x: Array, seen: KeyValues, past: KeyValues
         ) -> tuple[Array, KeyValues]:
-            memory, cache = Memory(seen, source_bias), Cache(past, positions * beams)
-            return block(x, bias, NO_DROPOUT, memory, cache)
+            memory = Memory(seen, source_bias)
+            return block(x, bias, NO_DROPOUT, memory, Cache(past, positions * beams))
 
         x, written = self.embed(tokens, positions[:, None], "target"), []
-        for block, seen, past in zip(decoder.blocks, source.key_values, history, strict=True):
+        for block, seen, past in zip(decoder.blocks, source.key_values, cache, strict=True):
             x, past = layer(block, x, seen, past)
             written.append(past)
         states = x if decoder.final_norm is None else decoder.final_norm(x)

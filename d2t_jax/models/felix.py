@@ -11,11 +11,10 @@ from jaxtyping import Array, Float, Int
 from d2t_jax.models.bert import Bert, BertConfig
 from d2t_jax.nn.attention import KeyValues, mask_bias
 from d2t_jax.nn.block import Block, BlockConfig, Cache
-from d2t_jax.nn.compute import Compute
+from d2t_jax.nn.compute import Compute, matmul
 from d2t_jax.nn.dropout import NO_DROPOUT, Dropout
 from d2t_jax.nn.layers import ACTIVATIONS, Linear, normal
 from d2t_jax.nn.positions import within_segments
-from d2t_jax.nn.precision import matmul
 from d2t_jax.nn.weights import GraphDef
 
 PAD, DELETE, KEEP = 0, 1, 2
@@ -50,13 +49,13 @@ class FelixConfig:
 class TagDecoder(nnx.Module):
     """One causal layer over each token's state and the tag before it, as in LaserTagger."""
 
-    def __init__(self, shape: FelixConfig, compute: Compute, rngs: nnx.Rngs) -> None:
-        width = shape.bert.block.width
-        self.tags = normal(rngs, (shape.tags, width), 1.0)
-        self.shape = dataclasses.replace(
-            shape.bert.block, heads=_DECODER_HEADS, head_width=width // _DECODER_HEADS
+    def __init__(self, config: FelixConfig, compute: Compute, rngs: nnx.Rngs) -> None:
+        width = config.bert.block.width
+        self.tags = normal(rngs, (config.tags, width), 1.0)
+        self.block_config = dataclasses.replace(
+            config.bert.block, heads=_DECODER_HEADS, head_width=width // _DECODER_HEADS
         )
-        self.block = Block(self.shape, False, compute, rngs)
+        self.block = Block(self.block_config, False, compute, rngs)
         self.dtype = compute.dtype
 
     def __call__(self, states: States, segments: Ids, previous: Ids, dropout: Dropout) -> States:
@@ -64,7 +63,9 @@ class TagDecoder(nnx.Module):
         return self.block(states + self.tags[...][previous], bias, dropout)[0]
 
     def empty_cache(self, rows: int, length: int) -> KeyValues:
-        return KeyValues.empty((rows, self.shape.heads, length, self.shape.head_width), self.dtype)
+        return KeyValues.empty(
+            (rows, self.block_config.heads, length, self.block_config.head_width), self.dtype
+        )
 
     def step(
         self,
@@ -84,15 +85,15 @@ class TagDecoder(nnx.Module):
 
 
 class Pointer(nnx.Module):
-    def __init__(self, shape: FelixConfig, compute: Compute, rngs: nnx.Rngs) -> None:
-        width = shape.bert.block.width
-        self.tags = normal(rngs, (shape.tags, _SMALL_WIDTH), 1.0)
-        self.positions = normal(rngs, (shape.bert.max_length, _SMALL_WIDTH), 1.0)
+    def __init__(self, config: FelixConfig, compute: Compute, rngs: nnx.Rngs) -> None:
+        width = config.bert.block.width
+        self.tags = normal(rngs, (config.tags, _SMALL_WIDTH), 1.0)
+        self.positions = normal(rngs, (config.bert.max_length, _SMALL_WIDTH), 1.0)
         self.dense = Linear(width + 2 * _SMALL_WIDTH, width, compute.dtype, rngs, biased=True)
-        self.block = Block(shape.bert.block, False, compute, rngs)
+        self.block = Block(config.bert.block, False, compute, rngs)
         self.query = Linear(width, _POINTER_WIDTH, compute.dtype, rngs, biased=True)
         self.key = Linear(width, _POINTER_WIDTH, compute.dtype, rngs, biased=True)
-        self.order_prior = shape.order_prior
+        self.order_prior = config.order_prior
 
     def __call__(
         self, states: States, segments: Ids, tags: Ids, dropout: Dropout = NO_DROPOUT
@@ -113,12 +114,12 @@ class Pointer(nnx.Module):
 class Tagger(nnx.Module):
     """Rows may be packed."""
 
-    def __init__(self, shape: FelixConfig, compute: Compute, rngs: nnx.Rngs) -> None:
-        self.bert = Bert(dataclasses.replace(shape.bert, with_head=False), compute, rngs)
-        self.decoder = TagDecoder(shape, compute, rngs) if shape.autoregressive else None
+    def __init__(self, config: FelixConfig, compute: Compute, rngs: nnx.Rngs) -> None:
+        self.bert = Bert(dataclasses.replace(config.bert, with_head=False), compute, rngs)
+        self.decoder = TagDecoder(config, compute, rngs) if config.autoregressive else None
         # So few columns are not worth rounding.
-        self.output = Linear(shape.bert.block.width, shape.tags, "float32", rngs, biased=True)
-        self.pointer = Pointer(shape, compute, rngs)
+        self.output = Linear(config.bert.block.width, config.tags, "float32", rngs, biased=True)
+        self.pointer = Pointer(config, compute, rngs)
 
     def __call__(
         self, tokens: Ids, segments: Ids, tags: Ids, dropout: Dropout = NO_DROPOUT
@@ -133,5 +134,5 @@ class Tagger(nnx.Module):
 
 
 @functools.cache
-def graphdef(shape: FelixConfig, compute: Compute | None = None) -> GraphDef[Tagger]:
-    return GraphDef(functools.partial(Tagger, shape, compute or Compute()))
+def graphdef(config: FelixConfig, compute: Compute | None = None) -> GraphDef[Tagger]:
+    return GraphDef(functools.partial(Tagger, config, compute or Compute()))

@@ -1,4 +1,4 @@
-"""Finds a model's files, on the hub or in a folder, and reads its tensors."""
+"""Finds a model's files, on the hub or in a folder, and converts its tensors to and from ours."""
 
 import dataclasses
 import functools
@@ -8,13 +8,15 @@ import sys
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import ml_dtypes  # noqa: F401  Teaches NumPy the bfloat16 that some models are stored in.
 import numpy as np
 import safetensors
+import tokenizers
 
 from d2t_jax.errors import UserError, require
+from d2t_jax.nn.weights import Weights
 
 _SMALL_FILES = [
     "config.json",
@@ -35,6 +37,24 @@ Readers = dict[str, Callable[[], np.ndarray]]
 """For each tensor's name, what reads it in float32."""
 
 
+class HubModel(NamedTuple):
+    """A model as transformers stores it."""
+
+    config: dict[str, Any]
+    tensors: dict[str, np.ndarray]
+    generation: dict[str, Any]
+    """The tokens that start a text, as generation_config.json names them."""
+
+
+class _Fields(dict[str, Any]):
+    """The content of a model's JSON file, in which a missing key is the user's to mend."""
+
+    name: str
+
+    def __missing__(self, key: str) -> Any:
+        raise UserError(f"The model's {self.name} lacks {key!r}.")
+
+
 @dataclasses.dataclass(frozen=True)
 class ModelFiles:
     folder: Path
@@ -43,9 +63,11 @@ class ModelFiles:
 
     def json(self, name: str) -> dict[str, Any]:
         try:
-            return dict(json.loads((self.folder / name).read_bytes()))
+            fields = _Fields(json.loads((self.folder / name).read_bytes()))
         except (OSError, ValueError, TypeError) as error:
             raise UserError(f"Cannot read the model's {name} in {self.folder}: {error}") from error
+        fields.name = name
+        return fields
 
 
 def locate(name: str, revision: str | None = None, weights: bool = True) -> ModelFiles:
@@ -174,3 +196,59 @@ def _pytorch_for(path: Path) -> Any:
         raise UserError(lacking) from error
     require(torch.__version__ >= (2, 6), lacking)
     return torch
+
+
+def read_weights(
+    shapes: Weights, tensors: Mapping[str, np.ndarray], hub_name: Callable[[str], str]
+) -> Weights:
+    """Reads the weights that `shapes` lists. `hub_name` gives each one's name in `tensors`."""
+    weights = {}
+    for name, expected in shapes.items():
+        theirs = hub_name(name)
+        require(theirs in tensors, f"The model's weights lack {theirs}.")
+        weights[name] = _transposed(name, tensors[theirs])
+        require(
+            weights[name].shape == expected.shape,
+            f"The model's {theirs} does not have the size that its config.json gives.",
+        )
+    return weights
+
+
+def write_weights(weights: Weights, hub_name: Callable[[str], str]) -> dict[str, np.ndarray]:
+    return {hub_name(name): _transposed(name, np.asarray(x)) for name, x in weights.items()}
+
+
+def table_rows(tokens: int) -> int:
+    """Room for `tokens`, in rows that divide evenly over tiles and devices."""
+    return -(-tokens // 128) * 128
+
+
+def _transposed(name: str, tensor: np.ndarray) -> np.ndarray:
+    """PyTorch stores a linear map as [outputs, inputs]."""
+    return np.ascontiguousarray(tensor.T) if name.endswith(".kernel") else tensor
+
+
+def read_tokenizer(files: ModelFiles, vocabulary: int) -> tokenizers.Tokenizer:
+    """Reads the model's own tokenizer as it is, except that it neither cuts nor pads."""
+    require(
+        any((files.folder / n).exists() for n in ("tokenizer.json", "vocab.txt", "vocab.json")),
+        f"{files.folder} has no tokenizer. Add the model's tokenizer.json.",
+    )
+    try:
+        if (path := files.folder / "tokenizer.json").exists():
+            tokenizer = tokenizers.Tokenizer.from_file(str(path))
+        else:
+            import transformers
+
+            tokenizer = transformers.AutoTokenizer.from_pretrained(
+                files.folder, trust_remote_code=False
+            ).backend_tokenizer
+    except Exception as error:  # The library raises nothing narrower.
+        raise UserError(f"Cannot read the tokenizer in {files.folder}: {error}") from error
+    require(
+        tokenizer.get_vocab_size() <= vocabulary,
+        f"The tokenizer in {files.folder} has more tokens than the weights. Add the model's own.",
+    )
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    return tokenizer

@@ -14,14 +14,12 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
-from d2t_jax.inputs.tokenizer import EOS, PAD
-from d2t_jax.models import families
+from d2t_jax.models.encoder_decoder import EncoderDecoder, EncoderDecoderConfig
 from d2t_jax.nn.attention import mask_bias
-from d2t_jax.nn.compute import Compute
+from d2t_jax.nn.compute import Compute, matmul
 from d2t_jax.nn.dropout import NO_DROPOUT, Dropout
 from d2t_jax.nn.layers import Linear
 from d2t_jax.nn.positions import within_segments
-from d2t_jax.nn.precision import matmul
 from d2t_jax.nn.weights import GraphDef
 
 _POINTER_WIDTH = 64
@@ -31,7 +29,7 @@ Ids = Int[Array, "rows length"]
 
 @dataclasses.dataclass(frozen=True)
 class OrdererConfig:
-    base: families.Shape
+    base: EncoderDecoderConfig
     order_prior: float
     """Added to the score of the first sentence that is not placed yet."""
     pooled: bool = False
@@ -48,12 +46,15 @@ class Pointers(NamedTuple):
 class Orderer(nnx.Module):
     """Rows may be packed."""
 
-    def __init__(self, shape: OrdererConfig, compute: Compute, rngs: nnx.Rngs) -> None:
-        base, width = shape.base, shape.base.block.width
-        self.base = families.build(base, compute, rngs)
+    base: EncoderDecoder
+
+    def __init__(self, config: OrdererConfig, compute: Compute, rngs: nnx.Rngs) -> None:
+        base, width = config.base, config.base.block.width
+        self.base = base.build(compute, rngs)
         self.query = Linear(width, _POINTER_WIDTH, compute.dtype, rngs, biased=True)
         self.key = Linear(width, _POINTER_WIDTH, compute.dtype, rngs, biased=True)
-        self.order_prior, self.pooled = shape.order_prior, shape.pooled
+        self.pad, self.eos = base.special_ids
+        self.order_prior, self.pooled = config.order_prior, config.pooled
 
     def __call__(
         self, tokens: Ids, segments: Ids, turns: Ids, dropout: Dropout = NO_DROPOUT
@@ -66,7 +67,7 @@ class Orderer(nnx.Module):
     def predict(self, tokens: Ids, segments: Ids, sentences: Ids) -> Ids:
         """The turns, greedily and without repeats. `sentences` counts those of a token's text."""
         encoded, length = self.base.encode(tokens, segments), tokens.shape[1]
-        ends = jnp.where(tokens == EOS, jnp.arange(length), length - 1)
+        ends = jnp.where(tokens == self.eos, jnp.arange(length), length - 1)
         own_end = jax.lax.cummin(ends, axis=1, reverse=True)
 
         # All sentences that are not placed yet share the current turn.
@@ -92,15 +93,13 @@ class Orderer(nnx.Module):
         read = jnp.where(positions > 0, jnp.roll(placed, 1, axis=1), 0)
         states = self.base.decode(read, segments, encoded, segments, segments, dropout)
         if self.pooled:
-            encoded, states = (
-                _unit_means(encoded, tokens, segments),
-                _unit_means(states, read, segments),
-            )
+            encoded = _unit_means(encoded, (tokens == self.eos) | (tokens == self.pad), segments)
+            states = _unit_means(states, (read == self.eos) | (read == self.pad), segments)
         queries = self.query(states) * _POINTER_WIDTH**-0.5
         scores = matmul(queries, self.key(encoded), "float32", transpose_right=True)
         free: Bool[Array, "rows length length"] = (
             (segments[:, :, None] == segments[:, None, :])
-            & (tokens == EOS)[:, None, :]
+            & (tokens == self.eos)[:, None, :]
             & (turns[:, None, :] >= due[:, :, None])
         )
         scores += self.order_prior * (jnp.cumsum(free, axis=-1) == 1) + mask_bias(free)[:, 0]
@@ -109,18 +108,16 @@ class Orderer(nnx.Module):
 
 
 def _unit_means(
-    states: Float[Array, "rows length width"], tokens: Ids, segments: Ids
+    states: Float[Array, "rows length width"], closes: Bool[Array, "rows length"], segments: Ids
 ) -> Float[Array, "rows length width"]:
     """At each place, the mean since the last end token before it. It looks at nothing ahead."""
-    places = jnp.arange(tokens.shape[1])
-    opens = (within_segments(segments) == 0) | jnp.roll(
-        (tokens == EOS) | (tokens == PAD), 1, axis=1
-    )
+    places = jnp.arange(closes.shape[1])
+    opens = (within_segments(segments) == 0) | jnp.roll(closes, 1, axis=1)
     starts = jax.lax.cummax(jnp.where(opens, places, 0), axis=1)
     within = (places >= starts[..., None]) & (places <= places[:, None])
     return matmul(within / within.sum(-1, keepdims=True), states, "float32")
 
 
 @functools.cache
-def graphdef(shape: OrdererConfig, compute: Compute | None = None) -> GraphDef[Orderer]:
-    return GraphDef(functools.partial(Orderer, shape, compute or Compute()))
+def graphdef(config: OrdererConfig, compute: Compute | None = None) -> GraphDef[Orderer]:
+    return GraphDef(functools.partial(Orderer, config, compute or Compute()))

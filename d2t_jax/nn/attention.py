@@ -7,10 +7,9 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
-from d2t_jax.nn.compute import Compute
+from d2t_jax.nn.compute import Compute, matmul
 from d2t_jax.nn.dropout import Dropout
 from d2t_jax.nn.layers import Linear
-from d2t_jax.nn.precision import matmul
 
 Bias = Float[Array, "#batch #heads #queries keys"]
 

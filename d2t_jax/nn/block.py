@@ -50,18 +50,20 @@ class Cache(NamedTuple):
 class Block(nnx.Module):
     """Self-attention, optional cross-attention and a feed-forward layer, each with a norm."""
 
-    def __init__(self, shape: BlockConfig, crosses: bool, compute: Compute, rngs: nnx.Rngs) -> None:
+    def __init__(
+        self, config: BlockConfig, crosses: bool, compute: Compute, rngs: nnx.Rngs
+    ) -> None:
         def attention() -> Attention:
-            sizes = (shape.width, shape.heads, shape.head_width)
-            return Attention(*sizes, compute, rngs, shape.biased, shape.scaled_scores)
+            sizes = (config.width, config.heads, config.head_width)
+            return Attention(*sizes, compute, rngs, config.biased, config.scaled_scores)
 
-        self.self_norm, self.self_attention = shape.new_norm(), attention()
+        self.self_norm, self.self_attention = config.new_norm(), attention()
         if crosses:
-            self.cross_norm, self.cross_attention = shape.new_norm(), attention()
-        self.feed_forward_norm = shape.new_norm()
-        layer = (shape.width, shape.hidden_width, shape.activation, shape.gated)
-        self.feed_forward = FeedForward(*layer, compute.dtype, rngs, shape.biased)
-        self.norm_first = shape.norm_first
+            self.cross_norm, self.cross_attention = config.new_norm(), attention()
+        self.feed_forward_norm = config.new_norm()
+        layer = (config.width, config.hidden_width, config.activation, config.gated)
+        self.feed_forward = FeedForward(*layer, compute.dtype, rngs, config.biased)
+        self.norm_first = config.norm_first
 
     def __call__(
         self,

@@ -1,9 +1,17 @@
-"""How a model is run, as opposed to what it computes."""
+"""How a model is run: the precision of its matrix products, and how its rows are split.
+
+Weights and activations stay in float32. Only the operands of a product are rounded, in the
+forward and in the backward pass.
+"""
 
 import dataclasses
+import functools
+from pathlib import Path
 
 import jax
-from jaxtyping import Array, Shaped
+import jax.numpy as jnp
+from jax.experimental.layout import Layout, with_layout_constraint
+from jaxtyping import Array, Float, Shaped
 
 ROWS_AXIS = "rows"
 
@@ -22,3 +30,74 @@ def by_rows(x: Shaped[Array, "rows *shape"]) -> Shaped[Array, "rows *shape"]:
     if ROWS_AXIS not in jax.sharding.get_abstract_mesh().auto_axes:
         return x
     return jax.lax.with_sharding_constraint(x, jax.P(ROWS_AXIS))
+
+
+def product_dtype(precision: str) -> str:
+    """The operands' type for a `precision` setting: `auto` is bfloat16 where that is faster."""
+    if precision == "auto":
+        return "bfloat16" if _has_bfloat16_products(jax.local_devices()[0]) else "float32"
+    return precision
+
+
+def _has_bfloat16_products(device: jax.Device) -> bool:
+    if device.platform == "gpu":
+        capability = str(getattr(device, "compute_capability", ""))
+        return not capability[:1].isdigit() or float(capability) >= 8
+    if device.platform == "cpu":
+        cpuinfo = Path("/proc/cpuinfo")
+        return cpuinfo.exists() and "avx512_bf16" in cpuinfo.read_text()
+    return True
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
+def matmul(
+    left: Float[Array, "*batch rows inner"],
+    right: Float[Array, "*batch inner columns"] | Float[Array, "*batch columns inner"],
+    dtype: str,
+    transpose_right: bool = False,
+) -> Float[Array, "*batch rows columns"]:
+    """`left @ right`. Autodiff alone would run the two backward products in float32."""
+    return _product(left.astype(dtype), right.astype(dtype), transpose_right)
+
+
+def _product(left: Array, right: Array, transpose_right: bool = False) -> Array:
+    # Accelerators round float32 operands unless they are told not to.
+    precision = "highest" if left.dtype == jnp.float32 else None
+    spec = "...ri,...ci->...rc" if transpose_right else "...ri,...ic->...rc"
+    return jnp.einsum(spec, left, right, precision=precision, preferred_element_type=jnp.float32)
+
+
+def _row_major(x: Array) -> Array:
+    """The CPU's bfloat16 kernels take no transposed left operand and give no transposed result.
+
+    Left to fold a transposition into a product, XLA falls back to float32 at half the speed, or
+    fails. A fixed layout makes it copy instead.
+    """
+    layout = Layout(tuple(range(x.ndim)))
+    return jax.lax.platform_dependent(
+        x, cpu=lambda x: with_layout_constraint(x, layout), default=lambda x: x
+    )
+
+
+def _matmul_forward(
+    left: Array, right: Array, dtype: str, transpose_right: bool
+) -> tuple[Array, tuple[Array, Array]]:
+    left, right = left.astype(dtype), right.astype(dtype)
+    return _product(left, right, transpose_right), (left, right)
+
+
+def _matmul_backward(
+    dtype: str, transpose_right: bool, operands: tuple[Array, Array], cotangent: Array
+) -> tuple[Array, Array]:
+    left, right = operands
+    cotangent = cotangent.astype(dtype)
+    first, second = (cotangent, left) if transpose_right else (left, cotangent)
+    pin = _row_major if dtype == "bfloat16" else lambda x: x
+    if first.shape[-1] > 8 * second.shape[-1]:  # As for a vocabulary: copy the narrow side.
+        to_right = pin(pin(_product(pin(second.mT), first)).mT)
+    else:
+        to_right = pin(_product(pin(first.mT), second))
+    return _product(cotangent, right, not transpose_right), to_right
+
+
+matmul.defvjp(_matmul_forward, _matmul_backward)

@@ -8,9 +8,8 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
-from d2t_jax.nn.compute import by_rows
+from d2t_jax.nn.compute import by_rows, matmul
 from d2t_jax.nn.dropout import Dropout
-from d2t_jax.nn.precision import matmul
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": jax.nn.relu,

@@ -10,7 +10,6 @@ from d2t_jax.guard import guarded
 from d2t_jax.matching import knowledge
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.models import hub
-from d2t_jax.models.families import graphdef
 from d2t_jax.models.felix import FelixConfig
 from d2t_jax.systems.base import System
 from d2t_jax.systems.copy import Copy
@@ -67,7 +66,7 @@ def load_model(name: str, overrides: Mapping[str, object] | None = None) -> Mode
         raise UserError(f"{folder.path} is the {config.model.kind} baseline, which has no weights.")
     if isinstance(shape, FelixConfig):
         raise UserError(f"{folder.path} is an editor, and this needs a sequence-to-sequence model.")
-    weights = folder.best_weights(graphdef(shape).shapes)
+    weights = folder.best_weights(shape.graphdef().shapes)
     return Model(
         shape, weights, folder.codec(config.text), config.decode, config.model.label, *learned
     )

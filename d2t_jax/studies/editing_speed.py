@@ -8,7 +8,7 @@ import numpy as np
 from d2t_jax.config import Config
 from d2t_jax.data import splits
 from d2t_jax.errors import require
-from d2t_jax.nn.precision import product_dtype
+from d2t_jax.nn.compute import product_dtype
 from d2t_jax.nn.weights import Weights
 from d2t_jax.studies.measuring import scored, time_steps
 from d2t_jax.studies.meter import Meter

@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from d2t_jax.nn.precision import matmul
+from d2t_jax.nn.compute import matmul
 
 # Dense bfloat16 TFLOP/s from the makers' data sheets, by a part of JAX's `device_kind`.
 _DATA_SHEET_TFLOPS = {

@@ -7,8 +7,8 @@ from typing import Any
 from d2t_jax.config import Config
 from d2t_jax.data import splits
 from d2t_jax.inputs.batches import Batch
-from d2t_jax.models.families import Shape, graphdef
-from d2t_jax.nn.precision import product_dtype
+from d2t_jax.models.registry import ModelConfig
+from d2t_jax.nn.compute import product_dtype
 from d2t_jax.runs.loading import load_model
 from d2t_jax.studies.measuring import scored, time_steps
 from d2t_jax.studies.meter import Meter
@@ -76,7 +76,7 @@ def _initial_model(config: Config) -> Model:
     return Model(start.shape, start.weights(), start.codec, config.decode, config.model.label)
 
 
-def _multiplied_weights(shape: Shape) -> list[tuple[str, str, int]]:
+def _multiplied_weights(shape: ModelConfig) -> list[tuple[str, str, int]]:
     """Each matrix, the tokens that pass through it, and its size."""
     head = "embedding" if getattr(shape, "tied_head", True) else "untied_head"
     on_source = ("encoder.", "cross_attention.key", "cross_attention.value")
@@ -86,7 +86,7 @@ def _multiplied_weights(shape: Shape) -> list[tuple[str, str, int]]:
             "source_tokens" if any(part in name for part in on_source) else "target_tokens",
             x.size,
         )
-        for name, x in graphdef(shape).shapes.items()
+        for name, x in shape.graphdef().shapes.items()
         if name.endswith(".kernel") or name == head
     ]
 

@@ -20,7 +20,7 @@ from d2t_jax.files import forget_listings, is_remote, write_whole
 from d2t_jax.inputs.examples import TextCodec
 from d2t_jax.inputs.settings import TextSettings
 from d2t_jax.inputs.tokenizer import Tokenizer
-from d2t_jax.models import families
+from d2t_jax.models import registry
 from d2t_jax.models.felix import FelixConfig
 from d2t_jax.nn.weights import Weights
 from d2t_jax.training import hosts
@@ -45,7 +45,7 @@ class Manifest:
     """The content of config.json."""
 
     config: Config
-    shape: families.Shape | FelixConfig | None
+    shape: registry.ModelConfig | FelixConfig | None
     """None for a baseline that has no weights."""
     model_revision: str | None
     data_fingerprints: dict[str, str]
@@ -136,7 +136,7 @@ class RunFolder:
 
     def write(self, manifest: Manifest, files: Mapping[str, str]) -> None:
         shape = manifest.shape
-        family = "felix" if isinstance(shape, FelixConfig) else shape and families.family(shape)
+        family = "felix" if isinstance(shape, FelixConfig) else shape and shape.family
         versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
         stored = {
             "format_version": FORMAT_VERSION,
@@ -176,7 +176,7 @@ def scores_file(split: str) -> str:
     return f"scores/{split}.json"
 
 
-def _shape_from_json(family: str, fields: dict[str, Any]) -> families.Shape | FelixConfig:
+def _shape_from_json(family: str, fields: dict[str, Any]) -> registry.ModelConfig | FelixConfig:
     if family == "felix":
         return FelixConfig.from_json(fields)
-    return families.shape_from_json(family, fields)
+    return registry.config_from_json(family, fields)

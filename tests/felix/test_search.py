@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from d2t_jax.models import felix
 from d2t_jax.models.bert import BertConfig
-from d2t_jax.models.transformer import block_shape
+from d2t_jax.models.transformer import block_config
 from d2t_jax.systems.felix.tagging import best_path, tag_and_point
 
 SEGMENTS = np.array([[1] * 9 + [2] * 6 + [0]], np.int32)
@@ -18,7 +18,7 @@ TOKENS = np.random.default_rng(0).integers(1, 40, SEGMENTS.shape, np.int32)
 
 @functools.cache
 def tagger(autoregressive):
-    bert = BertConfig(40, block_shape(16, 2, 32, "gelu"), layers=1, max_length=16)
+    bert = BertConfig(40, block_config(16, 2, 32, "gelu"), layers=1, max_length=16)
     plan = felix.graphdef(felix.FelixConfig(bert, 3, autoregressive, order_prior=1.0))
     return plan.bind(plan.random_weights(1))
 

@@ -6,7 +6,6 @@ from d2t_jax.decoding.engine import Engine, Request
 from d2t_jax.decoding.programs import decode_batch
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.inputs.batches import Share
-from d2t_jax.models.families import graphdef
 from d2t_jax.models.t5 import T5Config
 from d2t_jax.nn.block import BlockConfig
 from tests import tiny
@@ -18,7 +17,7 @@ SHAPES = pytest.mark.parametrize(
 
 def epoch_sums(shape=tiny.SHAPE, **keys):
     task = tiny.task(tiny.config(**keys), tiny.records(20), shape=shape)
-    weights = graphdef(shape).random_weights(0)
+    weights = shape.graphdef().random_weights(0)
     loss = jax.jit(jax.value_and_grad(lambda w, batch: task.loss(w, batch, None).total))
     return jax.tree.map(lambda *x: sum(x), *(loss(weights, x) for x in task.batches(0, Share())))
 
@@ -48,7 +47,7 @@ def test_bfloat16_is_close_to_float32():
 
 @SHAPES
 def test_cached_beams_have_the_scores_of_a_full_pass(shape):
-    model = graphdef(shape).bind(graphdef(shape).random_weights(0))
+    model = shape.graphdef().bind(shape.graphdef().random_weights(0))
     source = np.array([[5, 9, 7, 1, 0, 0]])
     settings = DecodeSettings(beam_size=3, length_penalty=0, length_factor=0, length_margin=20)
     found = jax.jit(decode_batch, static_argnums=2)(model, source, settings)
@@ -62,7 +61,7 @@ def test_cached_beams_have_the_scores_of_a_full_pass(shape):
 
 
 def test_refilled_slots_and_growing_caches_change_no_result():
-    plan = graphdef(tiny.SHAPE_V11)
+    plan = tiny.SHAPE_V11.graphdef()
     weights, random = plan.random_weights(0), np.random.default_rng(0)
     settings = DecodeSettings(beam_size=2, batch_size=5, length_margin=4)
     sources = [random.integers(3, 99, size).tolist() for size in (35, *random.integers(1, 30, 11))]
@@ -76,4 +75,4 @@ def test_refilled_slots_and_growing_caches_change_no_result():
 
 def test_t5_base_has_its_published_size():
     shape = T5Config(32128, BlockConfig(768, 12, 64, 3072), 12, 12)
-    assert sum(x.size for x in graphdef(shape).shapes.values()) == 222_903_552
+    assert sum(x.size for x in shape.graphdef().shapes.values()) == 222_903_552

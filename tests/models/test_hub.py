@@ -9,8 +9,6 @@ import pytest
 import safetensors.numpy
 
 from d2t_jax.errors import UserError
-from d2t_jax.models import t5_hub
-from d2t_jax.models.t5 import graphdef
 from d2t_jax.systems.seq2seq.checkpoints import origin
 from tests import tiny
 
@@ -34,7 +32,7 @@ def test_sharded_bfloat16_weights_load(tmp_path, shape):
     (tmp_path / "model.safetensors.index.json").write_text(json.dumps({"weight_map": index}))
     loaded_shape, weights = load(tmp_path)
     assert loaded_shape == shape
-    for name, expected in graphdef(shape).random_weights(0).items():
+    for name, expected in shape.graphdef().random_weights(0).items():
         np.testing.assert_array_equal(weights[name], expected.astype("bfloat16").astype("float32"))
 
 
@@ -45,7 +43,7 @@ def test_tables_grow_to_hold_the_byte_tokens(tmp_path):
     for name in ("embedding", "untied_head"):
         assert len(np.unique(weights[name], axis=0)) == shape.vocabulary
         np.testing.assert_array_equal(
-            weights[name][: small.vocabulary], graphdef(small).random_weights(0)[name]
+            weights[name][: small.vocabulary], small.graphdef().random_weights(0)[name]
         )
 
 
@@ -54,15 +52,19 @@ def test_tables_grow_to_hold_the_byte_tokens(tmp_path):
     [
         ("config.json", "{", "Cannot read the model's config.json"),
         ("config.json", '{"model_type": "bert"}', "of type 'bert'"),
-        ("config.json", json.dumps(t5_hub.write_shape(tiny.SHAPE) | {"d_ff": 8}), "the size that"),
-        ("config.json", json.dumps(t5_hub.write_shape(tiny.SHAPE) | {"num_layers": 2}), "lack"),
+        ("config.json", {"d_ff": 8}, "the size that"),
+        ("config.json", {"num_layers": 2}, "lack"),
+        ("config.json", '{"model_type": "t5"}', "config.json lacks 'd_model'"),
         ("model.safetensors", "cut off", "damaged"),
         ("tokenizer.json", "[]", "not a tokenizer of T5 or BART"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_bad_model_folder_names_its_fault(tmp_path, name, content, message):
-    (tiny.write_model(tmp_path) / name).write_text(content)
+    path = tiny.write_model(tmp_path) / name
+    if isinstance(content, dict):
+        content = json.dumps(json.loads(path.read_text()) | content)
+    path.write_text(content)
     with pytest.raises(UserError, match=message):
         load(tmp_path)
 

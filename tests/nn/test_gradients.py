@@ -5,8 +5,8 @@ import numpy as np
 import optax
 import pytest
 
+from d2t_jax.nn.compute import matmul
 from d2t_jax.nn.loss import token_loss
-from d2t_jax.nn.precision import matmul
 
 RANDOM = np.random.default_rng(0)
 

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from d2t_jax.data.records import Record
-from d2t_jax.models.families import graphdef
 from d2t_jax.runs.exports import export
 from d2t_jax.runs.loading import load_model
 from d2t_jax.systems.seq2seq.system import Seq2Seq
@@ -41,7 +40,7 @@ def test_tokens_and_logits_agree(ours):
         inputs = np.pad(tokens, ((0, 0), (1, 0)))[:, :-1]
         return bart.logits(bart.decode(inputs, mask, bart.encode(tokens, mask), mask, mask))
 
-    found = np.asarray(logits(graphdef(ours.shape).bind(ours.weights)))[mask > 0]
+    found = np.asarray(logits(ours.shape.graphdef().bind(ours.weights)))[mask > 0]
     np.testing.assert_allclose(
         found[:, : len(OUR_ORDER)], expected[mask > 0][:, OUR_ORDER], atol=1e-4, rtol=1e-5
     )

@@ -8,8 +8,9 @@ from d2t_jax.augmentation.settings import AugmentSettings
 from d2t_jax.augmentation.substitution import Substituter
 from d2t_jax.data.records import Record
 from d2t_jax.metrics.scoring import score
-from d2t_jax.models import gpt2, gpt2_hub, hub
-from d2t_jax.models.encoder import Encoder, read_tokenizer
+from d2t_jax.models import gpt2, hub
+from d2t_jax.models.bert import Encoder
+from d2t_jax.models.hub import read_tokenizer
 from tests.parity.rounding import assert_equal_but_for_rounding
 
 pytestmark = pytest.mark.parity
@@ -45,9 +46,9 @@ def test_masked_lm_logits_agree_in_a_packed_row(name):
 def test_gpt2_logits_agree_in_a_packed_row():
     tokens, expected = theirs("AutoModelForCausalLM", "openai-community/gpt2")
     files = hub.locate("openai-community/gpt2")
-    shape = gpt2_hub.read_shape(files.json("config.json"))
+    shape = gpt2.read_config(files.json("config.json"))
     assert [read_tokenizer(files, shape.vocabulary).encode(text).ids for text in TEXTS] == tokens
-    model = gpt2.graphdef(shape).bind(gpt2_hub.read_weights(shape, hub.Tensors(files)))
+    model = gpt2.graphdef(shape).bind(gpt2.read_weights(shape, hub.Tensors(files)))
     found = jax.jit(lambda model: model.logits(model(*packed(tokens))))(model)
     assert_equal_but_for_rounding(found[0], *expected)
 

@@ -13,8 +13,7 @@ from d2t_jax.config import DataSettings, DecodeSettings
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.splits import load_split
 from d2t_jax.decoding.engine import Engine, Request
-from d2t_jax.models import hub, t5_hub
-from d2t_jax.models.t5 import graphdef
+from d2t_jax.models import hub, t5
 from d2t_jax.runs.exports import export
 from d2t_jax.runs.loading import load_model
 from d2t_jax.systems.seq2seq.system import Seq2Seq
@@ -45,8 +44,8 @@ def theirs(name):
 def ours(name):
     files = hub.locate(name)
     tensors = hub.Tensors(files)
-    shape = t5_hub.read_shape(files.json("config.json"), tensors)
-    return graphdef(shape), jax.device_put(t5_hub.read_weights(shape, tensors))
+    shape = t5.read_config(files.json("config.json"), tensors)
+    return shape.graphdef(), jax.device_put(t5.read_weights(shape, tensors))
 
 
 def test_plain_text_gets_the_same_tokens(name, theirs):

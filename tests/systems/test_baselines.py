@@ -6,7 +6,6 @@ import pytest
 
 from d2t_jax.data.readers import record_to_json
 from d2t_jax.errors import UserError
-from d2t_jax.models.families import encoder_weights
 from d2t_jax.runs.exports import export
 from d2t_jax.runs.loading import load_model, load_system
 from d2t_jax.runs.training import evaluate_run, train_run
@@ -43,7 +42,7 @@ def test_a_transformer_learns_from_nothing_and_exports_both_vocabularies(tiny_in
 @pytest.mark.parametrize(("tokenizer", "shared"), [("words", False), ("sentencepiece", True)])
 def test_freezing_takes_the_embedding_that_the_encoder_reads(tokenizer, shared):
     start = origin(tiny.config(**TRANSFORMER, text__tokenizer=tokenizer), tiny.records(30))
-    frozen = encoder_weights(start.shape)
+    frozen = start.shape.encoder_weights()
     assert ("embedding" in frozen, "encoder_embedding" in frozen) == (shared, not shared)
 
 

@@ -7,7 +7,6 @@ import pytest
 from etils import epath
 
 from d2t_jax.errors import UserError
-from d2t_jax.models.t5 import graphdef
 from d2t_jax.training import loop
 from d2t_jax.training.checkpoints import Checkpoints
 from d2t_jax.training.parallelism import Parallelism
@@ -17,7 +16,7 @@ from tests import tiny
 
 
 def initial():
-    return graphdef(tiny.SHAPE).random_weights(0)
+    return tiny.SHAPE.graphdef().random_weights(0)
 
 
 def train(folder, task=None, **keys):
@@ -29,7 +28,7 @@ def train(folder, task=None, **keys):
 
 def stored(folder, step):
     return Checkpoints(epath.Path(folder / "checkpoints")).weights(
-        step, graphdef(tiny.SHAPE).shapes
+        step, tiny.SHAPE.graphdef().shapes
     )
 
 

@@ -6,7 +6,6 @@ import pytest
 
 from d2t_jax.decoding.programs import Arrivals, Size, slot_programs
 from d2t_jax.decoding.settings import DecodeSettings
-from d2t_jax.models.t5 import graphdef
 from d2t_jax.nn.compute import Compute
 from d2t_jax.training.parallelism import Parallelism
 from d2t_jax.training.step import Clock
@@ -38,7 +37,7 @@ def test_the_training_step(platform, parallelism):
 def test_the_decoding_step(platform, monkeypatch):
     mesh = jax.sharding.Mesh(jax.devices(), "devices")
     monkeypatch.setattr(jax, "default_backend", lambda: platform)
-    plan = graphdef(tiny.SHAPE, Compute("bfloat16"))
+    plan = tiny.SHAPE.graphdef(Compute("bfloat16"))
     empty, advance = slot_programs(plan.bind, DecodeSettings(), Size(8, 4, 32, 48), mesh)
     arrivals = Arrivals.nobody(Size(8, 4, 32, 48), 1)
     check(advance, platform, plan.shapes, empty.eval_shape(plan.shapes), arrivals, np.int32(1))

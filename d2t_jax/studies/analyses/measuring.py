@@ -13,7 +13,7 @@ from d2t_jax.data.records import Record
 from d2t_jax.data.settings import FUSION
 from d2t_jax.errors import require
 from d2t_jax.models.felix import DELETE
-from d2t_jax.nn.precision import product_dtype
+from d2t_jax.nn.compute import product_dtype
 from d2t_jax.systems.felix.editor import Editor
 from d2t_jax.systems.felix.edits import Vocabulary
 from d2t_jax.systems.felix.fusing import unedited_share

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from d2t_jax.config import Config
 from d2t_jax.errors import require
-from d2t_jax.models import bert_hub, hub
-from d2t_jax.models.bert import BertConfig
-from d2t_jax.models.encoder import read_tokenizer
+from d2t_jax.models import hub
+from d2t_jax.models.bert import BertConfig, read_config, read_weights
 from d2t_jax.models.felix import FelixConfig
+from d2t_jax.models.hub import read_tokenizer
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.felix.edits import Vocabulary
 from d2t_jax.systems.felix.stored import load_felix
@@ -39,7 +39,7 @@ def felix_origin(config: Config) -> FelixOrigin:
 def _from_bert(config: Config) -> FelixOrigin:
     model = config.model
     files = hub.locate(model.name, model.revision, model.pretrained)
-    bert = bert_hub.read_shape(files.json("config.json"), config.edit.layers, with_head=True)
+    bert = read_config(files.json("config.json"), config.edit.layers, with_head=True)
     vocabulary, shape = Vocabulary(read_tokenizer(files, bert.vocabulary)), _shape(config, bert)
     require(
         bert.types >= 2 and bert.block.width % 4 == 0,
@@ -48,7 +48,7 @@ def _from_bert(config: Config) -> FelixOrigin:
 
     def weights(stage: str) -> Weights:
         new = STAGES[stage].graphdef(shape).random_weights(config.train.seed)
-        stored = bert_hub.read_weights(bert, hub.Tensors(files)) if model.pretrained else {}
+        stored = read_weights(bert, hub.Tensors(files)) if model.pretrained else {}
         return {name: stored.get(name.removeprefix("bert."), x) for name, x in new.items()}
 
     return FelixOrigin(shape, vocabulary, weights, files.revision)

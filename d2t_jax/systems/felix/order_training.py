@@ -15,7 +15,7 @@ from d2t_jax.data.splits import spread
 from d2t_jax.errors import require
 from d2t_jax.inputs.tokenizer import Tokenizer
 from d2t_jax.metrics.edits import order_scores, random_order_scores
-from d2t_jax.nn.precision import product_dtype
+from d2t_jax.nn.compute import product_dtype
 from d2t_jax.systems.felix.arranging import (
     MOST_TOKENS,
     Arranger,

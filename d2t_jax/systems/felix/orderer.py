@@ -11,7 +11,7 @@ import optax
 from d2t_jax.config import Config, ModelSettings
 from d2t_jax.errors import blaming, require
 from d2t_jax.inputs.tokenizer import EOS, Tokenizer
-from d2t_jax.models import families, ordering
+from d2t_jax.models import ordering, registry
 from d2t_jax.models.ordering import OrdererConfig
 from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.dropout import Dropout
@@ -34,7 +34,7 @@ class OrdererOrigin(NamedTuple):
     weights: Callable[[], Weights]
 
     def files(self) -> dict[str, str]:
-        shape = {"family": families.family(self.shape.base), **dataclasses.asdict(self.shape)}
+        shape = {"family": self.shape.base.family, **dataclasses.asdict(self.shape)}
         return {
             _TOKENIZER_FILE: self.tokenizer.serialized,
             _SHAPE_FILE: json.dumps(shape, indent=2),
@@ -48,7 +48,7 @@ def orderer_origin(config: Config) -> OrdererOrigin:
             Config(model=ModelSettings(settings.model, pretrained=config.model.pretrained))
         )
     require(
-        (getattr(start.shape, "learned_positions", None) or MOST_TOKENS) >= MOST_TOKENS,
+        (start.shape.max_tokens or MOST_TOKENS) >= MOST_TOKENS,
         f"order.model must read {MOST_TOKENS} tokens. Choose another.",
     )
     encoder, decoder = start.shape.encoder_layers, start.shape.decoder_layers
@@ -73,7 +73,7 @@ def stored_orderer(run: RunFolder) -> OrdererOrigin:
 
     def parse(text: str) -> OrdererConfig:
         stored = json.loads(text)
-        base = families.shape_from_json(stored["family"], stored["base"])
+        base = registry.config_from_json(stored["family"], stored["base"])
         return OrdererConfig(base, stored["order_prior"], stored["pooled"])
 
     shape = run.read(_SHAPE_FILE, parse)

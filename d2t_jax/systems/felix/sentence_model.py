@@ -14,8 +14,8 @@ from d2t_jax.config import DecodeSettings, TextSettings
 from d2t_jax.data.lookup import LookUp
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError, require
-from d2t_jax.models import families
-from d2t_jax.nn.precision import product_dtype
+from d2t_jax.models import registry
+from d2t_jax.nn.compute import product_dtype
 from d2t_jax.systems.felix.lexicalizer import Writer
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.systems.seq2seq.system import Model, Seq2Seq
@@ -35,7 +35,7 @@ def store_sentence_model(model: Model, run: RunFolder) -> None:
     (folder.path / _WEIGHTS).write_bytes(weights)
     search = model.decode.searching()
     stored = {
-        "family": families.family(model.shape),
+        "family": model.shape.family,
         "shape": dataclasses.asdict(model.shape),
         "text": dataclasses.asdict(model.codec.settings),
         "decode": dataclasses.asdict(search),
@@ -69,5 +69,5 @@ def _load(folder: RunFolder, stored: dict[str, Any]) -> Model:
         weights = safetensors.numpy.load((folder.path / _WEIGHTS).read_bytes())
     except safetensors.SafetensorError as error:
         raise UserError(f"Cannot read {folder.path / _WEIGHTS}: {error}") from error
-    shape = families.shape_from_json(stored["family"], stored["shape"])
+    shape = registry.config_from_json(stored["family"], stored["shape"])
     return Model(shape, weights, folder.codec(text), decode, base="")

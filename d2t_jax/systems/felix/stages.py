@@ -11,7 +11,7 @@ from d2t_jax.data.corpora.fusion import open_corpus
 from d2t_jax.data.records import Record
 from d2t_jax.errors import blaming, require
 from d2t_jax.inputs.templates import Templates
-from d2t_jax.models import gpt2_hub, hub
+from d2t_jax.models import gpt2, hub
 from d2t_jax.runs.loading import load_model
 from d2t_jax.systems.felix import sentence_model
 from d2t_jax.systems.felix import stored as editing_folder
@@ -137,7 +137,7 @@ def _pinned_models(config: Config) -> dict[str, str]:
     if (name := config.edit.language_model) is None:
         return {}
     files = hub.locate(name)
-    gpt2_hub.read_shape(files.json("config.json"))
+    gpt2.read_config(files.json("config.json"))
     return {name: files.revision} if files.revision else {}
 
 

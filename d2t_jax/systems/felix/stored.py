@@ -10,8 +10,8 @@ from d2t_jax.config import Config
 from d2t_jax.errors import UserError, require
 from d2t_jax.inputs.templates import Templates
 from d2t_jax.models.felix import FelixConfig
-from d2t_jax.models.language_model import LanguageModel
-from d2t_jax.nn.precision import product_dtype
+from d2t_jax.models.gpt2 import LanguageModel
+from d2t_jax.nn.compute import product_dtype
 from d2t_jax.systems.felix.arranging import Arranger
 from d2t_jax.systems.felix.editor import Editor, Felix
 from d2t_jax.systems.felix.edits import Vocabulary

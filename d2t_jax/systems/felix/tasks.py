@@ -15,11 +15,10 @@ from d2t_jax.config import Config
 from d2t_jax.inputs.batch_plan import Batching
 from d2t_jax.inputs.batches import Share, prefetch
 from d2t_jax.models import bert, felix
-from d2t_jax.nn.compute import Compute
+from d2t_jax.nn.compute import Compute, product_dtype
 from d2t_jax.nn.dropout import NO_DROPOUT, Dropout
 from d2t_jax.nn.loss import WeightedSum, token_loss
 from d2t_jax.nn.positions import within_segments
-from d2t_jax.nn.precision import product_dtype
 from d2t_jax.nn.weights import GraphDef, Weights
 from d2t_jax.systems.felix.columns import ByEpoch, ColumnBatches, Columns
 from d2t_jax.training import hosts

@@ -9,14 +9,13 @@ from d2t_jax.data.records import Record
 from d2t_jax.errors import require
 from d2t_jax.inputs import vocabularies
 from d2t_jax.inputs.examples import TextCodec, source_text
-from d2t_jax.inputs.tokenizer import Tokenizer
-from d2t_jax.models import families, hub, transformer
-from d2t_jax.models.hub_weights import table_rows
+from d2t_jax.models import hub, registry, transformer
+from d2t_jax.models.hub import table_rows
 from d2t_jax.nn.weights import Weights
 
 
 class Origin(NamedTuple):
-    shape: families.Shape
+    shape: registry.ModelConfig
     codec: TextCodec
     weights: Callable[[], Weights]
     revision: str | None = None
@@ -34,13 +33,7 @@ def origin(config: Config, train: Sequence[Record] = ()) -> Origin:
 def _from_hub(config: Config) -> Origin:
     settings = config.model
     files = hub.locate(settings.name, settings.revision, weights=settings.pretrained)
-    stored = files.json("config.json")
-    hub_format = families.hub_format(stored.get("model_type"))
-    if (files.folder / "generation_config.json").exists():
-        stored = files.json("generation_config.json") | stored
-    tensors = hub.Tensors(files) if settings.pretrained else {}
-    tokenizer = Tokenizer.from_pretrained(files.folder)
-    shape, read = hub_format.adapt(stored, tensors, tokenizer.size)
+    shape, tokenizer, read = registry.read_pretrained(files, settings.pretrained)
     weights = read if settings.pretrained else functools.partial(_random, shape, config)
     return Origin(shape, TextCodec(tokenizer, config.text), weights, files.revision)
 
@@ -59,7 +52,7 @@ def _new_transformer(config: Config, train: Sequence[Record]) -> Origin:
     shape = transformer.TransformerConfig(
         vocabulary=table_rows(codec.tokenizer.size),
         source_vocabulary=table_rows(codec.source_tokenizer.size) if codec.is_split else None,
-        block=transformer.block_shape(
+        block=transformer.block_config(
             model.width, model.heads, model.hidden_width, norm_first=model.norm_first
         ),
         encoder_layers=model.layers,
@@ -68,5 +61,5 @@ def _new_transformer(config: Config, train: Sequence[Record]) -> Origin:
     return Origin(shape, codec, functools.partial(_random, shape, config))
 
 
-def _random(shape: families.Shape, config: Config) -> Weights:
-    return families.graphdef(shape).random_weights(config.train.seed)
+def _random(shape: registry.ModelConfig, config: Config) -> Weights:
+    return shape.graphdef().random_weights(config.train.seed)

@@ -15,12 +15,8 @@ from jaxtyping import Array, Int
 
 from d2t_jax.data.records import Fact
 from d2t_jax.decoding.programs import decode_batch
-from d2t_jax.errors import require
 from d2t_jax.inputs import linearization, stand_ins
-from d2t_jax.inputs.tokenizer import EOS, PAD
 from d2t_jax.matching import knowledge
-from d2t_jax.models import families
-from d2t_jax.models.families import graphdef
 from d2t_jax.nn.weights import Weights
 from d2t_jax.runs.loading import EXPORT_SETTINGS, EXPORT_VERSION
 from d2t_jax.systems.seq2seq.system import Model
@@ -48,31 +44,27 @@ def write(model: Model, kind: str, folder: Path) -> None:
 
 
 def _write_hf(model: Model, folder: Path) -> None:
-    family = families.family(model.shape)
-    require(family != "transformer", "transformers has no such model. Use --format=stablehlo.")
-    hub_format = families.hub_format(family)
-    shape = hub_format.write_shape(model.shape)
-    tensors = hub_format.write_weights(model.shape, model.weights)
+    stored, tensors, generation = model.shape.to_hub(model.weights)
+    pad, eos = model.shape.special_ids
     safetensors.numpy.save_file(tensors, folder / "model.safetensors", metadata={"format": "pt"})
     text, decode = model.codec.settings, model.decode
     pieces = {index: piece for piece, index in model.codec.tokenizer.vocabulary.items()}
     files = {
-        "config.json": shape,
+        "config.json": stored,
         "tokenizer_config.json": {
             # The family's own class would rebuild the tokenizer, and lose our changes.
             "tokenizer_class": "PreTrainedTokenizerFast",
-            "pad_token": pieces[PAD],
-            "eos_token": pieces[EOS],
+            "pad_token": pieces[pad],
+            "eos_token": pieces[eos],
             "split_special_tokens": True,
             "clean_up_tokenization_spaces": False,
             "model_input_names": ["input_ids", "attention_mask"],
             "model_max_length": text.max_tokens,
         },
         "generation_config.json": {
-            "decoder_start_token_id": shape["decoder_start_token_id"],
-            "forced_bos_token_id": getattr(model.shape, "first_token", None),
-            "pad_token_id": PAD,
-            "eos_token_id": EOS,
+            **generation,
+            "pad_token_id": pad,
+            "eos_token_id": eos,
             "num_beams": decode.beam_size,
             "max_new_tokens": decode.length_limit(text.max_tokens),
             # transformers refuses a length penalty without beams.
@@ -93,7 +85,7 @@ def _write_hf(model: Model, folder: Path) -> None:
 
 def _write_stablehlo(model: Model, folder: Path) -> None:
     """One program for each input length, with any batch size. Weights are its first argument."""
-    plan = graphdef(model.shape)
+    plan = model.shape.graphdef()
 
     @jax.jit
     def decode(weights: Weights, tokens: Int[Array, "batch source"]) -> Int[Array, "batch target"]:
@@ -121,7 +113,7 @@ def _model_card(model: Model, kind: str) -> str:
     template = Path(__file__).with_name("model_card.md.jinja").read_text(encoding="utf-8")
     return jinja2.Template(template, trim_blocks=True, keep_trailing_newline=True).render(
         kind=kind,
-        family=families.family(model.shape),
+        family=model.shape.family,
         base=None if Path(model.base).exists() or model.base == "transformer" else model.base,
         facts=[list(fact) for fact in _EXAMPLE],
         source=text.prefix + linearization.linearize(_EXAMPLE, text.linearization),

@@ -13,8 +13,8 @@ from d2t_jax.config import Config
 from d2t_jax.data import splits
 from d2t_jax.data.records import Record
 from d2t_jax.matching import Matcher, knowledge, object_names
-from d2t_jax.models.families import Shape
-from d2t_jax.nn.precision import product_dtype
+from d2t_jax.models.registry import ModelConfig
+from d2t_jax.nn.compute import product_dtype
 from d2t_jax.systems.run_folder import Manifest, RunFolder
 from d2t_jax.systems.seq2seq.augmenting import augment
 from d2t_jax.systems.seq2seq.checkpoints import Origin
@@ -40,7 +40,7 @@ def train_seq2seq(
     if resumes := checkpoints.Checkpoints(run.path / "checkpoints").progress():
         stored, codec = run.manifest(), run.codec(config.text)
         shape, revision = stored.shape, stored.model_revision
-        assert isinstance(shape, Shape)
+        assert isinstance(shape, ModelConfig)
     else:
         shape, codec, _, revision = start()
 

@@ -16,12 +16,11 @@ from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.errors import UserError
 from d2t_jax.inputs.examples import Example, TextCodec
 from d2t_jax.inputs.stand_ins import hide_alike
-from d2t_jax.inputs.tokenizer import EOS, Tokenizer
+from d2t_jax.inputs.tokenizer import Tokenizer
 from d2t_jax.matching.demands import Demands
 from d2t_jax.matching.knowledge import Knowledge
-from d2t_jax.models.families import Shape, graphdef
-from d2t_jax.nn.compute import Compute
-from d2t_jax.nn.precision import product_dtype
+from d2t_jax.models.registry import ModelConfig
+from d2t_jax.nn.compute import Compute, product_dtype
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.base import Candidate, Output, Retry, System
 from d2t_jax.training import hosts
@@ -34,7 +33,7 @@ _LEAST_CONSTRAINED_BEAMS = 4
 class Model:
     """All that generation and export need, from a run, an export or the hub."""
 
-    shape: Shape
+    shape: ModelConfig
     weights: Weights
     codec: TextCodec
     decode: DecodeSettings
@@ -48,9 +47,9 @@ class Model:
         check_length(self.shape, self.codec)
 
 
-def check_length(shape: Shape, codec: TextCodec) -> None:
+def check_length(shape: ModelConfig, codec: TextCodec) -> None:
     """JAX would not raise on a position past the end of a table."""
-    longest = getattr(shape, "learned_positions", None)
+    longest = shape.max_tokens
     if longest and codec.settings.max_tokens > longest:
         raise UserError(f"This model reads at most {longest} tokens. Lower max_tokens to that.")
 
@@ -61,7 +60,7 @@ class Seq2Seq(System):
     def __init__(self, model: Model) -> None:
         self._codec, self.settings = model.codec, model.decode
         self._dtype = product_dtype(model.decode.precision)
-        self._bind = graphdef(model.shape, Compute(self._dtype)).bind
+        self._bind = model.shape.graphdef(Compute(self._dtype)).bind
         self.pool = Engine(self._bind, model.decode)
         self.load_weights(model.weights)
 
@@ -141,7 +140,9 @@ class Seq2Seq(System):
 
     def _candidate(self, found: Hypothesis, example: Example) -> Candidate:
         text = self._codec.text(found.tokens, example)
-        return Candidate(text, found.score, hit_limit=found.tokens[-1:] != [EOS])
+        return Candidate(
+            text, found.score, hit_limit=found.tokens[-1:] != [self._codec.tokenizer.eos_id]
+        )
 
 
 _COST_OF_A_SEARCH, _COST_OF_A_GOAL = 10.0, 10.0

@@ -16,11 +16,10 @@ from d2t_jax.inputs.batch_plan import Batching
 from d2t_jax.inputs.batches import Batch, Batches, Share, prefetch
 from d2t_jax.inputs.examples import TextCodec
 from d2t_jax.metrics.scoring import METRICS, check_names, check_references, score
-from d2t_jax.models.families import Shape, encoder_weights, graphdef
-from d2t_jax.nn.compute import Compute
+from d2t_jax.models.registry import ModelConfig
+from d2t_jax.nn.compute import Compute, product_dtype
 from d2t_jax.nn.dropout import Dropout
-from d2t_jax.nn.loss import WeightedSum, token_loss
-from d2t_jax.nn.precision import product_dtype
+from d2t_jax.nn.loss import WeightedSum
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.predictions import predict
 from d2t_jax.systems.seq2seq.system import Model, Seq2Seq, check_length
@@ -30,7 +29,7 @@ class Seq2SeqTask:
     def __init__(
         self,
         config: Config,
-        shape: Shape,
+        shape: ModelConfig,
         codec: TextCodec,
         train: Sequence[Record],
         dev: Sequence[Record] = (),
@@ -41,9 +40,9 @@ class Seq2SeqTask:
         compute = Compute(
             product_dtype(config.train.precision), config.train.remat, config.model.fused_attention
         )
-        self._graphdef = graphdef(shape, compute)
+        self._graphdef = shape.graphdef(compute)
         self.weight_shapes = self._graphdef.shapes
-        self._frozen = encoder_weights(shape) if config.model.freeze_encoder else set()
+        self._frozen = shape.encoder_weights() if config.model.freeze_encoder else set()
         self._metric = METRICS.get(config.train.best_by)
         self.higher_is_better = self._metric is not None and self._metric.higher_is_better
         self._dev = spread([record for record in dev if record.references], config.train.eval_size)
@@ -74,18 +73,8 @@ class Seq2SeqTask:
             batch = self._train_batches.in_step(batch, keys)
         model = self._graphdef.bind(weights)
         seeds = None if keys is None else jax.vmap(jax.random.bits)(keys)
-        in_encoder, in_decoder = Dropout(seeds, self._config.model.dropout).split(2)
-        encoded = model.encode(batch.source, batch.source_segments, in_encoder)
-        states = model.decode(
-            batch.inputs,
-            batch.target_segments,
-            encoded,
-            batch.source_segments,
-            batch.target_sources,
-            in_decoder,
-        )
         smoothing = 0.0 if keys is None else self._config.train.label_smoothing
-        return token_loss(model.logits(states), batch.targets, batch.target_segments > 0, smoothing)
+        return model.loss(batch, Dropout(seeds, self._config.model.dropout), smoothing)
 
     def dev_metrics(self, weights: Weights) -> dict[str, float]:
         if self._metric is None:

@@ -1,0 +1,170 @@
+"""What a model family provides, and how one is found by its name.
+
+A family is one file with a `ModelConfig` and a `TextModel`, and one line in `FAMILIES`. Another
+package adds a family with an entry point in the group `d2t_jax.families`:
+
+    [project.entry-points."d2t_jax.families"]
+    llama = "my_package.llama:LlamaConfig"
+"""
+
+import abc
+import dataclasses
+import functools
+import importlib.metadata
+import pkgutil
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Bool, Float, Int
+
+from d2t_jax.errors import UserError, require
+from d2t_jax.inputs.batches import Batch
+from d2t_jax.inputs.tokenizer import SpecialIds, Tokenizer
+from d2t_jax.models import hub
+from d2t_jax.nn.compute import Compute
+from d2t_jax.nn.dropout import Dropout
+from d2t_jax.nn.loss import WeightedSum
+from d2t_jax.nn.weights import GraphDef, Weights
+
+FAMILIES = {
+    "t5": "d2t_jax.models.t5:T5Config",
+    "bart": "d2t_jax.models.transformer:TransformerConfig",
+    "transformer": "d2t_jax.models.transformer:TransformerConfig",
+}
+"""Each name is the `family` of a run's config.json, and the `model_type` of a hub model's."""
+ENTRY_POINTS = "d2t_jax.families"
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelConfig(abc.ABC):
+    """A model's sizes. A run stores the fields as JSON, so a new field needs a default."""
+
+    vocabulary: int
+
+    @property
+    @abc.abstractmethod
+    def family(self) -> str:
+        """The name under which `find_family` finds this class."""
+
+    @property
+    @abc.abstractmethod
+    def special_ids(self) -> SpecialIds: ...
+
+    @abc.abstractmethod
+    def build(self, compute: Compute, rngs: nnx.Rngs) -> "TextModel": ...
+
+    @classmethod
+    @abc.abstractmethod
+    def from_hub(
+        cls, stored: Mapping[str, Any], tensors: Mapping[str, np.ndarray], tokens: int
+    ) -> tuple["ModelConfig", Callable[[], Weights]]:
+        """Reads a hub model's config.json, and returns a function that reads its weights.
+
+        The tokenizer has `tokens` ids. `tensors` is empty when a run starts from random weights.
+        """
+
+    @classmethod
+    def read_tokenizer(cls, folder: Path) -> Tokenizer:
+        """Reads a hub model's tokenizer, which must end every text with `special_ids.eos`."""
+        return Tokenizer.from_pretrained(folder)
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> "ModelConfig":
+        return cls(**fields)
+
+    def to_hub(self, weights: Weights) -> hub.HubModel:
+        """Returns the model in the form that transformers loads."""
+        raise UserError(f"transformers has no {self.family!r} model. Use --format=stablehlo.")
+
+    @property
+    def max_tokens(self) -> int | None:
+        """The longest text that the model has positions for, or None if there is no limit."""
+        return None
+
+    def encoder_weights(self) -> set[str]:
+        """The paths of the weights that `model.freeze_encoder` freezes."""
+        raise UserError(f"A {self.family!r} model has no encoder. Turn model.freeze_encoder off.")
+
+    def graphdef(self, compute: Compute | None = None) -> GraphDef[Any]:
+        return _graphdef(self, compute or Compute())
+
+
+class TextModel(nnx.Module):
+    """What training and search need of a model that writes a text for an input.
+
+    Every array that `prefill` and `empty_cache` return has one row for each input.
+    """
+
+    config: ModelConfig
+
+    def loss(self, batch: Batch, dropout: Dropout, smoothing: float) -> WeightedSum:
+        """Returns the loss of the batch's target tokens."""
+        raise NotImplementedError
+
+    def prefill(self, tokens: Int[Array, "rows source"], mask: Bool[Array, "rows source"]) -> Any:
+        """Reads the inputs once, and returns what each step needs of them."""
+        raise NotImplementedError
+
+    def empty_cache(self, rows: int, entries: int) -> Any:
+        """Returns room for the keys and values of `entries` generated tokens in each row."""
+        raise NotImplementedError
+
+    def step(
+        self,
+        source: Any,
+        cache: Any,
+        tokens: Int[Array, "rows beams"],
+        positions: Int[Array, " rows"],
+        lineage: Bool[Array, "rows beams length beams"],
+    ) -> tuple[Float[Array, "rows beams vocab"], Any]:
+        """Takes each beam's last token, and returns the next token's logits and the new cache.
+
+        At position 0 there is no last token, and `tokens` holds 0. `lineage` marks each beam's
+        own past in the cache, so search never has to reorder the cache.
+        """
+        raise NotImplementedError
+
+
+class Pretrained(NamedTuple):
+    config: ModelConfig
+    tokenizer: Tokenizer
+    read_weights: Callable[[], Weights]
+
+
+def find_family(name: object) -> type[ModelConfig]:
+    if isinstance(name, str) and name in FAMILIES:
+        return pkgutil.resolve_name(FAMILIES[name])
+    for entry in importlib.metadata.entry_points(group=ENTRY_POINTS, name=str(name)):
+        return entry.load()
+    raise UserError(
+        f"The model is of type {name!r}. Choose a T5 or a BART, such as google-t5/t5-small, or "
+        "install the package that adds this family."
+    )
+
+
+def config_from_json(family: str, fields: Mapping[str, Any]) -> ModelConfig:
+    return find_family(family).from_json(fields)
+
+
+def read_pretrained(files: hub.ModelFiles, with_weights: bool = True) -> Pretrained:
+    stored = files.json("config.json")
+    family = find_family(stored.get("model_type"))
+    if (files.folder / "generation_config.json").exists():
+        stored.update(files.json("generation_config.json") | stored)
+    tensors = hub.Tensors(files) if with_weights else {}
+    tokenizer = family.read_tokenizer(files.folder)
+    config, read_weights = family.from_hub(stored, tensors, tokenizer.size)
+    require(
+        tokenizer.eos_id == config.special_ids.eos,
+        f"The tokenizer in {files.folder} ends a text with token {tokenizer.eos_id}, and the "
+        f"model with {config.special_ids.eos}. Add the model's own tokenizer.",
+    )
+    return Pretrained(config, tokenizer, read_weights)
+
+
+@functools.cache
+def _graphdef(config: ModelConfig, compute: Compute) -> GraphDef[Any]:
+    return GraphDef(functools.partial(config.build, compute))
