@@ -34,14 +34,18 @@ def _analyze(flags: argparse.Namespace) -> None:
     require("://" not in output, "Give an --output on a local disk.")
     runtime.start(flags.platform)
 
-    from d2t_jax.studies.analyses import measuring, saving
+    import matplotlib
+
+    from d2t_jax.studies.sweeps.figures import STYLE
+    from d2t_jax.systems.felix.analysis import analyze, save, summary
     from d2t_jax.systems.run_folder import RunFolder
 
     paths = {"data.path": flags.data_path, "mix.path": flags.mix_path}
     moved = {key: path for key, path in paths.items() if path}
-    analysis = measuring.analyze(RunFolder(flags.model), flags.split, flags.size, moved)
-    saving.save(analysis, Path(output).expanduser())
-    print(json.dumps(dataclasses.asdict(analysis)) if flags.json else saving.summary(analysis))
+    analysis = analyze(RunFolder(flags.model), flags.split, flags.size, moved)
+    with matplotlib.rc_context(STYLE):
+        save(analysis, Path(output).expanduser())
+    print(json.dumps(dataclasses.asdict(analysis)) if flags.json else summary(analysis))
     logging.getLogger("d2t_jax").info("The tables and plots are in %s.", output)
 
 

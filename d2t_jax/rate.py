@@ -12,7 +12,7 @@ from pathlib import Path
 
 from d2t_jax import command
 from d2t_jax.errors import require
-from d2t_jax.studies.ratings import sheets, tallies
+from d2t_jax.studies import ratings
 
 
 def main() -> None:
@@ -41,15 +41,15 @@ def _rate(flags: argparse.Namespace) -> None:
 
 def _sample(flags: argparse.Namespace) -> None:
     require(flags.size >= 1, "--size must be at least 1.")
-    sheets.check_free(sheet := Path(flags.output).expanduser())
+    ratings.check_free(sheet := Path(flags.output).expanduser())
 
-    from d2t_jax.studies.stored_predictions import stored_predictions
+    from d2t_jax.studies.stored_runs import stored_predictions
 
     records, texts = stored_predictions(command.names(flags.model), flags.data_path)
-    rows = sheets.write_sheet(sheet, records, texts, flags.size, flags.seed)
+    rows = ratings.write_sheet(sheet, records, texts, flags.size, flags.seed)
     logging.getLogger("d2t_jax").info(
         "%s has %d texts. Write yes or no under %s. Keep %s from the raters.",
-        *(sheet, rows, " and ".join(sheets.QUESTIONS), sheets.key_file(sheet)),
+        *(sheet, rows, " and ".join(ratings.QUESTIONS), ratings.key_file(sheet)),
     )
 
 
@@ -58,8 +58,8 @@ def _tally(flags: argparse.Namespace) -> None:
 
     sheet = Path(flags.tally).expanduser()
     require(sheet.is_file(), f"There is no sheet at {sheet}. Check the path.")
-    found = tallies.tally(
-        sheet, Path(flags.key or sheets.key_file(sheet)).expanduser(), flags.encoding
+    found = ratings.tally(
+        sheet, Path(flags.key or ratings.key_file(sheet)).expanduser(), flags.encoding
     )
     if flags.json:
         print(json.dumps({x: {q: n._asdict() for q, n in its.items()} for x, its in found.items()}))
@@ -67,7 +67,7 @@ def _tally(flags: argparse.Namespace) -> None:
         rows = [
             [x, *(f"{n.faulty} of {n.rated}" for n in its.values())] for x, its in found.items()
         ]
-        print(aligned([["system", *sheets.QUESTIONS], *rows]))
+        print(aligned([["system", *ratings.QUESTIONS], *rows]))
 
 
 if __name__ == "__main__":

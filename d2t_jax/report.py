@@ -42,10 +42,10 @@ def _report(flags: argparse.Namespace) -> None:
     from etils import epath
 
     from d2t_jax.files import write_whole
-    from d2t_jax.studies.reports.entrants import find_entrants
     from d2t_jax.studies.reports.page import render
+    from d2t_jax.studies.stored_runs import find_runs
 
-    write_whole(epath.Path(output), render(find_entrants(flags.runs, flags.data_path), metrics))
+    write_whole(epath.Path(output), render(find_runs(flags.runs, flags.data_path), metrics))
     print(output)
 
 

@@ -1,15 +1,15 @@
 """The basic setup on each data set."""
 
-from d2t_jax.studies.sweeps import grajcar
+from d2t_jax.studies.sweeps import theses
 from d2t_jax.sweep import Sweep
 
 
 def get_sweep() -> Sweep:
     settings = (
-        *grajcar.BASELINES,
+        *theses.GRAJCAR_BASELINES,
         "felix_webnlg",
         "felix_finetuned",
         "felix_discofuse",
         "felix_filtered",
     )
-    return grajcar.sweep("Table 5.1: the basic setup on each data set", settings)
+    return theses.grajcar("Table 5.1: the basic setup on each data set", settings)

@@ -1,9 +1,9 @@
 """Outputs without edits."""
 
-from d2t_jax.studies.sweeps import grajcar
+from d2t_jax.studies.sweeps import theses
 from d2t_jax.sweep import Sweep
 
 
 def get_sweep() -> Sweep:
-    settings = grajcar.SELECTED
-    return grajcar.sweep("Table 5.8: outputs without edits", settings, ("length",))
+    settings = theses.GRAJCAR_SELECTED
+    return theses.grajcar("Table 5.8: outputs without edits", settings, ("length",))

@@ -1,8 +1,8 @@
 """Lexical substitution on 1 to 25,000 pairs."""
 
-from d2t_jax.studies.sweeps import sampson
+from d2t_jax.studies.sweeps import theses
 from d2t_jax.sweep import Sweep
 
 
 def get_sweep() -> Sweep:
-    return sampson.by_size("Table 4.8: lexical substitution on less data", "substitute")
+    return theses.sampson_by_size("Table 4.8: lexical substitution on less data", "substitute")

@@ -3,7 +3,7 @@ import string
 import pytest
 import tokenizers
 
-from d2t_jax.systems.felix.edits import Vocabulary
+from d2t_jax.systems.felix.token_edits import Vocabulary
 from tests import tiny
 
 MORE_WORDS = [

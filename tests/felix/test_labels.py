@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from d2t_jax.data.records import Record
 from d2t_jax.models.felix import DELETE, KEEP
-from d2t_jax.systems.felix.edits import Edit, InserterInput, changes, spell
 from d2t_jax.systems.felix.labels import Labeller, align
 from d2t_jax.systems.felix.settings import EditSettings
 from d2t_jax.systems.felix.surface import new_fault
+from d2t_jax.systems.felix.token_edits import Edit, InserterInput, changes, spell
 
 WORDS = ["Ada", "Bo", "likes", "and", "the", "tea", ".", ",", "abc", "a-b", "12", "東", "[MASK]"]
 texts = st.lists(st.sampled_from(WORDS), max_size=14).map(" ".join)

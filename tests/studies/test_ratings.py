@@ -7,8 +7,7 @@ import pytest
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 from d2t_jax.runs.training import train_run
-from d2t_jax.studies.ratings.sheets import key_file, write_sheet
-from d2t_jax.studies.ratings.tallies import tally
+from d2t_jax.studies.ratings import key_file, tally, write_sheet
 from tests import tiny
 
 RECORDS = [Record((Fact("=Ada", "likes", f"tea {n}"), Fact("Bo", "é", "x"))) for n in range(4)]

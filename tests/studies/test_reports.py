@@ -9,8 +9,8 @@ from selenium.webdriver.common.by import By
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 from d2t_jax.runs.training import train_run
-from d2t_jax.studies.reports.entrants import find_entrants
 from d2t_jax.studies.reports.page import render
+from d2t_jax.studies.stored_runs import find_runs
 from d2t_jax.studies.sweeps import plan
 from d2t_jax.studies.sweeps.driver import run_sweep
 from d2t_jax.sweep import Sweep
@@ -65,21 +65,21 @@ def test_a_sweep_is_shown_by_its_labels_and_against_its_training_sizes(tiny_inpu
     points = plan.plan(sweep, tmp_path)
     run_sweep(sweep, points, plan.distinct_runs(points), tmp_path / "results/sizes")
     for folder in (tmp_path, tmp_path / "results/sizes"):
-        entrants = find_entrants([str(folder)], None)
-        assert [each.name for each in entrants] == ["data.train_size=5", "data.train_size=50"]
-    assert 'alt="Against training size: bleu"' in render(entrants, ["bleu"])
+        runs = find_runs([str(folder)], None)
+        assert [each.name for each in runs] == ["data.train_size=5", "data.train_size=50"]
+    assert 'alt="Against training size: bleu"' in render(runs, ["bleu"])
 
 
 def test_texts_are_not_shown_against_other_inputs(runs, tmp_path):
     for split in ("train", "test"):
         tiny.write_records(tmp_path / f"{split}.jsonl", tiny.records(25, seed=1))
     with pytest.raises(UserError, match="scored on other inputs"):
-        render(find_entrants(runs, str(tmp_path)), None)
+        render(find_runs(runs, str(tmp_path)), None)
 
 
 @pytest.mark.real_data
 def test_examples_can_be_searched_and_stay_text_in_a_browser(runs, browser, tmp_path):
-    (tmp_path / "report.html").write_text(render(find_entrants(runs, None), None))
+    (tmp_path / "report.html").write_text(render(find_runs(runs, None), None))
     browser.get((tmp_path / "report.html").as_uri())
 
     def texts(selector):

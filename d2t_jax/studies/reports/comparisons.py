@@ -12,20 +12,19 @@ from d2t_jax.errors import UserError
 from d2t_jax.matching import Matcher
 from d2t_jax.metrics import scoring, significance
 from d2t_jax.runs.loading import load_knowledge
-from d2t_jax.studies.reports.entrants import Entrant
-from d2t_jax.studies.stored_predictions import stored_texts
+from d2t_jax.studies.stored_runs import NamedRun, stored_texts
 
 DEFAULT_METRICS = ("bleu", "chrf", "stated", "invented")
 
 
 @dataclasses.dataclass(frozen=True)
-class Comparison:
+class ScoreTable:
     title: str
     protocol: str
     records: list[Record]
     matcher: Matcher
     """One for all, with the aliases of the first system that has any."""
-    entrants: list[Entrant]
+    runs: list[NamedRun]
     texts: dict[str, list[str]]
     """By system, of its first seed."""
     scores: dict[str, dict[str, significance.Comparison]]
@@ -34,17 +33,15 @@ class Comparison:
     """By field and group: its inputs, and for each metric every system's score."""
 
 
-def compare(entrants: Sequence[Entrant], metrics: Sequence[str] | None) -> list[Comparison]:
-    groups: dict[tuple[str, str], list[Entrant]] = collections.defaultdict(list)
+def compare(runs: Sequence[NamedRun], metrics: Sequence[str] | None) -> list[ScoreTable]:
+    groups: dict[tuple[str, str], list[NamedRun]] = collections.defaultdict(list)
     load = functools.cache(splits.load_test)
-    for entrant in filter(lambda each: each.is_scored, entrants):
+    for run in filter(lambda each: each.is_scored, runs):
         try:
-            inputs = splits.fingerprint(load(entrant.config.data))
+            inputs = splits.fingerprint(load(run.config.data))
         except UserError as error:
-            raise UserError(
-                f"{entrant.name}: {error} --data_path names data that moved."
-            ) from error
-        groups[inputs, splits.default_protocol(entrant.config.data)].append(entrant)
+            raise UserError(f"{run.name}: {error} --data_path names data that moved.") from error
+        groups[inputs, splits.default_protocol(run.config.data)].append(run)
     return [
         _compare(group, load(group[0].config.data), protocol, metrics)
         for (_, protocol), group in groups.items()
@@ -52,26 +49,26 @@ def compare(entrants: Sequence[Entrant], metrics: Sequence[str] | None) -> list[
 
 
 def _compare(
-    entrants: list[Entrant], records: list[Record], protocol: str, metrics: Sequence[str] | None
-) -> Comparison:
+    runs: list[NamedRun], records: list[Record], protocol: str, metrics: Sequence[str] | None
+) -> ScoreTable:
     has_facts = all(record.facts for record in records)
     metrics = metrics or [
         x for x in DEFAULT_METRICS if has_facts or not scoring.METRICS[x].needs_facts
     ]
-    known = (load_knowledge(str(entrant.runs[0].path)).aliases for entrant in entrants)
+    known = (load_knowledge(str(run.folders[0].path)).aliases for run in runs)
     aliases = next(filter(None, known), {})
-    texts = {x.name: [stored_texts(run, records) for run in x.runs] for x in entrants}
+    texts = {x.name: [stored_texts(folder, records) for folder in x.folders] for x in runs}
     scored = {
         name: [scoring.score(x, records, protocol, metrics, aliases=aliases) for x in seeds]
         for name, seeds in texts.items()
     }
-    first, data = next(iter(scored.values()))[0], entrants[0].config.data
-    return Comparison(
+    first, data = next(iter(scored.values()))[0], runs[0].config.data
+    return ScoreTable(
         f"{splits.label(data)}, {data.test_split}",
         protocol,
         records,
         Matcher(aliases),
-        entrants,
+        runs,
         {name: seeds[0] for name, seeds in texts.items()},
         {
             metric: significance.compare(

@@ -1,37 +1,30 @@
-"""Puts the parts of a report into one file that needs nothing else."""
+"""Puts the parts of a report into one HTML file that needs nothing else."""
 
 import base64
 import io
-import json
-import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
 import d2t_jax
-from d2t_jax.errors import UserError
+from d2t_jax.data.records import Record
+from d2t_jax.data.splits import spread
+from d2t_jax.matching import Matcher
 from d2t_jax.metrics.scoring import METRICS
-from d2t_jax.studies.analyses import measuring, saving
-from d2t_jax.studies.plot_style import STYLE
-from d2t_jax.studies.reports import training
-from d2t_jax.studies.reports.comparisons import compare
-from d2t_jax.studies.reports.entrants import Entrant
-from d2t_jax.studies.reports.examples import MOST_EXAMPLES, examples
+from d2t_jax.studies.reports import curves
+from d2t_jax.studies.reports.comparisons import ScoreTable, compare
+from d2t_jax.studies.stored_runs import NamedRun
+from d2t_jax.studies.sweeps.figures import STYLE
+from d2t_jax.systems.felix.analysis import report_section
 
-_logger = logging.getLogger(__name__)
-_ANALYSED_TEXTS = 200
+_MOST_EXAMPLES = 5000
 
 
-class _Analysed(NamedTuple):
-    note: str
-    pictures: dict[str, str]
-
-
-def render(entrants: Sequence[Entrant], metrics: Sequence[str] | None) -> str:
+def render(runs: Sequence[NamedRun], metrics: Sequence[str] | None) -> str:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -39,37 +32,24 @@ def render(entrants: Sequence[Entrant], metrics: Sequence[str] | None) -> str:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    comparisons = compare(entrants, metrics)
+    comparisons = compare(runs, metrics)
     with matplotlib.rc_context(STYLE):
         return templates.get_template("page.html").render(
             version=d2t_jax.__version__,
             metrics=METRICS,
-            entrants=entrants,
+            runs=runs,
             comparisons=comparisons,
-            examples=list(map(examples, comparisons)),
-            most_examples=MOST_EXAMPLES,
-            size_curves=[_pictures(training.size_curves(each)) for each in comparisons],
-            loss_curves=_pictures(training.loss_curves(entrants)),
-            speeds=list(training.speeds(entrants)),
-            analyses={x.name: _analysed(x) for x in entrants if x.config.model.kind == "felix"},
+            examples=list(map(_examples, comparisons)),
+            most_examples=_MOST_EXAMPLES,
+            size_curves=[_pictures(curves.size_curves(each)) for each in comparisons],
+            loss_curves=_pictures(curves.loss_curves(runs)),
+            speeds=list(curves.speeds(runs)),
+            analyses={
+                run.name: {"note": section.note, "pictures": _pictures(section.figures)}
+                for run in runs
+                if (section := report_section(run.folders[0], run.config.data.path))
+            },
         )
-
-
-def _analysed(entrant: Entrant) -> _Analysed:
-    """As `analyze` has stored it, or else on a small sample."""
-    run, stored = entrant.runs[0], f"analysis/{saving.FILE}"
-    try:
-        if (run.path / stored).exists():
-            analysis = run.read(stored, lambda text: measuring.Analysis(**json.loads(text)))
-        else:
-            _logger.info("Analysing %s. The command analyze would store this.", entrant.name)
-            moved = {"data.path": path} if (path := entrant.config.data.path) else {}
-            analysis = measuring.analyze(run, None, _ANALYSED_TEXTS, moved)
-    except UserError as error:
-        return _Analysed(f"Not analysed: {error}", {})
-    share = analysis.unedited
-    note = "" if share is None else f"{share:.1f}% of its texts on {analysis.split} are unedited."
-    return _Analysed(note, _pictures(saving.figures(analysis)))
 
 
 def _pictures(figures: Mapping[str, Figure]) -> dict[str, str]:
@@ -79,3 +59,36 @@ def _pictures(figures: Mapping[str, Figure]) -> dict[str, str]:
         figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None})
         addresses[name] = f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"
     return addresses
+
+
+def _examples(comparison: ScoreTable) -> dict[str, Any]:
+    """What the page's script shows of each input: its facts, and each text with values marked."""
+    shown = spread(list(enumerate(comparison.records)), _MOST_EXAMPLES)
+    return {
+        "systems": list(comparison.texts),
+        "inputs": [
+            {
+                "number": index + 1,
+                "category": record.category,
+                "facts": record.facts or [["", "source", record.source]],
+                "references": record.references,
+                "texts": [
+                    _marked(record, texts[index], comparison.matcher)
+                    for texts in comparison.texts.values()
+                ],
+            }
+            for index, record in shown
+        ],
+    }
+
+
+def _marked(record: Record, text: str, matcher: Matcher) -> dict[str, list[str]]:
+    """Every second part states a value. Offsets would not do: a browser counts in UTF-16."""
+    match = matcher.match(record.facts, text)
+    parts, done = [], 0
+    for start, end in sorted({span for spans in match.stated.values() for span in spans}):
+        if start >= done:
+            parts += [text[done:start], text[start:end]]
+            done = end
+    invented = match.invented_numbers if record.facts else []
+    return {"parts": [*parts, text[done:]], "missing": match.lacking, "invented": invented}

@@ -1,41 +1,57 @@
-"""A sweep from its plan to its tables: check everything, run what is missing, report."""
+"""Takes a sweep from its plan to its tables: checks everything, trains what is missing, reports."""
 
+import dataclasses
+import functools
+import gc
+import json
 import logging
+import shutil
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import filelock
+from etils import epath
 from tqdm import tqdm
 
+from d2t_jax.config import DataSettings, TrainSettings
+from d2t_jax.errors import Stopped, UserError, require
+from d2t_jax.files import write_whole
 from d2t_jax.metrics import scoring
-from d2t_jax.studies.sweeps import execution, figures, tables
-from d2t_jax.studies.sweeps.datasets import load_datasets
+from d2t_jax.runs.fetching import fetch
+from d2t_jax.runs.training import train_run
+from d2t_jax.studies.sweeps import figures, result_tables
 from d2t_jax.studies.sweeps.definition import Sweep
-from d2t_jax.studies.sweeps.outcomes import Outcome, read_outcome
+from d2t_jax.studies.sweeps.outcomes import Datasets, Outcome, load_datasets, read_outcome
 from d2t_jax.studies.sweeps.plan import Point, Run, distinct_runs
 from d2t_jax.studies.sweeps.summary import Summary, summarize
 
 _logger = logging.getLogger(__name__)
 
 
-class Result(NamedTuple):
+_logger = logging.getLogger(__name__)
+
+
+class SweepResult(NamedTuple):
     markdown: str | None
     """None if no run is finished, or if other tasks have yet to finish theirs."""
     failures: list[str]
 
 
-def run_sweep(sweep: Sweep, points: Sequence[Point], mine: Sequence[Run], results: Path) -> Result:
+def run_sweep(
+    sweep: Sweep, points: Sequence[Point], mine: Sequence[Run], results: Path
+) -> SweepResult:
     """`mine` are the runs that fall to this process. Tables and figures go into `results`."""
     runs = distinct_runs(points)
     waiting = [run for run in mine if not run.is_finished()]
     scoring.check_names(None, sweep.metrics, **sweep.options)
     datasets = load_datasets(sweep, points)
-    execution.check_finished(runs, datasets)
-    execution.check_models(waiting)
+    _check_finished(runs, datasets)
+    _fetch_models(waiting)
     results.parent.mkdir(parents=True, exist_ok=True)
     _logger.info("Runs: %d finished, %d to do.", len(mine) - len(waiting), len(waiting))
-    failures = execution.execute(waiting, datasets, sweep.keep_checkpoints)
+    failures = _train_all(waiting, datasets, sweep.keep_checkpoints)
 
     outcomes: dict[Path, Outcome] = {}
 
@@ -51,24 +67,67 @@ def run_sweep(sweep: Sweep, points: Sequence[Point], mine: Sequence[Run], result
             "If one has failed, the command without --index and --of tries it again.",
             left,
         )
-        return Result(None, failures)
+        return SweepResult(None, failures)
     measure(runs)
     if not outcomes:
-        return Result(None, failures)
-    return Result(_write(summarize(sweep, points, datasets, outcomes), results), failures)
+        return SweepResult(None, failures)
+    return SweepResult(_write(summarize(sweep, points, datasets, outcomes), results), failures)
 
 
 def _write(summary: Summary, folder: Path) -> str:
-    markdown = tables.markdown(summary)
-    files = {"results.md": markdown, tables.POINTS: tables.points(summary)}
-    files |= tables.csv_files(summary)
+    markdown = result_tables.markdown(summary)
+    files = {"results.md": markdown, result_tables.POINTS: result_tables.points(summary)}
+    files |= result_tables.csv_files(summary)
     with filelock.FileLock(folder.with_name(f".{folder.name}.lock")):
         folder.mkdir(exist_ok=True)
         # A table of an earlier form of the sweep must not pass for one of this.
-        for name in (*tables.FILE_NAMES, *figures.FILE_NAMES):
+        for name in (*result_tables.FILE_NAMES, *figures.FILE_NAMES):
             (folder / name).unlink(missing_ok=True)
         for name, text in files.items():
             (folder / name).write_bytes(text.encode())
         figures.save_figures(summary, folder)
     _logger.info("The tables and figures are in %s.", folder)
     return markdown
+
+
+def _check_finished(runs: Sequence[Run], datasets: Datasets) -> None:
+    """A run's name does not cover the content of a public data set, whose copies may differ."""
+    for run in runs:
+        require(
+            not run.is_finished() or run.finished_file.read_text() == _receipt(run, datasets),
+            f"{run.folder} was made from other data. Give the same data, or another --workdir.",
+        )
+
+
+def _fetch_models(runs: Sequence[Run]) -> None:
+    """Fetches every model that these runs need, so that a wrong name costs no training time."""
+    neutral = functools.partial(dataclasses.replace, data=DataSettings(), train=TrainSettings())
+    for config in {neutral(run.config): run.config for run in runs}.values():
+        fetch(config)
+
+
+def _train_all(runs: Sequence[Run], datasets: Datasets, keep_checkpoints: bool) -> list[str]:
+    """Goes on after a run that fails, and returns a line for each of those."""
+    failures = []
+    for number, run in enumerate(runs, 1):
+        if run.is_finished():  # By another sweep in the same folder, meanwhile.
+            continue
+        _logger.info("Run %d of %d: %s", number, len(runs), run.folder.name)
+        try:
+            train_run(run.config, run.folder)
+            write_whole(epath.Path(run.finished_file), _receipt(run, datasets))
+            for folder in () if keep_checkpoints else list(run.folder.glob("**/checkpoints")):
+                shutil.rmtree(folder)
+        except Stopped:
+            raise
+        except Exception as error:
+            expected = isinstance(error, UserError | OSError)
+            failures.append(f"{run.folder.name}: {error if expected else repr(error)}")
+            _logger.error("This run failed. %s", error if expected else traceback.format_exc())
+        # A task and its compiled steps refer to each other, and hold weights on the device.
+        gc.collect()
+    return failures
+
+
+def _receipt(run: Run, datasets: Datasets) -> str:
+    return json.dumps({"data_fingerprints": datasets[run.config.data].fingerprints}) + "\n"

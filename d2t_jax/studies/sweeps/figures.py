@@ -1,6 +1,6 @@
 """Scores by category, dev loss by epoch, and scores against the amount of training data.
 
-A colour is a value of the last axis, and a whisker the standard deviation over the seeds.
+A colour is a value of the last axis, and a whisker is the standard deviation over the seeds.
 """
 
 import logging
@@ -8,6 +8,7 @@ import math
 import typing
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -15,12 +16,24 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from d2t_jax.metrics.scoring import METRICS
-from d2t_jax.studies.plot_style import STYLE
 from d2t_jax.studies.sweeps.definition import FigureName
 from d2t_jax.studies.sweeps.plan import grouped, spelled
-from d2t_jax.studies.sweeps.summary import Row, Spread, Summary
+from d2t_jax.studies.sweeps.summary import ScoredPoint, Spread, Summary
 
 _logger = logging.getLogger(__name__)
+
+STYLE: dict[Any, object] = {
+    "text.parse_math": False,  # Labels and categories are users' text, and may hold a "$".
+    "pdf.fonttype": 42,  # TrueType, which publishers ask for.
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.titlesize": "medium",
+    "grid.alpha": 0.3,
+    "errorbar.capsize": 2,
+    "lines.markersize": 4.5,
+}
+"""The look of every figure, in reports and analyses too."""
 
 _FORMATS = ("png", "pdf")
 FILE_NAMES = [f"{name}.{suffix}" for name in typing.get_args(FigureName) for suffix in _FORMATS]
@@ -85,7 +98,7 @@ def _by_category(summary: Summary) -> Figure | None:
     return _with_legend(figure, axis)
 
 
-def _shown_categories(group: Sequence[Row]) -> dict[str, str]:
+def _shown_categories(group: Sequence[ScoredPoint]) -> dict[str, str]:
     """The label of each, those that no row trained on coming last."""
     sizes = {name: len(inputs) for row in group for name, inputs in row.categories().items()}
     largest = sorted(sizes, key=lambda name: -sizes[name])[:_MOST_CATEGORIES]
@@ -98,11 +111,11 @@ def _shown_categories(group: Sequence[Row]) -> dict[str, str]:
 
 def _dev_loss(summary: Summary) -> Figure | None:
     axis = summary.sweep.last_axis
-    rows = [row for row in summary.rows if all(x.evaluations for x in row.outcomes.values())]
+    rows = [row for row in summary.rows if all(x.dev_losses for x in row.outcomes.values())]
     groups = list(grouped(rows, axis).values())
     if not groups:
         return None
-    by_epoch = all(x.evaluations[0].epoch for row in rows for x in row.outcomes.values())
+    by_epoch = all(x.dev_losses[0].epoch for row in rows for x in row.outcomes.values())
     clock = "epoch" if by_epoch else "step"
     columns = min(len(groups), _MOST_COLUMNS)
     lines = math.ceil(len(groups) / columns)
@@ -111,7 +124,7 @@ def _dev_loss(summary: Summary) -> Figure | None:
         panel = figure.add_subplot(lines, columns, number)
         for row in group:
             # With patience, some seeds stop early. The curve ends where the first one does.
-            moments = list(zip(*(x.evaluations for x in row.outcomes.values()), strict=False))
+            moments = list(zip(*(x.dev_losses for x in row.outcomes.values()), strict=False))
             times = [Spread.of(getattr(x, clock) for x in at).mean for at in moments]
             losses = [Spread.of(x.dev_loss for x in at) for at in moments]
             panel.errorbar(times, *_unzipped(losses), **_style(summary, row.labels[axis]))
@@ -135,13 +148,13 @@ def _by_size(summary: Summary) -> Figure:
                     *_unzipped([row.score(metric) for row in curve]),
                     **_style(summary, None if axis == _SIZE_AXIS else curve[0].labels[axis]),
                 )
-            _count_pairs_along_x(panel)
+            count_pairs_along_x(panel)
             panel.set(ylabel=METRICS[metric].label, title=_title(group[0], _SIZE_AXIS, axis))
     return _with_legend(figure, axis)
 
 
-def _count_pairs_along_x(panel: Axes) -> None:
-    # Logarithmic, but with a place for the untrained model at 0.
+def count_pairs_along_x(panel: Axes) -> None:
+    """The scale is logarithmic, with a place for the untrained model at 0."""
     panel.set_xscale("symlog", linthresh=1, linscale=0.5)
     panel.xaxis.set_major_formatter("{x:,.0f}")
     panel.set_xlabel("Training pairs")
@@ -158,7 +171,7 @@ def _style(summary: Summary, label: str | None) -> dict:
     return {"label": label, "color": f"C{number}", "marker": _MARKERS[number % len(_MARKERS)]}
 
 
-def _title(row: Row, *varying: str) -> str:
+def _title(row: ScoredPoint, *varying: str) -> str:
     return spelled({axis: label for axis, label in row.labels.items() if axis not in varying})
 
 

@@ -1,9 +1,9 @@
-"""What a finished run left in its folder, with its predictions measured."""
+"""The data of a sweep's runs, and what each finished run left in its folder, with its scores."""
 
 import dataclasses
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,22 +12,78 @@ from etils import epath
 
 import d2t_jax
 from d2t_jax.augmentation.copies import Augmentation
-from d2t_jax.config import TrainSettings
-from d2t_jax.errors import UserError
+from d2t_jax.config import DataSettings, TrainSettings
+from d2t_jax.data import splits
+from d2t_jax.data.records import Record
+from d2t_jax.errors import UserError, require
 from d2t_jax.files import write_whole
 from d2t_jax.metrics import scoring
 from d2t_jax.metrics.metric import Measurement, mean_of
-from d2t_jax.studies.sweeps.datasets import Dataset
 from d2t_jax.studies.sweeps.definition import Sweep
-from d2t_jax.studies.sweeps.plan import Run
+from d2t_jax.studies.sweeps.plan import Point, Run, distinct_runs, grouped
 from d2t_jax.systems.run_folder import predictions_file, scores_file
 from d2t_jax.training.metrics_writer import METRICS_FILE, parse_metrics
 
 # These take minutes on a test set. Each is a mean over the inputs, so their scores can be stored.
 _STORED_METRICS = ("rouge", "meteor", "bertscore", "bleurt", "nlgi", "perplexity")
+# A system may add these fields to its scores, and the table of training then shows them.
+_STORED_COUNTS = ("unedited",)
 
 
-class Evaluation(NamedTuple):
+class Dataset(NamedTuple):
+    test: Sequence[Record]
+    protocol: str
+    pairs: int
+    """Of the training split."""
+    trained_categories: frozenset[str]
+    fingerprints: dict[str, str]
+    """By split."""
+
+
+Datasets = Mapping[DataSettings, Dataset]
+
+
+def load_datasets(sweep: Sweep, points: Sequence[Point]) -> Datasets:
+    wanted = dict.fromkeys(run.config.data for run in distinct_runs(points))
+    datasets = {settings: _load_dataset(settings, sweep.metrics) for settings in wanted}
+
+    def tests(some: Sequence[Point]) -> set[tuple[str, str]]:
+        used = (datasets[run.config.data] for run in distinct_runs(some))
+        return {(each.fingerprints["test"], each.protocol) for each in used}
+
+    for point in points:
+        require(
+            len(tests([point])) == 1,
+            f"At {point}, the seed changes the test inputs, so scores cannot be averaged. Take "
+            "data.seed out of seed_keys, or give the data as a folder with a file for each split.",
+        )
+    for group in grouped(points, sweep.last_axis).values():
+        require(
+            not sweep.baseline_labels or len(tests(group)) == 1,
+            f"The last axis, {sweep.last_axis}, changes the test inputs or the protocol, so its "
+            "values cannot be tested against each other. Put another axis last, or set "
+            "baselines=().",
+        )
+    return datasets
+
+
+def _load_dataset(settings: DataSettings, metrics: Sequence[str]) -> Dataset:
+    train, test = splits.load_split(settings, "train"), splits.load_test(settings)
+    dev = splits.load_split(settings, "dev") if "dev" in splits.split_names(settings) else []
+    scoring.check_references(test, [*scoring.DEFAULT_METRICS, *metrics])
+    return Dataset(
+        test,
+        splits.default_protocol(settings),
+        pairs=sum(len(record.references) for record in train),
+        trained_categories=frozenset(record.category for record in train),
+        fingerprints={
+            split: splits.fingerprint(records)
+            for split, records in {"train": train, "dev": dev, "test": test}.items()
+        },
+    )
+
+
+class DevLoss(NamedTuple):
     step: int
     epoch: float | None
     """None if the run did not evaluate exactly at the ends of its epochs."""
@@ -40,43 +96,38 @@ class Outcome:
     measurements: dict[str, Measurement]
     scores: dict[str, float]
     counts: dict[str, float]
-    """The pairs, copies and steps of training, as far as the run had any. An editor
-    adds its share of unedited texts."""
-    evaluations: list[Evaluation]
+    """The pairs, copies and steps of training, as far as the run had any."""
+    dev_losses: list[DevLoss]
 
 
 def read_outcome(run: Run, dataset: Dataset, sweep: Sweep) -> Outcome:
-    config = run.config
-    counts: dict[str, float] = {}
-    evaluations = []
     try:
-        path = run.folder / predictions_file(config.data.test_split)
+        path = run.folder / predictions_file(run.config.data.test_split)
         *predictions, _ = path.read_bytes().decode().split("\n")
         if len(predictions) != len(dataset.test):
             raise ValueError(f"it has {len(predictions)} texts for {len(dataset.test)} inputs")
-        if config.model.kind in ("hub", "transformer"):
-            logged = parse_metrics((run.folder / METRICS_FILE).read_text())
-            steps = max((row["step"] for row in logged), default=0)
-            counts = {"pairs": dataset.pairs, **_copies(run), "steps": steps}
-            evaluations = _evaluations(logged, config.train)
-        elif config.model.kind == "felix":
-            counts = _of_an_editor(run)
+        counts, dev_losses = _read_training(run, dataset)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UserError(
             f"Cannot read the finished run {run.folder}: {error}. Delete it, and it is run again."
         ) from error
     measurements = _measure(predictions, dataset, sweep, run.folder / "scores/by_input.json")
     scores = {name: each.over(range(len(predictions))) for name, each in measurements.items()}
-    return Outcome(run, measurements, scores, counts, evaluations)
+    return Outcome(run, measurements, scores, counts, dev_losses)
 
 
-def _of_an_editor(run: Run) -> dict[str, float]:
-    scores = json.loads((run.folder / scores_file(run.config.data.test_split)).read_bytes())
-    logged = parse_metrics((run.folder / "tagger" / METRICS_FILE).read_text())
-    return {
-        "steps": max((row["step"] for row in logged), default=0),
-        "unedited": scores["unedited"] or 0.0,
-    }
+def _read_training(run: Run, dataset: Dataset) -> tuple[dict[str, float], list[DevLoss]]:
+    """A run's scores name its best `step`: of its one model, of each stage, or of nothing."""
+    stored = json.loads((run.folder / scores_file(run.config.data.test_split)).read_bytes())
+    if (best := stored["step"]) in (None, {}):
+        return {}, []
+    stage = next(iter(best)) if isinstance(best, dict) else ""
+    logged = parse_metrics((run.folder / stage / METRICS_FILE).read_text())
+    counts = {"steps": max((row["step"] for row in logged), default=0)}
+    counts |= {name: stored[name] or 0.0 for name in _STORED_COUNTS if name in stored}
+    if stage:
+        return counts, []
+    return {"pairs": dataset.pairs, **_copies(run), **counts}, _dev_losses(logged, run.config.train)
 
 
 def _copies(run: Run) -> dict[str, float]:
@@ -91,11 +142,11 @@ def _copies(run: Run) -> dict[str, float]:
     }
 
 
-def _evaluations(logged: Sequence[dict[str, Any]], train: TrainSettings) -> list[Evaluation]:
+def _dev_losses(logged: Sequence[dict[str, Any]], train: TrainSettings) -> list[DevLoss]:
     by_epoch = (train.eval_every, train.max_steps, train.max_minutes) == (None, None, None)
     rows = [row for row in logged if "dev_loss" in row and row["step"]]
     return [
-        Evaluation(row["step"], min(n, train.epochs or n) if by_epoch else None, row["dev_loss"])
+        DevLoss(row["step"], min(n, train.epochs or n) if by_epoch else None, row["dev_loss"])
         for n, row in enumerate(rows, 1)
     ]
 

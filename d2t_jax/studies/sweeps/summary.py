@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from d2t_jax.metrics import significance
-from d2t_jax.studies.sweeps.datasets import Dataset, Datasets
 from d2t_jax.studies.sweeps.definition import Sweep
-from d2t_jax.studies.sweeps.outcomes import Outcome
+from d2t_jax.studies.sweeps.outcomes import Dataset, Datasets, Outcome
 from d2t_jax.studies.sweeps.plan import Point, grouped
 
 
@@ -26,7 +25,7 @@ class Spread(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Row:
+class ScoredPoint:
     """A point of the grid with one finished run or more."""
 
     labels: dict[str, str]
@@ -70,7 +69,7 @@ class Contrast:
 @dataclasses.dataclass(frozen=True)
 class Summary:
     sweep: Sweep
-    rows: list[Row]
+    rows: list[ScoredPoint]
     contrasts: list[Contrast]
     unfinished: list[str]
 
@@ -86,7 +85,7 @@ def summarize(
         unfinished += [f"{point}, seed {seed}" for seed in point.runs if seed not in done]
         if done:
             rows.append(
-                Row(point.labels, datasets[next(iter(done.values())).run.config.data], done)
+                ScoredPoint(point.labels, datasets[next(iter(done.values())).run.config.data], done)
             )
     contrasts = []
     for number, baseline in enumerate(sweep.baseline_labels):
@@ -106,7 +105,9 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return corrected
 
 
-def _contrasts(rows: Sequence[Row], axis: str, baseline: str, metric: str) -> Iterator[Contrast]:
+def _contrasts(
+    rows: Sequence[ScoredPoint], axis: str, baseline: str, metric: str
+) -> Iterator[Contrast]:
     for group in grouped(rows, axis).values():
         others = {row.labels[axis]: row for row in group}
         if (first := others.pop(baseline, None)) is None or not others:

@@ -16,15 +16,6 @@ from d2t_jax.models import bert, felix
 from d2t_jax.models.packed import Packed
 from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.weights import Weights
-from d2t_jax.systems.felix.edits import (
-    Changes,
-    Edit,
-    InserterInput,
-    Pieces,
-    Vocabulary,
-    changes,
-    spell,
-)
 from d2t_jax.systems.felix.seams import LONGEST_LINK
 from d2t_jax.systems.felix.settings import EditSettings
 from d2t_jax.systems.felix.tagging import (
@@ -34,6 +25,15 @@ from d2t_jax.systems.felix.tagging import (
     kept_runs,
     rules_for,
     tag_and_point,
+)
+from d2t_jax.systems.felix.token_edits import (
+    Changes,
+    Edit,
+    InserterInput,
+    Pieces,
+    Vocabulary,
+    changes,
+    spell,
 )
 
 Choices = Sequence[tuple[float, int]]

@@ -11,9 +11,9 @@ from d2t_jax.models.bert import BertConfig, read_config, read_weights
 from d2t_jax.models.felix import FelixConfig
 from d2t_jax.models.hub import read_tokenizer
 from d2t_jax.nn.weights import Weights
-from d2t_jax.systems.felix.edits import Vocabulary
 from d2t_jax.systems.felix.stored import load_felix
 from d2t_jax.systems.felix.tasks import STAGES
+from d2t_jax.systems.felix.token_edits import Vocabulary
 from d2t_jax.systems.run_folder import RunFolder
 
 

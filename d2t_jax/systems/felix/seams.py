@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from d2t_jax.data.records import Fact, Span
 from d2t_jax.matching import object_names
-from d2t_jax.systems.felix.edits import Pieces
 from d2t_jax.systems.felix.surface import POSSESSIVES, PRONOUNS, RELATIVES
+from d2t_jax.systems.felix.token_edits import Pieces
 
 LONGEST_LINK = 3
 """In tokens, as ", and the"."""

@@ -14,12 +14,12 @@ from d2t_jax.models.gpt2 import LanguageModel
 from d2t_jax.nn.compute import product_dtype
 from d2t_jax.systems.felix.arranging import Arranger
 from d2t_jax.systems.felix.editor import Editor, Felix
-from d2t_jax.systems.felix.edits import Vocabulary
 from d2t_jax.systems.felix.fusing import Editing
 from d2t_jax.systems.felix.lexicalizer import Fluency, Lexicalizer
 from d2t_jax.systems.felix.orderer import load_predictor
 from d2t_jax.systems.felix.sentence_model import sentence_writer
 from d2t_jax.systems.felix.tasks import STAGES
+from d2t_jax.systems.felix.token_edits import Vocabulary
 from d2t_jax.systems.run_folder import RunFolder
 
 TEMPLATES, TOKENIZER = "templates.json", "tokenizer.json"

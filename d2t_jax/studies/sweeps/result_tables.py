@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from d2t_jax.data.spreadsheets import as_csv
 from d2t_jax.metrics.scoring import METRICS
 from d2t_jax.studies.sweeps.plan import grouped
-from d2t_jax.studies.sweeps.summary import Contrast, Row, Spread, Summary
+from d2t_jax.studies.sweeps.summary import Contrast, ScoredPoint, Spread, Summary
 
 POINTS = "points.json"
 FILE_NAMES = ("scores.csv", "runs.csv", "comparisons.csv", "by_category.csv", "dev_loss.csv")
@@ -31,7 +31,7 @@ def points(summary: Summary) -> str:
     """The run folders of each point, by a label that has the axes which vary."""
     varying = [x for x in summary.sweep.grid if len(summary.sweep.variants(x)) > 1]
 
-    def label(row: Row) -> str:
+    def label(row: ScoredPoint) -> str:
         labels = {axis: row.labels[axis] for axis in varying or summary.sweep.grid}
         return ", ".join(f"{x}={value}" if "." in x else value for x, value in labels.items())
 
@@ -78,7 +78,7 @@ def csv_files(summary: Summary) -> dict[str, str]:
         for seed, outcome in row.outcomes.items():
             run = {"seed": seed, "run": outcome.run.folder.name}
             files["runs.csv"].append((row.labels, run | outcome.scores | outcome.counts))
-            files["dev_loss.csv"] += [(row.labels, run | x._asdict()) for x in outcome.evaluations]
+            files["dev_loss.csv"] += [(row.labels, run | x._asdict()) for x in outcome.dev_losses]
     for contrast in summary.contrasts:
         low, high = contrast.comparison.difference_interval or (None, None)
         cells = {
@@ -94,7 +94,7 @@ def csv_files(summary: Summary) -> dict[str, str]:
     return {name: as_csv(_cells(lines)) for name, lines in files.items() if lines}
 
 
-def _scores(row: Row, metrics: Sequence[str]) -> dict[str, object]:
+def _scores(row: ScoredPoint, metrics: Sequence[str]) -> dict[str, object]:
     def shown(score: Spread) -> str:
         return " ± ".join(f"{figure:,.2f}" for figure in score if figure is not None)
 
@@ -102,7 +102,7 @@ def _scores(row: Row, metrics: Sequence[str]) -> dict[str, object]:
     return {**scores, "seeds": len(row.outcomes), "inputs": f"{len(row.dataset.test):,}"}
 
 
-def _counts(row: Row) -> dict[str, object]:
+def _counts(row: ScoredPoint) -> dict[str, object]:
     return {
         _COUNT_LABELS.get(name, name): f"{value:.3g}" if name in _COUNT_LABELS else f"{value:,.0f}"
         for name, value in row.counts().items()
@@ -140,7 +140,7 @@ def _findings(contrasts: Sequence[Contrast]) -> str:
     return "\n".join(["Significant:", "", *lines])
 
 
-def _signatures(rows: Sequence[Row]) -> Iterator[str]:
+def _signatures(rows: Sequence[ScoredPoint]) -> Iterator[str]:
     for row in rows:
         for outcome in row.outcomes.values():
             for name, measurement in outcome.measurements.items():
@@ -149,7 +149,7 @@ def _signatures(rows: Sequence[Row]) -> Iterator[str]:
 
 
 def _spreads(
-    row: Row, metrics: Sequence[str], positions: Sequence[int] | None = None
+    row: ScoredPoint, metrics: Sequence[str], positions: Sequence[int] | None = None
 ) -> dict[str, object]:
     cells: dict[str, object] = {}
     for name in metrics:

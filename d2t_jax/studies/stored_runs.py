@@ -1,4 +1,4 @@
-"""The systems of a report. Each is a run, or the seeds of one point of a sweep."""
+"""Finds the runs that a report or a rating is about, and reads the texts that they wrote."""
 
 import collections
 import dataclasses
@@ -8,32 +8,37 @@ from pathlib import Path
 from typing import Any
 
 from d2t_jax.config import Config
+from d2t_jax.data import splits
+from d2t_jax.data.records import Record
 from d2t_jax.errors import require
-from d2t_jax.studies.sweeps.tables import POINTS
-from d2t_jax.systems.run_folder import RunFolder, predictions_file
+from d2t_jax.studies.sweeps.result_tables import POINTS
+from d2t_jax.systems.run_folder import RunFolder, predictions_file, scores_file
 from d2t_jax.training.metrics_writer import METRICS_FILE, parse_metrics
 
 
 @dataclasses.dataclass(frozen=True)
-class Entrant:
+class NamedRun:
+    """A run under the name that a report gives it. A point of a sweep has several seeds."""
+
     name: str
-    runs: list[RunFolder]
+    folders: list[RunFolder]
+    """One for each seed."""
     config: Config
-    """That of the first run."""
+    """That of the first seed."""
 
     @property
     def is_scored(self) -> bool:
         file = predictions_file(self.config.data.test_split)
-        return all((run.path / file).exists() for run in self.runs)
+        return all((run.path / file).exists() for run in self.folders)
 
     def batch_size(self, stage: str) -> int:
         """A stage may be a run of its own."""
-        nested = RunFolder(self.runs[0].path / stage)
+        nested = RunFolder(self.folders[0].path / stage)
         return (nested.manifest().config if nested.exists() else self.config).train.batch_size
 
     def metrics(self) -> dict[str, list[dict[str, Any]]]:
-        """The first run's rows of metrics.jsonl, by stage. A lone model's stage has no name."""
-        run = self.runs[0]
+        """The first seed's rows of metrics.jsonl, by stage. A lone model's stage has no name."""
+        run = self.folders[0]
         paths = [x for depth in range(3) for x in run.path.glob("*/" * depth + METRICS_FILE)]
         names = sorted(str(path.relative_to(run.path)) for path in paths)
         return {
@@ -42,7 +47,7 @@ class Entrant:
         }
 
 
-def find_entrants(names: Sequence[str], data_path: str | None) -> list[Entrant]:
+def find_runs(names: Sequence[str], data_path: str | None) -> list[NamedRun]:
     found: list[tuple[str, list[RunFolder]]] = []
     short = collections.Counter(RunFolder(name).path.name for name in set(names))
     for name in dict.fromkeys(names):
@@ -54,7 +59,7 @@ def find_entrants(names: Sequence[str], data_path: str | None) -> list[Entrant]:
     counts = collections.Counter(label for label, _ in found)
     moved = {"data.path": data_path} if data_path else {}
     return [
-        Entrant(
+        NamedRun(
             label if counts[label] == 1 else f"{label} ({runs[0].path.name})",
             runs,
             runs[0].manifest().config.override(moved),
@@ -80,3 +85,38 @@ def _of_a_sweep(folder: RunFolder) -> list[tuple[str, list[RunFolder]]]:
     return [
         (label, [RunFolder(workdir / "runs" / x) for x in names]) for names, label in points.items()
     ]
+
+
+def stored_predictions(
+    names: Sequence[str], data_path: str | None
+) -> tuple[list[Record], dict[str, list[str]]]:
+    """The inputs, which all the runs must share, and each run's texts."""
+    records: list[Record] = []
+    texts = {}
+    for name in names:
+        config = (run := RunFolder(name)).manifest().config
+        data = config.override({"data.path": data_path or config.data.path}).data
+        texts[name] = stored_texts(run, own := splits.load_test(data))
+        require(
+            not records or splits.fingerprint(own) == splits.fingerprint(records),
+            f"{names[0]} and {name} were scored on different inputs. Give runs that share theirs.",
+        )
+        records = own
+    return records, texts
+
+
+def stored_texts(run: RunFolder, records: Sequence[Record]) -> list[str]:
+    split = run.manifest().config.data.test_split
+    file = predictions_file(split)
+    require(
+        (run.path / file).exists(),
+        f"{run.path} has no {file}. Run its train command again, without --nofinal_test.",
+    )
+    texts = run.read(file, lambda text: text.split("\n")[:-1])
+    inputs = run.read(scores_file(split), json.loads)["fingerprint"]
+    require(
+        len(records) == len(texts) and inputs == splits.fingerprint(records),
+        f"{run.path} was scored on other inputs than its data has now. Give the data that it was "
+        "scored on as --data_path.",
+    )
+    return texts

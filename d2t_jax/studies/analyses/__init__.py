@@ -1,1 +1,0 @@
-"""Grajcar's analyses of an editing run."""
