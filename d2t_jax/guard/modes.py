@@ -12,7 +12,7 @@ from d2t_jax.errors import unknown
 from d2t_jax.guard.checks import Check, Checker, WithNlgi, default_checks
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.inputs.templates import by_subject, fallback
-from d2t_jax.matching.demands import demands
+from d2t_jax.matching import demands
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.systems.base import GUARDS, METHODS, Candidate, Output, Retry, System, Verdict
@@ -126,7 +126,7 @@ class Strict(Checked):
         """For each draft, a text from a constrained search that passes, or else the draft."""
         outputs = list(drafts)
         failures = [[draft] for draft in drafts]
-        retries = dict(enumerate(map(_retry, failures)))
+        retries = {index: x for index, x in enumerate(map(_retry, failures)) if x}
         for _ in range(_SEARCHES):
             rewritten = self._system.rewrite(list(retries.values()))
             found = {
@@ -141,7 +141,7 @@ class Strict(Checked):
                     outputs[index] = best._replace(candidates=candidates, method="constrained")
                     continue
                 failures[index].append(best)
-                if (retry := _retry(failures[index])) != earlier[index]:
+                if (retry := _retry(failures[index])) and retry != earlier[index]:
                     retries[index] = retry
         return outputs
 
@@ -219,12 +219,13 @@ def _severity(candidate: Candidate, verdict: Verdict) -> tuple[bool, bool, int]:
     return candidate.hit_limit, len(verdict.faults) > omissions, omissions
 
 
-def _retry(failures: Sequence[Output]) -> Retry:
+def _retry(failures: Sequence[Output]) -> Retry | None:
     """Asks for all that a draft, which comes first, and its later attempts got wrong."""
     draft = failures[0]
     missing = {name for each in failures for name in each.findings.words("missing")}
     invented = dict.fromkeys(x for each in failures for x in each.findings.words("number"))
-    return Retry(draft, demands(draft.record.facts, missing, invented))
+    asked = demands(draft.record.facts, missing, invented)
+    return Retry(draft, asked) if asked else None
 
 
 def _joined(record: Record, parts: Sequence[Output]) -> Output:

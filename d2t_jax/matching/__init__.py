@@ -1,7 +1,7 @@
-"""The one value matcher: which input values a text states, and which numbers it invents."""
+"""The value matcher finds which input values a text states, and which numbers it invents."""
 
-from d2t_jax.matching.inputs import answer_name, object_names
-from d2t_jax.matching.matcher import Match, Matcher
-from d2t_jax.matching.numbers import AMOUNT_WORDS
+from d2t_jax.matching.matcher import Demands, Match, Matcher, demands
+from d2t_jax.matching.mentions import answer_name, object_names
+from d2t_jax.matching.tokens import AMOUNT_WORDS
 
-__all__ = ["AMOUNT_WORDS", "Match", "Matcher", "answer_name", "object_names"]
+__all__ = ["AMOUNT_WORDS", "Demands", "Match", "Matcher", "answer_name", "demands", "object_names"]

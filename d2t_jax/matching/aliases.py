@@ -16,8 +16,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from d2t_jax.matching import renderings, yes_no
-from d2t_jax.matching.inputs import Value
-from d2t_jax.matching.mentions import Mentions
+from d2t_jax.matching.mentions import Mentions, Value
 from d2t_jax.matching.renderings import Form
 from d2t_jax.matching.tokens import FUNCTION_WORDS, STOP, Token, keys, tokenize
 

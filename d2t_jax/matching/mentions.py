@@ -1,15 +1,103 @@
-"""Finds where a text mentions values, and gives each stretch of it to one value at most."""
+"""The values of an input, and the search for their mentions in a text.
+
+Each stretch of a text goes to one value at most, so "New York" does not also state York.
+"""
 
 import dataclasses
+import functools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from d2t_jax.data.records import Span
-from d2t_jax.matching import yes_no
-from d2t_jax.matching.inputs import Value
+from d2t_jax.data.records import Fact, Span
+from d2t_jax.matching import renderings, yes_no
 from d2t_jax.matching.renderings import Form
-from d2t_jax.matching.tokens import FUNCTION_WORDS, STOP, Token, tokenize
+from d2t_jax.matching.tokens import FUNCTION_WORDS, STOP, Token, keys, tokenize
+
+
+@dataclasses.dataclass(eq=False)
+class Value:
+    """A subject, an object or a yes/no attribute that a text should state."""
+
+    spelled: str
+    """The value, or the predicate of a yes/no attribute."""
+    answer: bool | None
+    """None unless this is a yes/no attribute."""
+    names: dict[str, None] = dataclasses.field(default_factory=dict)
+    """How the input spells it, in order: "New_York" and "New York" are one value."""
+    roles: set[str] = dataclasses.field(default_factory=set)
+    """The predicates whose object it is."""
+    mentions_needed: int = 1
+    """A box whose width and height are both 5 needs the 5 twice."""
+
+    @property
+    def alias_key(self) -> str:
+        """Yes and no share the aliases of their wording."""
+        return self.spelled if self.answer is None else f"{self.spelled}: yes/no"
+
+    def forms(self) -> Iterable[Form]:
+        if self.answer is None:
+            return renderings.forms(self.spelled)
+        return [form for text in yes_no.wordings(self.spelled) for form in renderings.forms(text)]
+
+    @functools.cached_property
+    def own_form(self) -> Form:
+        return keys(self.spelled)
+
+
+def containing(values: Iterable[Value], forms: Collection[Form]) -> list[Value]:
+    """The values whose spelling has one of these forms, and more words besides."""
+    sizes = {len(form) for form in forms}
+
+    def contains(own: Form) -> bool:
+        shorter = (size for size in sizes if size < len(own))
+        return any(own[at : at + n] in forms for n in shorter for at in range(len(own) - n + 1))
+
+    return [value for value in values if contains(value.own_form)]
+
+
+def answer_name(fact: Fact) -> str:
+    """What a match calls a yes/no attribute."""
+    return f"{fact.predicate}: {fact.object}"
+
+
+def object_names(fact: Fact) -> set[str]:
+    """A match calls the fact's object by one of these."""
+    return {fact.object, answer_name(fact)}
+
+
+def values_of(facts: Iterable[Fact]) -> list[Value]:
+    """The distinct subjects and objects, in the input's order."""
+    values: dict[tuple[str, bool | None], Value] = {}
+
+    def add(name: str, spelled: str, answer: bool | None = None) -> Value:
+        value = values.setdefault((spelled, answer), Value(spelled, answer))
+        value.names[name] = None
+        return value
+
+    roles: dict[tuple[str, str], set[str]] = {}
+    for subject, predicate, obj in facts:
+        if subject.strip():
+            add(subject, renderings.spelled(subject))
+        spelled = renderings.spelled(obj)
+        if (said := yes_no.answer(predicate, spelled)) is not None and obj != subject:
+            add(answer_name(Fact(subject, predicate, obj)), predicate, said)
+        elif spelled:
+            (value := add(obj, spelled)).roles.add(predicate)
+            (own := roles.setdefault((subject, spelled), set())).add(predicate)
+            value.mentions_needed = max(value.mentions_needed, len(own))
+    return list(values.values())
+
+
+def look_alikes(facts: Iterable[Fact], values: Iterable[Value]) -> list[Value]:
+    """Predicates that hold a yes/no attribute's wording: "wifi speed" is no yes to "wifi"."""
+    answered = {value.spelled: value for value in values if value.answer is not None}
+    wordings = {form for value in answered.values() for form in value.forms()}
+    predicates = dict.fromkeys(
+        x.predicate for x in facts if answered and x.predicate not in answered
+    )
+    others = [Value(yes_no.wordings(predicate)[0], None) for predicate in predicates]
+    return containing(others, wordings)
 
 
 class _Hit(NamedTuple):
@@ -22,8 +110,8 @@ class _Hit(NamedTuple):
 @dataclasses.dataclass(slots=True)
 class _Node:
     children: dict[str, "_Node"] = dataclasses.field(default_factory=dict)
-    ranks: dict[Value, int] = dataclasses.field(default_factory=dict)
-    """The values with a form that ends here, and how far from literal that form is."""
+    values: list[Value] = dataclasses.field(default_factory=list)
+    """The values with a form that ends here, the most literal first."""
 
 
 class Forms:
@@ -31,20 +119,20 @@ class Forms:
 
     def __init__(self, forms: Iterable[tuple[Value, Iterable[Form]]]) -> None:
         self._root = _Node()
-        for value, own in forms:
-            for rank, form in enumerate(own):
-                node = self._root
-                for key in form:
-                    node = node.children.get(key) or node.children.setdefault(key, _Node())
-                node.ranks.setdefault(value, rank)
+        ranked = [(x, form, value) for value, own in forms for x, form in enumerate(own)]
+        for form, value in dict.fromkeys(x[1:] for x in sorted(ranked, key=lambda x: x[0])):
+            node = self._root
+            for key in form:
+                node = node.children.get(key) or node.children.setdefault(key, _Node())
+            node.values.append(value)
 
     def find(self, tokens: list[Token]) -> Iterator[_Hit]:
         for first, token in enumerate(tokens):
             node = self._root.children.get(token.key) if token.opens else None
             last = first
             while node:
-                if node.ranks and tokens[last].closes:
-                    yield _Hit(first, last, sorted(node.ranks, key=node.ranks.__getitem__))
+                if node.values and tokens[last].closes:
+                    yield _Hit(first, last, node.values)
                 last += 1
                 node = node.children.get(tokens[last].key) if last < len(tokens) else None
 

@@ -1,11 +1,13 @@
-"""Cuts texts and values into tokens whose keys are equal where only the spelling differs."""
+"""Cuts texts and values into tokens whose keys are equal where only the spelling differs.
+
+A number has one key, whether it is written in digits or in English words.
+"""
 
 import dataclasses
 import functools
 import re
 import unicodedata
-
-from d2t_jax.matching import numbers
+from collections.abc import Sequence
 
 STOP = "."
 """The key of the end of a sentence, which keeps a mention from running into the next."""
@@ -51,6 +53,30 @@ _MOST_NUMBER_WORDS = 24
 _BEFORE_PRONOUN = frozenset({"the", "no", "this", "that", "any", "which", "another"})
 
 
+def _counted(words: str, start: int, step: int = 1) -> dict[str, int]:
+    return {word: start + i * step for i, word in enumerate(words.split())}
+
+
+_ORDINALS = (
+    _counted("first second third fourth fifth sixth seventh eighth ninth tenth eleventh", 1)
+    | _counted("twelfth thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth", 12)
+    | {"nineteenth": 19, "twentieth": 20, "thirtieth": 30}
+)
+_TENS = _counted("twenty thirty forty fifty sixty seventy eighty ninety", 20, step=10)
+_BELOW_HUNDRED = (
+    _counted("zero one two three four five six seven eight nine ten eleven twelve thirteen", 0)
+    | _counted("fourteen fifteen sixteen seventeen eighteen nineteen", 14)
+    | _TENS
+    | _ORDINALS
+)
+_ZEROS = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
+_NUMBER_WORDS = frozenset(_BELOW_HUNDRED | _ZEROS)
+AMOUNT_WORDS = _NUMBER_WORDS | {"half", "twice", "dozen"}
+"""Words that give an amount or a rank, even where the matcher reads no number in them."""
+
+_DECIMAL = re.compile(r"(-?)(\d{1,3}(?:,\d{3})+|\d*)(?:\.(\d+))?")
+
+
 @dataclasses.dataclass(slots=True)
 class Token:
     key: str
@@ -82,7 +108,7 @@ def tokenize(text: str) -> list[Token]:
             continue
         if kind == "number":
             digits = key[:-2] if found["ordinal"] else key
-            token = Token(numbers.from_digits(digits), start, end, is_number=True)
+            token = Token(_from_digits(digits), start, end, is_number=True)
         elif kind == "minus":
             token = Token("minus", start, end)
         elif key in _QUANTITIES:
@@ -98,7 +124,7 @@ def tokenize(text: str) -> list[Token]:
             word_end = end
         tokens.append(token)
     words = {token.key for token in tokens}
-    if not numbers.NUMBER_WORDS.isdisjoint(words):
+    if not _NUMBER_WORDS.isdisjoint(words):
         tokens = _with_words_as_numbers(tokens, text)
     return _with_signs(tokens) if "minus" in words else tokens
 
@@ -118,11 +144,11 @@ def _with_words_as_numbers(tokens: list[Token], text: str) -> list[Token]:
     while position < len(tokens):
         token, taken = tokens[position], 1
         last = merged[-1] if merged else Token("", 0, 0)
-        if token.key in numbers.ZEROS and last.is_number and _adjacent(last, token, text):
-            last.key, last.end = numbers.from_digits(last.key, numbers.ZEROS[token.key]), token.end
-        elif token.key in numbers.NUMBER_WORDS:
+        if token.key in _ZEROS and last.is_number and _adjacent(last, token, text):
+            last.key, last.end = _from_digits(last.key, _ZEROS[token.key]), token.end
+        elif token.key in _NUMBER_WORDS:
             words = _unbroken_words(tokens[position : position + _MOST_NUMBER_WORDS], text)
-            number, taken = numbers.from_words(words)
+            number, taken = _from_words(words)
             pronoun = token.key == "one" and (last.key in _BEFORE_PRONOUN or words[1:2] == ["of"])
             vague = taken == 1 and (pronoun or token.key in ("first", "second"))
             final = tokens[position + taken - 1]
@@ -136,7 +162,7 @@ def _with_words_as_numbers(tokens: list[Token], text: str) -> list[Token]:
 
 
 def _with_signs(tokens: list[Token]) -> list[Token]:
-    """ "minus 5" is -5, and "-$5" is a dollar sign and -5."""
+    """Reads "minus 5" as -5, and "-$5" as a dollar sign and -5."""
     kept = []
     for position, token in enumerate(tokens):
         ahead = tokens[position + 1 : position + 3] if token.key == "minus" else []
@@ -157,3 +183,42 @@ def _unbroken_words(tokens: list[Token], text: str) -> list[str]:
 
 def _adjacent(left: Token, right: Token, text: str) -> bool:
     return text[left.end : right.start].strip() in ("", "-")
+
+
+def _from_digits(digits: str, zeros: int = 0) -> str:
+    """The key of `digits` times 10 ** zeros. That of "1,500.0" is "1500".
+
+    A code such as "007", "1,50" or "1.2.3" stays as it is. No digit is lost to rounding.
+    """
+    parts = _DECIMAL.fullmatch(digits)
+    if not parts:
+        return digits + "0" * zeros
+    sign, whole, fraction = parts.groups("")
+    whole = whole.replace(",", "") or "0"
+    if zeros:
+        whole = (whole + fraction[:zeros].ljust(zeros, "0")).lstrip("0") or "0"
+    return f"{sign}{whole}.{fraction[zeros:].rstrip('0')}".rstrip(".")
+
+
+def _from_words(words: Sequence[str]) -> tuple[str, int]:
+    """The number that `words` begin with, and how many of them it takes."""
+    total = group = taken = 0
+    room = 100  # The next part has to be smaller: "twenty two" is one number, "two twenty" two.
+    largest = max(_ZEROS.values()) + 1
+    for position, word in enumerate(words):
+        if word == "and" and position and words[position - 1] in _ZEROS:
+            continue
+        if word in _BELOW_HUNDRED and _BELOW_HUNDRED[word] < room:
+            group += _BELOW_HUNDRED[word]
+            room = 10 if word in _TENS else 0
+        elif word == "hundred" and (0 < group < 100 or not position):
+            group, room = (group or 1) * 100, 100
+        elif 2 < _ZEROS.get(word, 0) < largest and (group or not position):
+            largest = _ZEROS[word]
+            total, group, room = total + (group or 1) * 10**largest, 0, 100
+        else:
+            break
+        taken = position + 1
+        if word in _ORDINALS:
+            break
+    return str(total + group), taken

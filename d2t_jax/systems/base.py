@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError
-from d2t_jax.matching.demands import Demands
+from d2t_jax.matching import Demands
 from d2t_jax.systems.windows import windows
 
 GUARDS = ("off", "rerank", "strict")

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.guard import guarded
 from d2t_jax.guard.modes import split
-from d2t_jax.matching import Matcher
-from d2t_jax.matching.demands import demands
+from d2t_jax.matching import Matcher, demands
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.runs.loading import load_knowledge, load_system
 from d2t_jax.systems.base import Candidate, Output, Retry, System

@@ -17,7 +17,7 @@ from d2t_jax.errors import UserError
 from d2t_jax.inputs.examples import Example, TextCodec
 from d2t_jax.inputs.stand_ins import hide_alike
 from d2t_jax.inputs.tokenizer import Tokenizer
-from d2t_jax.matching.demands import Demands
+from d2t_jax.matching import Demands
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.models.registry import ModelConfig
 from d2t_jax.nn.compute import Compute, product_dtype
