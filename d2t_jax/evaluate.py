@@ -110,6 +110,7 @@ def _score_files(flags: argparse.Namespace) -> dict[str, scoring.Scores]:
     records, usual, skipped = read_references(flags.references, reading)
     scoring.check_references(records, flags.metrics)
     protocol = flags.protocol or usual
+    scoring.warn_of_other_protocol(protocol, records, flags.references)
     # Every file is read before any is scored, so that a fault in the last one shows at once.
     systems = {
         str(path): read_predictions(path, records, reading, skipped) for path in flags.predictions

@@ -10,10 +10,11 @@ from d2t_jax.data.records import Record
 from d2t_jax.errors import require
 from d2t_jax.inputs.templates import Templates
 from d2t_jax.metrics.metric import Measurement, mean_of
-from d2t_jax.metrics.ngrams import count_ngrams
+from d2t_jax.metrics.ngrams import Tokens, count_ngrams
 from d2t_jax.metrics.protocols import Protocol
 
-Tokens = Sequence[str]
+Order = Sequence[int]
+"""The indexes of two items or more, in their new order."""
 
 
 def exact_match(
@@ -24,7 +25,7 @@ def exact_match(
         100 * (protocol.tokens(text) in map(protocol.tokens, record.references))
         for text, record in zip(predictions, records, strict=True)
     ]
-    return mean_of(matches, _signature(protocol))
+    return mean_of(matches, protocol.signature)
 
 
 def sari(
@@ -44,7 +45,7 @@ def sari(
         for text, record in zip(predictions, records, strict=True)
     ]
     named = ",".join(templates) or "none"
-    return mean_of(scores, f"{_signature(protocol)}|deletion:f1|templates:{named}")
+    return mean_of(scores, f"{protocol.signature}|deletion:f1|templates:{named}")
 
 
 def check_source(record: Record) -> None:
@@ -83,14 +84,6 @@ def _f1(right: float, chosen: float, wanted: float) -> float:
     """To choose nothing where nothing is wanted is perfect."""
     precision, recall = (right / total if total else 1.0 for total in (chosen, wanted))
     return 2 * precision * recall / (precision + recall) if precision and recall else 0.0
-
-
-def _signature(protocol: Protocol) -> str:
-    return f"case:{'lc' if protocol.lowercase else 'mixed'}|tok:{protocol.tokenizer}"
-
-
-Order = Sequence[int]
-"""The indexes of two items or more, in their new order."""
 
 
 def order_scores(predicted: Sequence[Order], gold: Sequence[Order]) -> dict[str, float]:

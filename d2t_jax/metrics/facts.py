@@ -1,7 +1,7 @@
 """Scores that read the input: the values stated, the numbers invented, and PARENT."""
 
-import collections
 import statistics
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -10,9 +10,15 @@ from d2t_jax.data.records import Record
 from d2t_jax.matching import Matcher
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.metrics.metric import Measurement, mean_of
+from d2t_jax.metrics.ngrams import NGram, common_subsequence, count_ngrams
 from d2t_jax.metrics.protocols import Protocol
 
 Aliases = Mapping[str, Sequence[str]]
+
+_PARENT_ORDERS = (1, 2, 3, 4)
+_TABLE_WEIGHT = 0.5
+"""PARENT's lambda: the weight of recall of the facts, against recall of the reference."""
+_SMOOTHING = 1e-5
 
 
 def stated(
@@ -52,18 +58,10 @@ def percentage(counts: Sequence[int], totals: Sequence[int], signature: str) -> 
     )
 
 
-_ORDERS = (1, 2, 3, 4)
-_TABLE_WEIGHT = 0.5
-"""The paper's lambda: the weight of recall of the facts, against recall of the reference."""
-_SMOOTHING = 1e-5
-
-_Ngrams = collections.Counter[tuple[str, ...]]
-
-
 def parent(
     predictions: Sequence[str], records: Sequence[Record], protocol: Protocol
 ) -> Measurement:
-    """The mean over inputs of the F-score against the best reference."""
+    """PARENT (Dhingra et al. 2019) against the best reference: overlap that credits the facts."""
 
     def tokens(text: str) -> list[str]:
         return protocol.tokens(protocol.prepare(text).lower())
@@ -76,7 +74,7 @@ def parent(
         )
         for prediction, record in zip(predictions, records, strict=True)
     ]
-    tokenizer = "symbols" if protocol.split_symbols else protocol.tokenizer
+    tokenizer = "symbols" if protocol.tokenizer == "none" else protocol.tokenizer
     signature = f"entailment:overlap|lambda:{_TABLE_WEIGHT}|table:triples|case:lc|tok:{tokenizer}"
     return mean_of([100 * score for score in scores], signature)
 
@@ -86,7 +84,7 @@ def f_score(
 ) -> float:
     """Each row of `table` is the tokens of one fact's subject and object."""
     words = {word for row in table for word in row}
-    mentioned = [_common_subsequence(row, prediction) / len(row) for row in table if row]
+    mentioned = [common_subsequence(row, prediction) / len(row) for row in table if row]
     table_recall = statistics.fmean(mentioned or [0]) or _SMOOTHING
     predicted = _ngrams(prediction)
 
@@ -100,24 +98,21 @@ def f_score(
     return max(map(against, references))
 
 
-def _ngrams(tokens: Sequence[str]) -> list[_Ngrams]:
-    return [
-        collections.Counter(zip(*(tokens[i:] for i in range(order)), strict=False))
-        for order in _ORDERS
-    ]
+def _ngrams(tokens: Sequence[str]) -> list[Counter[NGram]]:
+    return [count_ngrams(tokens, order) for order in _PARENT_ORDERS]
 
 
-def _entailed(ngram: tuple[str, ...], words: set[str]) -> float:
+def _entailed(ngram: NGram, words: set[str]) -> float:
     return sum(map(words.__contains__, ngram)) / len(ngram)
 
 
-def _precision(predicted: _Ngrams, reference: _Ngrams, words: set[str]) -> float:
+def _precision(predicted: Counter[NGram], reference: Counter[NGram], words: set[str]) -> float:
     """An n-gram that the reference lacks still counts, as far as the facts entail it."""
     wrong = sum(n * (1 - _entailed(ngram, words)) for ngram, n in (predicted - reference).items())
     return 1 - wrong / predicted.total() if predicted else 0
 
 
-def _recall(predicted: _Ngrams, reference: _Ngrams, words: set[str]) -> float:
+def _recall(predicted: Counter[NGram], reference: Counter[NGram], words: set[str]) -> float:
     """A reference's n-gram is asked for only as far as the facts entail it."""
     asked = sum(n * _entailed(ngram, words) for ngram, n in reference.items())
     found = sum(n * _entailed(ngram, words) for ngram, n in (predicted & reference).items())
@@ -129,13 +124,3 @@ def _combined(by_order: Sequence[float]) -> float:
     if not by_order[0]:
         return 0
     return statistics.geometric_mean([score or _SMOOTHING for score in by_order])
-
-
-def _common_subsequence(row: Sequence[str], text: Sequence[str]) -> int:
-    """The length of the longest."""
-    lengths = [0] * (len(row) + 1)
-    for word in filter(set(row).__contains__, text):
-        above = lengths.copy()
-        for i, own in enumerate(row):
-            lengths[i + 1] = above[i] + 1 if own == word else max(above[i + 1], lengths[i])
-    return lengths[-1]

@@ -15,8 +15,10 @@ from d2t_jax.metrics.metric import Measurement, mean_of
 from d2t_jax.metrics.protocols import Protocol
 
 BERTSCORE_MODEL = "FacebookAI/roberta-large"
+BLEURT_MODEL = "lucadiliello/BLEURT-20"
+LANGUAGE_MODEL = "openai-community/gpt2"
 
-# The layers that its authors found closest to human judgement.
+# The layers that BERTScore's authors found closest to human judgement.
 _LAYERS = {
     "roberta-large": 17,
     "roberta-large-mnli": 19,
@@ -35,7 +37,7 @@ def bertscore(
     protocol: Protocol,
     bertscore_model: str = BERTSCORE_MODEL,
 ) -> Measurement:
-    """The mean over inputs of the score against the best reference."""
+    """BERTScore F1 (Zhang et al. 2020) against the best reference, without idf or rescaling."""
     from d2t_jax.models.bert import Encoder
 
     name, layer = _name_and_layer(bertscore_model)
@@ -86,16 +88,13 @@ def _f1(text: Float[np.ndarray, "tokens width"], reference: Float[np.ndarray, "_
     return float(2 * precision * recall / (precision + recall))
 
 
-BLEURT_MODEL = "lucadiliello/BLEURT-20"
-
-
 def bleurt(
     predictions: Sequence[str],
     records: Sequence[Record],
     protocol: Protocol,
     bleurt_model: str = BLEURT_MODEL,
 ) -> Measurement:
-    """The mean over inputs of the score against the best reference."""
+    """BLEURT (Sellam et al. 2020) against the best reference, from a PyTorch checkpoint."""
     from d2t_jax.models.classifier import PairClassifier
 
     pairs = [
@@ -118,16 +117,13 @@ def check_bleurt(bleurt_model: str = BLEURT_MODEL) -> None:
     )
 
 
-LANGUAGE_MODEL = "openai-community/gpt2"
-
-
 def perplexity(
     predictions: Sequence[str],
     records: Sequence[Record],
     protocol: Protocol,
     language_model: str = LANGUAGE_MODEL,
 ) -> Measurement:
-    """The mean of each text's own, with a start token before it."""
+    """The mean of each text's perplexity under GPT-2, with a start token before it."""
     from d2t_jax.models.gpt2 import LanguageModel
 
     empty = np.flatnonzero([not text.strip() for text in predictions]) + 1

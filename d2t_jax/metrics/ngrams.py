@@ -5,9 +5,9 @@ import math
 import operator
 import re
 import statistics
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -15,32 +15,58 @@ from d2t_jax.data.records import Record
 from d2t_jax.metrics.metric import Measurement, mean_of
 from d2t_jax.metrics.protocols import Protocol
 
+Tokens = Sequence[str]
 NGram = tuple[str, ...]
-
-
-def count_ngrams(tokens: Sequence[str], order: int) -> Counter[NGram]:
-    return Counter(zip(*(tokens[start:] for start in range(order)), strict=False))
-
 
 _NIST_ORDERS = range(1, 6)
 # Texts of two thirds of the references' length get half the score.
-_BREVITY = math.log(0.5) / math.log(2 / 3) ** 2
+_NIST_BREVITY = math.log(0.5) / math.log(2 / 3) ** 2
+_CIDER_ORDERS = range(1, 5)
+_CIDER_SIGMA = 6
+_TREEBANK_TOKEN = re.compile(
+    r"\w+(?=n't\b)|n't\b|'(?:s|d|m|re|ve|ll)\b|\w+(?:(?:[-/]|[.,:](?=\d))\w+)*|\S"
+)
+_PUNCTUATION = frozenset(".,;:?!-–—…'\"`‘“”")
+
+
+def count_ngrams(tokens: Tokens, order: int) -> Counter[NGram]:
+    return Counter(zip(*(tokens[start:] for start in range(order)), strict=False))
+
+
+def common_subsequence(first: Tokens, second: Tokens) -> int:
+    """The length of the longest common subsequence."""
+    lengths = [0] * (len(first) + 1)
+    for word in filter(set(first).__contains__, second):
+        above = lengths.copy()
+        for i, own in enumerate(first):
+            lengths[i + 1] = above[i] + 1 if own == word else max(above[i + 1], lengths[i])
+    return lengths[-1]
+
+
+def coco_tokens(text: str) -> list[str]:
+    """Penn Treebank tokens without punctuation, which the MS-COCO scripts take from Java."""
+    tokens = _TREEBANK_TOKEN.findall(text.lower().replace("’", "'"))
+    return [sys.intern(token) for token in tokens if token not in _PUNCTUATION]
 
 
 def nist(predictions: Sequence[str], records: Sequence[Record], protocol: Protocol) -> Measurement:
-    """N-grams are weighted by all the references, whichever inputs are selected."""
+    """NIST (Doddington 2002), as mteval-v13a scores it. NLTK's matches only one reference.
+
+    N-grams are weighted by all the references, whichever inputs are selected.
+    """
     texts = [protocol.tokens(text) for text in predictions]
-    references = [list(map(protocol.tokens, record.references)) for record in records]
-    information = _information(tokens for group in references for tokens in group)
+    references = [
+        [list(map(sys.intern, protocol.tokens(text))) for text in record.references]
+        for record in records
+    ]
+    frequencies = _frequencies(tokens for group in references for tokens in group)
     bits = np.array(
         [
-            [_matched_bits(tokens, group, order, information) for order in _NIST_ORDERS]
+            [_matched_bits(tokens, group, order, frequencies) for order in _NIST_ORDERS]
             for tokens, group in zip(texts, references, strict=True)
         ]
     )
-    ngrams = np.array(
-        [[max(len(tokens) - order + 1, 0) for order in _NIST_ORDERS] for tokens in texts]
-    )
+    ngrams = np.array([[max(len(x) - order + 1, 0) for order in _NIST_ORDERS] for x in texts])
     reference_tokens = np.array([sum(map(len, group)) for group in references])
     reference_counts = np.array([len(group) for group in references])
 
@@ -51,89 +77,64 @@ def nist(predictions: Sequence[str], records: Sequence[Record], protocol: Protoc
         score = (bits[at].sum(0) / np.maximum(totals, 1)).sum()
         return float(score * _brevity_penalty(totals[0], expected_length))
 
-    case = "lc" if protocol.lowercase else "mixed"
-    return Measurement(f"n:5|case:{case}|tok:{protocol.tokenizer}|as:mteval-v13a", over)
+    return Measurement(f"n:5|{protocol.signature}|as:mteval-v13a", over)
 
 
-def _information(references: Iterable[Sequence[str]]) -> dict[NGram, float]:
-    """The bits that each n-gram's last token adds to those before it."""
+def _frequencies(references: Iterable[Tokens]) -> Counter[NGram]:
+    """The count of every n-gram. That of the empty one is the number of tokens."""
     counts: Counter[NGram] = Counter()
-    length = 0
     for tokens in references:
-        length += len(tokens)
+        counts[()] += len(tokens)
         for order in _NIST_ORDERS:
             counts.update(count_ngrams(tokens, order))
-    return {
-        ngram: math.log2((counts[ngram[:-1]] if len(ngram) > 1 else length) / count)
-        for ngram, count in counts.items()
-    }
+    return counts
 
 
 def _matched_bits(
-    tokens: Sequence[str],
-    references: Sequence[Sequence[str]],
-    order: int,
-    information: dict[NGram, float],
+    tokens: Tokens, references: Sequence[Tokens], order: int, frequencies: Counter[NGram]
 ) -> float:
+    """Each matched n-gram is worth the bits that its last token adds to those before it."""
     allowed = functools.reduce(operator.or_, (count_ngrams(each, order) for each in references))
     matched = count_ngrams(tokens, order) & allowed
-    return sum(information[ngram] * count for ngram, count in matched.items())
+    return sum(math.log2(frequencies[x[:-1]] / frequencies[x]) * n for x, n in matched.items())
 
 
 def _brevity_penalty(length: float, expected: float) -> float:
     if length >= expected:
         return 1.0
-    return math.exp(_BREVITY * math.log(length / expected) ** 2) if length else 0.0
-
-
-_CIDER_ORDERS = range(1, 5)
-_LENGTH_SIGMA = 6
-# Those scripts take Penn Treebank tokens from a Java program, and drop the punctuation.
-_TOKEN = re.compile(r"\w+(?=n't\b)|n't\b|'(?:s|d|m|re|ve|ll)\b|\w+(?:(?:[-/]|[.,:](?=\d))\w+)*|\S")
-_PUNCTUATION = frozenset(".,;:?!-–—…'\"`‘“”")
-
-
-class _Text(NamedTuple):
-    length: int
-    ngrams: list[Counter[NGram]]
-    """For each order."""
+    return math.exp(_NIST_BREVITY * math.log(length / expected) ** 2) if length else 0.0
 
 
 def cider(predictions: Sequence[str], records: Sequence[Record], protocol: Protocol) -> Measurement:
-    """N-grams are weighted by all the references, whichever inputs are selected."""
-    references = [list(map(_read, record.references)) for record in records]
+    """CIDEr-D (Vedantam et al. 2015), as the MS-COCO scripts score it.
+
+    N-grams are weighted by all the references, whichever inputs are selected.
+    """
+    references = [[coco_tokens(protocol.spaced(x)) for x in each.references] for each in records]
     inputs_with = Counter(
         ngram
         for group in references
-        for ngram in set().union(*(counts for text in group for counts in text.ngrams))
+        for ngram in set().union(*(count_ngrams(x, n) for x in group for n in _CIDER_ORDERS))
     )
 
-    def rarity(ngram: NGram) -> float:
-        return math.log(len(records) / inputs_with.get(ngram, 1))
+    def vectors(tokens: Tokens) -> list[dict[NGram, float]]:
+        return [
+            {x: n * math.log(len(records) / inputs_with.get(x, 1)) for x, n in counts.items()}
+            for counts in (count_ngrams(tokens, order) for order in _CIDER_ORDERS)
+        ]
 
-    scores = [
-        10 * statistics.fmean(_similarity(text, reference, rarity) for reference in group)
-        for text, group in zip(map(_read, predictions), references, strict=True)
-    ]
-    return mean_of(scores, "n:4|sigma:6|case:lc|tok:treebank-like|as:cider-d")
-
-
-def _read(text: str) -> _Text:
-    tokens = [x for x in _TOKEN.findall(text.lower().replace("’", "'")) if x not in _PUNCTUATION]
-    return _Text(len(tokens), [count_ngrams(tokens, order) for order in _CIDER_ORDERS])
-
-
-def _similarity(text: _Text, reference: _Text, rarity: Callable[[NGram], float]) -> float:
-    cosines = (
-        _clipped_cosine(_weighted(ours, rarity), _weighted(theirs, rarity))
-        for ours, theirs in zip(text.ngrams, reference.ngrams, strict=True)
-    )
-    penalty = math.exp(-(((text.length - reference.length) / _LENGTH_SIGMA) ** 2) / 2)
-    return statistics.fmean(cosines) * penalty
-
-
-def _weighted(counts: Counter[NGram], rarity: Callable[[NGram], float]) -> dict[NGram, float]:
-    return {ngram: count * rarity(ngram) for ngram, count in counts.items()}
+    scores = []
+    for text, group in zip(predictions, references, strict=True):
+        tokens = coco_tokens(protocol.spaced(text))
+        ours = vectors(tokens)
+        similarities = (
+            statistics.fmean(map(_clipped_cosine, ours, vectors(reference)))
+            * math.exp(-(((len(tokens) - len(reference)) / _CIDER_SIGMA) ** 2) / 2)
+            for reference in group
+        )
+        scores.append(10 * statistics.fmean(similarities))
+    signature = "n:4|sigma:6|case:lc|tok:treebank-like|as:cider-d"
+    return mean_of(scores, protocol.spaced_signature(signature))
 
 
 def _clipped_cosine(text: dict[NGram, float], reference: dict[NGram, float]) -> float:
@@ -145,31 +146,22 @@ def _clipped_cosine(text: dict[NGram, float], reference: dict[NGram, float]) -> 
 def diversity(
     predictions: Sequence[str], records: Sequence[Record], protocol: Protocol
 ) -> dict[str, Measurement]:
-    texts = [protocol.tokens(text) for text in predictions]
-    types = [set(tokens) for tokens in texts]
+    """How long and how varied the predictions are. No n-gram spans two texts."""
+    texts = [list(map(sys.intern, protocol.tokens(text))) for text in predictions]
+    types = np.array([len(set(tokens)) for tokens in texts])
 
-    def vocabulary(positions: Sequence[int]) -> float:
-        return len(set().union(*(types[i] for i in positions)))
+    def distinct(order: int, positions: Sequence[int]) -> int:
+        return len({ngram for i in positions for ngram in count_ngrams(texts[i], order)})
 
-    def summed(positions: Sequence[int]) -> float:
-        return sum(len(types[i]) for i in positions)
+    def share(order: int, positions: Sequence[int]) -> float:
+        total = sum(max(len(texts[i]) - order + 1, 0) for i in positions)
+        return 100 * distinct(order, positions) / max(total, 1)
 
-    signature = f"case:{'lc' if protocol.lowercase else 'mixed'}|tok:{protocol.tokenizer}"
+    of_corpus = functools.partial(Measurement, protocol.signature, resamplable=False)
     return {
-        "unique_tokens": Measurement(signature, vocabulary, resamplable=False),
-        "unique_tokens_summed": Measurement(signature, summed),
-        "distinct1": Measurement(signature, _distinct(texts, 1), resamplable=False),
-        "distinct2": Measurement(signature, _distinct(texts, 2), resamplable=False),
-        "length": mean_of([len(tokens) for tokens in texts], signature),
+        "unique_tokens": of_corpus(functools.partial(distinct, 1)),
+        "unique_tokens_summed": Measurement(protocol.signature, lambda x: int(types.take(x).sum())),
+        "distinct1": of_corpus(functools.partial(share, 1)),
+        "distinct2": of_corpus(functools.partial(share, 2)),
+        "length": mean_of([len(tokens) for tokens in texts], protocol.signature),
     }
-
-
-def _distinct(texts: Sequence[Sequence[str]], order: int) -> Callable[[Sequence[int]], float]:
-    """Distinct n-grams as a percentage of all n-grams. None spans two texts."""
-    counts = [count_ngrams(tokens, order) for tokens in texts]
-
-    def over(positions: Sequence[int]) -> float:
-        chosen = [counts[i] for i in positions]
-        return 100 * len(set().union(*chosen)) / max(sum(each.total() for each in chosen), 1)
-
-    return over

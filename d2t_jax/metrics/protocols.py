@@ -3,28 +3,68 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Literal
 
 from d2t_jax.data.records import Record
+
+_CHINESE = "\u3400-\u9fff\uf900-\ufaff"
+# Thai, Lao, Burmese, Khmer and the Japanese syllabaries.
+_OTHER_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff"
+_CHINESE_CHARACTER = re.compile(f"[{_CHINESE}]")
+_OTHER_CHARACTER = re.compile(f"[{_OTHER_UNSPACED}]")
 
 
 @dataclasses.dataclass(frozen=True)
 class Protocol:
-    description: str
+    tokenizer: Literal["13a", "none", "zh", "char"] = "13a"
+    """sacrebleu's name for what splits a prepared text into tokens."""
     lowercase: bool = False
     split_symbols: bool = False
-    """Makes a token of every non-word character, in place of a metric's own tokenizer."""
+    """Whether preparing a text puts spaces around every non-word character."""
     max_references: int | None = None
     pad_references: bool = False
     """Gives every input as many BLEU references, by adding empty ones. A short text is then closest
     in length to one of those, and escapes the brevity penalty."""
-    summary_rouge: bool = False
-    """ROUGE-L is ROUGE-Lsum, and all of ROUGE takes the reference with the best ROUGE-1."""
+    rouge_l: Literal["sentence", "summary", "coco"] = "sentence"
+    """With "summary" it is ROUGE-Lsum, and all of ROUGE takes the reference with the best ROUGE-1.
+    With "coco" it is that of the MS-COCO scripts."""
+    ter_by_text: bool = False
+    """Whether TER is the mean of each text's best score, and not all edits over all words."""
 
     @property
-    def tokenizer(self) -> str:
-        """sacrebleu's name for what splits a prepared text into tokens."""
-        return "none" if self.split_symbols else "13a"
+    def description(self) -> str:
+        tokens = f"{self.tokenizer} tokens"
+        references = f"first {self.max_references}" if self.max_references else "all"
+        parts = [
+            "lower case" if self.lowercase else "cased",
+            "split at every non-word character" if self.tokenizer == "none" else tokens,
+            "references padded with empty ones"
+            if self.pad_references
+            else f"{references} references",
+        ]
+        return ", ".join(parts + ["ROUGE-Lsum"] * (self.rouge_l == "summary"))
+
+    @property
+    def signature(self) -> str:
+        return f"case:{'lc' if self.lowercase else 'mixed'}|tok:{self.tokenizer}"
+
+    @property
+    def splits_characters(self) -> bool:
+        return self.tokenizer in ("zh", "char")
+
+    def for_script_of(self, texts: Iterable[str]) -> "Protocol":
+        """This protocol, with another tokenizer if the texts are written without spaces."""
+        words = chinese = other = 0
+        for text in texts:
+            words += len(text.split())
+            if not text.isascii():
+                chinese += len(_CHINESE_CHARACTER.findall(text))
+                other += len(_OTHER_CHARACTER.findall(text))
+        # A few names in such a script, within a language that has spaces, change nothing.
+        if chinese + other <= words:
+            return self
+        return dataclasses.replace(self, tokenizer="char" if 10 * other > chinese else "zh")
 
     def prepare(self, text: str) -> str:
         if self.lowercase:
@@ -35,7 +75,15 @@ class Protocol:
 
     def tokens(self, text: str) -> list[str]:
         """BLEU's tokens of a prepared text."""
-        return (text if self.split_symbols else _tokenizer_13a()(text)).split()
+        return _tokenizer(self.tokenizer)(text).split()
+
+    def spaced(self, text: str) -> str:
+        """A prepared text for a metric whose own tokenizer needs spaces between words."""
+        return " ".join(self.tokens(text)) if self.splits_characters else text
+
+    def spaced_signature(self, signature: str) -> str:
+        """The signature of a metric that reads `spaced` texts."""
+        return f"{signature}|split:{self.tokenizer}" if self.splits_characters else signature
 
     def select_references(self, record: Record) -> Record:
         """The record with the references that count. A blank one would count as a short one."""
@@ -48,24 +96,15 @@ class Protocol:
 
 
 @functools.cache
-def _tokenizer_13a() -> Callable[[str], str]:
-    from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
+def _tokenizer(name: str) -> Callable[[str], str]:
+    from sacrebleu import BLEU
 
-    return Tokenizer13a()
+    return BLEU(tokenize=name).tokenizer
 
 
 PROTOCOLS = {
-    "webnlg2020": Protocol("cased, 13a tokens, all references"),
-    "webnlg2017": Protocol(
-        "lower case, split at every non-word character, first 3 references",
-        lowercase=True,
-        split_symbols=True,
-        max_references=3,
-    ),
-    "e2e": Protocol("lower case, 13a tokens, all references", lowercase=True),
-    "sampson": Protocol(
-        "cased, 13a tokens, references padded with empty ones, ROUGE-Lsum",
-        pad_references=True,
-        summary_rouge=True,
-    ),
+    "webnlg2020": Protocol(ter_by_text=True),
+    "webnlg2017": Protocol("none", lowercase=True, split_symbols=True, max_references=3),
+    "e2e": Protocol(lowercase=True, rouge_l="coco"),
+    "sampson": Protocol(pad_references=True, rouge_l="summary"),
 }

@@ -6,15 +6,21 @@ Importing this loads no scoring library.
 import collections
 import dataclasses
 import functools
+import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from d2t_jax.data.corpora import DEFAULT_PROTOCOL
+from d2t_jax.data.corpora import CORPORA, DEFAULT_PROTOCOL
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError, unknown
 from d2t_jax.metrics import edits, facts, learned, ngrams, nlgi, overlap, slot_errors
 from d2t_jax.metrics.metric import Measurement, Metric
-from d2t_jax.metrics.protocols import PROTOCOLS
+from d2t_jax.metrics.protocols import PROTOCOLS, Protocol
+
+_logger = logging.getLogger(__name__)
+
+DEFAULT_METRICS = ("bleu", "chrf")
 
 _of_predictions = functools.partial(Metric, measure=ngrams.diversity, needs_references=False)
 _of_facts = functools.partial(Metric, prepared=False, needs_facts=True, needs_references=False)
@@ -86,8 +92,6 @@ METRICS = {
 }
 
 
-DEFAULT_METRICS = ("bleu", "chrf")
-
 _BREAKDOWNS: dict[str, Callable[[Record], str | int]] = {
     "subset": lambda record: record.subset,
     "category": lambda record: record.category,
@@ -108,6 +112,8 @@ class Scores:
     overall: dict[str, float]
     signatures: dict[str, str]
     protocol: str
+    rules: Protocol
+    """That protocol as it was applied to the script of these references."""
     inputs: int
     breakdowns: dict[str, dict[str, Group]]
     """By "subset", "category" and "size". One is empty if the records do not have that field."""
@@ -145,7 +151,7 @@ class Scores:
         labels = {name: METRICS[name].label for name in self.overall}
         headline = "  ".join(f"{labels[name]} {value:.2f}" for name, value in self.overall.items())
         inputs = f"{self.inputs:,} input{'s' * (self.inputs != 1)}"
-        protocol = f"protocol {self.protocol}: {PROTOCOLS[self.protocol].description}"
+        protocol = f"protocol {self.protocol}: {self.rules.description}"
         blocks = [f"{headline}\n{inputs}, {protocol}"]
         for field, groups in self.breakdowns.items():
             if len(groups) > 1:
@@ -179,6 +185,7 @@ def score(
         overall=over(range(len(records))),
         signatures={name: measurement.signature for name, measurement in measured.items()},
         protocol=protocol,
+        rules=_rules(protocol, predictions, records),
         inputs=len(records),
         breakdowns={
             field: {
@@ -206,7 +213,7 @@ def measure(
             f"The counts differ: {len(predictions):,} predictions, {len(records):,} inputs. "
             "Give one prediction for each input, in the same order."
         )
-    rules = PROTOCOLS[protocol]
+    rules = _rules(protocol, predictions, records)
     written = predictions, list(map(rules.select_references, records))
     prepared = list(map(rules.prepare, predictions)), list(map(rules.prepare_references, records))
     metrics = [shown for name in metrics for shown in (name, *METRICS[name].brings)]
@@ -218,6 +225,29 @@ def measure(
             result = metric.measure(*texts, rules, **_taken(name, options))
             measured |= {name: result} if isinstance(result, Measurement) else result
     return {name: measured[name] for name in metrics}
+
+
+def _rules(protocol: str, predictions: Sequence[str], records: Sequence[Record]) -> Protocol:
+    """The references choose the tokenizer, so that every system is split alike."""
+    references = [text for record in records for text in record.references]
+    return PROTOCOLS[protocol].for_script_of(references or predictions)
+
+
+def warn_of_other_protocol(
+    protocol: str, records: Sequence[Record], paths: Sequence[Path] = ()
+) -> None:
+    """Warns if a challenge's test set, known by its size or its file name, has another protocol."""
+    size = len(records), sum(len(record.references) for record in records)
+    names = {path.name for path in paths}
+    for corpus in CORPORA.values():
+        is_named = not names.isdisjoint(corpus.test_files)
+        if (is_named or size == corpus.counts.get("test")) and protocol != corpus.protocol:
+            _logger.warning(
+                "These references look like the test set of %s, whose published scores follow the "
+                "protocol %s. Scores under %s do not compare with them. Pass --protocol=%s.",
+                *(corpus.name, corpus.protocol, protocol, corpus.protocol),
+            )
+            return
 
 
 def check_names(protocol: str | None, metrics: Sequence[str], **options: object) -> None:

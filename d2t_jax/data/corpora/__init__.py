@@ -26,6 +26,8 @@ class Corpus:
     subsets: tuple[str, ...] = ()
     """The parts of the test set, each of which is also a split named test_SUBSET."""
     protocol: str = DEFAULT_PROTOCOL
+    test_files: tuple[str, ...] = ()
+    """The names of its files of test references, if they are this challenge's alone."""
     for_fusion: bool = False
     """Whether `prepare` counts its entry pairs too."""
 
@@ -96,6 +98,7 @@ _CORPORA = (
             "test_sampson": (3_934, 7_305),
         },
         subsets=("seen", "unseen_entities", "unseen_categories"),
+        test_files=(Path(_GENERATION_TEST).name,),
     ),
     Corpus(
         name="webnlg_2017",
@@ -105,6 +108,7 @@ _CORPORA = (
         marks=("*/*triples/*_challenge.xml", "test/testdata_with_lex.xml"),
         counts={"train": (6_940, 18_102), "dev": (872, 2_268), "test": (1_862, 4_928)},
         subsets=("seen", "unseen"),
+        test_files=("testdata_with_lex.xml", "testdata_unseen_with_lex.xml"),
         protocol="webnlg2017",
     ),
     Corpus(
@@ -131,10 +135,12 @@ _CORPORA = (
         marks=("trainset.csv", "devset.csv", "testset_w_refs.csv"),
         counts={"train": (4_862, 42_061), "dev": (547, 4_672), "test": (630, 4_693)},
         protocol="e2e",
+        test_files=("testset_w_refs.csv",),
     ),
     Corpus(
         name="dart",
-        url="https://github.com/Yale-LILY/dart/archive/HEAD.zip",
+        url="https://github.com/Yale-LILY/dart/archive/"
+        "bb644b12ec1d0264f96a31145534b9a94f6ff5f5.zip",
         folder="data/v1.1.1",
         splits={split: (f"dart-v1.1.1-full-{split}.json",) for split in ("train", "dev", "test")},
         marks=("dart-v1.1.1-full-*.json",),
