@@ -11,14 +11,13 @@ import json
 import logging
 import os
 import sys
-from pathlib import Path
 
 from d2t_jax import command, runtime
 from d2t_jax.augmentation.settings import STRATEGIES
 from d2t_jax.config import load_config
 from d2t_jax.data.readers import read_records, record_to_json
+from d2t_jax.data.writers import OutputFile, open_output
 from d2t_jax.errors import require
-from d2t_jax.runs import output_files
 
 
 def main() -> None:
@@ -38,10 +37,15 @@ def main() -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace an existing --output")
     parser.add_file_flags()
     parser.add_platform()
-    command.run(parser, _augment)
+    command.run(parser, _run)
 
 
-def _augment(flags: argparse.Namespace) -> None:
+def _run(flags: argparse.Namespace) -> None:
+    with open_output(flags.output, flags.input, flags.overwrite) as output:
+        _augment(flags, output)
+
+
+def _augment(flags: argparse.Namespace, output: OutputFile) -> None:
     config = load_config(flags.config, flags.overrides | command.file_keys(flags))
     require(
         bool(config.augment.strategies),
@@ -49,10 +53,9 @@ def _augment(flags: argparse.Namespace) -> None:
         "or several of them.",
     )
     require(
-        flags.output is None or output_files.holds_records(flags.output),
+        flags.output is None or output.holds_records,
         "Copies are saved as records. Give an --output that ends in .jsonl.",
     )
-    output_files.check_free(flags.output, flags.input, flags.overwrite)
     records = list(read_records(flags.input, config.data.file_options))
     require(
         any(record.references for record in records),
@@ -60,10 +63,7 @@ def _augment(flags: argparse.Namespace) -> None:
     )
     runtime.start(flags.platform)
 
-    from etils import epath
-
     from d2t_jax.augmentation import preview
-    from d2t_jax.files import write_whole
     from d2t_jax.systems.seq2seq.augmenting import augment
     from d2t_jax.systems.seq2seq.checkpoints import origin
 
@@ -79,8 +79,8 @@ def _augment(flags: argparse.Namespace) -> None:
                 print(line)
         return
     saved = (each for record, made in families for each in preview.merged(record, made))
-    lines = (json.dumps(record_to_json(each), ensure_ascii=False) + "\n" for each in saved)
-    write_whole(epath.Path(Path(flags.output).expanduser().resolve()), "".join(lines))
+    lines = (json.dumps(record_to_json(each), ensure_ascii=False) for each in saved)
+    output.write_lines(lines)
     logging.getLogger("d2t_jax").info("The records and their copies are in %s.", flags.output)
 
 

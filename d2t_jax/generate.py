@@ -10,6 +10,7 @@ from pathlib import Path
 
 from d2t_jax import command, memory, runtime
 from d2t_jax.data.readers import InputFile, check_path
+from d2t_jax.data.writers import OutputFile, open_output
 from d2t_jax.errors import require
 from d2t_jax.metrics import nlgi
 from d2t_jax.runs import output_files
@@ -85,33 +86,36 @@ def main() -> None:
         flag = key.removeprefix("edit.").replace(".", "_")
         editing.add_argument(f"--{flag}", dest=key, metavar="X", help=meaning)
     parser.add_platform()
-    command.run(parser, _generate)
+    command.run(parser, _run)
 
 
-def _generate(flags: argparse.Namespace) -> None:
+def _run(flags: argparse.Namespace) -> None:
+    check_path(Path(flags.input).expanduser())
+    with open_output(flags.output, flags.input, flags.overwrite) as output:
+        _generate(flags, output)
+
+
+def _generate(flags: argparse.Namespace, output: OutputFile) -> None:
     overrides = {
         key: value for key in _SETTINGS | _EDITING if (value := getattr(flags, key)) is not None
     }
-    output_files.check_free(flags.output, flags.input, flags.overwrite)
-    check_path(Path(flags.input).expanduser())
     runtime.start(flags.platform)
 
     from d2t_jax.guard import guarded
     from d2t_jax.runs.loading import file_options, load_knowledge, load_system
 
     source = InputFile(flags.input, file_options(flags.model, command.file_keys(flags)))
-    if output_files.holds_table(flags.output):
-        source.hold_rows()
+    output.prepare(source)
     with memory.explain_out_of_memory(memory.DECODING_CURE):
         system = guarded(
             load_system(flags.model, overrides),
             flags.guard,
             load_knowledge(flags.model),
             flags.nlgi,
-            always_check=output_files.holds_records(flags.output),
+            always_check=output.holds_records,
         )
         require(
-            overrides.get("decode.n_best", "1") == "1" or output_files.holds_records(flags.output),
+            overrides.get("decode.n_best", "1") == "1" or output.holds_records,
             "Plain output has one line for each input. For --n_best, give an --output that ends "
             "in .jsonl.",
         )
@@ -120,7 +124,7 @@ def _generate(flags: argparse.Namespace) -> None:
             "Only an editing system has steps to show. Leave out --explain.",
         )
         results = output_files.results(system, source.entries(system.check))
-        output_files.write(results, flags.output, source, flags.explain)
+        output_files.write(results, output, source, flags.explain)
 
 
 if __name__ == "__main__":

@@ -11,15 +11,15 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from d2t_jax.data import text_tables
 from d2t_jax.data.readers import FileOptions, InputFile, is_record_file, json_records
 from d2t_jax.data.readers.columns import is_generated
+from d2t_jax.data.readers.delimited import from_cell
 from d2t_jax.data.readers.json_records import fact_from_json
 from d2t_jax.data.readers.lines import STANDARD_INPUT, Malformed, describe, error_at, read_lines
 from d2t_jax.data.readers.slots import parse_mr
 from d2t_jax.data.readers.table import plain
 from d2t_jax.data.records import Entry, Fact, Record
-from d2t_jax.data.spreadsheets import from_cell
+from d2t_jax.data.writers import spreadsheets
 from d2t_jax.errors import UserError, require
 from d2t_jax.metrics.scoring import DEFAULT_PROTOCOL
 
@@ -82,7 +82,7 @@ def read_predictions(
 
     The file may have a line in the place of each record that was `skipped`.
     """
-    is_table = path.suffix.lower() in text_tables.SUFFIXES
+    is_table = path.suffix.lower() in spreadsheets.SUFFIXES
     if is_table and (texts := texts_in_table(path, records, options or FileOptions())):
         return texts
     outputs = list(_outputs(path))

@@ -6,6 +6,7 @@ import pytest
 
 from d2t_jax.data.readers import FileOptions, InputFile, read_records
 from d2t_jax.data.records import Fact, Record
+from d2t_jax.data.writers import open_output
 from d2t_jax.errors import UserError
 from d2t_jax.guard import guarded
 from d2t_jax.guard.checks import Checker, default_checks
@@ -20,9 +21,9 @@ from tests import tiny
 def generate(source, output, **options):
     file, system = InputFile(source, FileOptions(**options)), Copy()
     system = guarded(system, "off", Knowledge(), always_check=True)
-    file.hold_rows()
-    results = output_files.results(system, file.entries())
-    output_files.write(results, str(output), file, explain=False)
+    with open_output(str(output), str(source), overwrite=True) as opened:
+        opened.prepare(file)
+        output_files.write(output_files.results(system, file.entries()), opened, file, False)
     return output
 
 
@@ -38,7 +39,8 @@ def test_records_name_the_values_that_the_best_text_misses(tmp_path):
     source = InputFile(tiny.write_records(tmp_path / "in.jsonl", [record]), FileOptions())
     outputs = [Output(record, [whole, wrong]), Output(record, [wrong, whole])]
     outputs = Checker(default_checks(Knowledge())).checked(outputs)
-    output_files.write(outputs, str(path := tmp_path / "out.jsonl"), source, False)
+    with open_output(str(path := tmp_path / "out.jsonl"), "-", overwrite=False) as output:
+        output_files.write(outputs, output, source, explain=False)
     lines = [json.loads(line) for line in path.read_text().splitlines()]
     assert [line["missing"] for line in lines] == [[], ["1815-12-10", "poet: no"]]
     assert [line.get("invented") for line in lines] == [None, ["1816"]]
@@ -72,8 +74,9 @@ def test_a_formula_in_a_text_stays_text(tmp_path):
     source = saved(tmp_path / "a.csv", "item,n\n=SUM(A1),@x\n")
     rows = list(csv.reader(generate(source, tmp_path / "b.csv").read_text().splitlines()))
     assert rows == [["item", "n", "text"], ["'=SUM(A1)", "'@x", "'=SUM(A1) n @x"]]
-    for name in (source, tmp_path / "b.xlsx"):
-        output = generate(name, tmp_path / "b.xlsx")
+    output = source
+    for name in ("b.xlsx", "c.xlsx"):
+        output = generate(output, tmp_path / name)
         cells = [cell for row in openpyxl.load_workbook(output).active for cell in row]
         assert {cell.data_type for cell in cells} == {"s"}
         assert cells[-1].value == "=SUM(A1) n @x"

@@ -6,8 +6,7 @@ import logging
 import re
 from collections.abc import Iterable, Sequence
 
-from d2t_jax.data.readers.limits import within_limits
-from d2t_jax.data.readers.lines import Malformed
+from d2t_jax.data.readers.lines import Malformed, within_limits
 from d2t_jax.data.readers.options import FileOptions
 from d2t_jax.data.readers.table import TEXT_COLUMNS, plain
 from d2t_jax.data.records import Fact, Record

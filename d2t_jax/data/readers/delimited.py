@@ -3,6 +3,7 @@
 import csv
 import itertools
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from d2t_jax.data.readers.table import HEAD, NO_HEADER, Row, Table, find_header
 # In order of preference: a comma is the likeliest to be part of a value.
 _DELIMITERS = "\t;,|"
 QUOTING = "Put a cell that holds a separator in double quotes, and double any quote inside it."
+FORMULA = re.compile(r"(?![+-][\d.,% ]*$)(?:\s*[=+@-]|[\t\r])")
+"""A spreadsheet would run a cell that begins like this. A signed number is harmless."""
 
 
 def read_table(path: Path, options: FileOptions) -> Table:
@@ -51,6 +54,11 @@ def read_rows(
                         yield row.line, cells[:width] + [""] * (width - len(cells))
                 return
     raise error_at(path, 1, if_none)
+
+
+def from_cell(cell: str) -> str:
+    """Takes off the apostrophe that keeps a spreadsheet from running the cell."""
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell, 1) else cell
 
 
 def _rows(

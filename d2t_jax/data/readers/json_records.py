@@ -8,8 +8,7 @@ from typing import Any
 
 from d2t_jax.data.readers.columns import Columns
 from d2t_jax.data.readers.fields import TEXT_NAMES, Fields
-from d2t_jax.data.readers.limits import within_limits
-from d2t_jax.data.readers.lines import Malformed, describe, error_at, read_lines
+from d2t_jax.data.readers.lines import Malformed, describe, error_at, read_lines, within_limits
 from d2t_jax.data.readers.options import COLUMN_OPTIONS, FileOptions
 from d2t_jax.data.readers.slots import facts_from_slots, parse_mr
 from d2t_jax.data.records import Entry, Fact, Record

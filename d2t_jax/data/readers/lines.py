@@ -1,4 +1,4 @@
-"""Lines of text, and errors that say where in a file they arose."""
+"""What every reader needs: a file's lines, the limits of a record, and errors with a place."""
 
 import contextlib
 import io
@@ -8,9 +8,12 @@ import typing
 from collections.abc import Iterator
 from pathlib import Path
 
+from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError
 
 STANDARD_INPUT = Path("-")
+MOST_FACTS = 1_000
+MOST_CHARACTERS = 10_000
 
 # Undecodable bytes arrive as surrogates, which lets us name their line.
 _UNDECODABLE = re.compile("[\udc80-\udcff]")
@@ -52,3 +55,22 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
         finally:
             if not raw.closed:
                 file.detach()  # Standard input stays open.
+
+
+def within_limits(record: Record) -> Record:
+    check_count(len(record.facts))
+    for fact in record.facts:
+        if len(longest := max(fact, key=len)) > MOST_CHARACTERS:
+            raise Malformed(
+                f"the value {longest[:30]!r}... has {len(longest):,} characters, and the limit is "
+                f"{MOST_CHARACTERS:,}. Shorten it, or leave its column out with --columns."
+            )
+    return record
+
+
+def check_count(facts: int) -> None:
+    if facts > MOST_FACTS:
+        raise Malformed(
+            f"the record has more than {MOST_FACTS:,} facts, which is the limit. Split it, or "
+            "choose among them with --columns."
+        )

@@ -8,8 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from d2t_jax.data.readers.columns import find_column, text_column
-from d2t_jax.data.readers.limits import check_count, within_limits
-from d2t_jax.data.readers.lines import Malformed, describe, error_at, read_lines
+from d2t_jax.data.readers.lines import (
+    Malformed,
+    check_count,
+    describe,
+    error_at,
+    read_lines,
+    within_limits,
+)
 from d2t_jax.data.readers.options import FileOptions
 from d2t_jax.data.readers.table import plain
 from d2t_jax.data.records import Entry, Fact, Record

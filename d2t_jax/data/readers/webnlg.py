@@ -10,8 +10,14 @@ from typing import Any, NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from d2t_jax.data.readers.limits import within_limits
-from d2t_jax.data.readers.lines import Malformed, describe, error_at, open_bytes, read_lines
+from d2t_jax.data.readers.lines import (
+    Malformed,
+    describe,
+    error_at,
+    open_bytes,
+    read_lines,
+    within_limits,
+)
 from d2t_jax.data.readers.options import COLUMN_OPTIONS, FileOptions
 from d2t_jax.data.records import Entry, Fact, Record
 from d2t_jax.errors import UserError

@@ -1,25 +1,43 @@
-"""The user's table with a column of texts added, as the bytes of a file."""
+"""Makes CSV and XLSX files in which users' text stays text, and adds texts to a user's table."""
 
 import codecs
+import csv
+import gc
 import io
 import itertools
+import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
 
 from d2t_jax.data.readers.columns import GENERATED_COLUMN
+from d2t_jax.data.readers.delimited import FORMULA
 from d2t_jax.data.readers.options import FileOptions
 from d2t_jax.data.readers.table import TEXT_COLUMNS, Row, Table, plain
 from d2t_jax.data.records import Record
-from d2t_jax.data.spreadsheets import as_csv
+from d2t_jax.errors import UserError
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 _MOST_IN_A_CELL = 32_767
 
 
+def as_csv(rows: Iterable[Iterable[object]], delimiter: str = ",") -> str:
+    file = io.StringIO()
+    csv.writer(file, delimiter=delimiter).writerows(map(_as_cell, row) for row in rows)
+    return file.getvalue()
+
+
+def _as_cell(value: object) -> object:
+    if isinstance(value, float):
+        return f"{value:.8g}"
+    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
+
+
 def with_texts(table: Table, texts: Mapping[int, str], suffix: str, options: FileOptions) -> bytes:
     """`texts` are by line. The title, the empty rows and every cell stay as they are."""
+    check_fits(table, texts, suffix)
     added = {**texts, table.header.line: _free_name(table, options)}
     if table.sheet and suffix == ".xlsx":
         return _in_own_workbook(table, added)
@@ -113,8 +131,8 @@ def _as_workbook(rows: Iterable[Sequence[str]]) -> bytes:
     import openpyxl
     from openpyxl.cell import WriteOnlyCell
 
-    book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet()
+    book = openpyxl.Workbook()
+    sheet = book.active
     for row in rows:
         sheet.append([_set_text(WriteOnlyCell(sheet), text) if text else None for text in row])
     return _saved(book)
@@ -129,6 +147,15 @@ def _set_text(cell: Any, text: str) -> Any:
 
 
 def _saved(book: Any) -> bytes:
-    file = io.BytesIO()
-    book.save(file)
-    return file.getvalue()
+    """openpyxl passes each sheet through a temporary file, so even this needs room on a disk."""
+    file, hook = io.BytesIO(), sys.unraisablehook
+    try:
+        book.save(file)
+        return file.getvalue()
+    except Exception as error:  # With lxml, a full disk is no OSError.
+        problem = f"The workbook cannot be saved ({error}). Check for room in {gettempdir()}."
+        # Its abandoned writers fail once more as they are freed, each with a traceback.
+        sys.unraisablehook = lambda _: None
+    gc.collect()
+    sys.unraisablehook = hook
+    raise UserError(problem)

@@ -6,15 +6,13 @@ import re
 from collections.abc import Callable, Iterator
 
 from d2t_jax.data.readers.columns import Columns, check_distinct, is_generated, text_column
-from d2t_jax.data.readers.delimited import QUOTING
+from d2t_jax.data.readers.delimited import QUOTING, from_cell
 from d2t_jax.data.readers.fields import TEXT_NAMES, Fields
-from d2t_jax.data.readers.limits import within_limits
-from d2t_jax.data.readers.lines import Malformed, describe
+from d2t_jax.data.readers.lines import Malformed, describe, within_limits
 from d2t_jax.data.readers.options import FileOptions
 from d2t_jax.data.readers.slots import parse_mr
 from d2t_jax.data.readers.table import Row, Table, plain
 from d2t_jax.data.records import Entry, Fact, Record
-from d2t_jax.data.spreadsheets import from_cell
 from d2t_jax.errors import UserError
 
 _logger = logging.getLogger(__name__)
