@@ -47,8 +47,7 @@ def main() -> None:
     parser.add_argument("--model", required=True)
     flags = parser.parse_args()
     runtime.start()
-    from d2t_jax.runs.loading import load_model
-    from d2t_jax.systems.seq2seq.system import Seq2Seq
+    from d2t_jax.systems.seq2seq.system import Seq2Seq, load_model
 
     cases = [(kind, x, each) for kind, some in VALUES.items() for x in some for each in trials(x)]
     texts = Seq2Seq(load_model(flags.model)).generate(record for _, _, record in cases)

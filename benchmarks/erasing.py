@@ -20,8 +20,8 @@ from d2t_jax import runtime
 from d2t_jax.augmentation.erasing import PieceEraser
 from d2t_jax.config import load_config
 from d2t_jax.data.splits import load_split
+from d2t_jax.systems.seq2seq import seq2seq_recipe
 from d2t_jax.systems.seq2seq.augmenting import augment
-from d2t_jax.systems.seq2seq.checkpoints import origin
 from d2t_jax.systems.seq2seq.task import Seq2SeqTask
 from d2t_jax.training.parallelism import Parallelism
 from d2t_jax.training.step import Clock
@@ -34,7 +34,7 @@ def measure(flags: argparse.Namespace) -> dict[str, Any]:
     keys |= {"data.path": flags.data_path} if flags.data_path else {}
     config = load_config(flags.config, keys)
     records = load_split(config.data, "train")
-    shape, codec, weights, _ = origin(config, records)
+    shape, codec, weights, _ = seq2seq_recipe(config).initial_checkpoint(records)
     task = Seq2SeqTask(config, shape, codec, records, copies=augment(config, records, codec).copies)
     devices = Parallelism(task, config.train)
     state = devices.initial_state(weights())

@@ -24,13 +24,14 @@ def main() -> None:
     flags = parser.parse_args()
     runtime.start()
 
-    from d2t_jax.runs.loading import load_knowledge, load_system
+    from d2t_jax.runs.loading import load_system
     from d2t_jax.systems.run_folder import RunFolder
+    from d2t_jax.systems.saved_model import SavedModel
 
     data = RunFolder(flags.model).manifest().config.data
     records = splits.spread(splits.load_test(data, flags.split), flags.size)
     protocol = splits.default_protocol(data)
-    matcher = load_knowledge(flags.model).matcher()
+    matcher = SavedModel.open(flags.model).knowledge.matcher()
     rows: list[dict[str, object]] = [{"facts": record.facts} for record in records]
     for guard in flags.guards.split(","):
         started = time.perf_counter()  # Loading and compiling count, as they do for a user.

@@ -24,8 +24,8 @@ from d2t_jax.data.records import Record
 from d2t_jax.data.settings import DataSettings
 from d2t_jax.data.splits import load_split, spread
 from d2t_jax.decoding.settings import DecodeSettings
-from d2t_jax.runs.exports import export
 from d2t_jax.systems.seq2seq.augmenting import load_paraphraser
+from d2t_jax.systems.seq2seq.exports import export
 from d2t_jax.systems.seq2seq.system import Seq2Seq
 
 

@@ -12,7 +12,7 @@ from d2t_jax.errors import require
 from d2t_jax.metrics import scoring
 
 if TYPE_CHECKING:
-    from d2t_jax.systems.base import System
+    from d2t_jax.systems.saved_model import SavedModel
 
 
 class DataFrame(Protocol):
@@ -39,10 +39,8 @@ class Text(NamedTuple):
 class Generator:
     """A model that is ready to write. `load` and `fit` make one."""
 
-    def __init__(self, model: str, system: "System") -> None:
-        from d2t_jax.runs import loading
-
-        self._model, self._system, self._known = model, system, loading.load_knowledge(model)
+    def __init__(self, model: "SavedModel") -> None:
+        self._model, self._system = model, model.load()
 
     def generate(self, data: Data, *, guard: Guard = "strict", **reading: Any) -> list[str]:
         """One text for each row or record, in order. `reading` is as for `read`."""
@@ -53,10 +51,9 @@ class Generator:
     ) -> list[Text]:
         """As `generate`, with how each text came about and what it lacks."""
         from d2t_jax.guard import guarded
-        from d2t_jax.runs import loading
 
-        system = guarded(self._system, guard, self._known, always_check=True)
-        records = _read(data, loading.file_options(self._model, _data_keys(reading)))
+        system = guarded(self._system, guard, self._model.knowledge, always_check=True)
+        records = _read(data, self._model.file_options(_data_keys(reading)))
         return [
             Text(x.text, x.method, x.findings.words("missing"), x.findings.words("number"))
             for x in system.stream(records)
@@ -65,9 +62,9 @@ class Generator:
 
 def load(model: Path, overrides: Mapping[str, object] | None = None) -> Generator:
     """Opens a run, an export or a hub id. `overrides` are keys such as `decode.beam_size`."""
-    from d2t_jax.runs.loading import load_system
+    from d2t_jax.systems.saved_model import SavedModel
 
-    return Generator(os.fspath(model), load_system(os.fspath(model), overrides))
+    return Generator(SavedModel.open(os.fspath(model), overrides))
 
 
 def fit(
@@ -80,6 +77,7 @@ def fit(
         config = config.override(overrides or {})
     else:
         config = load_config(os.fspath(config), overrides)
+    config.warn_of_idle(overrides or {})
     train_run(config, os.fspath(workdir))
     return load(workdir)
 

@@ -64,11 +64,12 @@ def _augment(flags: argparse.Namespace, output: OutputFile) -> None:
     runtime.start(flags.platform)
 
     from d2t_jax.augmentation import preview
+    from d2t_jax.systems.seq2seq import seq2seq_recipe
     from d2t_jax.systems.seq2seq.augmenting import augment
-    from d2t_jax.systems.seq2seq.checkpoints import origin
 
     # The model's tokenizer says what is too long, and what a piece is. Its weights play no part.
-    codec = origin(config.override({"model.pretrained": False}), records).codec
+    recipe = seq2seq_recipe(config.override({"model.pretrained": False}))
+    codec = recipe.initial_checkpoint(records).codec
     copies = augment(config, records, codec).copies
     spelled = preview.Speller(codec, config.augment, config.train.seed).spell(records, copies)
     families = preview.by_record(records, zip(copies, spelled, strict=True))

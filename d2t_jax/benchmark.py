@@ -40,20 +40,19 @@ def _benchmark(flags: argparse.Namespace) -> None:
         require(value is None or value > 0, f"--{name} must be above 0.")
     runtime.start(flags.platform)
 
-    from d2t_jax.studies import editing_speed, speed
-    from d2t_jax.studies.meter import Meter
+    from d2t_jax.studies import speed
+    from d2t_jax.training.meter import Meter
 
-    measures = editing_speed if config.model.edits else speed
     meter = Meter(flags.profile, flags.peak_tflops)
     if flags.mode == "train":
         with memory.explain_out_of_memory(memory.TRAINING_CURE):
-            figures = measures.training(config, flags.model, flags.steps, meter)
+            figures = speed.training(config, flags.model, flags.steps, meter)
     else:
         overrides = {
             k: v for k, v in flags.overrides.items() if k.startswith(("decode.", "text.", "edit."))
         }
         with memory.explain_out_of_memory(memory.DECODING_CURE):
-            figures = measures.generation(config, flags.model, overrides, flags.inputs, meter)
+            figures = speed.generation(config, flags.model, overrides, flags.inputs, meter)
     lines = (f"{name:<26}{value}" for name, value in figures.items())
     print(json.dumps(figures) if flags.json else "\n".join(lines))
 

@@ -1,11 +1,12 @@
 """A run's whole configuration: its sections, the files that build one, and its JSON form."""
 
 import dataclasses
+import logging
 import math
 import re
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,6 +20,7 @@ from d2t_jax.metrics.protocols import PROTOCOLS
 from d2t_jax.metrics.scoring import METRICS
 from d2t_jax.models.settings import ModelSettings
 from d2t_jax.systems.felix.settings import EditSettings, MixSettings, OrderSettings
+from d2t_jax.systems.registry import Recipe, find_recipe
 from d2t_jax.training.settings import TrainSettings
 
 __all__ = [
@@ -35,12 +37,7 @@ __all__ = [
     "load_config",
 ]
 
-EDITING_SECTIONS = ("edit.", "mix.", "order.")
-_IDLE_IN_EDITING = [
-    *(f"text.{field.name}" for field in dataclasses.fields(TextSettings)),
-    *(f"decode.{x.name}" for x in dataclasses.fields(DecodeSettings) if x.name != "precision"),
-    *("augment.strategy", "model.freeze_encoder", "train.curriculum", "train.label_smoothing"),
-]
+_logger = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,27 +57,31 @@ class Config:
             raise unknown("train.best_by", self.train.best_by, names)
         if self.data.protocol not in (None, *PROTOCOLS):
             raise unknown("data.protocol", str(self.data.protocol), PROTOCOLS)
-        require(
-            (self.model.kind == "transformer") == (self.text.tokenizer != "model"),
-            "model.kind=transformer goes with text.tokenizer=words or sentencepiece, and any other "
-            "kind with text.tokenizer=model.",
-        )
-        self._check_editing()
-
-    def _check_editing(self) -> None:
-        """Refuses a key that this kind of system would not read."""
-        keys = self.keys()
-        of_editing = [key for key in keys if key.startswith(EDITING_SECTIONS)]
-        for key in _IDLE_IN_EDITING if self.model.edits else of_editing:
-            section, name = key.split(".")
+        recipe = self.recipe()
+        for key in self._changed_keys():
             require(
-                keys[key] == getattr(type(getattr(self, section)), name),
+                recipe.accepts(key),
                 f"{key} does not apply to model.kind={self.model.kind}. Leave it out.",
             )
-        require(
-            not self.model.edits or self.train.best_by in ("loss", "exact_match"),
-            "FELIX's networks are trained apart, so train.best_by must be loss or exact_match.",
-        )
+        recipe.check()
+
+    def recipe(self) -> Recipe:
+        """The recipe of the system that `model.kind` names."""
+        return find_recipe(self.model.kind)(self)
+
+    def warn_of_idle(self, given: Iterable[str]) -> None:
+        """Names those of the `given` keys that have no effect."""
+        idle = [key for key in self._changed_keys() if key.startswith(self.recipe().idle_keys())]
+        if pointless := [key for key in given if key in idle]:
+            _logger.warning("With this config, %s will have no effect.", ", ".join(pointless))
+
+    def _changed_keys(self) -> list[str]:
+        return [
+            f"{section}.{key}"
+            for section, settings in vars(self).items()
+            for key, value in vars(settings).items()
+            if value != getattr(type(settings), key)
+        ]
 
     def keys(self) -> dict[str, Any]:
         """Every value by its key, such as `train.seed`."""
@@ -94,7 +95,7 @@ class Config:
         for key, value in changes.items():
             if key not in known:
                 elsewhere = [k for k in known if k.partition(".")[2] == key.rpartition(".")[2]]
-                usual = [k for k in elsewhere if not k.startswith(EDITING_SECTIONS)]
+                usual = list(filter(self.recipe().accepts, elsewhere))
                 raise unknown("config key", key, usual or elsewhere or known)
             section, name = key.split(".")
             kind = typing.get_type_hints(type(getattr(self, section)))[name]

@@ -123,7 +123,7 @@ def _score_files(flags: argparse.Namespace) -> dict[str, scoring.Scores]:
 
 
 def _score_run(flags: argparse.Namespace) -> dict[str, scoring.Scores]:
-    from d2t_jax.runs.training import evaluate_run
+    from d2t_jax.runs.loading import evaluate_run
 
     decoding = {f"decode.{name}": x for name, x in _given(flags, _DECODING_FLAGS).items()}
     scores = evaluate_run(
@@ -142,9 +142,9 @@ def _score_run(flags: argparse.Namespace) -> dict[str, scoring.Scores]:
 def _options(flags: argparse.Namespace) -> dict[str, object]:
     options = _given(flags, _OPTIONS)
     if name := flags.aliases or (flags.guard not in (None, "off") and flags.model):
-        from d2t_jax.runs.loading import load_knowledge
+        from d2t_jax.systems.saved_model import SavedModel
 
-        options["aliases"] = load_knowledge(name).aliases
+        options["aliases"] = SavedModel.open(name).knowledge.aliases
     return options
 
 

@@ -102,15 +102,16 @@ def _generate(flags: argparse.Namespace, output: OutputFile) -> None:
     runtime.start(flags.platform)
 
     from d2t_jax.guard import guarded
-    from d2t_jax.runs.loading import file_options, load_knowledge, load_system
+    from d2t_jax.systems.saved_model import SavedModel
 
-    source = InputFile(flags.input, file_options(flags.model, command.file_keys(flags)))
+    model = SavedModel.open(flags.model, overrides)
+    source = InputFile(flags.input, model.file_options(command.file_keys(flags)))
     output.prepare(source)
     with memory.explain_out_of_memory(memory.DECODING_CURE):
         system = guarded(
-            load_system(flags.model, overrides),
+            model.load(),
             flags.guard,
-            load_knowledge(flags.model),
+            model.knowledge,
             flags.nlgi,
             always_check=output.holds_records,
         )

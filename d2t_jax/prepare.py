@@ -23,7 +23,6 @@ def _prepare(flags: argparse.Namespace) -> None:
     config = load_config(flags.config, flags.overrides)
 
     from d2t_jax.data.splits import statistics
-    from d2t_jax.runs.fetching import fetch
 
     counts = statistics(config.data)
     if flags.json:
@@ -32,7 +31,7 @@ def _prepare(flags: argparse.Namespace) -> None:
         print(f"{'split':<24}{'inputs':>10}{'references':>12}")
         for split, count in counts.items():
             print(f"{split:<24}{count['inputs']:>10,}{count['references']:>12,}")
-    fetch(config)
+    config.recipe().prepare()
     logging.getLogger("d2t_jax").info("The data and the models are ready.")
 
 

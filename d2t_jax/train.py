@@ -34,6 +34,7 @@ def main() -> None:
 
 def _train(flags: argparse.Namespace) -> None:
     config = load_config(flags.config, flags.overrides | command.file_keys(flags))
+    config.warn_of_idle(flags.overrides)
     cluster = runtime.Cluster(flags.coordinator, flags.num_processes, flags.process_id)
     distributed = flags.distributed or cluster != runtime.Cluster()
     runtime.start(flags.platform, cluster if distributed else None)

@@ -7,6 +7,7 @@ import pytest
 
 from d2t_jax import evaluate
 from d2t_jax.data.records import Record
+from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.metrics.scoring import score
 from d2t_jax.runs import loading
 
@@ -92,10 +93,10 @@ def test_a_run_gets_only_the_flags_that_were_given(run, monkeypatch, flags, expe
         calls.append(arguments)
         return scores
 
-    runs = types.SimpleNamespace(evaluate_run=evaluate_run)
-    monkeypatch.setitem(sys.modules, "d2t_jax.runs.training", runs)
+    monkeypatch.setattr(loading, "evaluate_run", evaluate_run)
     monkeypatch.setattr("d2t_jax.runtime.start", lambda _: None)
-    monkeypatch.setattr(loading, "load_knowledge", lambda _: loading.Knowledge())
+    saved = types.SimpleNamespace(knowledge=Knowledge())
+    monkeypatch.setattr(loading.SavedModel, "open", lambda _: saved)
     _, out, _ = run(f"--model=runs/a --json {flags}")
     assert calls == [("runs/a", *expected)]
     assert json.loads(out) == scores.to_json()

@@ -1,9 +1,12 @@
 """Which model to start from, and how to train it."""
 
 import dataclasses
-from typing import Literal
 
 from d2t_jax.errors import require
+
+NEW_TRANSFORMER_KEYS = tuple(
+    f"model.{name}" for name in ("layers", "width", "heads", "hidden_width", "norm_first")
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,8 +23,8 @@ class ModelSettings:
     """Train neither the encoder nor the embedding that it reads."""
     fused_attention: bool = False
     """Train with cuDNN's attention on a GPU. Attention weights then get no dropout."""
-    kind: Literal["hub", "transformer", "copy", "felix", "templates"] = "hub"
-    """`hub` and `felix` start from `name`. The others are baselines."""
+    kind: str = "hub"
+    """The system: `hub`, `felix`, or one of the baselines `transformer`, `templates` and `copy`."""
     layers: int = 6
     """Of a new Transformer's encoder, and of its decoder."""
     width: int = 256
@@ -39,6 +42,7 @@ class ModelSettings:
 
     @property
     def edits(self) -> bool:
+        """Kept for programs that use it. The package itself asks the system's recipe."""
         return self.kind in ("felix", "templates")
 
     def __post_init__(self) -> None:
@@ -48,10 +52,4 @@ class ModelSettings:
             self.width % (2 * self.heads) == 0,
             "model.width must be an even multiple of model.heads.",
         )
-        if self.kind in ("hub", "felix"):
-            for name in ("layers", "width", "heads", "hidden_width", "norm_first"):
-                require(
-                    getattr(self, name) == getattr(ModelSettings, name),
-                    f"model.{name} applies only to model.kind=transformer.",
-                )
         require(0 <= self.dropout < 1, "model.dropout must be at least 0 and below 1.")

@@ -1,12 +1,15 @@
 """What a system gives for each record."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
+from tqdm import tqdm
+
+from d2t_jax import memory
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError
 from d2t_jax.matching import Demands
-from d2t_jax.systems.windows import windows
 
 GUARDS = ("off", "rerank", "strict")
 METHODS = ("model", "constrained", "split", "template")
@@ -127,3 +130,41 @@ class System(Protocol):
 
     def generate(self, records: Iterable[Record]) -> list[str]:
         return [output.text for output in self.stream(records)]
+
+
+_SIZE = 2048
+
+Item = TypeVar("Item")
+
+
+def windows(items: Iterable[Item]) -> Iterator[list[Item]]:
+    """The first goes alone, so that its result comes at once. A bad one raises in its turn."""
+    remaining = iter(items)
+    for size in itertools.chain([1], itertools.repeat(_SIZE)):
+        window: list[Item] = []
+        error = None
+        try:
+            for item in itertools.islice(remaining, size):
+                window.append(item)
+        except UserError as raised:
+            error = raised
+        if window:
+            yield window
+        if error:
+            raise error
+        if len(window) < size:
+            return
+
+
+def predict(system: System, records: Sequence[Record]) -> tuple[list[str], list[str]]:
+    """Returns the text and the method of each record. The hosts of a run share the work."""
+    from d2t_jax.training import hosts
+
+    def write(mine: Sequence[Record]) -> list[tuple[str, str]]:
+        disable = None if hosts.is_first() else True
+        outputs = tqdm(system.stream(mine), "decoding", len(mine), leave=False, disable=disable)
+        return [(output.text, output.method) for output in outputs]
+
+    with memory.explain_out_of_memory(memory.DECODING_CURE):
+        found = hosts.dealt(records, write)
+    return [text for text, _ in found], [method for _, method in found]

@@ -1,14 +1,33 @@
 """The copy baseline (Sampson 2023, section 4.2.2): the input itself, without its markup."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.systems.base import Candidate, Output, System
+from d2t_jax.systems.registry import Recipe
+
+if TYPE_CHECKING:
+    from d2t_jax.systems.saved_model import SavedModel
+    from d2t_jax.systems.training_run import TrainingRun
 
 _E2E_SLOTS = {"eatType", "food", "priceRange", "customer rating", "area", "familyFriendly", "near"}
 
 
-class Copy(System):
+class CopyRecipe(Recipe):
+    def idle_keys(self) -> tuple[str, ...]:
+        """The baseline takes the config of a model, so that the two are compared on equal data."""
+        model = (f"model.{key}" for key in vars(self.config.model) if key != "kind")
+        return ("text.", "train.", "decode.", "augment.", *model)
+
+    def train(self, run: "TrainingRun") -> None:
+        run.begin()
+
+    def load(self, model: "SavedModel") -> System:
+        return CopySystem()
+
+
+class CopySystem(System):
     """Needs no model and no training. Its scores show how far copying gets on a data set.
 
     Values keep their underscores and predicates their camel case. The thesis says that it split

@@ -11,13 +11,12 @@ import safetensors.numpy
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 from d2t_jax.models.felix import DELETE, KEEP
-from d2t_jax.runs.exports import export_named
-from d2t_jax.runs.loading import load_system
-from d2t_jax.runs.training import evaluate_run, train_run
+from d2t_jax.runs.loading import evaluate_run, export_named, load_system
+from d2t_jax.runs.training import train_run
 from d2t_jax.studies import editing_speed
-from d2t_jax.studies.meter import Meter
 from d2t_jax.systems.felix.stored import load_felix
 from d2t_jax.systems.run_folder import RunFolder
+from d2t_jax.training.meter import Meter
 from tests import tiny
 
 FACTS = (Fact("Ada", "likes", "tea"), Fact("Ada", "hates", "jazz"), Fact("Ada", "likes", "red"))

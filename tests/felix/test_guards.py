@@ -12,7 +12,7 @@ from d2t_jax.inputs.templates import Templates
 from d2t_jax.matching import Matcher
 from d2t_jax.systems.felix.arranging import Arranger
 from d2t_jax.systems.felix.editor import Editor, Felix
-from d2t_jax.systems.felix.felix_origin import felix_origin
+from d2t_jax.systems.felix.editor_training import initial_felix
 from d2t_jax.systems.felix.fusing import Editing
 from d2t_jax.systems.felix.lexicalizer import Lexicalizer
 from d2t_jax.systems.felix.settings import EditSettings
@@ -36,7 +36,7 @@ unguarded = functools.partial(EditSettings, mend=False, keep_words=False)
 @pytest.fixture(scope="module")
 def editor(felix_bert):
     keys = {"model__kind": "felix", "model__name": felix_bert, "edit__window": 64}
-    start = felix_origin(tiny.config(**keys, edit__max_insertion=1, edit__order_prior=0))
+    start = initial_felix(tiny.config(**keys, edit__max_insertion=1, edit__order_prior=0))
     model = Felix(start.shape, start.vocabulary, start.weights("tagger"), start.weights("inserter"))
     # Evens out the tags, of which random weights prefer one.
     model.tagger["output.kernel"] *= 0.1

@@ -9,13 +9,13 @@ import pytest
 import safetensors.numpy
 
 from d2t_jax.errors import UserError
-from d2t_jax.systems.seq2seq.checkpoints import origin
+from d2t_jax.systems.seq2seq.initial_checkpoint import from_hub
 from tests import tiny
 
 
 def load(folder):
-    start = origin(tiny.config(model__name=folder))
-    return start.shape, start.weights()
+    start = from_hub(tiny.config(model__name=folder))
+    return start.model_config, start.weights()
 
 
 @pytest.mark.parametrize("shape", [tiny.SHAPE, tiny.SHAPE_V11])

@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 
 from d2t_jax.data.records import Record
-from d2t_jax.runs.exports import export
-from d2t_jax.runs.loading import load_model
-from d2t_jax.systems.seq2seq.system import Seq2Seq
+from d2t_jax.systems.seq2seq.exports import export
+from d2t_jax.systems.seq2seq.system import Seq2Seq, load_model
 
 pytestmark = pytest.mark.parity
 

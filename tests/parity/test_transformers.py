@@ -14,9 +14,8 @@ from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.splits import load_split
 from d2t_jax.decoding.engine import Engine, Request
 from d2t_jax.models import hub, t5
-from d2t_jax.runs.exports import export
-from d2t_jax.runs.loading import load_model
-from d2t_jax.systems.seq2seq.system import Seq2Seq
+from d2t_jax.systems.seq2seq.exports import export
+from d2t_jax.systems.seq2seq.system import Seq2Seq, load_model
 from tests.parity.rounding import assert_equal_but_for_rounding
 
 pytestmark = pytest.mark.parity

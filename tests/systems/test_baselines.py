@@ -6,10 +6,11 @@ import pytest
 
 from d2t_jax.data.readers import record_to_json
 from d2t_jax.errors import UserError
-from d2t_jax.runs.exports import export
-from d2t_jax.runs.loading import load_model, load_system
-from d2t_jax.runs.training import evaluate_run, train_run
-from d2t_jax.systems.seq2seq.checkpoints import origin
+from d2t_jax.runs.loading import evaluate_run, load_system
+from d2t_jax.runs.training import train_run
+from d2t_jax.systems.seq2seq.exports import export
+from d2t_jax.systems.seq2seq.initial_checkpoint import new_transformer
+from d2t_jax.systems.seq2seq.system import load_model
 from tests import tiny
 
 TRANSFORMER = {"model__kind": "transformer", "model__layers": 1, "model__width": 32}
@@ -41,8 +42,8 @@ def test_a_transformer_learns_from_nothing_and_exports_both_vocabularies(tiny_in
 
 @pytest.mark.parametrize(("tokenizer", "shared"), [("words", False), ("sentencepiece", True)])
 def test_freezing_takes_the_embedding_that_the_encoder_reads(tokenizer, shared):
-    start = origin(tiny.config(**TRANSFORMER, text__tokenizer=tokenizer), tiny.records(30))
-    frozen = start.shape.encoder_weights()
+    start = new_transformer(tiny.config(**TRANSFORMER, text__tokenizer=tokenizer), tiny.records(30))
+    frozen = start.model_config.encoder_weights()
     assert ("embedding" in frozen, "encoder_embedding" in frozen) == (shared, not shared)
 
 
@@ -55,16 +56,16 @@ def test_the_copy_baseline_leaves_a_run_like_any_other(tiny_inputs, tmp_path):
     assert evaluate_run(str(tmp_path), None, None, ["bleu", "chrf"], {}, None) == scores
     (record,) = tiny.records(1)
     assert load_system(str(tmp_path)).generate([record]) == [" ".join(record.facts[0])]
-    with pytest.raises(UserError, match="no weights"):
+    with pytest.raises(UserError, match="needs a sequence-to-sequence model"):
         load_model(str(tmp_path))
 
 
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"text__tokenizer": "words"}, "goes with"),
-        ({"model__kind": "transformer"}, "goes with"),
-        ({"model__layers": 2}, "applies only to"),
+        ({"text__tokenizer": "words"}, "has its own tokenizer"),
+        ({"model__kind": "transformer"}, "learns its vocabulary"),
+        ({"model__layers": 2}, "does not apply to model.kind=hub"),
     ],
 )
 def test_a_key_that_would_have_no_effect_is_refused(keys, message):

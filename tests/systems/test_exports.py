@@ -6,9 +6,8 @@ import pytest
 
 from d2t_jax.data.readers import record_to_json
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.runs.exports import export
-from d2t_jax.runs.loading import load_model
-from d2t_jax.systems.seq2seq.system import Seq2Seq
+from d2t_jax.systems.seq2seq.exports import export
+from d2t_jax.systems.seq2seq.system import Seq2Seq, load_model
 from tests import tiny
 
 RECORDS = [*tiny.records(3, seed=7), Record((Fact("東京", "likes", "tea"),))]

@@ -9,8 +9,9 @@ from d2t_jax.guard import guarded
 from d2t_jax.guard.modes import split
 from d2t_jax.matching import Matcher, demands
 from d2t_jax.matching.knowledge import Knowledge
-from d2t_jax.runs.loading import load_knowledge, load_system
+from d2t_jax.runs.loading import load_system
 from d2t_jax.systems.base import Candidate, Output, Retry, System
+from d2t_jax.systems.saved_model import SavedModel
 from d2t_jax.systems.seq2seq.finetuning import warn_of_unstated
 
 MUG = Record((Fact("Mug", "height", "9"), Fact("Mug", "colour", "red")))
@@ -167,7 +168,7 @@ def test_a_column_that_no_text_states_is_named(caplog):
 
 
 def test_a_trained_model_states_what_it_has_never_seen(trained_run):
-    assert load_knowledge(str(trained_run)).most_facts == 3
+    assert SavedModel.open(str(trained_run)).knowledge.most_facts == 3
     wide = tuple(Fact("Ada", f"column {n}", f"v{n}x") for n in range(30))
     long = (Fact("Bo", "likes", "tea"), Fact("Bo", "says", "x" * 900))
     repeated = [Fact("Cy", "likes", "jazz"), Fact("Cy", "hates", "tea")]

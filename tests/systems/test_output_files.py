@@ -14,12 +14,12 @@ from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.metrics.predictions import read_predictions
 from d2t_jax.runs import output_files
 from d2t_jax.systems.base import Candidate, Output
-from d2t_jax.systems.copy import Copy
+from d2t_jax.systems.copy import CopySystem
 from tests import tiny
 
 
 def generate(source, output, **options):
-    file, system = InputFile(source, FileOptions(**options)), Copy()
+    file, system = InputFile(source, FileOptions(**options)), CopySystem()
     system = guarded(system, "off", Knowledge(), always_check=True)
     with open_output(str(output), str(source), overwrite=True) as opened:
         opened.prepare(file)

@@ -5,9 +5,11 @@ import pytest
 
 from d2t_jax import memory
 from d2t_jax.errors import UserError
-from d2t_jax.runs.loading import load_model
-from d2t_jax.runs.training import evaluate_run, train_run
+from d2t_jax.runs.loading import evaluate_run
+from d2t_jax.runs.training import train_run
 from d2t_jax.systems.run_folder import RunFolder
+from d2t_jax.systems.seq2seq.system import load_model
+from d2t_jax.systems.training_run import TrainingRun
 from tests import tiny
 
 
@@ -57,7 +59,10 @@ def test_another_config_or_other_data_overwrites_nothing(run, tmp_path):
     other = tiny.write_records(tmp_path / "other.jsonl", tiny.records(30, seed=9))
     with pytest.raises(UserError, match="trained on other data"):
         train_run(config_of(run, data__path=other), run)
-    with RunFolder(run).locked(), pytest.raises(UserError, match="Another process is training"):
+    with (
+        TrainingRun(config_of(run), run).locked(),
+        pytest.raises(UserError, match="Another process is training"),
+    ):
         train_run(config_of(run), run)
     assert content(run) == before
 

@@ -5,9 +5,8 @@ import pytest
 
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
-from d2t_jax.runs.loading import load_model
 from d2t_jax.systems import windows
-from d2t_jax.systems.seq2seq.system import Seq2Seq
+from d2t_jax.systems.seq2seq.system import Seq2Seq, load_model
 from tests import tiny
 
 RECORDS = tiny.records(12, seed=5)

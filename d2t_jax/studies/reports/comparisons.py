@@ -11,8 +11,8 @@ from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError
 from d2t_jax.matching import Matcher
 from d2t_jax.metrics import scoring, significance
-from d2t_jax.runs.loading import load_knowledge
 from d2t_jax.studies.stored_runs import NamedRun, stored_texts
+from d2t_jax.systems.saved_model import SavedModel
 
 DEFAULT_METRICS = ("bleu", "chrf", "stated", "invented")
 
@@ -55,7 +55,7 @@ def _compare(
     metrics = metrics or [
         x for x in DEFAULT_METRICS if has_facts or not scoring.METRICS[x].needs_facts
     ]
-    known = (load_knowledge(str(run.folders[0].path)).aliases for run in runs)
+    known = (SavedModel.open(str(run.folders[0].path)).knowledge.aliases for run in runs)
     aliases = next(filter(None, known), {})
     texts = {x.name: [stored_texts(folder, records) for folder in x.folders] for x in runs}
     scored = {

@@ -19,7 +19,6 @@ from d2t_jax.config import DataSettings, TrainSettings
 from d2t_jax.errors import Stopped, UserError, require
 from d2t_jax.files import write_whole
 from d2t_jax.metrics import scoring
-from d2t_jax.runs.fetching import fetch
 from d2t_jax.runs.training import train_run
 from d2t_jax.studies.sweeps import figures, result_tables
 from d2t_jax.studies.sweeps.definition import Sweep
@@ -103,7 +102,7 @@ def _fetch_models(runs: Sequence[Run]) -> None:
     """Fetches every model that these runs need, so that a wrong name costs no training time."""
     neutral = functools.partial(dataclasses.replace, data=DataSettings(), train=TrainSettings())
     for config in {neutral(run.config): run.config for run in runs}.values():
-        fetch(config)
+        config.recipe().prepare()
 
 
 def _train_all(runs: Sequence[Run], datasets: Datasets, keep_checkpoints: bool) -> list[str]:

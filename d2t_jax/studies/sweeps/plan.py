@@ -10,11 +10,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from d2t_jax.config import EDITING_SECTIONS, Config, DataSettings, ModelSettings, load_config
+from d2t_jax.config import Config, DataSettings, load_config
 from d2t_jax.data.cache import digest_files
 from d2t_jax.data.sources import SingleFile, SplitFiles, find_source
 from d2t_jax.errors import UserError, require
 from d2t_jax.studies.sweeps.definition import Sweep
+from d2t_jax.systems.registry import find_recipe
 
 # These change no result. A run that failed for lack of memory resumes with other values of them.
 _UNNAMED_KEYS = {
@@ -65,14 +66,22 @@ def plan(sweep: Sweep, workdir: Path) -> list[Point]:
     own_model = functools.cache(_own_model)
     every = itertools.product(*map(sweep.variants, sweep.grid))
     names = {_config_name(sweep, dict(zip(sweep.grid, each, strict=True))) for each in every}
-    has_editors, points = any(base_config(name).model.edits for name in sorted(names)), []
+    recipes = {
+        name: find_recipe(str(sweep.keys.get("model.kind", base_config(name).model.kind)))(
+            base_config(name)
+        )
+        for name in sorted(names)
+    }
+    points = []
     for chosen in itertools.product(*(sweep.variants(axis).items() for axis in sweep.grid)):
         labels = {axis: label for axis, (label, _) in zip(sweep.grid, chosen, strict=True)}
         name = _config_name(sweep, labels)
-        keys = dict(sweep.keys)
-        # The keys of a sweep's editors pass over its other systems.
-        if has_editors and not base_config(name).model.edits:
-            keys = {key: x for key, x in keys.items() if not key.startswith(EDITING_SECTIONS)}
+        # A key for all runs passes over a system that has no use for it, if another has.
+        keys = {
+            key: value
+            for key, value in sweep.keys.items()
+            if recipes[name].accepts(key) or not any(x.accepts(key) for x in recipes.values())
+        }
         for _, variant in chosen:
             keys |= variant
         runs: dict[str, Run] = {}
@@ -130,25 +139,8 @@ def _config_name(sweep: Sweep, labels: Mapping[str, str]) -> str:
 
 def _without_idle_keys(config: Config) -> Config:
     """Resets the keys that this run never reads, so that runs which differ only there are one."""
-    if config.model.kind == "copy":
-        return Config(data=config.data, model=ModelSettings(kind="copy"))
-    if config.model.kind == "templates":
-        is_trained = config.order.by == "predicted" or config.edit.sentence_model
-        idle = ["augment.", "mix.", *([] if is_trained else ["train."])]
-    elif config.data.train_size == 0:
-        idle = ["augment.", "train.seed"] if config.model.pretrained else ["augment."]
-    elif not config.augment.strategies:
-        idle = ["augment."]
-    else:
-        unused = {"erase", "substitute", "paraphrase"} - set(config.augment.strategies)
-        idle = [f"augment.{strategy}_" for strategy in unused]
-    if config.model.kind == "transformer":
-        idle.append("model.name")
-    idle += [] if config.mix.is_used else ["mix."]
-    if config.order.by != "predicted":
-        idle += [f"order.{key}" for key in dataclasses.asdict(config.order) if key != "by"]
-    defaults = Config().keys().items()
-    return config.override({key: x for key, x in defaults if key.startswith(tuple(idle))})
+    idle = config.recipe().idle_keys()
+    return config.override({key: x for key, x in Config().keys().items() if key.startswith(idle)})
 
 
 def _name(config: Config, contents: Mapping[str, str | None]) -> str:

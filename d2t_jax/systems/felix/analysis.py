@@ -23,16 +23,17 @@ from d2t_jax.errors import UserError, require
 from d2t_jax.metrics.scoring import aligned
 from d2t_jax.models.felix import DELETE
 from d2t_jax.nn.compute import product_dtype
+from d2t_jax.systems.base import predict
 from d2t_jax.systems.felix.editor import Editor
 from d2t_jax.systems.felix.fusing import unedited_share
 from d2t_jax.systems.felix.labels import Labeller, align
 from d2t_jax.systems.felix.pairs import sampled_pairs, sentence_shares, text_pairs
 from d2t_jax.systems.felix.parsing import parser
 from d2t_jax.systems.felix.stages import lexicalizer_of, stored_pairs
-from d2t_jax.systems.felix.stored import load_editing, load_felix, stored_vocabulary
+from d2t_jax.systems.felix.stored import load_felix, stored_vocabulary
 from d2t_jax.systems.felix.token_edits import Vocabulary
-from d2t_jax.systems.predictions import predict
 from d2t_jax.systems.run_folder import RunFolder
+from d2t_jax.systems.saved_model import SavedModel
 
 _logger = logging.getLogger(__name__)
 
@@ -70,7 +71,7 @@ def analyze(run: RunFolder, split: str | None, size: int, paths: Mapping[str, st
     confusion = _tag_confusion(
         config, run, splits.load_test(config.data, name.removesuffix(FUSION)), size
     )
-    outputs = predict(load_editing(run, {}), records)
+    outputs, methods = predict(SavedModel.open(str(run.path)).load(), records)
     texts = {name: [pair.references[0] for pair in pairs] for name, pairs in sets.items()}
     texts |= {"references": [x for each in records for x in each.references[:1]]}
     return Analysis(
@@ -78,8 +79,8 @@ def analyze(run: RunFolder, split: str | None, size: int, paths: Mapping[str, st
         edits,
         ["DELETE", "KEEP", *(f"KEEP+{n}" for n in range(1, len(confusion) - 1))],
         confusion.tolist(),
-        unedited_share(records, outputs.methods),
-        {name: sentence_shares(x) for name, x in (texts | {"outputs": outputs.texts}).items() if x},
+        unedited_share(records, methods),
+        {name: sentence_shares(x) for name, x in (texts | {"outputs": outputs}).items() if x},
     )
 
 

@@ -1,33 +1,88 @@
 """Trains FELIX's networks on a run's own pairs, on a corpus from elsewhere, or on both."""
 
+import dataclasses
 import functools
 import json
 import logging
+import posixpath
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from etils import epath
-
-from d2t_jax import memory
 from d2t_jax.config import Config, TrainSettings
 from d2t_jax.data.corpora.fusion import FusionCorpus
 from d2t_jax.data.records import Record
 from d2t_jax.data.splits import spread
 from d2t_jax.errors import require
+from d2t_jax.models import hub
+from d2t_jax.models.bert import BertConfig, read_config, read_weights
 from d2t_jax.models.felix import FelixConfig
+from d2t_jax.models.hub import read_tokenizer
 from d2t_jax.nn.weights import Weights
-from d2t_jax.systems.felix.felix_origin import FelixOrigin
 from d2t_jax.systems.felix.labels import UNLABELLED, Labelled, Labeller
 from d2t_jax.systems.felix.pairs import connective_shares, draw_labelled
-from d2t_jax.systems.felix.stored import stored_vocabulary
+from d2t_jax.systems.felix.stored import load_felix, stored_vocabulary
 from d2t_jax.systems.felix.tasks import STAGES
+from d2t_jax.systems.felix.token_edits import Vocabulary
 from d2t_jax.systems.run_folder import RunFolder
-from d2t_jax.training import hosts
-from d2t_jax.training.step import Task
+from d2t_jax.systems.training_run import TrainingRun
 
 _logger = logging.getLogger(__name__)
 _COUNTS, _PRETRAINING = "labels.json", "pretraining"
 _CORPUS_DEV_PAIRS = 2000
+
+
+class InitialFelix(NamedTuple):
+    shape: FelixConfig
+    vocabulary: Vocabulary
+    weights: Callable[[str], Weights]
+    """Of a stage, by its name."""
+    revision: str | None = None
+
+
+def initial_felix(config: Config) -> InitialFelix:
+    earlier = RunFolder(config.model.name)
+    initial = _from_run(config, earlier) if earlier.exists() else _from_bert(config)
+    longest = initial.shape.bert.max_length
+    require(
+        config.edit.window <= longest,
+        f"This model reads at most {longest} tokens. Lower edit.window to that.",
+    )
+    return initial
+
+
+def _from_bert(config: Config) -> InitialFelix:
+    model = config.model
+    files = hub.locate(model.name, model.revision, model.pretrained)
+    bert = read_config(files.json("config.json"), config.edit.layers, with_head=True)
+    vocabulary, shape = Vocabulary(read_tokenizer(files, bert.vocabulary)), _shape(config, bert)
+    require(
+        bert.types >= 2 and bert.block.width % 4 == 0,
+        "FELIX needs a BERT with two token types and a width that 4 divides. Choose another.",
+    )
+
+    def weights(stage: str) -> Weights:
+        new = STAGES[stage].graphdef(shape).random_weights(config.train.seed)
+        stored = read_weights(bert, hub.Tensors(files)) if model.pretrained else {}
+        return {name: stored.get(name.removeprefix("bert."), x) for name, x in new.items()}
+
+    return InitialFelix(shape, vocabulary, weights, files.revision)
+
+
+def _from_run(config: Config, run: RunFolder) -> InitialFelix:
+    earlier = load_felix(run)
+    bert = earlier.shape.bert
+    asked = _shape(config, dataclasses.replace(bert, layers=config.edit.layers or bert.layers))
+    require(
+        asked == earlier.shape,
+        f"{run.path} has another shape. Give edit.layers, edit.tagger, edit.max_insertion and "
+        "edit.order_prior as its config.json has them.",
+    )
+    return InitialFelix(asked, earlier.vocabulary, lambda stage: getattr(earlier, stage))
+
+
+def _shape(config: Config, bert: BertConfig) -> FelixConfig:
+    edit = config.edit
+    return FelixConfig(bert, edit.max_insertion, edit.tagger == "autoregressive", edit.order_prior)
 
 
 class _Phase(NamedTuple):
@@ -38,42 +93,34 @@ class _Phase(NamedTuple):
 
 
 def train_editor(
-    config: Config,
+    run: TrainingRun,
     budget: TrainSettings,
-    run: RunFolder,
     pairs: Mapping[str, Sequence[Record]],
     corpus: FusionCorpus | None,
-    start: Callable[[], FelixOrigin],
 ) -> dict[str, int | None]:
     """Returns the step of each network's best checkpoint."""
-    shape = run.manifest().shape
-    assert isinstance(shape, FelixConfig)
+    config, manifest = run.config, run.manifest()
+    shape = manifest.model_config(FelixConfig.from_json)
     labeller = Labeller(stored_vocabulary(run), config.edit, shape.bert.max_length)
     phases, counts = _phases(config, labeller, pairs, corpus)
-    hosts.on_first(lambda: run.write_files({_COUNTS: json.dumps(counts, indent=2) + "\n"}))
+    run.once(lambda: run.write_files({_COUNTS: json.dumps(counts, indent=2) + "\n"}))
+    # Both networks start from one commit, however long a run pauses between them.
+    pinned = config.override({"model.revision": manifest.model_revision})
+    initial = functools.cache(lambda: initial_felix(pinned))
 
     def first_weights(name: str, phase: _Phase) -> Weights:
         if phase is phases[0]:
-            return start().weights(name)
+            return initial().weights(name)
         return run.best_weights(STAGES[name].graphdef(shape).shapes, f"{_PRETRAINING}/{name}")
 
     def train(name: str, phase: _Phase) -> int | None:
         dev = spread(phase.dev.of_stage(name), budget.eval_size)
         task = STAGES[name](config, shape, lambda epoch: phase.train(epoch).of_stage(name), dev)
-        folder, count = run.path / phase.folder / name, len(phase.train(0).of_stage(name))
-        _logger.info("Training the %s on %s pairs an epoch, into %s.", name, f"{count:,}", folder)
-        return train_stage(task, budget, folder, functools.partial(first_weights, name, phase))
+        stage, count = posixpath.join(phase.folder, name), len(phase.train(0).of_stage(name))
+        _logger.info("Training the %s on %s pairs an epoch, into %s.", name, f"{count:,}", stage)
+        return run.fit(task, lambda: first_weights(name, phase), stage, budget).best_step
 
     return {name: train(name, phase) for phase in phases for name in STAGES}
-
-
-def train_stage(
-    task: Task, settings: TrainSettings, folder: epath.Path, weights: Callable[[], Weights]
-) -> int | None:
-    from d2t_jax.training import loop
-
-    with memory.explain_out_of_memory(memory.TRAINING_CURE):
-        return loop.train(task, settings, folder, weights).best_step
 
 
 def label_own(labeller: Labeller, pairs: Sequence[Record]) -> Labelled:

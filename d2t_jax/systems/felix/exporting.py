@@ -13,10 +13,10 @@ from jaxtyping import Array, Float
 from d2t_jax.models import bert, felix
 from d2t_jax.models.felix import Ids
 from d2t_jax.nn.weights import Weights
-from d2t_jax.runs.loading import EXPORT_VERSION
 from d2t_jax.systems.felix.editor import Felix
 from d2t_jax.systems.felix.settings import EditSettings
 from d2t_jax.systems.felix.tagging import tag_and_point
+from d2t_jax.systems.saved_model import EXPORT_VERSION
 
 
 def write(model: Felix, settings: EditSettings, folder: Path) -> None:

@@ -2,7 +2,8 @@
 
 import functools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 
 import tokenizers
 
@@ -21,8 +22,10 @@ from d2t_jax.systems.felix.sentence_model import sentence_writer
 from d2t_jax.systems.felix.tasks import STAGES
 from d2t_jax.systems.felix.token_edits import Vocabulary
 from d2t_jax.systems.run_folder import RunFolder
+from d2t_jax.systems.saved_model import SavedModel
 
 TEMPLATES, TOKENIZER = "templates.json", "tokenizer.json"
+# What the baseline without an editor can change when it generates.
 _OF_TEMPLATES = {
     "edit.templates",
     "edit.language_model",
@@ -35,11 +38,10 @@ _OF_TEMPLATES = {
 }
 
 
-def load_editing(run: RunFolder, overrides: Mapping[str, object], cached: bool = True) -> Editing:
+def load_editing(model: SavedModel, cached: bool = True) -> Editing:
     """`cached` lets it look up the sentences that its model has written before."""
-    manifest = run.manifest()
-    require(manifest.config.model.edits, f"{run.path} is no editing system. Give one that is.")
-    config = manifest.config.override(overrides)
+    run, config, overrides = model.folder, model.config, model.overrides
+    manifest = model.manifest or run.manifest()
     settings, replaced = config.edit, "edit.templates" in overrides
     for key in overrides.keys() - _OF_TEMPLATES if config.model.kind == "templates" else ():
         raise UserError(f"{key} does not apply to model.kind=templates. Leave it out.")
@@ -68,9 +70,11 @@ def load_editing(run: RunFolder, overrides: Mapping[str, object], cached: bool =
 
 
 def load_felix(run: RunFolder) -> Felix:
-    shape = run.manifest().shape
-    if not isinstance(shape, FelixConfig):
-        raise UserError(f"{run.path} holds no FELIX. Give a run with model.kind=felix.")
+    manifest = run.manifest()
+    require(
+        manifest.family == "felix", f"{run.path} holds no FELIX. Give a run with model.kind=felix."
+    )
+    shape = manifest.model_config(FelixConfig.from_json)
     weights = {
         name: run.best_weights(stage.graphdef(shape).shapes, name) for name, stage in STAGES.items()
     }
@@ -89,7 +93,9 @@ def fluency(config: Config, revision: str | None) -> Fluency | None:
     """The language model is loaded when it is first asked."""
     if (name := config.edit.language_model) is None:
         return None
-    load = functools.cache(lambda: LanguageModel(name, revision, config.decode.precision))
+    # The working directory may have changed by then.
+    place = str(Path(name).resolve()) if Path(name).is_dir() else name
+    load = functools.cache(lambda: LanguageModel(place, revision, config.decode.precision))
 
     def scores(texts: Sequence[str]) -> list[float]:
         # A text that is too long for it is never preferred.

@@ -22,16 +22,17 @@ from d2t_jax.nn.positions import within_segments
 from d2t_jax.nn.weights import GraphDef, Weights
 from d2t_jax.systems.felix.columns import ByEpoch, ColumnBatches, Columns
 from d2t_jax.training import hosts
+from d2t_jax.training.meter import Work
 
 Wrong = Bool[Array, "rows length"]
-Shape = TypeVar("Shape")
+Sizes = TypeVar("Sizes")
 
 
-class ColumnTask(abc.ABC, Generic[Shape]):
+class ColumnTask(abc.ABC, Generic[Sizes]):
     def __init__(
         self,
         config: Config,
-        shape: Shape,
+        shape: Sizes,
         train: ByEpoch,
         dev: Sequence[Columns] = (),
     ) -> None:
@@ -49,7 +50,7 @@ class ColumnTask(abc.ABC, Generic[Shape]):
 
     @staticmethod
     @abc.abstractmethod
-    def graphdef(shape: Shape, compute: Compute | None = None) -> GraphDef: ...
+    def graphdef(shape: Sizes, compute: Compute | None = None) -> GraphDef: ...
 
     @abc.abstractmethod
     def _judge(
@@ -58,7 +59,13 @@ class ColumnTask(abc.ABC, Generic[Shape]):
         """The loss, and the tokens whose likeliest label is not theirs."""
 
     def is_frozen(self, weight: str) -> bool:
-        return self._config.edit.freeze_vocabulary and weight.rpartition(".")[2] == "embedding"
+        return self._config.edit.freeze_vocabulary and weight in ("embedding", "bert.embedding")
+
+    def work(self, batch: Columns) -> Work:
+        segments = batch["segments"]
+        tokens = int(np.count_nonzero(segments))
+        matrices = sum(x.size for name, x in self.weight_shapes.items() if name.endswith(".kernel"))
+        return Work(int(segments.max(axis=1).sum()), tokens, segments.size, 6 * tokens * matrices)
 
     def batches(self, epoch: int, share: Share) -> grain.MapDataset:
         return self._train.epoch(epoch, share)
@@ -83,10 +90,7 @@ class ColumnTask(abc.ABC, Generic[Shape]):
         return {"exact_match": 100 * (1 - sum(hosts.gather(missed)) / self._dev_count)}
 
 
-Stage = ColumnTask[felix.FelixConfig]
-
-
-class TaggerTask(Stage):
+class TaggerTask(ColumnTask[felix.FelixConfig]):
     @staticmethod
     def graphdef(shape: felix.FelixConfig, compute: Compute | None = None) -> GraphDef:
         return felix.graphdef(shape, compute)
@@ -108,7 +112,7 @@ class TaggerTask(Stage):
         return WeightedSum(total, jnp.sum(real, dtype=jnp.float32)), wrong
 
 
-class InserterTask(Stage):
+class InserterTask(ColumnTask[felix.FelixConfig]):
     @staticmethod
     def graphdef(shape: felix.FelixConfig, compute: Compute | None = None) -> GraphDef:
         return bert.graphdef(shape.bert, compute)
@@ -125,4 +129,7 @@ class InserterTask(Stage):
         return token_loss(logits, wanted, masks > 0), wrong
 
 
-STAGES: dict[str, type[Stage]] = {"tagger": TaggerTask, "inserter": InserterTask}
+STAGES: dict[str, type[ColumnTask[felix.FelixConfig]]] = {
+    "tagger": TaggerTask,
+    "inserter": InserterTask,
+}

@@ -1,1 +1,123 @@
-"""The sequence-to-sequence system: T5, BART or a new Transformer."""
+"""The sequence-to-sequence system: a T5 or a BART from the hub, or a new Transformer."""
+
+from __future__ import annotations
+
+import abc
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from d2t_jax.errors import UserError, require
+from d2t_jax.models.settings import NEW_TRANSFORMER_KEYS
+from d2t_jax.systems.registry import Recipe
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from d2t_jax.config import Config
+    from d2t_jax.data.records import Record
+    from d2t_jax.systems.base import System
+    from d2t_jax.systems.saved_model import SavedModel
+    from d2t_jax.systems.seq2seq.initial_checkpoint import InitialCheckpoint
+    from d2t_jax.systems.training_run import TrainingRun
+    from d2t_jax.training.meter import Decoded, Meter, Stage
+
+
+class Seq2SeqRecipe(Recipe):
+    reads = ("text.", "model.", "train.", "decode.", "augment.")
+
+    @abc.abstractmethod
+    def initial_checkpoint(self, train: Sequence[Record]) -> InitialCheckpoint: ...
+
+    def idle_keys(self) -> tuple[str, ...]:
+        config = self.config
+        if config.data.train_size == 0:
+            return ("augment.", "train.seed") if config.model.pretrained else ("augment.",)
+        if not config.augment.strategies:
+            return ("augment.",)
+        unused = {"erase", "substitute", "paraphrase"} - set(config.augment.strategies)
+        return tuple(f"augment.{strategy}_" for strategy in unused)
+
+    def prepare(self) -> None:
+        from d2t_jax.systems.seq2seq.augmenting import fetch_models
+
+        fetch_models(self.config.augment)
+
+    def train(self, run: TrainingRun) -> int | None:
+        from d2t_jax.systems.seq2seq.finetuning import finetune
+
+        return finetune(run, functools.cache(lambda: self.initial_checkpoint(run.train)))
+
+    def load(self, model: SavedModel) -> System:
+        from d2t_jax.systems.seq2seq.system import Model, Seq2Seq
+
+        return Seq2Seq(Model.load(model))
+
+    def export(self, model: SavedModel, file_format: str, folder: Path) -> None:
+        from d2t_jax.systems.seq2seq import exports
+        from d2t_jax.systems.seq2seq.system import Model
+
+        exports.export(Model.load(model), file_format, folder)
+
+    def benchmark_stages(self, model: str | None) -> list[Stage]:
+        from d2t_jax.systems.seq2seq.throughput import training_stage
+
+        return [training_stage(self, model)]
+
+    def time_generation(
+        self, model: SavedModel | None, records: Sequence[Record], meter: Meter
+    ) -> Decoded:
+        from d2t_jax.systems.seq2seq.throughput import time_generation
+
+        return time_generation(self, model, records, meter)
+
+
+class PretrainedRecipe(Seq2SeqRecipe):
+    refuses = NEW_TRANSFORMER_KEYS
+
+    def check(self) -> None:
+        require(
+            self.config.text.tokenizer == "model",
+            "A hub model has its own tokenizer. Leave out text.tokenizer, or set "
+            "model.kind=transformer.",
+        )
+
+    def prepare(self) -> None:
+        self.initial_checkpoint(())
+        super().prepare()
+
+    def initial_checkpoint(self, train: Sequence[Record]) -> InitialCheckpoint:
+        return self._from_hub
+
+    @functools.cached_property
+    def _from_hub(self) -> InitialCheckpoint:
+        from d2t_jax.systems.seq2seq.initial_checkpoint import from_hub
+
+        return from_hub(self.config)
+
+
+class TransformerRecipe(Seq2SeqRecipe):
+    def idle_keys(self) -> tuple[str, ...]:
+        return (*super().idle_keys(), "model.name")
+
+    def check(self) -> None:
+        require(
+            self.config.text.tokenizer != "model",
+            "model.kind=transformer learns its vocabulary. Set text.tokenizer=words or "
+            "sentencepiece.",
+        )
+
+    def initial_checkpoint(self, train: Sequence[Record]) -> InitialCheckpoint:
+        from d2t_jax.systems.seq2seq.initial_checkpoint import new_transformer
+
+        return new_transformer(self.config, train)
+
+
+def seq2seq_recipe(config: Config) -> Seq2SeqRecipe:
+    """The config's recipe, for a job that only a sequence-to-sequence model can do."""
+    if not isinstance(recipe := config.recipe(), Seq2SeqRecipe):
+        raise UserError(
+            f"This needs a sequence-to-sequence model, and not model.kind={config.model.kind}. "
+            "Choose another."
+        )
+    return recipe

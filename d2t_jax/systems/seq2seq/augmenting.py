@@ -26,8 +26,7 @@ from d2t_jax.files import is_remote
 from d2t_jax.inputs.examples import TextCodec
 from d2t_jax.models import hub
 from d2t_jax.nn.compute import product_dtype
-from d2t_jax.runs.loading import load_model
-from d2t_jax.systems.seq2seq.system import Model, Seq2Seq
+from d2t_jax.systems.seq2seq.system import Model, Seq2Seq, load_model
 from d2t_jax.training import hosts
 
 _MEMORY_CURE = "Set augment.precision=bfloat16, or choose a smaller model or fewer candidates."

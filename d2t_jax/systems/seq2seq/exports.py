@@ -18,7 +18,7 @@ from d2t_jax.decoding.programs import decode_batch
 from d2t_jax.inputs import linearization, stand_ins
 from d2t_jax.matching import knowledge
 from d2t_jax.nn.weights import Weights
-from d2t_jax.runs.loading import EXPORT_SETTINGS, EXPORT_VERSION
+from d2t_jax.systems.saved_model import EXPORT_SETTINGS, EXPORT_VERSION
 from d2t_jax.systems.seq2seq.system import Model
 
 _SHORTEST_SOURCE = 64
@@ -29,9 +29,10 @@ _EXAMPLE = (
 )
 
 
-def write(model: Model, kind: str, folder: Path) -> None:
+def export(model: Model, kind: str, folder: Path) -> None:
     """An export searches, and never samples."""
     model = dataclasses.replace(model, decode=model.decode.searching())
+    folder.mkdir(parents=True, exist_ok=True)
     {"hf": _write_hf, "stablehlo": _write_stablehlo}[kind](model, folder)
     texts = {
         **model.codec.files(),

@@ -3,81 +3,67 @@
 import collections
 import dataclasses
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import jax
 
-from d2t_jax import memory
 from d2t_jax.augmentation.copies import Augmentation
-from d2t_jax.config import Config
 from d2t_jax.data import splits
 from d2t_jax.data.records import Record
 from d2t_jax.matching import Matcher, knowledge, object_names
-from d2t_jax.models.registry import ModelConfig
-from d2t_jax.nn.compute import product_dtype
-from d2t_jax.systems.run_folder import Manifest, RunFolder
 from d2t_jax.systems.seq2seq.augmenting import augment
-from d2t_jax.systems.seq2seq.checkpoints import Origin
+from d2t_jax.systems.seq2seq.initial_checkpoint import (
+    InitialCheckpoint,
+    stored_codec,
+    stored_model_config,
+)
 from d2t_jax.systems.seq2seq.task import Seq2SeqTask
-from d2t_jax.training import hosts
+from d2t_jax.systems.training_run import TrainingRun
 
 _logger = logging.getLogger(__name__)
 _SAMPLE = 1000
 _ENOUGH_TO_TELL = 5
 
 
-def train_seq2seq(
-    asked: Manifest,
-    run: RunFolder,
-    data: Mapping[str, list[Record]],
-    test: Sequence[Record],
-    start: Callable[[], Origin],
-) -> int | None:
-    """Returns the best checkpoint's step."""
-    from d2t_jax.training import checkpoints, loop
-
-    config = asked.config
-    if resumes := checkpoints.Checkpoints(run.path / "checkpoints").progress():
-        stored, codec = run.manifest(), run.codec(config.text)
-        shape, revision = stored.shape, stored.model_revision
-        assert isinstance(shape, ModelConfig)
+def finetune(run: TrainingRun, initial: Callable[[], InitialCheckpoint]) -> int | None:
+    """Returns the best checkpoint's step. A resume never calls `initial`, and so needs no hub."""
+    config = run.config
+    if resumes := run.has_checkpoint():
+        stored, codec = run.manifest(), stored_codec(run, config.text)
+        model_config, revision = stored_model_config(stored), stored.model_revision
     else:
-        shape, codec, _, revision = start()
+        model_config, codec, _, revision = initial()
 
-    for record in test:  # An input that is too long should be refused now, not after training.
+    for record in run.test:  # An input that is too long is refused now, and not after training.
         codec.example(record, with_targets=False)
     # The run keeps its copies, since a model on another device might make others.
-    stored_copies = resumes and config.augment.strategies
-    made = Augmentation.read(run.path) if stored_copies else augment(config, data["train"], codec)
-    task = Seq2SeqTask(config, shape, codec, data["train"], data["dev"], made.copies)
-    hosts.gather(None)  # Every host has read the folder before the first one writes to it.
-    manifest = dataclasses.replace(asked, shape=shape, model_revision=revision)
-    hosts.on_first(lambda: run.write(manifest, codec.files()))
-    hosts.on_first(lambda: _prepare_guard(config, run, data["train"]))
+    has_copies = resumes and config.augment.strategies
+    made = Augmentation.read(run.path) if has_copies else augment(config, run.train, codec)
+    task = Seq2SeqTask(config, model_config, codec, run.train, run.dev, made.copies)
+
+    run.begin(
+        codec.files(),
+        family=model_config.family,
+        shape=dataclasses.asdict(model_config),
+        model_revision=revision,
+    )
+    run.write_once(knowledge.FILE, lambda: knowledge.Knowledge.learn(run.train).to_json())
+    if splits.is_own(config.data):
+        run.once(lambda: warn_of_unstated(run.train))
     if made.report and not resumes:
-        hosts.on_first(lambda: made.write(run.path))
-    run.check_shared()
+        run.once(lambda: made.write(run.path))
     _logger.info(
         "Training %s on %s texts, in %s on %d %s device(s), into %s.",
         config.model.label,
-        f"{sum(len(record.references) for record in data['train']) + len(made.copies):,}",
-        product_dtype(config.train.precision),
-        *(jax.device_count(), jax.default_backend(), run.path),
+        f"{sum(len(record.references) for record in run.train) + len(made.copies):,}",
+        *(config.train.precision, jax.device_count(), jax.default_backend(), run.path),
     )
-    with memory.explain_out_of_memory(memory.TRAINING_CURE):
-        progress = loop.train(task, config.train, run.path, lambda: start().weights())
+    progress = run.fit(task, lambda: initial().weights())
     _logger.info(
         "Trained %d steps in %.1f minutes. The best checkpoint is that of step %d.",
         *(progress.step, progress.seconds / 60, progress.best_step),
     )
     return progress.best_step
-
-
-def _prepare_guard(config: Config, run: RunFolder, train: Sequence[Record]) -> None:
-    if not (run.path / knowledge.FILE).exists():
-        run.write_files({knowledge.FILE: knowledge.Knowledge.learn(train).to_json()})
-    if splits.is_own(config.data):
-        warn_of_unstated(train)
 
 
 def warn_of_unstated(train: Sequence[Record]) -> None:

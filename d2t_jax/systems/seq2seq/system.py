@@ -23,6 +23,9 @@ from d2t_jax.models.registry import ModelConfig
 from d2t_jax.nn.compute import Compute, product_dtype
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.base import Candidate, Output, Retry, System
+from d2t_jax.systems.saved_model import SavedModel
+from d2t_jax.systems.seq2seq import seq2seq_recipe
+from d2t_jax.systems.seq2seq.initial_checkpoint import from_hub, stored_codec, stored_model_config
 from d2t_jax.training import hosts
 
 _logger = logging.getLogger(__name__)
@@ -45,6 +48,24 @@ class Model:
 
     def __post_init__(self) -> None:
         check_length(self.shape, self.codec)
+
+    @classmethod
+    def load(cls, saved: SavedModel) -> "Model":
+        config, folder = saved.config, saved.folder
+        seq2seq_recipe(config)
+        if saved.manifest is None:
+            pretrained = from_hub(config.override({"model.name": folder.path}))
+            shape, codec, weights = pretrained.model_config, pretrained.codec, pretrained.weights()
+        else:
+            shape, codec = stored_model_config(saved.manifest), stored_codec(folder, config.text)
+            weights = folder.best_weights(shape.graphdef().shapes)
+        base = config.model.label
+        return cls(shape, weights, codec, config.decode, base, saved.knowledge, saved.columns)
+
+
+def load_model(name: str, overrides: Mapping[str, object] | None = None) -> Model:
+    """`overrides` are config keys of the `text` and `decode` sections."""
+    return Model.load(SavedModel.open(name, overrides))
 
 
 def check_length(shape: ModelConfig, codec: TextCodec) -> None:

@@ -6,7 +6,6 @@ import grain
 import jax
 from jaxtyping import Array, Key
 
-from d2t_jax import memory
 from d2t_jax.augmentation.copies import AugmentedExample
 from d2t_jax.augmentation.mixing import MixedBatches
 from d2t_jax.config import Config
@@ -21,7 +20,7 @@ from d2t_jax.nn.compute import Compute, product_dtype
 from d2t_jax.nn.dropout import Dropout
 from d2t_jax.nn.loss import WeightedSum
 from d2t_jax.nn.weights import Weights
-from d2t_jax.systems.predictions import predict
+from d2t_jax.systems.base import predict
 from d2t_jax.systems.seq2seq.system import Model, Seq2Seq, check_length
 
 
@@ -85,7 +84,6 @@ class Seq2SeqTask:
             self._system = Seq2Seq(model)
         else:
             self._system.load_weights(weights)
-        with memory.explain_out_of_memory(memory.DECODING_CURE):
-            texts = predict(self._system, self._dev).texts
+        texts, _ = predict(self._system, self._dev)
         protocol = default_protocol(config.data)
         return score(texts, self._dev, protocol, [config.train.best_by], breakdowns=False).overall

@@ -1,0 +1,116 @@
+"""What a kind of system provides, and how one is found by `model.kind`.
+
+A system is one folder with a `Recipe` in its __init__.py, and one line in `RECIPES`. Another
+package adds a system with an entry point in the group `d2t_jax.systems`:
+
+    [project.entry-points."d2t_jax.systems"]
+    retrieval = "my_package.retrieval:RetrievalRecipe"
+
+Every `Config` asks its recipe to check it, so a recipe imports JAX only inside its methods.
+"""
+
+from __future__ import annotations
+
+import abc
+import importlib.metadata
+import pkgutil
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from d2t_jax.errors import UserError, unknown
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from d2t_jax.config import Config
+    from d2t_jax.data.records import Record
+    from d2t_jax.systems.base import System
+    from d2t_jax.systems.saved_model import SavedModel
+    from d2t_jax.systems.training_run import TrainingRun
+    from d2t_jax.training.meter import Decoded, Meter, Stage
+
+RECIPES = {
+    "hub": "d2t_jax.systems.seq2seq:PretrainedRecipe",
+    "transformer": "d2t_jax.systems.seq2seq:TransformerRecipe",
+    "felix": "d2t_jax.systems.felix:FelixRecipe",
+    "templates": "d2t_jax.systems.felix:TemplatesRecipe",
+    "copy": "d2t_jax.systems.copy:CopyRecipe",
+}
+ENTRY_POINTS = "d2t_jax.systems"
+
+
+class Recipe(abc.ABC):
+    """How one config's system is prepared, trained, loaded and exported.
+
+    Keys are named by how they begin: "train." is a whole section, and "train.seed" is one key.
+    """
+
+    reads: tuple[str, ...] = ()
+    """The keys that the system reads, besides `data` and `model.kind`. Others are refused."""
+    refuses: tuple[str, ...] = ()
+    """The exceptions within the sections that it reads."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+
+    def accepts(self, key: str) -> bool:
+        known = ("data.", "model.kind", *self.reads, *self.idle_keys())
+        return key.startswith(known) and not key.startswith(self.refuses)
+
+    def idle_keys(self) -> tuple[str, ...]:
+        """The keys that are accepted, but have no effect with this config's other values.
+
+        Setting one gives a warning, and sweep runs that differ only in these keys are one run.
+        """
+        return ()
+
+    def check(self) -> None:
+        """Raises a UserError if the config's values do not go together."""
+        return None
+
+    def prepare(self) -> None:
+        """Downloads and checks the models that training needs, before any time is spent."""
+        return None
+
+    @abc.abstractmethod
+    def train(self, run: TrainingRun) -> Any:
+        """Calls `run.begin`, then trains or resumes. The result is the `step` of the scores."""
+
+    @abc.abstractmethod
+    def load(self, model: SavedModel) -> System:
+        """Reads all that the system needs from the folder, which may be moved afterwards."""
+
+    def export(self, model: SavedModel, file_format: str, folder: Path) -> None:
+        """Fills the empty `folder`. The format is `hf` or `stablehlo`."""
+        raise self._lacks_weights()
+
+    def statistics(self, records: Sequence[Record], methods: Sequence[str]) -> dict[str, Any]:
+        """Returns figures to store beside the test scores, given each text's `method`."""
+        return {}
+
+    def benchmark_stages(self, model: str | None) -> list[Stage]:
+        """Returns what `d2t benchmark` trains, starting from `model` if that is given."""
+        raise self._lacks_weights()
+
+    def time_generation(
+        self, model: SavedModel | None, records: Sequence[Record], meter: Meter
+    ) -> Decoded:
+        """Writes the texts that `d2t benchmark` times."""
+        if model is None:
+            raise UserError("This system's speed depends on its training. Give a run as --model.")
+        return meter.time_system(self.load(model).generate, records, model.config.decode.precision)
+
+    def _lacks_weights(self) -> UserError:
+        return UserError(
+            f"model.kind={self.config.model.kind} has no weights, so there is nothing to export "
+            "and no training step to time."
+        )
+
+
+def find_recipe(kind: str) -> type[Recipe]:
+    if kind in RECIPES:
+        return pkgutil.resolve_name(RECIPES[kind])
+    installed = importlib.metadata.entry_points(group=ENTRY_POINTS)
+    if kind not in installed.names:
+        raise unknown("model.kind", kind, [*RECIPES, *installed.names])
+    return installed[kind].load()
