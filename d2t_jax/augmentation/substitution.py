@@ -150,7 +150,7 @@ class Substituter:
         each = zip(texts, encodings, tagged, protected, seeds, strict=True)
         return [self.lexicon.draft(*parts) for parts in each]
 
-    def _passes(self, drafts: Sequence[TaggedText]) -> Passes:
+    def _passes(self, drafts: Sequence[TaggedText]) -> "Passes":
         return Passes(self.encoder, drafts)
 
     def _choose(self, drafts: Sequence[TaggedText]) -> list[dict[int, int]]:
