@@ -19,7 +19,6 @@ from d2t_jax.errors import UserError, require
 
 QUESTIONS = ("disfluent", "hallucinated")
 
-
 _COLUMNS = ("item", "text", *QUESTIONS)
 _NO_HEADER = f"no header has the columns {', '.join(_COLUMNS)}. Keep the sheet's first row."
 _ANSWERS = dict.fromkeys(("yes", "y", "1", "1.0", "true", "x"), True)

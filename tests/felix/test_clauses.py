@@ -7,11 +7,13 @@ from d2t_jax.data.settings import DataSettings
 from d2t_jax.data.splits import load_split, spread
 from d2t_jax.inputs.templates import Templates
 from d2t_jax.matching import Matcher
+from d2t_jax.systems.felix.analysis import sentence_shares
 from d2t_jax.systems.felix.arranging import Arranger
 from d2t_jax.systems.felix.clauses import Passage, split_into_clauses
 from d2t_jax.systems.felix.lexicalizer import Lexicalizer
-from d2t_jax.systems.felix.pairs import RELATIVE, sentence_shares, text_pairs
+from d2t_jax.systems.felix.pairs import text_pairs
 from d2t_jax.systems.felix.settings import EditSettings
+from d2t_jax.systems.felix.surface import RELATIVE
 
 pytestmark = pytest.mark.real_data
 

@@ -7,12 +7,9 @@ from d2t_jax.inputs.batch_plan import Batching
 from d2t_jax.inputs.batches import Share
 from d2t_jax.systems.felix.columns import ColumnBatches
 from d2t_jax.systems.felix.labels import Labeller
-from d2t_jax.systems.felix.pairs import (
-    RELATIVE,
-    added_connective,
-    draw_labelled,
-)
+from d2t_jax.systems.felix.pairs import draw_labelled
 from d2t_jax.systems.felix.settings import EditSettings, MixSettings
+from d2t_jax.systems.felix.surface import RELATIVE, added_connective
 from tests import tiny
 
 

@@ -29,9 +29,6 @@ from d2t_jax.studies.sweeps.summary import Summary, summarize
 _logger = logging.getLogger(__name__)
 
 
-_logger = logging.getLogger(__name__)
-
-
 class SweepResult(NamedTuple):
     markdown: str | None
     """None if no run is finished, or if other tasks have yet to finish theirs."""

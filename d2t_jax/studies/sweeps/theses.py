@@ -27,7 +27,6 @@ _SAMPSON_SMALL = {
     "train.seed": (0, 1),
 }
 
-
 GRAJCAR_METRICS = (*CLASSES, "bleurt", "length")
 GRAJCAR_BASELINES = ("copy_webnlg", "bart_webnlg")
 GRAJCAR_SELECTED = (

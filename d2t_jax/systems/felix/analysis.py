@@ -27,10 +27,11 @@ from d2t_jax.systems.base import predict
 from d2t_jax.systems.felix.editor import Editor
 from d2t_jax.systems.felix.fusing import unedited_share
 from d2t_jax.systems.felix.labels import Labeller, align
-from d2t_jax.systems.felix.pairs import sampled_pairs, sentence_shares, text_pairs
-from d2t_jax.systems.felix.parsing import parser
+from d2t_jax.systems.felix.pairs import sampled_pairs, text_pairs
+from d2t_jax.systems.felix.parsing import Parse, Word, marked_sentences, parse, parser
 from d2t_jax.systems.felix.stages import lexicalizer_of, stored_pairs
 from d2t_jax.systems.felix.stored import load_felix, stored_vocabulary
+from d2t_jax.systems.felix.surface import CONNECTIVE, CONNECTIVES, RELATIVE, RELATIVES
 from d2t_jax.systems.felix.token_edits import Vocabulary
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.systems.saved_model import SavedModel
@@ -109,7 +110,7 @@ def report_section(run: RunFolder, data_path: str | None) -> ReportSection | Non
 
 
 def _training_sets(config: Config, run: RunFolder, size: int) -> dict[str, Sequence[Record]]:
-    """Before the filters."""
+    """Samples the pairs of each training set as they are before the filters."""
     sets, mix = {"own pairs": splits.spread(stored_pairs(run)["train"], size)}, config.mix
     if mix.is_used:
         train = open_corpus(mix.name, mix.path).splits["train"]
@@ -130,7 +131,7 @@ def _edit_counts(pairs: Sequence[Record], vocabulary: Vocabulary, config: Config
 def _tag_confusion(
     config: Config, run: RunFolder, records: Sequence[Record], size: int
 ) -> np.ndarray:
-    """Over all pairs that can be labelled, and with the tagger under no guard."""
+    """Counts the tags of all pairs that can be labelled. The tagger runs under no guard."""
     model = load_felix(run)
     pairs = text_pairs(records, lexicalizer_of(config, run, for_pairs=True), config.edit)
     free = dataclasses.replace(config.edit, max_edits=None, mend=False, keep_words=False)
@@ -141,6 +142,26 @@ def _tag_confusion(
     for labels, tags in zip(gold, editor.free_tags([x["tokens"] for x in gold]), strict=True):
         np.add.at(counts, (labels["tags"][1:-1], tags[1:-1]), 1)
     return counts[DELETE:, DELETE:]
+
+
+def sentence_shares(texts: Sequence[str]) -> dict[str, float]:
+    """The percentage of sentences that have each connective, and that have a relative clause."""
+    sentences = [sentence for text in texts for sentence in marked_sentences(text, ())]
+    counts = collections.Counter(
+        name for each in parse(sentences) for name in _connectives_of(each)
+    )
+    return {name: 100 * counts[name] / max(1, len(sentences)) for name in (*CONNECTIVES, RELATIVE)}
+
+
+def _connectives_of(parsed: Parse) -> set[str]:
+    spelled = set(CONNECTIVE.findall(parsed.sentence.text.lower())) - {"and", "or", *RELATIVES}
+    joining = {word.lower_ for word in parsed.words if _joins_clauses(word)} & {"and", "or"}
+    return spelled | joining | {RELATIVE for word in parsed.words if word.dep_ == "relcl"}
+
+
+def _joins_clauses(word: Word) -> bool:
+    verbs = [x for x in word.head.conjuncts if x.i > word.i and x.pos_ in ("VERB", "AUX")]
+    return word.dep_ == "cc" and (bool(verbs) or word.i == 0)
 
 
 def save(analysis: Analysis, folder: Path) -> None:

@@ -21,6 +21,7 @@ from d2t_jax.systems.felix.columns import Columns
 from d2t_jax.systems.felix.surface import POSSESSIVES, PRONOUNS, content_words
 
 Units = Sequence[str]
+"""The sentences or clauses of one text."""
 Predictor = Callable[[Sequence[Units]], list[list[int]]]
 """For each list of units, their indexes in a better order."""
 
@@ -28,9 +29,8 @@ _REFERS_BACK = re.compile(
     rf"(?i)\b(?:{'|'.join(sorted(PRONOUNS | POSSESSIVES))}|him|them|this|these|there|also)\b"
 )
 
-
 MOST_TOKENS = 256
-"""Ordered at once. A longer text is ordered in stretches of this many."""
+"""The model orders this many tokens at once, and a longer text in stretches."""
 
 Encoded = Sequence[Sequence[int]]
 """The tokens of each unit."""
@@ -44,20 +44,20 @@ class Arranger:
 
     def arranged(self, passages: Sequence[Passage], references: Sequence[str]) -> list[str]:
         units = self.split(passages)
-        models = [Passage(text, x.facts) for text, x in zip(references, passages, strict=True)]
+        targets = [Passage(text, x.facts) for text, x in zip(references, passages, strict=True)]
         return [
             " ".join(some[index] for index in order)
-            for some, order in zip(units, self.orders(units, models), strict=True)
+            for some, order in zip(units, self.orders(units, targets), strict=True)
         ]
 
-    def orders(self, units: Sequence[Units], models: Sequence[Passage]) -> list[list[int]]:
-        """The predicted ones, or else those of the `models`. An empty model changes nothing."""
+    def orders(self, units: Sequence[Units], references: Sequence[Passage]) -> list[list[int]]:
+        """Without a predictor it follows the references. An empty reference changes nothing."""
         groups = [self.groups(some) for some in units]
         joined = [joined_groups(*each) for each in zip(units, groups, strict=True)]
         if self._predictor:
             orders = self._predictor(joined)
         else:
-            orders = list(map(gold_order, joined, self.split(models)))
+            orders = list(map(gold_order, joined, self.split(references)))
         return [
             [index for place in order for index in some[place]]
             for some, order in zip(groups, orders, strict=True)
@@ -78,10 +78,10 @@ def joined_groups(units: Units, groups: Sequence[range]) -> list[str]:
 
 
 def gold_order(units: Sequence[str], parts: Sequence[str]) -> list[int]:
-    """The indexes of `units`, in the order of the clauses or sentences `parts` that are likest.
+    """Orders the indexes of `units` by the most similar of a reference's `parts`.
 
-    Units that meet in one part go by where their own words stand in it. One that meets no part
-    stays behind the unit before it.
+    Similarity is the cosine of their bags of words. Units that match the same part go by where
+    their own words stand in it. A unit that matches no part stays behind the unit before it.
     """
     bags, others = [*map(content_words, units)], [*map(content_words, parts)]
     # The subject that all units share says little about which is which.

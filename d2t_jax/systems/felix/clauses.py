@@ -30,7 +30,6 @@ _BROKEN = re.compile(
     r"^(?:Wh(?:o|ich|ere|ose)|That) [^A-Z]*$|^Where |\bwh(?:o|ich|ere|ose)(?:'s)?\.$|\.,"
 )
 
-
 ClauseWord = Word | str
 """A word of the sentence, or one that a rule supplies."""
 
@@ -96,7 +95,7 @@ def _checked(sentence: str, clauses: list[str], facts: Sequence[Fact]) -> list[s
 
 
 def _are_related(values: Set[str], facts: Sequence[Fact]) -> bool:
-    """Whether each has a fact with another of them."""
+    """Whether each of the values shares a fact with another of them."""
     # The matcher names a yes/no attribute so.
     links = [{x.subject, x.object if answer(x) is None else answer_name(x)} for x in facts]
     named = {value for link in links for value in link & values}
@@ -115,7 +114,7 @@ def _sentences(parsed: Parse) -> list[str]:
 
 
 def _has_a_stray_verb(clause: Sequence[ClauseWord], head: int) -> bool:
-    """One that goes on from a clause that was cut out, where the parser tied it to another."""
+    """Whether a verb continues a clause that was cut out, but the parser tied it to another."""
     words = [item for item in clause if not isinstance(item, str)]
     return any(
         word.dep_ in ("conj", "dep", "ccomp", "advcl", "cc")
@@ -126,7 +125,7 @@ def _has_a_stray_verb(clause: Sequence[ClauseWord], head: int) -> bool:
 
 
 def _clauses(cut: Cut, phrase: Sequence[ClauseWord]) -> Iterator[tuple[int, list[ClauseWord]]]:
-    """Each with the place of its head. `phrase` names what the cut is about."""
+    """Yields each clause with the place of its head. `phrase` names what the cut is about."""
     own_subject = subject_of(cut.head)
     subject = cut.about if own_subject is None or own_subject in cut.dropped else own_subject
     inner = list(_cuts(cut.head, cut, subject))

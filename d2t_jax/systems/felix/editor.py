@@ -42,7 +42,6 @@ Choices = Sequence[tuple[float, int]]
 _FILLINGS = 16
 """How many of their combinations are tried at a seam."""
 
-
 _MASKS_AT_ONCE = 128
 _CHOICES = 6
 
@@ -56,20 +55,20 @@ class _MaskedEdit(NamedTuple):
     """An edit that has masks for its insertions."""
 
     index: int
-    """That of its input, in the batch."""
+    """The place of its input in the batch."""
     request: EditInput
     source: Pieces
     edit: Edit
 
     def widened(self, mask: int) -> "_MaskedEdit":
-        """With one more mask at its seam, before which nothing is deleted or moved."""
+        """Adds a mask at the seam. Nothing before it is deleted or moved, so the places hold."""
         inserted = [list(tokens) for tokens in self.edit.inserted]
         for place in self.request.seam.joint_tokens(self.source) if self.request.seam else ():
             inserted[place].append(mask)
         return self._replace(edit=self.edit._replace(inserted=inserted))
 
     def filled(self, choices: Sequence[Choices], vocabulary: Vocabulary) -> Edited:
-        """With the likeliest tokens that fit, or else the likeliest."""
+        """Inserts the likeliest tokens that the seam allows, or else the likeliest of all."""
         fillings = [tuple(each[0] for each in choices)]
         if self.request.seam and len(choices) <= LONGEST_LINK:
             every = itertools.product(*choices)
@@ -149,7 +148,7 @@ class Editor(Packed):
         return list(edits.values())
 
     def _fill(self, masked: Sequence[_MaskedEdit]) -> list[Edited | None]:
-        """None for an edit whose gaps are too long for BERT."""
+        """Runs the inserter. An edit that is too long for BERT gives None."""
         every = [InserterInput.of(x.source.ids, x.edit, self.vocabulary) for x in masked]
         readable = [not x.masks or len(x.tokens) <= self.max_length for x in every]
         gaps = [x for x in itertools.compress(every, readable) if x.masks]

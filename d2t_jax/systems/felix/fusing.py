@@ -27,10 +27,12 @@ _TOO_LONG = "the edit exceeds what BERT reads"
 
 @dataclasses.dataclass
 class _PartialText:
+    """A text that is being written."""
+
     open: str = ""
     """The end of the text, which the next step may edit."""
     facts: Sequence[Fact] = ()
-    """The latest ones, among which are all that `open` states."""
+    """The latest facts, which include all that `open` states."""
     reference: str = ""
     """The text whose order is to be followed, if any."""
     settled: list[str] = dataclasses.field(default_factory=list)
@@ -104,7 +106,7 @@ class Editing(System):
         ]
         partials = [
             _PartialText(
-                _one_line(x.text_so_far), x.facts[:-1] if x.text_so_far else (), self._model(x)
+                _one_line(x.text_so_far), x.facts[:-1] if x.text_so_far else (), self._reference(x)
             )
             for x in records
         ]
@@ -116,7 +118,7 @@ class Editing(System):
             self._fuser.add([partials[i] for i in active], [queues[i][round_] for i in active])
         return partials
 
-    def _model(self, record: Record) -> str:
+    def _reference(self, record: Record) -> str:
         require(
             bool(record.references) or not self._follows_references,
             "The gold order is that of a reference, and an input has none. Give references, or "
@@ -126,7 +128,7 @@ class Editing(System):
 
 
 def unedited_share(records: Sequence[Record], methods: Sequence[str]) -> float | None:
-    """In percent of the texts that had something to fuse, if any had."""
+    """The percentage of unedited texts among those that had something to fuse, if any had."""
     fusible = [x for record, x in zip(records, methods, strict=True) if len(record.facts) != 1]
     return round(100 * fusible.count("template") / len(fusible), 2) if fusible else None
 
@@ -144,8 +146,8 @@ def _arrange(
             partial.open, partial.facts = "", ()
     split = iter(arranger.split([Passage(x.text, x.facts) for _, queue in jobs for x in queue]))
     units = [[x._replace(text=text) for x in queue for text in next(split)] for _, queue in jobs]
-    models = [Passage(partial.reference, _facts_of(queue)) for partial, queue in jobs]
-    orders = arranger.orders([[unit.text for unit in some] for some in units], models)
+    references = [Passage(partial.reference, _facts_of(queue)) for partial, queue in jobs]
+    orders = arranger.orders([[unit.text for unit in some] for some in units], references)
     for (_, queue), some, order in zip(jobs, units, orders, strict=True):
         queue[:] = [some[index] for index in order]
 

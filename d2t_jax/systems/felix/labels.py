@@ -17,7 +17,6 @@ from d2t_jax.systems.felix.token_edits import Edit, InserterInput, Pieces, Vocab
 
 UNLABELLED = ("long_insertion", "unknown_token", "too_long")
 
-
 Twins = list[int | None]
 """For each item of the target, the place of the source's that supplies it."""
 
@@ -34,7 +33,7 @@ class Labelled:
     counts: dict[str, int] = dataclasses.field(
         default_factory=lambda: dict.fromkeys(("pairs", *UNLABELLED, "filtered"), 0)
     )
-    """Of all `pairs`, of those in `UNLABELLED`, and of those `filtered` by their edits."""
+    """It counts all `pairs`, each reason in `UNLABELLED`, and the pairs that were `filtered`."""
 
     def counted(self, outcome: Labels | str) -> Labels | None:
         self.counts["pairs"] += 1
@@ -58,7 +57,7 @@ class Labeller:
         return found
 
     def label(self, pair: Record, min_edits: int = 0) -> Labels | str:
-        """Or else the reason why the pair is left out."""
+        """Returns the pair's labels, or the reason why it is left out."""
         vocabulary, settings = self._vocabulary, self._settings
         source, target = vocabulary.split(pair.source), vocabulary.split(pair.references[0])
         if len(source) > settings.window or len(target) > self._max_length:

@@ -44,7 +44,7 @@ class Lexicalizer:
         self._warned: set[str] = set()
 
     def options(self, facts: Facts) -> list[Sentence]:
-        """One fact always has some. Two may have none."""
+        """Fills the templates. One fact always has a sentence, and two facts may have none."""
         given = self._templates.of(facts)
         filled = {
             text: template
@@ -62,7 +62,7 @@ class Lexicalizer:
         return [Sentence(text, template, facts) for text, template in filled.items()]
 
     def generated(self, facts: Sequence[Fact]) -> dict[Facts, Sentence]:
-        """For those of the facts that the model, if there is one, says soundly."""
+        """Returns those of the sentence model's sentences that pass `is_sound`."""
         facts = list(dict.fromkeys(facts))
         return {
             (fact,): Sentence(text, GENERATED, (fact,))
@@ -99,7 +99,10 @@ class Lexicalizer:
 
 
 def is_sound(fact: Fact, text: str, mend: bool) -> bool:
-    """It states both values and no other number. With `mend` it is also plain, and adds nothing."""
+    """Whether a generated text states both values and no other number.
+
+    With `mend` it must also be one sentence that adds no name and no claim.
+    """
     match = Matcher().match([fact], text)
     if match.missing or match.invented_numbers:
         return False

@@ -16,37 +16,14 @@ from d2t_jax.systems.felix.arranging import Arranger, gold_order
 from d2t_jax.systems.felix.clauses import Passage, split_into_clauses, split_into_sentences
 from d2t_jax.systems.felix.labels import Labelled, Labels
 from d2t_jax.systems.felix.lexicalizer import Lexicalizer
-from d2t_jax.systems.felix.parsing import Parse, Word, marked_sentences, parse
 from d2t_jax.systems.felix.settings import EditSettings, MixSettings
-from d2t_jax.systems.felix.surface import RELATIVES, content_words, mentions
+from d2t_jax.systems.felix.surface import added_connective, content_words, mentions
 
 _CLAUSE_END = re.compile(r"[.,;](?: |$)| (?:and|which|who|whose|where|with|that)\b")
-
-
 _ROWS_AT_ONCE = 1024
 _ROWS_FOR_A_PAIR = 20
-"""A draw gives up after so many, since the filters may pass few of a corpus's millions."""
+"""A draw gives up after this many rows, since the filters may pass few of millions."""
 _ANY = "any"
-
-
-CONNECTIVES = (
-    *("and", "but", "although", "however", "because"),
-    *("so that", "while", "or", "so", "for example"),
-)
-RELATIVE = "relative clause"
-_OTHERS = (
-    "though",
-    "yet",
-    "since",
-    "whereas",
-    "unless",
-    "until",
-    "when",
-    "after",
-    "before",
-    "thus",
-)
-_ANY = re.compile(rf"\b(?:{'|'.join([*CONNECTIVES, *_OTHERS, *sorted(RELATIVES)])})\b")
 
 
 class _Pair(NamedTuple):
@@ -57,7 +34,7 @@ class _Pair(NamedTuple):
 def text_pairs(
     records: Sequence[Record], lexicalizer: Lexicalizer, settings: EditSettings
 ) -> list[Record]:
-    """Each has a source and one reference. Records that are text pairs stay as they are."""
+    """Makes records with a source and one reference. A record with a source is used as it is."""
     make = _all if settings.pairs == "all" else _closest
     made = list(dict.fromkeys(make(records, lexicalizer)))
     sources, targets = [pair.source for pair in made], [pair.target for pair in made]
@@ -73,7 +50,7 @@ def text_pairs(
 
 
 def _all(records: Sequence[Record], lexicalizer: Lexicalizer) -> Iterator[_Pair]:
-    """As Kasner and Dušek: each text of the smaller entry, to each text of the larger."""
+    """Pairs each text of the smaller entry with each of the larger, as Kasner and Dušek do."""
     pairs = list(entry_pairs(records))
     sentences = lexicalizer.best([(pair.added,) for pair in pairs])
     for smaller, added, larger in pairs:
@@ -82,7 +59,7 @@ def _all(records: Sequence[Record], lexicalizer: Lexicalizer) -> Iterator[_Pair]
 
 
 def _closest(records: Sequence[Record], lexicalizer: Lexicalizer) -> Iterator[_Pair]:
-    """Texts by two writers differ in more than a fusion, and that difference cannot be learned."""
+    """Gives each target its closest source, since two writers differ in more than a fusion."""
     steps = list(_steps(records))
     generated = lexicalizer.generated([added for _, added, _ in steps])
     for starts, added, (target, facts) in steps:
@@ -94,7 +71,7 @@ def _closest(records: Sequence[Record], lexicalizer: Lexicalizer) -> Iterator[_P
 
 
 def _steps(records: Sequence[Record]) -> Iterator[tuple[Sequence[str], Fact, Passage]]:
-    """Some texts, one more fact, and a text that states it all."""
+    """Yields the possible starts of a fusion, the fact that it adds, and its target."""
     matcher = Matcher()
     for smaller, added, larger in entry_pairs(records):
         for target in larger.references:
@@ -113,7 +90,7 @@ def _distance_to(target: str) -> Callable[[str], tuple[int, int]]:
 
 
 def _synthetic(records: Sequence[Record]) -> Iterator[tuple[str, str]]:
-    """The clauses of a sentence, to that sentence. Both follow the sentence before, if any."""
+    """Pairs a sentence's clauses with the sentence. Both follow the sentence before, if any."""
     texts = [Passage(text, record.facts) for record in records for text in record.references]
     sentences = [
         (before, Passage(sentence, text.facts))
@@ -127,7 +104,10 @@ def _synthetic(records: Sequence[Record]) -> Iterator[tuple[str, str]]:
 
 
 def _last_steps(facts: Sequence[Fact], text: str) -> Iterator[tuple[str, Fact, str]]:
-    """A text's beginning, the fact that it lacks, and the text. Then again, for whole sentences."""
+    """Yields a text without its last fact, that fact, and the text.
+
+    If the fact had a sentence of its own, the shorter text is taken apart in the same way.
+    """
     while len(facts) > 1:
         firsts = sorted((spans[0], name) for name, spans in mentions(facts, text).items())
         if len(firsts) < 3:
@@ -152,7 +132,7 @@ def _bigrams(text: str) -> set[tuple[str, str]]:
 def sampled_pairs(
     split: FusionSplit, count: int, seed: Sequence[int], reorder: bool
 ) -> Iterator[Record]:
-    """Up to `count` different ones, read as they are needed."""
+    """Yields up to `count` different pairs, and reads them as they are needed."""
     random = np.random.default_rng(seed)
     if 4 * count > len(split):
         places = random.choice(len(split), min(count, len(split)), replace=False)
@@ -201,28 +181,3 @@ def draw_labelled(
         wanted = round(count * quotas[name] / present) if some else 0
         drawn.examples.extend(itertools.islice(itertools.cycle(some), wanted))
     return drawn
-
-
-def added_connective(source: str, target: str) -> str:
-    """The one that a fusion brings, or "". Others count before "and", which joins lists too."""
-    before, after = (collections.Counter(_ANY.findall(text.lower())) for text in (source, target))
-    added = [RELATIVE if word in RELATIVES else word for word in after - before]
-    return min(added, key=lambda name: name == "and", default="")
-
-
-def sentence_shares(texts: Sequence[str]) -> dict[str, float]:
-    """The percentage of sentences that have each connective, and that have a relative clause."""
-    sentences = [sentence for text in texts for sentence in marked_sentences(text, ())]
-    counts = collections.Counter(name for each in parse(sentences) for name in _found(each))
-    return {name: 100 * counts[name] / max(1, len(sentences)) for name in (*CONNECTIVES, RELATIVE)}
-
-
-def _found(parsed: Parse) -> set[str]:
-    spelled = set(_ANY.findall(parsed.sentence.text.lower())) - {"and", "or", *RELATIVES}
-    joining = {word.lower_ for word in parsed.words if _joins_clauses(word)} & {"and", "or"}
-    return spelled | joining | {RELATIVE for word in parsed.words if word.dep_ == "relcl"}
-
-
-def _joins_clauses(word: Word) -> bool:
-    verbs = [x for x in word.head.conjuncts if x.i > word.i and x.pos_ in ("VERB", "AUX")]
-    return word.dep_ == "cc" and (bool(verbs) or word.i == 0)

@@ -15,7 +15,6 @@ Word = Any
 # The parser reads these in the place of a long value, whose "and" or "of" would mislead it.
 _NAME, _NUMBER = "Jordan", "1990"
 
-
 NOUNS = ("NOUN", "PROPN")
 
 
@@ -94,7 +93,7 @@ def subject_of(verb: Word) -> Word | None:
 
 
 def reattach(root: Word) -> None:
-    """Changes the parse in place, and may give it another root."""
+    """Mends three common misreadings of a modifier, in place. The parse may get another root."""
     for word in root.doc:
         if word.dep_ == "relcl":
             _to_the_nearest_noun(word)

@@ -20,9 +20,8 @@ _PREPOSITION = re.compile(" (?:of|in|for|at)(?: the)? $")
 _STANDS_ALONE = re.compile(r"\b(?:(?:an?|the)(?: \w+){1,2}|located|spoken|found)$")
 _COPULA = re.compile(" (is|are) (?=located |in |part |an? |the )(located )?(in (?:the )?)?")
 
-
 StatedValues = Sequence[tuple[Span, str]]
-"""Those that a text states, from the left."""
+"""The span and the name of each value that a text states, from the left."""
 
 _STOP = re.compile(r"""[.!?]["')]? +""")
 # These read a sentence whose values are underscores.
@@ -37,7 +36,7 @@ class Seam(NamedTuple):
     optional: Sequence[Span]
     """Each is kept or deleted whole. All else is kept."""
     texts: frozenset[str]
-    """What may come of it."""
+    """The texts that an edit may give."""
 
     @classmethod
     def of(
@@ -68,6 +67,8 @@ class Seam(NamedTuple):
 
 
 class Antecedents(NamedTuple):
+    """What a new clause can refer to without naming it."""
+
     topic: str | None
     """The value that the text's last sentence is about."""
     said: str
@@ -104,13 +105,13 @@ class _Ways(NamedTuple):
     """How much of the sentence's beginning gives way to a link."""
     optional: list[Span]
     clauses: list[str]
-    """That continue the last sentence."""
+    """These continue the last sentence."""
     sentences: list[str]
-    """That follow it."""
+    """These follow the last sentence."""
 
 
 def _without_subject(sentence: str, values: StatedValues, known: Antecedents) -> _Ways | None:
-    """For a sentence that opens with a name that the reader can supply."""
+    """Lists the joins of a sentence that opens with a name that the reader can supply."""
     (start, end), name = values[0] if values else ((0, 0), "")
     gap = re.match("(['’]s)? (?=[a-z])", sentence[end:])
     if not (gap and values) or sentence[:start] not in ("", "The "):
@@ -133,7 +134,7 @@ def _without_subject(sentence: str, values: StatedValues, known: Antecedents) ->
 
 
 def _with_subject(sentence: str, values: StatedValues, known: Antecedents) -> _Ways:
-    """It may still lose a phrase, as "of Peru" in "The capital of Peru is Lima"."""
+    """The sentence may still lose a phrase, as "of Peru" in "The capital of Peru is Lima"."""
     opens_with_value = bool(values) and values[0][0][0] == 0
     article = None if opens_with_value else re.match("(The|An?) ", sentence)
     opening = article.end() if article else 0

@@ -1,5 +1,6 @@
 """Reads the surface of a text: its linking words, where it states values, and how it is broken."""
 
+import collections
 import re
 from collections.abc import Sequence
 
@@ -37,7 +38,7 @@ PRONOUNS = _words("it he she they")
 POSSESSIVES = _words("its his her their")
 _OTHERS = _words("and also a an the is are was were has have in of with , .")
 LINKS = RELATIVES | PRONOUNS | POSSESSIVES | _OTHERS
-"""They join and refer, and state nothing of their own."""
+"""These words join and refer, and state nothing of their own."""
 
 CLAIMS = AMOUNT_WORDS | _words(
     """but although though however yet whereas while whilst despite unlike instead rather
@@ -50,14 +51,30 @@ CLAIMS = AMOUNT_WORDS | _words(
 # "Tirstrup, Denmark" says as much as "Tirstrup is located in Denmark".
 _DISPENSABLE = LINKS | _words("at located")
 
+CONNECTIVES = (
+    *("and", "but", "although", "however", "because"),
+    *("so that", "while", "or", "so", "for example"),
+)
+"""Grajcar counts these in his Table 5.6, and relative clauses too."""
+RELATIVE = "relative clause"
+_UNCOUNTED = _words("though yet since whereas unless until when after before thus")
+CONNECTIVE = re.compile(rf"\b(?:{'|'.join([*CONNECTIVES, *sorted(_UNCOUNTED | RELATIVES)])})\b")
+
 
 def content_words(text: str) -> dict[str, tuple[int, int]]:
-    """In lower case, each with the span of its first use."""
+    """Maps each word that states something, in lower case, to the span of its first use."""
     found: dict[str, tuple[int, int]] = {}
     for word in re.finditer(r"(?<!['’])\w+", text):
         if word[0].lower() not in _DISPENSABLE:
             found.setdefault(word[0].lower(), word.span())
     return found
+
+
+def added_connective(source: str, target: str) -> str:
+    """Names the connective that a fusion adds, or "". It prefers others to "and"."""
+    before, after = (collections.Counter(CONNECTIVE.findall(x.lower())) for x in (source, target))
+    added = [RELATIVE if word in RELATIVES else word for word in after - before]
+    return min(added, key=lambda name: name == "and", default="")
 
 
 def mentions(facts: Sequence[Fact], text: str) -> dict[str, list[Span]]:

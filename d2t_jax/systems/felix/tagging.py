@@ -30,6 +30,10 @@ class TokenRule(enum.IntFlag):
     """It is deleted if and only if the token before it is."""
 
 
+# Plain numbers, since arithmetic on flags is slow.
+_KEPT, _CLOSED, _TIED = int(TokenRule.KEPT), int(TokenRule.CLOSED), int(TokenRule.TIED)
+
+
 @jax.jit
 def tag_and_point(
     tagger: Tagger, boldness: Float[Array, " edits"], segments: Ids, tokens: Ids, rules: Ids
@@ -40,14 +44,14 @@ def tag_and_point(
     columns = ((places - within_segments(segments))[..., None] + places) % len(places)
 
     def edit(boldness: Float[Array, ""]) -> Float[Array, "rows length 1+length"]:
-        tags = choose_tags(tagger, states, segments, rules, boldness)
+        tags = _choose_tags(tagger, states, segments, rules, boldness)
         scores = jnp.take_along_axis(tagger.pointer(states, segments, tags), columns, axis=-1)
         return jnp.concatenate([tags[..., None], scores], axis=-1)
 
     return jnp.moveaxis(jax.lax.map(edit, boldness), 0, 2)
 
 
-def choose_tags(
+def _choose_tags(
     tagger: Tagger, states: States, segments: Ids, rules: Ids, boldness: Float[Array, ""]
 ) -> Ids:
     """`boldness` is taken off the logit of a plain KEEP."""
@@ -77,10 +81,6 @@ def _allowed(
     return deleting | (~gone & ((tags == KEEP) | ((tags > KEEP) & ~closed)))
 
 
-# Plain numbers, since arithmetic on flags is slow.
-_KEPT, _CLOSED, _TIED = int(TokenRule.KEPT), int(TokenRule.CLOSED), int(TokenRule.TIED)
-
-
 @dataclasses.dataclass(frozen=True)
 class EditInput:
     """A text to edit, and the facts that it must go on stating."""
@@ -105,11 +105,12 @@ class EditInput:
 
 
 def end_rules(length: int) -> list[int]:
-    """Only those that keep [CLS] and [SEP] at the ends."""
+    """These rules only keep [CLS] and [SEP] at the ends."""
     return [_KEPT, *[0] * (length - 2), _KEPT | _CLOSED]
 
 
 def rules_for(source: Pieces, request: EditInput, settings: EditSettings) -> list[int]:
+    """Gives each token its `TokenRule` flags, which enforce the guards in `settings`."""
     facts = request.facts
     ends = zip(end_rules(len(source)), source.continues, strict=True)
     rules = [rule or _TIED * (settings.mend and continues) for rule, continues in ends]
@@ -157,7 +158,10 @@ def kept_runs(tags_kept: Sequence[bool], rules: Sequence[int]) -> list[list[int]
 
 
 def best_path(scores: Float[np.ndarray, "stops stops"], beam_size: int) -> list[int]:
-    """`scores[a, b]` is the logit of going from a to b."""
+    """Finds a path from the first stop to the last that visits each stop once.
+
+    `scores[a, b]` is the logit of going from a to b.
+    """
     last = len(scores) - 1
     if last < 3:
         return list(range(last + 1))

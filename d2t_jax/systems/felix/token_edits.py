@@ -25,7 +25,6 @@ _SPECIAL = ("[UNK]", "[MASK]", "[unused1]", "[unused2]", "[CLS]", "[SEP]")
 # From the first letter or digit to the last, between spaces: "U.S", "1,500", "kid-friendly".
 _WORD = re.compile(r"[^\W_](?:\S*[^\W_])?")
 
-
 _NO_SPACE_BEFORE = (*".,;:!?)]%'’-/",)
 _NO_SPACE_AFTER = (*"(['’-/$£€",)
 
@@ -139,7 +138,7 @@ class Edit(NamedTuple):
         return len(self.insertions) + sum(b < a for a, b in itertools.pairwise(self.order))
 
     def filled(self, insertions: Iterable[int]) -> "Edit":
-        """With the first of these in the place of its inserted tokens."""
+        """Replaces the inserted tokens, in order, with the first of `insertions`."""
         tokens = iter(insertions)
         return self._replace(inserted=[[next(tokens) for _ in old] for old in self.inserted])
 
@@ -164,7 +163,7 @@ class InserterInput(NamedTuple):
     types: list[int]
     """1 within the markers."""
     masks: list[int]
-    """Their places."""
+    """The places of the masks."""
 
     @classmethod
     def of(cls, source: Sequence[int], edit: Edit, vocabulary: Vocabulary) -> "InserterInput":
@@ -182,7 +181,7 @@ class InserterInput(NamedTuple):
 
 
 class Changes(NamedTuple):
-    """Runs of words."""
+    """The runs of words that an edit keeps, deletes, moves and inserts."""
 
     kept: list[str]
     deleted: list[str]
@@ -233,7 +232,7 @@ def _joined(source: Pieces, tokens: Sequence[_Token]) -> str:
 
 
 def _spaced(source: Pieces, left: _Token, right: _Token) -> bool:
-    """For tokens that were no neighbours. A kept mark clings to the side that it clung to."""
+    """Whether a space goes between new neighbours. A kept mark clings to its old side."""
     if not (left.text and right.text) or right.continues:
         return False
     clings_right, clings_left = left.text in _NO_SPACE_AFTER, right.text in _NO_SPACE_BEFORE
