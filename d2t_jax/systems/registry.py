@@ -22,9 +22,12 @@ from d2t_jax.errors import UserError, unknown
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from matplotlib.figure import Figure
+
     from d2t_jax.config import Config
     from d2t_jax.data.records import Record
     from d2t_jax.systems.base import System
+    from d2t_jax.systems.run_folder import RunFolder
     from d2t_jax.systems.saved_model import SavedModel
     from d2t_jax.systems.training_run import TrainingRun
     from d2t_jax.training.meter import Decoded, Meter, Stage
@@ -87,6 +90,10 @@ class Recipe(abc.ABC):
     def statistics(self, records: Sequence[Record], methods: Sequence[str]) -> dict[str, Any]:
         """Returns figures to store beside the test scores, given each text's `method`."""
         return {}
+
+    def report_section(self, run: RunFolder) -> tuple[str, dict[str, Figure]] | None:
+        """Returns a note and figures, if `d2t report` should show an analysis of the run."""
+        return None
 
     def benchmark_stages(self, model: str | None) -> list[Stage]:
         """Returns what `d2t benchmark` trains, starting from `model` if that is given."""

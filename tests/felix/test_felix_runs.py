@@ -13,7 +13,7 @@ from d2t_jax.errors import UserError
 from d2t_jax.models.felix import DELETE, KEEP
 from d2t_jax.runs.loading import evaluate_run, export_named, load_system
 from d2t_jax.runs.training import train_run
-from d2t_jax.studies import editing_speed
+from d2t_jax.studies import speed
 from d2t_jax.systems.felix.stored import load_felix
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.training.meter import Meter
@@ -152,9 +152,9 @@ def test_the_exported_networks_tag_and_insert(run, tmp_path):
 
 def test_both_modes_are_benchmarked(run, keys):
     config = tiny.config(**keys)
-    trained = editing_speed.training(config, None, 2, Meter(peak_tflops=1))
+    trained = speed.training(config, None, 2, Meter(peak_tflops=1))
     assert trained["examples_per_second"] < trained["tagger_per_second"]
-    assert editing_speed.generation(config, str(run), {}, None, Meter())["bleu"] == 100
+    assert speed.generation(config, str(run), {}, None, Meter())["bleu"] == 100
 
 
 def test_a_key_that_the_system_would_not_read_is_refused(run, trained_run):

@@ -19,7 +19,6 @@ from d2t_jax.studies.reports import curves
 from d2t_jax.studies.reports.comparisons import ScoreTable, compare
 from d2t_jax.studies.stored_runs import NamedRun
 from d2t_jax.studies.sweeps.figures import STYLE
-from d2t_jax.systems.felix.analysis import report_section
 
 _MOST_EXAMPLES = 5000
 
@@ -34,6 +33,8 @@ def render(runs: Sequence[NamedRun], metrics: Sequence[str] | None) -> str:
     )
     comparisons = compare(runs, metrics)
     with matplotlib.rc_context(STYLE):
+        asked = ((x.name, x.config.recipe().report_section(x.folders[0])) for x in runs)
+        sections = [(name, section) for name, section in asked if section]
         return templates.get_template("page.html").render(
             version=d2t_jax.__version__,
             metrics=METRICS,
@@ -44,11 +45,7 @@ def render(runs: Sequence[NamedRun], metrics: Sequence[str] | None) -> str:
             size_curves=[_pictures(curves.size_curves(each)) for each in comparisons],
             loss_curves=_pictures(curves.loss_curves(runs)),
             speeds=list(curves.speeds(runs)),
-            analyses={
-                run.name: {"note": section.note, "pictures": _pictures(section.figures)}
-                for run in runs
-                if (section := report_section(run.folders[0], run.config.data.path))
-            },
+            analyses={name: (note, _pictures(figures)) for name, (note, figures) in sections},
         )
 
 

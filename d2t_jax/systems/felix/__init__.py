@@ -12,8 +12,11 @@ from d2t_jax.systems.registry import Recipe
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from matplotlib.figure import Figure
+
     from d2t_jax.data.records import Record
     from d2t_jax.systems.base import System
+    from d2t_jax.systems.run_folder import RunFolder
     from d2t_jax.systems.saved_model import SavedModel
     from d2t_jax.systems.training_run import TrainingRun
     from d2t_jax.training.meter import Decoded, Meter, Stage
@@ -93,6 +96,11 @@ class FelixRecipe(_EditingRecipe):
 
         require(file_format == "stablehlo", "transformers has no FELIX. Use --format=stablehlo.")
         exporting.write(load_felix(model.folder), model.config.edit, folder)
+
+    def report_section(self, run: RunFolder) -> tuple[str, dict[str, Figure]]:
+        from d2t_jax.systems.felix.analysis import report_section
+
+        return report_section(run, self.config.data.path)
 
     def benchmark_stages(self, model: str | None) -> list[Stage]:
         from d2t_jax.systems.felix.stages import benchmark_stages

@@ -6,7 +6,6 @@ import json
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -85,15 +84,8 @@ def analyze(run: RunFolder, split: str | None, size: int, paths: Mapping[str, st
     )
 
 
-class ReportSection(NamedTuple):
-    note: str
-    figures: dict[str, Figure]
-
-
-def report_section(run: RunFolder, data_path: str | None) -> ReportSection | None:
+def report_section(run: RunFolder, data_path: str | None) -> tuple[str, dict[str, Figure]]:
     """Shows the analysis that `analyze` has stored, or else makes one on a small sample."""
-    if run.manifest().config.model.kind != "felix":
-        return None
     stored = f"analysis/{_FILE}"
     try:
         if (run.path / stored).exists():
@@ -103,10 +95,10 @@ def report_section(run: RunFolder, data_path: str | None) -> ReportSection | Non
             moved = {"data.path": data_path} if data_path else {}
             analysis = analyze(run, None, _TEXTS_FOR_A_REPORT, moved)
     except UserError as error:
-        return ReportSection(f"Not analysed: {error}", {})
+        return f"Not analysed: {error}", {}
     share = analysis.unedited
     note = "" if share is None else f"{share:.1f}% of its texts on {analysis.split} are unedited."
-    return ReportSection(note, _figures(analysis))
+    return note, _figures(analysis)
 
 
 def _training_sets(config: Config, run: RunFolder, size: int) -> dict[str, Sequence[Record]]:
