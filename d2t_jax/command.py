@@ -22,6 +22,7 @@ _FILE_FLAGS = {
     "columns": ("NAME[,NAME]", "the columns to state (default: all others)"),
     "sheet": ("NAME", "the sheet of an XLSX file that has several"),
     "encoding": ("NAME", "of a file that is not UTF-8, such as cp1252"),
+    "language": ("CODE", "to read from XML or RDF that has several (default: en)"),
 }
 FORMATS = "CSV, TSV, XLSX, JSON Lines, DART .json, WebNLG .xml, N-Triples or Turtle"
 

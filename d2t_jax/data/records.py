@@ -8,6 +8,9 @@ from d2t_jax.errors import UserError
 Span = tuple[int, int]
 """Where some characters of a text start and end."""
 
+DIALOGUE_ACT = "dialogue act"
+"""The predicate of what a text should do, such as inform. A model reads it, but no text says it."""
+
 
 class Fact(NamedTuple):
     subject: str
@@ -31,6 +34,8 @@ class Record:
     """A text that states all facts but the last. An editing system goes on from it."""
     rows: tuple[int, ...] = dataclasses.field(default=(), compare=False, repr=False)
     """The lines of the table that it was read from."""
+    as_written: tuple[Fact, ...] = dataclasses.field(default=(), compare=False, repr=False)
+    """Its facts before placeholders were resolved, if it had any. They identify a run's data."""
 
 
 Entry = Record | UserError

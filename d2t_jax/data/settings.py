@@ -14,7 +14,7 @@ FUSION = "_fusion"
 @dataclasses.dataclass(frozen=True)
 class DataSettings:
     name: str = "webnlg_2020"
-    """The data set: webnlg_2020, webnlg_2017, webnlg_enriched, e2e, dart or quickstart."""
+    """One of webnlg_2020, webnlg_2017, webnlg_enriched, e2e, dart, rel2text or quickstart."""
     path: str | None = None
     """A local copy of it, or your own data: one file, or a folder of train.*, dev.* and test.*."""
     train_size: int | None = None
@@ -43,6 +43,8 @@ class DataSettings:
     """The sheet of an XLSX file that has several."""
     encoding: str | None = None
     """That of a file which is not UTF-8, such as cp1252."""
+    language: str | None = None
+    """The language to read from WebNLG's XML or RDF that has several. By default English."""
     skip_invalid: bool = False
     """Leave out a record that cannot be read, with a warning."""
 

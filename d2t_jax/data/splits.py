@@ -68,7 +68,7 @@ def spread(records: Sequence[Item], count: int | None) -> Sequence[Item]:
 
 def fingerprint(records: Iterable[Record]) -> str:
     """Identifies facts and references, in their order. Ids, categories and subsets do not count."""
-    content = [(record.source or record.facts, record.references) for record in records]
+    content = [(x.source or x.as_written or x.facts, x.references) for x in records]
     return hashlib.sha256(json.dumps(content, check_circular=False).encode()).hexdigest()[:16]
 
 

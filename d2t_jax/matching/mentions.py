@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from d2t_jax.data.records import Fact, Span
+from d2t_jax.data.records import DIALOGUE_ACT, Fact, Span
 from d2t_jax.matching import renderings, yes_no
 from d2t_jax.matching.renderings import Form
 from d2t_jax.matching.tokens import FUNCTION_WORDS, STOP, Token, keys, tokenize
@@ -77,6 +77,8 @@ def values_of(facts: Iterable[Fact]) -> list[Value]:
 
     roles: dict[tuple[str, str], set[str]] = {}
     for subject, predicate, obj in facts:
+        if predicate == DIALOGUE_ACT:
+            continue
         if subject.strip():
             add(subject, renderings.spelled(subject))
         spelled = renderings.spelled(obj)

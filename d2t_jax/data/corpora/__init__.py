@@ -146,5 +146,14 @@ _CORPORA = (
         marks=("dart-v1.1.1-full-*.json",),
         counts={"dev": (2_768, 6_980)},
     ),
+    Corpus(
+        name="rel2text",
+        url="https://github.com/kasnerz/rel2text/archive/"
+        "fdc510fbf2f6a85425cd5739d5451224262bb448.zip",
+        folder="data/full/rel2text",
+        splits={split: (f"{split}.json",) for split in ("train", "dev", "test")},
+        marks=("train.json",),
+        counts={"train": (3_155, 3_155), "dev": (326, 326), "test": (616, 616)},
+    ),
 )
 CORPORA = {corpus.name: corpus for corpus in _CORPORA}

@@ -13,12 +13,14 @@ from tensorflow_datasets.core.utils import gcs_utils
 from tensorflow_datasets.proto import tf_example_pb2
 
 from d2t_jax.data.corpora.fusion import Fusion
+from d2t_jax.data.readers.slots import without_placeholders
 from d2t_jax.data.records import Fact, Record
 
 # Otherwise a builder may ask a Google bucket for its metadata as soon as it is constructed.
 gcs_utils._is_gcs_disabled = True
 
 _LABELS = ("id", "category", "subset")
+_SHARD_ROWS = 50_000
 
 
 class RecordsBuilder(tfds.core.GeneratorBasedBuilder):
@@ -47,7 +49,7 @@ class RecordsBuilder(tfds.core.GeneratorBasedBuilder):
         for position, record in enumerate(records):
             example = {
                 "position": position,
-                "facts": [fact._asdict() for fact in record.facts],
+                "facts": [fact._asdict() for fact in record.as_written or record.facts],
                 "references": record.references,
                 **{label: getattr(record, label) for label in _LABELS},
             }
@@ -94,11 +96,10 @@ def _decode(example: bytes) -> tuple[int, Record]:
         references=tuple(strings("references")),
         **{label: strings(label)[0] for label in _LABELS},
         rows=(),
+        as_written=(),
     )
-    return stored["position"].int64_list.value[0], record
+    return stored["position"].int64_list.value[0], without_placeholders(record)
 
-
-_SHARD_ROWS = 50_000
 
 Splits = Mapping[str, tuple[int, Iterator[Fusion]]]
 """The number of each split's rows, and the rows."""

@@ -16,7 +16,7 @@ from d2t_jax.errors import UserError
 _logger = logging.getLogger(__name__)
 
 # Raise this when a reader or the builder changes what the same files give.
-_FORMAT = 1
+_FORMAT = 2
 
 
 @dataclasses.dataclass(frozen=True)

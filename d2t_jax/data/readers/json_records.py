@@ -1,18 +1,41 @@
 """Records in JSON and JSON Lines. Values stay as they were typed: 1.50 is "1.50"."""
 
+import itertools
 import json
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from d2t_jax.data.readers import slots
 from d2t_jax.data.readers.columns import Columns
 from d2t_jax.data.readers.fields import TEXT_NAMES, Fields
 from d2t_jax.data.readers.lines import Malformed, describe, error_at, read_lines, within_limits
-from d2t_jax.data.readers.options import COLUMN_OPTIONS, FileOptions
-from d2t_jax.data.readers.slots import facts_from_slots, parse_mr
+from d2t_jax.data.readers.options import FileOptions
 from d2t_jax.data.records import Entry, Fact, Record
 from d2t_jax.errors import UserError
+
+_logger = logging.getLogger(__name__)
+
+Object = dict[str, Any]
+
+_LABELS = ("id", "category", "subset", "text_so_far")
+_SPELLINGS = {
+    **{key: key for key in ("triples", "slots", "source", *_LABELS)},
+    **dict.fromkeys(TEXT_NAMES, "references"),
+}
+# What `generate` adds to a record. Its text must not come back as a reference.
+_GENERATED = frozenset(
+    {"text", "missing", "method", "hit_limit", "candidates", "steps", "nlgi", "invented"}
+)
+# What the rows of DART and GEM hold besides an input and its texts.
+_BOOKKEEPING = re.compile(
+    r"(?:gem|gem_parent|dart|webnlg)_id|subtree_was_extended|target_sources|\w+_delexicalized"
+)
+_OUTPUT_NAMES = {"input": "output", "in": "out"}
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_EXAMPLES = '{"triples": [["Ada", "birthPlace", "London"]]} or {"slots": {"name": "The Mill"}}'
 
 
 def read_json_lines(path: Path, options: FileOptions) -> Iterator[Entry]:
@@ -23,76 +46,56 @@ def read_json_lines(path: Path, options: FileOptions) -> Iterator[Entry]:
         try:
             yield objects.record(parse(line))
         except json.JSONDecodeError as error:
-            problem = f"this is not valid JSON ({error.msg}: column {error.colno})."
             cure = "Write one whole object on each line, or name the file .json if it is a list."
-            yield error_at(path, number, f"{problem} {cure}")
+            yield error_at(path, number, f"{_invalid(error)} {cure}")
         except Malformed as problem:
             yield error_at(path, number, problem)
 
 
-_DART_SPELLINGS = {key: key for key in ("tripleset", "annotations", "subtree_was_extended")}
-
-
 def read_json(path: Path, options: FileOptions) -> Iterator[Entry]:
-    dart_fields, objects = Fields(describe(path), _DART_SPELLINGS), Objects(describe(path), options)
-    for number, entry in enumerate(_entries(path, options.encoding), 1):
+    lines = list(read_lines(path, options.encoding))
+    # RNNLG's files begin with comments. Blank lines in their place keep the line numbers right.
+    comments = len(list(itertools.takewhile(lambda line: line.startswith("#"), lines)))
+    try:
+        entries = _unwrapped(parse("\n" * comments + "".join(lines[comments:])), describe(path))
+    except json.JSONDecodeError as error:
+        cure = "Write one list of entries, or name the file .jsonl if it has one on each line."
+        raise error_at(path, error.lineno, f"{_invalid(error)} {cure}") from None
+    except Malformed as problem:
+        raise UserError(f"{describe(path)}: {problem}") from None
+    objects = Objects(describe(path), options)
+    for number, entry in enumerate(entries, 1):
         try:
-            if isinstance(entry, dict) and "tripleset" in entry:
-                options.refuse(describe(path), *COLUMN_OPTIONS)
-                yield within_limits(_dart_record(entry, dart_fields))
-            else:
-                yield objects.record(entry)
+            yield objects.record(entry)
         except Malformed as problem:
             yield error_at(path, number, problem, "entry")
 
 
-def _entries(path: Path, encoding: str | None) -> list[Any]:
-    try:
-        return as_list(parse("".join(read_lines(path, encoding))))
-    except json.JSONDecodeError as error:
-        problem = f"this is not valid JSON ({error.msg}: column {error.colno})."
-        cure = "Write one list of entries, or name the file .jsonl if it has one on each line."
-        raise error_at(path, error.lineno, f"{problem} {cure}") from None
-    except Malformed as problem:
-        raise UserError(f"{describe(path)}: {problem}") from None
+def _invalid(error: json.JSONDecodeError) -> str:
+    return f"this is not valid JSON ({error.msg}: column {error.colno})."
 
 
-def _dart_record(entry: dict[str, Any], fields: Fields) -> Record:
-    given = {field: entry[key] for field, key in fields.find(entry).items()}
-    facts = tuple(fact_from_json(triple) for triple in as_list(given["tripleset"]))
-    if not facts:
-        raise Malformed('the entry has no facts. Add a triple to its "tripleset".')
-    annotations = as_list(given.get("annotations"))
-    for annotation in annotations:
-        if not isinstance(annotation, dict) or "text" not in annotation:
-            raise Malformed(
-                f'the annotation {excerpt(annotation)} needs the form {{"text": "..."}}.'
-            )
-    texts = [as_text(annotation["text"], "a text") for annotation in annotations]
-    # DART gathers several corpora, and the one that an entry came from is its only grouping.
-    source = as_text(annotations[0].get("source"), "a source") if annotations else ""
-    return Record(facts, tuple(filter(str.strip, texts)), category=source)
+def _unwrapped(value: Any, source: str) -> list[Any]:
+    """The entries of a file: a list, a list under one key, or a single record."""
+    if not isinstance(value, dict) or _is_own(value) or _facts_of(value):
+        return as_list(value)
+    keys = [key for key, x in value.items() if isinstance(x, list) and x and type(x[0]) is dict]
+    if len(keys) > 1:
+        raise Malformed(
+            f"{keys[0]!r} and {keys[1]!r} both hold a list of entries. Give each a file of its own."
+        )
+    if keys and (others := [key for key in value if key != keys[0]]):
+        _logger.warning("%s: reading the list under %r, and not %s.", source, keys[0], others)
+    return value[keys[0]] if keys else [value]
 
 
-_OPTIONAL = ("id", "category", "subset", "text_so_far")
-_SPELLINGS = {
-    **{key: key for key in ("triples", "slots", "source", *_OPTIONAL)},
-    **dict.fromkeys(TEXT_NAMES, "references"),
-}
-# What `generate` adds to a record. Its text must not come back as a reference.
-_GENERATED = frozenset(
-    {"text", "missing", "method", "hit_limit", "candidates", "steps", "nlgi", "invented"}
-)
-_EXAMPLES = '{"triples": [["Ada", "birthPlace", "London"]]} or {"slots": {"name": "The Mill"}}'
-
-
-def record_to_json(record: Record) -> dict[str, Any]:
+def record_to_json(record: Record) -> Object:
     """The object that reads back as `record`, even after generated text is added to it."""
     triples = [list(fact) for fact in record.facts]
     return {
         **({"source": record.source} if record.source else {"triples": triples}),
         "references": list(record.references),
-        **{label: value for label in _OPTIONAL if (value := getattr(record, label))},
+        **{label: value for label in _LABELS if (value := getattr(record, label))},
     }
 
 
@@ -105,24 +108,28 @@ class Objects:
         self._columns: Columns | None = None
 
     def record(self, value: Any) -> Record:
+        match value:
+            case [str(act), str(text), *_] if slots.is_act(act):
+                value = {"da": act, "text": text}  # RNNLG's third item is a baseline's text.
         if not isinstance(value, dict):
             raise Malformed(f"{excerpt(value)} is not a record. Write {_EXAMPLES}.")
-        if not _is_flat(value):
-            self._options.refuse(self._source, "subject_column", "text_column", "columns")
-            return within_limits(_record(value, self._fields))
-        if "mr" in value and not self._options.subject_column:
-            slots = parse_mr(as_text(value["mr"], "the MR"))
-            rest = {name: each for name, each in value.items() if name != "mr"}
-            return within_limits(
-                _record(rest | {"triples": [list(x) for x in slots]}, self._fields)
-            )
+        facts: tuple[Fact, ...] = ()
+        if not _is_own(value) and ("tripleset" in value or not self._options.subject_column):
+            facts, value = _translated(value)
+        if facts or not _is_flat(value):
+            self._options.refuse(self._source, "subject_column", "columns")
+            if facts and (name := self._options.text_column) in value:
+                value = {"references": value.pop(name), **value}
+            else:
+                self._options.refuse(self._source, "text_column")
+            return within_limits(slots.without_placeholders(_record(value, facts, self._fields)))
         if self._columns is None:
             self._columns = Columns(list(value), self._options, are_all=False)
             self._columns.announce(self._source, list(value))
         return flat_record(value, self._columns)
 
 
-def flat_record(value: dict[str, Any], columns: Columns) -> Record:
+def flat_record(value: Object, columns: Columns) -> Record:
     return columns.record(
         (name, as_text(each, f"the value of {name!r}"))
         for name, values in value.items()
@@ -131,31 +138,102 @@ def flat_record(value: dict[str, Any], columns: Columns) -> Record:
     )
 
 
-def _is_flat(value: dict[str, Any]) -> bool:
-    names = {name.strip().lower() for name in value}
-    is_pair = names - _GENERATED <= _SPELLINGS.keys()
+def _is_own(value: Object) -> bool:
+    """Whether the object gives its facts in this package's own way."""
+    return any(name.strip().lower() in ("triples", "slots") for name in value)
+
+
+def _is_flat(value: Object) -> bool:
+    is_pair = {name.strip().lower() for name in value} - _GENERATED <= _SPELLINGS.keys()
     has_triples = any(isinstance(x, list) for each in value.values() for x in as_list(each))
-    return not (is_pair or has_triples) and names.isdisjoint(("triples", "slots"))
+    return not (is_pair or has_triples or _is_own(value))
 
 
-def _record(value: dict[str, Any], fields: Fields) -> Record:
-    keys = [key for key in value if key not in _GENERATED] if "references" in value else value
-    given = {field: value[key] for field, key in fields.find(keys).items()}
+def _translated(value: Object) -> tuple[tuple[Fact, ...], Object]:
+    """The facts of a row from one of the field's corpora, and its other keys in our own names."""
+    keys, facts = _facts_of(value) or ((), ())
+    rest = {key: each for key, each in value.items() if key not in keys}
+    for name, output in _OUTPUT_NAMES.items():
+        others = value.keys() - {name, output, "gem_id", "gem_parent_id", *_SPELLINGS}
+        if name in rest and not others and not facts:
+            rest["source"] = rest.pop(name)
+        if name in value and name not in rest and output in rest:
+            rest["target"] = rest.pop(output)
+    if not facts and "gem_id" not in value:
+        return (), rest
+    if not facts and "source" not in rest:
+        raise Malformed(f"this row of GEM has no triples, slots or source. Write {_EXAMPLES}.")
+    if "human_reference" in rest:
+        rest["target"] = rest.pop("human_reference")
+    if "gem_id" in rest:
+        rest.setdefault("id", rest["gem_id"])
+    if "tripleset" in keys:
+        rest = _with_dart_texts(rest)
+    return facts, {key: each for key, each in rest.items() if not _BOOKKEEPING.fullmatch(key)}
 
-    facts = tuple([_stated(fact_from_json(triple)) for triple in as_list(given.get("triples"))])
+
+def _facts_of(value: Object) -> tuple[tuple[str, ...], tuple[Fact, ...]] | None:
+    """The keys that hold the object's input in one of the field's notations, and its facts."""
+    for key, given in value.items():
+        name = key.strip().lower()
+        if name == "tripleset":
+            if not given:
+                raise Malformed('the entry has no facts. Add a triple to its "tripleset".')
+            return (key,), tuple(map(fact_from_json, as_list(given)))
+        if name in slots.MR_NAMES:
+            return (key,), slots.parse_mr(as_text(given, "the MR"))
+        if name not in (*slots.ACT_NAMES, *_OUTPUT_NAMES) or not given:
+            continue
+        if isinstance(given, list) and name in _OUTPUT_NAMES:
+            return (key,), tuple(_stated(fact_from_json(triple)) for triple in given)
+        if isinstance(given, str) and slots.is_tagged(given):
+            return (key,), slots.parse_tagged(given)
+        if isinstance(given, str) and slots.is_mr(given):
+            return (key,), slots.parse_mr(given)
+    keys = _triple_keys(value)
+    return (keys, (_stated(fact_from_json(value)),)) if keys else None
+
+
+def _with_dart_texts(entry: Object) -> Object:
+    rest = dict(entry)
+    if "annotation" in rest:
+        raise Malformed("'annotation' looks like a misspelling of 'annotations'. Rename it.")
+    annotations = as_list(rest.pop("annotations", None))
+    for annotation in annotations:
+        if not isinstance(annotation, dict) or "text" not in annotation:
+            raise Malformed(
+                f'the annotation {excerpt(annotation)} needs the form {{"text": "..."}}.'
+            )
+    # The hub's copy has one annotation that holds lists.
+    if texts := [text for each in annotations for text in as_list(each["text"])]:
+        rest["references"] = texts
+    # DART gathers several corpora, and the one that an entry came from is its only grouping.
+    sources = as_list(annotations[0].get("source") if annotations else rest.get("target_sources"))
+    return {"category": sources[0], **rest} if sources else rest
+
+
+def _record(value: Object, facts: tuple[Fact, ...], fields: Fields) -> Record:
+    if "references" in value:
+        # In GEM, a training row has only its target, and a test row repeats it as a reference.
+        texts = as_list(value["references"])
+        texts = [*(x for x in as_list(value.get("target")) if x not in texts), *texts]
+        kept = {key: x for key, x in value.items() if key not in _GENERATED and key != "target"}
+        value = kept | {"references": texts}
+    given = {field: value[key] for field, key in fields.find(value).items()}
+
+    facts += tuple([_stated(fact_from_json(triple)) for triple in as_list(given.get("triples"))])
     if given.get("slots") is not None:
         facts += _slots(given["slots"])
     # Beside facts, a `source` says where they came from.
-    is_pair = "source" in given and not {"triples", "slots"} & given.keys()
+    is_pair = "source" in given and not facts and not _is_own(value)
     source = as_text(given["source"], "the source") if is_pair else ""
     if not facts and not source.strip():
         raise Malformed(f"the record has no facts. Write {_EXAMPLES}.")
     texts = [as_text(text, "a reference") for text in as_list(given.get("references"))]
-    labels = {label: as_text(given[label], repr(label)) for label in _OPTIONAL if label in given}
-    labels = {label: value.strip() for label, value in labels.items()}
+    labels: Object = {x: as_text(given[x], repr(x)).strip() for x in _LABELS if x in given}
     if labels.get("text_so_far") and len(facts) < 2:
         raise Malformed('"text_so_far" states all facts but the last. List its facts and one more.')
-    return Record(facts, tuple(filter(str.strip, texts)), **labels, source=source, rows=())
+    return Record(facts, tuple(filter(str.strip, texts)), **labels, source=source)
 
 
 def fact_from_json(triple: Any) -> Fact:
@@ -164,10 +242,20 @@ def fact_from_json(triple: Any) -> Fact:
             return Fact._make(triple)
         case [_, _, _]:
             return Fact._make(as_text(part, "each part of a triple") for part in triple)
+        case str() if "|" in triple:
+            return slots.parse_triple(triple)
+        case dict() if keys := _triple_keys(triple):
+            return fact_from_json([triple[key] for key in keys])
     raise Malformed(
         f"{excerpt(triple)} is not a triple. Write a list of triples, each a list of three: "
         '[["Ada", "birthPlace", "London"]].'
     )
+
+
+def _triple_keys(value: Object) -> tuple[str, ...]:
+    keys = {key.strip().lower(): key for key in value}
+    names = next((names for names in slots.TRIPLE_NAMES if keys.keys() >= set(names)), ())
+    return tuple(keys[name] for name in names)
 
 
 def _stated(fact: Fact) -> Fact:
@@ -176,18 +264,15 @@ def _stated(fact: Fact) -> Fact:
     return fact
 
 
-def _slots(slots: Any) -> tuple[Fact, ...]:
-    if not isinstance(slots, dict):
-        raise Malformed(f'"slots" must be like {{"name": "The Mill"}}, not {excerpt(slots)}.')
+def _slots(given: Any) -> tuple[Fact, ...]:
+    if not isinstance(given, dict):
+        raise Malformed(f'"slots" must be like {{"name": "The Mill"}}, not {excerpt(given)}.')
     pairs = [
         (name, value if isinstance(value, str) else as_text(value, f"the slot {name!r}"))
-        for name, values in slots.items()
+        for name, values in given.items()
         for value in as_list(values) or [None]
     ]
-    return facts_from_slots(pairs)
-
-
-_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+    return slots.facts_from_slots(pairs)
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

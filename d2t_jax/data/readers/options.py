@@ -14,6 +14,7 @@ class FileOptions:
     columns: tuple[str, ...] = ()
     sheet: str | None = None
     encoding: str | None = None
+    language: str | None = None
     skip_invalid: bool = False
     inherited: frozenset[str] = frozenset()
     """The options that come from a run. They were meant for another file, and may not all fit."""

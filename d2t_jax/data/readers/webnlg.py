@@ -3,7 +3,7 @@
 import codecs
 import dataclasses
 import json
-import re
+import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn
@@ -19,8 +19,11 @@ from d2t_jax.data.readers.lines import (
     within_limits,
 )
 from d2t_jax.data.readers.options import COLUMN_OPTIONS, FileOptions
-from d2t_jax.data.records import Entry, Fact, Record
+from d2t_jax.data.readers.slots import parse_triple, without_placeholders
+from d2t_jax.data.records import Entry, Record
 from d2t_jax.errors import UserError
+
+_logger = logging.getLogger(__name__)
 
 SUBSETS_2020 = {"type1": "seen", "type2": "unseen_entities", "type3": "unseen_categories"}
 _TEST_FILES_2017 = {"testdata_with_lex.xml", "testdata_no_lex.xml"}
@@ -33,31 +36,56 @@ _ENTRY_PARTS = {
     "dbpedialinks",
     "links",
 }
-_SPACED_BAR = re.compile(r"\s\|\s")
+_CHUNK_BYTES = 1 << 16
 
 
 def read(path: Path, options: FileOptions) -> Iterator[Entry]:
     options.refuse(describe(path), *COLUMN_OPTIONS)
-    subset_of = _subsets(path)
-    for line, entry in read_elements(path, "entry", options.encoding):
+    subset_of, language = _subsets(path), _OneLanguage(describe(path), options.language)
+    for line, entry in _read_elements(path, "entry", options.encoding):
         try:
-            record = within_limits(_record(entry))
+            record = within_limits(without_placeholders(_record(entry, language)))
             yield dataclasses.replace(record, subset=subset_of(record))
         except Malformed as problem:
             yield error_at(path, line, problem)
 
 
-def _record(entry: Element) -> Record:
+class _OneLanguage:
+    """Keeps the texts of one language, since some releases hold English beside another."""
+
+    def __init__(self, source: str, wanted: str | None) -> None:
+        self._source, self._wanted = source, wanted and _language(wanted)
+        self._left_out: set[str] = set()
+
+    def select(self, texts: list[Element]) -> list[Element]:
+        """Unless one was named, the first entry decides: English, or else its first language."""
+        languages = [_language(x.get("lang") or x.get("xml:lang", "")) for x in texts]
+        if not self._wanted:
+            self._wanted = "en" if "en" in languages else next(filter(None, languages), None)
+        for other in sorted(set(languages) - {"", self._wanted, *self._left_out}):
+            self._left_out.add(other)
+            _logger.warning(
+                "%s: reading the texts in %r, and not those in %r. For them, pass --language=%s.",
+                *(self._source, self._wanted, other, other),
+            )
+        return [x for x, each in zip(texts, languages, strict=True) if each in ("", self._wanted)]
+
+
+def _language(tag: str) -> str:
+    return tag.strip().lower().partition("-")[0]
+
+
+def _record(entry: Element, language: _OneLanguage) -> Record:
     if strangers := [child.tag for child in entry if child.tag not in _ENTRY_PARTS]:
         raise Malformed(
             f"<{strangers[0]}> is not part of a WebNLG entry. "
             "Put facts in <modifiedtripleset> and each text in a <lex>."
         )
-    facts = tuple(_fact(_text(triple)) for triple in entry.iterfind("modifiedtripleset/*"))
+    facts = tuple(parse_triple(_text(triple)) for triple in entry.iterfind("modifiedtripleset/*"))
     if not facts:
         raise Malformed("the entry has no facts. Give it a <modifiedtripleset> with an <mtriple>.")
     # The enriched release keeps the text in a child, among its annotations.
-    texts = [_text(next(lex.iter("text"), lex)) for lex in entry.iterfind("lex")]
+    texts = [_text(next(lex.iter("text"), lex)) for lex in language.select(entry.findall("lex"))]
     return Record(
         facts, tuple(filter(None, texts)), entry.get("eid", ""), entry.get("category", "")
     )
@@ -66,14 +94,6 @@ def _record(entry: Element) -> Record:
 def _text(element: Element) -> str:
     # A line break is the layout of the XML, not part of the text.
     return " ".join(filter(None, map(str.strip, "".join(element.itertext()).split("\n"))))
-
-
-def _fact(triple: str) -> Fact:
-    # Bars between spaces go first, so that a value may hold a bar of its own.
-    for parts in (_SPACED_BAR.split(triple), triple.split("|")):
-        if len(parts) == 3 and all(map(str.strip, parts)):
-            return Fact._make(map(str.strip, parts))
-    raise Malformed(f"{triple[:80]!r} is not a triple. Write subject | predicate | object.")
 
 
 def _subsets(path: Path) -> Callable[[Record], str]:
@@ -101,10 +121,7 @@ def instance_types_file(path: Path) -> Path | None:
     return beside if is_test_file and beside.is_file() else None
 
 
-_CHUNK_BYTES = 1 << 16
-
-
-def read_elements(
+def _read_elements(
     path: Path, tag: str, encoding: str | None = None
 ) -> Iterator[tuple[int, Element]]:
     """Each element named `tag`, with the line where it starts. It is emptied after its turn."""

@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 
 from d2t_jax.data.readers import FileOptions, read_records
@@ -50,3 +52,80 @@ def test_labels_name_nodes_and_blank_nodes_join_their_owner(write):
 def test_a_fault_is_named(write, text, cause):
     with pytest.raises(UserError, match=cause):
         list(read_records(write("a.ttl", PREFIXES + text)))
+
+
+WIKIDATA = """@prefix wd: <http://www.wikidata.org/entity/> .
+@prefix wdt: <http://www.wikidata.org/prop/direct/> .
+@prefix p: <http://www.wikidata.org/prop/> .
+@prefix wikibase: <http://wikiba.se/ontology#> .
+wd:Q9 a wikibase:Item ; rdfs:label "Tor"@en ; wdt:P17 wd:Q20 ; wikibase:sitelinks 3 .
+wd:Q20 rdfs:label "Norway"@en .
+"""
+
+
+def facts_of(write, text, **options):
+    records = read_records(write("a.ttl", PREFIXES + text), FileOptions(**options))
+    return [record.facts for record in records]
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        "",
+        "wd:P17 wikibase:directClaim wdt:P17 ; a wikibase:Property ; :description 'a state' .",
+        "wdt:P17 a :ObjectProperty .",
+        "wd:Q9 p:P17 wd:statement\\/Q9-1 . wd:statement\\/Q9-1 p:statement\\/P17 wd:Q20 .",
+    ],
+)
+def test_a_wikidata_predicate_has_its_entitys_label_and_is_no_record(write, more):
+    text = f'{WIKIDATA} wd:P17 rdfs:label "Staat"@de, "country"@en . {more}'
+    assert facts_of(write, text) == [(("Tor", "country", "Norway"),)]
+
+
+def test_a_wikidata_id_without_a_label_draws_a_warning(write, caplog):
+    assert facts_of(write, WIKIDATA) == [(("Tor", "P17", "Norway"),)]
+    assert "(P17)" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("names", "language", "chosen"),
+    [
+        (['rdfs:label "Becher"@de', 's:name "Mug"@en', 'rdfs:label "M1"'], None, "Mug"),
+        (['rdfs:label "Becher"@de', 'rdfs:label "Mug"@mul', 'rdfs:label "Tasse"@fr'], None, "Mug"),
+        (['rdfs:label "Mug"@mul', 's:alternateName "Cup"@en'], None, "Mug"),
+        (['rdfs:label "Beaker"@en-GB', 'rdfs:label "Mug"@en', 's:name "Cup"@en'], None, "Mug"),
+        (['rdfs:label "Becher"@de', 'rdfs:label "Mug"@en'], "de", "Becher"),
+    ],
+)
+def test_a_name_is_chosen_by_language_in_any_order_and_is_no_fact(write, names, language, chosen):
+    for order in itertools.permutations(names):
+        text = f"@prefix s: <https://schema.org/> . :a {' ; '.join(order)} ; :grams 3 ."
+        assert facts_of(write, text, language=language) == [((chosen, "grams", "3"),)]
+
+
+@pytest.mark.parametrize(
+    ("said", "value"),
+    [
+        (":url <http://example.org/shop/red-mug>", "http://example.org/shop/red-mug"),
+        (":terms <https://example.com/by/4.0/>", "https://example.com/by/4.0/"),
+        (":soldAt <https://shop.example.com/red-mug>", "https://shop.example.com/red-mug"),
+        (":manual <http://example.org/get?id=1>", "http://example.org/get?id=1"),
+        (":likes <http://dbpedia.org/resource/AC/DC>", "AC/DC"),
+        (":language :Norwegian", "Norwegian"),
+        ("a <http://xmlns.com/foaf/0.1/Person>", "Person"),
+        (":code 01234", "01234"),
+        (":mass # in grams\n0.00000010", "0.00000010"),
+        (":change +5", "+5"),
+        (":size 1.0E3", "1.0E3"),
+        (":sold true", "true"),
+        (':made "1874-1-1"^^xsd:date', "1874-1-1"),
+        (':height "31.0"^^<http://dbpedia.org/datatype/metre>', "31.0 metre"),
+        (':area "5"^^<http://dbpedia.org/datatype/squareKilometre>', "5 square kilometre"),
+        (':fuel "petrol"^^<http://dbpedia.org/datatype/fuelType>', "petrol"),
+        (':motto "Oui"@fr, "Ja"@de', "Oui"),
+        (':motto "Oui"@fr, "Yes"@en', "Yes"),
+    ],
+)
+def test_a_value_loses_nothing(write, said, value):
+    [[fact]] = facts_of(write, f":a {said} .")
+    assert fact.object == value

@@ -1,6 +1,6 @@
 import pytest
 
-from d2t_jax.data.readers import read_records
+from d2t_jax.data.readers import FileOptions, read_records
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 
@@ -85,3 +85,20 @@ def test_entities_are_neither_expanded_nor_dropped(write, doctype):
     text = f"<!DOCTYPE benchmark {doctype}>" + benchmark(entry(f"{FACTS}<lex>In &city;.</lex>"))
     with pytest.raises(UserError, match="entity 'city'"):
         list(read_records(write("a.xml", text)))
+
+
+@pytest.mark.parametrize(
+    ("tags", "language", "kept"),
+    [
+        (["ru", "en", ""], None, ["en", ""]),
+        (["ru", "en-GB"], "RU", ["ru"]),
+        (["ru", "ru"], None, ["ru", "ru"]),
+        (["ga", "cy"], None, ["ga"]),
+    ],
+)
+def test_references_are_of_one_language(write, caplog, tags, language, kept):
+    body = FACTS + "".join(f'<lex lang="{tag}">In {tag}.</lex>' for tag in tags)
+    path = write("a.xml", benchmark(entry(body), entry(body)))
+    for record in read_records(path, FileOptions(language=language)):
+        assert list(record.references) == [f"In {tag}." for tag in kept]
+    assert caplog.text.count("--language") == len(tags) - len(kept)
