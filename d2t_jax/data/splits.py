@@ -5,7 +5,7 @@ import hashlib
 import json
 import logging
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -94,16 +94,34 @@ def label(settings: DataSettings) -> str:
 
 
 def statistics(settings: DataSettings) -> dict[str, dict[str, int]]:
-    """The number of inputs and of references in each split."""
-    counts, source = {}, find_source(settings)
+    """The number of inputs and of references in each split. It warns if they overlap."""
+    source = find_source(settings)
     names = source.split_names()
     if isinstance(source, PublicData) and source.corpus.for_fusion:
         names += [name + FUSION for name in names]
-    for split in names:
-        records = load_split(settings, split)
-        references = sum(len(record.references) for record in records)
-        counts[split] = {"inputs": len(records), "references": references}
-    return counts
+    loaded = {name: load_split(settings, name) for name in names}
+    warn_of_overlap({x: loaded[x] for x in ("train", "dev", settings.test_split) if x in loaded})
+    return {
+        name: {"inputs": len(records), "references": sum(len(x.references) for x in records)}
+        for name, records in loaded.items()
+    }
+
+
+def warn_of_overlap(splits: Mapping[str, Sequence[Record]]) -> None:
+    """Warns of each split that shares inputs with train. The order of facts does not count."""
+
+    def key(record: Record) -> object:
+        return record.source or frozenset(record.facts)
+
+    others = {name: list(map(key, x)) for name, x in splits.items() if not name.startswith("train")}
+    shared = set().union(*others.values()).intersection(map(key, splits.get("train", ())))
+    for name, keys in others.items():
+        if numbers := [number for number, each in enumerate(keys, 1) if each in shared]:
+            _logger.warning(
+                "%s of the %s inputs of %s are also in train, first its input %d. Scores on %s "
+                "will be too high, unless you remove them from one of the two.",
+                *(f"{len(numbers):,}", f"{len(keys):,}", name, numbers[0], name),
+            )
 
 
 def _load(source: Source, settings: DataSettings, split: str) -> Sequence[Record]:

@@ -147,3 +147,13 @@ def test_the_fingerprint_follows_content_alone():
     lists = [[first], [second], [moved], [first, second], [second, first]]
     assert len(set(map(fingerprint, lists))) == len(lists)
     assert fingerprint([dataclasses.replace(first, id="7")]) == fingerprint([first])
+
+
+def test_inputs_that_are_also_in_train_draw_a_warning(write, caplog):
+    red, big, old = ["Mug", "colour", "red"], ["Mug", "size", "big"], ["Mug", "age", "old"]
+    rows = {"train": [[red, big]], "dev": [[red]], "test": [[old], [big, red]]}
+    for name, inputs in rows.items():
+        path = write(f"{name}.jsonl", [{"triples": x, "text": name} for x in inputs])
+    statistics(DataSettings(path=str(path.parent)))
+    [message] = caplog.messages
+    assert message.startswith("1 of the 2 inputs of test are also in train, first its input 2.")

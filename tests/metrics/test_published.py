@@ -29,7 +29,7 @@ pytestmark = pytest.mark.real_data
             "e2e.tgen.tsv",
             "e2e/testset_w_refs.csv",
             "e2e",
-            {"bleu": 65.93, "nist": 8.6094, "cider": 2.2338},
+            {"bleu": 65.93, "rougeL": 68.50, "nist": 8.6094, "cider": 2.2338},
         ),
     ],
 )

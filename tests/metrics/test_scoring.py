@@ -1,5 +1,7 @@
 import subprocess
 import sys
+import tracemalloc
+from pathlib import Path
 
 import pytest
 import sacrebleu
@@ -9,7 +11,7 @@ from hypothesis import strategies as st
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 from d2t_jax.metrics.metric import Measurement, Metric
-from d2t_jax.metrics.scoring import METRICS, PROTOCOLS, score
+from d2t_jax.metrics.scoring import METRICS, PROTOCOLS, score, warn_of_other_protocol
 
 FACT = Fact("Ada", "birthPlace", "London")
 
@@ -148,3 +150,63 @@ def test_tokenised_text_draws_no_warning(caplog):
 def test_the_tables_load_without_sacrebleu():
     program = "import sys, d2t_jax.metrics.scoring; sys.exit('sacrebleu' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_e2e_rouge_l_takes_its_best_precision_and_its_best_recall_apart():
+    inputs = [record("A b.", "a b c x y z, u v")]
+    found = score(["a b c d"], inputs, "e2e", ["rougeL_precision", "rougeL_recall", "rougeL"])
+    f_score = (1 + 1.44) * 0.75 / (1 + 1.44 * 0.75)
+    assert list(found.overall.values()) == pytest.approx([75, 100, 100 * f_score])
+
+
+def test_only_webnlg_2020_averages_each_texts_best_ter():
+    texts, inputs = ["a x", "c d e f"], [record("a b", "a x y z v w"), record("c d e f")]
+    assert score(texts, inputs, "webnlg2020", ["ter"]).overall["ter"] == (50 + 0) / 2
+    assert score(texts, inputs, "e2e", ["ter"]).overall["ter"] == 100 * 1 / (4 + 4)
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize(
+    ("reference", "tokenizer"),
+    [
+        ("这个杯子是红色的而且很小", "zh"),
+        ("แก้วใบนี้สีแดงและเล็ก", "char"),
+        ("このカップは赤くて小さい", "char"),
+    ],
+)
+def test_a_script_without_spaces_is_split(protocol, reference, tokenizer):
+    text = reference[:-1] + reference[0]
+    scores = score([text], [record(reference)], protocol, ["bleu", "rougeL", "ter"])
+    assert scores.overall == pytest.approx(
+        {
+            "bleu": sacrebleu.corpus_bleu([text], [[reference]], tokenize=tokenizer).score,
+            "rougeL": 100 - 100 / len(reference),
+            "ter": 100 / len(reference),
+        }
+    )
+    assert f"{tokenizer} tokens" in scores.table()
+
+
+def test_a_name_in_such_a_script_changes_no_tokenizer():
+    assert "tok:13a" in score(["東京"], [record("Ada lives in 東京.")]).signatures["bleu"]
+
+
+def test_memory_does_not_hold_the_ngrams_of_every_reference():
+    texts = [f"Mug {n} is a red mug of stoneware that holds {n} drops." for n in range(300)]
+    inputs = list(map(record, texts))
+    score(texts[:1], inputs[:1])
+    tracemalloc.start()
+    score(texts, inputs)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4_000 * len(texts)
+
+
+def test_a_known_test_set_under_another_protocol_draws_a_warning(caplog):
+    renamed = [record("a")] * 629 + [record(*"a" * (4_693 - 629))]
+    warn_of_other_protocol("e2e", renamed)
+    warn_of_other_protocol("webnlg2017", renamed[:1], [Path("testdata_with_lex.xml")])
+    assert not caplog.messages
+    warn_of_other_protocol("webnlg2020", renamed)
+    warn_of_other_protocol("webnlg2020", renamed[:1], [Path("testdata_with_lex.xml")])
+    assert [x.rpartition("=")[2] for x in caplog.messages] == ["e2e.", "webnlg2017."]

@@ -243,7 +243,7 @@ def _parse(path: Path, text: str) -> tuple[Statements, list[_Node]]:
     rdflib's own graph keeps no order, and its literals rewrite numbers and dates.
     """
     from rdflib import BNode, Graph, URIRef
-    from rdflib.plugins.parsers.notation3 import RDFSink, SinkParser
+    from rdflib.plugins.parsers.notation3 import RDFSink, SinkParser, sfloat
 
     statements: Statements = {}
 
@@ -262,7 +262,7 @@ def _parse(path: Path, text: str) -> tuple[Statements, list[_Node]]:
     class Parser(SinkParser):
         def nodeOrLiteral(self, argstr: str, i: int, res: MutableSequence[Any]) -> int:
             end = super().nodeOrLiteral(argstr, i, res)
-            if end >= 0 and type(res[-1]) in (int, Decimal):
+            if end >= 0 and type(res[-1]) in (int, Decimal, sfloat):
                 res[-1] = _literal(argstr[i:end].split()[-1])
             return end
 
