@@ -103,7 +103,9 @@ def score(
     names = metrics.split(",") if isinstance(metrics, str) else metrics
     given = [texts] if isinstance(texts, str) else list(texts)
     require(all(isinstance(text, str) for text in given), "Each text must be a string.")
-    return scoring.score(given, read(data, **reading), protocol, names, breakdowns=False).overall
+    records = read(data, **reading)
+    scoring.warn_of_other_protocol(protocol, records)
+    return scoring.score(given, records, protocol, names, breakdowns=False).overall
 
 
 def _data_keys(reading: Mapping[str, object]) -> dict[str, object]:

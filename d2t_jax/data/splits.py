@@ -100,21 +100,22 @@ def statistics(settings: DataSettings) -> dict[str, dict[str, int]]:
     if isinstance(source, PublicData) and source.corpus.for_fusion:
         names += [name + FUSION for name in names]
     loaded = {name: load_split(settings, name) for name in names}
-    warn_of_overlap({x: loaded[x] for x in ("train", "dev", settings.test_split) if x in loaded})
+    scored = {name: loaded.get(name, ()) for name in ("dev", settings.test_split)}
+    warn_of_overlap(loaded.get("train", ()), scored)
     return {
         name: {"inputs": len(records), "references": sum(len(x.references) for x in records)}
         for name, records in loaded.items()
     }
 
 
-def warn_of_overlap(splits: Mapping[str, Sequence[Record]]) -> None:
-    """Warns of each split that shares inputs with train. The order of facts does not count."""
+def warn_of_overlap(train: Sequence[Record], scored: Mapping[str, Sequence[Record]]) -> None:
+    """Warns of each scored split that shares inputs with train, in any order of facts."""
 
     def key(record: Record) -> object:
         return record.source or frozenset(record.facts)
 
-    others = {name: list(map(key, x)) for name, x in splits.items() if not name.startswith("train")}
-    shared = set().union(*others.values()).intersection(map(key, splits.get("train", ())))
+    others = {name: list(map(key, x)) for name, x in scored.items() if not name.startswith("train")}
+    shared = set().union(*others.values()).intersection(map(key, train))
     for name, keys in others.items():
         if numbers := [number for number, each in enumerate(keys, 1) if each in shared]:
             _logger.warning(

@@ -65,6 +65,7 @@ class TrainingRun(RunFolder):
             "The training data has no texts. Give each record its `references`.",
         )
         self.test = _test_records(config) if final_test else []
+        splits.warn_of_overlap(self.train, {config.data.test_split: self.test, "dev": self.dev})
         self._fingerprints = {
             "train": splits.fingerprint(self.train),
             "dev": splits.fingerprint(self.dev),
