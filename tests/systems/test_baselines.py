@@ -56,7 +56,7 @@ def test_the_copy_baseline_leaves_a_run_like_any_other(tiny_inputs, tmp_path):
     assert evaluate_run(str(tmp_path), None, None, ["bleu", "chrf"], {}, None) == scores
     (record,) = tiny.records(1)
     assert load_system(str(tmp_path)).generate([record]) == [" ".join(record.facts[0])]
-    with pytest.raises(UserError, match="needs a sequence-to-sequence model"):
+    with pytest.raises(UserError, match="no sequence-to-sequence model"):
         load_model(str(tmp_path))
 
 

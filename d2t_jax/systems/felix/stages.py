@@ -35,6 +35,10 @@ _PAIRS = "pairs.json"
 
 def prepare(config: Config) -> None:
     """Fetches and checks all that training needs, so that a mistake costs no training time."""
+    require(
+        config.mix.is_used or config.mix == MixSettings(),
+        "The keys of mix have no effect while mix.share is 0. Set that, or mix.pretrain.",
+    )
     edit = config.edit
     _pinned_models(config)
     templates_for(config, [])
@@ -49,10 +53,6 @@ def prepare(config: Config) -> None:
 def train_stages(run: TrainingRun) -> dict[str, int | None]:
     """Returns the step of each stage's best checkpoint."""
     config, corpus = run.config, None
-    require(
-        config.mix.is_used or config.mix == MixSettings(),
-        "The keys of mix have no effect while mix.share is 0. Set that, or mix.pretrain.",
-    )
     if _has_editor(config) and config.mix.is_used:
         corpus = open_corpus(config.mix.name, config.mix.path)
         run.add_data("mix", corpus.digest)

@@ -117,7 +117,7 @@ def seq2seq_recipe(config: Config) -> Seq2SeqRecipe:
     """The config's recipe, for a job that only a sequence-to-sequence model can do."""
     if not isinstance(recipe := config.recipe(), Seq2SeqRecipe):
         raise UserError(
-            f"This needs a sequence-to-sequence model, and not model.kind={config.model.kind}. "
-            "Choose another."
+            f"model.kind={config.model.kind} is no sequence-to-sequence model, and this job needs "
+            "one. Choose a T5, a BART or a Transformer."
         )
     return recipe
