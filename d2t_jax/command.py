@@ -18,8 +18,10 @@ from d2t_jax.errors import Stopped, UserError
 _OVERRIDE_PREFIX = "--config."
 _FILE_FLAGS = {
     "subject_column": ("NAME", "what a row is about (default: the first column)"),
-    "text_column": ("NAME", "the column of texts (default: text, ref or reference)"),
+    "text_column": ("NAME", "the column of texts (default: text, ref, reference or target)"),
     "columns": ("NAME[,NAME]", "the columns to state (default: all others)"),
+    "missing": ("TEXT[,TEXT]", "what a cell holds when it has no value, such as NA,-"),
+    "header_row": ("N[,M]", "the header's row, or its two rows (default: below any title)"),
     "sheet": ("NAME", "the sheet of an XLSX file that has several"),
     "encoding": ("NAME", "of a file that is not UTF-8, such as cp1252"),
     "language": ("CODE", "to read from XML or RDF that has several (default: en)"),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from d2t_jax.data.readers.cells import cell_text
-from d2t_jax.data.readers.columns import Columns
+from d2t_jax.data.readers.columns import SAMPLE, Columns
 from d2t_jax.data.readers.json_records import Objects, flat_record
 from d2t_jax.data.readers.lines import Malformed, within_limits
 from d2t_jax.data.readers.options import FileOptions
@@ -22,6 +22,7 @@ _DEEPEST = 3
 
 def as_records(data: Any, options: FileOptions) -> Iterator[Record]:
     """One for each item or row, but for a long table, which has one for each id."""
+    options.refuse("data that is no file", "header_row")
     if hasattr(data, "itertuples"):
         yield from _of_frame(data, options)
         return
@@ -45,14 +46,21 @@ def _of_frame(frame: Any, options: FileOptions) -> Iterator[Record]:
                 raise entry
             yield entry
         return
+    sample = {name: _sample(frame.iloc[:SAMPLE, x]) for name, x in zip(names, kept, strict=True)}
     with _blaming("The DataFrame"):
-        columns = Columns(names, options)
+        columns = Columns(names, options, sample=sample)
     for index, row in enumerate(rows):
         with _blaming(f"Row {index} of the DataFrame"):
             yield flat_record(
                 {x: _as_parsed(y) for x, y in zip(names, row, strict=True) if columns.reads(x)},
                 columns,
             )
+
+
+def _sample(column: Any) -> list[str]:
+    return [
+        "" if is_gap else str(x).strip() for x, is_gap in zip(column, column.isna(), strict=True)
+    ]
 
 
 @contextlib.contextmanager

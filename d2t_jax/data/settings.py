@@ -3,7 +3,7 @@
 import dataclasses
 
 from d2t_jax.data.corpora import CORPORA
-from d2t_jax.data.readers.options import FileOptions
+from d2t_jax.data.readers.options import FileOptions, row_numbers
 from d2t_jax.errors import UserError, unknown
 
 QUICKSTART = "quickstart"
@@ -36,9 +36,13 @@ class DataSettings:
     subject_column: str | None = None
     """In a table, the column of what a row is about. By default the first."""
     text_column: str | None = None
-    """The column of the texts. By default one named text, ref or reference."""
+    """The column of the texts. By default one named text, ref, reference or target."""
     columns: tuple[str, ...] = ()
     """The columns to state, in this order. By default all others."""
+    missing: tuple[str, ...] = ()
+    """What a cell holds when it has no value, such as NA or -."""
+    header_row: tuple[int, ...] = ()
+    """The row of a table's header, or its two rows. By default the first below any title."""
     sheet: str | None = None
     """The sheet of an XLSX file that has several."""
     encoding: str | None = None
@@ -53,9 +57,12 @@ class DataSettings:
         return FileOptions(**{name: getattr(self, name) for name in FileOptions.names()})
 
     def __post_init__(self) -> None:
-        if isinstance(self.columns, str):
-            raise UserError(f"data.columns must be a tuple, such as {(self.columns,)}.")
-        object.__setattr__(self, "columns", tuple(self.columns))
+        # A config that was stored as JSON comes back with lists.
+        for name in ("columns", "missing", "header_row", "held_out_categories"):
+            if isinstance(value := getattr(self, name), str | int):
+                raise UserError(f"data.{name} must be a tuple, such as {(value,)}.")
+            object.__setattr__(self, name, tuple(value))
+        object.__setattr__(self, "header_row", row_numbers(self.header_row))
         if self.name not in (names := [*CORPORA, QUICKSTART]):
             error = unknown("data set", str(self.name), names)
             raise UserError(f"{error} For your own data, set data.path instead of data.name.")
@@ -67,11 +74,6 @@ class DataSettings:
             if (value := getattr(self, name)) is not None and value < 1:
                 raise UserError(f"data.{name} must be at least 1.")
         _check_count("seed", self.seed)
-        if isinstance(self.held_out_categories, str):
-            example = (self.held_out_categories,)
-            raise UserError(f"data.held_out_categories must be a tuple, such as {example}.")
-        # A config that was stored as JSON comes back with a list.
-        object.__setattr__(self, "held_out_categories", tuple(self.held_out_categories))
         splits = {split for corpus in CORPORA.values() for split in corpus.split_names}
         if str(self.test_split).removesuffix(FUSION) not in splits:
             raise unknown("data.test_split", str(self.test_split), splits)

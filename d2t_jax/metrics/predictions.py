@@ -88,6 +88,12 @@ def read_predictions(
     outputs = list(_outputs(path))
     if len(outputs) == len(records) + len(skipped):
         outputs = [output for place, output in enumerate(outputs) if place not in skipped]
+    # `generate` gives each row a text, also where several rows are the references of one input.
+    rows = sorted({row for record in records for row in record.rows})
+    written = [output for output in outputs if output.text or not skipped]
+    if len(outputs) != len(records) and len(written) == len(rows) > len(records):
+        by_row = dict(zip(rows, written, strict=True))
+        outputs = [by_row[record.rows[0]] for record in records]
     if len(outputs) != len(records):
         raise UserError(
             f"The counts differ: {len(outputs):,} predictions in {describe(path)}, "

@@ -63,7 +63,7 @@ class SavedModel:
         """Reads columns as in training, except where the keys of `data` in `given` differ."""
         kept = {name: x for name, x in self.columns.items() if f"data.{name}" not in given}
         keys = {f"data.{name}": value for name, value in kept.items()}
-        return Config().override({**keys, **given}).data.file_options.inheriting(*kept)
+        return Config().override({**keys, **given}).data.file_options.for_generating(*kept)
 
 
 def _exported_config(name: str, files: hub.ModelFiles) -> Config:

@@ -37,6 +37,7 @@ _LIBRARIES = ("jax", "flax", "optax", "orbax-checkpoint", "grain", "tokenizers",
 # The data is compared by its fingerprint, wherever it lies and however it is read.
 _FREE_KEYS = {f"train.{key}" for key in MAY_CHANGE_ON_RESUME} | {
     *("data.path", "data.sheet", "data.encoding", "data.skip_invalid", "mix.path"),
+    "data.header_row",
     *("train.precision", "order.epochs", "decode.batch_size"),
 }
 

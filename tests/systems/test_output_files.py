@@ -19,7 +19,7 @@ from tests import tiny
 
 
 def generate(source, output, **options):
-    file, system = InputFile(source, FileOptions(**options)), CopySystem()
+    file, system = InputFile(source, FileOptions(**options).for_generating()), CopySystem()
     system = guarded(system, "off", Knowledge(), always_check=True)
     with open_output(str(output), str(source), overwrite=True) as opened:
         opened.prepare(file)
@@ -68,6 +68,29 @@ def test_a_skipped_row_keeps_its_line_and_every_output_can_be_scored(tmp_path, s
     options = FileOptions(skip_invalid=True)
     texts = read_predictions(output, list(read_records(source, options)), options, skipped={1})
     assert texts == ["A n 1 2", "=C n 3"]
+
+
+@pytest.mark.parametrize("suffix", [".txt", ".jsonl"])
+@pytest.mark.parametrize("bad_row", ["", ",9,x\n"])
+def test_rows_with_the_same_data_each_get_a_text_and_are_scored_as_one(tmp_path, suffix, bad_row):
+    source = saved(tmp_path / "a.csv", f"item,n,ref\nA,1,a\nB,2,b\n{bad_row}A,1,c\n")
+    output = generate(source, tmp_path / f"b{suffix}", skip_invalid=True)
+    assert len(output.read_text().splitlines()) == 3 + bool(bad_row)
+    records = list(read_records(source, FileOptions(skip_invalid=True)))
+    assert read_predictions(output, records, skipped={2} if bad_row else ()) == ["A n 1", "B n 2"]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_two_header_rows_and_notes_come_back_and_read_the_same(tmp_path, suffix):
+    source = saved(tmp_path / "a.csv", "item,size,\n,a,b\nKitchen,,\nMug,8,9\nTotal,8,9\n")
+    [record] = read_records(output := generate(source, tmp_path / f"b{suffix}"))
+    assert record.facts == (("Mug", "size a", "8"), ("Mug", "size b", "9"))
+    assert record.references == ("Mug size a 8 Mug size b 9",)
+    assert [row.label for row in InputFile(output, FileOptions()).table.rows] == [
+        "Kitchen",
+        "Mug",
+        "Total",
+    ]
 
 
 def test_a_formula_in_a_text_stays_text(tmp_path):

@@ -86,6 +86,8 @@ class InputFile:
         piped = self.path == STANDARD_INPUT
         self._suffix = _piped_suffix(options) if piped else self.path.suffix.lower()
         read_table = _TABLES.get(self._suffix)
+        if not read_table:
+            options.refuse(describe(self.path), "header_row")
         self.table = read_table(self.path, options) if read_table else None
 
     def hold_rows(self) -> None:
@@ -124,7 +126,7 @@ class InputFile:
             if isinstance(entry, Record):
                 valid += 1
             elif not self.options.skip_invalid:
-                raise UserError(f"{entry} To go on without it, add --skip_invalid.")
+                raise UserError(f"{entry} --skip_invalid would leave out every such record.")
             elif (skipped := skipped + 1) <= _MOST_WARNINGS:
                 _logger.warning("Skipping %s", entry)
             yield entry

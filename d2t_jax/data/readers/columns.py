@@ -4,29 +4,55 @@ import difflib
 import functools
 import logging
 import re
-from collections.abc import Iterable, Sequence
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
 
 from d2t_jax.data.readers.lines import Malformed, within_limits
 from d2t_jax.data.readers.options import FileOptions
-from d2t_jax.data.readers.table import TEXT_COLUMNS, plain
+from d2t_jax.data.readers.table import (
+    ERROR_VALUE,
+    NUMBER,
+    TEXT_COLUMNS,
+    are_numbers,
+    is_value,
+    plain,
+)
 from d2t_jax.data.records import Fact, Record
 
 GENERATED_COLUMN = "generated_text"
 """What `generate` adds beside a column of texts. It is never read as a fact."""
+SAMPLE = 1_000
+"""This many first rows decide what kind of values a column holds."""
+_TARGETS = ("target", "targets")
 
 _logger = logging.getLogger(__name__)
 _plain = functools.lru_cache(maxsize=4096)(plain)
 
+Sample = Mapping[str, Sequence[str]]
+"""The first cells of each column, by its name."""
+
 
 class Columns:
-    def __init__(self, names: Sequence[str], options: FileOptions, are_all: bool = True) -> None:
+    def __init__(
+        self,
+        names: Sequence[str],
+        options: FileOptions,
+        are_all: bool = True,
+        sample: Sample | None = None,
+        units: Mapping[str, str] | None = None,
+    ) -> None:
         """`names` are the header's, or those of a first object, which later ones may add to."""
         check_distinct(names)
         for name in options.columns if options.insists_on("columns") else ():
             find_column(names, name, "--columns", are_all)
-        self.text = text_column(names, options, are_all)
-        self._texts = {_plain(self.text)} if self.text else set(TEXT_COLUMNS)
+        self._sample, self._units = sample or {}, units or {}
         self._ranks = {_plain(name): rank for rank, name in enumerate(options.columns)}
+        self._options = options
+        self._gaps: dict[tuple[str, str], bool] = {}
+        self.text = text_column(names, options, are_all, sample)
+        self._texts = {_plain(self.text)} if self.text else set(TEXT_COLUMNS)
+        if not self.text:
+            self._texts -= {*map(_plain, names), *self._ranks}
         others = [name for name in names if self._is_data(name)]
         if options.subject_column:
             others = [str(find_column(others, options.subject_column, "--subject_column"))]
@@ -40,6 +66,13 @@ class Columns:
         _logger.info(
             "%s: the subject is %r, %s, and the facts are: %s.", source, self.subject, text, facts
         )
+        texts = [cell for cell in self._sample.get(self.text or "", ()) if cell]
+        if texts and not any(" " in x or not x.isascii() for x in texts):
+            _logger.warning(
+                "%s: %r is read as the text, but holds single words such as %r. If it is a fact, "
+                "name it in --columns.",
+                *(source, self.text, texts[0][:30]),
+            )
 
     def is_attribute(self, name: str) -> bool:
         chosen = not self._ranks or _plain(name) in self._ranks
@@ -50,17 +83,18 @@ class Columns:
 
     def record(self, cells: Iterable[tuple[str, str]]) -> Record:
         """From names and values. A name may come several times, and an empty value says nothing."""
-        filled = [(name, text) for name, value in cells if (text := value.strip())]
+        filled = [
+            (name, text)
+            for name, value in cells
+            if (text := value.strip()) and not self._is_gap(name, text)
+        ]
         subjects = [value for name, value in filled if _plain(name) == _plain(self.subject)]
         if len(subjects) != 1:
-            raise Malformed(
-                f"the row needs one value under {self.subject!r}, its subject. Fill it in, or "
-                "name another --subject_column."
-            )
+            raise Malformed(self._without_subject())
         said = [(name, value) for name, value in filled if self.is_attribute(name)]
         said.sort(key=lambda cell: self._ranks.get(_plain(cell[0]), 0))
         facts = tuple(
-            Fact(subjects[0], as_predicate(name), value)
+            Fact(subjects[0], as_predicate(name), _with_unit(value, self._units.get(name)))
             for name, value in said or [(self.subject, subjects[0])]
         )
         texts = tuple(value for name, value in filled if _plain(name) in self._texts)
@@ -69,6 +103,49 @@ class Columns:
 
     def _is_data(self, name: str) -> bool:
         return bool(name.strip()) and _plain(name) not in self._texts and not is_generated(name)
+
+    def _is_gap(self, name: str, value: str) -> bool:
+        if self._options.is_missing(value):
+            return True
+        if is_value(value):
+            return False
+        if (name, value) not in self._gaps:
+            self._gaps[name, value] = self.reads(name) and self._judge_placeholder(name, value)
+        return self._gaps[name, value]
+
+    def _judge_placeholder(self, name: str, value: str) -> bool:
+        """Whether it states nothing in this column. The answer is logged."""
+        cells, found = self._sample.get(name, ()), f"The column {name!r} holds {value!r}"
+        flag = f"--missing={shlex.quote(value)}"
+        if self.is_attribute(name) and are_numbers(cells):
+            _logger.info("%s among numbers. Such a cell states nothing.", found)
+            return True
+        # NA is also Namibia and North America, so it takes numbers to tell.
+        is_alone = cells and not any(map(is_value, cells)) and value.lower() != "na"
+        if ERROR_VALUE.fullmatch(value) or (is_alone and name != self.subject):
+            _logger.warning("%s, which states nothing. To confirm that, give %s.", found, flag)
+            return True
+        _logger.warning("%s, which is read as typed. If it means no value, give %s.", found, flag)
+        return False
+
+    def _without_subject(self) -> str:
+        problem = f"the row needs one value under {self.subject!r}, its subject."
+        rows = [row for row in zip(*self._sample.values(), strict=True) if any(row)]
+        blanks = {x: sum(not row[place] for row in rows) for place, x in enumerate(self._sample)}
+        full = [name for name, count in blanks.items() if not count and self._is_data(name)]
+        if count := blanks.get(self.subject):
+            problem += f" It is blank in {count:,} of the first {len(rows):,} rows."
+        other = f"--subject_column={shlex.quote(full[0])}" if full else "another --subject_column"
+        return (
+            f"{problem} Fill it in on every row, a product's variants too, or name a column that "
+            f"is never blank: give {other}."
+        )
+
+
+def _with_unit(value: str, unit: str | None) -> str:
+    if not unit or not NUMBER.fullmatch(value) or unit in value:
+        return value
+    return unit + value if unit in "$£¥" else value + unit if unit in "%°" else f"{value} {unit}"
 
 
 @functools.lru_cache(maxsize=4096)
@@ -93,19 +170,38 @@ def check_distinct(names: Sequence[str]) -> None:
         seen.add(_plain(name))
 
 
-def text_column(names: Sequence[str], options: FileOptions, are_all: bool = True) -> str | None:
-    if wanted := options.text_column:
-        if options.insists_on("text_column"):
-            return find_column(names, wanted, "--text_column", are_all) or wanted
-        if _plain(wanted) in map(_plain, names) or not are_all:
-            return find_column([*names, wanted], wanted, "--text_column")
-    usual = [name for name in names if _plain(name) in TEXT_COLUMNS]
+def text_column(
+    names: Sequence[str], options: FileOptions, are_all: bool = True, sample: Sample | None = None
+) -> str | None:
+    """A column that the options name as the subject or as a fact is never taken by default."""
+    facts = set(map(_plain, [options.subject_column or "", *options.columns]))
+    wanted = options.text_column
+    if wanted and options.insists_on("text_column"):
+        return find_column(names, wanted, "--text_column", are_all) or wanted
+    if options.insists_on("columns") and _plain(wanted or "") in facts:
+        wanted = None
+    if wanted and _plain(wanted) in map(_plain, names):
+        return find_column(names, wanted, "--text_column")
+
+    def holds_texts(name: str) -> bool:
+        # A target may be a sales figure. A reference may be a code, if the run's text was another.
+        is_doubtful = _plain(name) in _TARGETS or bool(wanted)
+        cells = list(filter(is_value, (sample or {}).get(name, ())))
+        if is_doubtful and cells and 2 * sum(map(_is_sentence, cells)) < len(cells):
+            return False
+        return _plain(name) in (*TEXT_COLUMNS, *_TARGETS) and _plain(name) not in facts
+
+    usual = list(filter(holds_texts, names))
     if len(usual) > 1:
         raise Malformed(
             f"{usual[0]!r} and {usual[1]!r} could both hold the text. Keep one, or name one with "
             "--text_column."
         )
-    return usual[0] if usual else None
+    return usual[0] if usual else None if are_all else wanted
+
+
+def _is_sentence(cell: str) -> bool:
+    return len(cell.split()) > 2 or cell.endswith((".", "!", "。"))
 
 
 def find_column(names: Sequence[str], wanted: str, flag: str, are_all: bool = True) -> str | None:

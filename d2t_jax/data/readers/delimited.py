@@ -1,5 +1,6 @@
 """Tables of delimited text."""
 
+import contextlib
 import csv
 import itertools
 import math
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from d2t_jax.data.readers.lines import error_at, read_lines
 from d2t_jax.data.readers.options import FileOptions
-from d2t_jax.data.readers.table import HEAD, NO_HEADER, Row, Table, find_header
+from d2t_jax.data.readers.table import HEAD, Row, Table, find_header, table_of
 
 # In order of preference: a comma is the likeliest to be part of a value.
 _DELIMITERS = "\t;,|"
@@ -20,15 +21,11 @@ FORMULA = re.compile(r"(?![+-][\d.,% ]*$)(?:\s*[=+@-]|[\t\r])")
 
 def read_table(path: Path, options: FileOptions) -> Table:
     lines = read_lines(path, options.encoding)
-    first = list(itertools.islice(lines, HEAD))
-    delimiter = min(_DELIMITERS, key=lambda each: _misfit(first, each, options))
-    if (index := find_header(_roughly(first, delimiter), options)) is None:
-        raise error_at(path, 1, NO_HEADER)
+    first = list(itertools.islice(lines, HEAD + max(options.header_row, default=0)))
+    heads = {delimiter: _roughly(first, delimiter) for delimiter in _DELIMITERS}
+    delimiter = min(heads, key=lambda each: _misfit(heads[each], options))
     rows = _rows(path, itertools.chain(first, lines), delimiter)
-    *above, header = itertools.islice(rows, index + 1)
-    if header.fault:
-        raise error_at(path, header.line, header.fault)
-    return Table(path, above, header, rows, delimiter)
+    return table_of(path, rows, heads[delimiter], options, delimiter)
 
 
 def read_rows(
@@ -80,30 +77,38 @@ def _rows(
             fault = f"the row is not valid CSV ({error}). {QUOTING}"
             if skipped + reader.line_num > line:  # An open quote has swallowed the next rows.
                 raise error_at(path, line, fault) from None
-            yield Row(line, [latest.rstrip("\n")], fault)
+            text = latest.rstrip("\n")
+            if delimiter == "\t":  # Many programs write TSV with no quoting, as in "Big" one.
+                yield Row(line, list(map(_unquoted, text.split("\t"))))
+            else:
+                yield Row(line, [text], fault)
         else:
             if cells is None:
                 return
             yield Row(line, cells)
 
 
-def _misfit(lines: Sequence[str], delimiter: str, options: FileOptions) -> float:
-    """How much of the file's beginning is no table, if this is its delimiter."""
-    rows = _roughly(lines, delimiter)
-    if (index := find_header(rows, options)) is None:
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if re.fullmatch(r'"(?:[^"]|"")*"', cell) else cell
+
+
+def _misfit(rows: Sequence[Row], options: FileOptions) -> float:
+    """How much of the file's beginning is no table, if it is split into these cells."""
+    if not (lines := find_header(rows, options)):
         return math.inf
-    width, below = rows[index].width, [row for row in rows[index + 1 :] if row.filled]
+    rows = [row for row in rows if row.filled and not row.is_comment]
+    width = max((row.width for row in rows if row.line in lines), default=math.inf)
+    below = [row for row in rows if row.line > lines[-1]]
     ragged = sum(row.width > width or len(row.cells) == 1 < width for row in below)
-    return 2 * ragged + sum(row.filled > 0 for row in rows[:index])
+    return 2 * ragged + sum(row.line < lines[0] for row in rows) + (width < 2) / 2
 
 
 def _roughly(lines: Sequence[str], delimiter: str) -> list[Row]:
     """Under a wrong delimiter, quotes are out of place, and that is no error."""
-    rows: list[Row] = []
+    rows, line = [], 1
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    try:
+    with contextlib.suppress(csv.Error):  # The strict reading reports it, in its turn.
         for cells in reader:
-            rows.append(Row(reader.line_num, cells))
-    except csv.Error:
-        pass  # The strict reading reports it, in its turn.
+            rows.append(Row(line, cells))
+            line = reader.line_num + 1
     return rows

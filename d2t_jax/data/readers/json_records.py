@@ -124,7 +124,8 @@ class Objects:
                 self._options.refuse(self._source, "text_column")
             return within_limits(slots.without_placeholders(_record(value, facts, self._fields)))
         if self._columns is None:
-            self._columns = Columns(list(value), self._options, are_all=False)
+            sample = {name: [each] for name, each in value.items() if isinstance(each, str)}
+            self._columns = Columns(list(value), self._options, are_all=False, sample=sample)
             self._columns.announce(self._source, list(value))
         return flat_record(value, self._columns)
 

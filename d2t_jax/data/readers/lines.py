@@ -1,5 +1,6 @@
 """What every reader needs: a file's lines, the limits of a record, and errors with a place."""
 
+import codecs
 import contextlib
 import io
 import re
@@ -42,6 +43,10 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
     """Streams a file's lines, whatever their endings, without a byte-order mark."""
     wrong, number = f"this is not {encoding or 'UTF-8'} text", 0
     with open_bytes(path) as raw:
+        is_other = not codecs.lookup(encoding or "utf-8").name.startswith("utf-8")
+        if is_other and raw.peek(3).startswith(codecs.BOM_UTF8):
+            problem = f"the file is marked as UTF-8, not {encoding}. Leave out --encoding."
+            raise error_at(path, 1, problem)
         file = io.TextIOWrapper(raw, encoding or "utf-8", errors="surrogateescape")
         try:
             for number, line in enumerate(file, 1):

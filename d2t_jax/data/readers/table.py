@@ -1,8 +1,10 @@
-"""Rows of cells below a header, which may have a title above it."""
+"""A table as its file has it, and the rule that finds its header. docs/tables.md has examples."""
 
 import dataclasses
+import functools
+import itertools
+import logging
 import re
-import statistics
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,15 +13,29 @@ from d2t_jax.data.readers.lines import Malformed, error_at
 from d2t_jax.data.readers.options import FileOptions
 from d2t_jax.errors import UserError
 
+_logger = logging.getLogger(__name__)
+
 HEAD = 100
-"""The header is among this many first rows."""
+"""The header is looked for among this many first rows."""
 TEXT_COLUMNS = ("text", "ref", "reference", "texts", "refs", "references")
-_USUAL_NAMES = {"name", "id", "subject", *TEXT_COLUMNS}
-_NUMBER = re.compile(r"\s*[-+$€£]?\d[\d.,/%-]*\s*")
-_GAPS = {"n/a", "nan", "none", "null", "tbd", "tba", "unknown", "free"}
-NO_HEADER = (
-    "no row names two columns or more. Begin with a header such as name,price,text, and separate "
-    "the cells by commas, semicolons or tabs."
+PLACEHOLDERS = {"na", "n/a", "n.a.", "nan", "null", "-", "--", "–", "—", "?", "\\n"}
+"""What people and programs put in a cell that has no value, in lower case."""
+ERROR_VALUE = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!)")
+NUMBER = re.compile(r"[-+−]?[$€£¥]?\d[\d.,/-]*(?:[eE][-+]?\d+)?")
+_AMOUNT = re.compile(rf"{NUMBER.pattern}(?:[ :'\xa0\u202f]\d[\d.,:]*)*\s?[^\d\s]{{0,5}}")
+_YEAR = re.compile(r"(?:1\d|20)\d\d")
+_COMMENT = re.compile(
+    r"(?:#+ +(?!of\b|\d+$)\S|#[A-Za-z][a-z]+:? \w).*"
+)  # Not "# of pages" or "#1".
+NAMING = re.compile(r"product|item|subject|sku|id|title|.*name")
+"""The usual names of a column of subjects, as `plain` spells them."""
+_NO_SUBJECT = ("", "-", "unit", "units")
+_UNIT = re.compile(
+    r"[(\[].+[)\]]|[%‰$€£¥]|°.?|\w{1,4}[²³]|\w{1,4}/\w{1,4}[²³]?|[kcmµμn]?[gml]|[kmg]?(?:wh?|hz)"
+    r"|[kmgt]b|m?a|mah|k?v|t|oz|lbs?|in|ft|mi|m2|m3|sqm|m?s|sec|h|mph|rpm|kcal|k?pa|bar|psi|db|pcs"
+    r"|eur|usd|gbp|chf|jpy|(?:kilo|centi|milli)?(?:gram|met(?:re|er)|lit(?:re|er))s?|inches|feet"
+    r"|(?:euro|dollar|pound|mile|second|minute|hour|day|week|month|year|watt|volt)s|percent",
+    re.IGNORECASE,
 )
 
 
@@ -29,14 +45,31 @@ class Row(NamedTuple):
     fault: str = ""
     """Why it cannot be read, and the cure."""
 
+    def cell(self, place: int) -> str:
+        return " ".join(self.cells[place].split()) if 0 <= place < len(self.cells) else ""
+
+    @property
+    def places(self) -> list[int]:
+        """Those of its cells that are not empty."""
+        return [place for place, cell in enumerate(self.cells) if cell.strip()]
+
     @property
     def filled(self) -> int:
-        return sum(bool(cell.strip()) for cell in self.cells)
+        return len(self.places)
 
     @property
     def width(self) -> int:
         """Up to its last cell that is not empty."""
-        return max((place for place, x in enumerate(self.cells, 1) if x.strip()), default=0)
+        return max(self.places, default=-1) + 1
+
+    @property
+    def label(self) -> str:
+        """Its first cell that is not empty."""
+        return next(filter(None, map(str.strip, self.cells)), "")
+
+    @property
+    def is_comment(self) -> bool:
+        return bool(self.cells and _COMMENT.fullmatch(self.cells[0]))
 
 
 class Sheet(NamedTuple):
@@ -46,7 +79,7 @@ class Sheet(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Table:
-    """As its file has it, with its spaces and empty rows."""
+    """It keeps the file's spaces and empty rows, so that it can be written back."""
 
     path: Path
     above: list[Row]
@@ -54,13 +87,30 @@ class Table:
     rows: Iterable[Row]
     delimiter: str = ","
     sheet: Sheet | None = None
+    subheader: Sequence[Row] = ()
+    """The header's second row, after any rows that lie between the two."""
+
+    @functools.cached_property
+    def _columns(self) -> list[tuple[str, str]]:
+        return _joined(self.header, self.subheader[-1] if self.subheader else Row(0, []))
+
+    @functools.cached_property
+    def names(self) -> list[str]:
+        return [name for name, _ in self._columns]
 
     @property
-    def names(self) -> list[str]:
-        return [" ".join(name.split()) for name in self.header.cells[: self.header.width]]
+    def units(self) -> dict[str, str]:
+        return {name: unit for name, unit in self._columns if unit}
+
+    @property
+    def row_word(self) -> str:
+        return "row" if self.sheet else "line"
 
     def error(self, line: int, problem: str | Malformed) -> UserError:
-        return error_at(self.path, line, problem, "row" if self.sheet else "line")
+        return error_at(self.path, line, problem, self.row_word)
+
+    def warn(self, line: int, remark: str) -> None:
+        _logger.warning("%s", self.error(line, remark))
 
 
 def plain(name: str) -> str:
@@ -68,40 +118,211 @@ def plain(name: str) -> str:
     return re.sub(r"[\s_]", "", name).casefold()
 
 
-def find_header(head: Sequence[Row], options: FileOptions) -> int | None:
-    """The index of the first row that is no title."""
+def is_value(cell: str) -> bool:
+    return bool(cell) and cell.lower() not in PLACEHOLDERS and not ERROR_VALUE.fullmatch(cell)
+
+
+def is_amount(cell: str) -> bool:
+    """Whether it is a number, a date or a time, perhaps with a short unit."""
+    return bool(_AMOUNT.fullmatch(cell))
+
+
+def are_numbers(cells: Iterable[str]) -> bool:
+    """Whether it is a column of numbers: half of its values or more are."""
+    values = list(filter(is_value, cells))
+    return 2 * sum(map(is_amount, values)) >= len(values) > 0
+
+
+def number_among(names: Iterable[str]) -> str | None:
+    """A header has no numbers, although a year can name a column."""
+    return next((x for x in names if NUMBER.fullmatch(x) and not _YEAR.fullmatch(x)), None)
+
+
+def find_header(head: Sequence[Row], options: FileOptions) -> tuple[int, ...]:
+    """The lines of the header's one or two rows, or none if no row can be a header."""
+    if lines := options.header_row:
+        rows = [row for row in head if row.filled and row.line >= lines[0]]
+        is_there = {row.line for row in rows}.issuperset(lines)
+        return lines if is_there and (len(lines) > 1 or _has_columns(rows)) else ()
+    rows = [row for row in head if row.filled and not row.is_comment]
+    starts = [index for index in range(len(rows)) if _has_columns(rows[index:])]
+    if not starts:
+        return ()
+    chosen, empty = starts[0], [row.line for row in head if not row.filled]
+    for index in starts[1:]:
+        # Three rows of three cells are a table, and no title.
+        if _has_two_rows(rows[chosen:]) or sum(row.filled > 2 for row in rows[:index]) > 2:
+            break
+        is_apart = any(rows[chosen].line < line < rows[index].line for line in empty)
+        if _ends_title(rows[:index], rows[index:], is_apart):
+            chosen = index
+    # Columns that the user has named outweigh the rule.
     given = {plain(x) for x in (options.subject_column, options.text_column, *options.columns) if x}
-    filled = {index: row for index, row in enumerate(head) if row.filled}
-    names = {index: set(map(plain, row.cells)) for index, row in filled.items()}
-    for index, row in filled.items():
-        if given and given <= names[index] and row.filled > 1:
-            return index
-    for index, row in filled.items():
-        if "mr" in names[index] or (row.filled > 1 and names[index] & _USUAL_NAMES):
-            return index
-        below = [each for other, each in filled.items() if other > index]
-        if not _is_title(row, below, is_apart=bool(below) and index + 1 not in filled):
-            return index
-    return None
+    for index in (chosen, *starts, chosen):
+        header = rows[index : index + 1 + _has_two_rows(rows[index:])]
+        if given <= {plain(name) for name, _ in _joined(header[0], header[-1])}:
+            break
+    return tuple(row.line for row in header)
 
 
-def _is_title(row: Row, below: Sequence[Row], is_apart: bool) -> bool:
-    """It has far fewer cells than the table, or looks like a title with a header below it."""
-    if row.filled == 1:
+def table_of(
+    path: Path,
+    rows: Iterable[Row],
+    head: Sequence[Row],
+    options: FileOptions,
+    delimiter: str = ",",
+    sheet: Sheet | None = None,
+) -> Table:
+    """Splits `rows` at the header, which is found in `head`, and says what it skips or joins."""
+    rows = iter(rows)
+    table = Table(path, [], Row(1, []), rows, delimiter, sheet)
+    lines = find_header(head, options)
+    top: list[Row] = []
+    while lines and (not top or top[-1].line < lines[-1]) and (row := next(rows, None)):
+        top.append(row)
+    header = [row for row in top if lines[0] <= row.line <= lines[-1]]
+    if not header:
+        if options.header_row:
+            problem = "this row names no columns. Check --header_row, which counts from 1."
+            raise table.error(options.header_row[-1], problem)
+        raise table.error(
+            1,
+            "no row names two columns or more. Begin with a header such as name,price,text"
+            + ("." if sheet else ", and separate the cells by commas, semicolons or tabs."),
+        )
+    if header[0].fault:
+        raise table.error(header[0].line, header[0].fault)
+    above = [row for row in top if row.line < lines[0]]
+    table = dataclasses.replace(table, above=above, header=header[0], subheader=header[1:])
+    if not options.header_row:
+        _check_rivals(table, head, options)
+        _explain(table)
+    return table
+
+
+def _has_columns(rows: Sequence[Row]) -> bool:
+    """A row of one cell is a title, unless the table has only one column to name."""
+    first = rows[0]
+    if first.filled > 1 or plain(first.label) == "mr":
         return True
-    usual = statistics.median_high([each.filled for each in below] or [row.filled])
-    if row.filled == 2 and usual >= 4 - is_apart:
-        return True
-    is_wordy = any(len(cell.split()) > 2 or cell.rstrip().endswith(":") for cell in row.cells)
-    return (is_apart or is_wordy or row.filled < usual) and _begins_with_names(below)
+    return first.places == [1] and len(rows) > 1 and rows[1].places == [0, 1]
 
 
-def _begins_with_names(rows: Sequence[Row]) -> bool:
-    """Whether the first has no number, but a word above a column of numbers."""
-    if len(rows) < 2 or any(map(_NUMBER.fullmatch, rows[0].cells)):
+def _size(row: Row) -> int:
+    """How many columns it could name. A header's first cell is often left empty."""
+    return len(set(map(row.cell, row.places))) + (row.places[0] > 0)
+
+
+def _ends_title(above: Sequence[Row], rows: Sequence[Row], is_apart: bool) -> bool:
+    """Whether the first of `rows` has no number, and is a better header than any row above."""
+    row, *below = rows
+    widest = max(map(_size, above))
+    if _size(row) < widest or number_among(map(row.cell, row.places)):
         return False
-    columns = zip(*(row.cells for row in rows), strict=False)
-    return any(
-        len(plain(first)) > 2 and plain(first) not in _GAPS and all(map(_NUMBER.fullmatch, others))
-        for first, *others in columns
+    if _size(row) == widest:
+        named = [x for x in (*above, row) if NAMING.fullmatch(plain(x.label))]
+        return named == [row] and bool(_above_numbers(row, below))
+    if not {"mr", *TEXT_COLUMNS}.isdisjoint(map(plain, row.cells)):
+        return True
+    has_wide_rows = any(x.width > above[-1].width or _size(x) > widest for x in below)
+    return has_wide_rows and (is_apart or bool(_above_numbers(row, below)))
+
+
+def _above_numbers(row: Row, below: Sequence[Row]) -> set[int]:
+    """The places where it has a word above a column of numbers."""
+    words = [x for x in row.places if is_value(row.cell(x)) and not is_amount(row.cell(x))]
+    return {place for place in words if are_numbers(each.cell(place) for each in below)}
+
+
+def _has_two_rows(rows: Sequence[Row]) -> bool:
+    """Whether the second row has no subject and no number, and completes the first."""
+    if len(rows) < 3 or number_among(map(rows[1].cell, rows[1].places)):
+        return False
+    upper, lower, *below = rows
+    first = min(row.places[0] for row in rows[:3])
+    has_subject = plain(lower.cell(first)) not in (*_NO_SUBJECT, plain(upper.cell(first)))
+    if has_subject and upper.cell(first):
+        return False
+    places = [place for place in lower.places if place > first]
+    fills_gap = any(upper.cell(x) in ("", upper.cell(x - 1)) for x in places)
+    numeric = _above_numbers(lower, below)
+    if not has_subject:
+        news = [x for x in places if plain(lower.cell(x)) not in ("-", plain(upper.cell(x)))]
+        is_unit = [x in numeric or _UNIT.fullmatch(lower.cell(x)) for x in news]
+        return bool(news) and ((fills_gap and lower.cell(first) == "") or all(is_unit))
+    # The upper row has only the names of groups, and the lower one is a whole header.
+    repeats = len(set(map(lower.cell, places))) < len(places)
+    return fills_gap and bool(numeric or repeats)
+
+
+def _joined(upper: Row, lower: Row) -> list[tuple[str, str]]:
+    """Each column's name and unit. An upper name also holds for the empty cells to its right."""
+    width = max(upper.width, lower.width)
+    tops, lows = ([row.cell(place) for place in range(width)] for row in (upper, lower))
+    are_spelled_out = any(x and x == y for x, y in itertools.pairwise(tops))
+    for place in range(1, width):
+        if not (are_spelled_out or tops[place]) and lows[place] and lows[place - 1]:
+            tops[place] = tops[place - 1]
+    columns = []
+    for place, (top, low) in enumerate(zip(tops, lows, strict=True)):
+        is_first = bool(top) and not any(tops[:place])
+        if plain(low) in (plain(top), "-") or (is_first and plain(low) in _NO_SUBJECT):
+            low = ""
+        if top and _UNIT.fullmatch(low) and tops.count(top) == 1:
+            columns.append((top, low.strip("()[] ")))
+        else:
+            columns.append((f"{top} {low}".strip(), ""))
+    return columns
+
+
+def _check_rivals(table: Table, head: Sequence[Row], options: FileOptions) -> None:
+    """Stops where another row is as likely to be the header, and warns where it might be."""
+    header, start = table.header, [table.header, *table.subheader][-1].line
+    below = [row for row in head if row.filled and row.line > start and not row.is_comment]
+    is_certain = options.subject_column or _above_numbers(header, below)
+    last = table.above[-1] if table.above else Row(0, [])
+    if last.is_comment and last.filled == header.filled > 1 and not is_certain:
+        raise _either(table, last, header)
+    after_empty = {row.line + 1 for row in head if not row.filled}
+    for index, row in enumerate(below):
+        is_apart = row.line in after_empty
+        if not (is_apart or index == 0) or row.filled < max(header.filled, 2):
+            continue
+        places = _above_numbers(row, below[index + 1 :])
+        is_repeat = list(map(plain, row.cells)) == list(map(plain, header.cells))
+        if places and not is_repeat and not any(map(is_amount, row.cells)):
+            has_data = any(is_amount(x.cell(place)) for x in below[:index] for place in places)
+            if is_apart and not (has_data or options.subject_column):
+                raise _either(table, header, row)
+            table.warn(
+                row.line,
+                "this is read as a record, although it has words where the rows below have "
+                f"numbers. If it is the header of your data, give --header_row={row.line}.",
+            )
+            return
+
+
+def _explain(table: Table) -> None:
+    header = table.header
+    if title := next((row for row in table.above if row.filled), None):
+        table.warn(
+            header.line,
+            f"this is read as the header. What is above it, from {title.label[:40]!r} "
+            f"in {table.row_word} {title.line}, is skipped as a title or a comment. If that is "
+            "wrong, give the header's row or two rows with --header_row.",
+        )
+    if table.subheader:
+        names = [f"{x} in {table.units[x]}" if x in table.units else x for x in table.names if x]
+        table.warn(
+            table.subheader[-1].line,
+            f"this is joined to the header, so the columns are: {', '.join(names[:30])}. If it is "
+            f"a row of data, give --header_row={header.line}.",
+        )
+
+
+def _either(table: Table, one: Row, other: Row) -> UserError:
+    return table.error(
+        one.line,
+        f"both this and {table.row_word} {other.line} could be the header. Give "
+        f"--header_row={one.line} or --header_row={other.line}.",
     )

@@ -1,25 +1,35 @@
 """The records of a table. Its header says whether a row is a record, a fact, an MR or a pair."""
 
+import collections
 import dataclasses
-import logging
+import itertools
 import re
 from collections.abc import Callable, Iterator
 
-from d2t_jax.data.readers.columns import Columns, check_distinct, is_generated, text_column
+from d2t_jax.data.readers.columns import SAMPLE, Columns, check_distinct, is_generated, text_column
 from d2t_jax.data.readers.delimited import QUOTING, from_cell
 from d2t_jax.data.readers.fields import TEXT_NAMES, Fields
 from d2t_jax.data.readers.lines import Malformed, describe, within_limits
 from d2t_jax.data.readers.options import FileOptions
 from d2t_jax.data.readers.slots import parse_mr
-from d2t_jax.data.readers.table import Row, Table, plain
+from d2t_jax.data.readers.table import (
+    ERROR_VALUE,
+    NAMING,
+    Row,
+    Table,
+    is_amount,
+    number_among,
+    plain,
+)
 from d2t_jax.data.records import Entry, Fact, Record
 from d2t_jax.errors import UserError
 
-_logger = logging.getLogger(__name__)
-
-_NUMBER = re.compile(r"(?!(?:1\d|20)\d\d$)[-+$€£]?\d[\d.,/-]*")  # A year can name a column.
 _NO_ROW = re.compile(r"(?:```\w*|\x1a)?")  # Nothing, a fence of Markdown, or DOS's end of file.
 _INDEX = ("", "unnamed:0")  # What pandas puts above its row numbers.
+_TOTAL = re.compile(r"(?:(?:grand|sub)[ -]?)?(?:totals?|sum)\s*(?:[(:].*)?", re.IGNORECASE)
+_LIKE_TOTAL = re.compile(r"(?:grand |sub-?)?totals?\b.*|.* total|average", re.IGNORECASE)
+_RAGGED = "the row does not have the header's number of cells. Check that none has shifted."
+_MOST_WARNINGS = 20
 
 Cells = dict[str, str]
 
@@ -27,9 +37,22 @@ Cells = dict[str, str]
 def table_entries(table: Table, options: FileOptions) -> Iterator[Entry]:
     """Rows with a text and the same data are one record, in the place of the first of them."""
     try:
-        return _reader_of(table.names, options)(table, options)
+        entries = (read := _reader_of(table.names, options))(table, options)
     except Malformed as problem:
         raise table.error(table.header.line, problem) from None
+    return entries if read is _wide else (_without_gaps(x, table, options) for x in entries)
+
+
+def _without_gaps(entry: Entry, table: Table, options: FileOptions) -> Entry:
+    """Where a row is a fact or an MR, only --missing says which values state nothing."""
+    if isinstance(entry, UserError) or not entry.facts:
+        return entry
+    facts = tuple(fact for fact in entry.facts if not options.is_missing(fact.object))
+    if error := next((x for fact in facts for x in fact if ERROR_VALUE.fullmatch(x)), None):
+        return table.error(entry.rows[0], f"a cell holds {error}. Mend it, or add it to --missing.")
+    if not facts:
+        return table.error(entry.rows[0], "--missing leaves the record no fact. Give it one.")
+    return entry if len(facts) == len(entry.facts) else dataclasses.replace(entry, facts=facts)
 
 
 def has_row_records(header: list[str], options: FileOptions) -> bool:
@@ -47,16 +70,79 @@ def _reader_of(header: list[str], options: FileOptions) -> Callable[..., Iterato
 
 
 def _wide(table: Table, options: FileOptions) -> Iterator[Entry]:
-    names = _without_index(table.names)
-    if not options.subject_column and (numbers := list(filter(_NUMBER.fullmatch, names))):
+    is_certain = options.subject_column or options.header_row
+    if not is_certain and (number := number_among(table.names)):
         raise Malformed(
-            f"this row is read as the header, but {numbers[0]!r} looks like a value. Add a header, "
-            "or give --subject_column if this is it."
+            f"this row is read as the header, but {number!r} looks like a value. Add a header, or "
+            "give the number of its row with --header_row."
         )
-    columns = Columns(names, options)
+    rows = _data_rows(table)
+    first = list(itertools.islice(rows, SAMPLE))
+    usual = [row for row in first if not (row.fault or _not_a_record(row, table))]
+    names = _with_ids(table, usual, options)
+    sample = {name: [x.cell(place) for x in usual] for place, name in enumerate(names) if name}
+    columns = Columns(names, options, sample=sample, units=table.units)
     columns.announce(describe(table.path), names)
-    entries = _by_row(table, options, lambda cells: columns.record(cells.items()))
-    return _merged(entries) if columns.text else entries
+    rows = itertools.chain(first, rows)
+    if any(map(columns.is_attribute, names)):
+        rows = _without_notes(table, rows)
+    entries = (
+        _read_row(table, row, names, options, lambda cells: columns.record(cells.items()))
+        for row in rows
+    )
+    return _merged(entries) if columns.text and options.merges_rows else entries
+
+
+def _with_ids(table: Table, rows: list[Row], options: FileOptions) -> list[str]:
+    """The names of the columns. A first column without one holds the subjects or row numbers."""
+    names = _without_index(table.names)
+    place = min((row.places[0] for row in rows), default=0)
+    if not rows or place + 1 >= len(names) or any(names[: place + 1]):
+        return names
+    name = "row" if "id" in map(plain, names) else "id"
+    cells = [row.cell(place) for row in rows]
+    counts_rows = cells[0] == "0" or cells == [str(n) for n in range(1, len(cells) + 1)]
+    is_index = all(map(str.isdigit, cells)) and (
+        counts_rows or NAMING.fullmatch(plain(names[place + 1]))
+    )
+    if plain(options.subject_column or "") == name or not (is_index or options.subject_column):
+        names = [*names[:place], name, *names[place + 1 :]]
+        remark = f"is read as the subject {name!r}. If it is none, give another --subject_column."
+    else:
+        remark = f"is left out. If it holds the subjects, give --subject_column={name}."
+    table.warn(table.header.line, f"the first column has no name, and {remark}")
+    return names
+
+
+def _not_a_record(row: Row, table: Table) -> str | None:
+    """What a row is, if it has only its first cell, or the word Total and numbers."""
+    if row.fault:
+        return None
+    place, *others = row.places
+    if any(table.names[:place]):
+        return None
+    label = row.cell(place)
+    if not others:
+        return "has only one cell, so it is skipped as a heading or a note"
+    if _TOTAL.fullmatch(label) and all(
+        is_amount(cell) or cell in (label, "-") for cell in map(row.cell, others)
+    ):
+        return "is skipped as a row of totals"
+    return None
+
+
+def _without_notes(table: Table, rows: Iterator[Row]) -> Iterator[Row]:
+    skipped, has_doubted = 0, False
+    for row in rows:
+        if reason := _not_a_record(row, table):
+            if (skipped := skipped + 1) <= _MOST_WARNINGS:
+                table.warn(row.line, f"{row.label[:40]!r} {reason}.")
+            continue
+        if not has_doubted and (has_doubted := bool(_LIKE_TOTAL.fullmatch(row.label))):
+            table.warn(row.line, "this is read as a record. Remove it if it is a row of totals.")
+        yield row
+    if skipped > _MOST_WARNINGS:
+        table.warn(row.line, f"in all, {skipped:,} headings, notes and totals were skipped.")
 
 
 def _special(table: Table, options: FileOptions) -> Iterator[Entry]:
@@ -96,9 +182,7 @@ def _long(table: Table, options: FileOptions) -> Iterator[Entry]:
     for row, entry in _read_rows(table, options, part):
         key = "".join(row.cells[place : place + 1]).strip()
         # Where the id is in doubt, some record would silently lack this fact.
-        if isinstance(entry, UserError) and (
-            not key or row.fault or row.width > table.header.width
-        ):
+        if isinstance(entry, UserError) and (not key or row.fault or row.width > len(table.names)):
             raise entry
         groups.setdefault(key, []).append(entry)
     entries = (_joined(table, group) for group in groups.values())
@@ -145,34 +229,49 @@ def _by_row(table: Table, options: FileOptions, read: Callable[[Cells], Record])
 def _read_rows(
     table: Table, options: FileOptions, read: Callable[[Cells], Record]
 ) -> Iterator[tuple[Row, Entry]]:
-    names, doubts = _without_index(table.names), set()
+    names = _without_index(table.names)
+    return ((row, _read_row(table, row, names, options, read)) for row in _data_rows(table))
+
+
+def _read_row(
+    table: Table, row: Row, names: list[str], options: FileOptions, read: Callable[[Cells], Record]
+) -> Entry:
+    try:
+        if row.fault:
+            raise Malformed(row.fault)
+        _check_named(table, names, row.cells, options)
+        cells = row.cells + [""] * (len(names) - len(row.cells))
+        record = read({name: cell for name, cell in zip(names, cells, strict=False) if name})
+    except Malformed as problem:
+        return table.error(row.line, problem)
+    return dataclasses.replace(record, rows=(row.line,))
+
+
+def _data_rows(table: Table) -> Iterator[Row]:
+    """The rows with their cells trimmed, but for empty ones, comments and repeated headers."""
+    headers = [
+        [x.strip() for x in row.cells[: row.width]] for row in (table.header, *table.subheader)
+    ]
+    width, counts = len(table.names), collections.Counter[str]()
+
+    def warn(row: Row, remark: str, most: int = _MOST_WARNINGS) -> None:
+        counts[remark] += 1
+        if counts[remark] <= most:
+            table.warn(row.line, remark)
+
     for row in table.rows:
         cells = [(cell if table.sheet else from_cell(cell)).strip() for cell in row.cells]
-        # Files that were joined repeat their header.
-        if (_NO_ROW.fullmatch("".join(cells)) and not row.fault) or _is_header(cells, names):
+        if _NO_ROW.fullmatch("".join(cells)) and not row.fault:
             continue
-        if (doubt := _doubt(table, row, cells)) and doubt not in doubts:
-            doubts.add(doubt)
-            _logger.warning("%s", table.error(row.line, doubt))
-        try:
-            if row.fault:
-                raise Malformed(row.fault)
-            _check_named(names, cells, options, bool(table.sheet))
-            cells += [""] * (len(names) - len(cells))
-            record = read({name: cell for name, cell in zip(names, cells, strict=False) if name})
-            yield row, dataclasses.replace(record, rows=(row.line,))
-        except Malformed as problem:
-            yield row, table.error(row.line, problem)
-
-
-def _doubt(table: Table, row: Row, cells: list[str]) -> str | None:
-    """What may be wrong with a row that can be read."""
-    if cells and re.fullmatch(r"(?:grand |sub)?totals?:?|sum", cells[0], re.IGNORECASE):
-        return "this looks like a row of totals, and is read as a record. Remove it if it is one."
-    expected = len(table.header.cells)
-    if not table.sheet and len(cells) != expected and row.width <= table.header.width:
-        return "the row does not have the header's number of cells. Check that none has shifted."
-    return None
+        if row.is_comment and not table.sheet:
+            warn(row, "this begins with #, so it is skipped as a comment.")
+        elif any(_is_header(cells, header) for header in headers if header):
+            warn(row, "this repeats the header, and is skipped.", most=1)
+        else:
+            is_ragged = not table.sheet and len(cells) != len(table.header.cells)
+            if is_ragged and row.width <= width and row.filled > 1:
+                warn(row, _RAGGED, most=1)
+            yield Row(row.line, cells, row.fault)
 
 
 def _is_header(cells: list[str], names: list[str]) -> bool:
@@ -180,18 +279,20 @@ def _is_header(cells: list[str], names: list[str]) -> bool:
     return len(cells) >= len(names) and all(plain(cell) == plain(name) for cell, name in pairs)
 
 
-def _check_named(names: list[str], cells: list[str], options: FileOptions, in_sheet: bool) -> None:
-    if in_sheet and options.columns:
-        return
+def _check_named(table: Table, names: list[str], cells: list[str], options: FileOptions) -> None:
     # In delimited text, a cell too many means that the others have shifted.
-    if not in_sheet and any(cells[len(names) :]):
-        raise Malformed(f"the row has more cells than the header has names. {QUOTING}")
-    for place, cell in enumerate(cells):
+    if not table.sheet and any(cells[len(names) :]):
+        raise Malformed(
+            f"the row has more cells than the header has names. {QUOTING} If line "
+            f"{table.header.line} is not the header, give --header_row."
+        )
+    for place, cell in enumerate(() if options.columns else cells):
         is_named = place < len(names) and names[place]
-        if cell and not (is_named or options.columns or (place == 0 and cell.isdigit())):
+        if cell and not is_named and (any(names[:place]) or not cell.isdigit()):
             raise Malformed(
                 f"{cell[:30]!r} stands in column {place + 1}, which has no name. Name that column "
-                "in the header, or choose the others with --columns."
+                f"in {table.row_word} {table.header.line}, choose the others with --columns, or "
+                "give the header's row or two rows with --header_row."
             )
 
 

@@ -41,9 +41,9 @@ def with_texts(table: Table, texts: Mapping[int, str], suffix: str, options: Fil
     added = {**texts, table.header.line: _free_name(table, options)}
     if table.sheet and suffix == ".xlsx":
         return _in_own_workbook(table, added)
-    width = _width(table) if table.sheet else table.header.width
+    width = _width(table) if table.sheet else len(table.names)
     rows = [row.cells for row in table.above]
-    for row in (table.header, *table.rows):
+    for row in (table.header, *table.subheader, *table.rows):
         cells = row.cells[:width] + [""] * (width - len(row.cells))
         beyond = row.cells[width : row.width]
         rows.append([*cells, added.get(row.line, ""), *beyond] if row.filled else row.cells)
@@ -86,7 +86,13 @@ def _data_cells(record: Record) -> dict[str, str]:
 def _free_name(table: Table, options: FileOptions) -> str:
     taken = set(map(plain, table.names))
     if taken.isdisjoint(
-        [*TEXT_COLUMNS, plain(options.text_column or "text"), plain(GENERATED_COLUMN)]
+        [
+            *TEXT_COLUMNS,
+            "target",
+            "targets",
+            plain(options.text_column or "text"),
+            plain(GENERATED_COLUMN),
+        ]
     ):
         return "text"
     numbered = (f"{GENERATED_COLUMN}_{number}" for number in itertools.count(2))
@@ -94,7 +100,7 @@ def _free_name(table: Table, options: FileOptions) -> str:
 
 
 def _width(table: Table) -> int:
-    return max(row.width for row in (table.header, *table.rows))
+    return max(row.width for row in (table.header, *table.subheader, *table.rows))
 
 
 def _wants_mark(table: Table, options: FileOptions) -> bool:

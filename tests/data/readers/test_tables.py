@@ -1,23 +1,25 @@
 import csv
 import io
-import subprocess
-import sys
+import logging
+import re
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import d2t_jax
 from d2t_jax.data.readers import FileOptions, InputFile, read_records
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 
 LAMP = (Fact("Lamp", "code", "007"), Fact("Lamp", "net price", "1,50"))
-MUG = (Fact("Mug", "code", "NA"),)
+MUG = (Fact("Mug", "code", "X1"),)
 EXPECTED = [Record(LAMP, ("A lamp; nice.", "Two\nlines.")), Record(MUG)]
 ROWS = [
     ["item", "code", "net price", "text"],
     ["Lamp", "007", "1,50", "A lamp; nice."],
-    ["Mug", "NA", "", ""],
+    ["Mug", "X1", "", ""],
     ["Lamp", "007", "1,50", "Two\nlines."],
 ]
 
@@ -59,7 +61,7 @@ def test_a_table_as_people_save_it_gives_the_clean_one(
         ("Stock, 2024\nitem;price\nLamp;1,50\nMug;2,50\n", "1,50"),
         ("item,price\nLamp,low;fair\nMug,high;dear\n", "low;fair"),
         ("Mugs, cups and pots\nitem,price\nLamp,3\nMug,4\n", "3"),
-        ("item,price\n\nLamp,NA\nMug,4\nJug,5\n", "NA"),
+        ("item,price\n\nLamp,3\nMug,NA\nJug,5\n", "3"),
         ("```csv\nitem,price\n\ufeffitem,price\nLamp,3\n```\n", "3"),
         ("sep=;\nitem;price\nLamp;3\n", "3"),
         (",item,price\n0,Lamp,3\n1,Mug,4\n", "3"),
@@ -85,7 +87,7 @@ def test_columns_are_chosen_by_name_in_any_spelling(write):
 def test_a_runs_columns_may_be_absent_but_not_its_subject(write):
     trained = FileOptions(text_column="blurb", columns=("code", "size"))
     trained = trained.inheriting("text_column", "columns")
-    path = write("a.csv", "item,code,shelf\nMug,NA,4\n")
+    path = write("a.csv", "item,code,shelf\nMug,X1,4\n")
     assert list(read_records(path, trained)) == [Record(MUG)]
     with pytest.raises(UserError, match="no column 'name'"):
         read_records(path, FileOptions("name").inheriting("subject_column"))
@@ -155,10 +157,10 @@ def test_a_row_whose_id_is_in_doubt_is_never_skipped(write):
 def test_flat_objects_are_rows(write):
     lines = [
         {"item": "Lamp", "code": "007", "Net Price": "1,50", "text": ["a", "b"]},
-        {"code": "NA", "item": "Mug", "net price": None},
+        {"code": "X1", "item": "Mug", "net price": None},
     ]
     assert read(write("a.jsonl", lines)) == [Record(LAMP, ("a", "b")), Record(MUG)]
-    nested = write("b.jsonl", [{"item": "Mug", "code": "NA", "links": {"self": "x"}}])
+    nested = write("b.jsonl", [{"item": "Mug", "code": "X1", "links": {"self": "x"}}])
     assert read(nested, columns=("code",)) == [Record(MUG)]
     with pytest.raises(UserError, match="the value of 'links'"):
         read(nested)
@@ -167,14 +169,241 @@ def test_flat_objects_are_rows(write):
 @pytest.mark.parametrize(
     "text",
     [
-        "item;code\nMug;NA\n",
-        '{"item": "Mug", "code": "NA"}',
-        '[{"item": "Mug", "code": "NA"}]',
-        '# Mugs\n<x:Mug> <x:code> "NA" .',
-        "<entry><modifiedtripleset><mtriple>Mug|code|NA</mtriple></modifiedtripleset></entry>",
+        "item;code\nMug;X1\n",
+        '{"item": "Mug", "code": "X1"}',
+        '[{"item": "Mug", "code": "X1"}]',
+        '# Mugs\n<x:Mug> <x:code> "X1" .',
+        "<entry><modifiedtripleset><mtriple>Mug|code|X1</mtriple></modifiedtripleset></entry>",
     ],
 )
-def test_standard_input_takes_every_format(text):
-    program = "from d2t_jax.data.readers import read_records as r; print([x.facts for x in r('-')])"
-    output = subprocess.check_output([sys.executable, "-c", program], input=text, text=True)
-    assert output.strip() == repr([MUG])
+def test_standard_input_takes_every_format(text, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(text.encode()))))
+    assert [record.facts for record in read_records("-")] == [MUG]
+
+
+@pytest.fixture
+def said(write, caplog):
+    """Reads lines parted by slashes. Returns "subject: name=value" and the warnings."""
+    logger = logging.getLogger("d2t_jax")
+    logger.addHandler(caplog.handler)
+
+    def said(text, **options):
+        caplog.clear()
+        records = read(write("a.csv", text.replace(" / ", "\n")), **options)
+        facts = [
+            f"{x.facts[0].subject}: " + ", ".join(f"{y.predicate}={y.object}" for y in x.facts)
+            for x in records
+        ]
+        warnings = {x.getMessage() for x in caplog.records if x.levelno == logging.WARNING}
+        return "; ".join(facts), " ".join(sorted(warnings))
+
+    yield said
+    logger.removeHandler(caplog.handler)
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "Stock",
+        "Stock,, / ,Spring,",
+        "Report,Spring list, / Author,Sales team, / ,,",
+        "Author,Sales team",
+        "Printed,2024-05-01 /  / Mugs",
+        "Stock,,Draft",
+        "Mugs, cups, and pots",
+        "# Exported on 1 May, by Orsa, for the shop, in euros / #version 2",
+        "# Mugs, cups, pots",
+    ],
+)
+def test_a_title_is_skipped_with_a_warning(said, title):
+    facts, warnings = said(f"{title} / product,colour,weight / Mug,red,300")
+    assert facts == "Mug: colour=red, weight=300"
+    assert f"line {title.count(' / ') + 2}: this is read as the header" in warnings
+
+
+WORDS = st.sampled_from(["red", "on request", "made to order", "n.a", "Note:", "50", "1,5", "2020"])
+
+
+@given(
+    names=st.lists(
+        st.sampled_from(["kind", "price in euros", "size of the box", "colour:", "2024", "g"]),
+        min_size=1,
+        unique=True,
+    ),
+    first=st.sampled_from(["product", "what we sell", "#", "Name:"]),
+    data=st.data(),
+)
+def test_a_first_row_that_names_every_column_is_never_lost(tmp_path_factory, names, first, data):
+    cells = st.lists(WORDS, min_size=len(names), max_size=len(names))
+    rows = data.draw(st.lists(cells, min_size=1, max_size=4))
+    path = tmp_path_factory.getbasetemp() / "plain.csv"
+    path.write_text(as_csv([[first, *names], *([f"Mug {n}", *x] for n, x in enumerate(rows))]))
+    expected = [[(f"Mug {n}", *y) for y in zip(names, x, strict=True)] for n, x in enumerate(rows)]
+    assert [list(record.facts) for record in read(path)] == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "facts"),
+    [
+        ("item,size,,mass / ,wide,high, / Mug,8,10,3", "size wide=8, size high=10, mass=3"),
+        ("item,size, / ,wide,high / Mug,8,10", "size wide=8, size high=10"),
+        ("item,size,size / item,wide,high / Mug,8,10", "size wide=8, size high=10"),
+        (",in,,out, / item,a,b,a,b / Mug,w,x,y,z", "in a=w, in b=x, out a=y, out b=z"),
+        ("item,sold, / ,2023,2024 / Mug,8,10", "sold 2023=8, sold 2024=10"),
+        ("item,mass,size / ,g,cm / Mug,300,9", "mass=300 g, size=9 cm"),
+        ("item,mass,tone / unit,[g],- / Mug,300,red", "mass=300 g, tone=red"),
+        ("item,price,tax / ,$,% / Mug,3,19", "price=$3, tax=19%"),
+        ("item,size,,mass / ,s,m,kg / Mug,8,10,3", "size s=8, size m=10, mass=3 kg"),
+        ("Stock /  / item,net / ,weight / Mug,300", "net weight=300"),
+    ],
+)
+def test_a_second_row_of_names_or_units_joins_the_header(said, text, facts):
+    found, warnings = said(text)
+    assert found == f"Mug: {facts}"
+    assert "this is joined to the header" in warnings
+
+
+@pytest.mark.parametrize(
+    ("text", "rows", "cause", "facts"),
+    [
+        ("By,Orsa /  / item,price / Mug,3", (3,), None, "Mug: price=3"),
+        (
+            "By,Orsa /  / thing,price / Mug,3",
+            (3,),
+            "--header_row=1 or --header_row=3",
+            "Mug: price=3",
+        ),
+        ("thing,price /  / A,ask / B,3", (1,), "--header_row=1 or", "A: price=ask; B: price=3"),
+        ("# thing,tone / Mug,red", (1,), "--header_row=1 or --header_row=2", "Mug: tone=red"),
+        ("By,Orsa / thing,a,b / Mug,x,y", (2,), "line 2: .*--header_row", "Mug: a=x, b=y"),
+        ("item,1,2 / Mug,x,y", (1,), "'1' looks like a value.*--header_row", "Mug: 1=x, 2=y"),
+        ("item,box, / name,a,b / Mug,x,y", (1, 2), "--header_row", "Mug: box a=x, box b=y"),
+    ],
+)
+def test_a_header_in_doubt_is_asked_for_and_the_flag_settles_it(said, text, rows, cause, facts):
+    if cause:
+        with pytest.raises(UserError, match=cause):
+            said(text)
+    assert said(text, header_row=rows) == (facts, "")
+
+
+def test_a_header_row_that_is_none_is_refused(said, write):
+    for row in (1, 2, 9):
+        with pytest.raises(UserError, match=f"line {row}: .*--header_row"):
+            said("Stock / ,, / item,a,b / Mug,1,2", header_row=(row,))
+    with pytest.raises(UserError, match="header_row does not apply"):
+        read(write("a.jsonl", [{"item": "Mug", "a": 1}]), header_row=(1,))
+    for wrong in ("0", "x", "2,1", "1,1", "1,2,3"):
+        with pytest.raises(UserError, match="header_row must be"):
+            d2t_jax.read("-", header_row=wrong)
+    path = write("b.csv", "x\n" * 150 + "item;a\nMug;0\nJug;1\n")
+    records = d2t_jax.read(path, header_row=151, missing="0,(blank)")
+    assert [x.facts for x in records] == [(("Mug", "item", "Mug"),), (("Jug", "a", "1"),)]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "facts"),
+    [
+        (",tone / 1001,red / 1002,blue", {}, "1001: tone=red; 1002: tone=blue"),
+        (",tone,n / Mug,red,3", {}, "Mug: tone=red, n=3"),
+        (",,tone,n / ,Mug,red,3", {}, "Mug: tone=red, n=3"),
+        (",thing,n / 0,Mug,3 / 7,Jug,4", {}, "Mug: n=3; Jug: n=4"),
+        ("Unnamed: 0,thing,n / 1,Mug,3 / 2,Jug,4", {}, "Mug: n=3; Jug: n=4"),
+        (",name,n / 17,Mug,3", {}, "Mug: n=3"),
+        (",thing,n / 17,Mug,3", {"subject_column": "thing"}, "Mug: n=3"),
+        (",tone,n / 1,red,3", {"subject_column": "id"}, "1: tone=red, n=3"),
+    ],
+)
+def test_a_first_column_without_a_name_holds_ids_or_row_numbers(said, text, options, facts):
+    found, warnings = said(text, **options)
+    assert found == facts
+    assert "the first column has no name" in warnings
+
+
+@pytest.mark.parametrize(
+    "row", ["Kitchen,,", "Prices exclude VAT", "TOTAL (1 item),,300", "Subtotal:,-,$3", "# Jug,a,9"]
+)
+def test_a_row_that_is_no_record_is_skipped_with_a_warning(said, row):
+    facts, warnings = said(f"item,tone,n / Mug,red,3 / {row} / Total,blue,4 / Total Recall,,5")
+    assert facts == "Mug: tone=red, n=3; Total: tone=blue, n=4; Total Recall: n=5"
+    assert re.search("line 3: [^:]*(:')?[^:]* skipped as", warnings)
+    assert "line 4: this is read as a record" in warnings
+
+
+@pytest.mark.parametrize("gap", ["NA", "N/A", "-", "#N/A", "nan"])
+def test_a_placeholder_states_nothing_among_numbers(said, gap):
+    table = f"item,tone,n / A,red,{gap} / B,red,3 kg"
+    assert said(table) == ("A: tone=red; B: tone=red, n=3 kg", "")
+    frame = pd.DataFrame({"item": ["A", "B"], "tone": "red", "n": [gap, 3]})
+    assert d2t_jax.read(frame)[0].facts == (("A", "tone", "red"),)
+
+
+@pytest.mark.parametrize(
+    ("cells", "is_stated"),
+    [
+        (("NA", "DE"), True),
+        (("-", "DE"), True),
+        (("NA", "NA"), True),
+        (("-", ""), False),
+        (("#REF!", "DE"), False),
+    ],
+)
+def test_a_placeholder_elsewhere_gets_a_warning_whose_cure_works(said, cells, is_stated):
+    table = "item,n,land / A,1,{} / B,2,{}".format(*cells)
+    facts, warnings = said(table)
+    assert facts.startswith(f"A: n=1, land={cells[0]};" if is_stated else "A: n=1;")
+    assert "--missing=" in warnings
+    facts, warnings = said(table, missing=cells[:1])
+    assert facts.startswith("A: n=1;")
+    assert not warnings
+
+
+def test_missing_also_holds_where_a_row_is_a_fact(said):
+    table = "id,subject,predicate,object / 1,A,p,x / 1,A,q,#N/A"
+    with pytest.raises(UserError, match=r"#N/A.*--missing"):
+        said(table)
+    assert said(table, missing=("#N/A",)) == ("A: p=x", "")
+
+
+def test_blank_subjects_get_a_cure_that_keeps_every_row(said):
+    table = "Handle,Title,Size / mug,Clay Mug,S / mug,,L"
+    with pytest.raises(UserError, match=r"'Title'.*1 of the first 2.*--subject_column=Handle"):
+        said(table, subject_column="Title")
+    assert said(table, subject_column="Handle")[0] == "mug: title=Clay Mug, size=S; mug: size=L"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "options", "is_text"),
+    [
+        ("target", "The Mug is red.", FileOptions(), True),
+        ("target", "1200", FileOptions(), False),
+        ("target", "The Mug is red.", FileOptions(columns=("target",)), False),
+        ("reference", "A-100", FileOptions(columns=("reference",)), False),
+        ("reference", "A-100", FileOptions(text_column="blurb").inheriting("text_column"), False),
+        ("ref", "It is red.", FileOptions(text_column="blurb").inheriting("text_column"), True),
+        (
+            "blurb",
+            "It is red.",
+            FileOptions(None, "blurb", ("blurb",)).inheriting("text_column"),
+            False,
+        ),
+    ],
+)
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+def test_a_column_is_the_text_or_a_fact(write, name, value, options, is_text, suffix):
+    row = {"item": "Mug", "tone": "red", name: value}
+    path = write(f"a{suffix}", [row] if suffix == ".jsonl" else as_csv([row, row.values()]))
+    [record] = read_records(path, options)
+    assert record.references == (value,) * is_text
+    assert (value in [fact.object for fact in record.facts]) != is_text
+
+
+def test_a_quote_in_tsv_needs_no_quoting(write):
+    path = write("a.tsv", 'item\tnote\tsize\nMug\t"Big" one\t"27"""\nJug\t3" high\t"a\tb"\n')
+    values = [[fact.object for fact in record.facts] for record in read(path)]
+    assert values == [['"Big" one', '27"'], ['3" high', "a\tb"]]
+
+
+def test_a_file_marked_as_utf_8_is_not_read_as_another_encoding(write):
+    with pytest.raises(UserError, match="marked as UTF-8"):
+        read(write("a.csv", "item,tone\nCafé,grün\n".encode("utf-8-sig")), encoding="cp1252")
