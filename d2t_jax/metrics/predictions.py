@@ -16,7 +16,7 @@ from d2t_jax.data.readers.columns import is_generated
 from d2t_jax.data.readers.delimited import from_cell
 from d2t_jax.data.readers.json_records import fact_from_json
 from d2t_jax.data.readers.lines import STANDARD_INPUT, Malformed, describe, error_at, read_lines
-from d2t_jax.data.readers.slots import parse_mr
+from d2t_jax.data.readers.slots import parse_mr, without_placeholders
 from d2t_jax.data.readers.table import plain
 from d2t_jax.data.records import Entry, Fact, Record
 from d2t_jax.data.writers import spreadsheets
@@ -153,7 +153,7 @@ def _json_lines(path: Path) -> Iterator[_Output]:
             raise error_at(path, line, f"this is not valid JSON ({error.msg}). {example}") from None
         except Malformed as problem:
             raise error_at(path, line, problem) from None
-        yield _Output(line, row["text"].strip(), facts)
+        yield _Output(line, row["text"].strip(), without_placeholders(Record(facts)).facts)
 
 
 def _table(path: Path, delimiter: str) -> Iterator[_Output]:

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -6,7 +7,7 @@ import pytest
 from d2t_jax.data.corpora import builder
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.settings import DataSettings
-from d2t_jax.data.splits import default_protocol, load_split, split_names
+from d2t_jax.data.splits import default_protocol, fingerprint, load_split, split_names
 from d2t_jax.errors import UserError
 
 pytestmark = pytest.mark.usefixtures("cache")
@@ -56,6 +57,14 @@ def test_the_builder_keeps_records_and_their_order(tmp_path, capsys):
     builder.write(tmp_path, {"train": records})
     assert builder.read(tmp_path, "train") == records
     assert capsys.readouterr().out == ""
+
+
+def test_a_prepared_copy_of_dart_has_no_placeholder_and_the_fingerprint_of_its_file(copy):
+    triples = [["[TABLECONTEXT]", "[TITLE]", "Mill"], ["[TABLECONTEXT]", "OPENED", "1930"]]
+    path = copy({"dart-v1.1.1-full-dev.json": json.dumps([{"tripleset": triples}])})
+    records = load_split(DataSettings("dart", path), "dev")
+    assert records == [Record((Fact("Mill", "OPENED", "1930"),))]
+    assert fingerprint(records) == fingerprint([Record(tuple(map(Fact._make, triples)))])
 
 
 def test_a_local_copy_offers_the_splits_that_it_has(copy, caplog):

@@ -25,49 +25,58 @@ _TEMPLATES_URL = (
 )
 
 
+class BadDownload(Exception):
+    """What went wrong with a download, in a few words."""
+
+
 def downloaded(corpus: Corpus) -> Path:
     """The folder of the data set's files as published."""
-    folder = cache_folder("datasets") / "downloads" / corpus.name
-    return make_once(folder, lambda partial: _download(corpus, partial))
+    cure = "fetch and unpack it yourself and pass the folder as --config.data.path=FOLDER"
+    check = functools.partial(_check_counts, corpus)
+    return fetch_once(corpus.name, corpus.url, corpus.folder, check, cure)
 
 
 def published_templates(names: Sequence[str]) -> list[Path]:
     """These files of Kasner and Dušek (2020), by their paths below its `data`."""
 
-    def failure(cause: str) -> UserError:
-        return UserError(
-            f"Could not download the templates from {_TEMPLATES_URL} ({cause}). Try again, or "
-            f"fetch them yourself and name the file instead: data/{', data/'.join(names)}."
-        )
-
-    def download(folder: Path) -> None:
-        fetch("templates", _TEMPLATES_URL, "data", folder, failure)
+    def check(folder: Path) -> None:
         if not all((folder / name).is_file() for name in names):
-            raise failure("the archive lacks them")
+            raise BadDownload("the archive lacks them")
 
-    folder = make_once(cache_folder("datasets") / "downloads" / "templates", download)
+    cure = f"fetch them yourself and name the file instead: data/{', data/'.join(names)}"
+    folder = fetch_once("templates", _TEMPLATES_URL, "data", check, cure)
     return [folder / name for name in names]
 
 
-def _download(corpus: Corpus, folder: Path) -> None:
-    fetch(corpus.name, corpus.url, corpus.folder, folder, functools.partial(_failure, corpus))
-    _check_counts(corpus, folder)
+def fetch_once(
+    name: str, url: str, inner_folder: str, check: Callable[[Path], None], cure: str
+) -> Path:
+    """The cache's copy of one folder of a zip archive. It is kept only if `check` accepts it."""
+
+    def fill(folder: Path) -> None:
+        _logger.info("Downloading %s from %s", name, url)
+        try:
+            _fetch(url, inner_folder, folder)
+            check(folder)
+        except BadDownload as cause:
+            raise UserError(
+                f"Could not download {name} from {url} ({cause}). Try again, or {cure}."
+            ) from None
+
+    return make_once(cache_folder("datasets") / "downloads" / name, fill)
 
 
-def fetch(
-    name: str, url: str, inner_folder: str, folder: Path, failure: Callable[[str], UserError]
-) -> None:
-    _logger.info("Downloading %s from %s", name, url)
+def _fetch(url: str, inner_folder: str, folder: Path) -> None:
     with tempfile.TemporaryFile(dir=folder) as archive:
         try:
             with urllib.request.urlopen(url, timeout=_SILENCE_SECONDS) as response:
                 shutil.copyfileobj(response, archive)
         except (OSError, http.client.HTTPException) as error:
-            raise failure(str(getattr(error, "reason", error))) from None
+            raise BadDownload(getattr(error, "reason", error)) from None
         try:
             _extract(archive, inner_folder, folder)
         except (zipfile.BadZipFile, zlib.error):
-            raise failure("what arrived is not a whole zip archive") from None
+            raise BadDownload("what arrived is not a whole zip archive") from None
 
 
 def _extract(archive: IO[bytes], inner_folder: str, target: Path) -> None:
@@ -86,17 +95,10 @@ def _check_counts(corpus: Corpus, folder: Path) -> None:
     files = corpus.files(folder)
     for split in corpus.splits:
         if split not in files:
-            raise _failure(corpus, f"the archive has no {split} split")
+            raise BadDownload(f"the archive has no {split} split")
         try:
             records = list(read_split(files[split]))
         except UserError as error:
-            raise _failure(corpus, f"a file in it is damaged: {error}") from None
+            raise BadDownload(f"a file in it is damaged: {error}") from None
         if difference := corpus.difference(split, records):
-            raise _failure(corpus, difference)
-
-
-def _failure(corpus: Corpus, cause: str) -> UserError:
-    return UserError(
-        f"Could not download {corpus.name} from {corpus.url} ({cause}). Try again, or fetch and "
-        "unpack it yourself and pass the folder as --config.data.path=FOLDER."
-    )
+            raise BadDownload(difference)

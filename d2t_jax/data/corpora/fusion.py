@@ -17,6 +17,32 @@ from d2t_jax.data.readers.lines import error_at, read_lines
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError, require
 
+_logger = logging.getLogger(__name__)
+
+# Raise this when a reader or the builder changes what the same files give.
+_FORMAT = 1
+_DISCOFUSE_COLUMNS = [f"{x}coherent_{n}_sentence" for x in ("in", "") for n in ("first", "second")]
+_SPLIT_MARK = "<::::>"
+# As a spreadsheet saves a cell. A quote in tokenised text has a space after it.
+_QUOTED = re.compile(r'"((?! )(?:[^"]|"")*)"')
+_DETOKENIZATION = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (r"(?<!\S)(?:``|'')(?!\S)", '"'),
+        (r'" ([^"]*?) "', r'"\1"'),
+        (r" (?=(?:['’](?:s|re|ve|ll|d|m)|n['’]t)\b)", ""),
+        (r"(?<!\S)[`'] ([^']*?) '(?!\S)", r"'\1'"),
+        (r"(?<=s) '(?!\S)", "'"),
+        (r"(?<=\w) ([-/]) (?=\w)", r"\1"),
+        (r"(?<=\d) -- (?=\d)", "–"),
+        (r" -- ", " – "),
+        (r"(?<=[(\[$£€#]) ", ""),
+        (r" (?=[.,;:!?%)\]]+(?![^\s\"']))", ""),
+        # The full stop of an abbreviation ends its sentence too.
+        (r"(?<=\w)\.\.(?!\.)", "."),
+    ]
+]
+
 
 class EntryPair(NamedTuple):
     smaller: Record
@@ -50,12 +76,6 @@ def fusion_steps(records: Sequence[Record]) -> list[Record]:
     ]
 
 
-_COLUMNS = [f"{x}coherent_{n}_sentence" for x in ("in", "") for n in ("first", "second")]
-_SPLIT_MARK = "<::::>"
-# As a spreadsheet saves a cell. A quote in tokenised text has a space after it.
-_QUOTED = re.compile(r'"((?! )(?:[^"]|"")*)"')
-
-
 class Fusion(NamedTuple):
     first: str
     second: str
@@ -63,10 +83,10 @@ class Fusion(NamedTuple):
 
 
 def read_discofuse(path: Path) -> Iterator[Fusion]:
-    if_none = f"no header has DiscoFuse's columns. They are {', '.join(_COLUMNS)}."
-    rows = read_rows(path, lambda names: names.issuperset(_COLUMNS), if_none)
+    if_none = f"no header has DiscoFuse's columns. They are {', '.join(_DISCOFUSE_COLUMNS)}."
+    rows = read_rows(path, lambda names: names.issuperset(_DISCOFUSE_COLUMNS), if_none)
     header = [name.lower() for name in next(rows)[1]]
-    places = [header.index(name) for name in _COLUMNS]
+    places = [header.index(name) for name in _DISCOFUSE_COLUMNS]
     for line, cells in rows:
         first, second, fused, rest = (_unquoted(cells[place]) for place in places)
         if not (first and second and fused):
@@ -76,7 +96,7 @@ def read_discofuse(path: Path) -> Iterator[Fusion]:
 
 
 def read_wikisplit(path: Path) -> Iterator[Fusion]:
-    """Backwards: from the two halves to the whole."""
+    """The corpus splits sentences, so it is read backwards: from the two halves to the whole."""
     for number, line in enumerate(read_lines(path), 1):
         if not line.strip():
             continue
@@ -93,36 +113,12 @@ def _unquoted(cell: str) -> str:
     return quoted[1].replace('""', '"') if quoted else cell
 
 
-_RULES = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in [
-        (r"(?<!\S)(?:``|'')(?!\S)", '"'),
-        (r'" ([^"]*?) "', r'"\1"'),
-        (r" (?=(?:['’](?:s|re|ve|ll|d|m)|n['’]t)\b)", ""),
-        (r"(?<!\S)[`'] ([^']*?) '(?!\S)", r"'\1'"),
-        (r"(?<=s) '(?!\S)", "'"),
-        (r"(?<=\w) ([-/]) (?=\w)", r"\1"),
-        (r"(?<=\d) -- (?=\d)", "–"),
-        (r" -- ", " – "),
-        (r"(?<=[(\[$£€#]) ", ""),
-        (r" (?=[.,;:!?%)\]]+(?![^\s\"']))", ""),
-        # The full stop of an abbreviation ends its sentence too.
-        (r"(?<=\w)\.\.(?!\.)", "."),
-    ]
-]
-
-
 def detokenized(text: str) -> str:
+    """Undoes the tokenisation of DiscoFuse and WikiSplit, so that they read like other texts."""
     text = " ".join(text.split())
-    for pattern, replacement in _RULES:
+    for pattern, replacement in _DETOKENIZATION:
         text = pattern.sub(replacement, text)
     return text
-
-
-_logger = logging.getLogger(__name__)
-
-# Raise this when a reader or the builder changes what the same files give.
-_FORMAT = 1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -162,7 +158,7 @@ class FusionSplit:
         return len(self._stored)
 
     def take(self, places: Sequence[int]) -> list[Fusion]:
-        """As plain text."""
+        """The rows at these places, as plain text."""
         return [Fusion(*map(detokenized, row)) for row in self._stored.take(places)]
 
 
@@ -174,7 +170,7 @@ class FusionCorpus:
 
 
 def open_corpus(name: str, path: str | None) -> FusionCorpus:
-    """From a local copy in `path`, or else from its publisher."""
+    """Opens the corpus from a local copy in `path`, or else from its publisher."""
     folder = Path(path).expanduser() if path else _downloaded(name)
     files = _files(name, folder)
     digest = _digest(tuple((x, x.stat().st_mtime_ns, x.stat().st_size) for x in files.values()))
@@ -187,7 +183,7 @@ def open_corpus(name: str, path: str | None) -> FusionCorpus:
 
 @functools.lru_cache(maxsize=4)
 def _digest(stamped: tuple[tuple[Path, int, int], ...]) -> str:
-    """Cached, as it reads gigabytes."""
+    """The hash is cached, since it reads gigabytes."""
     return digest_files(stamped[0][0].parent, [path for path, _, _ in stamped])
 
 
@@ -223,22 +219,15 @@ def _prepare(name: str, files: Mapping[str, Path], folder: Path) -> None:
 
 
 def _downloaded(name: str) -> Path:
-    publication = FUSION_CORPORA[name]
-
-    def failure(cause: str) -> UserError:
-        return UserError(
-            f"Could not download {name} from {publication.url} ({cause}). Try again, or fetch and "
-            "unpack it yourself and pass the folder as --config.mix.path=FOLDER."
-        )
-
-    def fill(folder: Path) -> None:
-        download.fetch(name, publication.url, publication.folder, folder, failure)
+    def unpack(folder: Path) -> None:
         try:
             for packed in folder.glob("train.tsv.zip"):
                 with zipfile.ZipFile(packed) as inner:
                     inner.extract("train.tsv", folder)
             _files(name, folder)
         except (zipfile.BadZipFile, KeyError, UserError):
-            raise failure("the archive lacks a split") from None
+            raise download.BadDownload("the archive lacks a split") from None
 
-    return make_once(cache_folder("datasets") / "downloads" / name, fill)
+    publication = FUSION_CORPORA[name]
+    cure = "fetch and unpack it yourself and pass the folder as --config.mix.path=FOLDER"
+    return download.fetch_once(name, publication.url, publication.folder, unpack, cure)

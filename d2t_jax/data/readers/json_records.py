@@ -72,7 +72,8 @@ def read_json(path: Path, options: FileOptions) -> Iterator[Entry]:
 
 
 def _invalid(error: json.JSONDecodeError) -> str:
-    return f"this is not valid JSON ({error.msg}: column {error.colno})."
+    rules = "JSON has no comments, code fences or commas before a closing bracket."
+    return f"this is not valid JSON ({error.msg}: column {error.colno}). {rules}"
 
 
 def _unwrapped(value: Any, source: str) -> list[Any]:
@@ -155,11 +156,9 @@ def _translated(value: Object) -> tuple[tuple[Fact, ...], Object]:
     keys, facts = _facts_of(value) or ((), ())
     rest = {key: each for key, each in value.items() if key not in keys}
     for name, output in _OUTPUT_NAMES.items():
-        others = value.keys() - {name, output, "gem_id", "gem_parent_id", *_SPELLINGS}
-        if name in rest and not others and not facts:
-            rest["source"] = rest.pop(name)
-        if name in value and name not in rest and output in rest:
-            rest["target"] = rest.pop(output)
+        if _is_input(name, value):
+            rest |= {"source": rest.pop(name)} if name in rest and not facts else {}
+            rest |= {"target": rest.pop(output)} if output in rest else {}
     if not facts and "gem_id" not in value:
         return (), rest
     if not facts and "source" not in rest:
@@ -183,9 +182,9 @@ def _facts_of(value: Object) -> tuple[tuple[str, ...], tuple[Fact, ...]] | None:
             return (key,), tuple(map(fact_from_json, as_list(given)))
         if name in slots.MR_NAMES:
             return (key,), slots.parse_mr(as_text(given, "the MR"))
-        if name not in (*slots.ACT_NAMES, *_OUTPUT_NAMES) or not given:
+        if not (name in slots.ACT_NAMES or _is_input(key, value)):
             continue
-        if isinstance(given, list) and name in _OUTPUT_NAMES:
+        if isinstance(given, list) and given and name in _OUTPUT_NAMES:
             return (key,), tuple(_stated(fact_from_json(triple)) for triple in given)
         if isinstance(given, str) and slots.is_tagged(given):
             return (key,), slots.parse_tagged(given)
@@ -193,6 +192,13 @@ def _facts_of(value: Object) -> tuple[tuple[str, ...], tuple[Fact, ...]] | None:
             return (key,), slots.parse_mr(given)
     keys = _triple_keys(value)
     return (keys, (_stated(fact_from_json(value)),)) if keys else None
+
+
+def _is_input(key: str, value: Object) -> bool:
+    """Whether the key holds a model's input. Among other data, it may mean a device's sockets."""
+    if key not in _OUTPUT_NAMES or key not in value:
+        return False
+    return "gem_id" in value or value.keys() <= {key, _OUTPUT_NAMES[key], *_SPELLINGS}
 
 
 def _with_dart_texts(entry: Object) -> Object:

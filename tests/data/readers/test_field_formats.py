@@ -85,6 +85,12 @@ def test_a_row_with_a_text_for_its_input_is_a_pair(write, row):
     assert (record.facts, record.source, record.references) == ((), "S", ("A", "B"))
 
 
+@pytest.mark.parametrize("sockets", [["HDMI", "USB"], "jack [3.5 mm]"])
+def test_an_input_among_other_data_is_an_attribute(write, sockets):
+    [record] = read_records(write("a.jsonl", [{"name": "Amp", "input": sockets, "output": "RCA"}]))
+    assert {fact[:2] for fact in record.facts} == {("Amp", "input"), ("Amp", "output")}
+
+
 def test_the_text_of_a_triple_may_be_named(write):
     path = write("a.jsonl", [{"head": "Mill", "relation": "OPENED", "tail": 1930, "said": "A"}])
     assert list(read_records(path, FileOptions(text_column="said"))) == [Record(FACTS, ("A",))]
