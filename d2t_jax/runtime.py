@@ -5,11 +5,14 @@ import logging
 import os
 import re
 import sys
+import time
+from pathlib import Path
 from typing import NamedTuple
 
 from d2t_jax import memory
 from d2t_jax.data.cache import cache_folder
 from d2t_jax.errors import UserError, require
+from d2t_jax.files import is_remote
 
 # JAX needs its CPU backend beside an accelerator's.
 _BACKENDS = {"gpu": "cuda,cpu", "tpu": "tpu,cpu", "cpu": "cpu"}
@@ -18,6 +21,7 @@ _CURES = {
     "tpu": "Run on a TPU VM, and install d2t_jax[tpu]",
     "cpu": "Check the installation of JAX",
 }
+_started: float | None = None
 
 
 class Cluster(NamedTuple):
@@ -28,8 +32,13 @@ class Cluster(NamedTuple):
     process_id: int | None = None
 
 
-def start(platform: str | None = None, cluster: Cluster | None = None) -> None:
-    """Sets up JAX, and refuses a `platform` that is absent. Call before JAX starts a device."""
+def start(platform: str | None = None, cluster: Cluster | None = None, workdir: str = "") -> None:
+    """Sets up JAX, and refuses a `platform` that is absent. Call before JAX starts a device.
+
+    With a `cluster`, this process joins the other hosts, which all see the folder `workdir`.
+    """
+    global _started
+    _started = time.monotonic()
     # An accelerator's library aborts on a flag that it does not know.
     on_cpu = platform == "cpu" or not any(map(importlib.util.find_spec, ("libtpu", "jax_plugins")))
     if on_cpu:
@@ -40,8 +49,6 @@ def start(platform: str | None = None, cluster: Cluster | None = None) -> None:
     import jax
 
     jax.config.update("jax_cpu_enable_async_dispatch", not on_cpu)
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
     if platform:
         jax.config.update("jax_platforms", _BACKENDS[platform])
@@ -49,8 +56,29 @@ def start(platform: str | None = None, cluster: Cluster | None = None) -> None:
         _join_hosts(*cluster)
     if platform:
         _require_platform(platform)
-    if cluster is not None and jax.process_index():
+    several = cluster is not None and jax.process_count() > 1
+    # On a TPU pod this index follows the chips' topology, and need not be the worker's number.
+    if several and jax.process_index():
         logging.getLogger("d2t_jax").setLevel(logging.WARNING)
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        # Only one process writes the cache, so the others find it only on shared storage.
+        cache = _shared_cache(workdir) if several and workdir else str(cache_folder("compiled"))
+        jax.config.update("jax_compilation_cache_dir", cache)
+    if is_remote(jax.config.jax_compilation_cache_dir or ""):
+        # JAX would give XLA's autotuner the bucket's address as the path of a local folder.
+        jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
+
+
+def take_start_time() -> float | None:
+    """When the command started, for the first training in it to count as its start-up."""
+    global _started
+    started, _started = _started, None
+    return started
+
+
+def _shared_cache(workdir: str) -> str:
+    folder = workdir.rstrip("/") if is_remote(workdir) else Path(workdir).expanduser().resolve()
+    return f"{folder}/.compiled"
 
 
 def _require_platform(platform: str) -> None:

@@ -37,12 +37,12 @@ def _train(flags: argparse.Namespace) -> None:
     config.warn_of_idle(flags.overrides)
     cluster = runtime.Cluster(flags.coordinator, flags.num_processes, flags.process_id)
     distributed = flags.distributed or cluster != runtime.Cluster()
-    runtime.start(flags.platform, cluster if distributed else None)
+    workdir = flags.workdir or f"runs/{Path(flags.config).stem}"
+    runtime.start(flags.platform, cluster if distributed else None, workdir)
 
     from d2t_jax.runs.training import train_run
     from d2t_jax.training import hosts
 
-    workdir = flags.workdir or f"runs/{Path(flags.config).stem}"
     scores = train_run(config, workdir, final_test=not flags.nofinal_test)
     if scores and hosts.is_first():
         print(json.dumps(scores.to_json()) if flags.json else scores.table())

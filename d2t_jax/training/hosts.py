@@ -13,13 +13,17 @@ from jax.experimental import multihost_utils
 
 from d2t_jax.errors import UserError
 
-# Hosts must stop at the same step, and asking each other holds up the devices.
-_STEPS_BETWEEN_POLLS = 5
+_STEPS_BETWEEN_CONFERRING = 10
 
 
 def is_first() -> bool:
     """The first host alone writes logs and results."""
     return jax.process_index() == 0
+
+
+def confer(step: int) -> bool:
+    """Whether the hosts compare notes at this step. Doing so empties the devices' queues."""
+    return jax.process_count() == 1 or step % _STEPS_BETWEEN_CONFERRING == 0
 
 
 def gather(value: Any) -> list[Any]:
@@ -85,10 +89,8 @@ class StopRequest:
             signal.signal(number, handler)
 
     def poll(self, step: int = 0) -> int:
-        """The signal that any host got, or 0."""
-        if jax.process_count() > 1 and step % _STEPS_BETWEEN_POLLS:
-            return 0
-        return max(gather(self._signal))
+        """The signal that any host got, or 0. All hosts must call this together."""
+        return max(gather(self._signal)) if confer(step) else 0
 
     def _note(self, number: int, _: FrameType | None) -> None:
         if self._signal == number == signal.SIGINT:

@@ -1,29 +1,30 @@
-"""The one training loop."""
+"""The training loop, which every model and stage shares."""
 
+import collections
 import contextlib
 import logging
 import math
-import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 from etils import epath
 from tqdm import tqdm
 
+from d2t_jax import runtime
 from d2t_jax.errors import Stopped, UserError
 from d2t_jax.inputs.batches import prefetch
 from d2t_jax.nn.weights import Weights
 from d2t_jax.training import hosts
-from d2t_jax.training.checkpoints import Checkpoints
-from d2t_jax.training.hosts import StopRequest
+from d2t_jax.training.checkpoints import Checkpoints, CheckpointWriter
 from d2t_jax.training.metrics_writer import Display, MetricsWriter
 from d2t_jax.training.parallelism import Parallelism
-from d2t_jax.training.progress import Progress
+from d2t_jax.training.progress import Pacer, Progress
 from d2t_jax.training.settings import TrainSettings
-from d2t_jax.training.step import Clock, Report, Task, learning_rate
+from d2t_jax.training.step import Clock, Report, Rows, Task, learning_rate
+from d2t_jax.training.timing import TIMINGS_FILE, Stopwatch
 
+_STEPS_AHEAD = 4
 _logger = logging.getLogger(__name__)
 
 
@@ -31,9 +32,10 @@ def train(
     task: Task, settings: TrainSettings, folder: epath.Path, initial_weights: Callable[[], Weights]
 ) -> Progress:
     """Trains to the end of the budget, from the latest checkpoint in `folder` if it has one."""
-    loop = _Loop(task, settings, folder, initial_weights)
-    with StopRequest() as stop, contextlib.closing(loop):
-        loop.run(stop)
+    with Stopwatch("start", runtime.take_start_time()) as watch:
+        loop = _Loop(task, settings, folder, initial_weights, watch)
+        with hosts.StopRequest() as stop, contextlib.closing(loop), watch.phase("steps"):
+            loop.run(stop)
     return loop.progress
 
 
@@ -44,7 +46,7 @@ class _InFlight(NamedTuple):
 
 
 class _Loop:
-    """The host stays one step ahead of the devices, and catches up before it evaluates or saves."""
+    """The host queues a few steps ahead of the devices, and catches up to evaluate or save."""
 
     def __init__(
         self,
@@ -52,94 +54,104 @@ class _Loop:
         settings: TrainSettings,
         folder: epath.Path,
         initial_weights: Callable[[], Weights],
+        watch: Stopwatch,
     ) -> None:
-        self._task, self._settings = task, settings
+        self._task, self._settings, self._folder, self._watch = task, settings, folder, watch
         self._devices = Parallelism(task, settings)
         self._checkpoints = Checkpoints(folder / "checkpoints")
-        saved = self._checkpoints.progress()
-        if saved:
-            _logger.info("Resuming from step %d.", saved.step)
-            self._state = self._checkpoints.restore(saved.step, self._devices.abstract_state)
+        if resumed := self._checkpoints.resume(self._devices.abstract_state):
+            self._state, self.progress = resumed
+            _logger.info("Resuming from step %d.", self.progress.step)
         else:
-            self._state = self._devices.initial_state(initial_weights())
-        self._checkpoints.prune(saved)
-        self.progress = saved or Progress()
+            self._state, self.progress = self._devices.initial_state(initial_weights()), Progress()
+        self._first_step = self.progress.step
+        self._saver = CheckpointWriter(folder / "checkpoints", resumed and self.progress.step)
         self._metrics = MetricsWriter(folder, self.progress.step)
         self._display = Display()
-        self._in_flight: _InFlight | None = None
+        self._pacer = Pacer(settings, self.progress)
+        self._in_flight: collections.deque[_InFlight] = collections.deque()
         self._last_row: dict[str, float] = {}
-        self._step_seconds: list[float] = []
-        self._timed_from = time.perf_counter()
+        self._step_seconds = 0.0
+        self._earlier_other_seconds = self.progress.other_seconds
 
-    def run(self, stop: StopRequest) -> None:
+    def run(self, stop: hosts.StopRequest) -> None:
+        signal = 0
         if self.progress.evaluation_due:
             self._evaluate()
-        while self._run_epoch(stop):
-            pass
-        if self.progress.evaluated_step != self.progress.step:
+        while not signal and self._run_epoch(stop):
+            signal = stop.poll()
+        if not signal and self.progress.evaluated_step != self.progress.step:
             self._save(evaluate=True)
             self._evaluate()
-        if signal := stop.poll():
+        with self._watch.phase("saves"):
+            self._saver.wait()
+        if hosts.is_first() and self.progress.step > self._first_step:
+            steps = {"first_step": self._first_step, "last_step": self.progress.step}
+            devices = {"device": jax.devices()[0].device_kind, "devices": jax.device_count()}
+            self._watch.append_to(self._folder / TIMINGS_FILE, **steps, **devices)
+        if signal := signal or stop.poll():
             raise Stopped(signal, self.progress.step)
 
     def close(self) -> None:
         self._display.close()
         self._metrics.close()
+        self._saver.close()
 
-    def _run_epoch(self, stop: StopRequest) -> bool:
-        """The rest of the current epoch. Returns whether the budget outlasted it."""
+    def _run_epoch(self, stop: hosts.StopRequest) -> bool:
+        """Trains to the end of the epoch, or until a signal. Returns False if the budget ends."""
         settings, progress = self._settings, self.progress
-        batches = self._task.batches(progress.epoch, self._devices.share)
+        with self._watch.phase("input"):
+            batches = self._task.batches(progress.epoch, self._devices.share)
         if not len(batches):
             return False
         with contextlib.closing(iter(prefetch(batches[progress.position :]))) as remaining:
-            for batch in remaining:
-                if progress.calibrate(settings, self._step_seconds):
+            for _ in range(progress.position, len(batches)):
+                if self._pacer.replan():
                     self._save(evaluate=False)
                 spent = progress.spent(settings, len(batches))
                 if spent >= 1:
                     return False
-                self._step(batch, learning_rate(settings, progress.step, spent))
+                with self._watch.phase("input"):
+                    rows = self._devices.rows(next(remaining))
+                self._step(rows, learning_rate(settings, progress.step, spent))
                 self._display.show(progress, spent, self._last_row.get("loss"), settings)
                 if epoch_ended := progress.position == len(batches):
                     progress.epoch, progress.position = progress.epoch + 1, 0
                 evaluate = epoch_ended or progress.step % (settings.eval_every or math.inf) == 0
-                saves = evaluate or progress.step % settings.checkpoint_every == 0
                 signal = stop.poll(progress.step)
-                if saves or signal:
+                if signal or evaluate or progress.step % settings.checkpoint_every == 0:
                     self._save(evaluate)
                 if signal:
-                    raise Stopped(signal, progress.step)
+                    break
                 if evaluate:
                     self._evaluate()
         return True
 
-    def _step(self, batch: Any, rate: float) -> None:
-        rows = self._devices.rows(batch)
+    def _step(self, rows: Rows, rate: float) -> None:
         clock = Clock.at(self.progress.step, rate, self._settings.seed)
         if not self._devices.is_prepared(rows):
             self._catch_up()
-            self._devices.prepare(self._state, rows, clock)
-            self._timed_from = time.perf_counter()
+            with self._watch.phase("compiling"):
+                self._devices.prepare(self._state, rows, clock)
         self._state, report = self._devices.step(self._state, rows, clock)
-        self._catch_up()
         self.progress.step += 1
         self.progress.position += 1
-        self._in_flight = _InFlight(self.progress.step, rate, report)
-        if report.loss.is_ready():  # type: ignore[attr-defined]
-            self._catch_up()
+        self._in_flight.append(_InFlight(self.progress.step, rate, jax.copy_to_host_async(report)))
+        self._catch_up(ahead=_STEPS_AHEAD)
 
-    def _catch_up(self) -> None:
-        """Waits for the step in flight, then checks, times and logs it."""
-        if self._in_flight is None:
-            return
-        (step, rate, report), self._in_flight = self._in_flight, None
+    def _catch_up(self, ahead: int = 0) -> None:
+        """Logs the steps that have finished, and waits until at most `ahead` are in flight."""
+        queue = self._in_flight
+        while len(queue) > ahead or (queue and queue[0].report.loss.is_ready()):  # type: ignore[attr-defined]
+            self._log(*queue.popleft())
+
+    def _log(self, step: int, rate: float, report: Report) -> None:
         loss, norm = map(float, jax.device_get(report))
         if not math.isfinite(loss + norm):
             raise self._diverged(f"The loss or its gradient is not finite at step {step}")
-        started, self._timed_from = self._timed_from, time.perf_counter()
-        self._step_seconds.append(self._timed_from - started)
-        self.progress.seconds += self._timed_from - started
+        seconds = self._watch.seconds()
+        before, self._step_seconds = self._step_seconds, seconds["steps"] + seconds["input"]
+        self._pacer.record_step(self._step_seconds - before)
         self._last_row = {
             "loss": loss,
             "gradient_norm": norm,
@@ -151,44 +163,55 @@ class _Loop:
 
     def _save(self, evaluate: bool) -> None:
         self._catch_up()
-        if not _all_finite(self._state.trained):
-            raise self._diverged(f"The weights are not finite after step {self.progress.step}")
         if evaluate:
             self.progress.evaluation_due = True
             self._metrics.write(self.progress.step, self._last_row)
         self._commit()
 
     def _commit(self) -> None:
-        self._metrics.flush()
-        self._checkpoints.save(self._state, self.progress)
-        self._timed_from = time.perf_counter()
+        self._count_other_seconds()
+        with self._watch.phase("saves"):
+            self._metrics.flush()
+            try:
+                self._saver.save(self._state, self.progress)
+            except FloatingPointError:
+                cause = f"The weights are not finite after step {self.progress.step}"
+                raise self._diverged(cause) from None
+            if not self._devices.saves_in_background:
+                self._saver.wait()
+        self._count_other_seconds()
+
+    def _count_other_seconds(self) -> None:
+        seconds = self._watch.seconds()
+        here = seconds["saves"] + seconds["evaluation"]
+        self.progress.other_seconds = self._earlier_other_seconds + here
 
     def _evaluate(self) -> None:
-        weights, devices = self._state.weights, self._devices
-        batches = self._task.dev_batches(devices.share)
-        shown = tqdm(batches, "dev", leave=False, disable=None if hosts.is_first() else True)
-        sums = jax.device_get([devices.eval_step(weights, devices.rows(x)) for x in shown])
-        scores = {}
-        if sums:
-            total, weight = map(math.fsum, zip(*sums, strict=True))
-            if not math.isfinite(total):
-                raise self._diverged(f"The dev loss is not finite at step {self.progress.step}")
-            scores = {"loss": total / weight, **self._task.dev_metrics(weights)}
+        with self._watch.phase("evaluation"):
+            scores = self._dev_scores()
         value = scores.get(self._settings.best_by)
         self.progress.record_evaluation(value, self._task.higher_is_better)
         self._display.show_scores(self.progress, scores)
         self._metrics.write(self.progress.step, {f"dev_{name}": x for name, x in scores.items()})
         self._commit()
 
+    def _dev_scores(self) -> dict[str, float]:
+        weights, devices = self._state.weights, self._devices
+        batches = self._task.dev_batches(devices.share)
+        shown = tqdm(batches, "dev", leave=False, disable=None if hosts.is_first() else True)
+        sums = jax.device_get([devices.evaluate(weights, devices.rows(x)) for x in shown])
+        if not sums:
+            return {}
+        total, weight = map(math.fsum, zip(*sums, strict=True))
+        if not math.isfinite(total):
+            raise self._diverged(f"The dev loss is not finite at step {self.progress.step}")
+        return {"loss": total / weight, **self._task.dev_metrics(weights)}
+
     def _diverged(self, cause: str) -> UserError:
+        self._saver.wait()
         saved = self._checkpoints.progress()
         kept = f"The checkpoint of step {saved.step} is intact" if saved else "Nothing was saved"
         return UserError(
             f"{cause}, so training stops. {kept}. Start a run in another --workdir, with a lower "
             "train.learning_rate or with train.precision=float32."
         )
-
-
-@jax.jit
-def _all_finite(arrays: Any) -> jax.Array:
-    return jnp.stack([jnp.isfinite(x).all() for x in jax.tree.leaves(arrays)]).all()

@@ -1,4 +1,4 @@
-"""A run's metrics.jsonl and its TensorBoard events."""
+"""What training reports: metrics.jsonl, TensorBoard events, and progress on standard error."""
 
 import json
 import logging
@@ -24,6 +24,7 @@ _logger = logging.getLogger(__name__)
 
 
 def parse_metrics(text: str) -> list[dict[str, Any]]:
+    """The rows of a metrics.jsonl."""
     *whole_lines, _ = text.split("\n")  # A run may be writing the last one.
     return list(map(json.loads, whole_lines))
 
@@ -52,8 +53,7 @@ class MetricsWriter:
             summary = scalar(name, value)
             self._events.write_event(Event(wall_time=time.time(), step=step, summary=summary))
         if step in self._rows:
-            self._rows[step] |= values
-            self.flush()
+            self._rows[step] |= values  # The next `flush` writes it.
             return
         self._rows[step] = {"step": step, **values}
         if not is_remote(self._path):  # A bucket takes no appends, and is brought up by `flush`.
@@ -73,6 +73,8 @@ class MetricsWriter:
 
 
 class Display:
+    """A progress bar on a terminal, and a line now and then in a log."""
+
     def __init__(self) -> None:
         disable = None if hosts.is_first() else True
         self._bar = tqdm(total=1.0, bar_format="{desc} |{bar}|", disable=disable)
@@ -84,7 +86,7 @@ class Display:
         if loss is None:
             return
         # Until minutes have become steps, `spent` does not know of them.
-        if settings.max_minutes and progress.budget_minutes != settings.max_minutes:
+        if settings.max_minutes and progress.planned_steps(settings) is None:
             spent = min(1, max(spent, progress.seconds / (60 * settings.max_minutes)))
         left = tqdm.format_interval(progress.seconds * (1 - spent) / spent) if spent else "?"
         place = f"step {progress.step}, epoch {progress.epoch + 1}"

@@ -10,6 +10,7 @@ import numpy as np
 from d2t_jax import memory
 from d2t_jax.inputs.batches import Share
 from d2t_jax.nn.compute import ROWS_AXIS
+from d2t_jax.nn.loss import WeightedSum
 from d2t_jax.nn.weights import Weights
 from d2t_jax.training.settings import TrainSettings
 from d2t_jax.training.step import (
@@ -18,6 +19,7 @@ from d2t_jax.training.step import (
     Rows,
     State,
     Task,
+    Total,
     abstract_state,
     eval_step,
     train_step,
@@ -27,6 +29,8 @@ from d2t_jax.training.step import (
 _SMALLEST_SHARDED = 2**14
 # The default schedule keeps a quarter more memory alive, and is no faster.
 _CPU_OPTIONS = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
+# A GPU's scatters add in any order, and autotuning chooses kernels by their measured speed.
+_DETERMINISTIC_OPTIONS = {"xla_gpu_deterministic_ops": True, "xla_gpu_autotune_level": 0}
 
 
 class Parallelism:
@@ -44,6 +48,12 @@ class Parallelism:
         self._pmapped = settings.parallelism == "pmap" and hosts == 1
         self.train_step, self.eval_step = self._pmap() if self._pmapped else self._jit()
         self._steps: dict[tuple, tuple[jax.stages.Compiled, int]] = {}
+        self._eval_steps: dict[tuple, jax.stages.Compiled] = {}
+        self._on_cpu = jax.default_backend() == "cpu"
+        self._options: dict[str, Any] = dict(_CPU_OPTIONS if self._on_cpu else {})
+        self._options |= _DETERMINISTIC_OPTIONS if settings.deterministic else {}
+        self.saves_in_background = True
+        """False on a CPU with too little memory for the second state that a save holds on to."""
 
     def initial_state(self, weights: Weights) -> State:
         """Empties `weights` as it goes, so that no weight is held twice."""
@@ -69,28 +79,35 @@ class Parallelism:
         return _shapes(rows) in self._steps
 
     def compiled(self, state: State, rows: Rows, clock: Clock) -> jax.stages.Compiled:
-        options = _CPU_OPTIONS if jax.default_backend() == "cpu" else None
-        return self.train_step.lower(state, rows, clock).compile(options)
+        return self.train_step.lower(state, rows, clock).compile(self._options)
 
     def prepare(self, state: State, rows: Rows, clock: Clock) -> None:
         """Call ahead of `step` for rows of a new shape, so that compiling is not timed with it."""
         compiled: Any = self.compiled(state, rows, clock)
         scratch = 0
-        if jax.default_backend() == "cpu":
+        if self._on_cpu:
+            sizes, devices = compiled.memory_analysis(), jax.local_device_count()
+            spare = memory.physical_memory() - device_bytes(compiled) * devices
             # Linux grants any allocation, and kills the process without a word once it is used.
-            if device_bytes(compiled) * jax.local_device_count() > memory.physical_memory():
+            if spare < 0:
                 raise MemoryError
-            scratch = compiled.memory_analysis().temp_size_in_bytes
+            self.saves_in_background &= spare > 4 * sizes.output_size_in_bytes * devices
+            scratch = sizes.temp_size_in_bytes
         self._steps[_shapes(rows)] = compiled, scratch
 
     def step(self, state: State, rows: Rows, clock: Clock) -> tuple[State, Report]:
-        """Consumes `state`."""
+        """Donates `state`. On an accelerator it returns before the step has run."""
         compiled, scratch = self._steps[_shapes(rows)]
-        if jax.default_backend() != "cpu":
+        if not self._on_cpu:
             return compiled(state, rows, clock)
         memory.expect_scratch(scratch)
         # The CPU gains nothing from a step queued ahead, and would allocate its scratch space too.
         return jax.block_until_ready(compiled(state, rows, clock))
+
+    def evaluate(self, weights: Weights, rows: Rows) -> WeightedSum:
+        if (shapes := _shapes(rows)) not in self._eval_steps:
+            self._eval_steps[shapes] = self.eval_step.lower(weights, rows).compile(self._options)
+        return self._eval_steps[shapes](weights, rows)
 
     def _pmap(self) -> tuple[Any, Any]:
         def total(sums: Any) -> Any:
@@ -99,18 +116,20 @@ class Parallelism:
         pmap = functools.partial(
             jax.pmap, axis_name=ROWS_AXIS, out_axes=None, devices=list(self.mesh.devices)
         )
-        given = (self._task, self._settings, total)
         return (
-            pmap(functools.partial(train_step, *given), in_axes=(None, 0, None), donate_argnums=0),
-            pmap(functools.partial(eval_step, *given), in_axes=(None, 0)),
+            pmap(self._bind(train_step, total), in_axes=(None, 0, None), donate_argnums=0),
+            pmap(self._bind(eval_step, total), in_axes=(None, 0)),
         )
 
     def _jit(self) -> tuple[Any, Any]:
         def on_mesh(step: Callable) -> Callable:
+            # Sums over global arrays are already sums over the devices.
+            bound = self._bind(step, lambda sums: sums)
+
+            @functools.wraps(bound)
             def sharded_step(*arguments: Any) -> Any:
                 with jax.sharding.use_abstract_mesh(self.mesh.abstract_mesh):
-                    # Sums over global arrays are already sums over the devices.
-                    return step(self._task, self._settings, lambda sums: sums, *arguments)
+                    return bound(*arguments)
 
             return sharded_step
 
@@ -119,6 +138,13 @@ class Parallelism:
             jax.jit(on_mesh(train_step), out_shardings=(self._shardings, whole), donate_argnums=0),
             jax.jit(on_mesh(eval_step), out_shardings=whole),
         )
+
+    def _bind(self, step: Callable, total: Total) -> Callable:
+        def bound(*arguments: Any) -> Any:
+            return step(self._task, self._settings, total, *arguments)
+
+        bound.__name__ = step.__name__  # Profiles and timings name the program after it.
+        return bound
 
     def _sharded(self, array: jax.ShapeDtypeStruct) -> jax.ShapeDtypeStruct:
         """Under `fsdp`, splits a large array along its longest axis that divides evenly."""

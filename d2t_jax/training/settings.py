@@ -8,7 +8,7 @@ from d2t_jax.errors import require
 MAY_CHANGE_ON_RESUME = frozenset(
     {"epochs", "max_steps", "max_minutes", "patience"}
     | {"log_every", "eval_every", "checkpoint_every"}
-    | {"parallelism", "accumulation", "remat"}
+    | {"parallelism", "accumulation", "remat", "deterministic"}
 )
 
 
@@ -19,7 +19,7 @@ class TrainSettings:
     max_steps: int | None = None
     """See `epochs`."""
     max_minutes: float | None = None
-    """Time in training steps, across restarts. It becomes a number of steps early in the run."""
+    """Time in steps, dev evaluations and saves, across restarts. Compiling comes on top."""
     batch_size: int = 32
     """Texts a step over all devices: an average when packing."""
     pack: bool = True
@@ -64,6 +64,8 @@ class TrainSettings:
     """Run each step as this many micro-batches: less memory, the same result."""
     remat: bool = False
     """Recompute activations on the way back: less memory, the same result."""
+    deterministic: bool = False
+    """On a GPU, use only kernels that give the same bits in every run. Steps are slower."""
 
     def __post_init__(self) -> None:
         budgets = (self.epochs, self.max_steps, self.max_minutes)

@@ -1,4 +1,3 @@
-import dataclasses
 import math
 
 import jax
@@ -10,7 +9,6 @@ from d2t_jax.errors import UserError
 from d2t_jax.training import loop
 from d2t_jax.training.checkpoints import Checkpoints
 from d2t_jax.training.parallelism import Parallelism
-from d2t_jax.training.progress import Progress
 from d2t_jax.training.step import Clock, learning_rate
 from tests import tiny
 
@@ -86,7 +84,7 @@ def test_patience_stops_the_run_and_the_best_checkpoint_outlives_a_restart(tmp_p
     train(tmp_path, task, train__max_steps=3, **keys)
     progress = train(tmp_path, task, **keys)
     assert (progress.step, progress.best_step, progress.best_value) == (4, 2, 5)
-    assert saved_steps(tmp_path) == [2, 4]
+    assert saved_steps(tmp_path) == [2, 3, 4]
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_spares_its_checkpoint(tmp_path):
@@ -102,21 +100,6 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_spares_its_checkpoint(tmp_p
 def test_no_training_still_leaves_a_checkpoint(tmp_path):
     assert train(tmp_path, tiny.task(tiny.config(), train=[])).best_step == 0
     jax.tree.map(np.testing.assert_array_equal, stored(tmp_path, 0), initial())
-
-
-def test_minutes_become_steps_once_and_count_earlier_time():
-    settings = tiny.config(train__max_minutes=10, train__epochs=None).train
-    progress = Progress(step=100, seconds=200)
-    progress.calibrate(settings, [2.0] * 3)
-    assert progress.spent(settings, 10) == 0
-    progress.calibrate(settings, [9.0] * 5 + [2.0] * 45)
-    progress.calibrate(settings, [1.0] * 99)
-    assert progress.budget_steps == 300
-    assert progress.spent(settings, 10) == pytest.approx(1 / 3)
-    progress.calibrate(dataclasses.replace(settings, max_minutes=1), [])
-    assert progress.budget_steps == 100
-    assert progress.calibrate(dataclasses.replace(settings, max_minutes=20), [])
-    assert progress.budget_steps == 600
 
 
 def test_an_evaluation_that_was_cut_short_is_made_up_for(tmp_path):
