@@ -21,7 +21,7 @@ from d2t_jax.data import splits
 from d2t_jax.data.cache import cache_folder
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError, require
-from d2t_jax.files import is_remote
+from d2t_jax.files import is_remote, list_folder
 from d2t_jax.metrics.scoring import check_references
 from d2t_jax.nn.compute import product_dtype
 from d2t_jax.nn.weights import Weights
@@ -170,7 +170,7 @@ class TrainingRun(RunFolder):
         """Refuses a folder that holds another run, or anything that is not a run."""
         if not self.exists():
             require(not self.path.is_file(), f"{self.path} is a file. Choose another --workdir.")
-            names = [path.name for path in self.path.iterdir()] if self.path.exists() else []
+            names = [path.name for path in list_folder(self.path)]
             require(
                 all(name.startswith(".") for name in names),
                 f"{self.path} is not empty and is not a run folder. Choose another --workdir.",
