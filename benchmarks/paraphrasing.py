@@ -67,7 +67,7 @@ def measure(flags: argparse.Namespace) -> dict[str, Any]:
     system = Seq2Seq(model)
     started = time.perf_counter()
     ours = paraphrase(functools.partial(_ours, system), texts)
-    compiling = system.pool.compile_seconds
+    compiling = system.engine.compile_seconds
     rate = len(texts) / (time.perf_counter() - started - compiling)
     results = {"ours": {"texts_per_second": rate, "compile_seconds": compiling}}
     with tempfile.TemporaryDirectory() as folder:

@@ -5,6 +5,7 @@ likelihood for progress at different rates: the first is the model's own choice,
 almost any chance to reach a goal. So a value goes where the model finds it likeliest.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,8 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from d2t_jax.decoding.search import IMPOSSIBLE, Hypotheses, Search, take, top_k
-from d2t_jax.inputs.tokenizer import EOS, PAD
+from d2t_jax.decoding.search import IMPOSSIBLE, NO_TOKEN, Hypotheses, Search, take, top_k
+from d2t_jax.inputs.tokenizer import SpecialIds
 
 MOST_GOALS, MOST_PHRASES, LONGEST_PHRASE = 8, 48, 63
 _HIGHEST_RATE = 16.0
@@ -43,7 +44,7 @@ class Constraints(NamedTuple):
     @classmethod
     def none(cls, *rows: int) -> "Constraints":
         return cls(
-            np.zeros((*rows, MOST_PHRASES, LONGEST_PHRASE + 1), np.int32),
+            np.full((*rows, MOST_PHRASES, LONGEST_PHRASE + 1), NO_TOKEN, np.int32),
             np.zeros((*rows, MOST_PHRASES, MOST_GOALS), np.int32),
             np.zeros((*rows, MOST_PHRASES), bool),
             np.zeros((*rows, MOST_GOALS), np.int32),
@@ -101,13 +102,14 @@ def _shortest(phrases: Sequence[Sequence[int]]) -> list[tuple[int, ...]]:
 
 def extend(
     within_word: Bool[np.ndarray, " pieces"],
+    ids: SpecialIds,
     search: Search,
     logits: Float[Array, "rows beams vocab"],
 ) -> Search:
     """One step. A finished text's score is its log-probability, since all state the same."""
     _, beams, length = search.ancestors.shape
     guide: Guide = search.guide
-    tokens = jax.vmap(_candidates)(guide, top_k(logits, beams)[1])
+    tokens = jax.vmap(functools.partial(_candidates, ids))(guide, top_k(logits, beams)[1])
     totals = jnp.take_along_axis(logits, tokens, -1) - jax.nn.logsumexp(logits, -1, keepdims=True)
     totals += search.running.scores[..., None]
     joins = jnp.asarray(within_word).at[tokens].get(mode="fill", fill_value=False)
@@ -120,14 +122,14 @@ def extend(
     pool = jax.tree.map(
         lambda *parts: jnp.concatenate(parts, axis=1),
         search.finished,
-        Hypotheses(jnp.where(here, EOS, search.running.tokens), ending),
+        Hypotheses(jnp.where(here, ids.eos, search.running.tokens), ending),
     )
     finished_scores, best = jax.lax.top_k(pool.scores, beams)
 
     def flat(x: Array) -> Array:
         return x.reshape(x.shape[0], -1, *x.shape[3:])
 
-    going_on = flat(jnp.where(allowed & (tokens != EOS), totals, IMPOSSIBLE))
+    going_on = flat(jnp.where(allowed & (tokens != ids.eos), totals, IMPOSSIBLE))
     scores, picks = jax.vmap(_allocate, (0, 0, None))(going_on, flat(progress), beams)
     parents = picks // tokens.shape[-1]
     texts = jnp.where(
@@ -151,14 +153,19 @@ def extend(
 
 
 def _expected(guide: Guide) -> Int[Array, "beams phrases"]:
-    """The token that goes on with each phrase, or padding after its last."""
+    """The token that goes on with each phrase, or `NO_TOKEN` after its last."""
     return guide.constraints.phrases[jnp.arange(guide.matched.shape[-1]), guide.matched]
 
 
-def _candidates(guide: Guide, likeliest: Int[Array, "beams k"]) -> Int[Array, "beams candidates"]:
-    """The end token first. A repeated token becomes padding."""
-    tokens = jnp.concatenate([jnp.full_like(likeliest[:, :1], EOS), likeliest, _expected(guide)], 1)
-    return jnp.where(jnp.tril(tokens[:, :, None] == tokens[:, None], -1).any(-1), PAD, tokens)
+def _candidates(
+    ids: SpecialIds, guide: Guide, likeliest: Int[Array, "beams k"]
+) -> Int[Array, "beams candidates"]:
+    """The end token comes first. Padding and repeated tokens become `NO_TOKEN`."""
+    likeliest = jnp.where(likeliest == ids.pad, NO_TOKEN, likeliest)
+    end = jnp.full_like(likeliest[:, :1], ids.eos)
+    tokens = jnp.concatenate([end, likeliest, _expected(guide)], axis=1)
+    repeated = jnp.tril(tokens[:, :, None] == tokens[:, None], -1).any(-1)
+    return jnp.where(repeated, NO_TOKEN, tokens)
 
 
 def _follow(
@@ -166,17 +173,17 @@ def _follow(
 ) -> tuple[Guide, Float[Array, "beams candidates"], Bool[Array, "beams candidates"]]:
     """After each candidate: the state, the goals met with fractions, and whether it is allowed."""
     rules, before, token = guide.constraints, guide.matched[:, None], tokens[..., None]
-    lengths = jnp.count_nonzero(rules.phrases, axis=-1)
+    lengths = jnp.sum(rules.phrases != NO_TOKEN, axis=-1)
     # A phrase counts once its last word has ended: "India" is not in "Indian".
     complete = (before == lengths) & (lengths > 0) & ~joins[..., None]
     matched = jnp.where(
         token == _expected(guide)[:, None], before + 1, token == rules.phrases[:, 0]
     )
-    matched = jnp.where(token == PAD, 0, matched)
+    matched = jnp.where(token == NO_TOKEN, 0, matched)
     counts = guide.counts[:, None] + complete.astype(jnp.int32) @ rules.effects
     begun = ((matched / (lengths + 0.5))[..., None] * (rules.effects > 0)).max(-2)
     progress = jnp.minimum(counts + begun, rules.needed).sum(-1)
-    allowed = (tokens != PAD) & ~(complete & rules.forbidden).any(-1)
+    allowed = (tokens != NO_TOKEN) & ~(complete & rules.forbidden).any(-1)
     return Guide(rules, matched, counts), progress, allowed
 
 

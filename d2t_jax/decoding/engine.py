@@ -1,8 +1,18 @@
-"""Decodes many inputs on all local devices, replacing finished inputs by waiting ones."""
+"""Continuous batching: a finished input's slot goes to the next request, on all local devices.
+
+For a batch, `engine.decode(weights, requests)` reads an iterator and yields results in its order.
+A server opens a `Scheduler`, and calls `submit` and `poll` as requests come.
+
+A cache costs its full size at every step, and most outputs are about as long as their input. So
+an input is first searched in a small cache. The rare one that outgrows it is searched again in
+the next size, which gives the result that it would have had there from the start.
+"""
 
 import collections
+import contextlib
+import itertools
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent import futures
 from typing import NamedTuple
 
@@ -12,14 +22,14 @@ from jaxtyping import Array, Bool
 
 from d2t_jax.decoding import search
 from d2t_jax.decoding.constraints import Constraints
-from d2t_jax.decoding.programs import Arrivals, Size, Slots, slot_programs
+from d2t_jax.decoding.programs import Arrivals, Capacity, DecodeState, Program
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.models.registry import TextModel
 from d2t_jax.nn.weights import Weights
 
-_SMALLEST_BUCKET = 32
 _FEW_SLOTS = 4
-_FREE = -1
+_LOOKAHEAD = 2048
+"""For each device, a request may overtake this many earlier ones that wait in other buckets."""
 
 
 class Request(NamedTuple):
@@ -35,15 +45,26 @@ class Hypothesis(NamedTuple):
     score: float
 
 
-Queue = collections.deque[tuple[int, Request]]
+class Tuning(NamedTuple):
+    """The sizes that suit one kind of device. Inputs are put in buckets that double in length."""
+
+    slots: int
+    """The default of `decode.batch_size`."""
+    smallest_bucket: int
+    usual_length: int
+    """Longer inputs get fewer slots, so that their cache takes no more memory."""
+    short_queue: int
+    """A queue up to this long is searched in a few slots, since idle slots cost as much."""
+
+
+# An accelerator takes longer to compile a program than to decode a test set with it, so one
+# program serves all usual inputs. A CPU pays for every padded position and every idle slot.
+_ACCELERATOR = Tuning(slots=128, smallest_bucket=160, usual_length=160, short_queue=0)
+_CPU = Tuning(slots=32, smallest_bucket=32, usual_length=64, short_queue=12)
 
 
 class Engine:
-    """Most outputs are about as long as their input, and a cache costs its full size each step.
-
-    So an input is first searched in a small cache. The rare one that outgrows it is searched
-    again in the next size, with the result that it would have had there from the start.
-    """
+    """Holds the compiled programs of one model and one kind of search."""
 
     def __init__(
         self,
@@ -51,14 +72,15 @@ class Engine:
         settings: DecodeSettings,
         within_word: Bool[np.ndarray, " pieces"] | None = None,
     ) -> None:
-        """With `within_word`, which marks the tokens that begin no word, all are constrained."""
+        """With `within_word`, which marks the tokens that begin no word, search is constrained."""
         self._bind, self._settings, self._within_word = bind, settings, within_word
         self._mesh = jax.sharding.Mesh(jax.local_devices(), "devices")
         on_cpu = jax.default_backend() == "cpu"
-        self._slots = settings.batch_size or (64 if on_cpu else 256)
+        self._tuning = _CPU if on_cpu else _ACCELERATOR
         # A step's operations are too small to keep several cores busy, and two searches are not.
-        self._lanes = 2 if on_cpu and self._mesh.size == 1 else 1
-        self._compiled: dict[Size, tuple[Callable, Callable]] = {}
+        self.workers = 2 if on_cpu and self._mesh.size == 1 else 1
+        self.lookahead = _LOOKAHEAD * self._mesh.size
+        self.programs: dict[Capacity, Program] = {}
         self.compile_seconds = 0.0
         self.encoded_positions = 0
         """Source positions that went through the encoder, padding included."""
@@ -66,124 +88,169 @@ class Engine:
     def place(self, weight: np.ndarray) -> Array:
         return jax.device_put(weight, jax.NamedSharding(self._mesh, jax.P()))
 
-    def decode(self, weights: Weights, requests: Sequence[Request]) -> Iterator[list[Hypothesis]]:
-        """Each request's hypotheses, in order, as soon as those before it are done."""
-        queues: dict[int, Queue] = collections.defaultdict(collections.deque)
-        for index, request in enumerate(requests):
-            queues[_bucket(len(request.tokens))].append((index, request))
-        results: dict[int, list[Hypothesis]] = {}
-        given = 0
-        running: dict[futures.Future, _Lane] = {}
-        with futures.ThreadPoolExecutor(self._lanes) as threads:
+    def decode(self, weights: Weights, requests: Iterable[Request]) -> Iterator[list[Hypothesis]]:
+        """Yields each request's hypotheses in order, and reads at most `lookahead` ahead."""
+        unread, results = iter(requests), dict[int, list[Hypothesis]]()
+        with contextlib.closing(Scheduler(self, weights)) as scheduler:
+            for ticket in itertools.count():
+                room = ticket + self.lookahead - scheduler.submitted
+                for request in itertools.islice(unread, room):
+                    scheduler.submit(request)
+                if ticket == scheduler.submitted:
+                    return
+                while ticket not in results:
+                    results.update(scheduler.poll())
+                yield results.pop(ticket)
 
-            def advance(lane: _Lane) -> None:
-                arrivals, until_done = lane.seat(queues[lane.size.source], self._nobody(lane.size))
-                self.encoded_positions += arrivals.tokens.size
-                running[threads.submit(lane.advance, weights, arrivals, until_done)] = lane
+    def bucket(self, length: int) -> int:
+        smallest = self._tuning.smallest_bucket
+        return smallest << (max(length - 1, 0) // smallest).bit_length()
 
-            while given < len(requests):
-                while len(running) < self._lanes and (size := self._next_size(queues, running)):
-                    advance(_Lane(size, self._mesh.size, *self._programs(weights, size, running)))
-                done = next(futures.as_completed(running))
-                lane = running.pop(done)
-                for index, found in lane.collect(done.result()):
-                    if found is None:
-                        queues[_bucket(lane.size.source + 1)].append((index, requests[index]))
-                    else:
-                        results[index] = found
-                if lane.is_occupied() or queues[lane.size.source]:
-                    advance(lane)
-                while given in results:
-                    yield results.pop(given)
-                    given += 1
-
-    def _next_size(
-        self, queues: Mapping[int, Queue], running: Mapping[futures.Future, "_Lane"]
-    ) -> Size | None:
-        """For the smallest bucket that no lane serves, or else one with work enough for two."""
-        served = {lane.size.source for lane in running.values()}
-        each = {bucket: len(queue) / self._mesh.size for bucket, queue in queues.items() if queue}
-        wanted = [bucket for bucket in each if bucket not in served or each[bucket] > self._slots]
-        if not wanted:
-            return None
-        bucket = min(wanted, key=lambda bucket: (bucket in served, bucket))
-        # The last inputs leave most slots idle, so a short queue gets few. So do long inputs,
-        # which keeps the cache within one size.
-        share = 1 if each[bucket] >= 2 * self._slots else 4
-        slots = self._slots // max(share, bucket // (2 * _SMALLEST_BUCKET))
-        if each[bucket] <= 2 * _FEW_SLOTS or slots < _FEW_SLOTS:
-            slots = min(self._slots, _FEW_SLOTS)
+    def capacity(self, bucket: int, waiting: int) -> Capacity:
+        """Returns the bucket's own capacity, or on a CPU a small one if few requests wait."""
+        tuning = self._tuning
+        most = self._settings.batch_size or tuning.slots
+        slots = most // max(1, bucket // tuning.usual_length)
+        if slots <= _FEW_SLOTS or waiting <= tuning.short_queue * self._mesh.size:
+            # So few slots cost little padding, and all usual lengths can share one program.
+            slots, bucket = min(most, _FEW_SLOTS), max(bucket, tuning.usual_length)
         # Enough at once to encode efficiently, and few enough that slots are seldom idle.
         intake = min(slots, max(_FEW_SLOTS, slots // 16))
-        return Size(slots, intake, bucket, bucket * 9 // 8 + 8)
+        return Capacity(slots, intake, source=bucket, target=bucket * 9 // 8 + 8)
 
-    def _nobody(self, size: Size) -> Arrivals:
-        return Arrivals.nobody(size, self._mesh.size, constrained=self._within_word is not None)
-
-    def _programs(
-        self, weights: Weights, size: Size, running: Iterable[futures.Future]
-    ) -> tuple[Callable, Callable]:
-        if size not in self._compiled:
-            futures.wait(running)  # So that `compile_seconds` hides no decoding.
+    def program(self, capacity: Capacity, weights: Weights) -> Program:
+        if capacity not in self.programs:
             started = time.perf_counter()
-            empty, advance = slot_programs(
-                self._bind, self._settings, size, self._mesh, self._within_word
-            )
-            empty = empty.lower(weights).compile()
-            nobody = self._nobody(size)
-            advance = advance.lower(weights, empty.out_info, nobody, np.int32(0)).compile()
-            self._compiled[size] = empty, advance
+            program = Program(self._bind, self._settings, capacity, self._mesh, self._within_word)
+            program.compile(weights)
+            self.programs[capacity] = program
             self.compile_seconds += time.perf_counter() - started
-        return self._compiled[size]
+        return self.programs[capacity]
 
 
-class _Lane:
-    """One set of slots on every device, and the request that is in each."""
+class _Job(NamedTuple):
+    ticket: int
+    request: Request
 
-    def __init__(self, size: Size, devices: int, empty: Callable, advance: Callable) -> None:
-        self.size, self._empty, self._advance = size, empty, advance
-        self._occupants = np.full((devices, size.slots), _FREE)
-        self._slots: Slots | None = None
 
-    def is_occupied(self) -> bool:
-        return bool((self._occupants != _FREE).any())
+class Scheduler:
+    """Takes requests at any time, and shares them among the workers. One thread must drive it."""
 
-    def seat(self, waiting: Queue, arrivals: Arrivals) -> tuple[Arrivals, int]:
-        """Moves requests into free slots. Returns them, and how many done slots to wait for."""
-        devices, intake = len(self._occupants), self.size.intake
-        free = [np.flatnonzero(row == _FREE) for row in self._occupants]
-        for place, device in np.ndindex(intake, devices):
-            if waiting and place < len(free[device]):
-                row, slot = device * intake + place, free[device][place]
-                self._occupants[device, slot], request = waiting.popleft()
-                arrivals.slots[row], arrivals.draws[row] = slot, request.draw
-                arrivals.tokens[row, : len(request.tokens)] = request.tokens
-                for rows, own in zip(
-                    arrivals.constraints or (), request.constraints or (), strict=True
-                ):
+    def __init__(self, engine: Engine, weights: Weights) -> None:
+        self._engine, self._weights = engine, weights
+        self._inbox = collections.deque[_Job]()
+        self._queues = collections.defaultdict[int, collections.deque[_Job]](collections.deque)
+        self._threads = futures.ThreadPoolExecutor(engine.workers)
+        self._running: dict[futures.Future, _Worker] = {}
+        self.submitted = 0
+
+    def submit(self, request: Request) -> int:
+        """Returns the request's ticket. Tickets count from 0."""
+        self._inbox.append(_Job(self.submitted, request))
+        self.submitted += 1
+        return self.submitted - 1
+
+    def poll(self) -> dict[int, list[Hypothesis]]:
+        """Waits for one turn of a worker, and returns the results that it finished, by ticket."""
+        self._sort_inbox()
+        while len(self._running) < self._engine.workers and (bucket := self._bucket_to_serve()):
+            capacity = self._engine.capacity(bucket, len(self._queues[bucket]))
+            if capacity not in self._engine.programs:
+                futures.wait(self._running)  # So that `compile_seconds` hides no decoding.
+            self._start_turn(_Worker(self._engine.program(capacity, self._weights), bucket))
+        if not self._running:
+            return {}
+        turn = next(futures.as_completed(self._running))
+        worker, finished = self._running.pop(turn), {}
+        for job, found in worker.collect(*turn.result()):
+            if found is None:
+                self._queues[self._engine.bucket(worker.capacity.source + 1)].appendleft(job)
+            else:
+                finished[job.ticket] = found
+        self._start_turn(worker)
+        return finished
+
+    def close(self) -> None:
+        """Waits for the turns that are under way, and drops the unfinished requests."""
+        self._threads.shutdown()
+
+    def _sort_inbox(self) -> None:
+        """Holds new requests back while an old one waits, so that no bucket starves."""
+        while self._inbox:
+            job = self._inbox[0]
+            oldest = min((x[0].ticket for x in self._queues.values() if x), default=job.ticket)
+            if job.ticket >= oldest + self._engine.lookahead:
+                return
+            self._queues[self._engine.bucket(len(job.request.tokens))].append(self._inbox.popleft())
+
+    def _bucket_to_serve(self) -> int | None:
+        """Returns the smallest bucket that has no worker, or else one with work enough for two."""
+        served = {worker.bucket: worker.size for worker in self._running.values()}
+        wanted = [x for x, queue in self._queues.items() if len(queue) > 2 * served.get(x, 0)]
+        return min(wanted, key=lambda bucket: (bucket in served, bucket), default=None)
+
+    def _start_turn(self, worker: "_Worker") -> None:
+        """A worker that is left without a job ends here, which frees its cache."""
+        queue = self._queues[worker.bucket]
+        # A small worker whose queue has grown long finishes its jobs, and makes way for a big one.
+        if self._engine.capacity(worker.bucket, len(queue)).slots > worker.capacity.slots:
+            queue = collections.deque()
+        arrivals, until_done = worker.seat(queue)
+        if worker.jobs:
+            self._engine.encoded_positions += arrivals.tokens.size * bool(arrivals.lengths.any())
+            turn = self._threads.submit(worker.turn, self._weights, arrivals, until_done)
+            self._running[turn] = worker
+
+
+class _Worker:
+    """One set of slots on every device, and the job that is in each slot."""
+
+    def __init__(self, program: Program, bucket: int) -> None:
+        self._program, self.capacity, self.bucket = program, program.capacity, bucket
+        self.size = program.devices * program.capacity.slots
+        self.jobs: dict[int, _Job] = {}
+        """By slot. The slots of all devices are numbered in one row."""
+        self._state: DecodeState | None = None
+
+    def seat(self, queue: collections.deque[_Job]) -> tuple[Arrivals, np.ndarray]:
+        """Moves jobs into free slots. Returns them, and the idle slots that end a device's turn."""
+        arrivals, (slots, intake, *_) = self._program.no_arrivals(), self.capacity
+        is_free = np.ones((self._program.devices, slots), bool)
+        is_free.flat[list(self.jobs)] = False
+        for place, device in np.ndindex(intake, self._program.devices):
+            if queue and is_free[device].any():
+                row, slot = device * intake + place, int(is_free[device].argmax())
+                job = self.jobs[device * slots + slot] = queue.popleft()
+                is_free[device, slot] = False
+                tokens, draw, rules = job.request
+                arrivals.slots[row], arrivals.draws[row] = slot, draw
+                arrivals.tokens[row, : len(tokens)], arrivals.lengths[row] = tokens, len(tokens)
+                for rows, own in zip(arrivals.constraints or (), rules or (), strict=True):
                     rows[row] = own
-        return arrivals, intake if waiting else self.size.slots
+        # With nobody waiting, the turn ends at the next result, so that new requests can join.
+        wanted = np.full(len(is_free), intake) if queue else is_free.sum(axis=1) + 1
+        return arrivals, np.minimum(wanted, slots).astype(np.int32)
 
-    def advance(self, weights: Weights, arrivals: Arrivals, until_done: int) -> search.Search:
-        slots = self._slots or self._empty(weights)
-        self._slots = slots = self._advance(weights, slots, arrivals, np.int32(until_done))
-        # A copy, since the next call reuses the device's memory.
-        return jax.tree.map(np.array, slots.searches._replace(guide=None))
+    def turn(
+        self, weights: Weights, arrivals: Arrivals, until_done: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, search.Hypotheses]:
+        state = self._state or self._program.idle_state()
+        self._state = state = self._program.turn(weights, state, arrivals, until_done)
+        found = state.searches
+        # A copy, since the next turn reuses the device's memory.
+        return jax.tree.map(np.array, (found.done, found.overflowed, found.finished))
 
-    def collect(self, found: search.Search) -> Iterator[tuple[int, list[Hypothesis] | None]]:
-        """Frees the slots that are done. None stands for a search that outgrew this size."""
-        for slot in np.flatnonzero(found.done & (self._occupants.ravel() != _FREE)).tolist():
-            index, self._occupants.flat[slot] = int(self._occupants.flat[slot]), _FREE
-            yield index, None if found.overflowed[slot] else _hypotheses(found.finished, slot)
-
-
-def _bucket(length: int) -> int:
-    return max(_SMALLEST_BUCKET, 1 << (length - 1).bit_length())
+    def collect(
+        self, done: np.ndarray, overflowed: np.ndarray, finished: search.Hypotheses
+    ) -> Iterator[tuple[_Job, list[Hypothesis] | None]]:
+        """Frees the slots that are done. None stands for a search that outgrew this cache."""
+        for slot in [slot for slot in self.jobs if done[slot]]:
+            yield self.jobs.pop(slot), None if overflowed[slot] else _hypotheses(finished, slot)
 
 
 def _hypotheses(finished: search.Hypotheses, slot: int) -> list[Hypothesis]:
     return [
-        Hypothesis(np.trim_zeros(np.asarray(tokens), "b").tolist(), float(score))
+        Hypothesis(tokens[tokens != search.NO_TOKEN].tolist(), float(score))
         for tokens, score in zip(finished.tokens[slot], finished.scores[slot], strict=True)
         if score > search.IMPOSSIBLE
     ]

@@ -1,4 +1,4 @@
-"""Search over an encoder-decoder, as functions to compile."""
+"""The functions that run on a device: the search of one batch, and one turn of the engine."""
 
 import functools
 from collections.abc import Callable
@@ -16,19 +16,22 @@ from d2t_jax.models.registry import TextModel
 from d2t_jax.nn.weights import Weights
 
 
-class Size(NamedTuple):
-    """The static shape of one device's slots."""
+class Capacity(NamedTuple):
+    """The array sizes on one device. Each capacity is a program to compile."""
 
     slots: int
+    """The inputs that are searched at once."""
     intake: int
-    """Inputs encoded at once."""
+    """The inputs that are encoded at once."""
     source: int
     target: int
 
 
-class Slots(NamedTuple):
+class DecodeState(NamedTuple):
+    """What stays on the devices between turns. Every array has one row for each slot."""
+
     source: Any
-    history: Any
+    cache: Any
     searches: search.Search
 
 
@@ -37,83 +40,123 @@ class Arrivals(NamedTuple):
 
     slots: Int[Any, " intake"]
     tokens: Int[Any, "intake source"]
+    lengths: Int[Any, " intake"]
     draws: Int[Any, " intake"]
     constraints: Constraints | None = None
 
     @classmethod
-    def nobody(cls, size: Size, devices: int, constrained: bool = False) -> "Arrivals":
-        rows = np.zeros(devices * size.intake, np.int32)
-        tokens = np.zeros((len(rows), size.source), np.int32)
+    def blank(cls, rows: int, capacity: Capacity, constrained: bool) -> "Arrivals":
         return cls(
-            rows + size.slots, tokens, rows, Constraints.none(len(rows)) if constrained else None
+            slots=np.full(rows, capacity.slots, np.int32),
+            tokens=np.zeros((rows, capacity.source), np.int32),
+            lengths=np.zeros(rows, np.int32),
+            draws=np.zeros(rows, np.int32),
+            constraints=Constraints.none(rows) if constrained else None,
         )
 
 
 def decode_batch(
     model: TextModel, tokens: Int[Array, "rows source"], settings: DecodeSettings
 ) -> search.Hypotheses:
-    """The whole decode of one padded batch."""
+    """Searches one batch to its end. Inputs and outputs are padded with the model's padding id."""
+    pad, eos = model.config.special_ids
     rows, length = tokens.shape[0], settings.length_limit(tokens.shape[1])
-    step = functools.partial(model.step, model.prefill(tokens, tokens != 0))
-    history = model.empty_cache(rows, length * settings.beams)
-    searches = _start(tokens, jnp.arange(rows), settings, length)
-    extend = functools.partial(search.extend, settings)
-    return search.run(step, history, searches, extend, rows)[1].finished
+    # An input may hold the padding id, if that is the end id too, so only the tail is padding.
+    lengths = jnp.max(jnp.where(tokens != pad, jnp.arange(tokens.shape[1]) + 1, 0), axis=1)
+    lengths = jnp.minimum(lengths + (pad == eos), tokens.shape[1])
+    inputs = Arrivals(jnp.arange(rows), tokens, lengths, jnp.arange(rows))
+    step = functools.partial(model.step, _prefill(model, inputs))
+    cache = model.empty_cache(rows, length * settings.beams)
+    extend = functools.partial(search.extend, settings, eos)
+    found = search.run(step, cache, _start(inputs, settings, length), extend, rows)[1].finished
+    return found._replace(tokens=jnp.where(found.tokens == search.NO_TOKEN, pad, found.tokens))
 
 
-def slot_programs(
-    bind: Callable[[Weights], TextModel],
-    settings: DecodeSettings,
-    size: Size,
-    mesh: jax.sharding.Mesh,
-    within_word: Bool[np.ndarray, " pieces"] | None = None,
-) -> tuple[Any, Any]:
-    """One makes empty slots. The other admits inputs and searches until enough slots are done.
+class Program:
+    """One turn of the engine: it admits new inputs, and searches until enough slots are done.
 
-    Each device has slots of its own and never waits for another within a call. With
-    `within_word`, each input comes with constraints.
+    Each device has slots of its own, and never waits for another device within a turn. With
+    `within_word`, which marks the tokens that begin no word, each input comes with constraints.
     """
-    extend: search.Extend = functools.partial(search.extend, settings)
-    idle = None
-    if within_word is not None:
-        extend = functools.partial(constraints.extend, within_word)
-        idle = Constraints.none(size.slots)
 
-    def empty(weights: Weights) -> Slots:
-        model, tokens = bind(weights), jnp.zeros((size.slots, size.source), jnp.int32)
-        return Slots(
-            jax.tree.map(jnp.zeros_like, jax.eval_shape(model.prefill, tokens, tokens != 0)),
-            model.empty_cache(size.slots, size.target * settings.beams),
-            _start(tokens, tokens[:, 0], settings, size.target, idle),
+    def __init__(
+        self,
+        bind: Callable[[Weights], TextModel],
+        settings: DecodeSettings,
+        capacity: Capacity,
+        mesh: jax.sharding.Mesh,
+        within_word: Bool[np.ndarray, " pieces"] | None = None,
+    ) -> None:
+        self.capacity, self.devices = capacity, mesh.size
+        self._bind, self._settings, self._within_word = bind, settings, within_word
+        self._by_device = jax.NamedSharding(mesh, split := jax.P(mesh.axis_names))
+        specs = (jax.P(), split, split, split)
+        on_each = jax.shard_map(
+            self._turn, mesh=mesh, in_specs=specs, out_specs=split, check_vma=False
+        )
+        self._jitted = jax.jit(on_each, donate_argnums=1)
+
+    def lower(self, weights: Weights, platform: str | None = None) -> jax.stages.Lowered:
+        """Lowers `turn`, by default for the devices of the mesh."""
+        self._state_shapes = jax.tree.map(
+            lambda x: x.update(sharding=self._by_device), jax.eval_shape(self._idle, weights)
+        )
+        until_done = np.zeros(self.devices, np.int32)
+        traced = self._jitted.trace(weights, self._state_shapes, self.no_arrivals(), until_done)
+        return traced.lower(lowering_platforms=(platform,) if platform else None)
+
+    def compile(self, weights: Weights) -> None:
+        self.turn = self.lower(weights).compile()
+
+    def no_arrivals(self, rows: int | None = None) -> Arrivals:
+        rows = rows or self.devices * self.capacity.intake
+        return Arrivals.blank(rows, self.capacity, constrained=self._within_word is not None)
+
+    def idle_state(self) -> DecodeState:
+        """An idle slot is all zeros and done, so the host can make it without a program."""
+        zeros = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), self._state_shapes)
+        zeros.searches.done[:] = True
+        return jax.device_put(zeros, self._by_device)
+
+    def _idle(self, weights: Weights) -> DecodeState:
+        model, rows = self._bind(weights), self.devices * self.capacity.slots
+        inputs = jax.tree.map(jnp.asarray, self.no_arrivals(rows))
+        return DecodeState(
+            _prefill(model, inputs),
+            model.empty_cache(rows, self.capacity.target * self._settings.beams),
+            _start(inputs, self._settings, self.capacity.target),
         )
 
-    def advance(weights: Weights, slots: Slots, arrivals: Arrivals, until_done: Array) -> Slots:
+    def _turn(
+        self, weights: Weights, state: DecodeState, arrivals: Arrivals, until_done: Int[Array, " 1"]
+    ) -> DecodeState:
         def admit(old: Any, new: Any) -> Any:
             return jax.tree.map(lambda a, b: a.at[arrivals.slots].set(b, mode="drop"), old, new)
 
-        model = bind(weights)
-        source = admit(slots.source, model.prefill(arrivals.tokens, arrivals.tokens != 0))
-        new = _start(arrivals.tokens, arrivals.draws, settings, size.target, arrivals.constraints)
-        searches = admit(slots.searches, new)
+        model, settings = self._bind(weights), self._settings
+        # When the queue is empty, turns go on without paying for the encoder.
+        encoded = jax.lax.cond(
+            arrivals.lengths.any(),
+            lambda: _prefill(model, arrivals),
+            lambda: jax.tree.map(lambda x: jnp.zeros_like(x[: self.capacity.intake]), state.source),
+        )
+        source = admit(state.source, encoded)
+        searches = admit(state.searches, _start(arrivals, settings, self.capacity.target))
+        ids = model.config.special_ids
+        if self._within_word is None:
+            extend = functools.partial(search.extend, settings, ids.eos)
+        else:
+            extend = functools.partial(constraints.extend, self._within_word, ids)
         step = functools.partial(model.step, source)
-        return Slots(source, *search.run(step, slots.history, searches, extend, until_done))
-
-    whole, split = jax.P(), jax.P(mesh.axis_names)
-    on_each = functools.partial(jax.shard_map, mesh=mesh, out_specs=split, check_vma=False)
-    return (
-        jax.jit(on_each(empty, in_specs=whole)),
-        jax.jit(on_each(advance, in_specs=(whole, split, split, whole)), donate_argnums=1),
-    )
+        return DecodeState(source, *search.run(step, state.cache, searches, extend, until_done[0]))
 
 
-def _start(
-    tokens: Array,
-    draws: Array,
-    settings: DecodeSettings,
-    length: int,
-    rules: Constraints | None = None,
-) -> search.Search:
-    lengths: Any = jnp.count_nonzero(tokens, axis=1)
-    limits = jnp.where(lengths > 0, settings.length_limit(lengths), 0)
-    guide = None if rules is None else constraints.Guide.start(rules, settings.beams)
-    return search.start(limits, draws, settings.beams, length)._replace(guide=guide)
+def _prefill(model: TextModel, inputs: Arrivals) -> Any:
+    mask = jnp.arange(inputs.tokens.shape[1]) < inputs.lengths[:, None]
+    return model.prefill(inputs.tokens, mask)
+
+
+def _start(inputs: Arrivals, settings: DecodeSettings, length: int) -> search.Search:
+    limits = jnp.where(inputs.lengths > 0, settings.length_limit(inputs.lengths), 0)
+    guide = inputs.constraints and constraints.Guide.start(inputs.constraints, settings.beams)
+    return search.start(limits, inputs.draws, settings.beams, length)._replace(guide=guide)

@@ -12,12 +12,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from d2t_jax.decoding.settings import DecodeSettings
-from d2t_jax.inputs.tokenizer import EOS, PAD
 
 IMPOSSIBLE = -1e9
+NO_TOKEN = -1
+"""Fills arrays of tokens, since every id from 0 up may be a real token in some vocabulary."""
 _TOP_K_BLOCK = 128
 
-Step = Callable[
+StepFunction = Callable[
     [Any, Int[Array, "rows beams"], Int[Array, " rows"], Bool[Array, "rows beams length beams"]],
     tuple[Float[Array, "rows beams vocab"], Any],
 ]
@@ -25,7 +26,7 @@ Step = Callable[
 
 
 class Hypotheses(NamedTuple):
-    """Best first, padded with zeros."""
+    """Best first, filled up with `NO_TOKEN`."""
 
     tokens: Int[Array, "rows beams length"]
     scores: Float[Array, "rows beams"]
@@ -39,12 +40,12 @@ class Search(NamedTuple):
     positions: Int[Array, " rows"]
     limits: Int[Array, " rows"]
     draws: Int[Array, " rows"]
-    """What sets a row's samples apart from those of other inputs."""
+    """Each row's number among the random streams, which sets its samples apart from others."""
     done: Bool[Array, " rows"]
     overflowed: Bool[Array, " rows"]
     """Stopped for want of room in the arrays, short of its limit: search again with more."""
     guide: Any = None
-    """What another rule than `extend` keeps for each row."""
+    """The state of constrained search, which has an `extend` of its own."""
 
 
 Extend = Callable[[Search, Float[Array, "rows beams vocab"]], Search]
@@ -54,7 +55,7 @@ def start(
     limits: Int[Array, " rows"], draws: Int[Array, " rows"], beams: int, length: int
 ) -> Search:
     """New searches. A row with a limit of 0 is idle."""
-    tokens = jnp.zeros((limits.shape[0], beams, length), jnp.int32)
+    tokens = jnp.full((limits.shape[0], beams, length), NO_TOKEN, jnp.int32)
     nothing = Hypotheses(tokens, jnp.full(tokens.shape[:2], IMPOSSIBLE, jnp.float32))
     running = Hypotheses(tokens, nothing.scores.at[:, 0].set(0))
     zeros = jnp.zeros_like(limits)
@@ -62,7 +63,7 @@ def start(
 
 
 def run(
-    step: Step, cache: Any, search: Search, extend: Extend, until_done: int | Array
+    step: StepFunction, cache: Any, search: Search, extend: Extend, until_done: int | Array
 ) -> tuple[Any, Search]:
     """Advances all rows until `until_done` of them are done."""
 
@@ -72,7 +73,7 @@ def run(
         ahead = jnp.arange(length) - search.positions[:, None, None]
         ancestors = jnp.where(ahead == 0, jnp.arange(beams)[:, None], search.ancestors)
         lineage = (ancestors[..., None] == jnp.arange(beams)) & (ahead <= 0)[..., None]
-        last = jnp.sum(jnp.where(ahead == -1, search.running.tokens, PAD), axis=-1)
+        last = jnp.sum(jnp.where(ahead == -1, search.running.tokens, 0), axis=-1)
         logits, cache = step(cache, last, search.positions, lineage)
         advanced = extend(search._replace(ancestors=ancestors), logits)
         keep = jax.vmap(jnp.where)
@@ -84,7 +85,7 @@ def run(
 
 
 def extend(
-    settings: DecodeSettings, search: Search, logits: Float[Array, "rows beams vocab"]
+    settings: DecodeSettings, eos: int, search: Search, logits: Float[Array, "rows beams vocab"]
 ) -> Search:
     rows, beams, length = search.ancestors.shape
     # Twice the beams, so that enough go on however many end here.
@@ -101,7 +102,7 @@ def extend(
     texts = jnp.where(here, tokens[..., None], take(search.running.tokens, parents))
 
     lengths = search.positions + 1
-    ends = (tokens == EOS) | (lengths >= search.limits)[:, None]
+    ends = (tokens == eos) | (lengths >= search.limits)[:, None]
     scores, kept = jax.lax.top_k(jnp.where(ends, IMPOSSIBLE, totals), beams)
 
     penalty = lengths[:, None].astype(jnp.float32) ** settings.length_penalty

@@ -1,9 +1,12 @@
 """How texts are searched for."""
 
 import dataclasses
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from d2t_jax.errors import require
+
+Length = TypeVar("Length", bound=Any)
+"""A number of tokens, or an array of them."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +30,7 @@ class DecodeSettings:
     length_margin: int = 32
     """See `length_factor`."""
     batch_size: int | None = None
-    """Inputs searched together on each device. By default 64 on a CPU and 256 on an accelerator."""
+    """Inputs searched together on each device. By default 32 on a CPU and 128 on an accelerator."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """Of weights and the cache. `auto` is bfloat16 where the hardware multiplies it faster."""
 
@@ -59,6 +62,6 @@ class DecodeSettings:
         """The same, but for one text and without sampling."""
         return dataclasses.replace(self, n_best=1, temperature=0.0, top_k=0, top_p=1.0, **changes)
 
-    def length_limit(self, source_length: int) -> int:
+    def length_limit(self, source_length: Length) -> Length:
         """The most tokens of an output, its end token included."""
         return self.length_factor * source_length + self.length_margin

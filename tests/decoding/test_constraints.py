@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 from d2t_jax.decoding import constraints, search
 from d2t_jax.decoding.constraints import Constraints, Goal, Guide, holds
-from d2t_jax.inputs.tokenizer import EOS
+from d2t_jax.inputs.tokenizer import SpecialIds
 
+PAD, EOS = 1, 0
 WORDS = range(2, 6)
 SUFFIX = 5
 WITHIN_WORD = np.arange(6) == SUFFIX
@@ -27,14 +28,14 @@ def chain(seed):
 def _decode(table, rules, beams, length):
     state = search.start(jnp.full(1, length), jnp.arange(1), beams, length)
     state = state._replace(guide=Guide.start(jax.tree.map(lambda x: x[None], rules), beams))
-    extend = functools.partial(constraints.extend, WITHIN_WORD)
+    extend = functools.partial(constraints.extend, WITHIN_WORD, SpecialIds(PAD, EOS))
     return search.run(lambda _, last, *__: (table[last], None), None, state, extend, 1)[1].finished
 
 
 def decode(table, goals, forbidden=(), floor=-1e3, beams=4, length=24):
     found = _decode(table, Constraints.of(goals, forbidden, floor), beams, length)
     return [
-        (np.trim_zeros(np.asarray(tokens), "b").tolist(), float(score))
+        ([x for x in tokens.tolist() if x != search.NO_TOKEN], float(score))
         for tokens, score in zip(found.tokens[0], found.scores[0], strict=True)
         if score > search.IMPOSSIBLE
     ]

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from d2t_jax.decoding import search
 from d2t_jax.decoding.settings import DecodeSettings
-from d2t_jax.inputs.tokenizer import EOS
 
+EOS = 2
 SEEDS = st.integers(0, 2**20)
 
 
@@ -28,7 +28,7 @@ def decode(table, settings, length, rows=1):
         return table[tokens], cache
 
     state = search.start(jnp.full(rows, length), jnp.arange(rows), settings.beams, length)
-    return search.run(step, None, state, functools.partial(search.extend, settings), rows)[
+    return search.run(step, None, state, functools.partial(search.extend, settings, EOS), rows)[
         1
     ].finished
 
@@ -52,7 +52,7 @@ def test_a_beam_of_one_is_greedy(seed, states):
     while len(expected) <= 8 and expected[-1] != EOS:
         expected.append(table[expected[-1]].argmax())
     found = decode(table, DecodeSettings(beam_size=1), 8)
-    assert found.tokens[0, 0].tolist() == expected[1:] + [0] * (9 - len(expected))
+    assert found.tokens[0, 0].tolist() == expected[1:] + [search.NO_TOKEN] * (9 - len(expected))
 
 
 @pytest.mark.parametrize(

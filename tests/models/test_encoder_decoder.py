@@ -2,7 +2,6 @@ import jax
 import numpy as np
 import pytest
 
-from d2t_jax.decoding.engine import Engine, Request
 from d2t_jax.decoding.programs import decode_batch
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.inputs.batches import Share
@@ -58,19 +57,6 @@ def test_cached_beams_have_the_scores_of_a_full_pass(shape):
     chosen = np.take_along_axis(jax.nn.log_softmax(model.logits(states)), texts[..., None], -1)
     before_end = np.cumsum(texts == 1, axis=1) - (texts == 1) == 0
     np.testing.assert_allclose(found.scores[0], (chosen[..., 0] * before_end).sum(1), rtol=1e-4)
-
-
-def test_refilled_slots_and_growing_caches_change_no_result():
-    plan = tiny.SHAPE_V11.graphdef()
-    weights, random = plan.random_weights(0), np.random.default_rng(0)
-    settings = DecodeSettings(beam_size=2, batch_size=5, length_margin=4)
-    sources = [random.integers(3, 99, size).tolist() for size in (35, *random.integers(1, 30, 11))]
-    pooled = list(Engine(plan.bind, settings).decode(weights, [Request(x) for x in sources]))
-    padded = np.array([np.pad(x, (0, 35 - len(x))) for x in sources])
-    whole = jax.jit(decode_batch, static_argnums=2)(plan.bind(weights), padded, settings)
-    expected = [np.trim_zeros(row, "b").tolist() for row in np.asarray(whole.tokens[:, 0])]
-    assert [found[0].tokens for found in pooled] == expected
-    assert max(map(len, expected[1:])) > 48, "no search outgrew the smallest cache"
 
 
 def test_t5_base_has_its_published_size():

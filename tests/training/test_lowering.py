@@ -1,10 +1,9 @@
 """The steps lower for accelerators that the test machine does not have."""
 
 import jax
-import numpy as np
 import pytest
 
-from d2t_jax.decoding.programs import Arrivals, Size, slot_programs
+from d2t_jax.decoding.programs import Capacity, Program
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.nn.compute import Compute
 from d2t_jax.training.parallelism import Parallelism
@@ -15,9 +14,11 @@ from tests import tiny
 def check(function, platform, *arguments):
     exported = jax.export.export(function, platforms=[platform])(*arguments)
     assert exported.platforms == (platform,)
-    products = [
-        line for line in exported.mlir_module().splitlines() if "stablehlo.dot_general" in line
-    ]
+    check_products(exported.mlir_module())
+
+
+def check_products(module):
+    products = [line for line in module.splitlines() if "stablehlo.dot_general" in line]
     assert products
     assert all(line.count("xbf16>") == 2 for line in products)
 
@@ -38,6 +39,5 @@ def test_the_decoding_step(platform, monkeypatch):
     mesh = jax.sharding.Mesh(jax.devices(), "devices")
     monkeypatch.setattr(jax, "default_backend", lambda: platform)
     plan = tiny.SHAPE.graphdef(Compute("bfloat16"))
-    empty, advance = slot_programs(plan.bind, DecodeSettings(), Size(8, 4, 32, 48), mesh)
-    arrivals = Arrivals.nobody(Size(8, 4, 32, 48), 1)
-    check(advance, platform, plan.shapes, empty.eval_shape(plan.shapes), arrivals, np.int32(1))
+    program = Program(plan.bind, DecodeSettings(), Capacity(8, 4, 32, 48), mesh)
+    check_products(program.lower(plan.shapes, platform).as_text())

@@ -82,7 +82,7 @@ class Seq2Seq(System):
         self._codec, self.settings = model.codec, model.decode
         self._dtype = product_dtype(model.decode.precision)
         self._bind = model.shape.graphdef(Compute(self._dtype)).bind
-        self.pool = Engine(self._bind, model.decode)
+        self.engine = Engine(self._bind, model.decode)
         self.load_weights(model.weights)
 
     def load_weights(self, weights: Weights) -> None:
@@ -91,7 +91,7 @@ class Seq2Seq(System):
         for name, sharded in weights.items():
             array = hosts.whole(sharded)
             multiplied = array.ndim > 1 and "position" not in name
-            self._weights[name] = self.pool.place(
+            self._weights[name] = self.engine.place(
                 array.astype(self._dtype) if multiplied else array
             )
 
@@ -106,7 +106,7 @@ class Seq2Seq(System):
             for place, example in zip(places, examples, strict=True)
             for draw in range(draws)
         ]
-        results = self.pool.decode(self._weights, requests)
+        results = self.engine.decode(self._weights, requests)
         for record, example in zip(records, examples, strict=True):
             found = [each for result in itertools.islice(results, draws) for each in result]
             if not found:
@@ -126,7 +126,7 @@ class Seq2Seq(System):
             rules = constraints_for(demands, example, tokenizer, reached)
             requests.append(Request(self._codec.source_tokenizer.encode(example.source), 0, rules))
         possible = [request for request in requests if request.constraints]
-        results = self._constrained_pool.decode(self._weights, possible)
+        results = self._constrained_engine.decode(self._weights, possible)
         for request, example in zip(requests, examples, strict=True):
             yield [
                 self._candidate(Hypothesis(tokens, total / len(tokens) ** penalty), example)
@@ -154,7 +154,7 @@ class Seq2Seq(System):
         return [[x.text for x in found.get(record, ()) if not x.hit_limit] for record in records]
 
     @functools.cached_property
-    def _constrained_pool(self) -> Engine:
+    def _constrained_engine(self) -> Engine:
         beams = max(_LEAST_CONSTRAINED_BEAMS, self.settings.beams)
         search = self.settings.searching(beam_size=beams)
         return Engine(self._bind, search, within_word(self._codec.tokenizer))

@@ -51,14 +51,14 @@ def time_generation(
     system = Seq2Seq(model)
     with meter.timing():
         texts = system.generate(records)
-        meter.compile_seconds += system.pool.compile_seconds
+        meter.compile_seconds += system.engine.compile_seconds
     read = sum(model.codec.example(x, with_targets=False).source_length for x in records)
     written = sum(map(model.codec.tokenizer.count, texts))
     counts = {"source_tokens": read, "target_tokens": written * model.decode.beams}
     flops = sum(2 * size * counts[side] for _, side, size in _multiplied_weights(model.shape))
     figures = {
         "tokens_per_second": round(written / meter.seconds, 1),
-        "padding_share": round(1 - read / system.pool.encoded_positions, 3),
+        "padding_share": round(1 - read / system.engine.encoded_positions, 3),
     }
     return Decoded(texts, figures | meter.figures(flops, model.decode.precision))
 

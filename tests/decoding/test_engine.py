@@ -1,0 +1,88 @@
+"""The engine gives the texts of a plain batch, whenever and wherever a request is searched."""
+
+import contextlib
+import itertools
+
+import jax
+import numpy as np
+import pytest
+
+from d2t_jax.decoding.engine import Engine, Request, Scheduler
+from d2t_jax.decoding.programs import decode_batch
+from d2t_jax.decoding.settings import DecodeSettings
+from tests import tiny
+
+GRAPHDEF = tiny.SHAPE_V11.graphdef()
+SETTINGS = DecodeSettings(beam_size=2, batch_size=5, length_margin=4)
+_RANDOM = np.random.default_rng(0)
+# The first is the only input for the second bucket.
+REQUESTS = [
+    Request(_RANDOM.integers(3, 99, n).tolist()) for n in (35, *_RANDOM.integers(1, 30, 23))
+]
+
+
+@pytest.fixture(scope="module")
+def weights():
+    return GRAPHDEF.random_weights(0)
+
+
+@pytest.fixture(scope="module")
+def engine():
+    return Engine(GRAPHDEF.bind, SETTINGS)
+
+
+@pytest.fixture(scope="module")
+def expected(weights):
+    padded = np.array([np.pad(x.tokens, (0, 35 - len(x.tokens))) for x in REQUESTS])
+    whole = jax.jit(decode_batch, static_argnums=2)(GRAPHDEF.bind(weights), padded, SETTINGS)
+    return [np.trim_zeros(row, "b").tolist() for row in np.asarray(whole.tokens[:, 0])]
+
+
+def test_refilled_slots_and_growing_caches_change_no_result(engine, weights, expected):
+    assert [found[0].tokens for found in engine.decode(weights, REQUESTS)] == expected
+    smallest = min(capacity.target for capacity in engine.programs)
+    assert max(map(len, expected[1:])) > smallest, "no search outgrew the smallest cache"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_requests_may_come_at_any_time(engine, weights, expected, seed):
+    random, unsent, found = np.random.default_rng(seed), iter(REQUESTS), {}
+    with contextlib.closing(Scheduler(engine, weights)) as scheduler:
+        assert scheduler.poll() == {}
+        while len(found) < len(REQUESTS):
+            for request in itertools.islice(unsent, random.choice([0, 1, 2, 18])):
+                scheduler.submit(request)
+            found |= scheduler.poll()
+    assert [found[ticket][0].tokens for ticket in range(len(REQUESTS))] == expected
+
+
+def test_an_endless_iterator_is_read_only_a_little_ahead(engine, weights, expected, monkeypatch):
+    monkeypatch.setattr(engine, "lookahead", 7)
+    read = itertools.count()
+    endless = (REQUESTS[index % len(REQUESTS)] for index in read)
+    results = itertools.islice(engine.decode(weights, endless), len(REQUESTS))
+    assert [found[0].tokens for found in results] == expected
+    assert next(read) < len(REQUESTS) + 7
+
+
+def test_a_flood_of_short_inputs_does_not_starve_a_long_one(engine, weights, monkeypatch):
+    monkeypatch.setattr(engine, "workers", 1)
+    monkeypatch.setattr(engine, "lookahead", 20)
+    with contextlib.closing(Scheduler(engine, weights)) as scheduler:
+        long, finished = scheduler.submit(REQUESTS[0]), {}
+        for _ in range(200):
+            scheduler.submit(Request([5, 1]))
+        while long not in finished:
+            finished |= scheduler.poll()
+    assert len(finished) < 50
+
+
+@pytest.mark.parametrize(
+    ("backend", "longest", "waiting", "programs"),
+    [("gpu", 160, [1, 50, 5000], 1), ("cpu", 64, [13, 50, 5000], 2), ("cpu", 64, [1, 12], 1)],
+)
+def test_usual_inputs_need_few_programs(backend, longest, waiting, programs, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)
+    engine = Engine(GRAPHDEF.bind, DecodeSettings())
+    buckets = {engine.bucket(length) for length in range(1, longest + 1)}
+    assert len({engine.capacity(x, count) for x in buckets for count in waiting}) == programs
