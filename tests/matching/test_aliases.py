@@ -77,3 +77,8 @@ def test_an_alias_does_not_excuse_a_copy_that_damages_the_value(matcher):
     assert not matcher.keeps(
         facts, "Eve, of the United States.", "American Eve, of the United Slates."
     )
+
+
+def test_part_of_a_common_phrase_is_no_alias():
+    records = [Record((Fact(x, "colour", "light blue"),), (f"{x} is light.",)) for x in "WXYZ"]
+    assert Matcher.learn(records).aliases == {}

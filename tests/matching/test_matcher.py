@@ -6,7 +6,7 @@ from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 from d2t_jax.data.records import Fact
-from d2t_jax.matching import Matcher
+from d2t_jax.matching import Matcher, demands
 
 MATCHER = Matcher()
 
@@ -234,3 +234,73 @@ def test_a_value_copied_as_it_is_spelled_is_stated(value):
 def test_a_wide_record_and_a_long_text():
     objects = [f"Item {n}" for n in range(5000)]
     assert MATCHER.match(about(*objects), listing(objects[1:])).missing == ["Item 0"]
+
+
+@pytest.mark.parametrize(
+    ("other", "text"),
+    [
+        (("open", "yes"), "The Mug has no wifi. Mug is open."),
+        (("wifi speed", "low"), "The wifi speed of Mug is low. It has no wifi."),
+    ],
+)
+def test_a_no_is_not_blurred_by_the_sentence_beside_it(other, text):
+    assert MATCHER.match([Fact("Mug", "wifi", "no"), Fact("Mug", *other)], text).is_whole
+
+
+@pytest.mark.parametrize(
+    ("said", "true", "false"),
+    [
+        ({"debt": "-$5.00"}, "Mug owes minus $5.", "Mug owes $5.00."),
+        ({"heat": "5"}, "Mug is at five.", "Mug is at minus 5."),
+        ({"heat": "–5"}, "Mug is at -5.", "Mug is at 5."),
+        ({"blood": "AB-"}, "Mug is AB-.", "Mug is AB."),
+        ({"colour": "red"}, "Mug is red.", "Mug is not red."),
+        ({"colour": "red"}, "Mug is red.", "Mug is red, as dozens are."),
+        ({"born": "1930-01-20"}, "Mug: 20 Jan 1930.", "Mug: 20 Jan 1930, 20 awards."),
+        ({"phone": "+1 (555) 123"}, "Mug: +1 555 123.", "Mug: +1 123."),
+        ({"country": "NO"}, "Mug is from NO.", "Mug is not country."),
+        (
+            {"wifi": "yes", "pool": "no"},
+            "Mug has no pool, just wifi.",
+            "Mug has no pool, wifi or gym.",
+        ),
+        (
+            {"wifi": "no", "pool": "no"},
+            "Mug has no pool, wifi or gym.",
+            "Mug has no pool, just wifi.",
+        ),
+    ],
+)
+def test_a_changed_sign_negation_or_quantity_does_not_pass(said, true, false):
+    facts = [Fact("Mug", *each) for each in said.items()]
+    assert [MATCHER.match(facts, text).is_whole for text in (true, false)] == [True, False]
+
+
+def test_two_facts_of_a_subject_with_one_value_need_it_twice():
+    facts = [Fact("Box", "width", "5"), Fact("Box", "height", "5.0"), Fact("Box", "depth", "5")]
+    assert MATCHER.match(facts, "The Box is 5 by 5.").lacking
+    assert MATCHER.match(facts, "The Box is 5 by 5 by 5.").is_whole
+
+
+def test_each_demanded_phrase_states_its_value():
+    values = ["1930-01-22", "1500000.0", "The_Mill_(pub)", "Tomato", "Aarhus", "yes", "no"]
+    for value in values:
+        facts = [Fact("Aarhus_Airport", "familyFriendly", value)]
+        text = "Aarhus Airport is"
+        wanted = demands(facts, MATCHER.match(facts, text).lacking, []).wanted[0]
+        assert all(MATCHER.match(facts, f"{text} {x}.").is_whole for x in wanted.phrases)
+        assert not any(MATCHER.match(facts, f"{text} {x}.").is_whole for x in wanted.decoys)
+
+
+def test_a_value_inside_another_is_demanded_with_it():
+    facts = [Fact("Aarhus_Airport", "city", "Aarhus"), Fact("Aarhus_Airport", "code", "AAR")]
+    city, airport = demands(facts, ["Aarhus"], []).wanted
+    assert (city.phrases[0], city.decoys) == ("Aarhus", ["Aarhus Airport"])
+    assert (airport.phrases, airport.decoys) == (["Aarhus Airport"], [])
+
+
+def test_nothing_is_demanded_of_a_text_that_lacks_more_than_a_search_could_add():
+    objects = [f"Item {n}" for n in range(1000)]
+    assert len(demands(about(*objects), objects[:8], []).wanted) == 8
+    assert demands(about(*objects), objects, []) is None
+    assert demands(about("Item", *objects), ["Item"], []) is None

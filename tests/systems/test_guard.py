@@ -1,18 +1,31 @@
+import cProfile
+import itertools
+import json
 import logging
+import pstats
+import random
+import re
 
+import numpy as np
 import pytest
+import safetensors.numpy
+import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
 
 from d2t_jax.data.records import Fact, Record
+from d2t_jax.errors import UserError
 from d2t_jax.guard import guarded
-from d2t_jax.guard.modes import split
+from d2t_jax.guard.checks import default_checks
+from d2t_jax.guard.modes import Strict, split
 from d2t_jax.matching import Matcher, demands
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.runs.loading import load_system
-from d2t_jax.systems.base import Candidate, Output, Retry, System
+from d2t_jax.runs.training import train_run
+from d2t_jax.systems.base import Candidate, Fault, Output, Retry, System, Verdict
 from d2t_jax.systems.saved_model import SavedModel
 from d2t_jax.systems.seq2seq.finetuning import warn_of_unstated
+from tests import tiny
 
 MUG = Record((Fact("Mug", "height", "9"), Fact("Mug", "colour", "red")))
 
@@ -72,55 +85,137 @@ predicates = st.sampled_from(["size", "has wifi", "isOpen", "no smoking", "2nd f
         min_size=1,
         max_size=6,
         unique_by=lambda fact: fact.predicate,
-    ),
-    st.lists(values, min_size=1, max_size=2),
+    )
 )
-def test_strict_gives_a_whole_text_whatever_the_system_writes(facts, junk):
-    junk = [" ".join(text.split()) for text in junk]
-    system = guarded(Scripted(lambda some: [*junk, some[0].subject], junk), "strict", Knowledge(3))
-    [text] = system.generate([Record(tuple(facts))])
-    assert Matcher().match(facts, text).is_whole, text
-    assert "\n" not in text
+def test_awkward_values_are_written_out_when_the_system_says_nothing(facts):
+    [output] = guarded(Scripted(lambda _: [""]), "strict", Knowledge(3)).stream(
+        [Record(tuple(facts))]
+    )
+    for subject, _, value in facts:
+        assert subject in output.text
+        assert (
+            value.split() in (["yes"], ["true"], ["no"]) or " ".join(value.split()) in output.text
+        )
+    assert "\n" not in output.text
+    assert output.verdict.ok
 
 
-@pytest.mark.parametrize(
-    ("other", "text"),
-    [
-        (("open", "yes"), "The Mug has no wifi. Mug is open."),
-        (("wifi speed", "low"), "The wifi speed of Mug is low. It has no wifi."),
-    ],
-)
-def test_a_no_is_not_blurred_by_the_sentence_beside_it(other, text):
-    assert Matcher().match([Fact("Mug", "wifi", "no"), Fact("Mug", *other)], text).is_whole
+NONSENSE = ["".join(x) for x in itertools.product("bdfgkp", "aeiou", "qxz", "bdfgkpqvxz", "aiou")]
 
 
-@pytest.mark.parametrize(
-    ("said", "true", "false"),
-    [
-        ({"debt": "-$5.00"}, "Mug owes minus $5.", "Mug owes $5.00."),
-        ({"heat": "5"}, "Mug is at five.", "Mug is at minus 5."),
-        ({"heat": "–5"}, "Mug is at -5.", "Mug is at 5."),
-        ({"blood": "AB-"}, "Mug is AB-.", "Mug is AB."),
-        ({"colour": "red"}, "Mug is red.", "Mug is not red."),
-        ({"colour": "red"}, "Mug is red.", "Mug is red, as dozens are."),
-        ({"born": "1930-01-20"}, "Mug: 20 Jan 1930.", "Mug: 20 Jan 1930, 20 awards."),
-        ({"phone": "+1 (555) 123"}, "Mug: +1 555 123.", "Mug: +1 123."),
-        ({"country": "NO"}, "Mug is from NO.", "Mug is not country."),
-        (
-            {"wifi": "yes", "pool": "no"},
-            "Mug has no pool, just wifi.",
-            "Mug has no pool, wifi or gym.",
-        ),
-        (
-            {"wifi": "no", "pool": "no"},
-            "Mug has no pool, wifi or gym.",
-            "Mug has no pool, just wifi.",
-        ),
-    ],
-)
-def test_a_changed_sign_negation_or_quantity_does_not_pass(said, true, false):
-    facts = [Fact("Mug", *each) for each in said.items()]
-    assert [Matcher().match(facts, text).is_whole for text in (true, false)] == [True, False]
+class Careless(System):
+    """Says each fact in turn. At the given rate it drops, changes, denies or adds something."""
+
+    learns_sizes = True
+
+    def __init__(self, rate, seed=0):
+        self._rate, self._seed = rate, seed
+
+    def write(self, records, places):
+        for record, place in zip(records, places, strict=True):
+            best, *spares = self._candidates(record, place)
+            yield Output(record, [best], spares=spares)
+
+    def rewrite(self, retries):
+        return [self._candidates(x.draft.record, x.demands) for x in retries]
+
+    def _candidates(self, record, draw):
+        choose = random.Random(repr((self._seed, record.facts, draw)))
+        texts = [" ".join(self._say(fact, choose) for fact in record.facts) for _ in range(2)]
+        return [Candidate(text, -1.0, False) for text in texts]
+
+    def _say(self, fact, choose):
+        subject, predicate, value = fact
+        if value in ("yes", "no"):
+            has, lacks = f"{subject} has {predicate}.", f"{subject} has no {predicate}."
+            right, wrong = (has, [lacks]) if value == "yes" else (lacks, [has])
+        else:
+            right = f"{subject} shows {value}."
+            wrong = [f"{subject} shows {x}." for x in (f"{value}9", value[:-1], f"not {value}")]
+        wrong += [f"{subject} is nice.", f"{right} It won 77 prizes."]
+        return choose.choice(wrong) if choose.random() < self._rate else right
+
+
+def made_up(count, seed):
+    """A record whose values are all unlike, so that plain string search can judge its text."""
+    choose = random.Random(seed)
+    words = iter(choose.sample(NONSENSE, 2 * count))
+    facts = []
+    for number in choose.sample(range(1000, 10000), count):
+        value = choose.choice([str(number), next(words).title(), "yes", "no"])
+        facts.append(Fact("Mug", next(words), value))
+    return Record(tuple(facts))
+
+
+def is_true(record, text):
+    """The oracle for `made_up` records. It shares no code with the matcher."""
+    for _, predicate, value in record.facts:
+        if value in ("yes", "no"):
+            mentions = re.findall(rf"(not? )?\b{predicate}\b", text)
+            stated = {bool(denial) for denial in mentions} == {value == "no"}
+        else:
+            stated = re.search(rf"(?<!not )\b{value}\b", text)
+        if not stated:
+            return False
+    return "Mug" in text and set(re.findall(r"\d+", text)) <= {x.object for x in record.facts}
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5, 1.0])
+def test_strict_gives_a_true_text_whatever_the_system_writes(rate):
+    records = [made_up(1 + seed % 9, seed) for seed in range(90)]
+    unguarded = list(guarded(Careless(rate), "off", Knowledge(), always_check=True).stream(records))
+    assert [x.verdict.ok for x in unguarded] == [is_true(x.record, x.text) for x in unguarded]
+    assert not all(x.verdict.ok for x in unguarded)
+    outputs = list(guarded(Careless(rate), "strict", Knowledge(5)).stream(records))
+    assert [output.record for output in outputs] == records
+    assert [x.text for x in outputs if not is_true(x.record, x.text)] == []
+
+
+@pytest.mark.parametrize("mode", ["rerank", "strict"])
+def test_a_sample_depends_on_its_place_and_on_no_other_record(mode):
+    system = guarded(Careless(0.4), mode, Knowledge(4))
+    kept = [made_up(1 + seed % 9, seed) for seed in range(20)]
+
+    def beside(size):
+        records = [each for record in kept for each in (made_up(size, 99), record)]
+        return system.generate(records)[1::2]
+
+    assert beside(1) == beside(9)
+    assert beside(1) != system.generate(kept)
+
+
+def test_a_further_check_steers_the_guard_and_sees_each_text_once_in_a_batch():
+    batches = []
+
+    def no_praise(records, texts):
+        batches.append(list(zip(records, texts, strict=True)))
+        return [Verdict((Fault("claim", "nice"),) * ("nice" in text)) for text in texts]
+
+    def praising(facts):
+        text = " ".join(f"{x.subject} shows {x.object}." for x in facts)
+        return [f"{text} It is nice."] + [text] * (len(facts) == 1)
+
+    records = [Record(tuple(Fact("Mug", x, f"{x}{n}") for x in "uvw")) for n in range(20)]
+    checks = [*default_checks(Knowledge()), no_praise]
+    outputs = list(Strict(Scripted(praising), checks, None).write(records, range(20)))
+    assert {output.method for output in outputs} == {"split"}
+    assert outputs[3].text == "Mug shows u3. Mug shows v3. Mug shows w3."
+    seen = [pair for batch in batches for pair in batch]
+    assert len(seen) == len(set(seen)) > 10 * len(batches)
+
+
+def test_the_work_for_a_wide_record_grows_about_as_its_facts():
+    """Counts the calls of Python functions, which a busy machine does not change."""
+
+    def calls(count):
+        system, record = Careless(1.0), made_up(count, count)
+        system.learns_sizes = False
+        with cProfile.Profile() as profile:
+            [text] = guarded(system, "strict", Knowledge()).generate([record])
+        assert is_true(record, text)
+        return pstats.Stats(profile).total_calls
+
+    assert calls(256) < 6 * calls(64)
 
 
 @pytest.mark.parametrize("value", ["6'2\"", "jo_doe@example.org", "AB_12_X", "007", "1,50"])
@@ -131,33 +226,12 @@ def test_a_template_keeps_a_value_as_it_is_typed(value):
     ]
 
 
-def test_part_of_a_common_phrase_is_no_alias():
-    records = [Record((Fact(x, "colour", "light blue"),), (f"{x} is light.",)) for x in "WXYZ"]
-    assert Knowledge.learn(records).aliases == {}
-
-
-def test_two_facts_of_a_subject_with_one_value_need_it_twice():
-    facts = [Fact("Box", "width", "5"), Fact("Box", "height", "5.0"), Fact("Box", "depth", "5")]
-    assert Matcher().match(facts, "The Box is 5 by 5.").lacking
-    assert Matcher().match(facts, "The Box is 5 by 5 by 5.").is_whole
-
-
 @given(st.integers(2, 40), st.integers(1, 9))
 def test_groups_hold_every_fact_once_and_are_even(count, most):
     record = Record(tuple(Fact("ab"[n % 2], "p", str(n)) for n in range(count)))
     sizes = [len(group.facts) for group in split(record, most)]
     assert sorted(x for group in split(record, most) for x in group.facts) == sorted(record.facts)
     assert max(sizes) <= min(most, min(sizes) + 1)
-
-
-def test_each_demanded_phrase_states_its_value():
-    values = ["1930-01-22", "1500000.0", "The_Mill_(pub)", "Tomato", "Aarhus", "yes", "no"]
-    for value in values:
-        facts = [Fact("Aarhus_Airport", "familyFriendly", value)]
-        text = "Aarhus Airport is"
-        wanted = demands(facts, Matcher().match(facts, text).lacking, []).wanted[0]
-        assert all(Matcher().match(facts, f"{text} {x}.").is_whole for x in wanted.phrases)
-        assert not any(Matcher().match(facts, f"{text} {x}.").is_whole for x in wanted.decoys)
 
 
 def test_a_column_that_no_text_states_is_named(caplog):
@@ -188,3 +262,68 @@ def test_a_model_is_led_to_a_value_that_its_text_lacks(trained_run):
     [found] = system.rewrite([Retry(draft, demands(facts, ["jazz"], []))])
     assert found
     assert all(" jazz" in candidate.text for candidate in found)
+
+
+def test_a_trained_model_samples_the_same_after_a_record_that_is_split(trained_run):
+    system = load_system(str(trained_run), {"decode.temperature": 3.0, "decode.n_best": 3})
+    strict = guarded(system, "strict", Knowledge(3))
+    records = tiny.records(6)
+    wide = Record(tuple(Fact("Ada", "likes", value) for value in tiny.VALUES))
+
+    def samples(first):
+        outputs = list(strict.stream([records[0], first, *records]))[2:]
+        return [[x.text for x in output.candidates] for output in outputs]
+
+    assert samples(wide) == samples(records[0])
+
+
+def write_doubter(folder):
+    """A real BERT classifier that finds entailment in every pair without the word "hates".
+
+    Only that word has an embedding, and uniform attention carries it to the first token.
+    """
+    tiny.write_bert(folder)
+    tensors = safetensors.numpy.load_file(folder / "model.safetensors")
+    word = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).token_to_id("hates")
+    for name, tensor in tensors.items():
+        tensors[name] = tensor = np.full_like(tensor, name.endswith("LayerNorm.weight"))
+        if name.endswith(("value.weight", "attention.output.dense.weight")):
+            np.fill_diagonal(tensor, 1)
+        elif name.endswith("word_embeddings.weight"):
+            tensor[word, 0] = 1
+    for layer, size in (("bert.pooler.dense", 16), ("classifier", 2)):
+        tensors[f"{layer}.weight"] = np.eye(size, 16, dtype=np.float32)
+        tensors[f"{layer}.bias"] = np.zeros(size, np.float32)
+    tensors["classifier.bias"][1] = 0.5
+    safetensors.numpy.save_file(tensors, folder / "model.safetensors")
+    stored = json.loads((folder / "config.json").read_text())
+    labels = {"id2label": {0: "neutral", 1: "entailment"}}
+    (folder / "config.json").write_text(json.dumps(stored | labels))
+    return folder
+
+
+def test_nlgi_names_the_texts_that_it_doubts_and_changes_none(tiny_inputs, tmp_path):
+    train_run(
+        tiny.config(model__kind="copy", data__path=tiny_inputs["data__path"]), tmp_path / "run"
+    )
+    facts = [("Ada", "likes", "tea"), ("Bo", "hates", "jazz"), ("Cy", "likes", "tea " * 40 + "red")]
+    source = tiny.write_records(tmp_path / "in.jsonl", [Record((Fact(*x),)) for x in facts])
+    _, log = tiny.run(
+        "generate",
+        *(f"--model={tmp_path / 'run'}", f"--input={source}", f"--output={tmp_path / 'out.jsonl'}"),
+        f"--nlgi={write_doubter(tmp_path / 'nli')}",
+    )
+    lines = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
+    assert [line["text"] for line in lines] == [" ".join(fact) for fact in facts]
+    assert [line["nlgi"] for line in lines] == [
+        {"nlgi_class": "OK", "omitted": []},
+        {"nlgi_class": "O+H", "omitted": [["Bo", "hates", "jazz"]]},
+        {"nlgi_class": "too long", "omitted": []},
+    ]
+    assert "NLGI doubts 2 of 3 texts: 2, 3." in log
+
+
+def test_nlgi_refuses_a_text_pair(tmp_path):
+    system = guarded(Careless(0), "off", Knowledge(), str(write_doubter(tmp_path)))
+    with pytest.raises(UserError, match="Leave out --nlgi"):
+        system.generate([Record((), source="Ada likes tea.")])
