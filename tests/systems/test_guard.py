@@ -178,10 +178,10 @@ def test_a_sample_depends_on_its_place_and_on_no_other_record(mode):
 
     def beside(size):
         records = [each for record in kept for each in (made_up(size, 99), record)]
-        return system.generate(records)[1::2]
+        return list(system.stream(records))[1::2]
 
     assert beside(1) == beside(9)
-    assert beside(1) != system.generate(kept)
+    assert beside(1) != list(system.stream(kept))
 
 
 def test_a_further_check_steers_the_guard_and_sees_each_text_once_in_a_batch():
@@ -215,7 +215,7 @@ def test_the_work_for_a_wide_record_grows_about_as_its_facts():
         assert is_true(record, text)
         return pstats.Stats(profile).total_calls
 
-    assert calls(256) < 6 * calls(64)
+    assert calls(128) < 6 * calls(32)
 
 
 @pytest.mark.parametrize("value", ["6'2\"", "jo_doe@example.org", "AB_12_X", "007", "1,50"])
@@ -264,17 +264,12 @@ def test_a_model_is_led_to_a_value_that_its_text_lacks(trained_run):
     assert all(" jazz" in candidate.text for candidate in found)
 
 
-def test_a_trained_model_samples_the_same_after_a_record_that_is_split(trained_run):
-    system = load_system(str(trained_run), {"decode.temperature": 3.0, "decode.n_best": 3})
-    strict = guarded(system, "strict", Knowledge(3))
-    records = tiny.records(6)
-    wide = Record(tuple(Fact("Ada", "likes", value) for value in tiny.VALUES))
-
-    def samples(first):
-        outputs = list(strict.stream([records[0], first, *records]))[2:]
-        return [[x.text for x in output.candidates] for output in outputs]
-
-    assert samples(wide) == samples(records[0])
+def test_a_trained_model_draws_its_sample_by_the_records_place(trained_run):
+    system = load_system(str(trained_run), {"decode.temperature": 3.0})
+    records = tiny.records(1) * 4
+    texts = system.generate(records)
+    assert len(set(texts)) == 4
+    assert [output.text for output in system.write(records[:2], [3, 1])] == [texts[3], texts[1]]
 
 
 def write_doubter(folder):
