@@ -1,32 +1,47 @@
-"""Where downloads and compiled programs are kept between runs."""
+"""The cache on disk, which keeps downloads and whatever is slow to derive from data."""
 
+import functools
 import hashlib
+import json
+import logging
 import os
 import shutil
+import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import filelock
 
+from d2t_jax.errors import UserError
+
+_logger = logging.getLogger(__name__)
+_CHECKSUMS = "checksums.json"
+
 
 def cache_folder(name: str) -> Path:
-    """A folder under D2T_CACHE_DIR. All that it holds can be made again."""
+    """A folder under D2T_CACHE_DIR. Everything in it can be made again."""
     root = os.environ.get("D2T_CACHE_DIR") or "~/.cache/d2t_jax"
     return Path(root).expanduser() / name
 
 
-def make_once(folder: Path, fill: Callable[[Path], None]) -> Path:
-    """Returns `folder`, after letting `fill` write its content if it does not exist yet.
+def make_once(
+    folder: Path, fill: Callable[[Path], None], is_whole: Callable[[Path], bool] = Path.exists
+) -> Path:
+    """Returns `folder`, after letting `fill` write its content unless it is whole already.
 
     The folder appears whole or not at all, even if processes race for it or one is killed.
     """
-    if folder.exists():
+    if is_whole(folder):
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
     partial = folder.with_name(f".{folder.name}.partial")
     with filelock.FileLock(folder.with_name(f".{folder.name}.lock")):
-        if not folder.exists():
-            shutil.rmtree(partial, ignore_errors=True)  # Left by a process that was killed.
+        if not is_whole(folder):
+            if folder.exists():
+                _logger.warning("%s is damaged, so it is made again.", folder)
+                shutil.rmtree(folder)
+            shutil.rmtree(partial, ignore_errors=True)  # A process that was killed leaves one.
             partial.mkdir()
             try:
                 fill(partial)
@@ -34,6 +49,43 @@ def make_once(folder: Path, fill: Callable[[Path], None]) -> Path:
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
     return folder
+
+
+def derived_folder(kind: str, key: object, fill: Callable[[Path], None]) -> Path:
+    """The files that `fill` writes for a key, which is a JSON value that names all its inputs.
+
+    The package's own code counts as an input, so an upgrade never meets a stale entry. The files
+    are compared with their checksums at each call, and made again if they differ.
+    """
+
+    def fill_and_seal(partial: Path) -> None:
+        fill(partial)
+        (partial / _CHECKSUMS).write_bytes(_checksums(partial))
+
+    folder = cache_folder(kind) / digest([_code_digest(), key])
+    try:
+        return make_once(folder, fill_and_seal, _is_intact)
+    except OSError as error:
+        if error.filename and not Path(error.filename).is_relative_to(cache_folder("")):
+            raise
+        raise UserError(
+            f"Cannot write the cache in {folder.parent}: {error.strerror}. "
+            "Set D2T_CACHE_DIR to a folder that you can write to, on a disk with room."
+        ) from error
+
+
+def derived_value(kind: str, key: object, compute: Callable[[], Any]) -> Any:
+    """As `derived_folder`, for one JSON value."""
+
+    def fill(folder: Path) -> None:
+        (folder / "value.json").write_text(json.dumps(compute()))
+
+    return json.loads((derived_folder(kind, key, fill) / "value.json").read_bytes())
+
+
+def digest(value: object) -> str:
+    """Identifies a JSON value."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def digest_files(folder: Path, files: Iterable[Path]) -> str:
@@ -44,3 +96,28 @@ def digest_files(folder: Path, files: Iterable[Path]) -> str:
         with path.open("rb") as file:
             total.update(hashlib.file_digest(file, "sha256").digest())
     return total.hexdigest()[:16]
+
+
+@functools.cache
+def _code_digest() -> str:
+    package = Path(__file__).parents[1]
+    return digest_files(package, package.rglob("[!.]*.py"))
+
+
+def _is_intact(folder: Path) -> bool:
+    try:
+        return (folder / _CHECKSUMS).read_bytes() == _checksums(folder)
+    except OSError:
+        return False
+
+
+def _checksums(folder: Path) -> bytes:
+    sums = {}
+    for path in sorted(folder.glob("[!.]*")):
+        if path.name != _CHECKSUMS:
+            checksum = 0
+            with path.open("rb") as file:
+                while block := file.read(2**20):
+                    checksum = zlib.crc32(block, checksum)
+                sums[path.name] = [file.tell(), checksum]
+    return json.dumps(sums).encode()

@@ -1,6 +1,5 @@
 """A cache of what a model made of each text, filled chunk by chunk."""
 
-import hashlib
 import itertools
 import json
 import logging
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple
 from etils import epath
 from tqdm import tqdm
 
-from d2t_jax.data.cache import cache_folder
+from d2t_jax.data.cache import cache_folder, digest
 from d2t_jax.files import write_whole
 
 _VERSION = 1  # Raise it when a strategy or a search comes to give other results.
@@ -37,11 +36,11 @@ class LookUp:
 
     def __init__(self, name: str, identity: Mapping[str, object]) -> None:
         self._name = name
-        self.folder = cache_folder("lookups") / f"{name}-{_digest([_VERSION, identity])}"
+        self.folder = cache_folder("lookups") / f"{name}-{digest([_VERSION, identity])}"
 
     def get(self, questions: Sequence[Any], answer: Answer, chunk: int) -> list[Entry]:
         """A question is a JSON value. `answer` is asked those that no process has answered yet."""
-        keys = [_digest(question) for question in questions]
+        keys = [digest(question) for question in questions]
         # Texts of like lengths need little padding, and few compiled shapes for a chunk.
         waiting = dict(sorted(zip(keys, questions, strict=True), key=lambda x: len(str(x[1]))))
         entries: dict[str, Entry] = {}
@@ -77,7 +76,3 @@ def _read(path: Path) -> dict[str, Entry]:
     except (ValueError, TypeError, AttributeError):
         _logger.warning("%s is damaged, so its texts are made again. You can delete it.", path)
         return {}
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]

@@ -1,9 +1,7 @@
 """Finds the data that `data.name` and `data.path` refer to, and reads the user's own files."""
 
-import contextlib
 import dataclasses
 import functools
-import gc
 import logging
 import random
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,6 +12,7 @@ from d2t_jax.data.cache import digest_files
 from d2t_jax.data.corpora import CORPORA, Corpus
 from d2t_jax.data.corpora.public_data import PublicData
 from d2t_jax.data.readers import FileOptions, is_record_file, read_records
+from d2t_jax.data.readers.webnlg import instance_types_file
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.settings import QUICKSTART, DataSettings
 from d2t_jax.errors import UserError
@@ -28,7 +27,10 @@ _QUICKSTART_FOLDER = Path(__file__).parent / QUICKSTART
 class Source(Protocol):
     def split_names(self) -> list[str]: ...
 
-    def load(self, split: str) -> Sequence[Record]: ...
+    def load(self, split: str) -> Iterable[Record]: ...
+
+    def digest(self) -> str:
+        """Identifies the content of every file that `load` reads."""
 
 
 def find_source(settings: DataSettings) -> Source:
@@ -86,12 +88,12 @@ class SplitFiles:
     def split_names(self) -> list[str]:
         return list(self.files)
 
-    def load(self, split: str) -> Sequence[Record]:
-        with _collector_paused():
-            records = list(read_records(self.files[split], self.options))
-        if split == "train":
-            _require_texts(records, self.files[split])
-        return records
+    def load(self, split: str) -> Iterator[Record]:
+        records = read_records(self.files[split], self.options)
+        return _with_some_text(records, self.files[split]) if split == "train" else records
+
+    def digest(self) -> str:
+        return _digest(list(self.files.values()))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,9 +110,11 @@ class SingleFile:
     def load(self, split: str) -> Sequence[Record]:
         return self._splits()[split]
 
+    def digest(self) -> str:
+        return _digest([self.path])
+
     def _splits(self) -> dict[str, list[Record]]:
-        digest = digest_files(self.path.parent, [self.path])
-        return _split_file(self.path, self.seed, self.options, digest)
+        return _split_file(self.path, self.seed, self.options, self.digest())
 
 
 def find_split_files(folder: Path) -> dict[str, Path]:
@@ -130,10 +134,8 @@ def find_split_files(folder: Path) -> dict[str, Path]:
 def _split_file(
     path: Path, seed: int, options: FileOptions, _digest: str
 ) -> dict[str, list[Record]]:
-    """Cached, because every split needs the whole file. The digest notices a change to it."""
-    with _collector_paused():
-        merged = _merge_equal_inputs(read_records(path, options))
-    _require_texts(merged, path)
+    """The result is kept, as every split needs the whole file. The digest notices a change."""
+    merged = _merge_equal_inputs(_with_some_text(read_records(path, options), path))
     records = [record for record in merged if record.references]
     if left_out := len(merged) - len(records):
         _logger.warning("%s: leaving out inputs that have no text (%d).", path, left_out)
@@ -162,21 +164,18 @@ def _merge(group: list[Record]) -> Record:
     return dataclasses.replace(group[0], references=references)
 
 
-def _require_texts(records: list[Record], path: Path) -> None:
-    if not any(record.references for record in records):
+def _digest(files: list[Path]) -> str:
+    return digest_files(files[0].parent, [*files, *filter(None, map(instance_types_file, files))])
+
+
+def _with_some_text(records: Iterable[Record], path: Path) -> Iterator[Record]:
+    """Passes the records on, and refuses them at their end if none had a text."""
+    has_text = False
+    for record in records:
+        has_text = has_text or bool(record.references)
+        yield record
+    if not has_text:
         raise UserError(
             f"{path} has no texts to learn from. Add a column named text or name it with "
             '--text_column. JSON has a "references" list, and XML <lex> elements.'
         )
-
-
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Records hold no cycles, and searching them for some doubles the time of a large load."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

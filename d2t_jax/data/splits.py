@@ -1,21 +1,27 @@
 """The records of a split, as a config's `data` section asks for them."""
 
+import contextlib
 import dataclasses
-import hashlib
+import gc
 import json
 import logging
+import logging.handlers
 import random
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
+from d2t_jax.data.cache import derived_folder
 from d2t_jax.data.corpora import DEFAULT_PROTOCOL
 from d2t_jax.data.corpora.fusion import fusion_steps
 from d2t_jax.data.corpora.public_data import PublicData
 from d2t_jax.data.records import Record
 from d2t_jax.data.settings import FUSION, DataSettings
 from d2t_jax.data.sources import Source, find_source
-from d2t_jax.errors import UserError, unknown
+from d2t_jax.data.stored_records import StoredRecords
+from d2t_jax.data.stored_records import fingerprint as fingerprint
+from d2t_jax.errors import UserError, require, unknown
 
 _logger = logging.getLogger(__name__)
 _MOST_PARAPHRASES = 3
@@ -23,28 +29,44 @@ _MOST_PARAPHRASES = 3
 Item = TypeVar("Item")
 
 
+class TrainingData(NamedTuple):
+    train: StoredRecords
+    dev: list[Record]
+    test: list[Record]
+    """The inputs that the run is scored on. This list and `dev` may be empty."""
+
+
+def open_training_data(settings: DataSettings, with_test: bool = True) -> TrainingData:
+    """The splits of a run. Only the first call for these files and settings parses them.
+
+    Later calls hash the files, repeat the first call's warnings, and read no training record.
+    """
+    source = find_source(settings)
+    content, is_parsed_now = source.digest(), False
+
+    def fill(folder: Path) -> None:
+        nonlocal is_parsed_now
+        is_parsed_now = True
+        with _collector_paused(), _recording_warnings(folder / "warnings.json"):
+            _store_splits(folder, settings, with_test)
+        require(
+            source.digest() == content,
+            f"{settings.path or settings.name} changed while it was being read. Try again.",
+        )
+
+    # A process that hides warnings records none, so others must not use its entry.
+    key = [content, repr(settings), with_test, _logger.isEnabledFor(logging.WARNING)]
+    folder = derived_folder("splits", key, fill)
+    for warning in [] if is_parsed_now else json.loads((folder / "warnings.json").read_bytes()):
+        _logger.warning("%s", warning)
+    train, dev, test = (StoredRecords(folder / name) for name in TrainingData._fields)
+    return TrainingData(train, list(dev), list(test))
+
+
 def load_split(settings: DataSettings, split: str) -> list[Record]:
     """One split in the publisher's order, after `held_out_categories` and `train_size`."""
-    if split.endswith(FUSION):
-        whole = dataclasses.replace(settings, test_size=None)
-        return fusion_steps(load_split(whole, split.removesuffix(FUSION)))
-    source = find_source(settings)
-    records = _load(source, settings, split)
-    if held_out := settings.held_out_categories:
-        if split == "train":
-            records = _without_categories(records, held_out)
-        elif split == "dev":
-            _check_categories(_load(source, settings, "train"), held_out)
-            records = _only_categories(records, held_out)
-    if settings.max_facts:
-        records = [record for record in records if len(record.facts) <= settings.max_facts]
-    if settings.paraphrases:
-        records = _paraphrase_pairs(records)
-    if split == "train" and settings.train_size is not None:
-        records = _sample_pairs(records, settings.train_size, settings.seed)
-    # Scoring on part of the training split must not shrink what is trained on.
-    tested = split == settings.test_split and split not in ("train", "dev")
-    return list(spread(records, settings.test_size if tested else None))
+    with _collector_paused():
+        return list(_records(settings, split))
 
 
 def load_test(settings: DataSettings, split: str | None = None) -> list[Record]:
@@ -66,15 +88,10 @@ def spread(records: Sequence[Item], count: int | None) -> Sequence[Item]:
     return [records[index * len(records) // count] for index in range(count)]
 
 
-def fingerprint(records: Iterable[Record]) -> str:
-    """Identifies facts and references, in their order. Ids, categories and subsets do not count."""
-    content = [(x.source or x.as_written or x.facts, x.references) for x in records]
-    return hashlib.sha256(json.dumps(content, check_circular=False).encode()).hexdigest()[:16]
-
-
 def split_names(settings: DataSettings) -> list[str]:
     """The splits that this copy of the data really has."""
-    return find_source(settings).split_names()
+    with _collector_paused():
+        return find_source(settings).split_names()
 
 
 def default_protocol(settings: DataSettings) -> str:
@@ -125,7 +142,50 @@ def warn_of_overlap(train: Sequence[Record], scored: Mapping[str, Sequence[Recor
             )
 
 
-def _load(source: Source, settings: DataSettings, split: str) -> Sequence[Record]:
+def _store_splits(folder: Path, settings: DataSettings, with_test: bool) -> None:
+    names = split_names(settings)
+    StoredRecords.write(folder / "train", _records(settings, "train"))
+    train = StoredRecords(folder / "train")
+    require(
+        settings.train_size == 0 or train.text_count > 0,
+        "The training data has no texts. Give each record its `references`.",
+    )
+    if with_test and settings.test_split == "test" and "test" not in names:
+        _logger.warning("The data has no test split, so the run will not be scored.")
+        with_test = False
+    dev = load_split(settings, "dev") if "dev" in names else []
+    test = load_test(settings) if with_test else []
+    warn_of_overlap(train, {settings.test_split: test, "dev": dev})
+    StoredRecords.write(folder / "dev", dev)
+    StoredRecords.write(folder / "test", test)
+
+
+def _records(settings: DataSettings, split: str) -> Iterable[Record]:
+    """A file's records stream through, unless a setting needs all of them at once."""
+    if split.endswith(FUSION):
+        whole = dataclasses.replace(settings, test_size=None)
+        return fusion_steps(load_split(whole, split.removesuffix(FUSION)))
+    source = find_source(settings)
+    records = _load(source, settings, split)
+    if held_out := settings.held_out_categories:
+        if split == "train":
+            records = _without_categories(list(records), held_out)
+        elif split == "dev":
+            _check_categories(_load(source, settings, "train"), held_out)
+            records = _only_categories(records, held_out)
+    if most := settings.max_facts:
+        records = (record for record in records if len(record.facts) <= most)
+    if settings.paraphrases:
+        records = _paraphrase_pairs(list(records))
+    if split == "train" and settings.train_size is not None:
+        records = _sample_pairs(list(records), settings.train_size, settings.seed)
+    # Scoring on part of the training split must not shrink what is trained on.
+    if split == settings.test_split and split not in ("train", "dev"):
+        records = spread(list(records), settings.test_size)
+    return records
+
+
+def _load(source: Source, settings: DataSettings, split: str) -> Iterable[Record]:
     if split not in (available := source.split_names()):
         raise UserError(
             f"{settings.path or settings.name} has no {split!r} split. Use one that it has "
@@ -134,7 +194,7 @@ def _load(source: Source, settings: DataSettings, split: str) -> Sequence[Record
     return source.load(split)
 
 
-def _check_categories(train: Sequence[Record], held_out: tuple[str, ...]) -> None:
+def _check_categories(train: Iterable[Record], held_out: tuple[str, ...]) -> None:
     known = {record.category for record in train} - {""}
     if not known:
         raise UserError("The training data has no categories. Unset data.held_out_categories.")
@@ -150,7 +210,7 @@ def _without_categories(train: Sequence[Record], held_out: tuple[str, ...]) -> l
     raise UserError("data.held_out_categories leaves nothing to train on. Hold out fewer.")
 
 
-def _only_categories(dev: Sequence[Record], held_out: tuple[str, ...]) -> list[Record]:
+def _only_categories(dev: Iterable[Record], held_out: tuple[str, ...]) -> list[Record]:
     if kept := [record for record in dev if record.category in held_out]:
         return kept
     raise UserError(f"The dev split has no record of {', '.join(held_out)}. Hold out others.")
@@ -178,3 +238,32 @@ def _sample_pairs(records: Sequence[Record], size: int, seed: int) -> list[Recor
     for i, j in sorted(pairs[:size]):
         texts.setdefault(i, []).append(records[i].references[j])
     return [dataclasses.replace(records[i], references=tuple(kept)) for i, kept in texts.items()]
+
+
+@contextlib.contextmanager
+def _recording_warnings(path: Path) -> Iterator[None]:
+    """Writes the warnings of this package's readers to a JSON file, and still shows them."""
+    logger, handler = logging.getLogger(__package__), logging.handlers.BufferingHandler(sys.maxsize)
+    handler.setLevel(logging.WARNING)
+    # Python prints warnings by itself only while a logger has no handler at all.
+    handlers = [handler] if logger.hasHandlers() else [handler, logging.StreamHandler()]
+    for each in handlers:
+        logger.addHandler(each)
+    try:
+        yield
+    finally:
+        for each in handlers:
+            logger.removeHandler(each)
+    path.write_text(json.dumps([record.getMessage() for record in handler.buffer]))
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Records hold no cycles, and searching them for some doubles the time of a large load."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

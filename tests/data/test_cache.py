@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from d2t_jax.data.cache import make_once
+from d2t_jax.data.cache import derived_folder, derived_value, make_once
+from d2t_jax.errors import UserError
 
 
 def test_callers_that_race_fill_the_folder_once_and_all_see_it_whole(tmp_path):
@@ -39,3 +40,37 @@ make_once(pathlib.Path(sys.argv[1]), lambda folder: ((folder / "half").touch(), 
     assert subprocess.run([sys.executable, "-c", program, tmp_path / "made"]).returncode == 9
     folder = make_once(tmp_path / "made", lambda folder: (folder / "whole").touch())
     assert [path.name for path in folder.iterdir()] == ["whole"]
+
+
+@pytest.mark.parametrize("name", ["data", "checksums.json"])
+@pytest.mark.parametrize("damage", ["flipped", "cut", "emptied", "removed"])
+def test_a_damaged_entry_is_made_again(name, damage, caplog):
+    content, calls = bytes(range(200)), []
+
+    def fill(folder):
+        calls.append(folder)
+        (folder / "data").write_bytes(content)
+
+    path = derived_folder("test", [name, damage], fill) / name
+    old = path.read_bytes()
+    path.unlink()
+    if damage != "removed":
+        flipped = old[:9] + bytes([old[9] ^ 1]) + old[10:]
+        path.write_bytes({"flipped": flipped, "cut": old[:-1], "emptied": b""}[damage])
+    for _ in range(2):
+        assert (derived_folder("test", [name, damage], fill) / "data").read_bytes() == content
+    assert len(calls) == 2
+    assert "is damaged" in caplog.text
+
+
+def test_other_code_derives_its_own_values(monkeypatch):
+    assert [derived_value("test", "key", lambda x=x: x) for x in (1, 2)] == [1, 1]
+    monkeypatch.setattr("d2t_jax.data.cache._code_digest", lambda: "of another version")
+    assert derived_value("test", "key", lambda: 3) == 3
+
+
+def test_a_cache_that_cannot_be_written_is_explained(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("D2T_CACHE_DIR", str(tmp_path / "file/cache"))
+    with pytest.raises(UserError, match="Set D2T_CACHE_DIR"):
+        derived_value("test", "key", dict)

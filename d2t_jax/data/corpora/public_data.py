@@ -36,6 +36,9 @@ class PublicData:
             return [record for record in self.load("test") if f"test_{record.subset}" == split]
         return _read(self._prepared(), self.corpus.name, split)
 
+    def digest(self) -> str:
+        return self._digest(self._folder())
+
     def _folder(self) -> Path:
         return self.local_copy or downloaded(self.corpus)
 
