@@ -1,4 +1,4 @@
-"""Measures the speed of a config's training step, or of generation over its test split.
+"""Measures the speed of a config's training step, its input pipeline, or its generation.
 
 example:
   python -m d2t_jax.benchmark --config=t5_small_webnlg --steps=30
@@ -15,7 +15,7 @@ from d2t_jax.errors import require
 def main() -> None:
     parser = command.Parser("benchmark", __doc__)
     parser.add_config()
-    parser.add_argument("--mode", choices=["train", "generate"], default="train")
+    parser.add_argument("--mode", choices=["train", "generate", "input"], default="train")
     parser.add_argument("--model", metavar="RUN|EXPORT|HUB_ID", help="default: the config's")
     parser.add_argument("--steps", type=int, default=30, metavar="N", help="training steps to time")
     parser.add_argument("--inputs", type=int, metavar="N", help="inputs to decode (default: all)")
@@ -47,6 +47,8 @@ def _benchmark(flags: argparse.Namespace) -> None:
     if flags.mode == "train":
         with memory.explain_out_of_memory(memory.TRAINING_CURE):
             figures = speed.training(config, flags.model, flags.steps, meter)
+    elif flags.mode == "input":
+        figures = speed.input_pipeline(config, flags.model, meter)
     else:
         overrides = {
             k: v for k, v in flags.overrides.items() if k.startswith(("decode.", "text.", "edit."))

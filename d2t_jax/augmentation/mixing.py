@@ -1,8 +1,10 @@
 """The batches of training texts and their copies together."""
 
 import dataclasses
+import functools
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Literal
 
 import grain
 from jaxtyping import Array, Key
@@ -10,14 +12,17 @@ from jaxtyping import Array, Key
 from d2t_jax.augmentation.copies import AugmentedExample
 from d2t_jax.augmentation.erasing import PieceEraser, erase_letters
 from d2t_jax.augmentation.settings import AugmentSettings
+from d2t_jax.data.cache import digest
 from d2t_jax.data.records import Fact, Record
+from d2t_jax.data.stored_records import content_digest
 from d2t_jax.inputs.batch_plan import Batching
-from d2t_jax.inputs.batches import Batch, Batches, Marked, Share
+from d2t_jax.inputs.batches import Batch, Batches, Share
 from d2t_jax.inputs.examples import Example, TextCodec
+from d2t_jax.inputs.tokenized import ErasableWords, tokenize, tokenize_once
 
 
 class MixedBatches:
-    """A copy is one more reference of its input. One with another input is a new example."""
+    """A copy is one more reference of its input, or a new example if its input differs."""
 
     def __init__(
         self,
@@ -29,16 +34,22 @@ class MixedBatches:
         seed: int,
     ) -> None:
         self._codec, self._settings, self._seed = codec, settings, seed
-        self._examples, self._marked = _mix(records, copies, codec, settings)
         self._on_source = settings.erase_side == "source"
         self._tokenizer = codec.source_tokenizer if self._on_source else codec.tokenizer
-        self._by_letters = bool(self._marked.words) and settings.erase_form == "letters"
-        in_step = bool(self._marked.words) and not self._by_letters
+        erases = any(copy.erasable for copy in copies)
+        self._by_letters = erases and settings.erase_form == "letters"
+        in_step = erases and not self._by_letters
         self._eraser = PieceEraser(self._tokenizer.pieces, settings) if in_step else None
+        mix = functools.partial(mix_in, records, copies, codec, settings.erase_side)
         if self._by_letters:
+            examples, erasable = mix()
+            self._examples, self._erasable = list(examples), erasable.indices if erasable else {}
             self._first = self._with_letters(0, self._examples, codec.settings.max_tokens)
-        examples = self._first if self._by_letters else self._examples
-        self._batches = Batches(examples, codec, batching, seed, self._marked if in_step else None)
+            corpus = tokenize(self._first, codec)
+        else:
+            content = [content_digest(records), digest(copies), in_step and settings.erase_side]
+            corpus = tokenize_once(content, mix, codec)
+        self._batches = Batches(corpus, batching, seed)
         self._batching = dataclasses.replace(batching, shapes=self._batches.shapes)
 
     def epoch(self, epoch: int, share: Share) -> grain.MapDataset:
@@ -47,10 +58,9 @@ class MixedBatches:
         # Other letters take other numbers of tokens. Keeping the shapes spares compiling again.
         widest = self._batches.shapes[-1]
         room = widest.source if self._on_source else widest.target
-        examples = self._with_letters(
-            epoch, self._first, min(room, self._codec.settings.max_tokens)
-        )
-        return Batches(examples, self._codec, self._batching, self._seed).epoch(epoch, share)
+        limit = min(room, self._codec.settings.max_tokens)
+        corpus = tokenize(self._with_letters(epoch, self._first, limit), self._codec)
+        return Batches(corpus, self._batching, self._seed).epoch(epoch, share)
 
     def in_step(self, batch: Batch, keys: Key[Array, " rows"]) -> Batch:
         """The part of augmentation that is compiled with the training step."""
@@ -60,7 +70,7 @@ class MixedBatches:
         """A copy whose draw has over `limit` tokens stays as it is in `fallback`."""
         examples = list(fallback)
         draws = random.Random(f"{self._settings.seed} {self._seed} {epoch}")
-        for (index, target), words in self._marked.words.items():
+        for (index, target), words in self._erasable.items():
             whole = self._examples[index]
             text = whole.source if self._on_source else whole.targets[target]
             text = erase_letters(text, words, self._settings.erase_rate, draws)
@@ -77,19 +87,23 @@ class MixedBatches:
         return examples
 
 
-def _mix(
+def mix_in(
     records: Sequence[Record],
     copies: Sequence[AugmentedExample],
     codec: TextCodec,
-    settings: AugmentSettings,
-) -> tuple[list[Example], Marked]:
+    erase_side: Literal["source", "target"],
+) -> tuple[Iterator[Example], ErasableWords | None]:
+    """The examples of the records that have texts, with the copies among them."""
+    if not copies:
+        return (codec.example(record) for record in records if record.references), None
+    records = list(records)
     texts = {index: list(x.references) for index, x in enumerate(records) if x.references}
     places = {index: place for place, index in enumerate(texts)}
     apart: list[Record] = []
     swapped: dict[tuple[Fact, ...], list[str]] = {}
     words = {}
     for copy in copies:
-        if copy.erasable and settings.erase_side == "source":
+        if copy.erasable and erase_side == "source":
             words[len(texts) + len(apart), 0] = copy.erasable
             apart.append(copy.as_record(records))
             continue
@@ -101,7 +115,7 @@ def _mix(
         texts[copy.record].append(copy.text)
     mixed = [dataclasses.replace(records[i], references=tuple(some)) for i, some in texts.items()]
     mixed += [*apart, *(Record(facts, tuple(some)) for facts, some in swapped.items())]
-    return list(map(codec.example, mixed)), Marked(settings.erase_side, words)
+    return map(codec.example, mixed), ErasableWords(erase_side, words) if words else None
 
 
 def _with(items: tuple, index: int, item: object) -> tuple:

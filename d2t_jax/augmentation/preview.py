@@ -12,10 +12,10 @@ from d2t_jax.augmentation.copies import AugmentedExample
 from d2t_jax.augmentation.erasing import PieceEraser, erase_letters
 from d2t_jax.augmentation.settings import AugmentSettings
 from d2t_jax.data.records import Record
-from d2t_jax.inputs.batches import number_words
 from d2t_jax.inputs.examples import TextCodec, source_text
 from d2t_jax.inputs.settings import TextSettings
 from d2t_jax.inputs.stand_ins import restore
+from d2t_jax.inputs.tokenized import number_words
 
 _ROWS, _COLUMNS = 64, 64  # Shapes are rounded up to these, so that few are compiled.
 _RED, _GREEN, _PLAIN = "\x1b[31m", "\x1b[32m", "\x1b[0m"

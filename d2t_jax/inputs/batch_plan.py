@@ -1,19 +1,16 @@
-"""An epoch as a plan of global batches: group references, order, pack.
+"""Plans an epoch: groups the references of each input, shuffles the groups and packs them.
 
-A plan follows from the seed, the epoch and the lengths. It knows nothing of hosts and devices,
-so a run resumes on any number of them with the same batches.
+A plan follows from the seed, the epoch and the lengths of the texts. It knows nothing of hosts and
+devices, so a run resumes on any number of them with the same batches. Stored runs depend on it.
 """
 
 import dataclasses
-import itertools
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Int
 
-from d2t_jax.inputs.examples import Example
 from d2t_jax.inputs.packing import pack_by_stage
 
 _USUAL_QUANTILE = 0.99
@@ -26,16 +23,13 @@ class BatchShape(NamedTuple):
     target: int
 
 
-class Group(NamedTuple):
-    """One input and some of its references. It is encoded once for all of them."""
+class Lengths(NamedTuple):
+    """All that planning needs to know of a corpus. An example has one source and some targets."""
 
-    example: int
-    targets: Sequence[int]
-
-
-class PlannedBatch(NamedTuple):
-    shape: BatchShape
-    rows: list[list[Group]]
+    sources: Int[np.ndarray, " examples"]
+    targets: Int[np.ndarray, " texts"]
+    target_counts: Int[np.ndarray, " examples"]
+    fact_counts: Int[np.ndarray, " examples"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,97 +38,104 @@ class Batching:
     pack: bool = True
     share_inputs: int = 1
     curriculum: bool = False
+    one_shape: bool = False
+    """Give all batches the same shape. That adds some padding and spares compiling a program."""
     shapes: tuple[BatchShape, ...] = ()
     """Shapes to keep, the last of which holds every text. By default they suit the examples."""
 
 
-@dataclasses.dataclass(frozen=True)
-class Plan:
-    """The batches of one epoch. They are spelled out only when read."""
+class Plan(NamedTuple):
+    """The batches of one epoch.
 
-    batches: list[tuple[BatchShape, list[Int[np.ndarray, " groups"]]]]
+    A group is one source and some of its targets, for all of which the source is encoded once.
+    The groups are listed by batch, then by row, then from left to right.
+    """
+
+    shapes: list[BatchShape]
+    """The shape of each batch."""
+    batches: Int[np.ndarray, " groups"]
+    rows: Int[np.ndarray, " groups"]
     examples: Int[np.ndarray, " groups"]
-    bounds: Int[np.ndarray, " groups+1"]
-    targets: Int[np.ndarray, " texts"]
-
-    def __len__(self) -> int:
-        return len(self.batches)
-
-    def __getitem__(self, position: int) -> PlannedBatch:
-        shape, rows = self.batches[position]
-        return PlannedBatch(shape, [[self._group(index) for index in row] for row in rows])
-
-    def _group(self, index: int) -> Group:
-        start, end = self.bounds[index : index + 2]
-        return Group(int(self.examples[index]), self.targets[start:end].tolist())
+    first_texts: Int[np.ndarray, " groups"]
+    """A group's targets are `texts[first_text : first_text + text_count]`."""
+    text_counts: Int[np.ndarray, " groups"]
+    texts: Int[np.ndarray, " texts"]
 
 
 class Planner:
     """Batches have one of two static shapes, so that a few long texts do not pad all others."""
 
-    def __init__(self, examples: Sequence[Example], batching: Batching) -> None:
+    def __init__(self, lengths: Lengths, batching: Batching) -> None:
+        self._lengths, self._batching = lengths, batching
         self._share = batching.share_inputs if batching.pack else 1
-        self._pack, self._curriculum = batching.pack, batching.curriculum
-        self._stages = np.array([x.facts if self._curriculum else 0 for x in examples], int)
-        counts = np.array([len(example.target_lengths) for example in examples], int)
-        lengths = itertools.chain.from_iterable(example.target_lengths for example in examples)
-        self._target_lengths = np.fromiter(lengths, int)
-        self._source_lengths = np.array([example.source_length for example in examples], int)
-        self._owners = np.repeat(np.arange(len(examples)), counts)
-        self._ranks = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-        self.shapes = batching.shapes or (
-            self._choose_shapes(counts, batching.batch_size) if counts.any() else ()
-        )
+        self.shapes = batching.shapes or (self._choose_shapes() if len(lengths.targets) else ())
 
     def plan(self, seed: int, epoch: int) -> Plan:
-        if not self.shapes:
-            return Plan([], self._owners, self._owners, self._ranks)
+        lengths, curriculum = self._lengths, self._batching.curriculum
+        if not len(lengths.targets):
+            return Plan([], *np.zeros((6, 0), int))
         random = np.random.default_rng([seed, epoch])
-        texts = np.argsort(self._owners + random.random(len(self._owners)))
-        bounds = self._group_bounds(self._target_lengths[texts])
-        owners = self._owners[bounds[:-1]]
-        targets = np.add.reduceat(self._target_lengths[texts], bounds[:-1])
-        order = random.permutation(len(owners))
-        order = order[np.argsort(self._stages[owners[order]], kind="stable")]
-        stages = self._stages[owners[order]]
-        sizes = np.stack([self._source_lengths[owners], targets], axis=1)[order]
-        usual = (sizes <= self.shapes[0][1:]).all(axis=1)
+        owners = np.repeat(np.arange(len(lengths.sources)), lengths.target_counts)
+        texts = np.argsort(owners + random.random(len(owners)))
+        first_texts = self._group_starts(lengths.targets[texts])
+        examples = owners[first_texts]
+        stages = lengths.fact_counts[examples] * curriculum
+        written = np.add.reduceat(lengths.targets[texts], first_texts)
+        sizes = np.stack([lengths.sources[examples], written], axis=1)
+        order = random.permutation(len(examples))
+        order = order[np.argsort(stages[order], kind="stable")]
+        shapes, batches, rows = self._pack(sizes[order], stages[order])
+        placed = np.lexsort((rows, batches))
+        groups, counts = order[placed], np.diff(first_texts, append=len(texts))
+        return Plan(
+            shapes,
+            batches[placed],
+            rows[placed],
+            examples[groups],
+            first_texts[groups],
+            counts[groups],
+            texts,
+        )
 
-        batches = {}
-        for shape, places in zip(self.shapes, map(np.flatnonzero, (usual, ~usual)), strict=False):
+    def _pack(
+        self, sizes: Int[np.ndarray, "groups 2"], stages: Int[np.ndarray, " groups"]
+    ) -> tuple[list[BatchShape], Int[np.ndarray, " groups"], Int[np.ndarray, " groups"]]:
+        """The shape of each batch, and the batch and the row of each group."""
+        is_wide = (sizes > self.shapes[0][1:]).any(axis=1)
+        due, rows = np.zeros((2, len(sizes)), int)
+        for kind, shape in enumerate(self.shapes):
+            places = np.flatnonzero(is_wide == kind)
             openers = np.arange(len(places))
-            if self._pack:
+            if self._batching.pack:
                 openers = pack_by_stage(sizes[places], stages[places], shape[1:])
-            by_row = np.argsort(openers, kind="stable")
-            firsts, starts = np.unique(openers[by_row], return_index=True)
-            groups = order[places[by_row]]
-            rows = [groups[a:b] for a, b in itertools.pairwise([*starts, len(groups)])]
-            for at in range(0, len(rows), shape.rows):
-                # In a curriculum a batch waits for its last row, so that none comes too early.
-                due = firsts[at : at + shape.rows][-1 if self._curriculum else 0]
-                batches[places[due]] = (shape, rows[at : at + shape.rows])
-        return Plan([batches[at] for at in sorted(batches)], owners, bounds, self._ranks[texts])
+            opened, row = np.unique(openers, return_inverse=True)
+            rows[places] = row % shape.rows
+            # A batch comes when its first row is opened. In a curriculum it waits for its last
+            # row, so that no example comes too early.
+            awaited = row - rows[places] + (shape.rows - 1) * self._batching.curriculum
+            due[places] = places[opened[np.minimum(awaited, len(opened) - 1)]]
+        dates, batches = np.unique(due, return_inverse=True)
+        return [self.shapes[wide] for wide in is_wide[dates].tolist()], batches, rows
 
-    def _group_bounds(self, lengths: Int[np.ndarray, " texts"]) -> Int[np.ndarray, " groups+1"]:
+    def _group_starts(self, lengths: Int[np.ndarray, " texts"]) -> Int[np.ndarray, " groups"]:
         """A group ends with its input's references, at the cap, or where a row would overflow."""
-        bounds, size, used = [], 0, 0
-        room = self.shapes[0].target
-        for index, (rank, length) in enumerate(
-            zip(self._ranks.tolist(), lengths.tolist(), strict=True)
-        ):
-            if rank == 0 or size == self._share or used + length > room:
-                bounds.append(index)
-                size = used = 0
-            size, used = size + 1, used + length
-        return np.array([*bounds, len(lengths)])
+        used = np.concatenate([[0], lengths.cumsum()])
+        counts = self._lengths.target_counts
+        ends = counts.cumsum()
+        starts, found = ends - counts, []
+        # Each round finds the next group of every example that has references left.
+        while (left := starts < ends).any():
+            starts, ends = starts[left], ends[left]
+            found.append(starts)
+            fitting = np.searchsorted(used, used[starts] + self.shapes[0].target, "right") - 1
+            starts = np.clip(fitting, starts + 1, starts + self._share)
+        return np.sort(np.concatenate(found))
 
-    def _choose_shapes(
-        self, counts: Int[np.ndarray, " examples"], texts: int
-    ) -> tuple[BatchShape, ...]:
-        sources = np.repeat(self._source_lengths, -(-counts // self._share))
-        targets = self._target_lengths
+    def _choose_shapes(self) -> tuple[BatchShape, ...]:
+        texts, targets = self._batching.batch_size, self._lengths.targets
+        sources = np.repeat(self._lengths.sources, -(-self._lengths.target_counts // self._share))
         longest = (sources.max(), targets.max())
-        if not self._pack:
+        if not self._batching.pack:
             return (BatchShape(texts, *map(_round_up, longest)),)
         tokens = min(texts, len(targets)) * targets.mean() / _EXPECTED_FILL
         ratio = targets.sum() / sources.sum()
@@ -152,7 +153,9 @@ class Planner:
         if longest[0] <= usual.source and longest[1] <= usual.target:
             return (usual,)
         worth_compiling = wide.source + wide.target > 1.25 * (usual.source + usual.target)
-        return (usual, wide) if worth_compiling else (shape_for(*longest),)
+        if worth_compiling and not self._batching.one_shape:
+            return usual, wide
+        return (shape_for(*longest),)
 
 
 def _even_rows(rows: float) -> int:

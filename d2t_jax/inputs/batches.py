@@ -1,18 +1,19 @@
-"""Reads a plan into arrays, ahead of the step, with grain."""
+"""Fills the batches of a plan with tokens, and reads them ahead of the step with grain."""
 
 import functools
 import itertools
-import operator
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import grain
 import numpy as np
 from jaxtyping import Int
 
-from d2t_jax.inputs.batch_plan import Batching, PlannedBatch, Planner
-from d2t_jax.inputs.examples import Example, TextCodec
-from d2t_jax.inputs.tokenizer import Tokenizer
+from d2t_jax.inputs.batch_plan import Batching, Plan, Planner
+from d2t_jax.inputs.tokenized import TokenizedCorpus
+
+# Small batches are filled many at a time, since a NumPy call costs as much as 500 tokens do.
+_POSITIONS_AT_ONCE = 2**17
 
 
 class Share(NamedTuple):
@@ -40,7 +41,7 @@ class Batch(NamedTuple):
     target_sources: Int[Any, "rows target"]
     """The source segment that each target token describes."""
     source_words: Int[Any, "rows source"] | None = None
-    """Numbers a row's `Marked` words, each by 1 + its first token's place. Elsewhere it is 0."""
+    """Each token of an erasable word has 1 + the column of the word's first token, others 0."""
     target_words: Int[Any, "rows target"] | None = None
 
     def counts(self) -> dict[str, int]:
@@ -52,84 +53,137 @@ class Batch(NamedTuple):
         }
 
 
-class Marked(NamedTuple):
-    """The words that the step may change."""
-
-    side: Literal["source", "target"]
-    words: Mapping[tuple[int, int], Sequence[int]]
-    """Their indices, by example and target. A source counts as target 0."""
-
-
 class Batches:
-    def __init__(
-        self,
-        examples: Sequence[Example],
-        codec: TextCodec,
-        batching: Batching,
-        seed: int,
-        marked: Marked | None = None,
-    ) -> None:
-        self._examples, self._codec, self._seed, self._marked = examples, codec, seed, marked
-        self._planner = Planner(examples, batching)
+    """The batches of a sequence-to-sequence corpus, for any epoch."""
+
+    def __init__(self, corpus: TokenizedCorpus, batching: Batching, seed: int) -> None:
+        self._corpus, self._seed = corpus, seed
+        self._planner = Planner(corpus.lengths, batching)
         self.shapes = self._planner.shapes
+        self._source_bounds = bounds_of(corpus.source_lengths)
+        self._target_bounds = bounds_of(corpus.target_lengths)
 
     def epoch(self, epoch: int, share: Share) -> grain.MapDataset:
-        plan = self._planner.plan(self._seed, epoch)
-        return grain.MapDataset.source(plan).map(functools.partial(self._fill, share=share))
+        return read_plan(self._planner.plan(self._seed, epoch), share, self._fill)
 
-    def _fill(self, planned: PlannedBatch, share: Share) -> Batch:
-        mine = share.rows(planned.shape.rows)
-        widths = [planned.shape.source] * 2 + [planned.shape.target] * 4
-        batch = Batch(*(np.zeros((len(mine), width), np.int32) for width in widths))
-        if self._marked and self._marked.side == "source":
-            batch = batch._replace(source_words=np.zeros_like(batch.source))
-        elif self._marked:
-            batch = batch._replace(target_words=np.zeros_like(batch.targets))
-        reader, writer = self._codec.source_tokenizer, self._codec.tokenizer
-        marked = self._marked.words if self._marked else {}
-        for row, groups in enumerate(planned.rows[mine.start : mine.stop]):
-            source_at = target_at = target_segment = 0
-            for source_segment, group in enumerate(groups, 1):
-                example = self._examples[group.example]
-                span = np.s_[row, source_at : (source_at := source_at + example.source_length)]
-                batch.source[span] = reader.encode(example.source)
-                batch.source_segments[span] = source_segment
-                if batch.source_words is not None and (words := marked.get((group.example, 0))):
-                    numbers = number_words(reader, example.source, words, span[1].start)
-                    batch.source_words[span] = numbers
-                for index in group.targets:
-                    text = example.targets[index]
-                    tokens = writer.encode(text)
-                    span = np.s_[row, target_at : (target_at := target_at + len(tokens))]
-                    batch.targets[span] = tokens
-                    batch.inputs[span][1:] = tokens[:-1]
-                    batch.target_segments[span] = target_segment = target_segment + 1
-                    batch.target_sources[span] = source_segment
-                    words = marked.get((group.example, index))
-                    if batch.target_words is not None and words:
-                        batch.target_words[span] = number_words(writer, text, words, span[1].start)
-        return batch
+    def _fill(self, plan: Plan) -> list[Batch]:
+        corpus = self._corpus
+        source = Placement.of_sources(plan, self._source_bounds)
+        group = np.repeat(np.arange(len(plan.examples)), plan.text_counts)
+        target = Placement(
+            self._target_bounds,
+            plan.texts[_ranges(plan.first_texts, plan.text_counts)],
+            plan.batches[group],
+            plan.rows[group],
+            [(shape.rows, shape.target) for shape in plan.shapes],
+        )
+        targets = target.take(corpus.targets)
+        inputs = np.roll(targets, 1)
+        inputs[target.firsts] = 0
+        fields = {
+            "source": source.arrays(source.take(corpus.sources)),
+            "source_segments": source.arrays(source.per_token(source.segments)),
+            "inputs": target.arrays(inputs),
+            "targets": target.arrays(targets),
+            "target_segments": target.arrays(target.per_token(target.segments)),
+            "target_sources": target.arrays(target.per_token(source.segments[group])),
+        }
+        for name, side in (("source_words", source), ("target_words", target)):
+            if (stored := getattr(corpus, name)) is not None:
+                words = side.take(stored)
+                fields[name] = side.arrays((words + side.per_token(side.columns)) * (words > 0))
+        batches = zip(*fields.values(), strict=True)
+        return [Batch(**dict(zip(fields, arrays, strict=True))) for arrays in batches]
+
+
+class Placement:
+    """Says where the tokens of some sequences go in some batches. A row is filled from the left."""
+
+    def __init__(
+        self,
+        bounds: Int[np.ndarray, " stored+1"],
+        sequences: Int[np.ndarray, " sequences"],
+        batches: Int[np.ndarray, " sequences"],
+        rows: Int[np.ndarray, " sequences"],
+        dimensions: Sequence[tuple[int, int]],
+    ) -> None:
+        """`sequences` are numbers of the stored ones, sorted by their batch and their row."""
+        self._dimensions = dimensions
+        self._lengths = bounds[sequences + 1] - bounds[sequences]
+        heights, widths = np.array(dimensions).T
+        self._batch_bounds = bounds_of(heights * widths)
+        row_starts = self._batch_bounds[batches] + rows * widths[batches]
+        openers = np.searchsorted(row_starts, row_starts)
+        self.firsts = bounds_of(self._lengths)[:-1]
+        """Where each sequence starts in the result of `take`."""
+        self.columns = self.firsts - self.firsts[openers]
+        """Where each sequence starts in its row."""
+        self.segments = np.arange(len(sequences)) - openers + 1
+        self._stored = _ranges(bounds[sequences], self._lengths)
+        self._placed = _ranges(row_starts + self.columns, self._lengths)
+
+    @classmethod
+    def of_sources(cls, plan: Plan, bounds: Int[np.ndarray, " examples+1"]) -> "Placement":
+        dimensions = [(shape.rows, shape.source) for shape in plan.shapes]
+        return cls(bounds, plan.examples, plan.batches, plan.rows, dimensions)
+
+    def take(self, stored: np.ndarray) -> np.ndarray:
+        """The entries of these sequences, from an array with one for every stored token."""
+        return stored[self._stored]
+
+    def per_token(self, values: np.ndarray) -> np.ndarray:
+        """Repeats each sequence's value for its tokens."""
+        return np.repeat(values, self._lengths)
+
+    def arrays(self, values: np.ndarray, dtype: Any = np.int32) -> list[np.ndarray]:
+        """An array for each batch, with each token's value in its place and zeros elsewhere."""
+        flat = np.zeros(self._batch_bounds[-1], dtype)
+        flat[self._placed] = values
+        spans = itertools.pairwise(self._batch_bounds.tolist())
+        return [flat[a:b].reshape(x) for (a, b), x in zip(spans, self._dimensions, strict=True)]
+
+
+def read_plan(plan: Plan, share: Share, fill: Callable[[Plan], Sequence[Any]]) -> grain.MapDataset:
+    """A host's batches. `fill` turns the plan of a few consecutive batches into those batches."""
+    largest = max((x.rows * (x.source + x.target) for x in set(plan.shapes)), default=1)
+    at_once = max(1, _POSITIONS_AT_ONCE // largest)
+
+    @functools.lru_cache(maxsize=1)
+    def filled(part: int) -> Sequence[Any]:
+        return fill(_part_of(plan, part * at_once, (part + 1) * at_once, share))
+
+    positions = grain.MapDataset.range(len(plan.shapes))
+    return positions.map(lambda position: filled(position // at_once)[position % at_once])
 
 
 def prefetch(batches: grain.MapDataset) -> grain.IterDataset:
     return batches.to_iter_dataset(grain.ReadOptions(num_threads=1, prefetch_buffer_size=4))
 
 
-def number_words(
-    tokenizer: Tokenizer, text: str, chosen: Iterable[int], offset: int = 0
-) -> Int[np.ndarray, " tokens"]:
-    """Gives a chosen word's tokens 1 + the place of its first, from `offset`, and all others 0."""
-    numbers = np.zeros(tokenizer.count(text), np.int32)
-    # From the end, since a first word may be spelled otherwise, and may follow a start token.
-    widths = [_width(tokenizer, word) for word in reversed(text.split(" ")[1:])]
-    ends = list(itertools.accumulate(widths, operator.sub, initial=len(numbers) - 1))
-    bounds = [tokenizer.count("") - 1, *reversed(ends)]
-    for word in chosen:
-        numbers[bounds[word] : bounds[word + 1]] = offset + bounds[word] + 1
-    return numbers
+def bounds_of(lengths: Int[np.ndarray, " sequences"]) -> Int[np.ndarray, " sequences+1"]:
+    """Where each sequence starts when they lie end to end, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
-@functools.lru_cache(maxsize=2**16)
-def _width(tokenizer: Tokenizer, word: str) -> int:
-    """The tokens of a word that follows another. No piece spans two words."""
-    return tokenizer.count(f"a {word}") - tokenizer.count("a")
+def _part_of(plan: Plan, start: int, stop: int, share: Share) -> Plan:
+    """The plan of one host's rows in the batches from `start` to `stop`."""
+    shapes = plan.shapes[start:stop]
+    heights = np.array([len(share.rows(shape.rows)) for shape in shapes])
+    groups = np.arange(*np.searchsorted(plan.batches, (start, stop)))
+    hosts, rows = np.divmod(plan.rows[groups], heights[plan.batches[groups] - start])
+    groups, rows = groups[hosts == share.host], rows[hosts == share.host]
+    return Plan(
+        [x._replace(rows=height) for x, height in zip(shapes, heights.tolist(), strict=True)],
+        plan.batches[groups] - start,
+        rows,
+        plan.examples[groups],
+        plan.first_texts[groups],
+        plan.text_counts[groups],
+        plan.texts,
+    )
+
+
+def _ranges(starts: Int[np.ndarray, " n"], lengths: Int[np.ndarray, " n"]) -> np.ndarray:
+    """The numbers of `range(start, start + length)` for each pair, end to end."""
+    bounds = bounds_of(lengths)
+    return np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], lengths)

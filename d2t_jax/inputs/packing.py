@@ -37,7 +37,8 @@ def pack(sizes: Int[np.ndarray, "items 2"], capacity: tuple[int, int]) -> Int[np
         fits[closed] = np.isfinite(source[closed])
         # The item that takes most of the side with most room keeps both sides filling evenly.
         weights = room / full**2
-        chosen = np.where(fits, source * weights[0] + target * weights[1], -1).argmax(axis=1)
+        with np.errstate(invalid="ignore"):  # A placed item is infinite, and a weight may be 0.
+            chosen = np.where(fits, source * weights[0] + target * weights[1], -1).argmax(axis=1)
         placed = fits[block, chosen]
         opener = np.where(closed, block * _BLOCK + chosen, opener)
         at = (block[placed], chosen[placed])

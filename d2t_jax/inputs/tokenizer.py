@@ -5,6 +5,7 @@ is only text.
 """
 
 import functools
+import itertools
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -33,7 +34,7 @@ class Tokenizer:
         self.serialized = serialized
         self._backend = tokenizers.Tokenizer.from_str(serialized)
         self._backend.encode_special_tokens = True
-        self._word_length = functools.lru_cache(maxsize=2**18)(self._count_word)
+        self._word_tokens = functools.lru_cache(maxsize=2**18)(self._encode_word)
 
     @classmethod
     def from_pieces(cls, pieces: Sequence[tuple[str, float]]) -> "Tokenizer":
@@ -101,7 +102,7 @@ class Tokenizer:
         added = sorted((token["id"], token["content"]) for token in stored["added_tokens"])
         return cls.from_pieces(pieces + [(x, 0.0) for index, x in added if index >= len(pieces)])
 
-    @property
+    @functools.cached_property
     def is_unigram(self) -> bool:
         return isinstance(self._backend.model, models.Unigram)
 
@@ -139,17 +140,21 @@ class Tokenizer:
         spaced = f" {text}" if isinstance(self._backend.model, models.BPE) else text
         return self._backend.encode(spaced, add_special_tokens=False).ids
 
+    def encode_by_words(self, text: str) -> list[int]:
+        """Equals `encode`, and is many times faster over a corpus, as no piece spans two words."""
+        words = text.split(" ")
+        if "" in words or not self.is_unigram:
+            return self.encode(text)
+        return [*itertools.chain.from_iterable(map(self._word_tokens, words)), self.eos_id]
+
     def count(self, text: str) -> int:
-        """`len(encode(text))`, many times faster over a corpus, as no piece spans two words."""
-        if not text or not self.is_unigram:
-            return len(self.encode(text))
-        return 1 + sum(map(self._word_length, text.split(" ")))
+        return len(self.encode_by_words(text))
 
     def decode(self, tokens: Sequence[int]) -> str:
         return self._backend.decode(tokens, skip_special_tokens=True)
 
-    def _count_word(self, word: str) -> int:
-        return len(self.encode(word)) - 1 if word else 1
+    def _encode_word(self, word: str) -> list[int]:
+        return self.encode(word)[:-1]
 
 
 def renumbered(size: int, pad: int, end: int) -> list[int]:

@@ -8,7 +8,7 @@ from d2t_jax.config import Config
 from d2t_jax.data import splits
 from d2t_jax.metrics.scoring import score
 from d2t_jax.systems.saved_model import SavedModel
-from d2t_jax.training.meter import Meter, Work
+from d2t_jax.training.meter import Meter, Work, peak_host_memory
 
 
 def training(config: Config, model_name: str | None, steps: int, meter: Meter) -> dict[str, Any]:
@@ -22,13 +22,30 @@ def training(config: Config, model_name: str | None, steps: int, meter: Meter) -
         waited += wait
     total = Work(*map(sum, zip(*works, strict=True)))
     return {
-        "examples_per_second": round(1 / sum(1 / rate for rate in rates.values()), 2),
-        **{f"{name}_per_second": round(rate, 2) for name, rate in rates.items() if name},
-        "tokens_per_second": round(total.tokens / meter.seconds, 1),
+        **_rates(rates, total, meter),
         "examples_per_step": round(total.examples / steps / len(works), 1),
-        "padding_share": round(1 - total.tokens / total.positions, 3),
         "input_wait_seconds": round(waited, 3),
         **meter.figures(total.flops, config.train.precision),
+    }
+
+
+def input_pipeline(config: Config, model_name: str | None, meter: Meter) -> dict[str, Any]:
+    """Plans, fills and reads whole epochs as the training loop does, but takes no step."""
+    started = time.perf_counter()
+    stages = config.recipe().benchmark_stages(model_name)
+    prepared = time.perf_counter() - started
+    rates, works = {}, []
+    for stage in stages:
+        before = meter.seconds
+        works.append(meter.time_batches(stage))
+        rates[stage.name] = works[-1].examples / (meter.seconds - before)
+    total = Work(*map(sum, zip(*works, strict=True)))
+    return {
+        **_rates(rates, total, meter),
+        "examples": total.examples,
+        "seconds": round(meter.seconds, 3),
+        "preparation_seconds": round(prepared, 2),
+        "peak_memory_bytes": peak_host_memory(),
     }
 
 
@@ -54,4 +71,13 @@ def generation(
         "inputs": len(records),
         "input_wait_seconds": round(waited, 3),
         **figures,
+    }
+
+
+def _rates(by_stage: Mapping[str, float], total: Work, meter: Meter) -> dict[str, float]:
+    return {
+        "examples_per_second": round(1 / sum(1 / rate for rate in by_stage.values()), 2),
+        **{f"{name}_per_second": round(rate, 2) for name, rate in by_stage.items() if name},
+        "tokens_per_second": round(total.tokens / meter.seconds, 1),
+        "padding_share": round(1 - total.tokens / total.positions, 3),
     }

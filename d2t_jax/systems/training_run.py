@@ -46,6 +46,7 @@ class TrainingRun(RunFolder):
     config: Config
     """The config to train with, in which `train.precision` is resolved."""
     train: Sequence[Record]
+    """These records are read from the cache on each access, and only then."""
     dev: Sequence[Record]
     test: Sequence[Record]
     """The inputs that the run will be scored on. This and `dev` may be empty."""
@@ -58,15 +59,9 @@ class TrainingRun(RunFolder):
         self.config = config
         if config.recipe().accepts("train.precision"):
             self.config = config.override({"train.precision": self._precision()})
-        self.train = splits.load_split(config.data, "train")
-        has_dev = "dev" in splits.split_names(config.data)
-        self.dev = splits.load_split(config.data, "dev") if has_dev else []
-        require(
-            config.data.train_size == 0 or any(record.references for record in self.train),
-            "The training data has no texts. Give each record its `references`.",
-        )
-        self.test = _test_records(config) if final_test else []
-        splits.warn_of_overlap(self.train, {config.data.test_split: self.test, "dev": self.dev})
+        self.train, self.dev, self.test = splits.open_training_data(config.data, final_test)
+        if self.test:
+            check_references(self.test)
         self._fingerprints = {
             "train": splits.fingerprint(self.train),
             "dev": splits.fingerprint(self.dev),
@@ -200,16 +195,6 @@ def _last_start(manifest: Manifest) -> dict[str, Any]:
     return [{"libraries": manifest.libraries, "precision": manifest.precision}, *manifest.resumes][
         -1
     ]
-
-
-def _test_records(config: Config) -> Sequence[Record]:
-    split = config.data.test_split
-    if split == "test" and split not in splits.split_names(config.data):
-        _logger.warning("The data has no test split, so the run will not be scored.")
-        return []
-    records = splits.load_test(config.data)
-    check_references(records)
-    return records
 
 
 def _with_absolute_paths(config: Config) -> Config:

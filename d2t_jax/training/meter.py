@@ -1,6 +1,7 @@
 """Time, compile time, memory and the devices' peak, around a stretch of work."""
 
 import contextlib
+import itertools
 import resource
 import sys
 import time
@@ -13,7 +14,7 @@ import jax.numpy as jnp
 from d2t_jax.data.records import Record
 from d2t_jax.data.splits import spread
 from d2t_jax.errors import require
-from d2t_jax.inputs.batches import prefetch
+from d2t_jax.inputs.batches import Share, prefetch
 from d2t_jax.nn.compute import matmul, product_dtype
 from d2t_jax.nn.weights import Weights
 from d2t_jax.training.parallelism import Parallelism
@@ -21,6 +22,7 @@ from d2t_jax.training.settings import TrainSettings
 from d2t_jax.training.step import Clock, Task
 
 _WARM_UP_STEPS, _WARM_UP_RECORDS = 3, 16
+_INPUT_SECONDS = 2
 # Dense bfloat16 TFLOP/s from the makers' data sheets, by a part of JAX's `device_kind`.
 _DATA_SHEET_TFLOPS = {
     "A100": 312,
@@ -107,6 +109,20 @@ class Meter:
             jax.block_until_ready(report)
         return Work(*map(sum, zip(*work, strict=True))), waited
 
+    def time_batches(self, stage: Stage) -> Work:
+        """Reads whole epochs for a few seconds, and returns the work that their batches hold."""
+        total = Work(0, 0, 0, 0)
+        with self.timing():
+            started = time.perf_counter()
+            for epoch in itertools.count():
+                batches = stage.task.batches(epoch, Share())
+                require(len(batches) > 0, "The training data has no texts, so it gives no batch.")
+                works = map(stage.count, prefetch(batches))
+                total = Work(*map(sum, zip(total, *works, strict=True)))
+                if time.perf_counter() - started > _INPUT_SECONDS:
+                    break
+        return total
+
     def time_system(
         self,
         generate: Callable[[Sequence[Record]], list[str]],
@@ -161,6 +177,11 @@ def _peak_memory() -> int:
     """Of the fullest accelerator, or on the CPU of the whole process."""
     if stats := [each for device in jax.local_devices() if (each := device.memory_stats())]:
         return max(each["peak_bytes_in_use"] for each in stats)
+    return peak_host_memory()
+
+
+def peak_host_memory() -> int:
+    """The most bytes that this process has had resident."""
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024
     )

@@ -12,7 +12,8 @@ from d2t_jax.augmentation.settings import AugmentSettings
 from d2t_jax.augmentation.strategies import Copier
 from d2t_jax.inputs import vocabularies
 from d2t_jax.inputs.batch_plan import Batching
-from d2t_jax.inputs.batches import Share, number_words
+from d2t_jax.inputs.batches import Share
+from d2t_jax.inputs.tokenized import number_words
 from tests import tiny
 
 RECORDS = tiny.records(120)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from d2t_jax.augmentation import preview
 from d2t_jax.augmentation.copies import Augmentation
-from d2t_jax.augmentation.mixing import _mix
+from d2t_jax.augmentation.mixing import mix_in
 from d2t_jax.augmentation.settings import AugmentSettings
 from d2t_jax.augmentation.strategies import Copier
 from d2t_jax.data.records import Fact, Record
@@ -72,9 +72,9 @@ def test_a_stored_copy_is_trained_on_and_shown_with_its_own_input(tmp_path):
     swapped(records).write(epath.Path(tmp_path))
     copies = Augmentation.read(epath.Path(tmp_path)).copies
     own = [copy.as_record(records) for copy in copies]
-    examples, _ = _mix(records, copies, tiny.CODEC, settings)
+    examples, _ = mix_in(records, copies, tiny.CODEC, settings.erase_side)
     assert own
-    assert examples == [tiny.CODEC.example(each) for each in (*records, *own)]
+    assert list(examples) == [tiny.CODEC.example(each) for each in (*records, *own)]
 
     original, family = records[copies[0].record], [(copies[0], own[0])]
     assert preview.merged(original, family) == [original, own[0]]

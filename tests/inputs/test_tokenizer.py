@@ -24,6 +24,7 @@ def test_any_text_round_trips_and_is_counted_exactly(text):
     assert not {PAD, EOS, UNKNOWN} & set(tokens)
     assert TOKENIZER.decode([*tokens, last, PAD]) == text
     assert TOKENIZER.count(text) == len(tokens) + 1
+    assert TOKENIZER.encode_by_words(text) == [*tokens, last]
 
 
 def test_its_own_file_loads_unchanged(tmp_path):

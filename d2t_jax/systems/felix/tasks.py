@@ -45,7 +45,8 @@ class ColumnTask(abc.ABC, Generic[Sizes]):
         self.higher_is_better = settings.best_by == "exact_match"
         batching = Batching(settings.batch_size, settings.pack)
         self._train = ColumnBatches(train, batching, settings.seed)
-        self._dev, self._dev_count = ColumnBatches(lambda _: dev, batching, seed=0), len(dev)
+        for_dev = Batching(settings.batch_size, settings.pack, one_shape=True)
+        self._dev, self._dev_count = ColumnBatches(lambda _: dev, for_dev, seed=0), len(dev)
         self._find_wrong = jax.jit(lambda weights, x: self._judge(weights, x, NO_DROPOUT)[1])
 
     @staticmethod

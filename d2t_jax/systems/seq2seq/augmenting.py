@@ -38,6 +38,7 @@ def augment(config: Config, records: Sequence[Record], codec: TextCodec) -> Augm
     settings = config.augment
     if not settings.strategies:
         return Augmentation([], {})
+    records = list(records)
     for record in records:  # A text that is too long, or a wrong model, should be refused at once.
         codec.example(record)
     rewriters = {name: _REWRITERS[name](settings) for name in _modelled(settings)}

@@ -9,7 +9,9 @@ import jax
 
 from d2t_jax.augmentation.copies import Augmentation
 from d2t_jax.data import splits
+from d2t_jax.data.cache import derived_value
 from d2t_jax.data.records import Record
+from d2t_jax.data.stored_records import content_digest, count_texts
 from d2t_jax.matching import Matcher, knowledge, object_names
 from d2t_jax.systems.seq2seq.augmenting import augment
 from d2t_jax.systems.seq2seq.initial_checkpoint import (
@@ -47,7 +49,7 @@ def finetune(run: TrainingRun, initial: Callable[[], InitialCheckpoint]) -> int 
         shape=dataclasses.asdict(model_config),
         model_revision=revision,
     )
-    run.write_once(knowledge.FILE, lambda: knowledge.Knowledge.learn(run.train).to_json())
+    run.write_once(knowledge.FILE, lambda: _knowledge(run.train))
     if splits.is_own(config.data):
         run.once(lambda: warn_of_unstated(run.train))
     if made.report and not resumes:
@@ -55,7 +57,7 @@ def finetune(run: TrainingRun, initial: Callable[[], InitialCheckpoint]) -> int 
     _logger.info(
         "Training %s on %s texts, in %s on %d %s device(s), into %s.",
         config.model.label,
-        f"{sum(len(record.references) for record in run.train) + len(made.copies):,}",
+        f"{count_texts(run.train) + len(made.copies):,}",
         *(config.train.precision, jax.device_count(), jax.default_backend(), run.path),
     )
     progress = run.fit(task, lambda: initial().weights())
@@ -68,7 +70,23 @@ def finetune(run: TrainingRun, initial: Callable[[], InitialCheckpoint]) -> int 
 
 def warn_of_unstated(train: Sequence[Record]) -> None:
     """Names the columns that a model learns to leave out, and that the guard would then force."""
-    sample = splits.spread([record for record in train if record.references], _SAMPLE)
+    if never := derived_value("unstated", content_digest(train), lambda: _unstated(train)):
+        _logger.warning(
+            "The training texts never state %s, and generate will force that into each text. "
+            "To leave it out, name the other columns with --columns.",
+            ", ".join(map(repr, never)),
+        )
+
+
+def _knowledge(train: Sequence[Record]) -> str:
+    return derived_value(
+        "knowledge", content_digest(train), lambda: knowledge.Knowledge.learn(train).to_json()
+    )
+
+
+def _unstated(train: Sequence[Record]) -> list[str]:
+    with_texts = [index for index, record in enumerate(train) if record.references]
+    sample = [train[index] for index in splits.spread(with_texts, _SAMPLE)]
     matcher = Matcher.learn(sample)
     given, stated = collections.Counter[str](), set()
     for record in sample:
@@ -78,9 +96,4 @@ def warn_of_unstated(train: Sequence[Record]) -> None:
             if any(object_names(fact).isdisjoint(each) for each in missing):
                 stated.add(fact.predicate)
     enough = min(_ENOUGH_TO_TELL, len(sample))
-    if never := [name for name, count in given.items() if count >= enough and name not in stated]:
-        _logger.warning(
-            "The training texts never state %s, and generate will force that into each text. "
-            "To leave it out, name the other columns with --columns.",
-            ", ".join(map(repr, never)),
-        )
+    return [name for name, count in given.items() if count >= enough and name not in stated]

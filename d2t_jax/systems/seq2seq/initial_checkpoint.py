@@ -1,11 +1,14 @@
 """What a run starts from: a model on the hub or in a folder, or a new Transformer."""
 
 import functools
+import importlib.metadata
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from d2t_jax.config import Config, TextSettings
+from d2t_jax.data.cache import derived_value
 from d2t_jax.data.records import Record
+from d2t_jax.data.stored_records import content_digest
 from d2t_jax.errors import require
 from d2t_jax.inputs import vocabularies
 from d2t_jax.inputs.examples import TextCodec, source_text
@@ -45,15 +48,11 @@ def from_hub(config: Config) -> InitialCheckpoint:
 
 def new_transformer(config: Config, train: Sequence[Record]) -> InitialCheckpoint:
     model, text = config.model, config.text
-    sources = [source_text(record, text) for record in train]
-    targets = [" ".join(each.split()) for record in train for each in record.references]
-    require(
-        bool(targets), "A new Transformer learns its vocabulary from texts, and there are none."
-    )
-    if text.tokenizer == "words":
-        codec = TextCodec(vocabularies.words(targets), text, vocabularies.words(sources))
-    else:
-        codec = TextCodec(vocabularies.sentencepiece(sources + targets, text.vocabulary_size), text)
+    versions = [importlib.metadata.version(name) for name in ("sentencepiece", "tokenizers")]
+    key = [content_digest(train), repr(text), versions]
+    learned = derived_value("vocabularies", key, lambda: _learn_tokenizers(train, text))
+    for_targets, *for_sources = map(Tokenizer, learned)
+    codec = TextCodec(for_targets, text, *for_sources)
     model_config = transformer.TransformerConfig(
         vocabulary=table_rows(codec.tokenizer.size),
         source_vocabulary=table_rows(codec.source_tokenizer.size) if codec.is_split else None,
@@ -64,6 +63,18 @@ def new_transformer(config: Config, train: Sequence[Record]) -> InitialCheckpoin
         decoder_layers=model.layers,
     )
     return InitialCheckpoint(model_config, codec, functools.partial(_random, model_config, config))
+
+
+def _learn_tokenizers(train: Sequence[Record], text: TextSettings) -> list[str]:
+    """Returns the serialized tokenizer of the targets, then that of the sources if it differs."""
+    sources = [source_text(record, text) for record in train]
+    targets = [" ".join(each.split()) for record in train for each in record.references]
+    require(
+        bool(targets), "A new Transformer learns its vocabulary from texts, and there are none."
+    )
+    if text.tokenizer == "words":
+        return [vocabularies.words(texts).serialized for texts in (targets, sources)]
+    return [vocabularies.sentencepiece(sources + targets, text.vocabulary_size).serialized]
 
 
 def _random(model_config: registry.ModelConfig, config: Config) -> Weights:

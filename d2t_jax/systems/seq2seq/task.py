@@ -1,5 +1,6 @@
 """Training the sequence-to-sequence system."""
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 
 import grain
@@ -14,6 +15,7 @@ from d2t_jax.data.splits import default_protocol, spread
 from d2t_jax.inputs.batch_plan import Batching
 from d2t_jax.inputs.batches import Batch, Batches, Share, prefetch
 from d2t_jax.inputs.examples import TextCodec
+from d2t_jax.inputs.tokenized import tokenize
 from d2t_jax.metrics.scoring import METRICS, check_names, check_references, score
 from d2t_jax.models.registry import ModelConfig
 from d2t_jax.nn.compute import Compute, product_dtype
@@ -55,7 +57,8 @@ class Seq2SeqTask:
         self._train_batches = MixedBatches(
             train, copies, codec, config.augment, batching, settings.seed
         )
-        self._dev_batches = Batches(list(map(codec.example, self._dev)), codec, batching, seed=0)
+        tokens = tokenize(list(map(codec.example, self._dev)), codec)
+        self._dev_batches = Batches(tokens, dataclasses.replace(batching, one_shape=True), seed=0)
         self._system: Seq2Seq | None = None
 
     def is_frozen(self, weight: str) -> bool:

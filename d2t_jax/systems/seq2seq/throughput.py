@@ -16,7 +16,7 @@ from d2t_jax.training.meter import Decoded, Meter, Stage, Work
 
 def training_stage(recipe: Seq2SeqRecipe, model_name: str | None) -> Stage:
     config = recipe.config
-    records = splits.load_split(config.data, "train")
+    records = splits.open_training_data(config.data, with_test=False).train
     if model_name:
         model = load_model(model_name)
         model_config, codec, weights = model.shape, model.codec, lambda: model.weights
@@ -45,7 +45,7 @@ def time_generation(
     else:
         config = recipe.config
         model_config, codec, weights, _ = recipe.initial_checkpoint(
-            splits.load_split(config.data, "train")
+            splits.open_training_data(config.data, with_test=False).train
         )
         model = Model(model_config, weights(), codec, config.decode, config.model.label)
     system = Seq2Seq(model)
