@@ -59,6 +59,7 @@ class Columns:
         if not others:
             raise Malformed("there is no column of data. Add the subject and its attributes.")
         self.subject = others[0]
+        self.is_attribute = functools.lru_cache(maxsize=4096)(self._is_attribute)
 
     def announce(self, source: str, names: Sequence[str]) -> None:
         text = f"the text is {self.text!r}" if self.text else "there is no text"
@@ -74,7 +75,7 @@ class Columns:
                 *(source, self.text, texts[0][:30]),
             )
 
-    def is_attribute(self, name: str) -> bool:
+    def _is_attribute(self, name: str) -> bool:
         chosen = not self._ranks or _plain(name) in self._ranks
         return chosen and self._is_data(name) and _plain(name) != _plain(self.subject)
 

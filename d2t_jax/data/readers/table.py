@@ -115,11 +115,13 @@ class Table:
 
 def plain(name: str) -> str:
     """Two names of columns are the same if they differ only in case, spaces and underscores."""
-    return re.sub(r"[\s_]", "", name).casefold()
+    return "".join(name.split()).replace("_", "").casefold()
 
 
 def is_value(cell: str) -> bool:
-    return bool(cell) and cell.lower() not in PLACEHOLDERS and not ERROR_VALUE.fullmatch(cell)
+    if cell.startswith("#"):
+        return not ERROR_VALUE.fullmatch(cell)
+    return bool(cell) and cell.lower() not in PLACEHOLDERS
 
 
 def is_amount(cell: str) -> bool:
