@@ -7,16 +7,18 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
-from d2t_jax.nn.compute import Compute, matmul
+from d2t_jax.errors import UserError
+from d2t_jax.nn.compute import Compute, by_rows, matmul
 from d2t_jax.nn.dropout import Dropout
 from d2t_jax.nn.layers import Linear
 
 Bias = Float[Array, "#batch #heads #queries keys"]
+_MASKED = -1e9
 
 
 def mask_bias(visible: Bool[Array, "batch #queries keys"]) -> Bias:
     """A finite penalty, so that a query of padding, which sees nothing, gives no NaN."""
-    return jnp.where(visible, 0.0, -1e9)[:, None]
+    return jnp.where(visible, 0.0, _MASKED)[:, None]
 
 
 class KeyValues(NamedTuple):
@@ -101,9 +103,27 @@ def _fused_attention(
 ) -> Float[Array, "batch heads queries head_width"]:
     """cuDNN's kernel on a GPU in bfloat16, and JAX's own elsewhere. Neither takes dropout."""
     cudnn = jax.default_backend() == "gpu" and dtype == "bfloat16"
-    bias = jnp.broadcast_to(bias, (*queries.shape[:3], bias.shape[-1])).astype(dtype)
-    query, key, value = (x.swapaxes(1, 2).astype(dtype) for x in (queries, *seen))
-    mixed = jax.nn.dot_product_attention(
-        query, key, value, bias, scale=1.0, implementation="cudnn" if cudnn else "xla"
-    )
-    return mixed.swapaxes(1, 2).astype(jnp.float32)
+    batch, heads, length, _ = queries.shape
+    bias = jnp.broadcast_to(bias, (batch, heads, length, bias.shape[-1]))
+    # cuDNN trains with a bias only on even lengths.
+    bias = _even(_even(bias, axis=3, fill=_MASKED), axis=2)
+    # cuDNN can give NaN gradients for a query that sees no key. Such a query is padding, whose
+    # output nothing reads, so it may as well see every key.
+    bias = jnp.where(bias.max(axis=-1, keepdims=True) > _MASKED / 2, bias, 0.0)
+    # cuDNN needs all four operands to be split over the devices in the same way.
+    query, key, value = (_even(x, axis=2).swapaxes(1, 2) for x in (queries, *seen))
+    operands = (by_rows(x.astype(dtype)) for x in (query, key, value, bias))
+    try:
+        mixed = jax.nn.dot_product_attention(
+            *operands, scale=1.0, implementation="cudnn" if cudnn else "xla"
+        )
+    except NotImplementedError as error:
+        raise UserError(
+            f"cuDNN cannot run this model's attention: {error} Turn model.fused_attention off."
+        ) from error
+    return mixed[:, :length].swapaxes(1, 2).astype(jnp.float32)
+
+
+def _even(x: Float[Array, "*shape"], axis: int, fill: float = 0.0) -> Float[Array, "*padded"]:
+    widths = [(0, size % 2 if index == axis else 0) for index, size in enumerate(x.shape)]
+    return jnp.pad(x, widths, constant_values=fill)
