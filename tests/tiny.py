@@ -78,9 +78,13 @@ def write_model(folder, shape=SHAPE):
 def write_gpt2(folder):
     pieces = ["<end>", *tokenizers.pre_tokenizers.ByteLevel.alphabet()]
     stored = {"model_type": "gpt2", "vocab_size": len(pieces), "bos_token_id": 0}
-    stored |= {"n_embd": 8, "n_head": 2, "n_layer": 0, "n_positions": 128}
+    stored |= {"n_embd": 8, "n_head": 2, "n_layer": 2, "n_positions": 128}
     shapes = {"wte.weight": (len(pieces), 8), "wpe.weight": (128, 8)}
-    shapes |= {"ln_f.weight": (8,), "ln_f.bias": (8,)}
+    block = {"ln_1": (8,), "attn.c_attn": (8, 24), "attn.c_proj": (8, 8)}
+    block |= {"ln_2": (8,), "mlp.c_fc": (8, 32), "mlp.c_proj": (32, 8)}
+    layers = {f"h.{index}.{name}": shape for index in range(2) for name, shape in block.items()}
+    for name, shape in (layers | {"ln_f": (8,)}).items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[-1:]}
     draw = np.random.default_rng(0).standard_normal
     folder.mkdir(parents=True, exist_ok=True)
     tensors = {name: draw(shape, np.float32) / 2 for name, shape in shapes.items()}
