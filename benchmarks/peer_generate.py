@@ -55,7 +55,7 @@ def generate(
     order = sorted(range(len(examples)), key=lambda i: -examples[i].source_length)
     sources = [codec.tokenizer.encode(examples[i].source) for i in order]
     requests = [
-        engines.Request(sources[i : i + batch_size], _SEARCH.length_limit(len(sources[i])))
+        engines.SourceBatch(sources[i : i + batch_size], _SEARCH.length_limit(len(sources[i])))
         for i in range(0, len(sources), batch_size)
     ]
     outputs = tqdm(engine.search(requests), total=len(order), unit="input", mininterval=10)

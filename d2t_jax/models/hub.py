@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import ml_dtypes  # noqa: F401  Teaches NumPy the bfloat16 that some models are stored in.
 import numpy as np
-import safetensors
+import safetensors.numpy
 import tokenizers
 
 from d2t_jax.errors import UserError, require
@@ -89,19 +89,27 @@ def locate(name: str, revision: str | None = None, weights: bool = True) -> Mode
 
 
 def _download(name: str, revision: str | None, patterns: list[str]) -> ModelFiles:
+    import httpx2
     import huggingface_hub
     from huggingface_hub import errors, utils
 
     if not sys.stderr.isatty():
         utils.disable_progress_bars()
+    if _set_timeout not in (hooks := huggingface_hub.get_session().event_hooks["request"]):
+        hooks.append(_set_timeout)
+    snapshot_of = functools.partial(
+        huggingface_hub.snapshot_download, name, revision=revision, allow_patterns=patterns
+    )
     try:
-        snapshot = huggingface_hub.snapshot_download(
-            name, revision=revision, allow_patterns=patterns
-        )
+        try:
+            snapshot = snapshot_of()
+        except httpx2.TransportError:  # The library does not try its cache after a proxy's refusal.
+            snapshot = snapshot_of(local_files_only=True)
     except errors.LocalEntryNotFoundError as error:
         raise UserError(
             f"Cannot get {name!r} from the Hugging Face hub, and it is not in the cache. Check the "
-            "name and the network, run `prepare` where there is one, or give a local folder."
+            "name, the network and any proxy, run `prepare` on a machine that has a network, or "
+            "give a local folder."
         ) from error
     except (errors.HfHubHTTPError, errors.HFValidationError) as error:
         raise UserError(
@@ -110,6 +118,14 @@ def _download(name: str, revision: str | None, patterns: list[str]) -> ModelFile
             "google-t5/t5-small, and for a private model set HF_TOKEN."
         ) from error
     return ModelFiles(Path(snapshot), Path(snapshot).name)
+
+
+def _set_timeout(request: Any) -> None:
+    """The library sets no timeout when it asks for a model's commit and its list of files."""
+    from huggingface_hub.constants import HF_HUB_ETAG_TIMEOUT
+
+    limits = request.extensions["timeout"]
+    request.extensions["timeout"] = {phase: x or HF_HUB_ETAG_TIMEOUT for phase, x in limits.items()}
 
 
 def _patterns(whole: str) -> list[str]:
@@ -216,6 +232,14 @@ def read_weights(
 
 def write_weights(weights: Weights, hub_name: Callable[[str], str]) -> dict[str, np.ndarray]:
     return {hub_name(name): _transposed(name, np.asarray(x)) for name, x in weights.items()}
+
+
+def save_tensors(path: Path, tensors: Mapping[str, np.ndarray]) -> None:
+    """Writes a safetensors file with the mode of any other new file. The library gives it 0600."""
+    path.touch()
+    mode = path.stat().st_mode
+    safetensors.numpy.save_file(dict(tensors), path, metadata={"format": "pt"})
+    path.chmod(mode)
 
 
 def table_rows(tokens: int) -> int:

@@ -171,6 +171,7 @@ def _write_config(config: TransformerConfig) -> dict[str, Any]:
         **{f"{side}_{key}": x for side in ("encoder", "decoder") for key, x in sizes.items()},
         "activation_function": {y: x for x, y in _ACTIVATIONS.items()}[block.activation],
         "max_position_embeddings": config.learned_positions,
+        "normalize_before": False,  # CTranslate2's converter needs this key.
         "scale_embedding": config.scaled_embedding,
         "is_encoder_decoder": True,
         "decoder_start_token_id": EOS,

@@ -1,14 +1,18 @@
 import dataclasses
+import http.server
 import json
 import os
-import socket
+import threading
 
+import huggingface_hub
 import ml_dtypes
 import numpy as np
 import pytest
 import safetensors.numpy
+from huggingface_hub import constants
 
 from d2t_jax.errors import UserError
+from d2t_jax.models import hub
 from d2t_jax.systems.seq2seq.initial_checkpoint import from_hub
 from tests import tiny
 
@@ -69,12 +73,45 @@ def test_a_bad_model_folder_names_its_fault(tmp_path, name, content, message):
         load(tmp_path)
 
 
-def test_a_hub_that_does_not_answer_is_named(tmp_path):
-    source = tiny.write_records(tmp_path / "in.jsonl", tiny.records(1))
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{deaf.getsockname()[1]}", "HF_HOME": str(tmp_path)}
-        _, err = tiny.run(
-            "generate", "--model=some/t5", f"--input={source}", status=2, env=os.environ | hub
-        )
-    assert "Cannot get 'some/t5' from the Hugging Face hub" in err
+@pytest.fixture
+def cached(tmp_path, monkeypatch):
+    """The folder of some/t5 in an otherwise empty cache of the hub."""
+    repository, commit = tmp_path / "models--some--t5", "a" * 40
+    (repository / "refs").mkdir(parents=True)
+    (repository / "refs/main").write_text(commit)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    return tiny.write_model(repository / "snapshots" / commit)
+
+
+class RefusingProxy(http.server.BaseHTTPRequestHandler):
+    def do_CONNECT(self):
+        self.send_error(403)
+
+
+@pytest.fixture(params=["closed", "silent", "proxy"])
+def broken_network(request, monkeypatch):
+    """The hub is a port on loopback that is closed, never answers, or has a refusing proxy."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    with http.server.HTTPServer(("127.0.0.1", 0), RefusingProxy) as server:
+        address = f"127.0.0.1:{server.server_port}"
+        monkeypatch.setattr(constants, "ENDPOINT", f"https://{address}")
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        if request.param == "closed":
+            server.server_close()
+        elif request.param == "silent":
+            monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 0.1)
+        else:
+            monkeypatch.setenv("HTTPS_PROXY", f"http://{address}")
+            threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        huggingface_hub.close_session()  # A session reads the proxy when it opens.
+        yield
+        huggingface_hub.close_session()
+        if request.param == "proxy":
+            server.shutdown()
+
+
+def test_without_the_hub_a_cached_model_loads_and_another_is_named(cached, broken_network):
+    assert hub.locate("some/t5") == hub.ModelFiles(cached, cached.name)
+    with pytest.raises(UserError, match="Cannot get 'other/t5' from the Hugging Face hub"):
+        hub.locate("other/t5")

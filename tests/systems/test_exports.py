@@ -18,17 +18,42 @@ def model(trained_run):
     return load_model(str(trained_run), {"text.max_tokens": 64, "decode.length_penalty": 0.7})
 
 
-def test_an_hf_export_loads_back_with_its_settings(model, tmp_path):
-    export(model, "hf", tmp_path / "out")
-    loaded = load_model(str(tmp_path / "out"))
+def modes(folder):
+    return {path.stat().st_mode for path in folder.iterdir() if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def exported(model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hf")
+    export(model, "hf", folder)
+    return folder
+
+
+def test_the_weights_are_as_readable_as_the_other_files(exported):
+    assert len(modes(exported)) == 1
+
+
+def test_a_tokenizer_class_gives_our_ids_or_fails(model, exported):
+    import transformers
+
+    theirs, text = transformers.AutoTokenizer.from_pretrained(exported), "Ada  {東京} <spare_383>"
+    assert theirs.encode(text) == model.codec.tokenizer.encode(text)
+    assert sorted(theirs.get_vocab().values()) == list(range(model.shape.vocabulary))
+    with pytest.raises(TypeError):
+        transformers.T5Tokenizer.from_pretrained(exported)
+
+
+def test_an_hf_export_loads_back_with_its_settings(model, exported):
+    loaded = load_model(str(exported))
     assert (loaded.decode, loaded.codec.settings) == (model.decode, model.codec.settings)
     assert list(Seq2Seq(loaded).stream(RECORDS)) == list(Seq2Seq(model).stream(RECORDS))
-    card = (tmp_path / "out/README.md").read_text(encoding="utf-8")
+    card = (exported / "README.md").read_text(encoding="utf-8")
     assert "Ada Lovelace | birth place: London; field: Mathematics." in card
 
 
 def test_stablehlo_runs_without_this_package(model, tmp_path):
     export(model, "stablehlo", tmp_path)
+    assert len(modes(tmp_path)) == 1
     script = (
         "import runpy, sys; sys.modules['d2t_jax'] = sys.modules['flax'] = None;"
         "runpy.run_path('run.py', run_name='__main__')"

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import jax
 import jax.numpy as jnp
-import safetensors.numpy
 from jaxtyping import Array, Float
 
-from d2t_jax.models import bert, felix
+from d2t_jax.models import bert, felix, hub
 from d2t_jax.models.felix import Ids
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.felix.editor import Felix
@@ -41,7 +40,7 @@ def write(model: Felix, settings: EditSettings, folder: Path) -> None:
         ids = jax.ShapeDtypeStruct(jax.export.symbolic_shape(f"batch, {lengths[name]}"), jnp.int32)
         exported = lower(jax.jit(run))(plan.shapes, ids, ids)
         (folder / f"{name}.stablehlo").write_bytes(exported.serialize())
-        safetensors.numpy.save_file(getattr(model, name), folder / f"{name}.safetensors")
+        hub.save_tensors(folder / f"{name}.safetensors", getattr(model, name))
     stored = {"format_version": EXPORT_VERSION, "system": "editing", "lengths": lengths}
     (folder / "stablehlo.json").write_text(json.dumps(stored, indent=2) + "\n")
     vocabulary.tokenizer.save(str(folder / "tokenizer.json"))

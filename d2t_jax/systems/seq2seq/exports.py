@@ -5,18 +5,19 @@ import inspect
 import json
 import shutil
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import jinja2
 import numpy as np
-import safetensors.numpy
 from jaxtyping import Array, Int
 
 from d2t_jax.data.records import Fact
 from d2t_jax.decoding.programs import decode_batch
 from d2t_jax.inputs import linearization, stand_ins
 from d2t_jax.matching import knowledge
+from d2t_jax.models import hub
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.saved_model import EXPORT_SETTINGS, EXPORT_VERSION
 from d2t_jax.systems.seq2seq.system import Model
@@ -30,7 +31,7 @@ _EXAMPLE = (
 
 
 def export(model: Model, kind: str, folder: Path) -> None:
-    """An export searches, and never samples."""
+    """Writes the files into `folder`. An export always searches, even if the model samples."""
     model = dataclasses.replace(model, decode=model.decode.searching())
     folder.mkdir(parents=True, exist_ok=True)
     {"hf": _write_hf, "stablehlo": _write_stablehlo}[kind](model, folder)
@@ -47,21 +48,11 @@ def export(model: Model, kind: str, folder: Path) -> None:
 def _write_hf(model: Model, folder: Path) -> None:
     stored, tensors, generation = model.shape.to_hub(model.weights)
     pad, eos = model.shape.special_ids
-    safetensors.numpy.save_file(tensors, folder / "model.safetensors", metadata={"format": "pt"})
+    hub.save_tensors(folder / "model.safetensors", tensors)
     text, decode = model.codec.settings, model.decode
-    pieces = {index: piece for piece, index in model.codec.tokenizer.vocabulary.items()}
     files = {
         "config.json": stored,
-        "tokenizer_config.json": {
-            # The family's own class would rebuild the tokenizer, and lose our changes.
-            "tokenizer_class": "PreTrainedTokenizerFast",
-            "pad_token": pieces[pad],
-            "eos_token": pieces[eos],
-            "split_special_tokens": True,
-            "clean_up_tokenization_spaces": False,
-            "model_input_names": ["input_ids", "attention_mask"],
-            "model_max_length": text.max_tokens,
-        },
+        "tokenizer_config.json": _tokenizer_config(model),
         "generation_config.json": {
             **generation,
             "pad_token_id": pad,
@@ -84,25 +75,51 @@ def _write_hf(model: Model, folder: Path) -> None:
         (folder / name).write_text(json.dumps(content, indent=2) + "\n")
 
 
+def _tokenizer_config(model: Model) -> dict[str, Any]:
+    tokenizer, (pad, eos) = model.codec.tokenizer, model.shape.special_ids
+    pieces = {index: piece for piece, index in tokenizer.vocabulary.items()}
+    usual = {"unk_token": "<unk>", "bos_token": "<s>"}
+    return {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        # T5Tokenizer ignores most of tokenizer.json, and would give other ids without a warning.
+        # It alone reads this key, and fails on anything but a number.
+        "extra_ids": "Load this tokenizer with AutoTokenizer. T5Tokenizer would give wrong ids.",
+        "pad_token": pieces[pad],
+        "eos_token": pieces[eos],
+        **{role: piece for role, piece in usual.items() if piece in tokenizer.vocabulary},
+        # CTranslate2 knows tokens by name, so each spare row of the embedding needs its own.
+        "additional_special_tokens": [
+            f"<spare_{row}>" for row in range(tokenizer.size, model.shape.vocabulary)
+        ],
+        "split_special_tokens": True,
+        "clean_up_tokenization_spaces": False,
+        "model_input_names": ["input_ids", "attention_mask"],
+        "model_max_length": model.codec.settings.max_tokens,
+    }
+
+
 def _write_stablehlo(model: Model, folder: Path) -> None:
     """One program for each input length, with any batch size. Weights are its first argument."""
-    plan = model.shape.graphdef()
+    graphdef = model.shape.graphdef()
 
     @jax.jit
     def decode(weights: Weights, tokens: Int[Array, "batch source"]) -> Int[Array, "batch target"]:
-        return decode_batch(plan.bind(weights), tokens, model.decode).tokens[:, 0]
+        return decode_batch(graphdef.bind(weights), tokens, model.decode).tokens[:, 0]
 
     longest = model.codec.settings.max_tokens
     lengths = sorted({min(longest, _SHORTEST_SOURCE << n) for n in range(longest.bit_length())})
     for length in lengths:
         tokens = jax.ShapeDtypeStruct(jax.export.symbolic_shape(f"batch, {length}"), jnp.int32)
-        exported = jax.export.export(decode, platforms=("cpu", "cuda", "tpu"))(plan.shapes, tokens)
+        exported = jax.export.export(decode, platforms=("cpu", "cuda", "tpu"))(
+            graphdef.shapes, tokens
+        )
         (folder / f"decode_{length}.stablehlo").write_bytes(exported.serialize())
     weights = {name: np.asarray(weight) for name, weight in model.weights.items()}
-    safetensors.numpy.save_file(weights, folder / "weights.safetensors")
+    hub.save_tensors(folder / "weights.safetensors", weights)
     settings = {
         "format_version": EXPORT_VERSION,
         "lengths": lengths,
+        "special_ids": model.shape.special_ids._asdict(),
         "text": dataclasses.asdict(model.codec.settings),
     }
     (folder / "stablehlo.json").write_text(json.dumps(settings, indent=2) + "\n")
@@ -115,9 +132,10 @@ def _model_card(model: Model, kind: str) -> str:
     return jinja2.Template(template, trim_blocks=True, keep_trailing_newline=True).render(
         kind=kind,
         family=model.shape.family,
-        base=None if Path(model.base).exists() or model.base == "transformer" else model.base,
+        base=None if Path(model.base).exists() or model.base == model.shape.family else model.base,
         facts=[list(fact) for fact in _EXAMPLE],
         source=text.prefix + linearization.linearize(_EXAMPLE, text.linearization),
         text=text,
+        ids=model.shape.special_ids,
         decode=model.decode,
     )

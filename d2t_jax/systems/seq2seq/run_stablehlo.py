@@ -26,6 +26,7 @@ def program(length: int) -> jax.stages.Wrapped:
 
 def main() -> None:
     settings = json.loads((FOLDER / "stablehlo.json").read_bytes())
+    ids = settings["special_ids"]
     weights = jax.device_put(safetensors.numpy.load_file(FOLDER / "weights.safetensors"))
     tokenizer = tokenizers.Tokenizer.from_file(str(FOLDER / "tokenizer.json"))
     own = FOLDER / "source_tokenizer.json"
@@ -48,9 +49,9 @@ def main() -> None:
             sys.exit(
                 f"An input has {len(tokens)} tokens, and the limit is {settings['lengths'][-1]}."
             )
-        padded = np.pad(np.array([tokens], np.int32), ((0, 0), (0, fitting[0] - len(tokens))))
+        padded = np.array([tokens + [ids["pad"]] * (fitting[0] - len(tokens))], np.int32)
         written = program(fitting[0])(weights, padded)[0].tolist()
-        if 1 not in written:
+        if ids["eos"] not in written:
             print("The next text hit the length limit, and may be unfinished.", file=sys.stderr)
         print(" ".join(restore(tokenizer.decode(written), originals).splitlines()))
 
