@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from d2t_jax.data.readers.lines import Malformed, error_at
 from d2t_jax.data.readers.options import FileOptions
+from d2t_jax.data.readers.slots import ACT_NAMES, MR_NAMES
 from d2t_jax.errors import UserError
 
 _logger = logging.getLogger(__name__)
@@ -205,7 +206,7 @@ def table_of(
 def _has_columns(rows: Sequence[Row]) -> bool:
     """A row of one cell is a title, unless the table has only one column to name."""
     first = rows[0]
-    if first.filled > 1 or plain(first.label) == "mr":
+    if first.filled > 1 or plain(first.label) in map(plain, (*MR_NAMES, *ACT_NAMES)):
         return True
     return first.places == [1] and len(rows) > 1 and rows[1].places == [0, 1]
 

@@ -11,7 +11,13 @@ from d2t_jax.data.readers.delimited import QUOTING, from_cell
 from d2t_jax.data.readers.fields import TEXT_NAMES, Fields
 from d2t_jax.data.readers.lines import Malformed, describe, within_limits
 from d2t_jax.data.readers.options import FileOptions
-from d2t_jax.data.readers.slots import parse_mr
+from d2t_jax.data.readers.slots import (
+    ACT_NAMES,
+    MR_NAMES,
+    TRIPLE_NAMES,
+    parse_mr,
+    without_placeholders,
+)
 from d2t_jax.data.readers.table import (
     ERROR_VALUE,
     NAMING,
@@ -30,6 +36,8 @@ _TOTAL = re.compile(r"(?:(?:grand|sub)[ -]?)?(?:totals?|sum)\s*(?:[(:].*)?", re.
 _LIKE_TOTAL = re.compile(r"(?:grand |sub-?)?totals?\b.*|.* total|average", re.IGNORECASE)
 _RAGGED = "the row does not have the header's number of cells. Check that none has shifted."
 _MOST_WARNINGS = 20
+_OTHER_TEXT_NAMES = ("human_reference", "response", "sentence", "utterance")
+"""What corpora call their texts. They count beside an MR or a triple, if no usual name is there."""
 
 Cells = dict[str, str]
 
@@ -63,10 +71,18 @@ def _reader_of(header: list[str], options: FileOptions) -> Callable[..., Iterato
     names = {plain(name) for name in header if name and not is_generated(name)}
     if plain(options.subject_column or "") in names:
         return _wide
-    if names >= set(Fact._fields):
+    if any(names.issuperset(parts) for parts in TRIPLE_NAMES):
         return _long
     # Beside other columns, a `source` may say where a row came from.
-    return _special if "mr" in names or names - {"id"} == {"source", "target"} else _wide
+    return _special if _mr_column(header) or names - {"id"} == {"source", "target"} else _wide
+
+
+def _mr_column(header: list[str]) -> str | None:
+    """A column named like a dialogue act counts only if no other data comes before it."""
+    data = [x for x in header if x and not (plain(x).endswith("id") or plain(x) in TEXT_NAMES)]
+    named = [name for name in data if plain(name) in map(plain, MR_NAMES)]
+    named += [name for name in data[:1] if plain(name) in map(plain, ACT_NAMES)]
+    return named[0] if named else None
 
 
 def _wide(table: Table, options: FileOptions) -> Iterator[Entry]:
@@ -147,7 +163,8 @@ def _without_notes(table: Table, rows: Iterator[Row]) -> Iterator[Row]:
 
 def _special(table: Table, options: FileOptions) -> Iterator[Entry]:
     options.refuse(describe(table.path), "subject_column", "columns")
-    found = _find(table, options, "mr", "source")
+    mr = _mr_column(_without_index(table.names)) or "mr"
+    found = _find(table, options, {mr.lower(): "mr", "source": "source"})
 
     def record(cells: Cells) -> Record:
         texts = tuple(filter(None, [cells.get(found.get("references", ""))]))
@@ -163,8 +180,13 @@ def _special(table: Table, options: FileOptions) -> Iterator[Entry]:
 
 def _long(table: Table, options: FileOptions) -> Iterator[Entry]:
     options.refuse(describe(table.path), "subject_column", "columns")
-    found = _find(table, options, *Fact._fields, "id", "category")
-    if "id" not in found:
+    names = set(map(plain, table.names))
+    parts = next(parts for parts in TRIPLE_NAMES if names.issuperset(parts))
+    ids = [x.lower() for x in table.names if plain(x).endswith("id") and plain(x)[:-2] not in parts]
+    spellings = dict.fromkeys(["id"] if "id" in names else ["id", *ids], "id")
+    spellings |= dict(zip(parts, Fact._fields, strict=True), category="category")
+    found = _find(table, options, spellings)
+    if "id" not in found and "head" not in parts:
         raise Malformed(
             "a table of subject, predicate and object needs a column id, which says what rows "
             "belong together. Add it, or give --subject_column to read each row as a record."
@@ -172,11 +194,15 @@ def _long(table: Table, options: FileOptions) -> Iterator[Entry]:
 
     def part(cells: Cells) -> Record:
         given = {field: cells[name] for field, name in found.items()}
-        if blank := [field for field in ("id", *Fact._fields) if not given[field]]:
+        if blank := [field for field in ("id", *Fact._fields) if given.get(field) == ""]:
             raise Malformed(f"the row has no {blank[0]}. Fill it in, or remove the row.")
         fact, text = Fact._make(map(given.get, Fact._fields)), given.get("references")
-        return Record((fact,), (text,) if text else (), given["id"], given.get("category", ""))
+        labels = given.get("id", ""), given.get("category", "")
+        return within_limits(Record((fact,), (text,) if text else (), *labels))
 
+    if "id" not in found:  # In a table of heads and tails, as rel2text's, a triple is a record.
+        entries = _by_row(table, options, part)
+        return _merged(entries) if "references" in found else entries
     place = table.names.index(found["id"])
     groups: dict[str | int, list[Entry]] = {}
     for row, entry in _read_rows(table, options, part):
@@ -201,21 +227,20 @@ def _joined(table: Table, group: list[Entry]) -> Entry:
         rows=tuple(part.rows[0] for part in parts),
     )
     try:
-        return within_limits(whole)
+        return within_limits(without_placeholders(whole))
     except Malformed as problem:
         return table.error(whole.rows[0], problem)
 
 
-def _find(table: Table, options: FileOptions, *fields: str) -> dict[str, str]:
-    """The name of each field's column."""
+def _find(table: Table, options: FileOptions, spellings: dict[str, str]) -> dict[str, str]:
+    """The name of each field's column. `spellings` maps names in lower case to their fields."""
     names = [name for name in _without_index(table.names) if name and not is_generated(name)]
     check_distinct(names)
     chosen = options.text_column and text_column(names, options)
-    texts = [chosen.lower()] if chosen else TEXT_NAMES
-    spellings = {field: field for field in fields} | dict.fromkeys(texts, "references")
-    if "id" in fields and "id" not in map(plain, names):
-        spellings |= {name.lower(): "id" for name in names if plain(name).endswith("id")}
-    return Fields(describe(table.path), spellings).find(names)
+    texts = [chosen.lower()] if chosen else list(TEXT_NAMES)
+    if not any(name.lower() in texts for name in names):
+        texts += [name.lower() for name in names if name.lower() in _OTHER_TEXT_NAMES][:1]
+    return Fields(describe(table.path), spellings | dict.fromkeys(texts, "references")).find(names)
 
 
 def _without_index(names: list[str]) -> list[str]:

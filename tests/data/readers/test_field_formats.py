@@ -14,6 +14,7 @@ from d2t_jax.matching import Matcher
 
 TRIPLES = [["Mill", "OPENED", 1930]]
 FACTS = (Fact("Mill", "OPENED", "1930"),)
+ACT = Fact("Mill", DIALOGUE_ACT, "inform")
 TITLE = ["[TABLECONTEXT]", "[TITLE]", "Mill"]
 
 
@@ -129,6 +130,28 @@ def test_what_cannot_be_read_is_refused(write, content, cause):
 def test_a_dialogue_act_is_kept_beside_its_slots(mr, facts):
     expected = facts.replace("@", DIALOGUE_ACT).split("/")
     assert list(map("|".join, parse_mr(mr))) == expected
+
+
+@pytest.mark.parametrize(
+    ("table", "records"),
+    [
+        ('da,text\n"inform(name=Mill,OPENED=1930)",A\n', [(ACT, *FACTS)]),
+        ("id,text,Dialogue Act\n7,A,inform(name=Mill;OPENED=1930)\n", [(ACT, *FACTS)]),
+        ('meaning_representation,human_reference\n"name[Mill], OPENED[1930]",A\n', [FACTS]),
+        ("county,da,text\nKent,Ada,A\n", [(("Kent", "da", "Ada"),)]),
+        (
+            "head_id,Head,Relation,Tail,response\n7,Mill,OPENED,1930,A\n7,Mill,a,b,A\n",
+            [FACTS, (("Mill", "a", "b"),)],
+        ),
+        (
+            "id,head,relation,tail,text\n7,Mill,OPENED,1930,A\n7,Mill,a,b,A\n",
+            [(*FACTS, ("Mill", "a", "b"))],
+        ),
+    ],
+)
+def test_a_table_may_hold_acts_or_heads_and_tails(write, table, records):
+    found = [(x.facts, x.references) for x in read_records(write("a.csv", table))]
+    assert found == [(facts, ("A",)) for facts in records]
 
 
 def test_rnnlg_has_comments_and_a_baseline_that_is_no_reference(write):
