@@ -11,6 +11,7 @@ from d2t_jax.data.readers.lines import Malformed, within_limits
 from d2t_jax.data.readers.options import FileOptions
 from d2t_jax.data.readers.table import (
     ERROR_VALUE,
+    NAMING,
     NUMBER,
     TEXT_COLUMNS,
     are_numbers,
@@ -134,6 +135,7 @@ class Columns:
         rows = [row for row in zip(*self._sample.values(), strict=True) if any(row)]
         blanks = {x: sum(not row[place] for row in rows) for place, x in enumerate(self._sample)}
         full = [name for name, count in blanks.items() if not count and self._is_data(name)]
+        full = [x for x in full if NAMING.fullmatch(_plain(x)) or not are_numbers(self._sample[x])]
         if count := blanks.get(self.subject):
             problem += f" It is blank in {count:,} of the first {len(rows):,} rows."
         other = f"--subject_column={shlex.quote(full[0])}" if full else "another --subject_column"

@@ -31,6 +31,7 @@ _COMMENT = re.compile(
 NAMING = re.compile(r"product|item|subject|sku|id|title|.*name")
 """The usual names of a column of subjects, as `plain` spells them."""
 _NO_SUBJECT = ("", "-", "unit", "units")
+_CAPTION = re.compile(r"name|id|text|[(\[].+[)\]]")  # It describes the subjects, and is none.
 _UNIT = re.compile(
     r"[(\[].+[)\]]|[%‰$€£¥]|°.?|\w{1,4}[²³]|\w{1,4}/\w{1,4}[²³]?|[kcmµμn]?[gml]|[kmg]?(?:wh?|hz)"
     r"|[kmgt]b|m?a|mah|k?v|t|oz|lbs?|in|ft|mi|m2|m3|sqm|m?s|sec|h|mph|rpm|kcal|k?pa|bar|psi|db|pcs"
@@ -243,19 +244,22 @@ def _has_two_rows(rows: Sequence[Row]) -> bool:
         return False
     upper, lower, *below = rows
     first = min(row.places[0] for row in rows[:3])
-    has_subject = plain(lower.cell(first)) not in (*_NO_SUBJECT, plain(upper.cell(first)))
-    if has_subject and upper.cell(first):
+    top, low = plain(upper.cell(first)), plain(lower.cell(first))
+    is_blank = low in (*_NO_SUBJECT, top)
+    if top and not (is_blank or _CAPTION.fullmatch(low)):
         return False
-    places = [place for place in lower.places if place > first]
-    fills_gap = any(upper.cell(x) in ("", upper.cell(x - 1)) for x in places)
+    places = [x for x in lower.places if x > first and lower.cell(x) not in ("-", upper.cell(x))]
+    in_gaps = any(upper.cell(x) in ("", upper.cell(x - 1)) for x in places)
     numeric = _above_numbers(lower, below)
-    if not has_subject:
-        news = [x for x in places if plain(lower.cell(x)) not in ("-", plain(upper.cell(x)))]
-        is_unit = [x in numeric or _UNIT.fullmatch(lower.cell(x)) for x in news]
-        return bool(news) and ((fills_gap and lower.cell(first) == "") or all(is_unit))
-    # The upper row has only the names of groups, and the lower one is a whole header.
-    repeats = len(set(map(lower.cell, places))) < len(places)
-    return fills_gap and bool(numeric or repeats)
+    units = {x for x in places if _UNIT.fullmatch(lower.cell(x))}
+    describes = bool(places) and (numeric | units).issuperset(places)
+    if is_blank:
+        return describes or (in_gaps and not low)
+    if top:  # The lower row could be a header by itself, so the upper one must look like no title.
+        is_whole = upper.width >= lower.width and bool(upper.cell(first + 1))
+        return is_whole and describes and (in_gaps or bool(units & numeric))
+    # The upper row has only the names of groups, whose columns may have the same names.
+    return in_gaps and (bool(numeric) or len(set(map(lower.cell, places))) < len(places))
 
 
 def _joined(upper: Row, lower: Row) -> list[tuple[str, str]]:
@@ -269,7 +273,8 @@ def _joined(upper: Row, lower: Row) -> list[tuple[str, str]]:
     columns = []
     for place, (top, low) in enumerate(zip(tops, lows, strict=True)):
         is_first = bool(top) and not any(tops[:place])
-        if plain(low) in (plain(top), "-") or (is_first and plain(low) in _NO_SUBJECT):
+        is_caption = is_first and (plain(low) in _NO_SUBJECT or _CAPTION.fullmatch(plain(low)))
+        if is_caption or plain(low) in (plain(top), "-"):
             low = ""
         if top and _UNIT.fullmatch(low) and tops.count(top) == 1:
             columns.append((top, low.strip("()[] ")))

@@ -32,7 +32,9 @@ from d2t_jax.errors import UserError
 
 _NO_ROW = re.compile(r"(?:```\w*|\x1a)?")  # Nothing, a fence of Markdown, or DOS's end of file.
 _INDEX = ("", "unnamed:0")  # What pandas puts above its row numbers.
-_TOTAL = re.compile(r"(?:(?:grand|sub)[ -]?)?(?:totals?|sum)\s*(?:[(:].*)?", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"(?:(?:grand|sub)[ -]?)?(?:total[es]?|totaal|sum(?:me|a)?|gesamt)\s*(?:[(:].*)?", re.IGNORECASE
+)
 _LIKE_TOTAL = re.compile(r"(?:grand |sub-?)?totals?\b.*|.* total|average", re.IGNORECASE)
 _RAGGED = "the row does not have the header's number of cells. Check that none has shifted."
 _MOST_WARNINGS = 20

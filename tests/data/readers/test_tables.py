@@ -252,6 +252,8 @@ def test_a_first_row_that_names_every_column_is_never_lost(tmp_path_factory, nam
         ("item,sold, / ,2023,2024 / Mug,8,10", "sold 2023=8, sold 2024=10"),
         ("item,mass,size / ,g,cm / Mug,300,9", "mass=300 g, size=9 cm"),
         ("item,mass,tone / unit,[g],- / Mug,300,red", "mass=300 g, tone=red"),
+        ("thing,mass,size / name,g,cm / Mug,300,9", "mass=300 g, size=9 cm"),
+        ("item,box,,mass / name,wide,high, / Mug,8,10,3", "box wide=8, box high=10, mass=3"),
         ("item,price,tax / ,$,% / Mug,3,19", "price=$3, tax=19%"),
         ("item,size,,mass / ,s,m,kg / Mug,8,10,3", "size s=8, size m=10, mass=3 kg"),
         ("Stock /  / item,net / ,weight / Mug,300", "net weight=300"),
