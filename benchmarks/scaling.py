@@ -33,21 +33,30 @@ def generation(
     return {"seconds": round(time.perf_counter() - started, 1), "peak_mib": usage.ru_maxrss // 1024}
 
 
-def training_start(records: list[Record], copies: int, folder: Path) -> float:
-    """Seconds until the first step is logged. Each copy of the corpus has subjects of its own."""
+def training(records: list[Record], copies: int, folder: Path) -> dict[str, float]:
+    """Starts two runs on one corpus. Each copy of the records in it has subjects of its own."""
     renamed = (
         Record(tuple(Fact(f"{s} {copy}", p, o) for s, p, o in record.facts), record.references)
         for copy in range(copies)
         for record in records
     )
-    data, run = (
-        _write(folder / "data/train.jsonl", renamed).parent,
-        Path(tempfile.mkdtemp(dir=folder)),
-    )
-    flags = ["--config=t5_small_webnlg", f"--config.data.path={data}", f"--workdir={run}"]
-    started = time.perf_counter()
-    with subprocess.Popen([sys.executable, "-m", "d2t_jax.train", *flags]) as process:
-        metrics = run / "metrics.jsonl"
+    data = _write(folder / "data/train.jsonl", renamed).parent
+    flags = ["--config=t5_small_webnlg", f"--config.data.path={data}"]
+    first, second = (_seconds_to_first_step(flags, tempfile.mkdtemp(dir=folder)) for _ in range(2))
+    benchmark = [sys.executable, "-m", "d2t_jax.benchmark", *flags, "--mode=input", "--json"]
+    figures = json.loads(subprocess.check_output(benchmark))
+    return {
+        "first_start_seconds": first,
+        "second_start_seconds": second,
+        "input_examples_per_second": figures["examples_per_second"],
+        "input_peak_mib": figures["peak_memory_bytes"] // 2**20,
+    }
+
+
+def _seconds_to_first_step(flags: list[str], workdir: str) -> float:
+    command = [sys.executable, "-m", "d2t_jax.train", *flags, f"--workdir={workdir}"]
+    metrics, started = Path(workdir, "metrics.jsonl"), time.perf_counter()
+    with subprocess.Popen(command) as process:
         while not (metrics.exists() and metrics.stat().st_size):
             if process.poll() is not None:
                 raise subprocess.CalledProcessError(process.returncode, process.args)
@@ -80,8 +89,8 @@ def main() -> None:
             figures = generation(generate, test, count, Path(folder))
             print(json.dumps({"inputs": count, **figures}), flush=True)
         for copies in flags.copies:
-            seconds = training_start(load_split(data, "train"), copies, Path(folder))
-            print(json.dumps({"copies": copies, "seconds_to_first_step": seconds}), flush=True)
+            figures = training(load_split(data, "train"), copies, Path(folder))
+            print(json.dumps({"copies": copies, **figures}), flush=True)
 
 
 if __name__ == "__main__":
