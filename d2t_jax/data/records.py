@@ -37,6 +37,11 @@ class Record:
     as_written: tuple[Fact, ...] = dataclasses.field(default=(), compare=False, repr=False)
     """Its facts before placeholders were resolved, if it had any. They identify a run's data."""
 
+    @property
+    def facts_to_state(self) -> tuple[Fact, ...]:
+        """Its facts without a dialogue act, unless it has no others."""
+        return tuple(fact for fact in self.facts if fact.predicate != DIALOGUE_ACT) or self.facts
+
 
 Entry = Record | UserError
 """A record of a file, or what is wrong in its place."""

@@ -7,7 +7,7 @@ import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from d2t_jax.data.records import Fact, Record
+from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record
 from d2t_jax.errors import unknown
 from d2t_jax.guard.checks import Check, Checker, WithNlgi, default_checks
 from d2t_jax.inputs.linearization import spell_predicate
@@ -172,15 +172,16 @@ class Strict(Checked):
 def split(record: Record, most_facts: int | None) -> list[Record]:
     """Two or more even groups of at most `most_facts`, with each subject's facts in a row.
 
-    A single fact cannot be split, and gives no groups.
+    A single fact cannot be split, and gives no groups. Every group keeps the dialogue act.
     """
-    facts = by_subject(record.facts)
+    facts = by_subject([fact for fact in record.facts if fact.predicate != DIALOGUE_ACT])
     if len(facts) < 2:
         return []
     count = max(2, -(-len(facts) // (most_facts or len(facts))))
     cuts = [-(-index * len(facts) // count) for index in range(count + 1)]
     bare = dataclasses.replace(record, text_so_far="")
-    return [dataclasses.replace(bare, facts=facts[a:b]) for a, b in itertools.pairwise(cuts)]
+    acts = tuple(fact for fact in record.facts if fact.predicate == DIALOGUE_ACT)
+    return [dataclasses.replace(bare, facts=acts + facts[a:b]) for a, b in itertools.pairwise(cuts)]
 
 
 def _batches(outputs: Iterable[Output]) -> Iterator[list[Output]]:
@@ -243,7 +244,7 @@ def _plain(record: Record, template: Callable[[Fact], str]) -> Output:
     """One sentence for each fact."""
     parts = [
         Output(Record((fact,)), [Candidate(template(fact), 0.0, False)], "template")
-        for fact in record.facts
+        for fact in record.facts_to_state
     ]
     return _joined(record, parts)
 

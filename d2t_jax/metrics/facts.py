@@ -70,7 +70,7 @@ def parent(
         f_score(
             tokens(prediction),
             [tokens(text) for text in protocol.select_references(record).references],
-            [tokens(spelled(fact.subject)) + tokens(spelled(fact.object)) for fact in record.facts],
+            [tokens(spelled(x.subject)) + tokens(spelled(x.object)) for x in record.facts_to_state],
         )
         for prediction, record in zip(predictions, records, strict=True)
     ]

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
+from jaxtyping import Float
 
 from d2t_jax.data.records import Record
 
@@ -42,7 +43,9 @@ class Metric:
 
 
 def mean_of(
-    values: Sequence[float], signature: str, details: Sequence[Mapping[str, object]] = ()
+    values: Sequence[float] | Float[np.ndarray, " inputs"],
+    signature: str,
+    details: Sequence[Mapping[str, object]] = (),
 ) -> Measurement:
     """The measurement of a metric that gives each input a score, and averages them."""
     array = np.asarray(values, dtype=float)

@@ -21,7 +21,7 @@ class Judge:
 
     def verdicts(self, texts: Sequence[str], records: Sequence[Record]) -> list[dict[str, object]]:
         """Each text's class, and the facts that it omits."""
-        said = [[self._sentences.first(fact) for fact in record.facts] for record in records]
+        said = [list(map(self._sentences.first, record.facts_to_state)) for record in records]
         checks = [
             [(" ".join(facts), text), (text, " ".join(facts)), *((text, fact) for fact in facts)]
             for text, facts in zip(texts, said, strict=True)
@@ -32,7 +32,8 @@ class Judge:
         verdicts: list[dict[str, object]] = []
         for record, some in zip(records, checks, strict=True):
             supported, complete, *each = (entails[pair] for pair in some)
-            omitted = [list(x) for x, kept in zip(record.facts, each, strict=True) if not kept]
+            judged = zip(record.facts_to_state, each, strict=True)
+            omitted = [list(fact) for fact, is_stated in judged if not is_stated]
             faults = ["O"] * (not complete or bool(omitted)) + ["H"] * (not supported)
             verdicts.append({"nlgi_class": "+".join(faults) or "OK", "omitted": omitted})
         return verdicts

@@ -253,7 +253,7 @@ def _parse(path: Path, text: str) -> tuple[Statements, list[_Node]]:
         return term if isinstance(term, _Node) else _literal(str(term))
 
     class Sink(RDFSink):
-        newLiteral = staticmethod(_literal)  # type: ignore[assignment]
+        newLiteral = staticmethod(_literal)
 
         def makeStatement(self, quadruple: Any, why: Any = None) -> None:
             predicate, subject, value = (node(self.normalise(None, x)) for x in quadruple[1:])

@@ -9,6 +9,7 @@ from d2t_jax.data.readers.slots import parse_mr
 from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record
 from d2t_jax.data.splits import fingerprint
 from d2t_jax.errors import UserError
+from d2t_jax.guard.modes import split
 from d2t_jax.inputs.linearization import linearize
 from d2t_jax.matching import Matcher
 
@@ -152,6 +153,16 @@ def test_a_dialogue_act_is_kept_beside_its_slots(mr, facts):
 def test_a_table_may_hold_acts_or_heads_and_tails(write, table, records):
     found = [(x.facts, x.references) for x in read_records(write("a.csv", table))]
     assert found == [(facts, ("A",)) for facts in records]
+
+
+def test_every_part_of_a_split_record_keeps_its_act():
+    other = Fact("Mill", "area", "docks")
+    parts = split(Record((ACT, *FACTS, other)), 1)
+    assert [x.facts for x in parts] == [
+        (ACT, *FACTS),
+        (ACT, other),
+    ]
+    assert Record((ACT, other)).facts_to_state == (other,)
 
 
 def test_rnnlg_has_comments_and_a_baseline_that_is_no_reference(write):
