@@ -68,6 +68,14 @@ class Columns:
         _logger.info(
             "%s: the subject is %r, %s, and the facts are: %s.", source, self.subject, text, facts
         )
+        found = {name: set(filter(is_value, cells)) for name, cells in self._sample.items()}
+        # They stay numbers, because they may as well count bedrooms.
+        if flags := [x for x in found if found[x] - {"1"} == {"0"} and self.is_attribute(x)]:
+            _logger.warning(
+                "%s: these columns hold only 0 and 1, which are read as numbers: %s. Where they "
+                "mean no and yes, write those words.",
+                *(source, ", ".join(flags)),
+            )
         texts = [cell for cell in self._sample.get(self.text or "", ()) if cell]
         if texts and not any(" " in x or not x.isascii() for x in texts):
             _logger.warning(
