@@ -51,7 +51,7 @@ def test_a_mistake_gives_one_message_and_changes_nothing(command, message, tmp_p
     tiny.write_records(tmp_path / "in.jsonl", tiny.records(1))
     (tmp_path / "old.txt").write_text("kept")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    out, err = tiny.run(*command, status=2, cwd=tmp_path)
+    out, err = tiny.call(*command, status=2, cwd=tmp_path)
     assert message in err
     assert (out, len(err.splitlines())) == ("", 1)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
@@ -60,11 +60,11 @@ def test_a_mistake_gives_one_message_and_changes_nothing(command, message, tmp_p
 def test_export_generate_and_evaluate_agree_with_the_run(trained_run, tiny_inputs, tmp_path):
     source, output = f"{tiny_inputs['data__path']}/test.jsonl", tmp_path / "out.jsonl"
     expected = (trained_run / "predictions/test.txt").read_text()
-    tiny.run("export", f"--model={trained_run}", f"--output={tmp_path / 'hf'}")
+    tiny.call("export", f"--model={trained_run}", f"--output={tmp_path / 'hf'}")
     unguarded = [f"--input={source}", "--guard=off"]
     assert tiny.run("generate", f"--model={tmp_path / 'hf'}", *unguarded)[0] == expected
 
-    tiny.run(
+    tiny.call(
         "generate",
         f"--model={trained_run}",
         *unguarded,
@@ -75,7 +75,7 @@ def test_export_generate_and_evaluate_agree_with_the_run(trained_run, tiny_input
     assert [row["text"] for row in rows] == expected.splitlines()
     assert {len(row["candidates"]) for row in rows} == {2}
     assert list(read_records(output)) == list(read_records(source))
-    out, _ = tiny.run("evaluate", f"--predictions={output}", f"--references={source}", "--json")
+    out, _ = tiny.call("evaluate", f"--predictions={output}", f"--references={source}", "--json")
     stored = json.loads((trained_run / "scores/test.json").read_text())
     assert json.loads(out).items() < stored.items()
 
@@ -84,14 +84,14 @@ def test_a_bad_line_costs_no_finished_text(trained_run, tmp_path):
     source = tiny.write_records(tmp_path / "in.jsonl", tiny.records(3))
     source.write_text(source.read_text() + "{oops\n")
     flags = [f"--model={trained_run}", f"--input={source}", f"--output={tmp_path / 'out.txt'}"]
-    _, err = tiny.run("generate", *flags, status=2)
+    _, err = tiny.call("generate", *flags, status=2)
     assert "line 4" in err
     assert len((tmp_path / "out.txt.partial").read_text().splitlines()) == 3
     assert not (tmp_path / "out.txt").exists()
 
 
 def test_prepare_counts_the_data(tiny_flags):
-    counts = json.loads(tiny.run("prepare", *tiny_flags, "--json")[0])
+    counts = json.loads(tiny.call("prepare", *tiny_flags, "--json")[0])
     assert counts["train"] == {"inputs": 400, "references": 900}
 
 
@@ -102,7 +102,7 @@ def test_benchmark_counts_the_work_that_it_times(tiny_flags, trained_run, tmp_pa
     assert 0 < figures["padding_share"] < 1
     assert any(tmp_path.rglob("*.xplane.pb"))
 
-    out, _ = tiny.run(
+    out, _ = tiny.call(
         "benchmark", *tiny_flags, "--mode=generate", f"--model={trained_run}", "--json"
     )
     figures = json.loads(out)

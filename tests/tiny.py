@@ -1,6 +1,10 @@
 """A T5 small enough to train in a test, and data for it."""
 
+import contextlib
+import importlib
+import io
 import json
+import logging
 import os
 import random
 import string
@@ -8,6 +12,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 import safetensors.numpy
 import tokenizers
 
@@ -145,6 +150,32 @@ def run(verb, *flags, status=0, **options):
     assert process.returncode == status, err
     assert "Traceback" not in err, err
     return out, err
+
+
+def call(verb, *flags, status=0, cwd="."):
+    """As `run`, but in this process, which spares importing and compiling everything again."""
+    out, err = io.StringIO(), io.StringIO()
+    logger = logging.getLogger("d2t_jax")
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+    ):
+        # These two set up a whole process, and would outlive the test.
+        patch.setattr("d2t_jax.command._log_to_stderr", lambda: None)
+        patch.setattr("d2t_jax.runtime.start", lambda *_: None)
+        patch.setattr(logger, "handlers", [logging.StreamHandler(err)])
+        patch.setattr(sys, "argv", [verb, *map(str, flags)])
+        patch.chdir(cwd)
+        level = logger.level
+        logger.setLevel(logging.INFO)
+        try:
+            with pytest.raises(SystemExit) as stop:
+                importlib.import_module(f"d2t_jax.{verb}").main()
+        finally:
+            logger.setLevel(level)
+    assert (stop.value.code or 0) == status, err.getvalue()
+    return out.getvalue(), err.getvalue()
 
 
 def write_fusions(folder, count=40):

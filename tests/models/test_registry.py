@@ -16,7 +16,7 @@ from d2t_jax.models import hub, registry
 from d2t_jax.runs.training import train_run
 from d2t_jax.systems.seq2seq.system import Seq2Seq, load_model
 from tests import tiny
-from tests.plugins import toy_family
+from tests.plugins import package, toy_family
 
 # These two names get ids 0 and 1, which are padding and the end in T5.
 RECORDS = [
@@ -39,7 +39,7 @@ def toy(tmp_path_factory):
         train__learning_rate=0.03,
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(toy_family.install(root / "site"))
+        patch.syspath_prepend(package.install(root / "site"))
         train_run(config, root / "run")
         return load_model(str(root / "run"))
 

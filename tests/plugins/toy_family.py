@@ -89,12 +89,3 @@ def write_model(folder, words):
     safetensors.numpy.save_file(tensors, folder / "model.safetensors")
     (folder / "config.json").write_text(json.dumps({"model_type": "toy", "width": config.width}))
     return folder
-
-
-def install(folder):
-    """Writes what pip would for this package. `folder` must then be put on Python's path."""
-    metadata = folder / "toy_family-1.0.dist-info"
-    metadata.mkdir(parents=True, exist_ok=True)
-    (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: toy_family\nVersion: 1.0\n")
-    (metadata / "entry_points.txt").write_text(ENTRY_POINTS)
-    return folder

@@ -5,11 +5,13 @@ import json
 from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.systems.registry import Recipe
 
+ENTRY_POINTS = "[d2t_jax.systems]\nretrieval = tests.plugins.toy_system:RetrievalRecipe\n"
+
 
 class RetrievalRecipe(Recipe):
     """Answers each input with the text of the training record that shares most of its facts."""
 
-    reads = ("text.prefix", "train.seed")
+    reads = ("text.prefix",)
 
     def train(self, run):
         memory = [(record.facts, record.references[0]) for record in run.train]

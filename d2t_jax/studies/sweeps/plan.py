@@ -87,7 +87,7 @@ def plan(sweep: Sweep, workdir: Path) -> list[Point]:
         runs: dict[str, Run] = {}
         for seed in sweep.seeds:
             try:
-                config = base_config(name).override(keys | dict.fromkeys(sweep.seed_keys, seed))
+                config = _seeded(base_config(name).override(keys), sweep.seed_keys, seed)
             except UserError as error:
                 raise UserError(f"At {spelled(labels)}: {error}") from error
             config = _without_idle_keys(config)
@@ -135,6 +135,12 @@ def _config_name(sweep: Sweep, labels: Mapping[str, str]) -> str:
     return functools.reduce(
         lambda x, axis: x.replace(f"{{{axis}}}", labels[axis]), labels, sweep.config
     )
+
+
+def _seeded(config: Config, keys: Sequence[str], seed: object) -> Config:
+    """A system that draws no random numbers keeps its config, and so runs once for all seeds."""
+    unread = set(itertools.filterfalse(config.recipe().accepts, config.keys()))
+    return config.override({key: seed for key in keys if key not in unread})
 
 
 def _without_idle_keys(config: Config) -> Config:
