@@ -26,9 +26,9 @@ cache=${D2T_CACHE_DIR:-$HOME/.cache/d2t_jax}
 options=(--rm --init --stop-timeout=300 --shm-size=2g --user="$(id -u):$(id -g)")
 options+=(--volume="$PWD:/work" --volume="$cache:/cache")
 case $accelerator in
-  cpu) ;;
-  cuda) options+=(--gpus=all "--env=JAX_PLATFORMS=cuda,cpu") ;;
-  tpu) options+=(--privileged --network=host "--env=JAX_PLATFORMS=tpu,cpu") ;;
+  cpu) platform=cpu ;;
+  cuda) platform=gpu options+=(--gpus=all) ;;
+  tpu) platform=tpu options+=(--privileged --network=host) ;;
   *) fail "--accelerator must be cpu, cuda or tpu, not '$accelerator'." ;;
 esac
 require_flag --config "$@"
@@ -38,4 +38,4 @@ image=d2t_jax:$accelerator
 run mkdir -p "$cache" # Docker would create it for root.
 run docker build --file="$here/Dockerfile" --build-arg="ACCELERATOR=$accelerator" \
   --tag="$image" "$(dirname "$here")"
-hand_over docker run "${options[@]}" "$image" "$@"
+hand_over docker run "${options[@]}" "$image" --platform="$platform" "$@"

@@ -11,8 +11,7 @@ set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
 python=python
-# With the platform named, a JAX that lacks CUDA stops instead of training on the CPU.
-environment=("JAX_PLATFORMS=cuda,cpu")
+environment=()
 while (($#)); do
   case $1 in
     --gpus=?*) environment+=("CUDA_VISIBLE_DEVICES=${1#*=}") ;;
@@ -26,4 +25,4 @@ require_flag --config "$@"
 require_program "$python" "Name a Python with --python."
 $dry_run || nvidia-smi --list-gpus >&2 || fail "Found no NVIDIA GPU. Check the driver."
 
-hand_over env "${environment[@]}" "$python" -m d2t_jax.train "$@"
+hand_over env ${environment[@]+"${environment[@]}"} "$python" -m d2t_jax.train --platform=gpu "$@"

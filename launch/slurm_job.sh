@@ -7,9 +7,6 @@ readonly SAVED_AND_STOPPED=143
 grace_seconds=$1
 shift
 
-# With the platform named, a JAX that lacks CUDA stops instead of training on the CPU.
-export JAX_PLATFORMS=cuda,cpu
-
 # The first task to exit must not end those that are still saving, but a crash must not leave
 # them waiting until the time limit. Some versions of srun do not inherit --cpus-per-task.
 status=0

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Trains on every worker of an existing Cloud TPU VM or pod, and follows the first one's log.
+# Trains on every worker of an existing Cloud TPU VM or pod, and follows their logs.
 # Training goes on if this script is interrupted or loses its connection.
 #
 #   launch/tpu.sh --name=my-pod --zone=us-central2-b -- \
@@ -9,7 +9,7 @@
 #   --zone=ZONE
 #   --project=ID       (default: gcloud's own)
 #   --install=SOURCE   checkout (the default), a wheel, a git+https:// URL, or none
-#   --follow           only follow the log of the last start
+#   --follow           only follow the logs of the last start
 #   --stop             only tell training to save and stop
 #   --dry_run          print the commands and run nothing
 set -euo pipefail
@@ -34,10 +34,10 @@ done
 require_program gcloud "Install the Google Cloud CLI."
 location=(--zone="$zone" ${project:+"--project=$project"})
 
-# on_workers WORKERS VERB ARGUMENT...: runs tpu_worker.sh there, through ssh's one command line.
+# on_workers VERB ARGUMENT...: runs tpu_worker.sh on all of them, through ssh's one command line.
 on_workers() {
-  run gcloud compute tpus tpu-vm ssh "$name" "${location[@]}" --worker="$1" \
-    --command="$(quoted bash tpu_worker.sh "${@:2}")"
+  run gcloud compute tpus tpu-vm ssh "$name" "${location[@]}" --worker=all \
+    --command="$(quoted bash tpu_worker.sh "$@")"
 }
 
 upload() {
@@ -53,29 +53,29 @@ install_everywhere() {
       run tar -czf "$scratch/d2t_jax.tar.gz" -C "$here/.." --exclude=__pycache__ \
         pyproject.toml setup.py README.md LICENSE d2t_jax configs
       upload "$here/tpu_worker.sh" "$scratch/d2t_jax.tar.gz"
-      on_workers all install d2t_jax.tar.gz
+      on_workers install d2t_jax.tar.gz
       ;;
     git+*)
       upload "$here/tpu_worker.sh"
-      on_workers all install "$install"
+      on_workers install "$install"
       ;;
     *.whl)
       [[ -f $install ]] || fail "There is no wheel $install. Build one with pip wheel --no-deps."
       upload "$here/tpu_worker.sh" "$install"
-      on_workers all install "$(basename "$install")"
+      on_workers install "$(basename "$install")"
       ;;
     *) fail "--install must be checkout, a wheel, a git+https:// URL or none, not '$install'." ;;
   esac
 }
 
+# JAX's first process prints the progress and the scores, and it may be on any worker.
 case $action in
   train)
     require_flag --config "$@"
     require_flag --workdir "$@"
     install_everywhere
-    on_workers all start "$@"
-    on_workers 0 follow
+    on_workers start "$@"
+    on_workers follow
     ;;
-  follow) on_workers 0 follow ;;
-  stop) on_workers all stop ;;
+  follow | stop) on_workers "$action" ;;
 esac

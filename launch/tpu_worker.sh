@@ -43,7 +43,7 @@ start() {
   : >"$state/train.log"
   (
     trap '' HUP
-    JAX_PLATFORMS=tpu,cpu "$state/venv/bin/python" -m d2t_jax.train --distributed "$@" &
+    "$state/venv/bin/python" -m d2t_jax.train --platform=tpu --distributed "$@" &
     echo $! >"$state/pid"
     status=0
     wait $! || status=$?

@@ -12,7 +12,8 @@ TOOLS = "basename bash chmod cp dirname env flock gzip id mkdir mktemp rm sed sl
 
 # Ends as $TRAINING says: with that status, or with 143 once it has "saved" after a SIGTERM.
 TRAIN = """
-echo "training on $JAX_PLATFORMS, GPUs ${CUDA_VISIBLE_DEVICES-all}"
+# On a pod, only the worker with JAX's first process speaks.
+[[ $HOME == */worker0 ]] || echo "GPUs ${CUDA_VISIBLE_DEVICES-${JAX_LOCAL_DEVICE_IDS-all}}"
 [[ ${TRAINING-0} == until_stopped ]] || exit "${TRAINING-0}"
 trap 'sleep 0.2; : >"$CALLS/saved.$$"; exit 143' TERM
 : >"$CALLS/training.$$"

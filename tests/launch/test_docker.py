@@ -16,7 +16,10 @@ def test_the_image_that_is_built_is_run(machine, flags, accelerator, access):
     build, run = machine.calls("docker")
     image = f"d2t_jax:{accelerator}"
     assert {f"--build-arg=ACCELERATOR={accelerator}", f"--tag={image}"} <= set(build)
-    assert run[run.index(image) + 1 :] == flags
+    assert run[run.index(image) + 1 :] == [
+        f"--platform={accelerator.replace('cuda', 'gpu')}",
+        *flags,
+    ]
     assert f"--volume={machine.home}:/work" in run
     assert {"--gpus=all", "--privileged"} & set(run) == access
 

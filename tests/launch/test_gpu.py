@@ -1,8 +1,8 @@
 def test_training_gets_its_flags_and_gpus_and_gives_its_status(machine, flags):
     machine.stand_in("nvidia-smi")
     result = machine.run("gpu.sh", "--gpus=1,3", "--", *flags, TRAINING="7")
-    assert machine.calls("python") == [["-m", "d2t_jax.train", *flags]]
-    assert (result.returncode, result.stdout) == (7, "training on cuda,cpu, GPUs 1,3\n")
+    assert machine.calls("python") == [["-m", "d2t_jax.train", "--platform=gpu", *flags]]
+    assert (result.returncode, result.stdout) == (7, "GPUs 1,3\n")
 
 
 def test_sigterm_reaches_training(machine, flags):

@@ -25,14 +25,30 @@ def _slurm(machine):
     machine.stand_in("scontrol")
 
 
-def test_the_job_has_a_task_for_each_gpu_and_a_warning(machine, flags):
+def test_the_job_has_one_task_with_all_gpus_on_each_node_and_a_warning(machine, flags):
     options = ["--nodes=3", "--gpus_per_node=8", "--cpus_per_gpu=6", "--grace_seconds=90"]
-    machine.run("slurm.sh", *options, "--minutes=30", "--sbatch=--comment=a b", "--", *flags)
+    job = machine.run("slurm.sh", *options, "--minutes=30", "--sbatch=--comment=a b", "--", *flags)
     [submitted], [step] = machine.calls("sbatch"), machine.calls("srun")
-    assert {"--nodes=3", "--gpus-per-node=8", "--ntasks-per-node=8"} <= set(submitted)
+    assert {"--nodes=3", "--gpus-per-node=8", "--ntasks-per-node=1"} <= set(submitted)
     assert {"--time=30", "--signal=TERM@90", "--requeue", "--comment=a b"} <= set(submitted)
-    assert {"--kill-on-bad-exit=0", "--wait=90", "--cpus-per-task=6"} <= set(step)
-    assert machine.calls("python") == [["-m", "d2t_jax.train", "--distributed", *flags]]
+    assert {"--kill-on-bad-exit=0", "--wait=90", "--cpus-per-task=48"} <= set(step)
+    command = ["-m", "d2t_jax.train", "--platform=gpu", "--distributed"]
+    assert machine.calls("python") == [[*command, *flags]]
+    assert job.stdout == "GPUs 0,1,2,3,4,5,6,7\n"
+
+
+@pytest.mark.parametrize(
+    ("options", "asked"),
+    [
+        ([], "--mem=64G"),
+        (["--gb_per_node=200"], "--mem=200G"),
+        (["--sbatch=--mem=0"], "--mem=0"),
+        (["--sbatch=--mem-per-gpu=9G"], "--mem-per-gpu=9G"),
+    ],
+)
+def test_the_job_asks_for_memory_in_one_way(machine, flags, options, asked):
+    machine.run("slurm.sh", *options, "--", *flags)
+    assert [word for word in machine.calls("sbatch")[0] if word.startswith("--mem")] == [asked]
 
 
 def test_the_warning_saves_and_requeues(machine, flags):

@@ -1,5 +1,4 @@
 import shutil
-import subprocess
 
 import pytest
 
@@ -7,8 +6,9 @@ pytestmark = pytest.mark.skipif(not shutil.which("flock"), reason="TPU workers r
 
 TPU = ["--name=pod", "--zone=z"]
 # A pod of two workers, each a home folder. ssh hands its command to a shell there.
+# JAX's first process is on worker 1.
 GCLOUD = """
-verb=$4 files=() workers=0
+verb=$4 files=() workers=0 status=0
 for argument in "${@:5}"; do
   case $argument in
     --worker=all) workers="0 1" ;;
@@ -24,8 +24,9 @@ for worker in $workers; do
     cp "${files[@]}" "$home"
   else
     (cd "$home" && HOME=$home bash -c "$command")
-  fi || exit
+  fi || status=$?
 done
+exit $status
 """
 PIP = 'mkdir -p "$6/bin" && cp "$ROOT/bin/uv" "$6/bin"'
 UV = '[[ $1 != venv ]] || { mkdir -p "$4/bin" && cp "$ROOT/bin/python" "$4/bin"; }'
@@ -45,11 +46,9 @@ def requirements(machine):
 def test_every_worker_installs_the_checkout_and_trains(machine, flags):
     options = [*TPU, "--project=p"]
     result = machine.run("tpu.sh", *options, "--", *flags, TRAINING="7")
-    assert (result.returncode, result.stdout) == (7, "training on tpu,cpu, GPUs all\n")
-    # The launcher waits only for the first worker.
-    subprocess.run(["flock", machine.root / "worker1/d2t_launch/lock", "true"], check=True)
-
-    assert machine.calls("python") == [["-m", "d2t_jax.train", "--distributed", *flags]] * 2
+    assert (result.returncode, result.stdout) == (7, "GPUs all\n")
+    command = ["-m", "d2t_jax.train", "--platform=tpu", "--distributed"]
+    assert machine.calls("python") == [[*command, *flags]] * 2
     assert all({"--zone=z", "--project=p"} <= set(call) for call in machine.calls("gcloud"))
     sources = [machine.root / f"worker{i}/d2t_launch/source" for i in range(2)]
     assert requirements(machine) == [f"d2t_jax[tpu] @ file://{source}" for source in sources]
