@@ -12,6 +12,7 @@ from d2t_jax.inputs.batches import Share
 from d2t_jax.nn.compute import ROWS_AXIS
 from d2t_jax.nn.loss import WeightedSum
 from d2t_jax.nn.weights import Weights
+from d2t_jax.training import hosts
 from d2t_jax.training.settings import TrainSettings
 from d2t_jax.training.step import (
     Clock,
@@ -19,7 +20,6 @@ from d2t_jax.training.step import (
     Rows,
     State,
     Task,
-    Total,
     abstract_state,
     eval_step,
     train_step,
@@ -39,13 +39,13 @@ class Parallelism:
     def __init__(self, task: Task, settings: TrainSettings) -> None:
         self._task, self._settings = task, settings
         self.mesh = jax.sharding.Mesh(np.array(jax.devices()), ROWS_AXIS)
-        hosts = jax.process_count()
-        multiple = self.mesh.size // hosts * settings.accumulation
-        self.share = Share(jax.process_index(), hosts, multiple)
+        host_count = jax.process_count()
+        multiple = self.mesh.size // host_count * settings.accumulation
+        self.share = Share(jax.process_index(), host_count, multiple)
         self.abstract_state: State = jax.tree.map(self._sharded, abstract_state(task, settings))
         self._shardings = jax.tree.map(lambda x: x.sharding, self.abstract_state)
         # Across hosts pmap would give each host arrays of its own, which cannot be saved as one.
-        self._pmapped = settings.parallelism == "pmap" and hosts == 1
+        self._pmapped = settings.parallelism == "pmap" and host_count == 1
         self.train_step, self.eval_step = self._pmap() if self._pmapped else self._jit()
         self._steps: dict[tuple, tuple[jax.stages.Compiled, int]] = {}
         self._eval_steps: dict[tuple, jax.stages.Compiled] = {}
@@ -94,6 +94,7 @@ class Parallelism:
             self.saves_in_background &= spare > 4 * sizes.output_size_in_bytes * devices
             scratch = sizes.temp_size_in_bytes
         self._steps[_shapes(rows)] = compiled, scratch
+        hosts.gather(None)  # A step's first collective times out if a host is still compiling.
 
     def step(self, state: State, rows: Rows, clock: Clock) -> tuple[State, Report]:
         """Donates `state`. On an accelerator it returns before the step has run."""
@@ -107,6 +108,7 @@ class Parallelism:
     def evaluate(self, weights: Weights, rows: Rows) -> WeightedSum:
         if (shapes := _shapes(rows)) not in self._eval_steps:
             self._eval_steps[shapes] = self.eval_step.lower(weights, rows).compile(self._options)
+            hosts.gather(None)
         return self._eval_steps[shapes](weights, rows)
 
     def _pmap(self) -> tuple[Any, Any]:
@@ -116,20 +118,18 @@ class Parallelism:
         pmap = functools.partial(
             jax.pmap, axis_name=ROWS_AXIS, out_axes=None, devices=list(self.mesh.devices)
         )
+        given = (self._task, self._settings, total)
         return (
-            pmap(self._bind(train_step, total), in_axes=(None, 0, None), donate_argnums=0),
-            pmap(self._bind(eval_step, total), in_axes=(None, 0)),
+            pmap(functools.partial(train_step, *given), in_axes=(None, 0, None), donate_argnums=0),
+            pmap(functools.partial(eval_step, *given), in_axes=(None, 0)),
         )
 
     def _jit(self) -> tuple[Any, Any]:
         def on_mesh(step: Callable) -> Callable:
-            # Sums over global arrays are already sums over the devices.
-            bound = self._bind(step, lambda sums: sums)
-
-            @functools.wraps(bound)
             def sharded_step(*arguments: Any) -> Any:
                 with jax.sharding.use_abstract_mesh(self.mesh.abstract_mesh):
-                    return bound(*arguments)
+                    # Sums over global arrays are already sums over the devices.
+                    return step(self._task, self._settings, lambda sums: sums, *arguments)
 
             return sharded_step
 
@@ -138,13 +138,6 @@ class Parallelism:
             jax.jit(on_mesh(train_step), out_shardings=(self._shardings, whole), donate_argnums=0),
             jax.jit(on_mesh(eval_step), out_shardings=whole),
         )
-
-    def _bind(self, step: Callable, total: Total) -> Callable:
-        def bound(*arguments: Any) -> Any:
-            return step(self._task, self._settings, total, *arguments)
-
-        bound.__name__ = step.__name__  # Profiles and timings name the program after it.
-        return bound
 
     def _sharded(self, array: jax.ShapeDtypeStruct) -> jax.ShapeDtypeStruct:
         """Under `fsdp`, splits a large array along its longest axis that divides evenly."""

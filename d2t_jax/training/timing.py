@@ -1,4 +1,4 @@
-"""Where the wall clock goes, and which programs are compiled meanwhile."""
+"""Where the wall clock goes, and how many programs are compiled meanwhile."""
 
 import collections
 import contextlib
@@ -6,7 +6,6 @@ import json
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any
 
 import jax
 from etils import epath
@@ -27,12 +26,12 @@ class Stopwatch:
 
     def __init__(self, phase: str, since: float | None = None) -> None:
         """`phase` gets the time outside all others, from `since` on `time.monotonic`'s clock."""
-        self._phase, self._since = phase, time.monotonic() if since is None else since
+        self._phases, self._since = [phase], time.monotonic() if since is None else since
         self._seconds: dict[str, float] = collections.defaultdict(float)
         self._compile_spans: list[tuple[float, float]] = []
         self._lock = threading.Lock()  # Decoding compiles on a thread for each device.
         self.programs: collections.Counter[str] = collections.Counter()
-        """How many programs each function gave, whether compiled or read from the cache."""
+        """How many programs each phase needed, whether compiled or read from the cache."""
         self.cache_hits = 0
 
     def __enter__(self) -> "Stopwatch":
@@ -46,15 +45,17 @@ class Stopwatch:
 
     @contextlib.contextmanager
     def phase(self, name: str) -> Iterator[None]:
-        outer = self._switch(name)
+        self._book()
+        self._phases.append(name)
         try:
             yield
         finally:
-            self._switch(outer)
+            self._book()
+            self._phases.pop()
 
     def seconds(self) -> collections.defaultdict[str, float]:
         """The time of each phase so far."""
-        self._switch(self._phase)
+        self._book()
         return collections.defaultdict(float, self._seconds)
 
     def append_to(self, path: epath.Path, **facts: object) -> None:
@@ -67,17 +68,16 @@ class Stopwatch:
         figures = {"seconds": seconds, "programs": self.programs, "cache_hits": self.cache_hits}
         write_whole(path, json.dumps([*earlier, facts | figures], indent=2) + "\n")
 
-    def _switch(self, phase: str) -> str:
+    def _book(self) -> None:
         now = time.monotonic()
         with self._lock:
             spans, self._compile_spans = self._compile_spans, []
         compiling = min(now - self._since, sum(end - start for start, end in spans))
-        self._seconds[self._phase] += now - self._since - compiling
+        self._seconds[self._phases[-1]] += now - self._since - compiling
         self._seconds["compiling"] += compiling
-        ended, self._phase, self._since = self._phase, phase, now
-        return ended
+        self._since = now
 
-    def _on_span(self, event: str, start_time: float, end_time: float, **about: Any) -> None:
+    def _on_span(self, event: str, start_time: float, end_time: float, **_: object) -> None:
         if not event.startswith("/jax/core/compile/"):
             return
         with self._lock:
@@ -86,7 +86,7 @@ class Stopwatch:
                 start_time = min(start_time, self._compile_spans.pop()[0])
             self._compile_spans.append((start_time, end_time))
             if event.endswith("backend_compile_duration"):
-                self.programs[about["fun_name"]] += 1
+                self.programs[next(x for x in self._phases[::-1] if x != "compiling")] += 1
 
     def _on_event(self, event: str, **_: object) -> None:
         self.cache_hits += event == "/jax/compilation_cache/cache_hits"

@@ -1,16 +1,18 @@
 import math
+import signal
 
 import jax
 import numpy as np
 import pytest
 from etils import epath
 
-from d2t_jax.errors import UserError
+from d2t_jax.errors import Stopped, UserError
 from d2t_jax.training import loop
 from d2t_jax.training.checkpoints import Checkpoints
 from d2t_jax.training.parallelism import Parallelism
-from d2t_jax.training.step import Clock, learning_rate
+from d2t_jax.training.step import Clock, Report, learning_rate
 from tests import tiny
+from tests.training import toy
 
 
 def initial():
@@ -30,13 +32,8 @@ def stored(folder, step):
     )
 
 
-def saved_steps(folder):
-    return sorted(int(path.name) for path in (folder / "checkpoints").iterdir())
-
-
-@pytest.mark.parametrize("optimizer", ["adamw", "adafactor"])
-def test_a_longer_budget_goes_on_bit_for_bit_and_the_loss_falls(tmp_path, optimizer):
-    keys = {"train__optimizer": optimizer, "train__decay": "constant", "train__weight_decay": 0.01}
+def test_a_longer_budget_goes_on_bit_for_bit_and_the_loss_falls(tmp_path):
+    keys = {"train__decay": "constant", "train__weight_decay": 0.01}
     train(tmp_path / "whole", train__max_steps=20, **keys)
     train(tmp_path / "parts", train__max_steps=6, **keys)
     with (tmp_path / "parts/metrics.jsonl").open("a") as file:
@@ -47,6 +44,71 @@ def test_a_longer_budget_goes_on_bit_for_bit_and_the_loss_falls(tmp_path, optimi
     assert losses[-1] < losses[0] - 0.5
     assert [row["step"] for row in tiny.metrics(tmp_path / "parts")] == list(range(1, 21))
     assert sum("dev_loss" in row for row in tiny.metrics(tmp_path / "whole")) >= progress.epoch > 0
+
+
+@pytest.mark.parametrize(
+    ("number", "step", "optimizer"),
+    [(signal.SIGTERM, 3, "adamw"), (signal.SIGINT, 10, "adafactor")],
+)
+def test_a_signal_stops_the_run_and_it_resumes_bit_for_bit(
+    tmp_path, monkeypatch, number, step, optimizer
+):
+    """Step 10 ends an epoch, so its evaluation is left for the resume."""
+    keys = {"max_steps": 12, "optimizer": optimizer, "weight_decay": 0.01}
+    toy.train(tmp_path / "whole", **keys)
+    real_step = Parallelism.step
+
+    def signalled(devices, state, rows, clock):
+        if clock.step + 1 == step:
+            signal.raise_signal(number)
+        return real_step(devices, state, rows, clock)
+
+    monkeypatch.setattr(Parallelism, "step", signalled)
+    with pytest.raises(Stopped, match=f"saved at step {step}") as stopped:
+        toy.train(tmp_path / "parts", **keys)
+    assert (stopped.value.signal, toy.checkpoints(tmp_path / "parts").steps()) == (number, [step])
+    toy.train(tmp_path / "parts", **keys)
+    whole, parts = (
+        [row | {"seconds": 0} for row in tiny.metrics(tmp_path / x)] for x in ("whole", "parts")
+    )
+    assert parts == whole
+    assert whole[-1]["dev_loss"] < whole[9]["dev_loss"]
+
+
+def test_the_host_queues_steps_ahead_of_a_busy_device_and_logs_them_all(tmp_path, monkeypatch):
+    queued, waits, real_step = [], [], Parallelism.step
+
+    class Unfinished(float):
+        def is_ready(self):
+            return False
+
+        def __float__(self):
+            waits.append(len(queued))
+            return self.real
+
+    def queue(*arguments):
+        state, report = real_step(*arguments)
+        queued.append(float(report.loss))
+        return state, Report(Unfinished(queued[-1]), 1.0)
+
+    monkeypatch.setattr(Parallelism, "step", queue)
+    monkeypatch.setattr(jax, "device_get", lambda tree: tree)
+    toy.train(tmp_path, max_steps=8)
+    assert waits == [5, 6, 7, 8, 8, 8, 8, 8]
+    assert tiny.losses(tmp_path) == queued
+
+
+def test_the_deterministic_mode_reaches_the_compiler_and_changes_nothing_on_a_cpu(
+    tmp_path, monkeypatch
+):
+    toy.train(tmp_path / "usual", max_steps=2)
+    options, compile_ = [], jax.stages.Lowered.compile
+    monkeypatch.setattr(
+        jax.stages.Lowered, "compile", lambda x, given: options.append(given) or compile_(x, given)
+    )
+    toy.train(tmp_path / "deterministic", max_steps=2, deterministic=True)
+    assert [each["xla_gpu_deterministic_ops"] for each in options] == [True, True]
+    assert tiny.losses(tmp_path / "deterministic") == tiny.losses(tmp_path / "usual")
 
 
 def test_accumulation_changes_no_loss(tmp_path):
@@ -67,10 +129,9 @@ def test_a_frozen_encoder_has_no_optimizer_state_and_stays(tmp_path):
 
 @pytest.mark.parametrize("parallelism", ["pmap", "fsdp"])
 def test_a_step_reuses_the_memory_of_its_state(parallelism):
-    config = tiny.config(train__parallelism=parallelism)
-    task = tiny.task(config)
-    devices = Parallelism(task, config.train)
-    state, clock = devices.initial_state(initial()), Clock.at(0, 0.1)
+    task = toy.Regression()
+    devices = Parallelism(task, tiny.config(train__parallelism=parallelism).train)
+    state, clock = devices.initial_state(toy.initial()), Clock.at(0, 0.1)
     rows = devices.rows(task.batches(0, devices.share)[0])
     devices.prepare(state, rows, clock)
     devices.step(state, rows, clock)
@@ -78,22 +139,25 @@ def test_a_step_reuses_the_memory_of_its_state(parallelism):
 
 
 def test_patience_stops_the_run_and_the_best_checkpoint_outlives_a_restart(tmp_path):
-    keys = {"train__best_by": "bleu", "train__eval_every": 1, "train__patience": 2}
-    task, scores = tiny.task(tiny.config(**keys), dev=tiny.records(2)), iter([1, 5, 4, 5, 9])
-    task.dev_metrics = lambda _: {"bleu": next(scores)}
-    train(tmp_path, task, train__max_steps=3, **keys)
-    progress = train(tmp_path, task, **keys)
-    assert (progress.step, progress.best_step, progress.best_value) == (4, 2, 5)
-    assert saved_steps(tmp_path) == [2, 3, 4]
+    keys = {"best_by": "bleu", "eval_every": 1, "patience": 3}
+    task = toy.Regression(scores=[1, 5, 4, 5, 3, 9])
+    toy.train(tmp_path, task, max_steps=3, **keys)
+    progress = toy.train(tmp_path, task, max_steps=9, **keys)
+    assert (progress.step, progress.best_step, progress.best_value) == (5, 2, 5)
+    assert toy.checkpoints(tmp_path).steps() == [5, 4, 2]
 
 
-def test_a_loss_that_is_not_finite_stops_the_run_and_spares_its_checkpoint(tmp_path):
-    train(tmp_path, train__max_steps=2)
-    before = stored(tmp_path, 2)
-    with pytest.raises(UserError, match=r"not finite.*checkpoint of step 2 is intact"):
-        train(tmp_path, train__learning_rate=1e38, train__checkpoint_every=2)
-    assert saved_steps(tmp_path) == [2]
-    jax.tree.map(np.testing.assert_array_equal, stored(tmp_path, 2), before)
+@pytest.mark.parametrize(
+    ("rate", "every", "cause"), [(1e38, 9, "loss or its gradient is"), (math.inf, 1, "weights are")]
+)
+def test_divergence_stops_the_run_and_spares_its_checkpoint(tmp_path, rate, every, cause):
+    toy.train(tmp_path, max_steps=2)
+    checkpoints = toy.checkpoints(tmp_path)
+    before = checkpoints.weights(2, toy.SHAPES)
+    with pytest.raises(UserError, match=f"{cause} not finite.*checkpoint of step 2 is intact"):
+        toy.train(tmp_path, max_steps=9, learning_rate=rate, checkpoint_every=every)
+    assert checkpoints.steps() == [2]
+    jax.tree.map(np.testing.assert_array_equal, checkpoints.weights(2, toy.SHAPES), before)
     assert all(map(math.isfinite, tiny.losses(tmp_path)))
 
 
@@ -103,12 +167,12 @@ def test_no_training_still_leaves_a_checkpoint(tmp_path):
 
 
 def test_an_evaluation_that_was_cut_short_is_made_up_for(tmp_path):
-    task = tiny.task(tiny.config(), dev=tiny.records(2))
+    task = toy.Regression()
     task.dev_metrics = lambda _: 1 / 0
     with pytest.raises(ZeroDivisionError):
-        train(tmp_path, task, train__max_steps=3, train__eval_every=2)
-    assert saved_steps(tmp_path) == [2]
-    train(tmp_path, train__max_steps=3, train__eval_every=2)
+        toy.train(tmp_path, task, max_steps=3, eval_every=2)
+    assert toy.checkpoints(tmp_path).steps() == [2]
+    toy.train(tmp_path, max_steps=3, eval_every=2)
     assert ["dev_loss" in row for row in tiny.metrics(tmp_path)] == [False, True, True]
 
 

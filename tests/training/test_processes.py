@@ -1,29 +1,39 @@
 """Real processes: other numbers of devices and hosts, signals, and a disk that refuses."""
 
 import json
+import shutil
 import signal
 import socket
+import sys
 import time
 
 import numpy as np
 import pytest
 
+from d2t_jax.config import load_config
+from d2t_jax.runs.training import train_run
 from tests import tiny
+from tests.training import bucket
 
 STEPS = 30
 
 
 @pytest.fixture(scope="module")
-def flags(tiny_flags):
-    keys = {"max_steps": STEPS, "epochs": None, "batch_size": 48, "checkpoint_every": 3}
-    return [*tiny_flags, "--json", *(f"--config.train.{key}={x}" for key, x in keys.items())]
+def keys(tiny_inputs):
+    budget = {"train__max_steps": STEPS, "train__epochs": None, "train__checkpoint_every": 3}
+    return tiny.config(**tiny_inputs, **budget, train__batch_size=48).keys()
 
 
 @pytest.fixture(scope="module")
-def alone(flags, tmp_path_factory):
-    """One uninterrupted process with one device."""
+def flags(keys):
+    return ["--config=quickstart", "--json", *(f"--config.{key}={x}" for key, x in keys.items())]
+
+
+@pytest.fixture(scope="module")
+def alone(keys, tmp_path_factory):
+    """One uninterrupted run on one device."""
     folder = tmp_path_factory.mktemp("alone")
-    tiny.run("train", *flags, f"--workdir={folder}")
+    train_run(load_config("quickstart", keys), folder)
     assert len(tiny.losses(folder)) == STEPS
     return folder
 
@@ -41,71 +51,76 @@ def logged_steps(folder):
     return path.read_text().count("\n") if path.exists() else 0
 
 
-def stop_after(process, folder, step, number):
-    wait_for(process, lambda: logged_steps(folder) >= step)
-    process.send_signal(number)
-    _, err = process.communicate(timeout=120)
-    assert process.returncode == 128 + number, err
-    assert f"Stopped and saved at step {logged_steps(folder)}." in err
-
-
 def assert_same_run(folder, alone):
     np.testing.assert_allclose(tiny.losses(folder), tiny.losses(alone), rtol=1e-3)
     texts = "predictions/test.txt"
     assert (folder / texts).read_text() == (alone / texts).read_text()
 
 
-def test_signals_a_full_disk_and_a_kill_within_a_save_lose_nothing(flags, alone, tmp_path):
-    command = ["train", *flags, f"--workdir={tmp_path}"]
-    stop_after(tiny.start(*command), tmp_path, 4, signal.SIGTERM)
+def test_eight_devices_a_kill_within_a_save_and_a_full_disk_lose_nothing(
+    keys, flags, alone, tmp_path
+):
+    command = ["train", *flags, f"--workdir={tmp_path}", "--platform=cpu"]
+    process = tiny.start(*command, devices=8)
+    try:
+        wait_for(process, lambda: logged_steps(tmp_path) > 9)
+        wait_for(process, lambda: any((tmp_path / "checkpoints").glob("*tmp*")))
+    finally:
+        process.kill()
+        process.communicate()
 
     small_files = ["sh", "-c", 'ulimit -f 100 && exec "$@"', "sh"]
     _, err = tiny.run(*command, status=2, wrapper=small_files)
+    assert "Resuming from step" in err
     assert "If the disk is full" in err
 
-    process, reached = tiny.start(*command), logged_steps(tmp_path)
-    wait_for(process, lambda: logged_steps(tmp_path) > reached + 3)
-    wait_for(process, lambda: any((tmp_path / "checkpoints").glob("*tmp*")))
-    process.kill()
-    process.communicate()
-
-    stop_after(tiny.start(*command), tmp_path, logged_steps(tmp_path) + 2, signal.SIGINT)
-    tiny.run(*command)
-    assert tiny.losses(tmp_path) == tiny.losses(alone)
+    train_run(load_config("quickstart", keys), tmp_path)
+    assert_same_run(tmp_path, alone)
     assert not any((tmp_path / "checkpoints").glob("*tmp*"))
 
 
-def test_eight_devices_equal_one_and_a_run_moves_between_layouts(flags, alone, tmp_path):
-    command = ["train", *flags, f"--workdir={tmp_path}"]
-    stop_after(tiny.start(*command, devices=8), tmp_path, 8, signal.SIGTERM)
-    sharded = ["--config.train.parallelism=fsdp", "--config.train.accumulation=2"]
-    tiny.run(*command, *sharded, "--config.train.remat=true", devices=8)
-    assert_same_run(tmp_path, alone)
-
-
-def start_hosts(*flags):
+def start_hosts(*flags, devices=2, **options):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         cluster = [f"--coordinator=127.0.0.1:{free.getsockname()[1]}", "--num_processes=2"]
-    return [tiny.start("train", *flags, *cluster, f"--process_id={i}", devices=2) for i in (0, 1)]
+    return [
+        tiny.start("train", *flags, *cluster, f"--process_id={i}", devices=devices, **options)
+        for i in (0, 1)
+    ]
 
 
-def test_two_hosts_equal_one_and_stop_together(flags, alone, tmp_path):
-    flags = [*flags, f"--workdir={tmp_path}"]
-    started = start_hosts(*flags)
+def test_two_hosts_in_a_bucket_stop_together_change_their_layout_and_equal_one(
+    flags, alone, tmp_path
+):
+    folder, flags = tmp_path / "bucket/run", [*flags, "--workdir=gs://bucket/run"]
+    folder.mkdir(parents=True)
+    (folder / bucket.PLACEHOLDER).touch()
+    in_bucket = [sys.executable, bucket.__file__, tmp_path]
+    started = start_hosts(*flags, wrapper=in_bucket)
     try:
-        wait_for(started[1], lambda: logged_steps(tmp_path) >= 6)
+        wait_for(started[1], lambda: logged_steps(folder) >= 3)
         started[1].send_signal(signal.SIGTERM)
-        assert [process.wait(120) for process in started] == [143, 143]
-        started += start_hosts(*flags, "--config.train.parallelism=fsdp")
-        (first, first_err), (second, _) = (each.communicate(timeout=300) for each in started[2:])
-        assert [process.returncode for process in started[2:]] == [0, 0], first_err
+        errors = [process.communicate(timeout=300)[1] for process in started]
+        assert [process.returncode for process in started] == [143, 143], errors
+        step = logged_steps(folder)
+        assert all(f"Stopped and saved at step {step}." in error for error in errors)
+
+        # This is what a kill during the next save leaves in a bucket.
+        cut_off = folder / f"checkpoints/{step + 3 - step % 3}"
+        shutil.copytree(folder / f"checkpoints/{step}", cut_off, dirs_exist_ok=True)
+        (cut_off / "commit_success.txt").unlink()
+
+        layout = {"parallelism": "fsdp", "accumulation": 2, "remat": True}
+        sharded = [f"--config.train.{key}={value}" for key, value in layout.items()]
+        started += start_hosts(*flags, *sharded, devices=4, wrapper=in_bucket)
+        (first, err), (second, other_err) = (x.communicate(timeout=600) for x in started[2:])
+        assert [process.returncode for process in started[2:]] == [0, 0], err + other_err
     finally:
         for process in started:
             process.kill()
     assert json.loads(first)["inputs"] == 8
     assert "bleu" not in second
-    assert_same_run(tmp_path, alone)
+    assert_same_run(folder, alone)
 
 
 def test_two_hosts_train_every_stage_of_an_editor(tiny_inputs, trained_run, tmp_path):
