@@ -1,4 +1,4 @@
-"""Copies of training texts, the account of how they were made, and their place in a run folder."""
+"""Augmented copies of training texts, their counts, and their files in a run folder."""
 
 import dataclasses
 import json
@@ -20,7 +20,7 @@ class AugmentedExample(NamedTuple):
     """The original is `records[record].references[reference]`."""
     strategy: str
     text: str
-    """Of an erased copy, the text before erasing, which is drawn anew each epoch."""
+    """For an erased copy, this is the text before erasing, which happens anew each epoch."""
     erasable: Sequence[int] = ()
     """The words that erasing may take, by their index in the model's form of the text or input."""
     facts: Sequence[Sequence[str]] = ()
@@ -42,13 +42,13 @@ class Tally:
     rejected: int = 0
     """The copy was untrue or too long."""
     seconds_per_batch: float = 0.0
-    """To make the copies of `train.batch_size` texts, also if a cache now spares that time."""
+    """The time to make the copies of `train.batch_size` texts, even if they came from the cache."""
 
 
 class Augmentation(NamedTuple):
     copies: Sequence[AugmentedExample]
     report: Mapping[str, Tally]
-    """By strategy."""
+    """The counts of each strategy."""
 
     def write(self, folder: epath.Path) -> None:
         lines = (json.dumps(copy._asdict(), ensure_ascii=False) + "\n" for copy in self.copies)

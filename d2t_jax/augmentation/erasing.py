@@ -1,4 +1,4 @@
-"""Random erasing: of pieces, within the compiled step, or of letters, on the host."""
+"""Random erasing, which replaces tokens in the compiled step or letters on the host."""
 
 import collections
 import random
@@ -42,7 +42,7 @@ class PieceEraser:
         )
 
     def __call__(self, batch: Batch, keys: Key[Array, " rows"]) -> Batch:
-        """Erases among the batch's marked words."""
+        """Erases some of the words that the batch marks as erasable."""
         if batch.source_words is not None:
             batch = batch._replace(source=self.erase(batch.source, batch.source_words, keys))
         if batch.target_words is not None:

@@ -1,4 +1,4 @@
-"""The batches of training texts and their copies together."""
+"""Batches the training texts together with their augmented copies."""
 
 import dataclasses
 import functools
@@ -63,7 +63,7 @@ class MixedBatches:
         return Batches(corpus, self._batching, self._seed).epoch(epoch, share)
 
     def in_step(self, batch: Batch, keys: Key[Array, " rows"]) -> Batch:
-        """The part of augmentation that is compiled with the training step."""
+        """Applies the part of augmentation that is compiled into the training step."""
         return self._eraser(batch, keys) if self._eraser else batch
 
     def _with_letters(self, epoch: int, fallback: Sequence[Example], limit: int) -> list[Example]:

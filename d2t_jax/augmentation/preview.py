@@ -1,4 +1,4 @@
-"""Copies as texts, to read or to hand to another trainer."""
+"""Writes augmented copies out as texts, for people to read or for another trainer."""
 
 import dataclasses
 import difflib

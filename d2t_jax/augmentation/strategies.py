@@ -1,4 +1,4 @@
-"""Makes the copies of a corpus, and counts those that were not to be had."""
+"""Makes the augmented copies of a corpus, and counts those that were skipped or rejected."""
 
 import dataclasses
 import itertools

@@ -30,7 +30,7 @@ class _Slot(NamedTuple):
 
 
 class Swapper:
-    """It swaps only values that a text spells out, for others that some text has in that place."""
+    """Swaps a value that a text spells out for one that some other text has in the same role."""
 
     def __init__(self, records: Sequence[Record]) -> None:
         self._matcher = Matcher.learn(records)
@@ -46,7 +46,7 @@ class Swapper:
         self._values = {place: sorted(some) for place, some in values.items()}
 
     def swap(self, facts: tuple[Fact, ...], text: str, seed: str) -> tuple[tuple[Fact, ...], str]:
-        """Both unchanged if nothing can be swapped."""
+        """Returns the new facts and text, or the old ones if nothing can be swapped."""
         taken = {spelled(value).casefold() for fact in facts for value in fact[::2]}
         swaps, edits = {}, []
         for slot in self._slots[facts, text]:

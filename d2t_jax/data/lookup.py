@@ -24,7 +24,7 @@ Answer = Callable[[list[Any]], list[list[str]]]
 class Entry(NamedTuple):
     texts: list[str]
     seconds: float
-    """Its share of the time that its chunk took."""
+    """This entry's share of the time that its chunk took."""
 
 
 class LookUp:

@@ -22,9 +22,9 @@ class Example(NamedTuple):
     source_length: int
     target_lengths: tuple[int, ...]
     originals: dict[str, str]
-    """What each stand-in stands for."""
+    """The original word behind each stand-in."""
     facts: int = 0
-    """Their number, which is what a curriculum sorts by."""
+    """The number of facts, which a curriculum sorts by."""
 
 
 def source_text(record: Record, settings: TextSettings) -> str:

@@ -20,7 +20,10 @@ def pack_by_stage(
 
 
 def pack(sizes: Int[np.ndarray, "items 2"], capacity: tuple[int, int]) -> Int[np.ndarray, " items"]:
-    """For each item, the item that opened its row. Each item must fit an empty row."""
+    """Returns for each item the item that opened its row.
+
+    An item takes room on a row's source side and on its target side, and must fit an empty row.
+    """
     blocks = -(-len(sizes) // _BLOCK)
     block = np.arange(blocks)
     waiting = np.full((2, blocks * _BLOCK), np.inf, np.float32)
@@ -49,14 +52,17 @@ def pack(sizes: Int[np.ndarray, "items 2"], capacity: tuple[int, int]) -> Int[np
 
 
 class Layout:
-    """A place is an index into all batches, flattened. Each sequence must fit a row."""
+    """Packs sequences into batches of one shape, for a model that has no target side.
+
+    Each sequence must fit a row. A place is an index into all batches, flattened.
+    """
 
     def __init__(self, lengths: Sequence[int], rows: int, row_length: int) -> None:
         openers = pack(np.stack([lengths, np.zeros(len(lengths))], axis=1), (row_length, 1))
         opened, row_of = np.unique(openers, return_inverse=True)
         self.shape = (-(-len(opened) // rows), rows, row_length)
         self.places: list[slice] = []
-        """Those of each sequence."""
+        """The places of each sequence."""
         ends = list(range(0, len(opened) * row_length, row_length))
         for row, length in zip(row_of.tolist(), lengths, strict=True):
             self.places.append(slice(ends[row], ends[row] + length))

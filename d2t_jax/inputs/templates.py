@@ -33,7 +33,7 @@ class Templates:
 
     def __init__(self, table: Mapping[str, Any] | None = None) -> None:
         self.table = dict(table or {})
-        """As its JSON file has it."""
+        """The templates in the form of their JSON file."""
         self._by_key: dict[Key, list[str]] = {}
         for name, entry in self.table.items():
             for key, template in _entries(name, entry):
@@ -74,7 +74,7 @@ class Templates:
 
 
 def answer(fact: Fact) -> bool | None:
-    """None unless the fact is a yes/no attribute."""
+    """Returns the answer of a yes/no attribute, and None for any other fact."""
     return (
         None if fact.object == fact.subject else yes_no.answer(fact.predicate, spelled(fact.object))
     )
@@ -202,7 +202,10 @@ def _paths(name: str) -> list[Path]:
 
 
 def by_subject(facts: Sequence[Fact]) -> tuple[Fact, ...]:
-    """Each subject's facts together. Those whose object has facts come last, and then these."""
+    """Groups facts by subject, in an order in which each sentence follows from the one before.
+
+    A fact whose object has facts of its own comes last in its group, and those facts follow it.
+    """
     groups = collections.defaultdict(list)
     for fact in facts:
         groups[fact.subject].append(fact)

@@ -150,10 +150,12 @@ def test_the_exported_networks_tag_and_insert(run, tmp_path):
     assert vocabulary.tokens[logits[0, 4].argmax()] == "and"
 
 
-def test_both_modes_are_benchmarked(run, keys):
+def test_every_mode_is_benchmarked(run, keys):
     config = tiny.config(**keys)
     trained = speed.training(config, None, 2, Meter(peak_tflops=1))
     assert trained["examples_per_second"] < trained["tagger_per_second"]
+    read = speed.input_pipeline(config, None, Meter())
+    assert 0 < read["examples_per_second"] < read["tagger_per_second"]
     assert speed.generation(config, str(run), {}, None, Meter())["bleu"] == 100
 
 

@@ -8,12 +8,17 @@ from hypothesis import strategies as st
 
 from d2t_jax.augmentation.mixing import MixedBatches
 from d2t_jax.augmentation.settings import AugmentSettings
+from d2t_jax.data.records import Fact, Record
 from d2t_jax.inputs import batches, tokenized, vocabularies
 from d2t_jax.inputs.batch_plan import Batching, Planner
 from d2t_jax.inputs.batches import Batch, Batches, Share
 from d2t_jax.inputs.examples import TextCodec
 from d2t_jax.inputs.settings import TextSettings
 from d2t_jax.inputs.tokenized import ErasableWords, number_words, tokenize, tokenize_once
+from d2t_jax.studies import speed
+from d2t_jax.systems.felix.column_batches import ColumnBatches
+from d2t_jax.systems.seq2seq.task import Seq2SeqTask
+from d2t_jax.training import meter
 from tests import tiny
 from tests.inputs.test_batch_plan import spelled_out
 
@@ -116,3 +121,43 @@ def test_other_records_settings_or_tokenizers_never_meet_cached_tokens():
         cached = MixedBatches(records, [], codec, AugmentSettings(), Batching(64), seed=0)
         fresh = Batches(tokenize(list(map(codec.example, records)), codec), Batching(64), seed=0)
         assert_same(list(cached.epoch(0, Share())), list(fresh.epoch(0, Share())))
+
+
+@given(st.lists(st.integers(2, 30), min_size=1, max_size=40), st.integers(1, 12), st.integers(1, 3))
+def test_columns_stay_whole_and_aligned_and_masks_name_the_wanted_places(sizes, batch_size, hosts):
+    random = np.random.default_rng(sizes)
+    examples = [
+        {
+            "tokens": np.full(size, number, np.int32),
+            "weights": random.random(size, np.float32),
+            "wanted": np.array([0, *random.integers(0, 3, size - 2), 1]),
+        }
+        for number, size in enumerate(sizes, 1)
+    ]
+    made, found = ColumnBatches(lambda _: examples, Batching(batch_size), seed=0), []
+    for batch in (x for host in range(hosts) for x in made.epoch(0, Share(host, hosts))):
+        for row, (segments, masks) in enumerate(
+            zip(batch["segments"], batch["masks"], strict=True)
+        ):
+            assert masks[masks > 0].tolist() == np.flatnonzero(batch["wanted"][row]).tolist()
+            for segment in range(1, segments.max() + 1):
+                found.append({name: batch[name][row, segments == segment] for name in examples[0]})
+    assert_same(sorted(found, key=lambda example: example["tokens"][0]), examples)
+
+
+def test_dev_batches_have_one_shape_where_training_has_two():
+    long = Record((Fact("Ada", "likes", "tea " * 200),), ("Ada likes " + "tea " * 200,))
+    records = [*tiny.records(300), long]
+    config = tiny.config(train__eval_size=None, train__batch_size=16)
+    task = Seq2SeqTask(config, tiny.SHAPE, tiny.CODEC, records, records)
+    train, dev = list(task.batches(0, Share())), list(task.dev_batches(Share()))
+    assert [len({batch.targets.shape for batch in each}) for each in (train, dev)] == [2, 1]
+    assert sum(x.targets.sum() for x in train) == sum(x.targets.sum() for x in dev)
+
+
+def test_the_input_benchmark_counts_the_texts_of_whole_epochs(tiny_inputs, monkeypatch):
+    monkeypatch.setattr(meter, "_INPUT_SECONDS", 0)
+    figures = speed.input_pipeline(tiny.config(**tiny_inputs), None, timed := meter.Meter())
+    texts = sum(len(record.references) for record in tiny.records(400))
+    assert figures["examples"] == texts
+    assert figures["examples_per_second"] == round(texts / timed.seconds, 2)

@@ -17,7 +17,7 @@ from d2t_jax.models.packed import Packed
 from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.felix.clauses import Passage, split_into_clauses, split_into_sentences
-from d2t_jax.systems.felix.columns import Columns
+from d2t_jax.systems.felix.column_batches import Columns
 from d2t_jax.systems.felix.surface import POSSESSIVES, PRONOUNS, content_words
 
 Units = Sequence[str]

@@ -32,7 +32,7 @@ from d2t_jax.systems.felix.arranging import (
     order_example,
 )
 from d2t_jax.systems.felix.clauses import Passage
-from d2t_jax.systems.felix.columns import ByEpoch, Columns
+from d2t_jax.systems.felix.column_batches import ByEpoch, Columns
 from d2t_jax.systems.felix.lexicalizer import Lexicalizer
 from d2t_jax.systems.felix.tasks import ColumnTask, Wrong
 from d2t_jax.systems.run_folder import RunFolder

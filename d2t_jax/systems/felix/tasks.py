@@ -20,7 +20,7 @@ from d2t_jax.nn.dropout import NO_DROPOUT, Dropout
 from d2t_jax.nn.loss import WeightedSum, token_loss
 from d2t_jax.nn.positions import within_segments
 from d2t_jax.nn.weights import GraphDef, Weights
-from d2t_jax.systems.felix.columns import ByEpoch, ColumnBatches, Columns
+from d2t_jax.systems.felix.column_batches import ByEpoch, ColumnBatches, Columns
 from d2t_jax.training import hosts
 from d2t_jax.training.meter import Work
 
