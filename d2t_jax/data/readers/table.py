@@ -25,9 +25,8 @@ ERROR_VALUE = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC
 NUMBER = re.compile(r"[-+−]?[$€£¥]?\d[\d.,/-]*(?:[eE][-+]?\d+)?")
 _AMOUNT = re.compile(rf"{NUMBER.pattern}(?:[ :'\xa0\u202f]\d[\d.,:]*)*\s?[^\d\s]{{0,5}}")
 _YEAR = re.compile(r"(?:1\d|20)\d\d")
-_COMMENT = re.compile(
-    r"(?:#+ +(?!of\b|\d+$)\S|#[A-Za-z][a-z]+:? \w).*"
-)  # Not "# of pages" or "#1".
+# "# of pages" and "#1" begin no comment.
+_COMMENT = re.compile(r"(?:#+ +(?!of\b|\d+$)\S|#[A-Za-z][a-z]+:? \w).*")
 NAMING = re.compile(r"product|item|subject|sku|id|title|.*name")
 """The usual names of a column of subjects, as `plain` spells them."""
 _NO_SUBJECT = ("", "-", "unit", "units")

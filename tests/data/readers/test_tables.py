@@ -406,6 +406,11 @@ def test_a_column_is_the_text_or_a_fact(write, name, value, options, is_text, su
     assert (value in [fact.object for fact in record.facts]) != is_text
 
 
+@pytest.mark.parametrize("name", ["MR", "meaning_representation", "da"])
+def test_a_lone_column_of_slots_is_no_title(said, name):
+    assert said(f"{name} / inform(name[Mug], tone[red])")[0].startswith("Mug: ")
+
+
 def test_a_quote_in_tsv_needs_no_quoting(write):
     path = write("a.tsv", 'item\tnote\tsize\nMug\t"Big" one\t"27"""\nJug\t3" high\t"a\tb"\n')
     values = [[fact.object for fact in record.facts] for record in read(path)]
