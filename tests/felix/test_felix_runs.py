@@ -8,12 +8,19 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+from d2t_jax.data import splits
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 from d2t_jax.models.felix import DELETE, KEEP
 from d2t_jax.runs.loading import evaluate_run, export_named, load_system
 from d2t_jax.runs.training import train_run
 from d2t_jax.studies import speed
+from d2t_jax.studies.reports.page import render
+from d2t_jax.studies.stored_runs import find_runs
+from d2t_jax.studies.sweeps.outcomes import Dataset, read_outcome
+from d2t_jax.studies.sweeps.plan import Run
+from d2t_jax.sweep import Sweep
+from d2t_jax.systems.felix.analysis import Analysis
 from d2t_jax.systems.felix.stored import load_felix
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.training.meter import Meter
@@ -116,14 +123,24 @@ def test_it_trains_on_text_pairs_from_an_earlier_run(run, keys, tmp_path):
     assert load_system(str(tmp_path / "next")).generate([pair]) == list(pair.references)
 
 
-def test_the_published_form_trains_too(keys, tmp_path):
-    published = {"edit__pairs": "all", "edit__alignment": "nearest", "edit__tagger": "feed_forward"}
-    published |= {"edit__balance_tags": True, "edit__order_prior": 0, "edit__mend": False}
-    config = tiny.config(**keys | published | {"train__pack": False, "train__best_by": "loss"})
-    train_run(config, tmp_path, final_test=False)
-    for stage in ("tagger", "inserter"):
-        losses = tiny.losses(tmp_path / stage)
-        assert losses[-1] < losses[0] / 2
+def test_a_report_shows_the_stored_analysis_of_a_felix_run(run, tmp_path):
+    copy = shutil.copytree(run, tmp_path / "run")
+    tags, shares = ["DELETE", "KEEP"], {"outputs": {"and": 50.0}}
+    stored = Analysis("dev", {"own pairs": [1, 2]}, tags, [[3, 1], [0, 9]], 12.5, shares)
+    (copy / "analysis").mkdir()
+    (copy / "analysis/analysis.json").write_text(json.dumps(dataclasses.asdict(stored)))
+    page = render(find_runs([str(copy)], None), ["bleu"])
+    assert "12.5% of its texts on dev are unedited." in page
+    assert page.count('alt="Analysis of ') == 4
+    assert re.findall(r'alt="Loss (\w+)"', page) == ["inserter", "tagger"]
+
+
+def test_a_sweep_counts_the_taggers_steps_and_the_unedited_texts(run, keys):
+    config, sweep = tiny.config(**keys), Sweep(config="quickstart", grid={"train.epochs": (5,)})
+    test = splits.load_test(config.data)
+    dataset = Dataset(test, splits.default_protocol(config.data), 0, frozenset(), {"test": ""})
+    outcome = read_outcome(Run(config, run), dataset, sweep)
+    assert outcome.counts == {"steps": len(tiny.losses(run / "tagger")), "unedited": 0}
 
 
 def test_the_exported_networks_tag_and_insert(run, tmp_path):

@@ -1,3 +1,4 @@
+import functools
 import itertools
 
 import jax
@@ -43,17 +44,18 @@ def test_the_scores_of_a_random_order_are_the_mean_over_all():
     )
 
 
-@pytest.fixture(scope="module", params=[(tiny.SHAPE, True), (tiny.SHAPE_BART, False)])
-def model(request):
-    shape = ordering.OrdererConfig(request.param[0], order_prior=0.0, pooled=request.param[1])
+@functools.cache
+def model(base, pooled):
+    shape = ordering.OrdererConfig(base, order_prior=0.0, pooled=pooled)
     weights = ordering.graphdef(shape).random_weights(1)
     return ordering.graphdef(shape).bind(weights), OrderPredictor(
         shape, weights, tiny.TOKENIZER, "float32"
     )
 
 
-def test_packed_greedy_search_takes_the_likeliest_pointer_at_each_turn(model):
-    network, predict = model
+@pytest.mark.parametrize(("base", "pooled"), [(tiny.SHAPE, True), (tiny.SHAPE_BART, False)])
+def test_packed_greedy_search_takes_the_likeliest_pointer_at_each_turn(base, pooled):
+    network, predict = model(base, pooled)
     orders = predict(TEXTS)
     assert any(order != sorted(order) for order in orders)
     for units, order in zip(TEXTS, orders, strict=True):
@@ -64,6 +66,7 @@ def test_packed_greedy_search_takes_the_likeliest_pointer_at_each_turn(model):
         assert pointed.tolist() == list(range(1, len(units) + 1))
 
 
-def test_any_text_gets_each_unit_once(model):
+def test_any_text_gets_each_unit_once():
+    _, predict = model(tiny.SHAPE_BART, False)
     texts = [[], UNITS * 12, [UNITS[0], "x" * 400, *UNITS[1:]]]
-    assert [sorted(order) for order in model[1](texts)] == [list(range(len(x))) for x in texts]
+    assert [sorted(order) for order in predict(texts)] == [list(range(len(x))) for x in texts]

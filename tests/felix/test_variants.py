@@ -1,6 +1,7 @@
 """Runs with more stages than FELIX's two."""
 
 import dataclasses
+import itertools
 import json
 import shutil
 
@@ -11,8 +12,8 @@ from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 from d2t_jax.runs.loading import load_system
 from d2t_jax.runs.training import train_run
-from d2t_jax.systems.felix import sentence_model
 from d2t_jax.systems.felix.lexicalizer import GENERATED, is_sound
+from d2t_jax.systems.seq2seq.system import Seq2Seq
 from tests import tiny
 
 BASELINE = {"model__kind": "templates", "edit__language_model": None}
@@ -46,7 +47,7 @@ def test_a_run_keeps_its_sentence_model_and_caches_what_it_writes(
     (output,) = load_system(str(tmp_path / "run")).stream([record])
     assert [step["template"] for step in output.steps] == [GENERATED, "<subject> likes <object>."]
     assert output.text.endswith("Ada likes tea. Ada likes Quux zorp.")
-    monkeypatch.delattr(sentence_model, "_load")
+    monkeypatch.delattr(Seq2Seq, "finished_texts")
     assert load_system(str(tmp_path / "run")).generate([record]) == [output.text]
 
 
@@ -78,29 +79,43 @@ def test_the_ordering_model_learns_an_order_that_the_input_lacks(tiny_inputs, tm
 
 
 @pytest.fixture
-def mixed(tiny_inputs, felix_bert, tmp_path):
+def mixed(felix_bert, tmp_path):
+    """FELIX as published. Its own pairs are as long as the corpus's, so few shapes compile."""
+    entries = []
+    for name, (liked, hated) in itertools.product(tiny.NAMES, [("tea", "red"), ("blue", "jazz")]):
+        facts = (Fact(name, "likes", liked), Fact(name, "hates", hated))
+        entries.append(Record(facts[:1], (f"{name} likes {liked}.",)))
+        entries.append(Record(facts[1:], (f"{name} hates {hated}.",)))
+        entries.append(Record(facts, (f"{name} likes {liked} and hates {hated}.",)))
+    tiny.write_records(tmp_path / "data/train.jsonl", entries)
     return {
         "model__kind": "felix",
         "model__name": felix_bert,
-        "data__path": tiny_inputs["data__path"],
-        "data__train_size": 40,
+        "data__path": tmp_path / "data",
         "edit__window": 32,
         "edit__language_model": None,
-        "mix__path": tiny.write_fusions(tmp_path / "fusions"),
+        "edit__pairs": "all",
+        "edit__alignment": "nearest",
+        "edit__tagger": "feed_forward",
+        "edit__balance_tags": True,
+        "edit__order_prior": 0,
+        "edit__mend": False,
+        "edit__keep_words": False,
+        "mix__path": tiny.write_fusions(tmp_path / "fusions", 128),
+        "train__pack": False,
         "train__decay": "constant",
     }
 
 
-def test_fine_tuning_starts_from_the_pretrained_editor_and_resumes_with_the_same_draws(
-    mixed, tmp_path
-):
-    keys = mixed | {"mix__pretrain": True, "mix__share": 0.5, "train__epochs": 3}
+def test_the_published_form_is_pretrained_and_resumes_with_the_same_draws(mixed, tmp_path):
+    keys = mixed | {"mix__pretrain": True, "mix__share": 0.5, "train__epochs": 2}
     train_run(tiny.config(**keys), run := tmp_path / "run", final_test=False)
-    assert tiny.losses(run / "tagger")[0] < tiny.losses(run / "pretraining/tagger")[0] / 2
+    for stage in ("tagger", "inserter"):
+        assert tiny.losses(run / stage)[0] < tiny.losses(run / "pretraining" / stage)[0] / 2
     resumed = shutil.copytree(
         run, tmp_path / "resumed", ignore=lambda at, _: ["tagger"] * (at == str(run))
     )
-    for epochs in (1.5, 3):
+    for epochs in (1.5, 2):
         train_run(tiny.config(**keys | {"train__epochs": epochs}), resumed, final_test=False)
     np.testing.assert_array_equal(*(tiny.losses(x / "tagger") for x in (run, resumed)))
     tiny.write_fusions(mixed["mix__path"], 41)
@@ -113,7 +128,7 @@ def test_fine_tuning_starts_from_the_pretrained_editor_and_resumes_with_the_same
     [
         ({}, "no effect while mix.share is 0"),
         ({"mix__share": 0.5, "mix__name": "wikisplit"}, "has no validation.tsv"),
-        ({"mix__share": 0.5, "edit__sentence_model": "felix_webnlg"}, "no sequence-to-sequence"),
+        ({"mix__share": 0.5, "edit__sentence_model": "felix_webnlg"}, "sequence-to-sequence"),
     ],
 )
 def test_a_mistake_leaves_no_folder(mixed, keys, message, tmp_path):

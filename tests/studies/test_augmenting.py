@@ -35,8 +35,8 @@ def test_the_command_shows_and_saves_the_same_copies(tiny_flags, tmp_path):
     source = tiny.write_records(tmp_path / "in.jsonl", tiny.records(1))
     flags = [*tiny_flags, f"--input={source}", "--config.augment.strategy=erase"]
     flags += ["--config.augment.erase_rate=1"]
-    shown, _ = tiny.run("augment", *flags)
-    tiny.run("augment", *flags, f"--output={tmp_path / 'out.jsonl'}")
+    shown, _ = tiny.call("augment", *flags)
+    tiny.call("augment", *flags, f"--output={tmp_path / 'out.jsonl'}")
     (record,) = read_records(tmp_path / "out.jsonl")
     (name, verb, value), (_, erased, _) = map(str.split, record.references)
     assert record.references[1] == f"{name} {erased} {value}"

@@ -72,8 +72,8 @@ def test_an_ambiguous_sheet_is_refused(sheet, form, message):
 def test_the_command_samples_runs_and_never_overwrites_a_sheet(tiny_inputs, trained_run, tmp_path):
     train_run(tiny.config(**tiny_inputs, model__kind="copy"), copy := tmp_path / "copy")
     flags = [f"--model={trained_run},{copy}", f"--output={tmp_path}/sheet.csv", "--size=5"]
-    tiny.run("rate", *flags)
+    tiny.call("rate", *flags)
     fill(tmp_path / "sheet.csv")
-    assert "exists" in tiny.run("rate", *flags, status=2)[1]
-    counts = json.loads(tiny.run("rate", f"--tally={tmp_path}/sheet.csv", "--json")[0])
+    assert "exists" in tiny.call("rate", *flags, status=2)[1]
+    counts = json.loads(tiny.call("rate", f"--tally={tmp_path}/sheet.csv", "--json")[0])
     assert counts[str(copy)]["disfluent"] == {"faulty": 0, "rated": 5}

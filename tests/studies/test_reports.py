@@ -48,7 +48,7 @@ def browser():
 
 def test_the_page_has_the_runs_own_scores_and_curves(trained_run, runs, tmp_path):
     output = tmp_path / "report.html"
-    tiny.run("report", trained_run, *runs, f"--output={output}")
+    tiny.call("report", trained_run, *runs, f"--output={output}")
     page = output.read_text()
     bleu = json.loads((trained_run / "scores/test.json").read_text())["bleu"]
     assert f"<b>{bleu:.2f}</b>" in page
@@ -56,7 +56,7 @@ def test_the_page_has_the_runs_own_scores_and_curves(trained_run, runs, tmp_path
     assert 'alt="Loss "' in page
     assert "://" not in page
     output.write_text("mine")
-    assert "--overwrite" in tiny.run("report", trained_run, f"--output={output}", status=2)[1]
+    assert "--overwrite" in tiny.call("report", trained_run, f"--output={output}", status=2)[1]
 
 
 def test_a_sweep_is_shown_by_its_labels_and_against_its_training_sizes(tiny_inputs, tmp_path):
