@@ -82,7 +82,9 @@ class Checkpoints:
         """One checkpoint's weights, in host memory."""
         targets = {name: np.empty(x.shape, x.dtype) for name, x in shapes.items()}
         weights = self._read(step, "weights", targets)
-        self._verify(step, {"weights": [_hash(weights[name]) for name in sorted(weights)]})
+        with concurrent.futures.ThreadPoolExecutor(4) as threads:
+            hashes = dict(zip(weights, threads.map(_hash, weights.values()), strict=True))
+        self._verify(step, {"weights": _checksum(hashes)})
         return weights
 
     def resume(self, abstract: State) -> tuple[State, Progress] | None:
@@ -111,7 +113,7 @@ class Checkpoints:
         hosts.from_each(
             lambda: items.update({name: self._read(step, name, x) for name, x in targets.items()})
         )
-        self._verify(step, jax.device_get(_inspect(items))[0])
+        self._verify(step, _inspect(items)[0])
         optimizer = [items["optimizer"][path] for path in targets["optimizer"]]
         return State(
             {name: items["weights"][name] for name in abstract.trained},
@@ -136,11 +138,11 @@ class Checkpoints:
         except Exception as error:  # Orbax wraps a failed read in a bare Exception.
             raise UserError(self._unreadable(step, error)) from error
 
-    def _verify(self, step: int, hashes: dict[str, Any]) -> None:
+    def _verify(self, step: int, checksums: dict[str, int]) -> None:
         stored = self._progress(step).checksums  # Checkpoints of version 0.1 have none.
-        for item in stored.keys() & hashes.keys():
+        for item in stored.keys() & checksums.keys():
             cause = f"the checksum of its {item} is wrong, so its files are damaged"
-            require(stored[item] == _checksum(hashes[item]), self._unreadable(step, cause))
+            require(stored[item] == checksums[item], self._unreadable(step, cause))
 
     def _forget_lost_best(self, progress: Progress) -> None:
         if progress.best_step not in (None, *self.steps()):
@@ -185,10 +187,9 @@ class CheckpointWriter:
             return
         self.wait()
         items = _items(state)
-        hashes, finite = jax.device_get(_inspect(items))
+        progress.checksums, finite = _inspect(items)
         if not finite:
             raise FloatingPointError
-        progress.checksums = {item: _checksum(each) for item, each in hashes.items()}
         # The step's evaluation may choose a new best. The checkpoint before still names this one.
         self._best.step = progress.best_step
         args = ocp.args.Composite(
@@ -255,16 +256,20 @@ def _items(state: State) -> dict[str, Weights]:
     return {"weights": state.weights, "optimizer": optimizer}
 
 
-@jax.jit
-def _inspect(
-    items: dict[str, Weights],
-) -> tuple[dict[str, UInt32[Array, " arrays"]], Bool[Array, ""]]:
-    """The hash of each array, in the order of their names, and whether all weights are finite."""
-    hashes = {
-        item: jnp.stack([_hash(arrays[name]) for name in sorted(arrays)])
-        for item, arrays in items.items()
+def _inspect(items: dict[str, Weights]) -> tuple[dict[str, int], bool]:
+    """The checksum of each item, and whether all weights are finite."""
+    found = jax.device_get(jax.tree.map(_inspect_array, items))
+    checksums = {
+        item: _checksum({name: hashed for name, (hashed, _) in arrays.items()})
+        for item, arrays in found.items()
     }
-    return hashes, jnp.stack([jnp.isfinite(x).all() for x in items["weights"].values()]).all()
+    return checksums, all(finite for _, finite in found["weights"].values())
+
+
+# A model has few shapes. One program for all its arrays would take seconds longer to compile.
+@jax.jit
+def _inspect_array(array: Array) -> tuple[UInt32[Array, ""], Bool[Array, ""]]:
+    return _hash(array), jnp.isfinite(array).all()
 
 
 def _hash(array: Any) -> UInt32[Array, ""]:
@@ -283,5 +288,5 @@ def _hash(array: Any) -> UInt32[Array, ""]:
     return bits.sum(dtype=np.uint32)
 
 
-def _checksum(hashes: Any) -> int:
-    return zlib.crc32(np.asarray(hashes, "<u4").tobytes())
+def _checksum(hashes: dict[str, Any]) -> int:
+    return zlib.crc32(np.array([hashes[name] for name in sorted(hashes)], "<u4").tobytes())
