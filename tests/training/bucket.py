@@ -15,7 +15,6 @@ from pathlib import Path
 import fsspec
 import google.auth
 import pytest
-from etils import epath
 from etils.epath import backend
 from gcsfs.core import GCSFileSystem
 from orbax.checkpoint._src.path import gcs_utils
@@ -82,14 +81,19 @@ class _Bucket(GCSFileSystem):
         return {"bucket": bucket, "name": name, "size": size, "type": "file"}
 
 
+class _NoEvents:
+    """tensorboardX would upload through Google's own client. Here its events go nowhere."""
+
+    def open(self, path):
+        return self
+
+    directory_check = write = flush = close = lambda *_: None
+
+
 @contextlib.contextmanager
 def mounted(root):
     def on_disk(path):
-        return {"driver": "file", "path": f"{root}/{str(path).removeprefix('gs://')}/"}
-
-    class Events:
-        directory_check = staticmethod(lambda path: None)
-        open = staticmethod(lambda path: epath.Path(path).open("wb"))
+        return {"driver": "file", "path": f"{root}/{str(path).removeprefix('gs://')}"}
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(google.auth, "default", lambda *_, **__: pytest.fail("It asked for a login."))
@@ -99,7 +103,7 @@ def mounted(root):
             patch.setitem(sys.modules["fsspec.registry"]._registry, scheme, _Bucket)
         patch.setattr(gcs_utils, "get_kvstore_for_gcs", on_disk)
         patch.setattr(gcs_utils, "_get_bucket_info", lambda _: gcs_utils._BucketInfo())
-        patch.setitem(record_writer.REGISTERED_FACTORIES, "gs", Events)
+        patch.setitem(record_writer.REGISTERED_FACTORIES, "gs", _NoEvents())
         assert fsspec.get_filesystem_class("gcs") is _Bucket
         try:
             yield

@@ -185,6 +185,16 @@ def test_a_host_sees_what_another_changes_in_a_bucket(tmp_path):
         assert ((folder / "old").exists(), (folder / "new").exists()) == (True, False)
 
 
+def test_a_save_that_was_cut_off_in_a_bucket_is_made_again(finished, tmp_path, warnings):
+    run = shutil.copytree(finished, tmp_path / "bucket/run")
+    DAMAGES["cut-off copy"](run / "checkpoints/8")
+    with bucket.mounted(tmp_path):
+        toy.train("gs://bucket/run", toy.Regression(scores=SCORES[3:]), **KEYS)
+        assert toy.checkpoints("gs://bucket/run").steps() == [8, 6, 4]
+    assert "Cannot read" not in warnings.text
+    assert_same_weights(run, finished, 8)
+
+
 def test_a_bucket_folder_with_only_its_placeholder_is_empty(tmp_path):
     (tmp_path / "bucket/run").mkdir(parents=True)
     (tmp_path / "bucket/run" / bucket.PLACEHOLDER).touch()
