@@ -101,7 +101,7 @@ class Planner:
         self, sizes: Int[np.ndarray, "groups 2"], stages: Int[np.ndarray, " groups"]
     ) -> tuple[list[BatchShape], Int[np.ndarray, " groups"], Int[np.ndarray, " groups"]]:
         """The shape of each batch, and the batch and the row of each group."""
-        is_wide = (sizes > self.shapes[0][1:]).any(axis=1)
+        is_wide = (sizes[:, 0] > self.shapes[0].source) | (sizes[:, 1] > self.shapes[0].target)
         due, rows = np.zeros((2, len(sizes)), int)
         for kind, shape in enumerate(self.shapes):
             places = np.flatnonzero(is_wide == kind)
