@@ -60,7 +60,7 @@ class Tuning(NamedTuple):
 # An accelerator takes longer to compile a program than to decode a test set with it, so one
 # program serves all usual inputs. A CPU pays for every padded position and every idle slot.
 _ACCELERATOR = Tuning(slots=128, smallest_bucket=160, usual_length=160, short_queue=0)
-_CPU = Tuning(slots=32, smallest_bucket=32, usual_length=64, short_queue=12)
+_CPU = Tuning(slots=32, smallest_bucket=32, usual_length=64, short_queue=24)
 
 
 class Engine:

@@ -17,7 +17,7 @@ SETTINGS = DecodeSettings(beam_size=2, batch_size=5, length_margin=4)
 _RANDOM = np.random.default_rng(0)
 # The first is the only input for the second bucket.
 REQUESTS = [
-    Request(_RANDOM.integers(3, 99, n).tolist()) for n in (35, *_RANDOM.integers(1, 30, 23))
+    Request(_RANDOM.integers(3, 99, n).tolist()) for n in (35, *_RANDOM.integers(1, 30, 29))
 ]
 
 
@@ -50,7 +50,7 @@ def test_requests_may_come_at_any_time(engine, weights, expected, seed):
     with contextlib.closing(Scheduler(engine, weights)) as scheduler:
         assert scheduler.poll() == {}
         while len(found) < len(REQUESTS):
-            for request in itertools.islice(unsent, random.choice([0, 1, 2, 18])):
+            for request in itertools.islice(unsent, random.choice([0, 1, 2, 27])):
                 scheduler.submit(request)
             found |= scheduler.poll()
     assert [found[ticket][0].tokens for ticket in range(len(REQUESTS))] == expected
@@ -79,7 +79,7 @@ def test_a_flood_of_short_inputs_does_not_starve_a_long_one(engine, weights, mon
 
 @pytest.mark.parametrize(
     ("backend", "longest", "waiting", "programs"),
-    [("gpu", 160, [1, 50, 5000], 1), ("cpu", 64, [13, 50, 5000], 2), ("cpu", 64, [1, 12], 1)],
+    [("gpu", 160, [1, 50, 5000], 1), ("cpu", 64, [25, 50, 5000], 2), ("cpu", 64, [1, 24], 1)],
 )
 def test_usual_inputs_need_few_programs(backend, longest, waiting, programs, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: backend)
