@@ -1,12 +1,9 @@
 """How texts are searched for."""
 
 import dataclasses
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from d2t_jax.errors import require
-
-Length = TypeVar("Length", bound=Any)
-"""A number of tokens, or an array of them."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,6 +59,6 @@ class DecodeSettings:
         """The same, but for one text and without sampling."""
         return dataclasses.replace(self, n_best=1, temperature=0.0, top_k=0, top_p=1.0, **changes)
 
-    def length_limit(self, source_length: Length) -> Length:
-        """The most tokens of an output, its end token included."""
+    def length_limit(self, source_length: Any) -> Any:
+        """The most tokens of an output with its end token, for one length or an array of them."""
         return self.length_factor * source_length + self.length_margin

@@ -31,7 +31,8 @@ class EncoderDecoderConfig(ModelConfig):
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> "EncoderDecoderConfig":
-        return cls(**dict(fields, block=BlockConfig(**fields["block"])))
+        fields = {**fields, "block": BlockConfig(**fields["block"])}
+        return cls(**fields)
 
     def encoder_weights(self) -> set[str]:
         """The encoder's own weights, and the embedding that it reads."""

@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import numpy as np
 import pytest
@@ -9,20 +11,21 @@ from d2t_jax.models.t5 import T5Config
 from d2t_jax.nn.block import BlockConfig
 from tests import tiny
 
-SHAPES = pytest.mark.parametrize(
-    "shape", [tiny.SHAPE, tiny.SHAPE_V11, tiny.SHAPE_BART], ids=["v1.0", "v1.1", "bart"]
+CONFIGS = pytest.mark.parametrize(
+    "config", [tiny.SHAPE, tiny.SHAPE_V11, tiny.SHAPE_BART], ids=["v1.0", "v1.1", "bart"]
 )
 
 
-def epoch_sums(shape=tiny.SHAPE, **keys):
-    task = tiny.task(tiny.config(**keys), tiny.records(20), shape=shape)
-    weights = shape.graphdef().random_weights(0)
+@functools.cache
+def epoch_sums(config=tiny.SHAPE, **keys):
+    task = tiny.task(tiny.config(**keys), tiny.records(20), shape=config)
+    weights = config.graphdef().random_weights(0)
     loss = jax.jit(jax.value_and_grad(lambda w, batch: task.loss(w, batch, None).total))
     return jax.tree.map(lambda *x: sum(x), *(loss(weights, x) for x in task.batches(0, Share())))
 
 
 @pytest.mark.parametrize(
-    ("shape", "keys"),
+    ("config", "keys"),
     [
         (tiny.SHAPE, {}),
         (tiny.SHAPE_V11, {"train__remat": True}),
@@ -31,22 +34,22 @@ def epoch_sums(shape=tiny.SHAPE, **keys):
     ],
     ids=["plain", "remat", "fused", "positions"],
 )
-def test_packed_rows_with_shared_inputs_equal_padded_ones(shape, keys):
-    packed, padded = epoch_sums(shape, **keys), epoch_sums(shape, train__pack=False)
+def test_packed_rows_with_shared_inputs_equal_padded_ones(config, keys):
+    packed, padded = epoch_sums(config, **keys), epoch_sums(config, train__pack=False)
     jax.tree.map(
         lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-3), packed, padded
     )
 
 
 def test_bfloat16_is_close_to_float32():
-    (rounded, _), (exact, _) = epoch_sums(train__precision="bfloat16"), epoch_sums()
+    (rounded, _), (exact, _) = epoch_sums(train__precision="bfloat16"), epoch_sums(tiny.SHAPE)
     assert rounded != exact
     np.testing.assert_allclose(rounded, exact, rtol=5e-3)
 
 
-@SHAPES
-def test_cached_beams_have_the_scores_of_a_full_pass(shape):
-    model = shape.graphdef().bind(shape.graphdef().random_weights(0))
+@CONFIGS
+def test_cached_beams_have_the_scores_of_a_full_pass(config):
+    model = config.graphdef().bind(config.graphdef().random_weights(0))
     source = np.array([[5, 9, 7, 1, 0, 0]])
     settings = DecodeSettings(beam_size=3, length_penalty=0, length_factor=0, length_margin=20)
     found = jax.jit(decode_batch, static_argnums=2)(model, source, settings)
@@ -60,5 +63,5 @@ def test_cached_beams_have_the_scores_of_a_full_pass(shape):
 
 
 def test_t5_base_has_its_published_size():
-    shape = T5Config(32128, BlockConfig(768, 12, 64, 3072), 12, 12)
-    assert sum(x.size for x in shape.graphdef().shapes.values()) == 222_903_552
+    config = T5Config(32128, BlockConfig(768, 12, 64, 3072), 12, 12)
+    assert sum(x.size for x in config.graphdef().shapes.values()) == 222_903_552

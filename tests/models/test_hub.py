@@ -22,9 +22,9 @@ def load(folder):
     return start.model_config, start.weights()
 
 
-@pytest.mark.parametrize("shape", [tiny.SHAPE, tiny.SHAPE_V11])
-def test_sharded_bfloat16_weights_load(tmp_path, shape):
-    whole = tiny.write_model(tmp_path, shape) / "model.safetensors"
+@pytest.mark.parametrize("config", [tiny.SHAPE, tiny.SHAPE_V11])
+def test_sharded_bfloat16_weights_load(tmp_path, config):
+    whole = tiny.write_model(tmp_path, config) / "model.safetensors"
     tensors = safetensors.numpy.load_file(whole)
     whole.unlink()
     index = {key: f"model-{number % 2}.safetensors" for number, key in enumerate(tensors)}
@@ -34,18 +34,18 @@ def test_sharded_bfloat16_weights_load(tmp_path, shape):
         }
         safetensors.numpy.save_file(shard, tmp_path / name)
     (tmp_path / "model.safetensors.index.json").write_text(json.dumps({"weight_map": index}))
-    loaded_shape, weights = load(tmp_path)
-    assert loaded_shape == shape
-    for name, expected in shape.graphdef().random_weights(0).items():
+    loaded, weights = load(tmp_path)
+    assert loaded == config
+    for name, expected in config.graphdef().random_weights(0).items():
         np.testing.assert_array_equal(weights[name], expected.astype("bfloat16").astype("float32"))
 
 
 def test_tables_grow_to_hold_the_byte_tokens(tmp_path):
     small = dataclasses.replace(tiny.SHAPE_V11, vocabulary=len(tiny.PIECES))
-    shape, weights = load(tiny.write_model(tmp_path, small))
-    assert shape == tiny.SHAPE_V11
+    config, weights = load(tiny.write_model(tmp_path, small))
+    assert config == tiny.SHAPE_V11
     for name in ("embedding", "untied_head"):
-        assert len(np.unique(weights[name], axis=0)) == shape.vocabulary
+        assert len(np.unique(weights[name], axis=0)) == config.vocabulary
         np.testing.assert_array_equal(
             weights[name][: small.vocabulary], small.graphdef().random_weights(0)[name]
         )

@@ -1,6 +1,7 @@
 """An export works in CTranslate2 after its stock converter."""
 
 import pytest
+from tokenizers.pre_tokenizers import ByteLevel
 
 from d2t_jax.data.records import Record
 from d2t_jax.systems.seq2seq.exports import export
@@ -9,24 +10,40 @@ from d2t_jax.systems.seq2seq.system import Seq2Seq, load_model
 pytestmark = pytest.mark.parity
 
 
-@pytest.mark.parametrize(
-    ("name", "source"),
-    [
-        ("google-t5/t5-small", "translate English to German: The old mill is in London."),
-        ("facebook/bart-base", "Nora Quill was born in Łódź, and lives in London."),
-    ],
-)
-def test_it_gives_our_text(name, source, tmp_path):
+SOURCE = "translate English to German: The old mill is in London."
+
+
+def random_bart(folder):
+    """Has transformers' own numbering, in which padding is 1 and the end is 2."""
+    import torch
+    import transformers
+
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", *sorted(ByteLevel.alphabet()), "<mask>"]
+    vocabulary = {piece: index for index, piece in enumerate(pieces)}
+    transformers.BartTokenizer(vocabulary, []).save_pretrained(folder)
+    sizes = {"layers": 1, "attention_heads": 2, "ffn_dim": 32}
+    sizes = {f"{side}_{key}": x for side in ("encoder", "decoder") for key, x in sizes.items()}
+    torch.manual_seed(0)
+    config = transformers.BartConfig(vocab_size=len(pieces), d_model=16, init_std=0.5, **sizes)
+    transformers.BartForConditionalGeneration(config).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.mark.parametrize("family", ["t5", "bart"])
+def test_it_gives_our_text(family, tmp_path):
     import ctranslate2
     import transformers
 
-    model = load_model(name, {"decode.precision": "float32", "decode.beam_size": 1})
+    name = "google-t5/t5-small" if family == "t5" else random_bart(tmp_path / "bart")
+    search = {"precision": "float32", "beam_size": 1, "length_factor": 0, "length_margin": 20}
+    model = load_model(name, {f"decode.{key}": value for key, value in search.items()})
     export(model, "hf", folder := tmp_path / "export")
     converter = ctranslate2.converters.TransformersConverter(str(folder))
     translator = ctranslate2.Translator(converter.convert(str(tmp_path / "converted")))
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    pieces = tokenizer.convert_ids_to_tokens(tokenizer.encode(source))
-    [found] = translator.translate_batch([pieces], beam_size=1)
+    pieces = tokenizer.convert_ids_to_tokens(tokenizer.encode(SOURCE))
+    [found] = translator.translate_batch([pieces], beam_size=1, max_decoding_length=20)
     tokens = tokenizer.convert_tokens_to_ids(found.hypotheses[0])
     text = tokenizer.decode(tokens, skip_special_tokens=True)
-    assert [text] == Seq2Seq(model).generate([Record((), source=source)])
+    assert len(set(text)) > 1
+    assert [" ".join(text.splitlines())] == Seq2Seq(model).generate([Record((), source=SOURCE)])

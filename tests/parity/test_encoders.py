@@ -46,9 +46,9 @@ def test_masked_lm_logits_agree_in_a_packed_row(name):
 def test_gpt2_logits_agree_in_a_packed_row():
     tokens, expected = theirs("AutoModelForCausalLM", "openai-community/gpt2")
     files = hub.locate("openai-community/gpt2")
-    shape = gpt2.read_config(files.json("config.json"))
-    assert [read_tokenizer(files, shape.vocabulary).encode(text).ids for text in TEXTS] == tokens
-    model = gpt2.graphdef(shape).bind(gpt2.read_weights(shape, hub.Tensors(files)))
+    config = gpt2.read_config(files.json("config.json"))
+    assert [read_tokenizer(files, config.vocabulary).encode(text).ids for text in TEXTS] == tokens
+    model = gpt2.graphdef(config).bind(gpt2.read_weights(config, hub.Tensors(files)))
     found = jax.jit(lambda model: model.logits(model(*packed(tokens))))(model)
     assert_equal_but_for_rounding(found[0], *expected)
 

@@ -43,8 +43,8 @@ def theirs(name):
 def ours(name):
     files = hub.locate(name)
     tensors = hub.Tensors(files)
-    shape = t5.read_config(files.json("config.json"), tensors)
-    return shape.graphdef(), jax.device_put(t5.read_weights(shape, tensors))
+    config = t5.read_config(files.json("config.json"), tensors)
+    return config.graphdef(), jax.device_put(t5.read_weights(config, tensors))
 
 
 def test_plain_text_gets_the_same_tokens(name, theirs):
