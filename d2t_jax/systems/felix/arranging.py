@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 import jax
 import numpy as np
 
-from d2t_jax.inputs.tokenizer import EOS, Tokenizer
+from d2t_jax.inputs.tokenizer import Tokenizer
 from d2t_jax.models import ordering
 from d2t_jax.models.packed import Packed
 from d2t_jax.nn.compute import Compute
@@ -126,10 +126,12 @@ class OrderPredictor(Packed):
             if len(some) > 1
         ]
         tokens = [np.concatenate(some) for _, _, some in stretches]
-        counts = [np.full(len(x), np.count_nonzero(x == EOS)) for x in tokens]
+        counts = [np.full(len(x), np.count_nonzero(x == self._tokenizer.eos_id)) for x in tokens]
         turns = self.map(functools.partial(_turns, self._model), tokens, counts)
         for (order, start, some), read, found in zip(stretches, tokens, turns, strict=True):
-            order[start : start + len(some)] = (start + np.argsort(found[read == EOS])).tolist()
+            order[start : start + len(some)] = (
+                start + np.argsort(found[read == self._tokenizer.eos_id])
+            ).tolist()
         return orders
 
 

@@ -14,10 +14,11 @@ from d2t_jax.config import Config, ModelSettings, TrainSettings
 from d2t_jax.data.corpora.fusion import fusion_steps
 from d2t_jax.data.records import Record
 from d2t_jax.data.splits import spread
-from d2t_jax.errors import blaming, require
-from d2t_jax.inputs.tokenizer import EOS, Tokenizer
+from d2t_jax.errors import UserError, blaming, require
+from d2t_jax.inputs.tokenizer import Tokenizer
 from d2t_jax.metrics.edits import order_scores, random_order_scores
 from d2t_jax.models import ordering, registry
+from d2t_jax.models.encoder_decoder import EncoderDecoderConfig
 from d2t_jax.models.ordering import OrdererConfig
 from d2t_jax.nn.compute import Compute, product_dtype
 from d2t_jax.nn.dropout import Dropout
@@ -69,13 +70,15 @@ def initial_orderer(config: Config, revision: str | None = None) -> OrdererCheck
         start = from_hub(
             Config(model=ModelSettings(settings.model, revision, config.model.pretrained))
         )
+    if not isinstance(whole := start.model_config, EncoderDecoderConfig):
+        raise UserError("order.model must have an encoder and a decoder. Choose a BART or a T5.")
     require(
-        (start.model_config.max_tokens or MOST_TOKENS) >= MOST_TOKENS,
+        (whole.max_tokens or MOST_TOKENS) >= MOST_TOKENS,
         f"order.model must read {MOST_TOKENS} tokens. Choose another.",
     )
-    encoder, decoder = start.model_config.encoder_layers, start.model_config.decoder_layers
+    encoder, decoder = whole.encoder_layers, whole.decoder_layers
     base = dataclasses.replace(
-        start.model_config,
+        whole,
         encoder_layers=min(encoder, settings.layers or encoder),
         decoder_layers=min(decoder, settings.layers or decoder),
     )
@@ -96,6 +99,7 @@ def stored_orderer(run: RunFolder) -> OrdererCheckpoint:
     def parse(text: str) -> tuple[OrdererConfig, bool]:
         stored = json.loads(text)
         base = registry.config_from_json(stored["family"], stored["base"])
+        assert isinstance(base, EncoderDecoderConfig)
         shape = OrdererConfig(base, stored["order_prior"], stored["pooled"])
         return shape, stored.get("trains_embedding", False)
 
@@ -127,9 +131,12 @@ class OrderTask(ColumnTask[OrdererConfig]):
         self, weights: Weights, batch: Columns, dropout: Dropout
     ) -> tuple[WeightedSum, Wrong]:
         tokens, segments, turns = batch["tokens"], batch["segments"], batch["turns"]
-        logits, asked = self._graphdef.bind(weights)(tokens, segments, turns, dropout)
+        model = self._graphdef.bind(weights)
+        logits, asked = model(tokens, segments, turns, dropout)
         alike = segments[:, :, None] == segments[:, None, :]
-        is_next = alike & (tokens == EOS)[:, None, :] & (turns[:, None, :] == asked[:, :, None])
+        is_next = (
+            alike & (tokens == model.eos)[:, None, :] & (turns[:, None, :] == asked[:, :, None])
+        )
         wanted, asks = is_next.argmax(-1), asked > 0
         losses = optax.softmax_cross_entropy_with_integer_labels(logits, wanted)
         loss = WeightedSum(jnp.sum(losses, where=asks), jnp.sum(asks, dtype=jnp.float32))
