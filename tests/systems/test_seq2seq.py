@@ -5,7 +5,7 @@ import pytest
 
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
-from d2t_jax.systems import windows
+from d2t_jax.systems import base
 from d2t_jax.systems.seq2seq.system import Seq2Seq, load_model
 from tests import tiny
 
@@ -44,7 +44,7 @@ def test_bfloat16_gives_nearly_the_same_scores(system, trained_run):
 
 def test_it_reads_no_further_than_a_window(system, monkeypatch):
     expected = system.generate(RECORDS)
-    monkeypatch.setattr(windows, "_SIZE", 5)
+    monkeypatch.setattr(base, "_SIZE", 5)
     endless = system.stream(itertools.cycle(RECORDS))
     assert [output.text for output in itertools.islice(endless, 12)] == expected
 
