@@ -54,7 +54,7 @@ class Edited(NamedTuple):
 class _MaskedEdit(NamedTuple):
     """An edit that has masks for its insertions."""
 
-    index: int
+    position: int
     """The place of its input in the batch."""
     request: EditInput
     source: Pieces
@@ -123,7 +123,7 @@ class Editor(Packed):
             filled[i] = edited if edited and masked[i].request.allows(edited.text) else filled[i]
         found: list[list[Edited]] = [[] for _ in requests]
         for each, edited in zip(masked, filled, strict=True):
-            found[each.index].extend([edited] if edited else [])
+            found[each.position].extend([edited] if edited else [])
         return found
 
     def free_tags(self, texts: Sequence[Sequence[int]]) -> list[Int[np.ndarray, " length"]]:
