@@ -60,11 +60,11 @@ def start(platform: str | None = None, cluster: Cluster | None = None, workdir: 
     # On a TPU pod this index follows the chips' topology, and need not be the worker's number.
     if several and jax.process_index():
         logging.getLogger("d2t_jax").setLevel(logging.WARNING)
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+    if (cache := os.environ.get("JAX_COMPILATION_CACHE_DIR")) is None:
         # Only one process writes the cache, so the others find it only on shared storage.
         cache = _shared_cache(workdir) if several and workdir else str(cache_folder("compiled"))
         jax.config.update("jax_compilation_cache_dir", cache)
-    if is_remote(jax.config.jax_compilation_cache_dir or ""):
+    if is_remote(cache):
         # JAX would give XLA's autotuner the bucket's address as the path of a local folder.
         jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
 

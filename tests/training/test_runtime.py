@@ -86,6 +86,7 @@ def test_several_hosts_share_their_compilation_cache(settings, monkeypatch, host
     monkeypatch.setattr(jax, "process_count", lambda: hosts)
     runtime.start("cpu", runtime.Cluster(), workdir)
     assert settings["jax_compilation_cache_dir"] == cache
+    assert ("jax_persistent_cache_enable_xla_caches" in settings) == cache.startswith("gs://")
 
 
 @pytest.mark.parametrize(("worker", "index", "speaks"), [(0, 1, False), (1, 0, True)])
