@@ -89,43 +89,51 @@ def locate(name: str, revision: str | None = None, weights: bool = True) -> Mode
 
 
 def _download(name: str, revision: str | None, patterns: list[str]) -> ModelFiles:
+    """Takes the cache's copy if the hub does not answer, or refuses."""
     import httpx2
-    import huggingface_hub
-    from huggingface_hub import errors, utils
+    from huggingface_hub import errors, snapshot_download
+
+    try:
+        snapshot = _fetch(name, revision, patterns)
+    except errors.HFValidationError as error:
+        raise _unknown_model(name, revision) from error
+    except (httpx2.HTTPError, errors.OfflineModeIsEnabled, errors.LocalEntryNotFoundError) as error:
+        try:
+            cached = snapshot_download(
+                name, revision=revision, allow_patterns=patterns, local_files_only=True
+            )
+        except errors.LocalEntryNotFoundError:
+            if isinstance(error, errors.HfHubHTTPError) and error.response.is_client_error:
+                raise _unknown_model(name, revision) from error
+            raise UserError(
+                f"Cannot get {name!r} from the Hugging Face hub, and it is not in the cache. Check "
+                "the name, the network and any proxy, run `prepare` on a machine that has a "
+                "network, or give a local folder."
+            ) from error
+        snapshot = Path(cached)
+    return ModelFiles(snapshot, snapshot.name)
+
+
+def _fetch(name: str, revision: str | None, patterns: list[str]) -> Path:
+    """Downloads file by file, as transformers does. Not every mirror serves a repository's tree."""
+    from huggingface_hub import HfApi, constants, hf_hub_download, utils
 
     if not sys.stderr.isatty():
         utils.disable_progress_bars()
-    if _set_timeout not in (hooks := huggingface_hub.get_session().event_hooks["request"]):
-        hooks.append(_set_timeout)
-    snapshot_of = functools.partial(
-        huggingface_hub.snapshot_download, name, revision=revision, allow_patterns=patterns
+    info = HfApi().model_info(name, revision=revision, timeout=constants.HF_HUB_ETAG_TIMEOUT)
+    snapshot = Path(hf_hub_download(name, "config.json", revision=revision)).parent
+    files = [file.rfilename for file in info.siblings or ()]
+    for file in utils.filter_repo_objects(files, allow_patterns=patterns):
+        hf_hub_download(name, file, revision=snapshot.name)
+    return snapshot
+
+
+def _unknown_model(name: str, revision: str | None) -> UserError:
+    return UserError(
+        f"{name!r} is neither a folder nor a model that the hub gives us"
+        f"{f' at revision {revision!r}' if revision else ''}. Check the name, which looks like "
+        "google-t5/t5-small, and for a private model set HF_TOKEN."
     )
-    try:
-        try:
-            snapshot = snapshot_of()
-        except httpx2.TransportError:  # The library does not try its cache after a proxy's refusal.
-            snapshot = snapshot_of(local_files_only=True)
-    except errors.LocalEntryNotFoundError as error:
-        raise UserError(
-            f"Cannot get {name!r} from the Hugging Face hub, and it is not in the cache. Check the "
-            "name, the network and any proxy, run `prepare` on a machine that has a network, or "
-            "give a local folder."
-        ) from error
-    except (errors.HfHubHTTPError, errors.HFValidationError) as error:
-        raise UserError(
-            f"{name!r} is neither a folder nor a model that the hub gives us"
-            f"{f' at revision {revision!r}' if revision else ''}. Check the name, which looks like "
-            "google-t5/t5-small, and for a private model set HF_TOKEN."
-        ) from error
-    return ModelFiles(Path(snapshot), Path(snapshot).name)
-
-
-def _set_timeout(request: Any) -> None:
-    """The library sets no timeout when it asks for a model's commit and its list of files."""
-    from huggingface_hub.constants import HF_HUB_ETAG_TIMEOUT
-
-    limits = request.extensions["timeout"]
-    request.extensions["timeout"] = {phase: x or HF_HUB_ETAG_TIMEOUT for phase, x in limits.items()}
 
 
 def _patterns(whole: str) -> list[str]:
