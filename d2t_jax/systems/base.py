@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from tqdm import tqdm
 
@@ -11,6 +11,7 @@ from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError
 from d2t_jax.matching import Demands
 
+_WINDOW = 2048
 GUARDS = ("off", "rerank", "strict")
 METHODS = ("model", "constrained", "split", "template")
 
@@ -113,7 +114,11 @@ class System(Protocol):
         return iter(outputs)
 
     def stream(self, records: Iterable[Record]) -> Iterator[Output]:
-        """Outputs in the records' order. A bad record raises once those before it are out."""
+        """Yields outputs in the records' order. A bad record raises once those before it are out.
+
+        From an iterator, the first record goes alone, so that its text comes at once.
+        """
+        first_size = _WINDOW if isinstance(records, Sequence) else 1
 
         def checked() -> Iterator[Record]:
             for record in records:
@@ -122,7 +127,7 @@ class System(Protocol):
 
         def outputs() -> Iterator[Output]:
             done = 0
-            for window in windows(checked()):
+            for window in _windows(checked(), first_size):
                 yield from self.write(window, range(done, done + len(window)))
                 done += len(window)
 
@@ -132,20 +137,14 @@ class System(Protocol):
         return [output.text for output in self.stream(records)]
 
 
-_SIZE = 2048
-
-Item = TypeVar("Item")
-
-
-def windows(items: Iterable[Item]) -> Iterator[list[Item]]:
-    """The first goes alone, so that its result comes at once. A bad one raises in its turn."""
-    remaining = iter(items)
-    for size in itertools.chain([1], itertools.repeat(_SIZE)):
-        window: list[Item] = []
+def _windows(records: Iterator[Record], first_size: int) -> Iterator[list[Record]]:
+    """Reads some records at a time, so that memory does not grow with the input."""
+    for size in itertools.chain([first_size], itertools.repeat(_WINDOW)):
+        window: list[Record] = []
         error = None
         try:
-            for item in itertools.islice(remaining, size):
-                window.append(item)
+            for record in itertools.islice(records, size):
+                window.append(record)
         except UserError as raised:
             error = raised
         if window:

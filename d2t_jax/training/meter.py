@@ -51,7 +51,7 @@ class Stage(NamedTuple):
     """Empty if the system has one network only."""
     task: Task
     initial_weights: Callable[[], Weights]
-    count: Callable[[Any], Work]
+    work: Callable[[Any], Work]
 
 
 class Decoded(NamedTuple):
@@ -105,7 +105,7 @@ class Meter:
                 previous = report
                 state, report = devices.step(state, devices.rows(batch), clock(step))
                 jax.block_until_ready(previous)
-                work.append(stage.count(batch))
+                work.append(stage.work(batch))
             jax.block_until_ready(report)
         return Work(*map(sum, zip(*work, strict=True))), waited
 
@@ -117,7 +117,7 @@ class Meter:
             for epoch in itertools.count():
                 batches = stage.task.batches(epoch, Share())
                 require(len(batches) > 0, "The training data has no texts, so it gives no batch.")
-                works = map(stage.count, prefetch(batches))
+                works = map(stage.work, prefetch(batches))
                 total = Work(*map(sum, zip(total, *works, strict=True)))
                 if time.perf_counter() - started > _INPUT_SECONDS:
                     break

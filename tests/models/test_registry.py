@@ -50,7 +50,7 @@ def test_it_learns_its_texts_and_ends_them(toy):
 
 
 def test_token_0_is_a_word_in_a_padded_batch_and_in_a_constraint(toy):
-    tokenizer, bind = toy.codec.tokenizer, toy.shape.graphdef().bind
+    tokenizer, bind = toy.codec.tokenizer, toy.model_config.graphdef().bind
     ada, bo = (tokenizer.encode(toy.codec.example(RECORDS[x]).source) for x in (0, 2))
     text, end = tokenizer.encode("Ada likes tea"), tokenizer.eos_id
     assert ada[0] == text[0] == 0

@@ -39,7 +39,7 @@ def test_tokens_and_logits_agree(ours):
         inputs = np.pad(tokens, ((0, 0), (1, 0)))[:, :-1]
         return bart.logits(bart.decode(inputs, mask, bart.encode(tokens, mask), mask, mask))
 
-    found = np.asarray(logits(ours.shape.graphdef().bind(ours.weights)))[mask > 0]
+    found = np.asarray(logits(ours.model_config.graphdef().bind(ours.weights)))[mask > 0]
     np.testing.assert_allclose(
         found[:, : len(OUR_ORDER)], expected[mask > 0][:, OUR_ORDER], atol=1e-4, rtol=1e-5
     )
@@ -61,6 +61,6 @@ def test_an_export_gives_our_text_in_transformers_and_loads_back(ours, tmp_path)
         expected.append(tokenizer.decode(found, skip_special_tokens=True))
     assert Seq2Seq(ours).generate(Record((), source=text) for text in TEXTS) == expected
     again = load_model(str(tmp_path))
-    assert again.shape == ours.shape
+    assert again.model_config == ours.model_config
     assert again.codec.tokenizer.vocabulary == ours.codec.tokenizer.vocabulary
     jax.tree.map(np.testing.assert_array_equal, again.weights, ours.weights)

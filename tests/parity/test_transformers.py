@@ -125,6 +125,6 @@ def test_a_model_saved_by_transformers_loads_alike(name, theirs, ours, tmp_path)
     theirs[0].save_pretrained(tmp_path, max_shard_size="100MB")
     theirs[1].save_pretrained(tmp_path)
     saved, original = (load_model(str(each)) for each in (tmp_path, name))
-    assert saved.shape == original.shape
+    assert saved.model_config == original.model_config
     assert saved.codec.tokenizer.vocabulary == original.codec.tokenizer.vocabulary
     jax.tree.map(np.testing.assert_array_equal, saved.weights, original.weights)

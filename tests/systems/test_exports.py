@@ -38,7 +38,7 @@ def test_a_tokenizer_class_gives_our_ids_or_fails(model, exported):
 
     theirs, text = transformers.AutoTokenizer.from_pretrained(exported), "Ada  {東京} <spare_383>"
     assert theirs.encode(text) == model.codec.tokenizer.encode(text)
-    assert sorted(theirs.get_vocab().values()) == list(range(model.shape.vocabulary))
+    assert sorted(theirs.get_vocab().values()) == list(range(model.model_config.vocabulary))
     with pytest.raises(TypeError):
         transformers.T5Tokenizer.from_pretrained(exported)
 

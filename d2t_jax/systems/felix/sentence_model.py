@@ -33,8 +33,8 @@ def store_sentence_model(model: Model, run: RunFolder) -> None:
     (folder.path / _WEIGHTS).write_bytes(weights)
     search = model.decode.searching()
     stored = {
-        "family": model.shape.family,
-        "shape": dataclasses.asdict(model.shape),
+        "family": model.model_config.family,
+        "shape": dataclasses.asdict(model.model_config),
         "text": dataclasses.asdict(model.codec.settings),
         "decode": dataclasses.asdict(search),
         "digest": hashlib.sha256(weights + repr(model.codec.files()).encode()).hexdigest(),

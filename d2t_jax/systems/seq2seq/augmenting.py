@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import logging
+import re
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -137,7 +138,9 @@ def _shared(look_up: LookUp, answer: Answer, cpu_chunk: int) -> Rewriter:
 
 def _content(model: Model) -> str:
     """A run's weights change as it trains on, and a folder's name says nothing of them."""
-    digest = hashlib.sha256(repr((model.shape, model.codec.files())).encode())
+    # Caches are stored under the names that these classes had in version 0.1.0.
+    sizes = re.sub(r"\b(T5|Transformer|Block)Config\(", r"\1Shape(", repr(model.model_config))
+    digest = hashlib.sha256(f"({sizes}, {model.codec.files()!r})".encode())
     for name in sorted(model.weights):
         digest.update(np.ascontiguousarray(hosts.whole(model.weights[name])).view(np.uint8).data)
     return digest.hexdigest()

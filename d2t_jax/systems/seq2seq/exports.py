@@ -46,8 +46,8 @@ def export(model: Model, kind: str, folder: Path) -> None:
 
 
 def _write_hf(model: Model, folder: Path) -> None:
-    stored, tensors, generation = model.shape.to_hub(model.weights)
-    pad, eos = model.shape.special_ids
+    stored, tensors, generation = model.model_config.to_hub(model.weights)
+    pad, eos = model.model_config.special_ids
     hub.save_tensors(folder / "model.safetensors", tensors)
     text, decode = model.codec.settings, model.decode
     files = {
@@ -76,7 +76,7 @@ def _write_hf(model: Model, folder: Path) -> None:
 
 
 def _tokenizer_config(model: Model) -> dict[str, Any]:
-    tokenizer, (pad, eos) = model.codec.tokenizer, model.shape.special_ids
+    tokenizer, (pad, eos) = model.codec.tokenizer, model.model_config.special_ids
     pieces = {index: piece for piece, index in tokenizer.vocabulary.items()}
     usual = {"unk_token": "<unk>", "bos_token": "<s>"}
     return {
@@ -89,7 +89,7 @@ def _tokenizer_config(model: Model) -> dict[str, Any]:
         **{role: piece for role, piece in usual.items() if piece in tokenizer.vocabulary},
         # CTranslate2 knows tokens by name, so each spare row of the embedding needs its own.
         "additional_special_tokens": [
-            f"<spare_{row}>" for row in range(tokenizer.size, model.shape.vocabulary)
+            f"<spare_{row}>" for row in range(tokenizer.size, model.model_config.vocabulary)
         ],
         "split_special_tokens": True,
         "clean_up_tokenization_spaces": False,
@@ -100,7 +100,7 @@ def _tokenizer_config(model: Model) -> dict[str, Any]:
 
 def _write_stablehlo(model: Model, folder: Path) -> None:
     """One program for each input length, with any batch size. Weights are its first argument."""
-    graphdef = model.shape.graphdef()
+    graphdef = model.model_config.graphdef()
 
     @jax.jit
     def decode(weights: Weights, tokens: Int[Array, "batch source"]) -> Int[Array, "batch target"]:
@@ -119,7 +119,7 @@ def _write_stablehlo(model: Model, folder: Path) -> None:
     settings = {
         "format_version": EXPORT_VERSION,
         "lengths": lengths,
-        "special_ids": model.shape.special_ids._asdict(),
+        "special_ids": model.model_config.special_ids._asdict(),
         "text": dataclasses.asdict(model.codec.settings),
     }
     (folder / "stablehlo.json").write_text(json.dumps(settings, indent=2) + "\n")
@@ -131,11 +131,13 @@ def _model_card(model: Model, kind: str) -> str:
     template = Path(__file__).with_name("model_card.md.jinja").read_text(encoding="utf-8")
     return jinja2.Template(template, trim_blocks=True, keep_trailing_newline=True).render(
         kind=kind,
-        family=model.shape.family,
-        base=None if Path(model.base).exists() or model.base == model.shape.family else model.base,
+        family=model.model_config.family,
+        base=None
+        if Path(model.base).exists() or model.base == model.model_config.family
+        else model.base,
         facts=[list(fact) for fact in _EXAMPLE],
         source=text.prefix + linearization.linearize(_EXAMPLE, text.linearization),
         text=text,
-        ids=model.shape.special_ids,
+        ids=model.model_config.special_ids,
         decode=model.decode,
     )

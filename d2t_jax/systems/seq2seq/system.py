@@ -36,7 +36,7 @@ _LEAST_CONSTRAINED_BEAMS = 4
 class Model:
     """All that generation and export need, from a run, an export or the hub."""
 
-    shape: ModelConfig
+    model_config: ModelConfig
     weights: Weights
     codec: TextCodec
     decode: DecodeSettings
@@ -47,7 +47,7 @@ class Model:
     """The keys of `data` that say how its tables are read."""
 
     def __post_init__(self) -> None:
-        check_length(self.shape, self.codec)
+        check_length(self.model_config, self.codec)
 
     @classmethod
     def load(cls, saved: SavedModel) -> "Model":
@@ -55,12 +55,21 @@ class Model:
         seq2seq_recipe(config)
         if saved.manifest is None:
             pretrained = from_hub(config.override({"model.name": folder.path}))
-            shape, codec, weights = pretrained.model_config, pretrained.codec, pretrained.weights()
+            model_config, codec, weights = (
+                pretrained.model_config,
+                pretrained.codec,
+                pretrained.weights(),
+            )
         else:
-            shape, codec = stored_model_config(saved.manifest), stored_codec(folder, config.text)
-            weights = folder.best_weights(shape.graphdef().shapes)
+            model_config, codec = (
+                stored_model_config(saved.manifest),
+                stored_codec(folder, config.text),
+            )
+            weights = folder.best_weights(model_config.graphdef().shapes)
         base = config.model.label
-        return cls(shape, weights, codec, config.decode, base, saved.knowledge, saved.columns)
+        return cls(
+            model_config, weights, codec, config.decode, base, saved.knowledge, saved.columns
+        )
 
 
 def load_model(name: str, overrides: Mapping[str, object] | None = None) -> Model:
@@ -68,9 +77,9 @@ def load_model(name: str, overrides: Mapping[str, object] | None = None) -> Mode
     return Model.load(SavedModel.open(name, overrides))
 
 
-def check_length(shape: ModelConfig, codec: TextCodec) -> None:
+def check_length(model_config: ModelConfig, codec: TextCodec) -> None:
     """JAX would not raise on a position past the end of a table."""
-    longest = shape.max_tokens
+    longest = model_config.max_tokens
     if longest and codec.settings.max_tokens > longest:
         raise UserError(f"This model reads at most {longest} tokens. Lower max_tokens to that.")
 
@@ -81,12 +90,12 @@ class Seq2Seq(System):
     def __init__(self, model: Model) -> None:
         self._codec, self.settings = model.codec, model.decode
         self._dtype = product_dtype(model.decode.precision)
-        self._bind = model.shape.graphdef(Compute(self._dtype)).bind
+        self._bind = model.model_config.graphdef(Compute(self._dtype)).bind
         self.engine = Engine(self._bind, model.decode)
         self.load_weights(model.weights)
 
     def load_weights(self, weights: Weights) -> None:
-        """Takes other weights of the same shape, and keeps what is compiled."""
+        """Takes other weights of the same shapes, and keeps what is compiled."""
         self._weights = {}
         for name, sharded in weights.items():
             array = hosts.whole(sharded)

@@ -30,20 +30,20 @@ class Seq2SeqTask:
     def __init__(
         self,
         config: Config,
-        shape: ModelConfig,
+        model_config: ModelConfig,
         codec: TextCodec,
         train: Sequence[Record],
         dev: Sequence[Record] = (),
         copies: Sequence[AugmentedExample] = (),
     ) -> None:
-        check_length(shape, codec)
-        self._config, self._shape, self._codec = config, shape, codec
+        check_length(model_config, codec)
+        self._config, self._model_config, self._codec = config, model_config, codec
         compute = Compute(
             product_dtype(config.train.precision), config.train.remat, config.model.fused_attention
         )
-        self._graphdef = shape.graphdef(compute)
+        self._graphdef = model_config.graphdef(compute)
         self.weight_shapes = self._graphdef.shapes
-        self._frozen = shape.encoder_weights() if config.model.freeze_encoder else set()
+        self._frozen = model_config.encoder_weights() if config.model.freeze_encoder else set()
         self._metric = METRICS.get(config.train.best_by)
         self.higher_is_better = self._metric is not None and self._metric.higher_is_better
         self._dev = spread([record for record in dev if record.references], config.train.eval_size)
@@ -83,7 +83,9 @@ class Seq2SeqTask:
             return {}
         config = self._config
         if self._system is None:
-            model = Model(self._shape, weights, self._codec, config.decode, config.model.label)
+            model = Model(
+                self._model_config, weights, self._codec, config.decode, config.model.label
+            )
             self._system = Seq2Seq(model)
         else:
             self._system.load_weights(weights)

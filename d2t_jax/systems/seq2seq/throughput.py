@@ -19,7 +19,7 @@ def training_stage(recipe: Seq2SeqRecipe, model_name: str | None) -> Stage:
     records = splits.open_training_data(config.data, with_test=False).train
     if model_name:
         model = load_model(model_name)
-        model_config, codec, weights = model.shape, model.codec, lambda: model.weights
+        model_config, codec, weights = model.model_config, model.codec, lambda: model.weights
     else:
         model_config, codec, weights, _ = recipe.initial_checkpoint(records)
     copies = augment(config, records, codec).copies
@@ -55,7 +55,9 @@ def time_generation(
     read = sum(model.codec.example(x, with_targets=False).source_length for x in records)
     written = sum(map(model.codec.tokenizer.count, texts))
     counts = {"source_tokens": read, "target_tokens": written * model.decode.beams}
-    flops = sum(2 * size * counts[side] for _, side, size in _multiplied_weights(model.shape))
+    flops = sum(
+        2 * size * counts[side] for _, side, size in _multiplied_weights(model.model_config)
+    )
     figures = {
         "tokens_per_second": round(written / meter.seconds, 1),
         "padding_share": round(1 - read / system.engine.encoded_positions, 3),
