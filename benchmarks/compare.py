@@ -1,4 +1,4 @@
-"""Measures d2t_jax and its peers, one process at a time, and prints a table in Markdown.
+"""Measures d2t_jax and its peers on the CPU with pretrained t5-small, and prints a table.
 
     python -m benchmarks.compare --data_path=data/webnlg_2020
     python -m benchmarks.compare --only=generate,start --model=runs/small
@@ -8,6 +8,7 @@ to measure it again, as you must after changing the code or the weights.
 """
 
 import argparse
+import dataclasses
 import functools
 import json
 import shlex
@@ -15,11 +16,10 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from benchmarks import table
 from d2t_jax.data.readers.json_records import record_to_json
 from d2t_jax.data.records import Record
 from d2t_jax.data.settings import DataSettings
@@ -30,9 +30,37 @@ from d2t_jax.metrics.scoring import score
 Command = list[str]
 """What follows `python -m`."""
 Result = dict[str, Any]
+Results = Mapping[str, Result]
 
 _PARTS = ("train", "quality", "generate", "start")
 _SAME_WORK = ["--config.train.batch_size=32", "--config.model.dropout=0.1"]
+_START_SECONDS = 6
+_TRAINING_PEERS = {
+    "stock": ("transformers as it comes, float32", 5),
+    "best": ("transformers at its best", 2),
+}
+# The name, the least ratio of speeds, and the most BLEU that ours may lose.
+_GENERATION_PEERS = {
+    "transformers": ("`transformers.generate`", 5, None),
+    "ct2_float32": ("CTranslate2 float32", 1, None),
+    "ct2_int8": ("CTranslate2 int8", 1, 0.3),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    work: str
+    peer: str
+    theirs: str
+    ours: str
+    ratio: float | None
+    target: str
+    met: bool
+
+    def __str__(self) -> str:
+        ratio = "" if self.ratio is None else f"{self.ratio:.2f}×"
+        cells = [self.work, self.peer, self.theirs, self.ours, ratio, self.target]
+        return f"| {' | '.join(cells)} | {'yes' if self.met else 'no'} |"
 
 
 class Comparison:
@@ -43,23 +71,24 @@ class Comparison:
         self._model = flags.model or self._our_run
         # The config's own rate is tuned, and the peer's is not.
         untuned = ["--config.train.learning_rate=0.001", "--config.train.warmup_steps=30"]
-        self._our_data, self._peer_data = ["--config=t5_small_webnlg", *untuned], []
+        self._our_data = ["--config=t5_small_webnlg", *untuned, "--platform=cpu"]
+        self._peer_data = []
         if flags.data_path:
             self._our_data.append(f"--config.data.path={flags.data_path}")
             self._peer_data.append(f"--data_path={flags.data_path}")
 
-    def train(self) -> list[table.Row]:
+    def train(self) -> list[Row]:
         steps = f"--steps={self._flags.steps}"
         commands = {
             "ours": ["d2t_jax.benchmark", *self._our_data, *_SAME_WORK, steps, "--json"],
             "stock": ["benchmarks.torch_train", "--variant=stock", *self._peer_data, steps],
             "best": [*self._best_peer(), steps],
         }
-        return table.train_rows(
+        return _train_rows(
             {side: self._kept(f"train_{side}", command) for side, command in commands.items()}
         )
 
-    def quality(self) -> list[table.Row]:
+    def quality(self) -> list[Row]:
         minutes, peer_run = self._flags.minutes, self._output / "best_run"
         theirs = [*self._best_peer(), f"--minutes={minutes}", f"--save={peer_run}"]
         ours = ["d2t_jax.train", *self._our_data, f"--workdir={self._our_run}", "--nofinal_test"]
@@ -73,9 +102,9 @@ class Comparison:
             command = ["d2t_jax.generate", f"--model={run}", f"--input={self._inputs('dev')}"]
             decoded = self._kept(f"quality_{side}_dev", command, self._dev_bleu, training)
             results[side] = {"seconds": training["seconds"], "bleu": decoded["bleu"]}
-        return table.quality_rows(results)
+        return _quality_rows(results)
 
-    def generate(self) -> list[table.Row]:
+    def generate(self) -> list[Row]:
         model = f"--model={self._model}"
         ours = ["d2t_jax.benchmark", *self._our_data, "--mode=generate", model, "--json"]
         results = {"ours": self._kept("generate_ours", ours, made_from=self._weights())}
@@ -85,11 +114,12 @@ class Comparison:
             results[engine] = self._kept(
                 f"generate_{engine}", command, self._on_export, self._weights()
             )
-        return table.generate_rows(results)
+        return _generate_rows(results)
 
-    def start(self) -> list[table.Row]:
+    def start(self) -> list[Row]:
         command = ["d2t_jax.generate", f"--model={self._model}", f"--input={self._inputs('test')}"]
-        return table.start_rows({"ours": self._kept("start_ours", command, _second_start)})
+        command.append("--platform=cpu")
+        return _start_rows({"ours": self._kept("start_ours", command, _second_start)})
 
     def _kept(
         self,
@@ -143,6 +173,67 @@ class Comparison:
         path = self._output / f"{split}.jsonl"
         path.write_text("".join(json.dumps(record_to_json(r)) + "\n" for r in self._records(split)))
         return path
+
+
+def _markdown(rows: list[Row]) -> str:
+    header = "| Work | Peer | Theirs | Ours | Ours / theirs | Target | Met |"
+    return "\n".join([header, "|---|---|--:|--:|--:|---|---|", *map(str, rows)])
+
+
+def _train_rows(results: Results) -> list[Row]:
+    rows = []
+    ours = results["ours"]["examples_per_second"]
+    for variant, (peer, least) in _TRAINING_PEERS.items():
+        theirs = results[variant]["examples_per_second"]
+        figures = f"{theirs:.1f}", f"{ours:.1f}", ours / theirs
+        rows.append(
+            Row("Training, examples/s", peer, *figures, f"{least}×", ours >= least * theirs)
+        )
+    ours, theirs = (results[side]["peak_memory_bytes"] / 2**30 for side in ("ours", "best"))
+    figures = f"{theirs:.2f}", f"{ours:.2f}", ours / theirs
+    peer, _ = _TRAINING_PEERS["best"]
+    return [*rows, Row("Peak memory in training, GiB", peer, *figures, "no higher", ours <= theirs)]
+
+
+def _quality_rows(results: Results) -> list[Row]:
+    ours, theirs = results["ours"], results["best"]
+    ratio = ours["seconds"] / theirs["seconds"]
+    return [
+        Row(
+            "Training time, and dev BLEU after it",
+            _TRAINING_PEERS["best"][0],
+            f"{theirs['seconds']:.0f} s, BLEU {theirs['bleu']:.2f}",
+            f"{ours['seconds']:.0f} s, BLEU {ours['bleu']:.2f}",
+            ratio,
+            "their BLEU in half the time",
+            ours["bleu"] >= theirs["bleu"] and ratio <= 0.5,
+        )
+    ]
+
+
+def _generate_rows(results: Results) -> list[Row]:
+    def cell(result: Mapping[str, Any]) -> str:
+        return f"{result['inputs_per_second']:.1f}, BLEU {result['bleu']:.2f}"
+
+    rows = []
+    for engine, (peer, least, most_lost) in _GENERATION_PEERS.items():
+        ours, theirs = results["ours"], results[engine]
+        ratio = ours["inputs_per_second"] / theirs["inputs_per_second"]
+        target, met = f"{least}×", ratio >= least
+        if most_lost is not None:
+            # The loss is counted from full precision, which int8 itself falls short of.
+            exact = results["ct2_float32"]["bleu"]
+            target += f", at most {most_lost} BLEU below float32"
+            met = met and ours["bleu"] >= exact - most_lost
+        work = "Beam-4 generation, inputs/s"
+        rows.append(Row(work, peer, cell(theirs), cell(ours), ratio, target, met))
+    return rows
+
+
+def _start_rows(results: Results) -> list[Row]:
+    seconds = results["ours"]["seconds"]
+    work, met = "From a second start of `generate` to its first text", seconds <= _START_SECONDS
+    return [Row(work, "", "", f"{seconds:.1f} s", None, f"{_START_SECONDS} s", met)]
 
 
 def _last_metrics(run: Path) -> Result:
@@ -211,7 +302,7 @@ def main() -> None:
     except (UserError, subprocess.CalledProcessError) as error:
         print(f"error: {error} Finished results are kept in {flags.output}.", file=sys.stderr)
         sys.exit(2)
-    print(table.markdown(rows))
+    print(_markdown(rows))
 
 
 if __name__ == "__main__":

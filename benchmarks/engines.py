@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-import ctranslate2
 import torch
 import transformers
 
@@ -27,15 +26,19 @@ class Engine(Protocol):
 
 
 class Transformers:
-    def __init__(self, folder: Path, settings: DecodeSettings, dtype: str, threads: int) -> None:
+    def __init__(
+        self, folder: Path, settings: DecodeSettings, dtype: str, threads: int, device: str
+    ) -> None:
         torch.set_num_threads(threads)
         self._model = transformers.T5ForConditionalGeneration.from_pretrained(folder, dtype=dtype)
+        self._model.to(device)
         self._settings = settings
 
     def search(self, batches: Sequence[SourceBatch]) -> Iterator[Tokens]:
         for sources, limit in batches:
             rows = [torch.tensor(source) for source in sources]
             padded = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=PAD)
+            padded = padded.to(self._model.device)
             with torch.inference_mode():
                 outputs = self._model.generate(
                     input_ids=padded,
@@ -51,6 +54,8 @@ class CTranslate2:
     def __init__(
         self, folder: Path, settings: DecodeSettings, dtype: str, workers: int, threads: int
     ) -> None:
+        import ctranslate2  # The other engine runs without it.
+
         with tempfile.TemporaryDirectory() as converted:
             converter = ctranslate2.converters.TransformersConverter(str(folder))
             converter.convert(converted, quantization=dtype, force=True)

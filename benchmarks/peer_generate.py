@@ -3,10 +3,12 @@
     python -m d2t_jax.export --model=runs/small --format=hf --output=runs/small_hf
     python -m benchmarks.peer_generate --engine=ct2_int8 --model=runs/small_hf
 
-The time covers tokenising, searching and detokenising, after loading and one small batch.
+The search has 4 beams. The time covers tokenising, searching and detokenising, after loading and
+one small batch.
 """
 
 import argparse
+import functools
 import json
 import time
 from collections.abc import Sequence
@@ -18,52 +20,59 @@ from tqdm import tqdm
 from benchmarks import engines, peer
 from d2t_jax.data.records import Record
 from d2t_jax.data.settings import DataSettings
-from d2t_jax.data.splits import load_split
+from d2t_jax.data.splits import load_split, spread
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.inputs.examples import TextCodec
 from d2t_jax.inputs.settings import TextSettings
 from d2t_jax.inputs.tokenizer import Tokenizer
 from d2t_jax.metrics.scoring import score
 
-_SEARCH = DecodeSettings(beam_size=4, length_penalty=1.0, length_factor=2, length_margin=32)
-
 
 def measure(flags: argparse.Namespace) -> dict[str, Any]:
-    records = load_split(DataSettings(path=flags.data_path), "test")
-    if flags.limit:
-        records = records[:: max(1, len(records) // flags.limit)][: flags.limit]
+    records = spread(load_split(DataSettings(path=flags.data_path), "test"), flags.limit)
     codec = TextCodec(Tokenizer.from_pretrained(flags.model), _text_settings(flags.model))
-    engine = _engine(flags)
-    generate(engine, codec, records[:1], flags.batch_size)
+    search = DecodeSettings(length_factor=flags.length_factor, length_margin=flags.length_margin)
+    decode = functools.partial(generate, _engine(flags, search), search, codec, flags.batch_size)
+    decode(records[:1])
+    peer.wait_for_turn(flags)
+    if flags.warm_up:
+        decode(records)
 
     start = time.perf_counter()
-    texts = generate(engine, codec, records, flags.batch_size)
+    texts, tokens = decode(records)
     seconds = time.perf_counter() - start
     return {
         "inputs_per_second": len(records) / seconds,
         "inputs": len(records),
+        "output_tokens": tokens,
         "seconds": seconds,
         "bleu": score(texts, records, metrics=["bleu"], breakdowns=False).overall["bleu"],
     }
 
 
 def generate(
-    engine: engines.Engine, codec: TextCodec, records: Sequence[Record], batch_size: int
-) -> list[str]:
+    engine: engines.Engine,
+    search: DecodeSettings,
+    codec: TextCodec,
+    batch_size: int,
+    records: Sequence[Record],
+) -> tuple[list[str], int]:
+    """Returns the texts, and the number of their tokens without the end tokens."""
     examples = [codec.example(record, with_targets=False) for record in records]
     # Longest first, so that parallel workers finish together.
     order = sorted(range(len(examples)), key=lambda i: -examples[i].source_length)
     sources = [codec.tokenizer.encode(examples[i].source) for i in order]
-    requests = [
-        engines.SourceBatch(sources[i : i + batch_size], _SEARCH.length_limit(len(sources[i])))
+    batches = [
+        engines.SourceBatch(sources[i : i + batch_size], search.length_limit(len(sources[i])))
         for i in range(0, len(sources), batch_size)
     ]
-    outputs = tqdm(engine.search(requests), total=len(order), unit="input", mininterval=10)
-    texts = [""] * len(examples)
-    for i, tokens in zip(order, outputs, strict=True):
-        limit = _SEARCH.length_limit(examples[i].source_length)
-        texts[i] = codec.text(tokens[:limit], examples[i])
-    return texts
+    outputs = tqdm(engine.search(batches), total=len(order), unit="input", mininterval=10)
+    texts, count = [""] * len(examples), 0
+    for i, output in zip(order, outputs, strict=True):
+        tokens = output[: search.length_limit(examples[i].source_length)]
+        texts[i] = codec.text(tokens, examples[i])
+        count += [*tokens, codec.tokenizer.eos_id].index(codec.tokenizer.eos_id)
+    return texts, count
 
 
 def _text_settings(export: Path) -> TextSettings:
@@ -73,17 +82,17 @@ def _text_settings(export: Path) -> TextSettings:
     return TextSettings(**stored.get("text", {}))
 
 
-def _engine(flags: argparse.Namespace) -> engines.Engine:
+def _engine(flags: argparse.Namespace, search: DecodeSettings) -> engines.Engine:
     if flags.engine == "transformers":
         threads = flags.intra_threads or peer.CORES
-        return engines.Transformers(flags.model, _SEARCH, flags.torch_dtype, threads)
+        return engines.Transformers(flags.model, search, flags.torch_dtype, threads, flags.device)
     threads = flags.intra_threads or max(1, peer.CORES // flags.inter_threads)
     dtype = flags.engine.removeprefix("ct2_")
-    return engines.CTranslate2(flags.model, _SEARCH, dtype, flags.inter_threads, threads)
+    return engines.CTranslate2(flags.model, search, dtype, flags.inter_threads, threads)
 
 
 def _flags() -> argparse.Namespace:
-    parser = peer.parser(__doc__)
+    parser = peer.parser(__doc__, with_device=True)
     add = parser.add_argument
     add("--engine", choices=["transformers", "ct2_float32", "ct2_int8"], required=True)
     add("--model", type=Path, required=True, help="a folder from `export --format=hf`")
@@ -92,7 +101,13 @@ def _flags() -> argparse.Namespace:
     add("--inter_threads", type=int, default=1, help="CTranslate2's batches in parallel")
     add("--intra_threads", type=int, help="threads for each batch (default: its share of cores)")
     add("--torch_dtype", choices=["float32", "bfloat16"], default="float32")
-    return parser.parse_args()
+    add("--length_factor", type=int, default=DecodeSettings.length_factor, help="as in decode.*")
+    add("--length_margin", type=int, default=DecodeSettings.length_margin, help="as in decode.*")
+    add("--warm_up", action="store_true", help="decode all inputs once before the clock starts")
+    flags = parser.parse_args()
+    if flags.device != "cpu" and flags.engine != "transformers":
+        parser.error("Only --engine=transformers takes --device=cuda.")
+    return flags
 
 
 if __name__ == "__main__":

@@ -1,24 +1,27 @@
-"""Trains T5 on WebNLG 2020 with transformers on the CPU, and reports its speed.
+"""Trains T5 on WebNLG 2020 with transformers, on the CPU or a GPU, and reports its speed.
 
     python -m benchmarks.torch_train --variant=best --steps=20
+    python -m benchmarks.torch_train --device=cuda --batch_size=512 --pad_to=8 --compile
     python -m benchmarks.torch_train --variant=best --minutes=15 --save=runs/peer
 
 A variant is a set of defaults, and any flag overrides them.
 """
 
 import argparse
+import itertools
+import math
 import random
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
+import torch.fx.experimental._config
 import transformers
 from tqdm import tqdm
 
-from benchmarks import batches, peer
-from benchmarks.batches import Batch, Pair
+from benchmarks import peer
 from d2t_jax.data.settings import DataSettings
 from d2t_jax.data.splits import load_split
 from d2t_jax.inputs.examples import TextCodec
@@ -36,6 +39,20 @@ _NO_LABEL = -100
 _ROW_MULTIPLE = 128
 
 
+class Pair(NamedTuple):
+    source: list[int]
+    target: list[int]
+
+
+class Batch(NamedTuple):
+    """Padded rows on the device, and the number of real tokens on each side."""
+
+    sources: torch.Tensor
+    labels: torch.Tensor
+    source_tokens: int
+    target_tokens: int
+
+
 class Trainer:
     def __init__(self, folder: Path, tokens: int, flags: argparse.Namespace) -> None:
         self.model = transformers.T5ForConditionalGeneration.from_pretrained(
@@ -43,30 +60,52 @@ class Trainer:
         ).train()
         if tokens > self.model.config.vocab_size:
             self.model.resize_token_embeddings(tokens, pad_to_multiple_of=_ROW_MULTIPLE)
-        self._forward = torch.compile(self.model, dynamic=True) if flags.compile else self.model
+        self._forward = self.model.to(flags.device)
+        if flags.compile:
+            # Two sizes that are equal by chance in the first batch must not share one symbol.
+            torch.fx.experimental._config.use_duck_shape = False
+            self._forward = torch.compile(self.model, dynamic=True, backend=flags.compile)
         self._optimizer = torch.optim.AdamW(
             self.model.parameters(), weight_decay=flags.weight_decay, fused=True
         )
         self._flags = flags
 
-    def step(self, batch: Batch, learning_rate: float) -> float:
-        sources = self._padded([pair.source for pair in batch], PAD)
-        labels = self._padded([pair.target for pair in batch], _NO_LABEL)
-        with torch.autocast("cpu", torch.bfloat16, enabled=self._flags.bfloat16):
+    def collate(self, pairs: Sequence[Pair]) -> Batch:
+        sources, targets = zip(*pairs, strict=True)
+        padded = self._padded(sources, PAD), self._padded(targets, _NO_LABEL)
+        return Batch(*padded, sum(map(len, sources)), sum(map(len, targets)))
+
+    def step(self, batch: Batch, learning_rate: float) -> torch.Tensor:
+        """Returns the loss as a tensor, since reading it would make the host wait for a GPU."""
+        with torch.autocast(self._flags.device, torch.bfloat16, enabled=self._flags.bfloat16):
             loss = self._forward(
-                input_ids=sources, attention_mask=sources != PAD, labels=labels, use_cache=False
+                input_ids=batch.sources,
+                attention_mask=batch.sources != PAD,
+                labels=batch.labels,
+                use_cache=False,
             ).loss
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
         self._optimizer.param_groups[0]["lr"] = learning_rate
         self._optimizer.step()
         self._optimizer.zero_grad()
-        return loss.item()
+        return loss.detach()
+
+    def flops(self, source_tokens: int, target_tokens: int) -> int:
+        """Counts the products of real tokens with weights, as `d2t benchmark` does."""
+        on_source = ("encoder.", "EncDecAttention.k", "EncDecAttention.v")
+        products = 0
+        for name, layer in self.model.named_modules():
+            if isinstance(layer, torch.nn.Linear):
+                tokens = source_tokens if any(x in name for x in on_source) else target_tokens
+                products += tokens * layer.weight.numel()
+        return 6 * products
 
     def _padded(self, rows: Sequence[list[int]], filler: int) -> torch.Tensor:
         width = max(map(len, rows))
         width += -width % self._flags.pad_to
-        return torch.tensor([row + [filler] * (width - len(row)) for row in rows])
+        padded = [row + [filler] * (width - len(row)) for row in rows]
+        return torch.tensor(padded, device=self._flags.device)
 
 
 def measure(flags: argparse.Namespace) -> dict[str, Any]:
@@ -77,20 +116,32 @@ def measure(flags: argparse.Namespace) -> dict[str, Any]:
     tokenizer = Tokenizer.from_pretrained(folder)
     pairs = _training_pairs(flags.data_path, tokenizer)
     trainer = Trainer(folder, tokenizer.size, flags)
+    first_epoch = epoch(pairs, flags.batch_size, flags.pool, rng)
 
-    # Untimed steps take the first allocations and any compilation. At rate 0 they move no weight.
-    epoch = batches.epoch(pairs, flags.batch_size, flags.pool, rng)
-    for batch in batches.representative(epoch, flags.warmup_steps, rng):
+    def sample(count: int) -> list[Batch]:
+        """These are collated ahead of the clock, as a data loader's workers would do it."""
+        return [trainer.collate(batch) for batch in representative(first_epoch, count, rng)]
+
+    # Untimed steps take the compilation and the first allocations. At rate 0 they move no weight.
+    warm_up, started = sample(flags.warmup_steps), time.perf_counter()
+    for batch in warm_up if flags.compile else ():
         trainer.step(batch, 0.0)
+        torch.cuda.empty_cache()  # Other processes may use the GPU until this one has its turn.
+    compile_seconds = time.perf_counter() - started
+    peer.wait_for_turn(flags)
+    for batch in warm_up:
+        trainer.step(batch, 0.0).item()
 
+    work: Iterable[tuple[Batch, float]]
     if flags.minutes:
-        endless = batches.epochs(pairs, flags.batch_size, flags.pool, rng)
+        epochs = (epoch(pairs, flags.batch_size, flags.pool, rng) for _ in itertools.count())
         rates = _rates(flags.learning_rate, flags.warmup_share, 60 * flags.minutes)
-        work = zip(endless, rates, strict=False)
+        work = zip(map(trainer.collate, itertools.chain.from_iterable(epochs)), rates, strict=False)
     else:
-        sample = batches.representative(epoch, flags.steps, rng)
-        work = zip(sample, [flags.learning_rate] * flags.steps, strict=True)
-    result = _train(trainer, work)
+        work = [(batch, flags.learning_rate) for batch in sample(flags.steps)]
+    result = _train(trainer, work) | {"compile_seconds": round(compile_seconds, 1)}
+    if flags.device == "cuda":
+        result["peak_memory_bytes"] = torch.cuda.max_memory_allocated()
 
     if flags.save:
         trainer.model.save_pretrained(flags.save)
@@ -98,18 +149,46 @@ def measure(flags: argparse.Namespace) -> dict[str, Any]:
     return result
 
 
+def epoch(pairs: Sequence[Pair], size: int, pool: int, rng: random.Random) -> list[list[Pair]]:
+    """Returns every pair once. Lengths are matched within `pool` batches, so 1 is random order."""
+    batches = []
+    for pooled in _chunks(rng.sample(pairs, len(pairs)), pool * size):
+        # Sorting in two levels cuts the padding of sources and of targets alike.
+        pooled.sort(key=lambda pair: len(pair.source))
+        for band in _chunks(pooled, math.isqrt(-(-len(pooled) // size)) * size):
+            batches += _chunks(sorted(band, key=lambda pair: len(pair.target)), size)
+    rng.shuffle(batches)
+    return batches
+
+
+def representative(batches: list[list[Pair]], count: int, rng: random.Random) -> list[list[Pair]]:
+    """Chooses batches at even quantiles of size. Random ones could all be short, or all long."""
+    ordered = sorted(batches, key=_positions)
+    chosen = [ordered[(2 * i + 1) * len(ordered) // (2 * count)] for i in range(count)]
+    rng.shuffle(chosen)
+    return chosen
+
+
+def _positions(batch: list[Pair]) -> int:
+    return len(batch) * sum(max(map(len, side)) for side in zip(*batch, strict=True))
+
+
+def _chunks(pairs: list[Pair], size: int) -> list[list[Pair]]:
+    return [pairs[start : start + size] for start in range(0, len(pairs), size)]
+
+
 def _training_pairs(data_path: str | None, tokenizer: Tokenizer) -> list[Pair]:
     codec = TextCodec(tokenizer, TextSettings())
     examples = map(codec.example, load_split(DataSettings(path=data_path), "train"))
     return [
-        Pair(tokenizer.encode(example.source), tokenizer.encode(target))
+        Pair(tokenizer.encode_by_words(example.source), tokenizer.encode_by_words(target))
         for example in examples
         for target in example.targets
     ]
 
 
 def _rates(peak: float, warmup_share: float, seconds: float) -> Iterator[float]:
-    """Learning rates by the clock: up to `peak`, then down to zero, where they end."""
+    """Yields learning rates by the clock: up to `peak`, then down to zero, where they end."""
     start = time.perf_counter()
     while (done := (time.perf_counter() - start) / seconds) < 1:
         yield peak * (
@@ -117,16 +196,21 @@ def _rates(peak: float, warmup_share: float, seconds: float) -> Iterator[float]:
         )
 
 
-def _train(trainer: Trainer, work: Iterator[tuple[Batch, float]]) -> dict[str, Any]:
-    examples, losses = 0, []
-    start = time.perf_counter()
-    for batch, learning_rate in (progress := tqdm(work, unit="step", mininterval=10)):
+def _train(trainer: Trainer, work: Iterable[tuple[Batch, float]]) -> dict[str, Any]:
+    examples = source_tokens = target_tokens = positions = 0
+    losses, start = [], time.perf_counter()
+    for batch, learning_rate in tqdm(work, unit="step", mininterval=10):
         losses.append(trainer.step(batch, learning_rate))
-        examples += len(batch)
-        progress.set_postfix(loss=losses[-1], refresh=False)
+        examples += len(batch.sources)
+        source_tokens += batch.source_tokens
+        target_tokens += batch.target_tokens
+        positions += batch.sources.numel() + batch.labels.numel()
+    losses = torch.stack(losses).tolist()  # This waits for the last step.
     seconds = time.perf_counter() - start
     return {
         "examples_per_second": examples / seconds,
+        "tflops": trainer.flops(source_tokens, target_tokens) / seconds / 1e12,
+        "padding_share": round(1 - (source_tokens + target_tokens) / positions, 3),
         "examples": examples,
         "seconds": seconds,
         "losses": [round(loss, 4) for loss in losses],
@@ -134,7 +218,7 @@ def _train(trainer: Trainer, work: Iterator[tuple[Batch, float]]) -> dict[str, A
 
 
 def _flags() -> argparse.Namespace:
-    parser = peer.parser(__doc__)
+    parser = peer.parser(__doc__, with_device=True)
     add, switch = parser.add_argument, argparse.BooleanOptionalAction
     add("--variant", choices=VARIANTS, default="best")
     add("--model", default="google-t5/t5-small", help="a hub id or a folder")
@@ -142,7 +226,7 @@ def _flags() -> argparse.Namespace:
     add("--dropout", type=float, default=0.1)
     add("--seed", type=int, default=0)
     add("--steps", type=int, default=20, help="timed steps, spread over the range of lengths")
-    add("--warmup_steps", type=int, default=2, help="untimed steps before them")
+    add("--warmup_steps", type=int, default=2, help="untimed steps; --steps of them see each shape")
     add("--minutes", type=float, help="train this long, in place of --steps")
     add("--learning_rate", type=float, default=1e-3)
     add("--warmup_share", type=float, default=0.05, help="of --minutes, with a rising rate")
@@ -152,7 +236,7 @@ def _flags() -> argparse.Namespace:
     add("--pool", type=int, help="group by length within this many batches; 1 is random order")
     add("--pad_to", type=int, default=1, help="a multiple for lengths, which makes fewer shapes")
     add("--attention", choices=["sdpa", "eager"], default="sdpa")
-    add("--compile", action=switch, default=False, help="torch.compile, with dynamic shapes")
+    add("--compile", nargs="?", const="inductor", metavar="BACKEND", help="use torch.compile")
     add("--threads", type=int, default=peer.CORES)
     parser.set_defaults(**VARIANTS[parser.parse_args().variant])
     return parser.parse_args()
