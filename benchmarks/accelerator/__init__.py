@@ -1,0 +1,1 @@
+"""One command that checks the accelerator path, and times it beside PyTorch."""
