@@ -16,7 +16,7 @@ from d2t_jax.data.settings import DataSettings
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.errors import UserError, require, unknown
 from d2t_jax.inputs.settings import TextSettings
-from d2t_jax.metrics.protocols import PROTOCOLS
+from d2t_jax.metrics.metric import PROTOCOLS
 from d2t_jax.metrics.scoring import METRICS
 from d2t_jax.models.settings import ModelSettings
 from d2t_jax.systems.felix.settings import EditSettings, MixSettings, OrderSettings

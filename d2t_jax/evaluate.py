@@ -13,16 +13,16 @@ from pathlib import Path
 from d2t_jax import command, runtime
 from d2t_jax.config import Config
 from d2t_jax.errors import UserError
-from d2t_jax.metrics import learned, nlgi, printing, scoring, significance
+from d2t_jax.metrics import learned, scoring, significance
+from d2t_jax.metrics.metric import PROTOCOLS
 from d2t_jax.metrics.predictions import read_predictions, read_references
-from d2t_jax.metrics.protocols import PROTOCOLS
 from d2t_jax.systems.base import GUARDS
 
 _DECODING_FLAGS = ("beam_size", "length_penalty", "batch_size")
 _MODEL_FLAGS = {
     "bertscore_model": f"a BERT or RoBERTa, as NAME[:LAYER] (default: {learned.BERTSCORE_MODEL})",
     "bleurt_model": f"default: {learned.BLEURT_MODEL}",
-    "nli_model": f"for nlgi (default: {nlgi.DEFAULT_MODEL})",
+    "nli_model": f"for nlgi (default: {learned.NLI_MODEL})",
     "language_model": f"for perplexity (default: {learned.LANGUAGE_MODEL})",
 }
 _OPTIONS = (*_MODEL_FLAGS, "templates", "aliases")
@@ -101,7 +101,7 @@ def _evaluate(flags: argparse.Namespace) -> None:
         runtime.start(flags.platform)
     scoring.check_names(flags.protocol, flags.metrics, **_given(flags, _OPTIONS))
     results = _score_run(flags) if flags.model else _score_files(flags)
-    show = printing.as_json if flags.json else printing.as_text
+    show = scoring.as_json if flags.json else scoring.as_text
     print(show(results, flags.resamples, flags.per_example))
 
 

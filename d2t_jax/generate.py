@@ -12,7 +12,7 @@ from d2t_jax import command, memory, runtime
 from d2t_jax.data.readers import InputFile, check_path
 from d2t_jax.data.writers import OutputFile, open_output
 from d2t_jax.errors import require
-from d2t_jax.metrics import nlgi
+from d2t_jax.metrics import learned
 from d2t_jax.runs import output_files
 from d2t_jax.systems.base import GUARDS
 
@@ -70,7 +70,7 @@ def main() -> None:
     parser.add_argument(
         "--nlgi",
         nargs="?",
-        const=nlgi.DEFAULT_MODEL,
+        const=learned.NLI_MODEL,
         metavar="MODEL",
         help="also name the texts that an entailment model doubts",
     )

@@ -9,12 +9,12 @@ from typing import Literal
 import grain
 from jaxtyping import Array, Key
 
-from d2t_jax.augmentation.copies import AugmentedExample
 from d2t_jax.augmentation.erasing import PieceEraser, erase_letters
 from d2t_jax.augmentation.settings import AugmentSettings
+from d2t_jax.augmentation.strategies import AugmentedExample
 from d2t_jax.data.cache import digest
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.data.stored_records import content_digest
+from d2t_jax.data.splits import content_digest
 from d2t_jax.inputs.batch_plan import Batching
 from d2t_jax.inputs.batches import Batch, Batches, Share
 from d2t_jax.inputs.examples import Example, TextCodec

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 import jax
 import numpy as np
 
-from d2t_jax.augmentation.copies import AugmentedExample
 from d2t_jax.augmentation.erasing import PieceEraser, erase_letters
 from d2t_jax.augmentation.settings import AugmentSettings
+from d2t_jax.augmentation.strategies import AugmentedExample
 from d2t_jax.data.records import Record
 from d2t_jax.inputs.examples import TextCodec, source_text
 from d2t_jax.inputs.settings import TextSettings

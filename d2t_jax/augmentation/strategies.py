@@ -1,27 +1,90 @@
-"""Makes the augmented copies of a corpus, and counts those that were skipped or rejected."""
+"""Makes the augmented copies of a corpus, counts them, and keeps them in a run folder."""
 
 import dataclasses
 import itertools
+import json
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from d2t_jax.augmentation.copies import Augmentation, AugmentedExample, Tally
+from etils import epath
+
 from d2t_jax.augmentation.protection import Protection
 from d2t_jax.augmentation.settings import AugmentSettings
 from d2t_jax.augmentation.swapping import Swapper
-from d2t_jax.data.lookup import Entry
-from d2t_jax.data.records import Record
+from d2t_jax.data.cache import Answer
+from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
+from d2t_jax.files import write_whole
 from d2t_jax.inputs.examples import TextCodec
 from d2t_jax.inputs.stand_ins import restore
 
+_COPIES, _REPORT = "copies.jsonl", "augmentation.json"
 TextToTexts = Callable[[Sequence[str]], Iterable[Sequence[str]]]
 """For each text, the finished outputs of a model, likeliest first."""
-Rewriter = Callable[[Sequence[Any]], list[Entry]]
+Rewriter = Callable[[Sequence[Any]], list[Answer]]
 """For each question, its candidates, best first. A question to `paraphrase` is a text, and one to
 `substitute` is a text, its protected spans and a seed."""
+
+
+class AugmentedExample(NamedTuple):
+    record: int
+    reference: int
+    """The original is `records[record].references[reference]`."""
+    strategy: str
+    text: str
+    """For an erased copy, this is the text before erasing, which happens anew each epoch."""
+    erasable: Sequence[int] = ()
+    """The words that erasing may take, by their index in the model's form of the text or input."""
+    facts: Sequence[Sequence[str]] = ()
+    """The copy's own input, if values were swapped."""
+
+    def as_record(self, records: Sequence[Record]) -> Record:
+        original = records[self.record]
+        facts = tuple(Fact(*fact) for fact in self.facts) or original.facts
+        return dataclasses.replace(original, facts=facts, references=(self.text,))
+
+
+@dataclasses.dataclass
+class Tally:
+    """The three counts add up to the texts times `augment.copies`."""
+
+    made: int = 0
+    skipped: int = 0
+    """The strategy found nothing to change."""
+    rejected: int = 0
+    """The copy was untrue or too long."""
+    seconds_per_batch: float = 0.0
+    """The time to make the copies of `train.batch_size` texts, even if they came from the cache."""
+
+
+class Augmentation(NamedTuple):
+    copies: Sequence[AugmentedExample]
+    report: Mapping[str, Tally]
+    """The counts of each strategy."""
+
+    def write(self, folder: epath.Path) -> None:
+        lines = (json.dumps(copy._asdict(), ensure_ascii=False) + "\n" for copy in self.copies)
+        write_whole(folder / _COPIES, "".join(lines))
+        report = {name: dataclasses.asdict(tally) for name, tally in self.report.items()}
+        write_whole(folder / _REPORT, json.dumps(report, indent=2) + "\n")
+
+    @classmethod
+    def read(cls, folder: epath.Path) -> "Augmentation":
+        try:
+            lines = (folder / _COPIES).read_bytes().splitlines()
+            copies = [AugmentedExample(**json.loads(line)) for line in lines]
+            stored = json.loads((folder / _REPORT).read_bytes())
+            report = {name: Tally(**tally) for name, tally in stored.items()}
+            if len(copies) != sum(tally.made for tally in report.values()):
+                raise ValueError("they count different numbers of copies")
+        except (OSError, ValueError, TypeError, AttributeError) as error:
+            raise UserError(
+                f"Cannot read {_COPIES} and {_REPORT} in {folder}: {error}. The run needs them to "
+                "resume. Restore them, or start again in another --workdir."
+            ) from error
+        return cls(copies, report)
 
 
 class _Original(NamedTuple):

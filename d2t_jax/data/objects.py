@@ -10,8 +10,7 @@ import numpy as np
 from d2t_jax.data.readers.cells import cell_text
 from d2t_jax.data.readers.columns import SAMPLE, Columns
 from d2t_jax.data.readers.json_records import Objects, flat_record
-from d2t_jax.data.readers.lines import Malformed, within_limits
-from d2t_jax.data.readers.options import FileOptions
+from d2t_jax.data.readers.reading import FileOptions, Malformed, within_limits
 from d2t_jax.data.readers.table import Row, Table
 from d2t_jax.data.readers.table_records import has_row_records, table_entries
 from d2t_jax.data.records import Fact, Record

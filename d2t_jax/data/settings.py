@@ -3,7 +3,7 @@
 import dataclasses
 
 from d2t_jax.data.corpora import CORPORA
-from d2t_jax.data.readers.options import FileOptions, row_numbers
+from d2t_jax.data.readers.reading import FileOptions, row_numbers
 from d2t_jax.errors import UserError, unknown
 
 QUICKSTART = "quickstart"

@@ -1,4 +1,4 @@
-"""Finds the data that `data.name` and `data.path` refer to, and reads the user's own files."""
+"""Finds and reads the data that `data.name` and `data.path` refer to: a corpus or a user's own."""
 
 import dataclasses
 import functools
@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from d2t_jax.data.cache import digest_files
-from d2t_jax.data.corpora import CORPORA, Corpus
-from d2t_jax.data.corpora.public_data import PublicData
+from d2t_jax.data.cache import cache_folder, digest_files, make_once
+from d2t_jax.data.corpora import CORPORA, Corpus, read_split
+from d2t_jax.data.corpora.download import downloaded
 from d2t_jax.data.readers import FileOptions, is_record_file, read_records
 from d2t_jax.data.readers.webnlg import instance_types_file
 from d2t_jax.data.records import Fact, Record
@@ -24,6 +24,10 @@ _MOST_HELD_OUT = 1_000
 _QUICKSTART_FOLDER = Path(__file__).parent / QUICKSTART
 
 
+# Raise this when a reader or the builder changes what the same files give.
+_FORMAT = 2
+
+
 class Source(Protocol):
     def split_names(self) -> list[str]: ...
 
@@ -31,6 +35,61 @@ class Source(Protocol):
 
     def digest(self) -> str:
         """Identifies the content of every file that `load` reads."""
+
+
+@dataclasses.dataclass(frozen=True)
+class PublicData:
+    """A corpus, prepared once with TFDS from a local copy or from its publisher's files."""
+
+    corpus: Corpus
+    local_copy: Path | None
+
+    def split_names(self) -> list[str]:
+        names = list(self.corpus.files(self._folder()))
+        if self.corpus.subsets and "test" in names:
+            present = {record.subset for record in self.load("test")}
+            names += [f"test_{subset}" for subset in self.corpus.subsets if subset in present]
+        return names
+
+    def load(self, split: str) -> Sequence[Record]:
+        if split not in self.corpus.splits:
+            return [record for record in self.load("test") if f"test_{record.subset}" == split]
+        return _read_prepared(self._prepared(), self.corpus.name, split)
+
+    def digest(self) -> str:
+        folder = self._folder()
+        return _digest([x for paths in self.corpus.files(folder).values() for x in paths], folder)
+
+    def _folder(self) -> Path:
+        return self.local_copy or downloaded(self.corpus)
+
+    def _prepared(self) -> Path:
+        """Named by the content of the files, so that a changed copy cannot meet a stale cache."""
+        folder, digest = self._folder(), self.digest()
+
+        def prepare(partial: Path) -> None:
+            _logger.info("Preparing %s from %s, once.", self.corpus.name, folder)
+            # Read first: TFDS would add its own words to a reader's error.
+            files = self.corpus.files(folder)
+            splits = {split: list(read_split(paths)) for split, paths in files.items()}
+            if self.digest() != digest:
+                raise UserError(f"{folder} changed while it was being read. Try again.")
+            from d2t_jax.data.corpora import builder
+
+            builder.write(partial, splits)
+
+        name = f"{self.corpus.name}-{_FORMAT}-{digest}"
+        return make_once(cache_folder("datasets") / name, prepare)
+
+
+@functools.lru_cache(maxsize=4)
+def _read_prepared(prepared: Path, name: str, split: str) -> Sequence[Record]:
+    from d2t_jax.data.corpora import builder
+
+    records = builder.read(prepared, split)
+    if difference := CORPORA[name].difference(split, records):
+        _logger.warning("In this copy of %s, %s.", name, difference)
+    return records
 
 
 def find_source(settings: DataSettings) -> Source:
@@ -164,8 +223,9 @@ def _merge(group: list[Record]) -> Record:
     return dataclasses.replace(group[0], references=references)
 
 
-def _digest(files: list[Path]) -> str:
-    return digest_files(files[0].parent, [*files, *filter(None, map(instance_types_file, files))])
+def _digest(files: list[Path], folder: Path | None = None) -> str:
+    folder = folder or files[0].parent
+    return digest_files(folder, [*files, *filter(None, map(instance_types_file, files))])
 
 
 def _with_some_text(records: Iterable[Record], path: Path) -> Iterator[Record]:

@@ -13,7 +13,7 @@ from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError, require
 from d2t_jax.matching import Matcher
 from d2t_jax.matching.knowledge import Knowledge
-from d2t_jax.metrics import nlgi
+from d2t_jax.metrics import learned
 from d2t_jax.systems.base import Fault, Output, System, Verdict
 
 _logger = logging.getLogger(__name__)
@@ -66,8 +66,8 @@ class WithNlgi(System):
     """Adds NLGI's opinion to a system's final texts. It errs too often to change any of them."""
 
     def __init__(self, system: System, model: str) -> None:
-        nlgi.check(model)
-        self._system, self.explains, self._judge = system, system.explains, nlgi.Judge(model)
+        learned.check_nlgi(model)
+        self._system, self.explains, self._judge = system, system.explains, learned.Judge(model)
 
     def check(self, record: Record) -> None:
         require(bool(record.facts), "NLGI needs facts, and a text pair has none. Leave out --nlgi.")

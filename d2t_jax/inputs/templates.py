@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from d2t_jax.data.corpora.download import published_templates
-from d2t_jax.data.readers.lines import read_lines
+from d2t_jax.data.readers.reading import read_lines
 from d2t_jax.data.records import Fact
 from d2t_jax.errors import UserError, require, unknown
 from d2t_jax.inputs.linearization import spell_predicate

@@ -1,10 +1,11 @@
-"""A pretrained vocabulary as a tokenizer that round-trips any text.
+"""Tokenizers that round-trip any text, from a pretrained vocabulary or from the training texts.
 
 Nothing is normalised, a character with no piece is spelled in byte tokens, and "</s>" in a text
 is only text.
 """
 
 import functools
+import io
 import itertools
 import json
 from collections.abc import Mapping, Sequence
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import tokenizers
-from tokenizers import decoders, models, normalizers, pre_tokenizers, processors
+from tokenizers import decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 from d2t_jax.errors import UserError
 
@@ -20,6 +21,7 @@ PAD, EOS, UNKNOWN = 0, 1, 2
 """The ids in the vocabularies that this package builds. Other code asks the model for its own."""
 _BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 _SENTINELS = 100
+_SPECIAL = ["<pad>", "</s>", "<unk>"]
 
 
 class SpecialIds(NamedTuple):
@@ -171,3 +173,57 @@ def _sentencepiece_pieces(path: Path) -> list[tuple[str, float]]:
         raise UserError(f"{path} is not a SentencePiece model: {error}") from error
     pieces = [(model.id_to_piece(i), model.get_score(i)) for i in range(len(model))]
     return pieces + [(f"<extra_id_{i}>", 0.0) for i in reversed(range(_SENTINELS))]
+
+
+def learn_words(texts: Sequence[str]) -> Tokenizer:
+    """Every word of `texts`, split at spaces and commas but not at full stops.
+
+    A word keeps the space before it, so "1,500" and "1, 500" both come back as they were.
+    """
+    backend = tokenizers.Tokenizer(models.WordLevel(unk_token=_SPECIAL[UNKNOWN]))
+    backend.normalizer = normalizers.Prepend(" ")
+    backend.pre_tokenizer = pre_tokenizers.Sequence(
+        [
+            pre_tokenizers.Split(" ", "merged_with_next"),
+            # With "<" apart, no text can match a special token.
+            pre_tokenizers.Split(tokenizers.Regex("[,<]"), "isolated"),
+        ]
+    )
+    backend.post_processor = processors.TemplateProcessing(
+        single=f"$A {_SPECIAL[EOS]}", special_tokens=[(_SPECIAL[EOS], EOS)]
+    )
+    backend.decoder = decoders.Sequence([decoders.Fuse(), decoders.Strip(" ", left=1)])
+    trainer = trainers.WordLevelTrainer(
+        vocab_size=2**31, special_tokens=_SPECIAL, show_progress=False
+    )
+    backend.train_from_iterator(texts, trainer)
+    return Tokenizer(backend.to_str())
+
+
+def learn_pieces(texts: Sequence[str], size: int) -> Tokenizer:
+    """A unigram model of at most `size` pieces, besides the byte tokens."""
+    import sentencepiece
+
+    stored = io.BytesIO()
+    try:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(texts),
+            model_writer=stored,
+            vocab_size=size,
+            hard_vocab_limit=False,
+            normalization_rule_name="identity",
+            pad_id=PAD,
+            eos_id=EOS,
+            unk_id=UNKNOWN,
+            bos_id=-1,
+            num_threads=1,  # Its result depends on their number.
+            minloglevel=2,
+        )
+    except RuntimeError as error:
+        raise UserError(
+            f"Cannot learn {size} pieces from these texts. Raise text.vocabulary_size. ({error})"
+        ) from error
+    model = sentencepiece.SentencePieceProcessor(model_proto=stored.getvalue())
+    return Tokenizer.from_pieces(
+        [(model.id_to_piece(i), model.get_score(i)) for i in range(len(model))]
+    )

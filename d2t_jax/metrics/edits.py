@@ -9,9 +9,8 @@ from collections.abc import Sequence
 from d2t_jax.data.records import Record
 from d2t_jax.errors import require
 from d2t_jax.inputs.templates import Templates
-from d2t_jax.metrics.metric import Measurement, mean_of
+from d2t_jax.metrics.metric import Measurement, Protocol, mean_of
 from d2t_jax.metrics.ngrams import Tokens, count_ngrams
-from d2t_jax.metrics.protocols import Protocol
 
 Order = Sequence[int]
 """The indexes of two items or more, in their new order."""

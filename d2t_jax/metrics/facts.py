@@ -9,9 +9,8 @@ import numpy as np
 from d2t_jax.data.records import Record
 from d2t_jax.matching import Matcher
 from d2t_jax.matching.renderings import spelled
-from d2t_jax.metrics.metric import Measurement, mean_of
+from d2t_jax.metrics.metric import Measurement, Protocol, mean_of
 from d2t_jax.metrics.ngrams import NGram, common_subsequence, count_ngrams
-from d2t_jax.metrics.protocols import Protocol
 
 Aliases = Mapping[str, Sequence[str]]
 

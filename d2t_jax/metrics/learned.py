@@ -1,4 +1,4 @@
-"""Scores from pretrained models: BERTScore, BLEURT and perplexity."""
+"""Scores from pretrained models: BERTScore, BLEURT, perplexity and NLGI."""
 
 import math
 import re
@@ -11,8 +11,8 @@ from tqdm import tqdm
 
 from d2t_jax.data.records import Record
 from d2t_jax.errors import require
-from d2t_jax.metrics.metric import Measurement, mean_of
-from d2t_jax.metrics.protocols import Protocol
+from d2t_jax.inputs.templates import Templates
+from d2t_jax.metrics.metric import Measurement, Protocol, mean_of
 
 BERTSCORE_MODEL = "FacebookAI/roberta-large"
 BLEURT_MODEL = "lucadiliello/BLEURT-20"
@@ -29,6 +29,8 @@ _LAYERS = {
     "bert-base-multilingual-cased": 9,
 }
 _INPUTS_AT_ONCE = 256
+NLI_MODEL = "FacebookAI/roberta-large-mnli"
+NLGI_CLASSES = {"nlgi": "OK", "nlgi_omission": "O", "nlgi_hallucination": "H", "nlgi_both": "O+H"}
 
 
 def bertscore(
@@ -140,3 +142,62 @@ def check_perplexity(language_model: str = LANGUAGE_MODEL) -> None:
     from d2t_jax.models import gpt2, hub
 
     gpt2.read_config(hub.locate(language_model, weights=False).json("config.json"))
+
+
+class Judge:
+    """NLGI (Dušek and Kasner 2020): do the facts entail the text, and the text each fact?"""
+
+    def __init__(self, model: str, templates: Sequence[str] = ()) -> None:
+        from d2t_jax.models.classifier import PairClassifier
+
+        self._classifier, self._entailment = PairClassifier(model), _entailment(model)
+        self._sentences = Templates.read(templates)
+
+    def verdicts(self, texts: Sequence[str], records: Sequence[Record]) -> list[dict[str, object]]:
+        """Each text's class, and the facts that it omits."""
+        said = [list(map(self._sentences.first, record.facts_to_state)) for record in records]
+        checks = [
+            [(" ".join(facts), text), (text, " ".join(facts)), *((text, fact) for fact in facts)]
+            for text, facts in zip(texts, said, strict=True)
+        ]
+        pairs = list(dict.fromkeys(pair for some in checks for pair in some))
+        likeliest = self._classifier.logits(pairs).argmax(axis=-1)
+        entails = dict(zip(pairs, (likeliest == self._entailment).tolist(), strict=True))
+        verdicts: list[dict[str, object]] = []
+        for record, some in zip(records, checks, strict=True):
+            supported, complete, *each = (entails[pair] for pair in some)
+            judged = zip(record.facts_to_state, each, strict=True)
+            omitted = [list(fact) for fact, is_stated in judged if not is_stated]
+            faults = ["O"] * (not complete or bool(omitted)) + ["H"] * (not supported)
+            verdicts.append({"nlgi_class": "+".join(faults) or "OK", "omitted": omitted})
+        return verdicts
+
+
+def nlgi(
+    predictions: Sequence[str],
+    records: Sequence[Record],
+    protocol: Protocol,
+    nli_model: str = NLI_MODEL,
+    templates: Sequence[str] = (),
+) -> dict[str, Measurement]:
+    """The percentage of texts in each class."""
+    details = Judge(nli_model, templates).verdicts(predictions, records)
+    signature = f"model:{nli_model}|templates:{','.join(templates) or 'none'}"
+    return {
+        name: mean_of([100 * (x["nlgi_class"] == kind) for x in details], signature, details)
+        for name, kind in NLGI_CLASSES.items()
+    }
+
+
+def check_nlgi(nli_model: str = NLI_MODEL, templates: Sequence[str] = ()) -> None:
+    Templates.read(templates)
+    _entailment(nli_model)
+
+
+def _entailment(model: str) -> int:
+    from d2t_jax.models import hub
+
+    labels = hub.locate(model, weights=False).json("config.json").get("id2label", {})
+    found = [int(index) for index, label in labels.items() if str(label).lower() == "entailment"]
+    require(bool(found), f"{model} has no class for entailment. Choose one like {NLI_MODEL}.")
+    return found[0]

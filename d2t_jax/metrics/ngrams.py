@@ -12,8 +12,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from d2t_jax.data.records import Record
-from d2t_jax.metrics.metric import Measurement, mean_of
-from d2t_jax.metrics.protocols import Protocol
+from d2t_jax.metrics.metric import Measurement, Protocol, mean_of
 
 Tokens = Sequence[str]
 NGram = tuple[str, ...]

@@ -13,9 +13,8 @@ import numpy as np
 from d2t_jax.data.english import split_sentences
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError
-from d2t_jax.metrics.metric import Measurement, mean_of
+from d2t_jax.metrics.metric import Measurement, Protocol, mean_of
 from d2t_jax.metrics.ngrams import coco_tokens, common_subsequence
-from d2t_jax.metrics.protocols import Protocol
 
 if TYPE_CHECKING:
     from sacrebleu.metrics.base import Metric as Scorer

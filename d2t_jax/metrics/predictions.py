@@ -15,7 +15,7 @@ from d2t_jax.data.readers import FileOptions, InputFile, is_record_file, json_re
 from d2t_jax.data.readers.columns import is_generated
 from d2t_jax.data.readers.delimited import from_cell
 from d2t_jax.data.readers.json_records import fact_from_json
-from d2t_jax.data.readers.lines import STANDARD_INPUT, Malformed, describe, error_at, read_lines
+from d2t_jax.data.readers.reading import STANDARD_INPUT, Malformed, describe, error_at, read_lines
 from d2t_jax.data.readers.slots import parse_mr, without_placeholders
 from d2t_jax.data.readers.table import plain
 from d2t_jax.data.records import Entry, Fact, Record

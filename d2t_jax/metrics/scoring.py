@@ -1,4 +1,4 @@
-"""Scores predictions against records, overall and by subset, category and number of facts.
+"""Scores predictions, overall and by subset, category and number of facts, and prints the scores.
 
 Importing this loads no scoring library.
 """
@@ -6,6 +6,7 @@ Importing this loads no scoring library.
 import collections
 import dataclasses
 import functools
+import json
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -14,9 +15,8 @@ from typing import Any
 from d2t_jax.data.corpora import CORPORA, DEFAULT_PROTOCOL
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError, unknown
-from d2t_jax.metrics import edits, facts, learned, ngrams, nlgi, overlap, slot_errors
-from d2t_jax.metrics.metric import Measurement, Metric
-from d2t_jax.metrics.protocols import PROTOCOLS, Protocol
+from d2t_jax.metrics import edits, facts, learned, ngrams, overlap, significance, slot_errors
+from d2t_jax.metrics.metric import PROTOCOLS, Measurement, Metric, Protocol
 
 _logger = logging.getLogger(__name__)
 
@@ -65,13 +65,13 @@ METRICS = {
     **{
         name: _of_facts(
             f"NLGI {kind}",
-            nlgi.nlgi,
+            learned.nlgi,
             higher_is_better=kind == "OK",
             options=("nli_model", "templates"),
-            brings=tuple(nlgi.CLASSES) if kind == "OK" else (),
-            check_installed=nlgi.check,
+            brings=tuple(learned.NLGI_CLASSES) if kind == "OK" else (),
+            check_installed=learned.check_nlgi,
         )
-        for name, kind in nlgi.CLASSES.items()
+        for name, kind in learned.NLGI_CLASSES.items()
     },
     "stated": _of_facts("Values stated", facts.stated, options=("aliases",)),
     "invented": _of_facts(
@@ -310,3 +310,71 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(
         "  ".join([name.ljust(first), *map(str.rjust, figures, widths)]) for name, *figures in rows
     )
+
+
+def as_json(systems: Mapping[str, Scores], resamples: int, per_example: bool) -> str:
+    objects: dict[str, dict[str, Any]] = {name: x.to_json() for name, x in systems.items()}
+    for metric, compared in _comparisons(systems, resamples).items():
+        for name, comparison in compared.items():
+            objects[name].setdefault("bootstrap", {})[metric] = dataclasses.asdict(comparison)
+    for name, scores in systems.items() if per_example else ():
+        objects[name]["per_example"] = [
+            example | scores.details(position)
+            for position, example in enumerate(scores.per_example())
+        ]
+    return json.dumps(objects if len(systems) > 1 else next(iter(objects.values())), indent=2)
+
+
+def as_text(systems: Mapping[str, Scores], resamples: int, per_example: bool) -> str:
+    blocks = []
+    for name, scores in systems.items():
+        blocks.append(f"== {name}\n" * (len(systems) > 1) + scores.table())
+        if per_example:
+            blocks.append(_example_table(scores))
+    if comparisons := _comparisons(systems, resamples):
+        blocks.append(f"== Against the first: paired bootstrap, {resamples:,} resamples")
+    for metric, compared in comparisons.items():
+        header = [METRICS[metric].label, "score [95%]", "difference [95%]", "p"]
+        blocks.append(aligned([header, *([name, *_cells(x)] for name, x in compared.items())]))
+    return "\n\n".join(blocks)
+
+
+def _comparisons(
+    systems: Mapping[str, Scores], resamples: int
+) -> dict[str, dict[str, significance.Comparison]]:
+    """By metric and system."""
+    first, *others = systems.values()
+    return {
+        metric: significance.compare(
+            {name: [x.measurements[metric]] for name, x in systems.items()}, first.inputs, resamples
+        )
+        for metric in (first.overall if others else ())
+    }
+
+
+def _cells(comparison: significance.Comparison) -> list[str]:
+    def shown(figure: float | None, interval: significance.Interval | None, spec: str) -> str:
+        bounds = f" [{interval[0]:{spec}}, {interval[1]:{spec}}]" if interval else ""
+        return "-" if figure is None else f"{figure:{spec}}{bounds}"
+
+    p = comparison.p_value
+    return [
+        shown(comparison.score, comparison.interval, ".2f"),
+        shown(comparison.difference, comparison.difference_interval, "+.2f"),
+        "<0.001" if p is not None and p < 0.001 else shown(p, None, ".3f"),
+    ]
+
+
+def _example_table(scores: Scores) -> str:
+    rows = [
+        [str(number), *(f"{value:.2f}" for value in example.values())]
+        for number, example in enumerate(scores.per_example(), 1)
+    ]
+    header, *lines = aligned(
+        [["input", *(METRICS[name].label for name in scores.overall)], *rows]
+    ).split("\n")
+    for position in range(scores.inputs):
+        for name, value in scores.details(position).items():
+            if isinstance(value, list) and value:
+                lines[position] += f"  {name}: {json.dumps(value, ensure_ascii=False)}"
+    return "\n".join([header, *lines])

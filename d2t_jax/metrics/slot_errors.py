@@ -13,8 +13,7 @@ from d2t_jax.errors import UserError
 from d2t_jax.matching import yes_no
 from d2t_jax.matching.tokens import keys, tokenize
 from d2t_jax.metrics.facts import percentage
-from d2t_jax.metrics.metric import Measurement
-from d2t_jax.metrics.protocols import Protocol
+from d2t_jax.metrics.metric import Measurement, Protocol
 
 # Patterns see the matcher's keys, one space apart: "Five-star café" is "5 star cafe".
 _LINK = r"(?:(?:is|are|of|in|at|as|it|a|an|the|range|ranges|very|quite|fairly|rather|only|just) )*"

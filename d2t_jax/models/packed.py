@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array
 
 from d2t_jax.errors import require
-from d2t_jax.inputs.packing import Layout
+from d2t_jax.inputs.batch_plan import Layout
 from d2t_jax.nn.weights import Weights
 
 # Long enough to fill tightly with sentences, and short enough that attention costs little.

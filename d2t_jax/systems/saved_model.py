@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 
 from d2t_jax.config import Config, ModelSettings, from_sections
-from d2t_jax.data.readers.options import COLUMN_OPTIONS, FileOptions
+from d2t_jax.data.readers.reading import COLUMN_OPTIONS, FileOptions
 from d2t_jax.errors import require
 from d2t_jax.files import is_remote
 from d2t_jax.matching import knowledge

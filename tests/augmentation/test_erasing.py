@@ -10,15 +10,15 @@ from d2t_jax.augmentation.erasing import PieceEraser, erase_letters
 from d2t_jax.augmentation.mixing import MixedBatches
 from d2t_jax.augmentation.settings import AugmentSettings
 from d2t_jax.augmentation.strategies import Copier
-from d2t_jax.inputs import vocabularies
 from d2t_jax.inputs.batch_plan import Batching
 from d2t_jax.inputs.batches import Share
 from d2t_jax.inputs.tokenized import number_words
+from d2t_jax.inputs.tokenizer import learn_words
 from tests import tiny
 
 RECORDS = tiny.records(120)
 WORDS = st.lists(st.sampled_from([*tiny.WORDS, "tea,", "1,5", "x<y", "Ada."]), min_size=1)
-BY_WORDS = vocabularies.words(["Ada. tea, 1,5 x<y " + " ".join(tiny.WORDS)])
+BY_WORDS = learn_words(["Ada. tea, 1,5 x<y " + " ".join(tiny.WORDS)])
 
 
 def mixed(**keys):

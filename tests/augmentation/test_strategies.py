@@ -1,11 +1,10 @@
 import pytest
 from etils import epath
 
-from d2t_jax.augmentation.copies import Augmentation
 from d2t_jax.augmentation.protection import Protection
 from d2t_jax.augmentation.settings import AugmentSettings
-from d2t_jax.augmentation.strategies import Copier, paraphrase
-from d2t_jax.data.lookup import Entry
+from d2t_jax.augmentation.strategies import Augmentation, Copier, paraphrase
+from d2t_jax.data.cache import Answer
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 from tests import tiny
@@ -22,7 +21,7 @@ TRUE = "Nora Quill is an American, born 20 January 1930, and stands 1.7 metres."
 
 def made(candidates, strategy="paraphrase", **keys):
     def rewriter(questions):
-        return [Entry(candidates, 0.5) for _ in questions]
+        return [Answer(candidates, 0.5) for _ in questions]
 
     copier = Copier(RECORDS, tiny.CODEC, AugmentSettings(strategy, **keys))
     return copier.augment({"paraphrase": rewriter}, batch_size=4)

@@ -4,10 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from d2t_jax.augmentation import preview
-from d2t_jax.augmentation.copies import Augmentation
 from d2t_jax.augmentation.mixing import mix_in
 from d2t_jax.augmentation.settings import AugmentSettings
-from d2t_jax.augmentation.strategies import Copier
+from d2t_jax.augmentation.strategies import Augmentation, Copier
 from d2t_jax.data.records import Fact, Record
 from tests import tiny
 

@@ -1,6 +1,6 @@
 import pytest
 
-from d2t_jax.data.lookup import LookUp
+from d2t_jax.data.cache import LookUp
 
 
 class Model:

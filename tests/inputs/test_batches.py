@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 from d2t_jax.augmentation.mixing import MixedBatches
 from d2t_jax.augmentation.settings import AugmentSettings
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.inputs import batches, tokenized, vocabularies
+from d2t_jax.inputs import batches, tokenized
 from d2t_jax.inputs.batch_plan import Batching, Planner
 from d2t_jax.inputs.batches import Batch, Batches, Share
 from d2t_jax.inputs.examples import TextCodec
 from d2t_jax.inputs.settings import TextSettings
 from d2t_jax.inputs.tokenized import ErasableWords, number_words, tokenize, tokenize_once
+from d2t_jax.inputs.tokenizer import learn_words
 from d2t_jax.studies import speed
 from d2t_jax.systems.felix.column_batches import ColumnBatches
 from d2t_jax.systems.seq2seq.task import Seq2SeqTask
@@ -109,7 +110,7 @@ def test_the_cache_gives_the_same_tokens_and_asks_for_the_texts_once(count, monk
 
 
 def test_other_records_settings_or_tokenizers_never_meet_cached_tokens():
-    by_words = vocabularies.words([" ".join(tiny.WORDS)])
+    by_words = learn_words([" ".join(tiny.WORDS)])
     reworded = [dataclasses.replace(RECORDS[0], references=("Bo hates tea.",)), *RECORDS[1:]]
     for records, codec in [
         (RECORDS, tiny.CODEC),

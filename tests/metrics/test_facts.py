@@ -8,7 +8,7 @@ from d2t_jax.data.readers import read_records
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 from d2t_jax.metrics.facts import f_score, parent, stated
-from d2t_jax.metrics.protocols import PROTOCOLS
+from d2t_jax.metrics.metric import PROTOCOLS
 from d2t_jax.metrics.slot_errors import errors, slot_error_rate, slots_of
 
 CASED, E2E = PROTOCOLS["webnlg2020"], PROTOCOLS["e2e"]

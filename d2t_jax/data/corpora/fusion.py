@@ -13,7 +13,7 @@ from typing import NamedTuple
 from d2t_jax.data.cache import cache_folder, digest_files, make_once
 from d2t_jax.data.corpora import download
 from d2t_jax.data.readers.delimited import read_rows
-from d2t_jax.data.readers.lines import error_at, read_lines
+from d2t_jax.data.readers.reading import error_at, read_lines
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError, require
 

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from d2t_jax.data.readers import delimited, json_records, rdf, webnlg, workbook
 from d2t_jax.data.readers.json_records import record_to_json
-from d2t_jax.data.readers.lines import STANDARD_INPUT, describe, open_bytes
-from d2t_jax.data.readers.options import FileOptions
+from d2t_jax.data.readers.reading import STANDARD_INPUT, FileOptions, describe, open_bytes
 from d2t_jax.data.readers.table import Table
 from d2t_jax.data.readers.table_records import table_entries
 from d2t_jax.data.records import Entry, Record

@@ -1,4 +1,4 @@
-"""One record a row: a subject, an attribute in each other column, and perhaps a text."""
+"""Says which of a file's columns or keys hold a record's subject, its facts and its texts."""
 
 import difflib
 import functools
@@ -7,8 +7,7 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 
-from d2t_jax.data.readers.lines import Malformed, within_limits
-from d2t_jax.data.readers.options import FileOptions
+from d2t_jax.data.readers.reading import FileOptions, Malformed, within_limits
 from d2t_jax.data.readers.table import (
     ERROR_VALUE,
     NAMING,
@@ -31,6 +30,9 @@ _plain = functools.lru_cache(maxsize=4096)(plain)
 
 Sample = Mapping[str, Sequence[str]]
 """The first cells of each column, by its name."""
+
+
+TEXT_NAMES = ("references", "reference", "refs", "ref", "texts", "text", "targets", "target")
 
 
 class Columns:
@@ -224,3 +226,37 @@ def find_column(names: Sequence[str], wanted: str, flag: str, are_all: bool = Tr
         listed = ", ".join([name for name in names if name][:30])
         raise Malformed(f"there is no column {wanted!r}. Set {flag} from these: {listed}.")
     return None
+
+
+class Fields:
+    """The names in one file. `spellings` maps each accepted name, in lower case, to its field."""
+
+    def __init__(self, source: str, spellings: Mapping[str, str]) -> None:
+        self._source = source
+        self._spellings = spellings
+        self._seen: dict[str, str | None] = dict(spellings)
+
+    def find(self, names: Iterable[str]) -> dict[str, str]:
+        """For each field that is present, the name that it has among `names`."""
+        found: dict[str, str] = {}
+        for name in names:
+            if name not in self._seen:
+                self._seen[name] = self._match(name)
+            if (field := self._seen[name]) in found:
+                raise Malformed(f"{found[field]!r} and {name!r} both give the {field}. Keep one.")
+            if field:
+                found[field] = name
+        return found
+
+    def _match(self, name: str) -> str | None:
+        plain = name.strip().lower()
+        if plain in self._spellings:
+            return self._spellings[plain]
+        # Too much resembles a name of two letters: "uid" and "idx" are no slips for "id".
+        candidates = [spelling for spelling in self._spellings if len(spelling) > 2]
+        if nearest := difflib.get_close_matches(plain, candidates, n=1, cutoff=0.8):
+            raise Malformed(
+                f"{name!r} looks like a misspelling of {nearest[0]!r}. Rename or remove it."
+            )
+        _logger.warning("%s: %r is not part of a record and is left out.", self._source, name)
+        return None

@@ -8,8 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from d2t_jax.data.readers.lines import error_at, read_lines
-from d2t_jax.data.readers.options import FileOptions
+from d2t_jax.data.readers.reading import FileOptions, error_at, read_lines
 from d2t_jax.data.readers.table import HEAD, Row, Table, find_header, table_of
 
 # In order of preference: a comma is the likeliest to be part of a value.

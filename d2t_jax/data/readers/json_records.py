@@ -9,10 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from d2t_jax.data.readers import slots
-from d2t_jax.data.readers.columns import Columns
-from d2t_jax.data.readers.fields import TEXT_NAMES, Fields
-from d2t_jax.data.readers.lines import Malformed, describe, error_at, read_lines, within_limits
-from d2t_jax.data.readers.options import FileOptions
+from d2t_jax.data.readers.columns import TEXT_NAMES, Columns, Fields
+from d2t_jax.data.readers.reading import (
+    FileOptions,
+    Malformed,
+    describe,
+    error_at,
+    read_lines,
+    within_limits,
+)
 from d2t_jax.data.records import Entry, Fact, Record
 from d2t_jax.errors import UserError
 

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from d2t_jax.data.readers.columns import find_column, text_column
-from d2t_jax.data.readers.lines import (
+from d2t_jax.data.readers.reading import (
+    FileOptions,
     Malformed,
     check_count,
     describe,
@@ -19,7 +20,6 @@ from d2t_jax.data.readers.lines import (
     read_lines,
     within_limits,
 )
-from d2t_jax.data.readers.options import FileOptions
 from d2t_jax.data.readers.table import plain
 from d2t_jax.data.records import Entry, Fact, Record
 from d2t_jax.errors import UserError

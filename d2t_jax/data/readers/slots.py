@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from d2t_jax.data.readers.lines import Malformed
+from d2t_jax.data.readers.reading import Malformed
 from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record
 
 Slots = Sequence[tuple[str, str]]

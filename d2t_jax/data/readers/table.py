@@ -9,8 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from d2t_jax.data.readers.lines import Malformed, error_at
-from d2t_jax.data.readers.options import FileOptions
+from d2t_jax.data.readers.reading import FileOptions, Malformed, error_at
 from d2t_jax.data.readers.slots import ACT_NAMES, MR_NAMES
 from d2t_jax.errors import UserError
 

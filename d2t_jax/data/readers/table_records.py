@@ -6,11 +6,17 @@ import itertools
 import re
 from collections.abc import Callable, Iterator
 
-from d2t_jax.data.readers.columns import SAMPLE, Columns, check_distinct, is_generated, text_column
+from d2t_jax.data.readers.columns import (
+    SAMPLE,
+    TEXT_NAMES,
+    Columns,
+    Fields,
+    check_distinct,
+    is_generated,
+    text_column,
+)
 from d2t_jax.data.readers.delimited import QUOTING, from_cell
-from d2t_jax.data.readers.fields import TEXT_NAMES, Fields
-from d2t_jax.data.readers.lines import Malformed, describe, within_limits
-from d2t_jax.data.readers.options import FileOptions
+from d2t_jax.data.readers.reading import FileOptions, Malformed, describe, within_limits
 from d2t_jax.data.readers.slots import (
     ACT_NAMES,
     MR_NAMES,

@@ -10,7 +10,9 @@ from typing import Any, NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from d2t_jax.data.readers.lines import (
+from d2t_jax.data.readers.reading import (
+    COLUMN_OPTIONS,
+    FileOptions,
     Malformed,
     describe,
     error_at,
@@ -18,7 +20,6 @@ from d2t_jax.data.readers.lines import (
     read_lines,
     within_limits,
 )
-from d2t_jax.data.readers.options import COLUMN_OPTIONS, FileOptions
 from d2t_jax.data.readers.slots import parse_triple, without_placeholders
 from d2t_jax.data.records import Entry, Record
 from d2t_jax.errors import UserError

@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from d2t_jax.data.readers.cells import UnknownFormat, cell_text
-from d2t_jax.data.readers.lines import describe, open_bytes
-from d2t_jax.data.readers.options import FileOptions
+from d2t_jax.data.readers.reading import FileOptions, describe, open_bytes
 from d2t_jax.data.readers.table import HEAD, TEXT_COLUMNS, Row, Sheet, Table, plain, table_of
 from d2t_jax.errors import UserError, require, unknown
 

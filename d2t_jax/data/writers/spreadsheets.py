@@ -14,7 +14,7 @@ from typing import Any
 
 from d2t_jax.data.readers.columns import GENERATED_COLUMN
 from d2t_jax.data.readers.delimited import FORMULA
-from d2t_jax.data.readers.options import FileOptions
+from d2t_jax.data.readers.reading import FileOptions
 from d2t_jax.data.readers.table import TEXT_COLUMNS, Row, Table, plain
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError

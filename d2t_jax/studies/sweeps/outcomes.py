@@ -11,7 +11,7 @@ import filelock
 from etils import epath
 
 import d2t_jax
-from d2t_jax.augmentation.copies import Augmentation
+from d2t_jax.augmentation.strategies import Augmentation
 from d2t_jax.config import DataSettings, TrainSettings
 from d2t_jax.data import splits
 from d2t_jax.data.records import Record

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from d2t_jax.metrics.nlgi import CLASSES
+from d2t_jax.metrics.learned import NLGI_CLASSES
 from d2t_jax.studies.sweeps.definition import Axis, Sweep
 
 SAMPSON_SIZES = (0, 1, 5, 500, 1_000, 5_000, 15_000, 25_000)
@@ -27,7 +27,7 @@ _SAMPSON_SMALL = {
     "train.seed": (0, 1),
 }
 
-GRAJCAR_METRICS = (*CLASSES, "bleurt", "length")
+GRAJCAR_METRICS = (*NLGI_CLASSES, "bleurt", "length")
 GRAJCAR_BASELINES = ("copy_webnlg", "bart_webnlg")
 GRAJCAR_SELECTED = (
     "felix_discofuse_webnlg",

@@ -10,7 +10,7 @@ import numpy as np
 import safetensors.numpy
 
 from d2t_jax.config import DecodeSettings, TextSettings
-from d2t_jax.data.lookup import LookUp
+from d2t_jax.data.cache import LookUp
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError, require
 from d2t_jax.models import registry

@@ -13,14 +13,19 @@ import jax
 import numpy as np
 
 from d2t_jax import memory
-from d2t_jax.augmentation.copies import Augmentation, AugmentedExample
 from d2t_jax.augmentation.preview import Speller
 from d2t_jax.augmentation.settings import AugmentSettings
-from d2t_jax.augmentation.strategies import Copier, Rewriter, TextToTexts, paraphrase
+from d2t_jax.augmentation.strategies import (
+    Augmentation,
+    AugmentedExample,
+    Copier,
+    Rewriter,
+    TextToTexts,
+    paraphrase,
+)
 from d2t_jax.augmentation.substitution import Substituter, spacy_tagger
 from d2t_jax.config import Config
-from d2t_jax.data.cache import digest_files
-from d2t_jax.data.lookup import Answer, Entry, LookUp
+from d2t_jax.data.cache import Answer, Answerer, LookUp, digest_files
 from d2t_jax.data.records import Record
 from d2t_jax.errors import blaming
 from d2t_jax.files import is_remote
@@ -125,13 +130,13 @@ def _modelled(settings: AugmentSettings) -> list[str]:
     return [name for name in settings.strategies if name in _REWRITERS]
 
 
-def _shared(look_up: LookUp, answer: Answer, cpu_chunk: int) -> Rewriter:
+def _shared(look_up: LookUp, answer: Answerer, cpu_chunk: int) -> Rewriter:
     """Each host looks up its share of the questions, in its own cache or in a common one."""
     chunk = cpu_chunk * (1 if jax.default_backend() == "cpu" else 8)
 
-    def rewrite(questions: Sequence[Any]) -> list[Entry]:
+    def rewrite(questions: Sequence[Any]) -> list[Answer]:
         found = hosts.dealt(questions, lambda mine: look_up.get(mine, answer, chunk))
-        return [Entry(*each) for each in found]
+        return [Answer(*each) for each in found]
 
     return rewrite
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 
 import jax
 
-from d2t_jax.augmentation.copies import Augmentation
+from d2t_jax.augmentation.strategies import Augmentation
 from d2t_jax.data import splits
 from d2t_jax.data.cache import derived_value
 from d2t_jax.data.records import Record
-from d2t_jax.data.stored_records import content_digest, count_texts
+from d2t_jax.data.splits import content_digest, count_texts
 from d2t_jax.matching import Matcher, knowledge, object_names
 from d2t_jax.systems.seq2seq.augmenting import augment
 from d2t_jax.systems.seq2seq.initial_checkpoint import (

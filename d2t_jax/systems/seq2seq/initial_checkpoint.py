@@ -8,11 +8,10 @@ from typing import NamedTuple
 from d2t_jax.config import Config, TextSettings
 from d2t_jax.data.cache import derived_value
 from d2t_jax.data.records import Record
-from d2t_jax.data.stored_records import content_digest
+from d2t_jax.data.splits import content_digest
 from d2t_jax.errors import require
-from d2t_jax.inputs import vocabularies
 from d2t_jax.inputs.examples import TextCodec, source_text
-from d2t_jax.inputs.tokenizer import Tokenizer
+from d2t_jax.inputs.tokenizer import Tokenizer, learn_pieces, learn_words
 from d2t_jax.models import hub, registry, transformer
 from d2t_jax.models.hub import table_rows
 from d2t_jax.nn.weights import Weights
@@ -73,8 +72,8 @@ def _learn_tokenizers(train: Sequence[Record], text: TextSettings) -> list[str]:
         bool(targets), "A new Transformer learns its vocabulary from texts, and there are none."
     )
     if text.tokenizer == "words":
-        return [vocabularies.words(texts).serialized for texts in (targets, sources)]
-    return [vocabularies.sentencepiece(sources + targets, text.vocabulary_size).serialized]
+        return [learn_words(texts).serialized for texts in (targets, sources)]
+    return [learn_pieces(sources + targets, text.vocabulary_size).serialized]
 
 
 def _random(model_config: registry.ModelConfig, config: Config) -> Weights:

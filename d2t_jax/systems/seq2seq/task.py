@@ -7,8 +7,8 @@ import grain
 import jax
 from jaxtyping import Array, Key
 
-from d2t_jax.augmentation.copies import AugmentedExample
 from d2t_jax.augmentation.mixing import MixedBatches
+from d2t_jax.augmentation.strategies import AugmentedExample
 from d2t_jax.config import Config
 from d2t_jax.data.records import Record
 from d2t_jax.data.splits import default_protocol, spread
