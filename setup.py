@@ -14,7 +14,7 @@ setup(
             "py.typed",
             "data/quickstart/*",
             "systems/*/*_card.*",
-            "studies/reports/page.*",
+            "studies/report.*",
         ]
     },
 )

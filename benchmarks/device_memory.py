@@ -19,7 +19,7 @@ from d2t_jax.inputs.tokenizer import Tokenizer
 from d2t_jax.models import hub
 from d2t_jax.models.t5 import T5Config
 from d2t_jax.nn.block import BlockConfig
-from d2t_jax.systems.seq2seq.task import Seq2SeqTask
+from d2t_jax.systems.seq2seq.finetuning import Seq2SeqTask
 from d2t_jax.training.parallelism import Parallelism, device_bytes
 from d2t_jax.training.step import Clock
 

@@ -22,7 +22,7 @@ from d2t_jax.config import load_config
 from d2t_jax.data.splits import load_split
 from d2t_jax.systems.seq2seq import seq2seq_recipe
 from d2t_jax.systems.seq2seq.augmenting import augment
-from d2t_jax.systems.seq2seq.task import Seq2SeqTask
+from d2t_jax.systems.seq2seq.finetuning import Seq2SeqTask
 from d2t_jax.training.parallelism import Parallelism
 from d2t_jax.training.step import Clock
 

@@ -24,7 +24,7 @@ def main() -> None:
     flags = parser.parse_args()
     runtime.start()
 
-    from d2t_jax.runs.loading import load_system
+    from d2t_jax.runs.lifecycle import load_system
     from d2t_jax.systems.run_folder import RunFolder
     from d2t_jax.systems.saved_model import SavedModel
 

@@ -71,7 +71,7 @@ def fit(
     config: Path | Config, workdir: Path, overrides: Mapping[str, object] | None = None
 ) -> Generator:
     """Trains or resumes as the command `train` does, and opens the run."""
-    from d2t_jax.runs.training import train_run
+    from d2t_jax.runs.lifecycle import train_run
 
     if isinstance(config, Config):
         config = config.override(overrides or {})

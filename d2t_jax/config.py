@@ -4,13 +4,13 @@ import dataclasses
 import logging
 import math
 import re
+import runpy
 import types
 import typing
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
-from d2t_jax import definitions
 from d2t_jax.augmentation.settings import AugmentSettings
 from d2t_jax.data.settings import DataSettings
 from d2t_jax.decoding.settings import DecodeSettings
@@ -38,6 +38,11 @@ __all__ = [
 ]
 
 _logger = logging.getLogger(__name__)
+_PACKAGE = Path(__file__).parent
+# A wheel has the configs inside the package, and a checkout beside it.
+CONFIGS = next(x for x in (_PACKAGE / "configs", _PACKAGE.parent / "configs") if x.is_dir())
+
+Defined = TypeVar("Defined")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -106,13 +111,32 @@ class Config:
 
 def load_config(name: str | Path, overrides: Mapping[str, object] | None = None) -> Config:
     """A bundled config by name, or a Python file whose `get_config()` returns a `Config`."""
-    config = definitions.load(Config, name, definitions.CONFIGS)
+    config = load_definition(Config, name, CONFIGS)
     # The file's own values pass through the same checks of type.
     return config.override(config.keys() | dict(overrides or {}))
 
 
-def bundled_configs() -> list[str]:
-    return definitions.names(definitions.CONFIGS)
+def bundled_names(folder: Path = CONFIGS) -> list[str]:
+    return sorted(path.stem for path in folder.glob("[!_]*.py"))
+
+
+def load_definition(kind: type[Defined], name: str | Path, bundled: Path) -> Defined:
+    """Runs a bundled file or a user's, and calls its `get_config()` or `get_sweep()`."""
+    noun, path = kind.__name__.lower(), Path(name).expanduser()
+    if path.suffix != ".py":
+        if str(name) not in bundled_names(bundled):
+            raise unknown(noun, str(name), bundled_names(bundled))
+        path = bundled / f"{name}.py"
+    require(path.is_file(), f"There is no {noun} file {path}.")
+    try:
+        defined = runpy.run_path(str(path)).get(f"get_{noun}", lambda: None)()
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(f"The {noun} {path} failed: {type(error).__name__}: {error}") from error
+    if not isinstance(defined, kind):
+        raise UserError(f"{path} needs a get_{noun}() that returns a {kind.__name__}.")
+    return defined
 
 
 def from_sections(sections: Mapping[str, Mapping[str, object]]) -> Config:

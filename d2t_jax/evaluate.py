@@ -123,7 +123,7 @@ def _score_files(flags: argparse.Namespace) -> dict[str, scoring.Scores]:
 
 
 def _score_run(flags: argparse.Namespace) -> dict[str, scoring.Scores]:
-    from d2t_jax.runs.loading import evaluate_run
+    from d2t_jax.runs.lifecycle import evaluate_run
 
     decoding = {f"decode.{name}": x for name, x in _given(flags, _DECODING_FLAGS).items()}
     scores = evaluate_run(

@@ -34,7 +34,7 @@ def _export(flags: argparse.Namespace) -> None:
     )
     runtime.start(flags.platform)
 
-    from d2t_jax.runs.loading import export_named
+    from d2t_jax.runs.lifecycle import export_named
 
     export_named(flags.model, flags.format, output)
     print(output)

@@ -42,7 +42,7 @@ def _report(flags: argparse.Namespace) -> None:
     from etils import epath
 
     from d2t_jax.files import write_whole
-    from d2t_jax.studies.reports.page import render
+    from d2t_jax.studies.reports import render
     from d2t_jax.studies.stored_runs import find_runs
 
     write_whole(epath.Path(output), render(find_runs(flags.runs, flags.data_path), metrics))

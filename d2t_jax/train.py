@@ -40,7 +40,7 @@ def _train(flags: argparse.Namespace) -> None:
     workdir = flags.workdir or f"runs/{Path(flags.config).stem}"
     runtime.start(flags.platform, cluster if distributed else None, workdir)
 
-    from d2t_jax.runs.training import train_run
+    from d2t_jax.runs.lifecycle import train_run
     from d2t_jax.training import hosts
 
     scores = train_run(config, workdir, final_test=not flags.nofinal_test)

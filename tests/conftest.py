@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
-from d2t_jax.runs.training import train_run
+from d2t_jax.runs.lifecycle import train_run
 from tests import tiny
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)

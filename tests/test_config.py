@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from d2t_jax.config import Config, bundled_configs, from_sections, load_config
+from d2t_jax.config import Config, bundled_names, from_sections, load_config
 from d2t_jax.errors import UserError
 
 
-@pytest.mark.parametrize("name", bundled_configs())
+@pytest.mark.parametrize("name", bundled_names())
 def test_a_bundled_config_survives_json(name):
     config = load_config(name, {"data.held_out_categories": "Food, Artist"})
     assert config.data.held_out_categories == ("Food", "Artist")

@@ -9,7 +9,7 @@ from d2t_jax import evaluate
 from d2t_jax.data.records import Record
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.metrics.scoring import score
-from d2t_jax.runs import loading
+from d2t_jax.runs import lifecycle
 
 FILES = {
     "references.txt": "The Mill serves Thai food.\nFig is a Greek pub.\n",
@@ -93,10 +93,10 @@ def test_a_run_gets_only_the_flags_that_were_given(run, monkeypatch, flags, expe
         calls.append(arguments)
         return scores
 
-    monkeypatch.setattr(loading, "evaluate_run", evaluate_run)
+    monkeypatch.setattr(lifecycle, "evaluate_run", evaluate_run)
     monkeypatch.setattr("d2t_jax.runtime.start", lambda _: None)
     saved = types.SimpleNamespace(knowledge=Knowledge())
-    monkeypatch.setattr(loading.SavedModel, "open", lambda _: saved)
+    monkeypatch.setattr(lifecycle.SavedModel, "open", lambda _: saved)
     _, out, _ = run(f"--model=runs/a --json {flags}")
     assert calls == [("runs/a", *expected)]
     assert json.loads(out) == scores.to_json()

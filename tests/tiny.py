@@ -26,7 +26,7 @@ from d2t_jax.models import bert, hub
 from d2t_jax.models.t5 import T5Config
 from d2t_jax.models.transformer import TransformerConfig, block_config
 from d2t_jax.nn.block import BlockConfig
-from d2t_jax.systems.seq2seq.task import Seq2SeqTask
+from d2t_jax.systems.seq2seq.finetuning import Seq2SeqTask
 
 NAMES = ["Ada", "Bo", "Cy", "Dee", "Eli", "Fay", "Harper", "Parker"]
 VALUES = ["red", "blue", "green", "tea", "jazz", "chess"]

@@ -17,11 +17,11 @@ import jax
 import numpy as np
 import optax
 import tokenizers
+from d2t_jax.augmentation.copies import AugmentedExample
 from scipy.special import log_softmax
 
 from benchmarks.accelerator.workloads import learn_tokenizer
 from d2t_jax import runtime
-from d2t_jax.augmentation.copies import AugmentedExample
 from d2t_jax.augmentation.erasing import PieceEraser
 from d2t_jax.config import Config, DataSettings, TextSettings
 from d2t_jax.data.records import Record
@@ -41,7 +41,7 @@ from d2t_jax.systems.felix.labels import Labeller
 from d2t_jax.systems.felix.tagging import end_rules, tag_and_point
 from d2t_jax.systems.felix.tasks import STAGES
 from d2t_jax.systems.felix.token_edits import Vocabulary
-from d2t_jax.systems.seq2seq.task import Seq2SeqTask
+from d2t_jax.systems.seq2seq.finetuning import Seq2SeqTask
 from d2t_jax.training.parallelism import Parallelism
 from d2t_jax.training.step import Clock, Task
 

@@ -39,8 +39,16 @@ class EncoderDecoderConfig(ModelConfig):
         names = {name for name in self.graphdef().shapes if name.startswith("encoder")}
         return names if "encoder_embedding" in names else names | {"embedding"}
 
+    def matrix_sides(self) -> dict[str, str]:
+        on_source = ("encoder.", "cross_attention.key", "cross_attention.value")
+        head = "untied_head" if "untied_head" in self.graphdef().shapes else "embedding"
+        return {
+            name: "source_tokens" if any(part in name for part in on_source) else "target_tokens"
+            for name in [*super().matrix_sides(), head]
+        }
 
-class Source(NamedTuple):
+
+class EncodedSource(NamedTuple):
     """Encoded inputs, as each decoder block attends to them."""
 
     mask: Bool[Array, "batch source"]
@@ -149,10 +157,10 @@ class EncoderDecoder(TextModel):
 
     def prefill(
         self, tokens: Int[Array, "batch source"], mask: Bool[Array, "batch source"]
-    ) -> Source:
+    ) -> EncodedSource:
         encoded = self.encode(tokens, mask.astype(int))
         seen = [block.cross_attention.key_values(encoded) for block in self.decoder.blocks]
-        return Source(mask, jax.tree.map(lambda x: x.astype(self.compute.dtype), seen))
+        return EncodedSource(mask, jax.tree.map(lambda x: x.astype(self.compute.dtype), seen))
 
     def empty_cache(self, rows: int, entries: int) -> list[KeyValues]:
         block = self.config.block
@@ -161,7 +169,7 @@ class EncoderDecoder(TextModel):
 
     def step(
         self,
-        source: Source,
+        source: EncodedSource,
         cache: list[KeyValues],
         tokens: Int[Array, "batch beams"],
         positions: Int[Array, " batch"],

@@ -88,6 +88,13 @@ class ModelConfig(abc.ABC):
         """The paths of the weights that `model.freeze_encoder` freezes."""
         raise UserError(f"A {self.family!r} model has no encoder. Turn model.freeze_encoder off.")
 
+    def matrix_sides(self) -> dict[str, str]:
+        """Says of each weight matrix whether `source_tokens` or `target_tokens` pass through it.
+
+        `d2t benchmark` counts FLOPs from this.
+        """
+        return {x: "target_tokens" for x in self.graphdef().shapes if x.endswith(".kernel")}
+
     def graphdef(self, compute: Compute | None = None) -> GraphDef[Any]:
         return _graphdef(self, compute or Compute())
 
@@ -143,10 +150,6 @@ def find_family(name: object) -> type[ModelConfig]:
         f"The model is of type {name!r}. Choose a T5 or a BART, such as google-t5/t5-small, or "
         "install the package that adds this family."
     )
-
-
-def config_from_json(family: str, fields: Mapping[str, Any]) -> ModelConfig:
-    return find_family(family).from_json(fields)
 
 
 def read_pretrained(files: hub.ModelFiles, with_weights: bool = True) -> Pretrained:

@@ -22,7 +22,7 @@ from d2t_jax.data.splits import (
 )
 from d2t_jax.errors import UserError
 from d2t_jax.inputs.batches import Share
-from d2t_jax.runs.training import train_run
+from d2t_jax.runs.lifecycle import train_run
 from d2t_jax.systems.training_run import TrainingRun
 from d2t_jax.training.progress import Progress
 from tests import tiny

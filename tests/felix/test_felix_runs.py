@@ -12,10 +12,9 @@ from d2t_jax.data import splits
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 from d2t_jax.models.felix import DELETE, KEEP
-from d2t_jax.runs.loading import evaluate_run, export_named, load_system
-from d2t_jax.runs.training import train_run
+from d2t_jax.runs.lifecycle import evaluate_run, export_named, load_system, train_run
 from d2t_jax.studies import speed
-from d2t_jax.studies.reports.page import render
+from d2t_jax.studies.reports import render
 from d2t_jax.studies.stored_runs import find_runs
 from d2t_jax.studies.sweeps.outcomes import Dataset, read_outcome
 from d2t_jax.studies.sweeps.plan import Run

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from d2t_jax.config import bundled_configs, load_config
+from d2t_jax.config import bundled_names, load_config
 from d2t_jax.studies.sweeps import plan
 from d2t_jax.studies.sweeps.definition import bundled_sweeps, load_sweep
 from d2t_jax.studies.sweeps.driver import run_sweep
@@ -20,7 +20,7 @@ SWEEPS = [name for name in bundled_sweeps() if name.startswith("grajcar")]
 def test_each_config_of_the_thesis_is_a_row_of_a_sweep_that_has_a_small_form(tmp_path):
     points = [x for name in SWEEPS for x in plan.plan(load_sweep(name, small=True), tmp_path)]
     rows = {f"grajcar_{point.labels['setting']}" for point in points}
-    assert {x for x in bundled_configs() if x.startswith("grajcar")} - rows == {
+    assert {x for x in bundled_names() if x.startswith("grajcar")} - rows == {
         "grajcar_sentences_webnlg"
     }
     trained = [x.config for x in plan.distinct_runs(points) if x.config.model.kind != "templates"]

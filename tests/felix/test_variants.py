@@ -10,8 +10,7 @@ import pytest
 
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
-from d2t_jax.runs.loading import load_system
-from d2t_jax.runs.training import train_run
+from d2t_jax.runs.lifecycle import load_system, train_run
 from d2t_jax.systems.felix.lexicalizer import GENERATED, is_sound
 from d2t_jax.systems.seq2seq.system import Seq2Seq
 from tests import tiny

@@ -17,8 +17,8 @@ from d2t_jax.inputs.settings import TextSettings
 from d2t_jax.inputs.tokenized import ErasableWords, number_words, tokenize, tokenize_once
 from d2t_jax.inputs.tokenizer import learn_words
 from d2t_jax.studies import speed
-from d2t_jax.systems.felix.column_batches import ColumnBatches
-from d2t_jax.systems.seq2seq.task import Seq2SeqTask
+from d2t_jax.systems.felix.tasks import ColumnBatches
+from d2t_jax.systems.seq2seq.finetuning import Seq2SeqTask
 from d2t_jax.training import meter
 from tests import tiny
 from tests.inputs.test_batch_plan import spelled_out

@@ -5,7 +5,7 @@ import pytest
 from d2t_jax.config import load_config
 from d2t_jax.metrics.predictions import read_predictions, read_references
 from d2t_jax.metrics.scoring import score
-from d2t_jax.runs.training import train_run
+from d2t_jax.runs.lifecycle import train_run
 
 pytestmark = pytest.mark.real_data
 

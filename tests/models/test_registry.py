@@ -13,7 +13,7 @@ from d2t_jax.decoding.engine import Engine, Request
 from d2t_jax.decoding.programs import decode_batch
 from d2t_jax.errors import UserError
 from d2t_jax.models import hub, registry
-from d2t_jax.runs.training import train_run
+from d2t_jax.runs.lifecycle import train_run
 from d2t_jax.systems.seq2seq.system import Seq2Seq, load_model
 from tests import tiny
 from tests.plugins import package, toy_family
@@ -73,4 +73,4 @@ def test_a_family_that_is_not_installed_is_named(tmp_path):
 @pytest.mark.parametrize("config", [tiny.SHAPE, tiny.SHAPE_V11, tiny.SHAPE_BART])
 def test_a_config_comes_back_from_its_json(config):
     stored = json.loads(json.dumps(dataclasses.asdict(config)))
-    assert registry.config_from_json(config.family, stored) == config
+    assert registry.find_family(config.family).from_json(stored) == config

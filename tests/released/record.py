@@ -10,8 +10,7 @@ from pathlib import Path
 import d2t_jax
 from d2t_jax.models.t5 import T5Config
 from d2t_jax.nn.block import BlockConfig
-from d2t_jax.runs.loading import export_named, load_system
-from d2t_jax.runs.training import train_run
+from d2t_jax.runs.lifecycle import export_named, load_system, train_run
 from d2t_jax.systems.run_folder import RunFolder
 from tests import tiny
 

@@ -5,7 +5,7 @@ import pytest
 
 from d2t_jax.data.readers import read_records
 from d2t_jax.errors import UserError
-from d2t_jax.runs.training import train_run
+from d2t_jax.runs.lifecycle import train_run
 from tests import tiny
 
 

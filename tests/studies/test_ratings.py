@@ -6,7 +6,7 @@ import pytest
 
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
-from d2t_jax.runs.training import train_run
+from d2t_jax.runs.lifecycle import train_run
 from d2t_jax.studies.ratings import key_file, tally, write_sheet
 from tests import tiny
 

@@ -8,8 +8,8 @@ from selenium.webdriver.common.by import By
 
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
-from d2t_jax.runs.training import train_run
-from d2t_jax.studies.reports.page import render
+from d2t_jax.runs.lifecycle import train_run
+from d2t_jax.studies.reports import render
 from d2t_jax.studies.stored_runs import find_runs
 from d2t_jax.studies.sweeps import plan
 from d2t_jax.studies.sweeps.driver import run_sweep

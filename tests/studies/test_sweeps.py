@@ -8,7 +8,7 @@ from d2t_jax.errors import UserError
 from d2t_jax.studies.sweeps import plan
 from d2t_jax.studies.sweeps.definition import Sweep, bundled_sweeps, load_sweep
 from d2t_jax.studies.sweeps.driver import run_sweep
-from d2t_jax.studies.sweeps.summary import holm
+from d2t_jax.studies.sweeps.outcomes import holm
 from tests import tiny
 
 

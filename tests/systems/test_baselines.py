@@ -6,8 +6,7 @@ import pytest
 
 from d2t_jax.data.readers import record_to_json
 from d2t_jax.errors import UserError
-from d2t_jax.runs.loading import evaluate_run, load_system
-from d2t_jax.runs.training import train_run
+from d2t_jax.runs.lifecycle import evaluate_run, load_system, train_run
 from d2t_jax.systems.seq2seq.exports import export
 from d2t_jax.systems.seq2seq.initial_checkpoint import new_transformer
 from d2t_jax.systems.seq2seq.system import load_model

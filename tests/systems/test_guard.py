@@ -20,8 +20,7 @@ from d2t_jax.guard.checks import default_checks
 from d2t_jax.guard.modes import Strict, split
 from d2t_jax.matching import Matcher, demands
 from d2t_jax.matching.knowledge import Knowledge
-from d2t_jax.runs.loading import load_system
-from d2t_jax.runs.training import train_run
+from d2t_jax.runs.lifecycle import load_system, train_run
 from d2t_jax.systems.base import Candidate, Fault, Output, Retry, System, Verdict
 from d2t_jax.systems.saved_model import SavedModel
 from d2t_jax.systems.seq2seq.finetuning import warn_of_unstated

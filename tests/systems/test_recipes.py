@@ -13,7 +13,7 @@ import d2t_jax
 from d2t_jax.config import Config, load_config
 from d2t_jax.errors import UserError
 from d2t_jax.models import hub
-from d2t_jax.runs.training import train_run
+from d2t_jax.runs.lifecycle import train_run
 from d2t_jax.systems import training_run
 from d2t_jax.systems.felix import orderer
 from d2t_jax.systems.registry import RECIPES

@@ -5,8 +5,7 @@ import pytest
 
 from d2t_jax import memory
 from d2t_jax.errors import UserError
-from d2t_jax.runs.loading import evaluate_run
-from d2t_jax.runs.training import train_run
+from d2t_jax.runs.lifecycle import evaluate_run, train_run
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.systems.seq2seq.system import load_model
 from d2t_jax.systems.training_run import TrainingRun

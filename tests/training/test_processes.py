@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from d2t_jax.config import load_config
-from d2t_jax.runs.training import train_run
+from d2t_jax.runs.lifecycle import train_run
 from tests import tiny
 from tests.training import bucket
 

@@ -7,9 +7,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from d2t_jax import definitions
+from d2t_jax.config import CONFIGS, bundled_names, load_definition
 from d2t_jax.errors import UserError, require, unknown
 from d2t_jax.metrics import scoring
+
+SWEEPS = CONFIGS / "sweeps"
 
 Keys = Mapping[str, object]
 Axis = Sequence[object] | Mapping[str, Keys]
@@ -152,7 +154,7 @@ class Sweep:
 
 def load_sweep(name: str | Path, overrides: Keys | None = None, small: bool = False) -> Sweep:
     """A bundled sweep by name, or a Python file whose `get_sweep()` returns a `Sweep`."""
-    sweep = definitions.load(Sweep, name, definitions.SWEEPS)
+    sweep = load_definition(Sweep, name, SWEEPS)
     if small:
         require(bool(sweep.small), f"{name} has no small form. Give it `small`, or drop --small.")
         sweep = sweep.override(sweep.small)
@@ -160,7 +162,7 @@ def load_sweep(name: str | Path, overrides: Keys | None = None, small: bool = Fa
 
 
 def bundled_sweeps() -> list[str]:
-    return definitions.names(definitions.SWEEPS)
+    return bundled_names(SWEEPS)
 
 
 def _label(value: object) -> str:

@@ -19,12 +19,18 @@ from d2t_jax.config import DataSettings, TrainSettings
 from d2t_jax.errors import Stopped, UserError, require
 from d2t_jax.files import write_whole
 from d2t_jax.metrics import scoring
-from d2t_jax.runs.training import train_run
+from d2t_jax.runs.lifecycle import train_run
 from d2t_jax.studies.sweeps import figures, result_tables
 from d2t_jax.studies.sweeps.definition import Sweep
-from d2t_jax.studies.sweeps.outcomes import Datasets, Outcome, load_datasets, read_outcome
+from d2t_jax.studies.sweeps.outcomes import (
+    Datasets,
+    Outcome,
+    Summary,
+    load_datasets,
+    read_outcome,
+    summarize,
+)
 from d2t_jax.studies.sweeps.plan import Point, Run, distinct_runs
-from d2t_jax.studies.sweeps.summary import Summary, summarize
 
 _logger = logging.getLogger(__name__)
 

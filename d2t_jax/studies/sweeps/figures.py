@@ -17,8 +17,8 @@ from matplotlib.ticker import MaxNLocator
 
 from d2t_jax.metrics.scoring import METRICS
 from d2t_jax.studies.sweeps.definition import FigureName
+from d2t_jax.studies.sweeps.outcomes import ScoredPoint, Spread, Summary
 from d2t_jax.studies.sweeps.plan import grouped, spelled
-from d2t_jax.studies.sweeps.summary import ScoredPoint, Spread, Summary
 
 _logger = logging.getLogger(__name__)
 

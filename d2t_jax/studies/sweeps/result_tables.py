@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from d2t_jax.data.writers.spreadsheets import as_csv
 from d2t_jax.metrics.scoring import METRICS
+from d2t_jax.studies.sweeps.outcomes import Contrast, ScoredPoint, Spread, Summary
 from d2t_jax.studies.sweeps.plan import grouped
-from d2t_jax.studies.sweeps.summary import Contrast, ScoredPoint, Spread, Summary
 
 POINTS = "points.json"
 FILE_NAMES = ("scores.csv", "runs.csv", "comparisons.csv", "by_category.csv", "dev_loss.csv")

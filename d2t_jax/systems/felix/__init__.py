@@ -91,11 +91,10 @@ class FelixRecipe(_EditingRecipe):
         )
 
     def export(self, model: SavedModel, file_format: str, folder: Path) -> None:
-        from d2t_jax.systems.felix import exporting
-        from d2t_jax.systems.felix.stored import load_felix
+        from d2t_jax.systems.felix.stored import export_felix, load_felix
 
         require(file_format == "stablehlo", "transformers has no FELIX. Use --format=stablehlo.")
-        exporting.write(load_felix(model.folder), model.config.edit, folder)
+        export_felix(load_felix(model.folder), model.config.edit, folder)
 
     def report_section(self, run: RunFolder) -> tuple[str, dict[str, Figure]]:
         from d2t_jax.systems.felix.analysis import report_section

@@ -17,8 +17,8 @@ from d2t_jax.models.packed import Packed
 from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.felix.clauses import Passage, split_into_clauses, split_into_sentences
-from d2t_jax.systems.felix.column_batches import Columns
 from d2t_jax.systems.felix.surface import POSSESSIVES, PRONOUNS, content_words
+from d2t_jax.systems.felix.tasks import Columns
 
 Units = Sequence[str]
 """The sentences or clauses of one text."""
@@ -110,11 +110,15 @@ def order_example(units: Encoded, order: Sequence[int]) -> Columns:
 
 class OrderPredictor(Packed):
     def __init__(
-        self, shape: ordering.OrdererConfig, weights: Weights, tokenizer: Tokenizer, dtype: str
+        self,
+        model_config: ordering.OrdererConfig,
+        weights: Weights,
+        tokenizer: Tokenizer,
+        dtype: str,
     ) -> None:
         super().__init__(MOST_TOKENS)
         placed = self.place(dict(weights), dtype)
-        self._model = ordering.graphdef(shape, Compute(dtype)).bind(placed)
+        self._model = ordering.graphdef(model_config, Compute(dtype)).bind(placed)
         self._tokenizer = tokenizer
 
     def __call__(self, texts: Sequence[Units]) -> list[list[int]]:

@@ -85,7 +85,7 @@ class _MaskedEdit(NamedTuple):
 class Felix:
     """A trained editor, as it is stored."""
 
-    shape: felix.FelixConfig
+    config: felix.FelixConfig
     vocabulary: Vocabulary
     tagger: Weights
     inserter: Weights
@@ -93,13 +93,13 @@ class Felix:
 
 class Editor(Packed):
     def __init__(self, model: Felix, settings: EditSettings, dtype: str) -> None:
-        super().__init__(model.shape.bert.max_length)
+        super().__init__(model.config.bert.max_length)
         self.vocabulary, self._settings, compute = model.vocabulary, settings, Compute(dtype)
         tagger, inserter = (self.place(dict(x), dtype) for x in (model.tagger, model.inserter))
-        self._tagger = felix.graphdef(model.shape, compute).bind(tagger)
-        self._inserter = bert.graphdef(model.shape.bert, compute).bind(inserter)
+        self._tagger = felix.graphdef(model.config, compute).bind(tagger)
+        self._inserter = bert.graphdef(model.config.bert, compute).bind(inserter)
         allowed = self.vocabulary.insertable(settings)
-        self._allowed = self.copy(np.pad(allowed, (0, model.shape.bert.vocabulary - len(allowed))))
+        self._allowed = self.copy(np.pad(allowed, (0, model.config.bert.vocabulary - len(allowed))))
         # The given boldness, then bolder and more timid ones in turn.
         offsets = [-(-n // 2) * (1.5 if n % 2 else -1.5) for n in range(settings.candidates)]
         self._boldness = self.copy(settings.boldness + np.array(offsets, np.float32))

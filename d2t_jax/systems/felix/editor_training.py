@@ -16,7 +16,6 @@ from d2t_jax.errors import require
 from d2t_jax.models import hub
 from d2t_jax.models.bert import BertConfig, read_config, read_weights
 from d2t_jax.models.felix import FelixConfig
-from d2t_jax.models.hub import read_tokenizer
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.felix.labels import UNLABELLED, Labelled, Labeller
 from d2t_jax.systems.felix.pairs import connective_shares, draw_labelled
@@ -32,17 +31,17 @@ _CORPUS_DEV_PAIRS = 2000
 
 
 class InitialFelix(NamedTuple):
-    shape: FelixConfig
+    config: FelixConfig
     vocabulary: Vocabulary
     weights: Callable[[str], Weights]
-    """Of a stage, by its name."""
+    """Gives the initial weights of the stage with this name."""
     revision: str | None = None
 
 
 def initial_felix(config: Config) -> InitialFelix:
     earlier = RunFolder(config.model.name)
     initial = _from_run(config, earlier) if earlier.exists() else _from_bert(config)
-    longest = initial.shape.bert.max_length
+    longest = initial.config.bert.max_length
     require(
         config.edit.window <= longest,
         f"This model reads at most {longest} tokens. Lower edit.window to that.",
@@ -54,33 +53,35 @@ def _from_bert(config: Config) -> InitialFelix:
     model = config.model
     files = hub.locate(model.name, model.revision, model.pretrained)
     bert = read_config(files.json("config.json"), config.edit.layers, with_head=True)
-    vocabulary, shape = Vocabulary(read_tokenizer(files, bert.vocabulary)), _shape(config, bert)
+    vocabulary = Vocabulary(hub.read_tokenizer(files, bert.vocabulary))
+    model_config = _felix_config(config, bert)
     require(
         bert.types >= 2 and bert.block.width % 4 == 0,
         "FELIX needs a BERT with two token types and a width that 4 divides. Choose another.",
     )
 
     def weights(stage: str) -> Weights:
-        new = STAGES[stage].graphdef(shape).random_weights(config.train.seed)
+        new = STAGES[stage].graphdef(model_config).random_weights(config.train.seed)
         stored = read_weights(bert, hub.Tensors(files)) if model.pretrained else {}
         return {name: stored.get(name.removeprefix("bert."), x) for name, x in new.items()}
 
-    return InitialFelix(shape, vocabulary, weights, files.revision)
+    return InitialFelix(model_config, vocabulary, weights, files.revision)
 
 
 def _from_run(config: Config, run: RunFolder) -> InitialFelix:
     earlier = load_felix(run)
-    bert = earlier.shape.bert
-    asked = _shape(config, dataclasses.replace(bert, layers=config.edit.layers or bert.layers))
+    bert = earlier.config.bert
+    layers = config.edit.layers or bert.layers
+    asked = _felix_config(config, dataclasses.replace(bert, layers=layers))
     require(
-        asked == earlier.shape,
+        asked == earlier.config,
         f"{run.path} has another shape. Give edit.layers, edit.tagger, edit.max_insertion and "
         "edit.order_prior as its config.json has them.",
     )
     return InitialFelix(asked, earlier.vocabulary, lambda stage: getattr(earlier, stage))
 
 
-def _shape(config: Config, bert: BertConfig) -> FelixConfig:
+def _felix_config(config: Config, bert: BertConfig) -> FelixConfig:
     edit = config.edit
     return FelixConfig(bert, edit.max_insertion, edit.tagger == "autoregressive", edit.order_prior)
 
@@ -88,7 +89,7 @@ def _shape(config: Config, bert: BertConfig) -> FelixConfig:
 class _Phase(NamedTuple):
     folder: str
     train: Callable[[int], Labelled]
-    """By epoch."""
+    """Gives the labelled pairs of an epoch."""
     dev: Labelled
 
 
@@ -100,8 +101,8 @@ def train_editor(
 ) -> dict[str, int | None]:
     """Returns the step of each network's best checkpoint."""
     config, manifest = run.config, run.manifest()
-    shape = manifest.model_config(FelixConfig.from_json)
-    labeller = Labeller(stored_vocabulary(run), config.edit, shape.bert.max_length)
+    model_config = manifest.model_config(FelixConfig.from_json)
+    labeller = Labeller(stored_vocabulary(run), config.edit, model_config.bert.max_length)
     phases, counts = _phases(config, labeller, pairs, corpus)
     run.once(lambda: run.write_files({_COUNTS: json.dumps(counts, indent=2) + "\n"}))
     # Both networks start from one commit, however long a run pauses between them.
@@ -111,11 +112,14 @@ def train_editor(
     def first_weights(name: str, phase: _Phase) -> Weights:
         if phase is phases[0]:
             return initial().weights(name)
-        return run.best_weights(STAGES[name].graphdef(shape).shapes, f"{_PRETRAINING}/{name}")
+        shapes = STAGES[name].graphdef(model_config).shapes
+        return run.best_weights(shapes, f"{_PRETRAINING}/{name}")
 
     def train(name: str, phase: _Phase) -> int | None:
         dev = spread(phase.dev.of_stage(name), budget.eval_size)
-        task = STAGES[name](config, shape, lambda epoch: phase.train(epoch).of_stage(name), dev)
+        task = STAGES[name](
+            config, model_config, lambda epoch: phase.train(epoch).of_stage(name), dev
+        )
         stage, count = posixpath.join(phase.folder, name), len(phase.train(0).of_stage(name))
         _logger.info("Training the %s on %s pairs an epoch, into %s.", name, f"{count:,}", stage)
         return run.fit(task, lambda: first_weights(name, phase), stage, budget).best_step
@@ -138,7 +142,7 @@ def _phases(
     pairs: Mapping[str, Sequence[Record]],
     corpus: FusionCorpus | None,
 ) -> tuple[list[_Phase], dict[str, dict[str, int]]]:
-    """With the counts of the pairs that were labelled."""
+    """Returns the phases of training, and the counts of the pairs that were labelled."""
     mix, phases = config.mix, []
     counts: dict[str, dict[str, int]] = {}
     shares = connective_shares(pairs["train"]) if mix.match_connectives else None

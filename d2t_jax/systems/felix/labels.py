@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from d2t_jax.data.records import Record
-from d2t_jax.systems.felix.column_batches import Columns
 from d2t_jax.systems.felix.settings import EditSettings
 from d2t_jax.systems.felix.surface import content_words
+from d2t_jax.systems.felix.tasks import Columns
 from d2t_jax.systems.felix.token_edits import Edit, InserterInput, Pieces, Vocabulary
 
 UNLABELLED = ("long_insertion", "unknown_token", "too_long")

@@ -33,22 +33,21 @@ from d2t_jax.systems.felix.arranging import (
     order_example,
 )
 from d2t_jax.systems.felix.clauses import Passage
-from d2t_jax.systems.felix.column_batches import ByEpoch, Columns
 from d2t_jax.systems.felix.lexicalizer import Lexicalizer
-from d2t_jax.systems.felix.tasks import ColumnTask, Wrong
+from d2t_jax.systems.felix.tasks import ByEpoch, Columns, ColumnTask, Wrong
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.systems.seq2seq.initial_checkpoint import from_hub
 from d2t_jax.systems.training_run import TrainingRun
 
 ORDERER = "orderer"
-_SHAPE_FILE, _TOKENIZER_FILE = f"{ORDERER}/shape.json", f"{ORDERER}/tokenizer.json"
+_CONFIG_FILE, _TOKENIZER_FILE = f"{ORDERER}/shape.json", f"{ORDERER}/tokenizer.json"
 _ORDER_PRIOR = 1.0
 _logger = logging.getLogger(__name__)
 _ORDERS, _SCORES = f"{ORDERER}/orders.json", f"{ORDERER}/scores.json"
 
 
 class OrdererCheckpoint(NamedTuple):
-    shape: OrdererConfig
+    model_config: OrdererConfig
     tokenizer: Tokenizer
     weights: Callable[[], Weights]
     revision: str | None = None
@@ -56,11 +55,14 @@ class OrdererCheckpoint(NamedTuple):
     """False in runs of version 0.1.0, where `edit.freeze_vocabulary` froze this model's too."""
 
     def files(self) -> dict[str, str]:
-        shape = {"family": self.shape.base.family, **dataclasses.asdict(self.shape)}
-        shape["trains_embedding"] = self.trains_embedding
+        stored = {
+            "family": self.model_config.base.family,
+            **dataclasses.asdict(self.model_config),
+            "trains_embedding": self.trains_embedding,
+        }
         return {
             _TOKENIZER_FILE: self.tokenizer.serialized,
-            _SHAPE_FILE: json.dumps(shape, indent=2),
+            _CONFIG_FILE: json.dumps(stored, indent=2),
         }
 
 
@@ -82,39 +84,40 @@ def initial_orderer(config: Config, revision: str | None = None) -> OrdererCheck
         encoder_layers=min(encoder, settings.layers or encoder),
         decoder_layers=min(decoder, settings.layers or decoder),
     )
-    shape = OrdererConfig(
+    model_config = OrdererConfig(
         base, order_prior=0.0 if settings.shuffle else _ORDER_PRIOR, pooled=settings.pooled
     )
 
     def weights() -> Weights:
-        new, stored = ordering.graphdef(shape).random_weights(config.train.seed), start.weights()
+        new = ordering.graphdef(model_config).random_weights(config.train.seed)
+        stored = start.weights()
         return {name: stored.get(name.removeprefix("base."), x) for name, x in new.items()}
 
-    return OrdererCheckpoint(shape, start.codec.tokenizer, weights, start.revision)
+    return OrdererCheckpoint(model_config, start.codec.tokenizer, weights, start.revision)
 
 
 def stored_orderer(run: RunFolder) -> OrdererCheckpoint:
-    """Its weights are the best so far."""
+    """Reads a run's ordering model, with the weights of its best checkpoint so far."""
 
     def parse(text: str) -> tuple[OrdererConfig, bool]:
         stored = json.loads(text)
-        base = registry.config_from_json(stored["family"], stored["base"])
+        base = registry.find_family(stored["family"]).from_json(stored["base"])
         assert isinstance(base, EncoderDecoderConfig)
-        shape = OrdererConfig(base, stored["order_prior"], stored["pooled"])
-        return shape, stored.get("trains_embedding", False)
+        model_config = OrdererConfig(base, stored["order_prior"], stored["pooled"])
+        return model_config, stored.get("trains_embedding", False)
 
-    shape, trains_embedding = run.read(_SHAPE_FILE, parse)
+    model_config, trains_embedding = run.read(_CONFIG_FILE, parse)
     return OrdererCheckpoint(
-        shape,
+        model_config,
         run.read(_TOKENIZER_FILE, Tokenizer),
-        lambda: run.best_weights(ordering.graphdef(shape).shapes, ORDERER),
+        lambda: run.best_weights(ordering.graphdef(model_config).shapes, ORDERER),
         trains_embedding=trains_embedding,
     )
 
 
 def load_predictor(run: RunFolder, dtype: str) -> OrderPredictor:
-    shape, tokenizer, weights, *_ = stored_orderer(run)
-    return OrderPredictor(shape, weights(), tokenizer, dtype)
+    model_config, tokenizer, weights, *_ = stored_orderer(run)
+    return OrderPredictor(model_config, weights(), tokenizer, dtype)
 
 
 class OrderTask(ColumnTask[OrdererConfig]):
@@ -124,8 +127,8 @@ class OrderTask(ColumnTask[OrdererConfig]):
         return self.freezes_embedding and weight == "base.embedding"
 
     @staticmethod
-    def graphdef(shape: OrdererConfig, compute: Compute | None = None) -> GraphDef:
-        return ordering.graphdef(shape, compute)
+    def graphdef(model_config: OrdererConfig, compute: Compute | None = None) -> GraphDef:
+        return ordering.graphdef(model_config, compute)
 
     def _judge(
         self, weights: Weights, batch: Columns, dropout: Dropout
@@ -165,12 +168,12 @@ def train_orderer(run: TrainingRun, budget: TrainSettings, lexicalizer: Lexicali
     stored = run.read(_ORDERS, json.loads)
     train, dev = ([Ordered(*each) for each in stored[split]] for split in ("train", "dev"))
     require(bool(train), "order.by=predicted needs training records with several facts and a text.")
-    shape, tokenizer, _, _, trains_embedding = stored_orderer(run)
+    model_config, tokenizer, _, _, trains_embedding = stored_orderer(run)
     settings = config.order
     examples = _examples(train, tokenizer, settings.shuffle, budget.seed)
     checks = _examples(spread(dev, budget.eval_size), tokenizer, settings.shuffle, seed=0)(0)
     _logger.info("Training the ordering model on %s texts.", f"{len(train):,}")
-    task = OrderTask(config, shape, examples, checks)
+    task = OrderTask(config, model_config, examples, checks)
     # A stored optimiser's state must fit the weights that are trained.
     task.freezes_embedding = config.edit.freeze_vocabulary and not trains_embedding
     own = dataclasses.replace(budget, epochs=settings.epochs, learning_rate=settings.learning_rate)

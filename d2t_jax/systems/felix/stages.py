@@ -6,14 +6,14 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from d2t_jax.config import Config, MixSettings, TrainSettings, bundled_configs, load_config
+from d2t_jax.config import Config, MixSettings, TrainSettings, bundled_names, load_config
 from d2t_jax.data import splits
 from d2t_jax.data.corpora.fusion import open_corpus
 from d2t_jax.data.records import Record
 from d2t_jax.errors import blaming, require
 from d2t_jax.inputs.templates import Templates
 from d2t_jax.models import gpt2, hub
-from d2t_jax.systems.felix import sentence_model, stored
+from d2t_jax.systems.felix import stored
 from d2t_jax.systems.felix.editor_training import initial_felix, label_own, train_editor
 from d2t_jax.systems.felix.labels import Labeller
 from d2t_jax.systems.felix.lexicalizer import Lexicalizer, Writer
@@ -25,7 +25,7 @@ from d2t_jax.systems.felix.tasks import STAGES
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.systems.saved_model import SavedModel
 from d2t_jax.systems.seq2seq import PretrainedRecipe, seq2seq_recipe
-from d2t_jax.systems.seq2seq.system import Model
+from d2t_jax.systems.seq2seq.system import Seq2SeqModel
 from d2t_jax.systems.training_run import TrainingRun
 from d2t_jax.training.meter import Stage
 
@@ -59,7 +59,7 @@ def train_stages(run: TrainingRun) -> dict[str, int | None]:
     _begin(run)
     budget = _budget_of_a_stage(config)
     steps: dict[str, int | None] = {}
-    if config.edit.sentence_model and not run.has(sentence_model.SETTINGS_FILE):
+    if config.edit.sentence_model and not run.has(stored.SENTENCE_SETTINGS):
         with blaming("edit.sentence_model"):
             _add_sentence_model(run, budget)
     if _has_editor(config):
@@ -75,11 +75,11 @@ def benchmark_stages(config: Config) -> list[Stage]:
     initial = initial_felix(config)
     records, edit = splits.load_split(config.data, "train"), config.edit
     lexicalizer = Lexicalizer(templates_for(config, records), stored.fluency(config, None), edit)
-    labeller = Labeller(initial.vocabulary, edit, initial.shape.bert.max_length)
+    labeller = Labeller(initial.vocabulary, edit, initial.config.bert.max_length)
     labelled = label_own(labeller, text_pairs(records, lexicalizer, edit))
 
     def stage(name: str) -> Stage:
-        task = STAGES[name](config, initial.shape, lambda _: labelled.of_stage(name))
+        task = STAGES[name](config, initial.config, lambda _: labelled.of_stage(name))
         return Stage(name, task, lambda: initial.weights(name), task.work)
 
     return [stage(name) for name in STAGES if labelled.of_stage(name)]
@@ -93,7 +93,7 @@ def lexicalizer_of(config: Config, run: RunFolder, for_pairs: bool = False) -> L
     edit = config.edit
     writer: Writer | None = None
     if edit.sentence_model and (edit.train_on_generated or not for_pairs):
-        writer = sentence_model.sentence_writer(run, config.decode.precision)
+        writer = stored.sentence_writer(run, config.decode.precision)
     fluency = stored.fluency(config, run.manifest().pinned.get(str(edit.language_model)))
     return Lexicalizer(stored.stored_templates(run), fluency, edit, writer)
 
@@ -122,8 +122,12 @@ def _begin(run: TrainingRun) -> None:
         return
     files, fields = {}, {}
     if _has_editor(config):
-        shape, vocabulary, _, revision = initial_felix(config)
-        fields = {"family": "felix", "shape": dataclasses.asdict(shape), "model_revision": revision}
+        model_config, vocabulary, _, revision = initial_felix(config)
+        fields = {
+            "family": "felix",
+            "shape": dataclasses.asdict(model_config),
+            "model_revision": revision,
+        }
         files[stored.TOKENIZER] = vocabulary.tokenizer.to_str()
     table = templates_for(config, run.train).table
     files[stored.TEMPLATES] = json.dumps(table, indent=2, ensure_ascii=False)
@@ -145,7 +149,7 @@ def _pinned_models(config: Config) -> dict[str, str]:
                 revisions["edit.sentence_model"] = recipe.initial_checkpoint(()).revision
         elif config.edit.sentence_model:
             saved = SavedModel.open(config.edit.sentence_model)
-            Model.load(saved)
+            Seq2SeqModel.load(saved)
             revisions["edit.sentence_model"] = saved.revision
     return {key: revision for key, revision in revisions.items() if revision}
 
@@ -175,16 +179,17 @@ def _add_sentence_model(run: TrainingRun, budget: TrainSettings) -> None:
         config = config.override({"model.revision": revision or config.model.revision})
         stage = TrainingRun(config, name := str(run.path / "sentence_training"), final_test=False)
         stage.config.recipe().train(stage)
-    model = Model.load(SavedModel.open(name, revision=revision))  # All hosts restore together.
-    run.once(lambda: sentence_model.store_sentence_model(model, run))
+    # All hosts restore together, and only the first one stores the copy.
+    model = Seq2SeqModel.load(SavedModel.open(name, revision=revision))
+    run.once(lambda: stored.store_sentence_model(model, run))
 
 
 def _names_a_config(name: str | None) -> bool:
-    return name is not None and (Path(name).suffix == ".py" or name in bundled_configs())
+    return name is not None and (Path(name).suffix == ".py" or name in bundled_names())
 
 
 def _sentence_config(config: Config, budget: TrainSettings) -> Config | None:
-    """It learns from the run's own data, within the run's bounds."""
+    """The config of a sentence model to train, on the run's own data and within its budget."""
     if not _names_a_config(name := config.edit.sentence_model):
         return None
     own = load_config(str(name))

@@ -1,28 +1,44 @@
-"""What an editing run stores besides its config, and the system that it makes."""
+"""Stores, loads and exports the parts of an editing run: templates, FELIX and a sentence model."""
 
+import dataclasses
 import functools
+import hashlib
 import json
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+import jax
+import jax.numpy as jnp
+import numpy as np
+import safetensors.numpy
 import tokenizers
+from jaxtyping import Array, Float
 
-from d2t_jax.config import Config
+from d2t_jax.config import Config, DecodeSettings, TextSettings
+from d2t_jax.data.cache import LookUp
+from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError, require
 from d2t_jax.inputs.templates import Templates
-from d2t_jax.models.felix import FelixConfig
+from d2t_jax.models import bert, felix, hub, registry
+from d2t_jax.models.felix import FelixConfig, Ids
 from d2t_jax.models.gpt2 import LanguageModel
 from d2t_jax.nn.compute import product_dtype
+from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.felix.arranging import Arranger
 from d2t_jax.systems.felix.editor import Editor, Felix
 from d2t_jax.systems.felix.fusing import Editing
-from d2t_jax.systems.felix.lexicalizer import Fluency, Lexicalizer
+from d2t_jax.systems.felix.lexicalizer import Fluency, Lexicalizer, Writer
 from d2t_jax.systems.felix.orderer import load_predictor
-from d2t_jax.systems.felix.sentence_model import sentence_writer
+from d2t_jax.systems.felix.settings import EditSettings
+from d2t_jax.systems.felix.tagging import tag_and_point
 from d2t_jax.systems.felix.tasks import STAGES
 from d2t_jax.systems.felix.token_edits import Vocabulary
 from d2t_jax.systems.run_folder import RunFolder
-from d2t_jax.systems.saved_model import SavedModel
+from d2t_jax.systems.saved_model import EXPORT_VERSION, SavedModel
+from d2t_jax.systems.seq2seq.initial_checkpoint import stored_codec
+from d2t_jax.systems.seq2seq.system import Seq2Seq, Seq2SeqModel
 
 TEMPLATES, TOKENIZER = "templates.json", "tokenizer.json"
 # What the baseline without an editor can change when it generates.
@@ -36,6 +52,10 @@ _OF_TEMPLATES = {
     "order.by",
     "decode.precision",
 }
+_SENTENCE_MODEL, _SETTINGS, _WEIGHTS = "sentence_model", "model.json", "weights.safetensors"
+SENTENCE_SETTINGS = f"{_SENTENCE_MODEL}/{_SETTINGS}"
+"""The run keeps a copy of its sentence model. This file is written last, and marks it whole."""
+_CHUNK = 1024
 
 
 def load_editing(model: SavedModel, cached: bool = True) -> Editing:
@@ -74,11 +94,12 @@ def load_felix(run: RunFolder) -> Felix:
     require(
         manifest.family == "felix", f"{run.path} holds no FELIX. Give a run with model.kind=felix."
     )
-    shape = manifest.model_config(FelixConfig.from_json)
+    model_config = manifest.model_config(FelixConfig.from_json)
     weights = {
-        name: run.best_weights(stage.graphdef(shape).shapes, name) for name, stage in STAGES.items()
+        name: run.best_weights(stage.graphdef(model_config).shapes, name)
+        for name, stage in STAGES.items()
     }
-    return Felix(shape, stored_vocabulary(run), **weights)
+    return Felix(model_config, stored_vocabulary(run), **weights)
 
 
 def stored_vocabulary(run: RunFolder) -> Vocabulary:
@@ -106,3 +127,82 @@ def fluency(config: Config, revision: str | None) -> Fluency | None:
         return [next(found) if fit else float("-inf") for fit in fits]
 
     return scores
+
+
+def store_sentence_model(model: Seq2SeqModel, run: RunFolder) -> None:
+    folder = RunFolder(run.path / _SENTENCE_MODEL)
+    folder.write_files(model.codec.files())
+    weights = safetensors.numpy.save({k: np.ascontiguousarray(x) for k, x in model.weights.items()})
+    (folder.path / _WEIGHTS).write_bytes(weights)
+    search = model.decode.searching()
+    stored = {
+        "family": model.model_config.family,
+        "shape": dataclasses.asdict(model.model_config),
+        "text": dataclasses.asdict(model.codec.settings),
+        "decode": dataclasses.asdict(search),
+        "digest": hashlib.sha256(weights + repr(model.codec.files()).encode()).hexdigest(),
+    }
+    folder.write_files({_SETTINGS: json.dumps(stored, indent=2) + "\n"})
+
+
+def sentence_writer(run: RunFolder, precision: str, cached: bool = True) -> Writer:
+    """`cached` lets it look up the sentences that this model has written before."""
+    require(
+        (run.path / SENTENCE_SETTINGS).exists(),
+        f"{run.path} has no sentence model yet. Let its training run.",
+    )
+    folder = RunFolder(run.path / _SENTENCE_MODEL)
+    stored = folder.read(_SETTINGS, json.loads)
+    stored["decode"]["precision"] = product_dtype(precision)
+    system = Seq2Seq(_load_sentence_model(folder, stored))
+
+    def answer(facts: Sequence[Fact]) -> list[list[str]]:
+        return system.finished_texts([Record((fact,)) for fact in facts])
+
+    def write(facts: Sequence[Fact]) -> list[list[str]]:
+        return [entry.texts for entry in LookUp("sentences", stored).get(facts, answer, _CHUNK)]
+
+    return write if cached else answer
+
+
+def _load_sentence_model(folder: RunFolder, stored: dict[str, Any]) -> Seq2SeqModel:
+    text, decode = TextSettings(**stored["text"]), DecodeSettings(**stored["decode"])
+    try:
+        weights = safetensors.numpy.load((folder.path / _WEIGHTS).read_bytes())
+    except safetensors.SafetensorError as error:
+        raise UserError(f"Cannot read {folder.path / _WEIGHTS}: {error}") from error
+    model_config = registry.find_family(stored["family"]).from_json(stored["shape"])
+    return Seq2SeqModel(model_config, weights, stored_codec(folder, text), decode)
+
+
+def export_felix(model: Felix, settings: EditSettings, folder: Path) -> None:
+    model_config, vocabulary = model.config, model.vocabulary
+    tagger, inserter = felix.graphdef(model_config), bert.graphdef(model_config.bert)
+
+    def tag(weights: Weights, tokens: Ids, rules: Ids) -> tuple[Ids, Float[Array, "rows n n"]]:
+        boldness = jnp.array([settings.boldness], jnp.float32)
+        found = tag_and_point(tagger.bind(weights), boldness, _segments(tokens), tokens, rules)
+        return found[:, :, 0, 0].astype(jnp.int32), found[:, :, 0, 1:]
+
+    def insert(weights: Weights, tokens: Ids, types: Ids) -> Float[Array, "rows n vocab"]:
+        network = inserter.bind(weights)
+        return network.logits(network(tokens, _segments(tokens), types).states[-1])
+
+    lengths = {
+        "tagger": settings.window,
+        "inserter": min(2 * settings.window, model_config.bert.max_length),
+    }
+    lower = functools.partial(jax.export.export, platforms=("cpu", "cuda", "tpu"))
+    for name, run, plan in (("tagger", tag, tagger), ("inserter", insert, inserter)):
+        ids = jax.ShapeDtypeStruct(jax.export.symbolic_shape(f"batch, {lengths[name]}"), jnp.int32)
+        exported = lower(jax.jit(run))(plan.shapes, ids, ids)
+        (folder / f"{name}.stablehlo").write_bytes(exported.serialize())
+        hub.save_tensors(folder / f"{name}.safetensors", getattr(model, name))
+    stored = {"format_version": EXPORT_VERSION, "system": "editing", "lengths": lengths}
+    (folder / "stablehlo.json").write_text(json.dumps(stored, indent=2) + "\n")
+    vocabulary.tokenizer.save(str(folder / "tokenizer.json"))
+    shutil.copyfile(Path(__file__).with_name("felix_card.md"), folder / "README.md")
+
+
+def _segments(tokens: Ids) -> Ids:
+    return (tokens > 0).astype(jnp.int32)

@@ -1,45 +1,104 @@
-"""What the tasks of an editing system share: examples in columns, and labels right or wrong."""
+"""The training tasks of an editing system, whose examples have one label for each token."""
 
 import abc
-from collections.abc import Iterable, Sequence
-from typing import Generic, TypeVar
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic, TypeVar
 
 import grain
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Bool, Key
+from jaxtyping import Array, Bool, Int, Key
 
 from d2t_jax.config import Config
-from d2t_jax.inputs.batch_plan import Batching
-from d2t_jax.inputs.batches import Share, prefetch
+from d2t_jax.inputs.batch_plan import Batching, BatchShape, Lengths, Plan, Planner
+from d2t_jax.inputs.batches import Placement, Share, bounds_of, prefetch, read_plan
 from d2t_jax.models import bert, felix
 from d2t_jax.nn.compute import Compute, product_dtype
 from d2t_jax.nn.dropout import NO_DROPOUT, Dropout
 from d2t_jax.nn.loss import WeightedSum, token_loss
 from d2t_jax.nn.positions import within_segments
 from d2t_jax.nn.weights import GraphDef, Weights
-from d2t_jax.systems.felix.column_batches import ByEpoch, ColumnBatches, Columns
 from d2t_jax.training import hosts
 from d2t_jax.training.meter import Work
 
+Columns = dict[str, Any]
+"""Arrays by name, with an entry for each token: of one example, or of packed rows."""
+ByEpoch = Callable[[int], Sequence[Columns]]
 Wrong = Bool[Array, "rows length"]
-Sizes = TypeVar("Sizes")
+NetworkConfig = TypeVar("NetworkConfig")
 
 
-class ColumnTask(abc.ABC, Generic[Sizes]):
+class ColumnBatches:
+    """Adds `segments` to a batch, and to the inserter's batch the places of its `masks`."""
+
+    def __init__(self, examples: ByEpoch, batching: Batching, seed: int) -> None:
+        self._examples = functools.lru_cache(1)(examples)
+        self._batching, self._seed = batching, seed
+
+    def epoch(self, epoch: int, share: Share) -> grain.MapDataset:
+        # The first epoch sets the shapes, so that no later one compiles. Longer examples drop out.
+        if not self._batching.shapes:
+            shapes = Planner(_lengths(self._examples(0)), self._batching).shapes
+            self._batching = dataclasses.replace(self._batching, shapes=shapes)
+        _, source, target = self._batching.shapes[-1] if self._batching.shapes else (0, 0, 0)
+        examples = [
+            each
+            for each in self._examples(epoch)
+            if len(each["tokens"]) <= source and _scored(each) <= target
+        ]
+        lengths = _lengths(examples)
+        columns = {
+            name: np.concatenate([each[name] for each in examples], dtype=column.dtype)
+            for name, column in (examples[0] if examples else {}).items()
+        }
+        plan = Planner(lengths, self._batching).plan(self._seed, epoch)
+        return read_plan(plan, share, functools.partial(_fill, columns, bounds_of(lengths.sources)))
+
+
+def _scored(example: Columns) -> int:
+    return int(np.count_nonzero(example["wanted" if "wanted" in example else "tokens"]))
+
+
+def _lengths(examples: Sequence[Columns]) -> Lengths:
+    """The planner's target side counts the tokens that have a loss."""
+    tokens = np.array([len(each["tokens"]) for each in examples], int)
+    scored = np.fromiter(map(_scored, examples), int)
+    return Lengths(tokens, scored, np.ones_like(tokens), np.zeros_like(tokens))
+
+
+def _fill(columns: Columns, bounds: np.ndarray, plan: Plan) -> list[Columns]:
+    placed = Placement.of_sources(plan, bounds)
+    arrays = {name: placed.arrays(placed.take(x), x.dtype) for name, x in columns.items()}
+    arrays["segments"] = placed.arrays(placed.per_token(placed.segments))
+    if "wanted" in arrays:
+        arrays["masks"] = list(map(_masks, arrays["wanted"], plan.shapes))
+    return [dict(zip(arrays, batch, strict=True)) for batch in zip(*arrays.values(), strict=True)]
+
+
+def _masks(wanted: Int[np.ndarray, "rows length"], shape: BatchShape) -> np.ndarray:
+    """The places in each row that have a wanted token, followed by zeros."""
+    rows, places = np.nonzero(wanted)
+    masks = np.zeros((shape.rows, shape.target), np.int32)
+    masks[rows, np.arange(len(rows)) - np.searchsorted(rows, rows)] = places
+    return masks
+
+
+class ColumnTask(abc.ABC, Generic[NetworkConfig]):
     def __init__(
         self,
         config: Config,
-        shape: Sizes,
+        model_config: NetworkConfig,
         train: ByEpoch,
         dev: Sequence[Columns] = (),
     ) -> None:
         settings, self._config = config.train, config
         dtype = product_dtype(settings.precision)
         self._graphdef = self.graphdef(
-            shape, Compute(dtype, settings.remat, config.model.fused_attention)
+            model_config, Compute(dtype, settings.remat, config.model.fused_attention)
         )
         self.weight_shapes = self._graphdef.shapes
         self.higher_is_better = settings.best_by == "exact_match"
@@ -51,7 +110,7 @@ class ColumnTask(abc.ABC, Generic[Sizes]):
 
     @staticmethod
     @abc.abstractmethod
-    def graphdef(shape: Sizes, compute: Compute | None = None) -> GraphDef: ...
+    def graphdef(model_config: NetworkConfig, compute: Compute | None = None) -> GraphDef: ...
 
     @abc.abstractmethod
     def _judge(
@@ -93,8 +152,8 @@ class ColumnTask(abc.ABC, Generic[Sizes]):
 
 class TaggerTask(ColumnTask[felix.FelixConfig]):
     @staticmethod
-    def graphdef(shape: felix.FelixConfig, compute: Compute | None = None) -> GraphDef:
-        return felix.graphdef(shape, compute)
+    def graphdef(model_config: felix.FelixConfig, compute: Compute | None = None) -> GraphDef:
+        return felix.graphdef(model_config, compute)
 
     def _judge(
         self, weights: Weights, batch: Columns, dropout: Dropout
@@ -115,8 +174,8 @@ class TaggerTask(ColumnTask[felix.FelixConfig]):
 
 class InserterTask(ColumnTask[felix.FelixConfig]):
     @staticmethod
-    def graphdef(shape: felix.FelixConfig, compute: Compute | None = None) -> GraphDef:
-        return bert.graphdef(shape.bert, compute)
+    def graphdef(model_config: felix.FelixConfig, compute: Compute | None = None) -> GraphDef:
+        return bert.graphdef(model_config.bert, compute)
 
     def _judge(
         self, weights: Weights, batch: Columns, dropout: Dropout

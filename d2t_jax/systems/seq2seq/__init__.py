@@ -46,30 +46,37 @@ class Seq2SeqRecipe(Recipe):
     def train(self, run: TrainingRun) -> int | None:
         from d2t_jax.systems.seq2seq.finetuning import finetune
 
-        return finetune(run, functools.cache(lambda: self.initial_checkpoint(run.train)))
+        return finetune(self, run)
 
     def load(self, model: SavedModel) -> System:
-        from d2t_jax.systems.seq2seq.system import Model, Seq2Seq
+        from d2t_jax.systems.seq2seq.system import Seq2Seq, Seq2SeqModel
 
-        return Seq2Seq(Model.load(model))
+        return Seq2Seq(Seq2SeqModel.load(model))
 
     def export(self, model: SavedModel, file_format: str, folder: Path) -> None:
         from d2t_jax.systems.seq2seq import exports
-        from d2t_jax.systems.seq2seq.system import Model
+        from d2t_jax.systems.seq2seq.system import Seq2SeqModel
 
-        exports.export(Model.load(model), file_format, folder)
+        exports.export(Seq2SeqModel.load(model), file_format, folder)
 
     def benchmark_stages(self, model: str | None) -> list[Stage]:
-        from d2t_jax.systems.seq2seq.throughput import training_stage
+        from d2t_jax.systems.seq2seq.finetuning import benchmark_stage
 
-        return [training_stage(self, model)]
+        return [benchmark_stage(self, model)]
 
     def time_generation(
         self, model: SavedModel | None, records: Sequence[Record], meter: Meter
     ) -> Decoded:
-        from d2t_jax.systems.seq2seq.throughput import time_generation
+        from d2t_jax.data.splits import open_training_data
+        from d2t_jax.systems.seq2seq.system import Seq2SeqModel, time_generation
 
-        return time_generation(self, model, records, meter)
+        if model:
+            return time_generation(Seq2SeqModel.load(model), records, meter)
+        config = self.config
+        train = open_training_data(config.data, with_test=False).train
+        model_config, codec, weights, _ = self.initial_checkpoint(train)
+        untrained = Seq2SeqModel(model_config, weights(), codec, config.decode)
+        return time_generation(untrained, records, meter)
 
 
 class PretrainedRecipe(Seq2SeqRecipe):

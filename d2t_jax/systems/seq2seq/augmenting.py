@@ -32,7 +32,7 @@ from d2t_jax.files import is_remote
 from d2t_jax.inputs.examples import TextCodec
 from d2t_jax.models import hub
 from d2t_jax.nn.compute import product_dtype
-from d2t_jax.systems.seq2seq.system import Model, Seq2Seq, load_model
+from d2t_jax.systems.seq2seq.system import Seq2Seq, Seq2SeqModel, load_model
 from d2t_jax.training import hosts
 
 _MEMORY_CURE = "Set augment.precision=bfloat16, or choose a smaller model or fewer candidates."
@@ -72,7 +72,7 @@ def fetch_models(settings: AugmentSettings) -> None:
                 hub.locate(name).json("config.json")
 
 
-def load_paraphraser(settings: AugmentSettings) -> Model:
+def load_paraphraser(settings: AugmentSettings) -> Seq2SeqModel:
     beams = max(settings.paraphrase_candidates, settings.copies)
     search: dict[str, object] = {"beam_size": beams, "n_best": beams}
     search |= {"temperature": 0, "top_k": 0, "top_p": 1}
@@ -81,7 +81,7 @@ def load_paraphraser(settings: AugmentSettings) -> Model:
         return load_model(settings.paraphrase_model, {f"decode.{k}": x for k, x in search.items()})
 
 
-def text_to_texts(model: Model) -> TextToTexts:
+def text_to_texts(model: Seq2SeqModel) -> TextToTexts:
     system = functools.cache(lambda: Seq2Seq(model))
     return lambda texts: system().finished_texts([Record((), source=text) for text in texts])
 
@@ -141,7 +141,7 @@ def _shared(look_up: LookUp, answer: Answerer, cpu_chunk: int) -> Rewriter:
     return rewrite
 
 
-def _content(model: Model) -> str:
+def _content(model: Seq2SeqModel) -> str:
     """A run's weights change as it trains on, and a folder's name says nothing of them."""
     # Caches are stored under the names that these classes had in version 0.1.0.
     sizes = re.sub(r"\b(T5|Transformer|Block)Config\(", r"\1Shape(", repr(model.model_config))

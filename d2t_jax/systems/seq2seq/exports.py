@@ -20,7 +20,7 @@ from d2t_jax.matching import knowledge
 from d2t_jax.models import hub
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.saved_model import EXPORT_SETTINGS, EXPORT_VERSION
-from d2t_jax.systems.seq2seq.system import Model
+from d2t_jax.systems.seq2seq.system import Seq2SeqModel
 
 _SHORTEST_SOURCE = 64
 _EXAMPLE = (
@@ -30,7 +30,7 @@ _EXAMPLE = (
 )
 
 
-def export(model: Model, kind: str, folder: Path) -> None:
+def export(model: Seq2SeqModel, kind: str, folder: Path) -> None:
     """Writes the files into `folder`. An export always searches, even if the model samples."""
     model = dataclasses.replace(model, decode=model.decode.searching())
     folder.mkdir(parents=True, exist_ok=True)
@@ -45,7 +45,7 @@ def export(model: Model, kind: str, folder: Path) -> None:
         (folder / name).write_text(text, encoding="utf-8")
 
 
-def _write_hf(model: Model, folder: Path) -> None:
+def _write_hf(model: Seq2SeqModel, folder: Path) -> None:
     stored, tensors, generation = model.model_config.to_hub(model.weights)
     pad, eos = model.model_config.special_ids
     hub.save_tensors(folder / "model.safetensors", tensors)
@@ -75,7 +75,7 @@ def _write_hf(model: Model, folder: Path) -> None:
         (folder / name).write_text(json.dumps(content, indent=2) + "\n")
 
 
-def _tokenizer_config(model: Model) -> dict[str, Any]:
+def _tokenizer_config(model: Seq2SeqModel) -> dict[str, Any]:
     tokenizer, (pad, eos) = model.codec.tokenizer, model.model_config.special_ids
     pieces = {index: piece for piece, index in tokenizer.vocabulary.items()}
     usual = {"unk_token": "<unk>", "bos_token": "<s>"}
@@ -98,7 +98,7 @@ def _tokenizer_config(model: Model) -> dict[str, Any]:
     }
 
 
-def _write_stablehlo(model: Model, folder: Path) -> None:
+def _write_stablehlo(model: Seq2SeqModel, folder: Path) -> None:
     """One program for each input length, with any batch size. Weights are its first argument."""
     graphdef = model.model_config.graphdef()
 
@@ -126,7 +126,7 @@ def _write_stablehlo(model: Model, folder: Path) -> None:
     shutil.copyfile(Path(__file__).with_name("run_stablehlo.py"), folder / "run.py")
 
 
-def _model_card(model: Model, kind: str) -> str:
+def _model_card(model: Seq2SeqModel, kind: str) -> str:
     text = model.codec.settings
     template = Path(__file__).with_name("model_card.md.jinja").read_text(encoding="utf-8")
     return jinja2.Template(template, trim_blocks=True, keep_trailing_newline=True).render(

@@ -1,35 +1,135 @@
-"""Trains a sequence-to-sequence model into a run folder."""
+"""Trains a sequence-to-sequence model: its task for the training loop, and its run folder."""
 
 import collections
 import dataclasses
+import functools
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 
+import grain
 import jax
+from jaxtyping import Array, Key
 
-from d2t_jax.augmentation.strategies import Augmentation
+from d2t_jax.augmentation.mixing import MixedBatches
+from d2t_jax.augmentation.strategies import Augmentation, AugmentedExample
+from d2t_jax.config import Config
 from d2t_jax.data import splits
 from d2t_jax.data.cache import derived_value
 from d2t_jax.data.records import Record
-from d2t_jax.data.splits import content_digest, count_texts
+from d2t_jax.data.splits import content_digest, count_texts, default_protocol, spread
+from d2t_jax.inputs.batch_plan import Batching
+from d2t_jax.inputs.batches import Batch, Batches, Share, prefetch
+from d2t_jax.inputs.examples import TextCodec
+from d2t_jax.inputs.tokenized import tokenize
 from d2t_jax.matching import Matcher, knowledge, object_names
+from d2t_jax.metrics.scoring import METRICS, check_names, check_references, score
+from d2t_jax.models.registry import ModelConfig
+from d2t_jax.nn.compute import Compute, product_dtype
+from d2t_jax.nn.dropout import Dropout
+from d2t_jax.nn.loss import WeightedSum
+from d2t_jax.nn.weights import Weights
+from d2t_jax.systems.base import predict
+from d2t_jax.systems.seq2seq import Seq2SeqRecipe
 from d2t_jax.systems.seq2seq.augmenting import augment
 from d2t_jax.systems.seq2seq.initial_checkpoint import (
-    InitialCheckpoint,
     stored_codec,
     stored_model_config,
 )
-from d2t_jax.systems.seq2seq.task import Seq2SeqTask
+from d2t_jax.systems.seq2seq.system import Seq2Seq, Seq2SeqModel, check_length, load_model
 from d2t_jax.systems.training_run import TrainingRun
+from d2t_jax.training.meter import Stage, Work
 
 _logger = logging.getLogger(__name__)
 _SAMPLE = 1000
 _ENOUGH_TO_TELL = 5
 
 
-def finetune(run: TrainingRun, initial: Callable[[], InitialCheckpoint]) -> int | None:
-    """Returns the best checkpoint's step. A resume never calls `initial`, and so needs no hub."""
-    config = run.config
+class Seq2SeqTask:
+    def __init__(
+        self,
+        config: Config,
+        model_config: ModelConfig,
+        codec: TextCodec,
+        train: Sequence[Record],
+        dev: Sequence[Record] = (),
+        copies: Sequence[AugmentedExample] = (),
+    ) -> None:
+        check_length(model_config, codec)
+        self._config, self._model_config, self._codec = config, model_config, codec
+        compute = Compute(
+            product_dtype(config.train.precision), config.train.remat, config.model.fused_attention
+        )
+        self._graphdef = model_config.graphdef(compute)
+        self.weight_shapes = self._graphdef.shapes
+        self._frozen = model_config.encoder_weights() if config.model.freeze_encoder else set()
+        self._metric = METRICS.get(config.train.best_by)
+        self.higher_is_better = self._metric is not None and self._metric.higher_is_better
+        self._dev = spread([record for record in dev if record.references], config.train.eval_size)
+        if self._metric and self._dev:  # Refused now, and not after the first epoch.
+            check_names(None, [config.train.best_by])
+            check_references(self._dev, [config.train.best_by])
+        settings = config.train
+        batching = Batching(
+            settings.batch_size, settings.pack, settings.share_inputs, settings.curriculum
+        )
+        self._train_batches = MixedBatches(
+            train, copies, codec, config.augment, batching, settings.seed
+        )
+        tokens = tokenize(list(map(codec.example, self._dev)), codec)
+        self._dev_batches = Batches(tokens, dataclasses.replace(batching, one_shape=True), seed=0)
+        self._system: Seq2Seq | None = None
+
+    def is_frozen(self, weight: str) -> bool:
+        return weight in self._frozen
+
+    def work(self, batch: Batch) -> Work:
+        counts = batch.counts()
+        tokens = counts["source_tokens"] + counts["target_tokens"]
+        flops = sum(counts[side] * each for side, each in self._flops_per_token.items())
+        return Work(counts["examples"], tokens, counts["positions"], flops)
+
+    @functools.cached_property
+    def _flops_per_token(self) -> dict[str, int]:
+        """A matrix has a product forward, one back to its input, and one for its own gradient."""
+        flops = {"source_tokens": 0, "target_tokens": 0}
+        for name, side in self._model_config.matrix_sides().items():
+            # No gradient passes through a frozen encoder, but one passes through a frozen head.
+            products = 3 if not self.is_frozen(name) else 1 if side == "source_tokens" else 2
+            flops[side] += 2 * products * self.weight_shapes[name].size
+        return flops
+
+    def batches(self, epoch: int, share: Share) -> grain.MapDataset:
+        return self._train_batches.epoch(epoch, share)
+
+    def dev_batches(self, share: Share) -> Iterable[Batch]:
+        return prefetch(self._dev_batches.epoch(0, share))
+
+    def loss(self, weights: Weights, batch: Batch, keys: Key[Array, " rows"] | None) -> WeightedSum:
+        if keys is not None:
+            batch = self._train_batches.in_step(batch, keys)
+        model = self._graphdef.bind(weights)
+        seeds = None if keys is None else jax.vmap(jax.random.bits)(keys)
+        smoothing = 0.0 if keys is None else self._config.train.label_smoothing
+        return model.loss(batch, Dropout(seeds, self._config.model.dropout), smoothing)
+
+    def dev_metrics(self, weights: Weights) -> dict[str, float]:
+        if self._metric is None:
+            return {}
+        config = self._config
+        if self._system is None:
+            self._system = Seq2Seq(
+                Seq2SeqModel(self._model_config, weights, self._codec, config.decode)
+            )
+        else:
+            self._system.load_weights(weights)
+        texts, _ = predict(self._system, self._dev)
+        protocol = default_protocol(config.data)
+        return score(texts, self._dev, protocol, [config.train.best_by], breakdowns=False).overall
+
+
+def finetune(recipe: Seq2SeqRecipe, run: TrainingRun) -> int | None:
+    """Returns the best checkpoint's step. A resume reads no initial checkpoint, so needs no hub."""
+    config, initial = run.config, functools.cache(lambda: recipe.initial_checkpoint(run.train))
     if resumes := run.has_checkpoint():
         stored, codec = run.manifest(), stored_codec(run, config.text)
         model_config, revision = stored_model_config(stored), stored.model_revision
@@ -66,6 +166,20 @@ def finetune(run: TrainingRun, initial: Callable[[], InitialCheckpoint]) -> int 
         *(progress.step, progress.seconds / 60, progress.best_step),
     )
     return progress.best_step
+
+
+def benchmark_stage(recipe: Seq2SeqRecipe, model_name: str | None) -> Stage:
+    """Builds the task that `finetune` would train, without a run folder or a dev set."""
+    config = recipe.config
+    records = splits.open_training_data(config.data, with_test=False).train
+    if model_name:
+        model = load_model(model_name)
+        model_config, codec, weights = model.model_config, model.codec, lambda: model.weights
+    else:
+        model_config, codec, weights, _ = recipe.initial_checkpoint(records)
+    copies = augment(config, records, codec).copies
+    task = Seq2SeqTask(config, model_config, codec, records, copies=copies)
+    return Stage("", task, weights, task.work)
 
 
 def warn_of_unstated(train: Sequence[Record]) -> None:

@@ -27,20 +27,21 @@ from d2t_jax.systems.saved_model import SavedModel
 from d2t_jax.systems.seq2seq import seq2seq_recipe
 from d2t_jax.systems.seq2seq.initial_checkpoint import from_hub, stored_codec, stored_model_config
 from d2t_jax.training import hosts
+from d2t_jax.training.meter import Decoded, Meter
 
 _logger = logging.getLogger(__name__)
 _LEAST_CONSTRAINED_BEAMS = 4
 
 
 @dataclasses.dataclass(frozen=True)
-class Model:
+class Seq2SeqModel:
     """All that generation and export need, from a run, an export or the hub."""
 
     model_config: ModelConfig
     weights: Weights
     codec: TextCodec
     decode: DecodeSettings
-    base: str
+    base: str = ""
     """The pretrained model that it started from, if any."""
     knowledge: Knowledge = dataclasses.field(default_factory=Knowledge)
     columns: Mapping[str, object] = dataclasses.field(default_factory=dict)
@@ -50,21 +51,15 @@ class Model:
         check_length(self.model_config, self.codec)
 
     @classmethod
-    def load(cls, saved: SavedModel) -> "Model":
+    def load(cls, saved: SavedModel) -> "Seq2SeqModel":
         config, folder = saved.config, saved.folder
         seq2seq_recipe(config)
         if saved.manifest is None:
-            pretrained = from_hub(config.override({"model.name": folder.path}))
-            model_config, codec, weights = (
-                pretrained.model_config,
-                pretrained.codec,
-                pretrained.weights(),
-            )
+            model_config, codec, read, _ = from_hub(config.override({"model.name": folder.path}))
+            weights = read()
         else:
-            model_config, codec = (
-                stored_model_config(saved.manifest),
-                stored_codec(folder, config.text),
-            )
+            model_config = stored_model_config(saved.manifest)
+            codec = stored_codec(folder, config.text)
             weights = folder.best_weights(model_config.graphdef().shapes)
         base = config.model.label
         return cls(
@@ -72,9 +67,9 @@ class Model:
         )
 
 
-def load_model(name: str, overrides: Mapping[str, object] | None = None) -> Model:
+def load_model(name: str, overrides: Mapping[str, object] | None = None) -> Seq2SeqModel:
     """`overrides` are config keys of the `text` and `decode` sections."""
-    return Model.load(SavedModel.open(name, overrides))
+    return Seq2SeqModel.load(SavedModel.open(name, overrides))
 
 
 def check_length(model_config: ModelConfig, codec: TextCodec) -> None:
@@ -87,7 +82,7 @@ def check_length(model_config: ModelConfig, codec: TextCodec) -> None:
 class Seq2Seq(System):
     learns_sizes = True
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Seq2SeqModel) -> None:
         self._codec, self.settings = model.codec, model.decode
         self._dtype = product_dtype(model.decode.precision)
         self._bind = model.model_config.graphdef(Compute(self._dtype)).bind
@@ -173,6 +168,23 @@ class Seq2Seq(System):
         return Candidate(
             text, found.score, hit_limit=found.tokens[-1:] != [self._codec.tokenizer.eos_id]
         )
+
+
+def time_generation(model: Seq2SeqModel, records: Sequence[Record], meter: Meter) -> Decoded:
+    system = Seq2Seq(model)
+    with meter.timing():
+        texts = system.generate(records)
+        meter.compile_seconds += system.engine.compile_seconds
+    read = sum(model.codec.example(x, with_targets=False).source_length for x in records)
+    written = sum(map(model.codec.tokenizer.count, texts))
+    tokens = {"source_tokens": read, "target_tokens": written * model.decode.beams}
+    sides = model.model_config.matrix_sides()
+    flops = sum(2 * model.weights[name].size * tokens[side] for name, side in sides.items())
+    figures = {
+        "tokens_per_second": round(written / meter.seconds, 1),
+        "padding_share": round(1 - read / system.engine.encoded_positions, 3),
+    }
+    return Decoded(texts, figures | meter.figures(flops, model.decode.precision))
 
 
 _COST_OF_A_SEARCH, _COST_OF_A_GOAL = 10.0, 10.0

@@ -1,1 +1,0 @@
-"""One HTML page about runs or a sweep."""
