@@ -23,6 +23,7 @@ from scipy.special import log_softmax
 from benchmarks.accelerator.workloads import learn_tokenizer
 from d2t_jax import runtime
 from d2t_jax.augmentation.erasing import PieceEraser
+from d2t_jax.augmentation.strategies import AugmentedExample
 from d2t_jax.config import Config, DataSettings, TextSettings
 from d2t_jax.data.records import Record
 from d2t_jax.data.splits import load_split, spread

@@ -19,9 +19,8 @@ from d2t_jax.config import DataSettings, TextSettings
 from d2t_jax.data import splits
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError
-from d2t_jax.inputs import vocabularies
 from d2t_jax.inputs.examples import source_text
-from d2t_jax.inputs.tokenizer import EOS, Tokenizer
+from d2t_jax.inputs.tokenizer import EOS, Tokenizer, learn_pieces
 
 
 class Model(NamedTuple):
@@ -116,7 +115,7 @@ def learn_tokenizer(records: Sequence[Record]) -> Tokenizer:
     sample = splits.spread(records, _RECORDS_FOR_PIECES)
     sources = [source_text(record, TextSettings()) for record in sample]
     targets = [text for record in sample for text in record.references]
-    return vocabularies.sentencepiece(sources + targets, _PIECES)
+    return learn_pieces(sources + targets, _PIECES)
 
 
 def write_models(data: str, output: Path, names: Sequence[str]) -> dict[str, Any]:
