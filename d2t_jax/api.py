@@ -85,8 +85,8 @@ def fit(
 def read(data: Data, **reading: Any) -> list[Record]:
     """The records of `data`.
 
-    `reading` takes subject_column, text_column and columns, and for a file also sheet, encoding
-    and skip_invalid.
+    `reading` takes subject_column, text_column, columns, missing and verbatim, and for a file also
+    header_row, sheet, encoding, language and skip_invalid.
     """
     return _read(data, Config().override(_data_keys(reading)).data.file_options)
 

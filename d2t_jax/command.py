@@ -61,6 +61,9 @@ class Parser(argparse_flags.ArgumentParser):
         for name, (metavar, meaning) in _FILE_FLAGS.items():
             files.add_argument(f"--{name}", metavar=metavar, help=meaning)
         files.add_argument("--skip_invalid", action="store_true", help="go on past a bad record")
+        files.add_argument(
+            "--verbatim", action="store_true", help="keep notes, totals and cells such as NA"
+        )
 
     def add_platform(self) -> None:
         """A command that computes passes `platform` on to `runtime.start`."""
@@ -97,7 +100,7 @@ def names(value: str) -> list[str]:
 def file_keys(flags: argparse.Namespace) -> dict[str, object]:
     given = {name: getattr(flags, name) for name in _FILE_FLAGS}
     keys = {f"data.{name}": value for name, value in given.items() if value is not None}
-    return keys | ({"data.skip_invalid": True} if flags.skip_invalid else {})
+    return keys | {f"data.{x}": True for x in ("skip_invalid", "verbatim") if getattr(flags, x)}
 
 
 def run(parser: Parser, command: Callable[[argparse.Namespace], None]) -> None:

@@ -1,5 +1,6 @@
 """The cache on disk: downloads, what is slow to derive from data, and what models made of texts."""
 
+import contextlib
 import functools
 import hashlib
 import itertools
@@ -7,6 +8,7 @@ import json
 import logging
 import os
 import shutil
+import tempfile
 import time
 import uuid
 import zlib
@@ -18,13 +20,13 @@ import filelock
 from etils import epath
 from tqdm import tqdm
 
-from d2t_jax.errors import UserError
 from d2t_jax.files import write_whole
 
 _logger = logging.getLogger(__name__)
 _CHECKSUMS = "checksums.json"
+_DIGITS = 24
+_UNUSED_SECONDS = 14 * 24 * 3600
 _LOOKUP_VERSION = 1  # Raise it when a strategy or a search comes to give other results.
-
 
 Answerer = Callable[[list[Any]], list[list[str]]]
 
@@ -65,23 +67,50 @@ def derived_folder(kind: str, key: object, fill: Callable[[Path], None]) -> Path
     """The files that `fill` writes for a key, which is a JSON value that names all its inputs.
 
     The package's own code counts as an input, so an upgrade never meets a stale entry. The files
-    are compared with their checksums at each call, and made again if they differ.
+    are compared with their checksums at each call, and made again if they differ. Entries of
+    this kind that nobody has asked for in two weeks are removed.
     """
 
     def fill_and_seal(partial: Path) -> None:
         fill(partial)
         (partial / _CHECKSUMS).write_bytes(_checksums(partial))
 
-    folder = cache_folder(kind) / digest([_code_digest(), key])
+    def make_in(parent: Path) -> Path:
+        return make_once(parent / digest([_code_digest(), key]), fill_and_seal, _is_intact)
+
     try:
-        return make_once(folder, fill_and_seal, _is_intact)
+        folder = make_in(cache_folder(kind))
     except OSError as error:
-        if error.filename and not Path(error.filename).is_relative_to(cache_folder("")):
+        if error.filename and not _is_of_cache(Path(error.filename)):
             raise
-        raise UserError(
-            f"Cannot write the cache in {folder.parent}: {error.strerror}. "
-            "Set D2T_CACHE_DIR to a folder that you can write to, on a disk with room."
-        ) from error
+        return make_in(Path(_temporary_cache(cache_folder(""), error.strerror).name) / kind)
+    with contextlib.suppress(OSError):  # A cache may be read-only, or tidied by two at once.
+        os.utime(folder)
+        _remove_unused(folder.parent)
+    return folder
+
+
+def _is_of_cache(path: Path) -> bool:
+    return path.is_relative_to(cache_folder("")) or cache_folder("").is_relative_to(path)
+
+
+@functools.cache
+def _temporary_cache(instead_of: Path, reason: str | None) -> tempfile.TemporaryDirectory[str]:
+    """A folder that is removed when this process ends."""
+    _logger.warning(
+        "Cannot write the cache in %s (%s), so each start parses and tokenises the data again. "
+        "Set D2T_CACHE_DIR to a folder that you can write to, on a disk with room.",
+        *(instead_of, reason),
+    )
+    return tempfile.TemporaryDirectory(prefix="d2t_jax-")
+
+
+def _remove_unused(parent: Path) -> None:
+    for checksums in parent.glob(f"{'[0-9a-f]' * _DIGITS}/{_CHECKSUMS}"):
+        entry = checksums.parent
+        if time.time() - entry.stat().st_mtime > _UNUSED_SECONDS:
+            shutil.rmtree(entry)
+            entry.with_name(f".{entry.name}.lock").unlink(missing_ok=True)
 
 
 def derived_value(kind: str, key: object, compute: Callable[[], Any]) -> Any:
@@ -95,7 +124,7 @@ def derived_value(kind: str, key: object, compute: Callable[[], Any]) -> Any:
 
 def digest(value: object) -> str:
     """Identifies a JSON value."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:_DIGITS]
 
 
 def digest_files(folder: Path, files: Iterable[Path]) -> str:

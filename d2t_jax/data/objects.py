@@ -25,8 +25,9 @@ def as_records(data: Any, options: FileOptions) -> Iterator[Record]:
     if hasattr(data, "itertuples"):
         yield from _of_frame(data, options)
         return
-    objects = Objects("The data", options)
-    for index, item in enumerate([data] if isinstance(data, Mapping | Record) else data):
+    items = [data] if isinstance(data, Mapping | Record) else list(data)
+    objects = Objects("The data", options, (_as_parsed(x) for x in items if isinstance(x, Mapping)))
+    for index, item in enumerate(items):
         with _blaming(f"Item {index} of the data"):
             yield _checked(item) if isinstance(item, Record) else objects.record(_as_parsed(item))
 

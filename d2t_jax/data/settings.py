@@ -51,6 +51,8 @@ class DataSettings:
     """The language to read from WebNLG's XML or RDF that has several. By default English."""
     skip_invalid: bool = False
     """Leave out a record that cannot be read, with a warning."""
+    verbatim: bool = False
+    """Read every row as a record, and every cell that `missing` does not list as a value."""
 
     @property
     def file_options(self) -> FileOptions:

@@ -27,6 +27,10 @@ from d2t_jax.errors import UserError, require, unknown
 _FIELDS = [field.name for field in dataclasses.fields(Record)]
 _logger = logging.getLogger(__name__)
 _MOST_PARAPHRASES = 3
+IF_UNCHANGED = (
+    "If the data is unchanged, the run comes from a version that misread it, for example its "
+    "header. The run still generates, but training and scoring need a new run."
+)
 
 Item = TypeVar("Item")
 
@@ -123,6 +127,10 @@ class TrainingData(NamedTuple):
     test: list[Record]
     """The inputs that the run is scored on. This list and `dev` may be empty."""
 
+    @property
+    def fingerprints(self) -> dict[str, str]:
+        return {"train": fingerprint(self.train), "dev": fingerprint(self.dev)}
+
 
 def open_training_data(settings: DataSettings, with_test: bool = True) -> TrainingData:
     """The splits of a run. Only the first call for these files and settings parses them.
@@ -149,6 +157,28 @@ def open_training_data(settings: DataSettings, with_test: bool = True) -> Traini
         _logger.warning("%s", warning)
     train, dev, test = (StoredRecords(folder / name) for name in TrainingData._fields)
     return TrainingData(train, list(dev), list(test))
+
+
+def open_as_trained(
+    settings: DataSettings, stored: Mapping[str, str], with_test: bool = True
+) -> tuple[DataSettings, TrainingData]:
+    """As `open_training_data`, but verbatim if only that gives a run's `stored` fingerprints.
+
+    Stored runs may have been trained with a table's totals as a record, or with NA as a value.
+    """
+    data = open_training_data(settings, with_test)
+    if stored and not data.fingerprints.items() <= stored.items() and is_own(settings):
+        verbatim = dataclasses.replace(settings, verbatim=True)
+        with contextlib.suppress(UserError):
+            other = open_training_data(verbatim, with_test)
+            if other.fingerprints.items() <= stored.items():
+                _logger.warning(
+                    "This run was trained on %s with its notes, totals and cells such as NA, so "
+                    "they are kept, as by --verbatim. To leave them out, train a new run.",
+                    settings.path,
+                )
+                return verbatim, other
+    return settings, data
 
 
 def load_split(settings: DataSettings, split: str) -> list[Record]:

@@ -82,11 +82,13 @@ def evaluate_run(
         raise UserError(f"{name} is not a run folder. Give a --workdir of train.")
     data = dataclasses.replace(model.config.data, path=data_path or model.config.data.path)
     if data.path and Path(data.path).expanduser().is_file():
+        stored = model.manifest.data_fingerprints
+        data, found = splits.open_as_trained(data, stored, with_test=False)
         require(
-            splits.fingerprint(splits.load_split(data, "train"))
-            == model.manifest.data_fingerprints["train"],
+            found.fingerprints["train"] == stored["train"],
             f"{data.path} is not the file that the run was trained on, so its splits would mix "
-            "training records in. To score other data, run generate and score its output.",
+            "training records in. To score other data, run generate and score its output. "
+            + splits.IF_UNCHANGED,
         )
     records = splits.load_test(data, split)
     scoring.check_references(records, metrics)

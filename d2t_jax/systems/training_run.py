@@ -37,7 +37,7 @@ _LIBRARIES = ("jax", "flax", "optax", "orbax-checkpoint", "grain", "tokenizers",
 # The data is compared by its fingerprint, wherever it lies and however it is read.
 _FREE_KEYS = {f"train.{key}" for key in MAY_CHANGE_ON_RESUME} | {
     *("data.path", "data.sheet", "data.encoding", "data.skip_invalid", "mix.path"),
-    "data.header_row",
+    *("data.header_row", "data.verbatim"),
     *("train.precision", "order.epochs", "decode.batch_size"),
 }
 
@@ -56,16 +56,15 @@ class TrainingRun(RunFolder):
         super().__init__(workdir)
         self._asked = config
         self._check_config()
-        self.config = config
+        stored = self.manifest().data_fingerprints if self.exists() else {}
+        settings, data = splits.open_as_trained(config.data, stored, final_test)
+        self.config = self._asked = config = dataclasses.replace(config, data=settings)
         if config.recipe().accepts("train.precision"):
             self.config = config.override({"train.precision": self._precision()})
-        self.train, self.dev, self.test = splits.open_training_data(config.data, final_test)
+        self.train, self.dev, self.test = data
         if self.test:
             check_references(self.test)
-        self._fingerprints = {
-            "train": splits.fingerprint(self.train),
-            "dev": splits.fingerprint(self.dev),
-        }
+        self._fingerprints = data.fingerprints
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -187,7 +186,8 @@ class TrainingRun(RunFolder):
         require(
             not self.exists()
             or self._fingerprints.items() <= self.manifest().data_fingerprints.items(),
-            f"{self.path} was trained on other data. Give the same data, or another --workdir.",
+            f"{self.path} was trained on other data. Give the same data, or another --workdir. "
+            + splits.IF_UNCHANGED,
         )
 
 

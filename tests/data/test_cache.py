@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import time
@@ -6,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from d2t_jax.data.cache import derived_folder, derived_value, make_once
-from d2t_jax.errors import UserError
 
 
 def test_callers_that_race_fill_the_folder_once_and_all_see_it_whole(tmp_path):
@@ -69,8 +69,19 @@ def test_other_code_derives_its_own_values(monkeypatch):
     assert derived_value("test", "key", lambda: 3) == 3
 
 
-def test_a_cache_that_cannot_be_written_is_explained(tmp_path, monkeypatch):
+def test_an_entry_goes_after_two_weeks_without_use_and_other_files_stay(cache):
+    used, unused = (derived_folder("test", key, lambda _: None) for key in "ab")
+    (foreign := used.with_name("notes")).mkdir()
+    for folder in (used, unused, foreign):
+        os.utime(folder, (0, time.time() - 15 * 24 * 3600))
+    derived_folder("test", "a", lambda _: 1 / 0)
+    assert [folder.exists() for folder in (used, unused, foreign)] == [True, False, True]
+
+
+def test_a_cache_that_cannot_be_written_costs_only_a_warning(tmp_path, monkeypatch, caplog):
     (tmp_path / "file").touch()
     monkeypatch.setenv("D2T_CACHE_DIR", str(tmp_path / "file/cache"))
-    with pytest.raises(UserError, match="Set D2T_CACHE_DIR"):
-        derived_value("test", "key", dict)
+    assert [derived_value("test", key, key.upper) for key in "ab"] == ["A", "B"]
+    assert caplog.text.count("Set D2T_CACHE_DIR") == 1
+    with pytest.raises(FileNotFoundError):
+        derived_value("test", "c", (tmp_path / "absent").read_text)

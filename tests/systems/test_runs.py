@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from d2t_jax import memory
+from d2t_jax.config import Config
 from d2t_jax.errors import UserError
 from d2t_jax.runs.lifecycle import evaluate_run, train_run
 from d2t_jax.systems.run_folder import RunFolder
@@ -64,6 +65,19 @@ def test_another_config_or_other_data_overwrites_nothing(run, tmp_path):
     ):
         train_run(config_of(run), run)
     assert content(run) == before
+
+
+def test_a_run_that_took_totals_and_na_for_data_resumes_and_is_scored_on_them(tmp_path):
+    rows = [f"M{n},{n or 'NA'},M{n} weighs {n}." for n in range(12)]
+    (path := tmp_path / "a.csv").write_text("\n".join(["item,weight,text", *rows, "Total,66,"]))
+    config = Config().override({"model.kind": "copy", "data.path": str(path)})
+    train_run(config.override({"data.verbatim": True}), run := tmp_path / "run")
+    stored = json.loads((run / "config.json").read_text())
+    del stored["config"]["data"]["verbatim"]
+    (run / "config.json").write_text(json.dumps(stored))
+    assert evaluate_run(str(run), "train", None, ["bleu"], {}, None).inputs == 10
+    train_run(config, run)
+    assert RunFolder(run).manifest().config.data.verbatim
 
 
 def test_a_file_that_would_split_otherwise_is_not_scored(run, tmp_path):

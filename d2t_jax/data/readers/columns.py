@@ -23,7 +23,7 @@ GENERATED_COLUMN = "generated_text"
 """What `generate` adds beside a column of texts. It is never read as a fact."""
 SAMPLE = 1_000
 """This many first rows decide what kind of values a column holds."""
-_TARGETS = ("target", "targets")
+TARGETS = ("target", "targets")
 
 _logger = logging.getLogger(__name__)
 _plain = functools.lru_cache(maxsize=4096)(plain)
@@ -119,7 +119,7 @@ class Columns:
     def _is_gap(self, name: str, value: str) -> bool:
         if self._options.is_missing(value):
             return True
-        if is_value(value):
+        if is_value(value) or self._options.verbatim:
             return False
         if (name, value) not in self._gaps:
             self._gaps[name, value] = self.reads(name) and self._judge_placeholder(name, value)
@@ -196,13 +196,14 @@ def text_column(
     if wanted and _plain(wanted) in map(_plain, names):
         return find_column(names, wanted, "--text_column")
 
+    targets = () if options.verbatim else TARGETS
+
     def holds_texts(name: str) -> bool:
         # A target may be a sales figure. A reference may be a code, if the run's text was another.
-        is_doubtful = _plain(name) in _TARGETS or bool(wanted)
-        cells = list(filter(is_value, (sample or {}).get(name, ())))
-        if is_doubtful and cells and 2 * sum(map(_is_sentence, cells)) < len(cells):
+        if _plain(name) in facts or _plain(name) not in (*TEXT_COLUMNS, *targets):
             return False
-        return _plain(name) in (*TEXT_COLUMNS, *_TARGETS) and _plain(name) not in facts
+        is_doubtful = _plain(name) in targets or bool(wanted)
+        return not is_doubtful or _are_sentences(name, sample or {})
 
     usual = list(filter(holds_texts, names))
     if len(usual) > 1:
@@ -213,8 +214,21 @@ def text_column(
     return usual[0] if usual else None if are_all else wanted
 
 
-def _is_sentence(cell: str) -> bool:
-    return len(cell.split()) > 2 or cell.endswith((".", "!", "。"))
+def _are_sentences(name: str, sample: Sample) -> bool:
+    """Whether half of a column's values end as a sentence does, or repeat a value of their row."""
+    others = [cells for other, cells in sample.items() if other != name]
+
+    def is_sentence(text: str, *row: str) -> bool:
+        words = f" {_words(text)} "
+        is_about_row = len(text.split()) > 2 and any(x and f" {_words(x)} " in words for x in row)
+        return is_about_row or text.endswith((".", "!", "?", "。"))
+
+    rows = [row for row in zip(sample.get(name, ()), *others, strict=False) if is_value(row[0])]
+    return 2 * sum(is_sentence(*row) for row in rows) >= len(rows)
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
 
 
 def find_column(names: Sequence[str], wanted: str, flag: str, are_all: bool = True) -> str | None:

@@ -1,16 +1,18 @@
 """Records in JSON and JSON Lines. Values stay as they were typed: 1.50 is "1.50"."""
 
+import contextlib
 import itertools
 import json
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from d2t_jax.data.readers import slots
-from d2t_jax.data.readers.columns import TEXT_NAMES, Columns, Fields
+from d2t_jax.data.readers.columns import SAMPLE, TARGETS, TEXT_NAMES, Columns, Fields
 from d2t_jax.data.readers.reading import (
+    STANDARD_INPUT,
     FileOptions,
     Malformed,
     describe,
@@ -44,7 +46,9 @@ _EXAMPLES = '{"triples": [["Ada", "birthPlace", "London"]]} or {"slots": {"name"
 
 
 def read_json_lines(path: Path, options: FileOptions) -> Iterator[Entry]:
-    objects = Objects(describe(path), options)
+    # A pipe cannot be read twice, and its first text must not wait for later records.
+    ahead = _valid_lines(path, options) if path != STANDARD_INPUT and path.is_file() else ()
+    objects = Objects(describe(path), options, ahead)
     for number, line in enumerate(read_lines(path, options.encoding), 1):
         if not (line := line.rstrip()):
             continue
@@ -55,6 +59,14 @@ def read_json_lines(path: Path, options: FileOptions) -> Iterator[Entry]:
             yield error_at(path, number, f"{_invalid(error)} {cure}")
         except Malformed as problem:
             yield error_at(path, number, problem)
+
+
+def _valid_lines(path: Path, options: FileOptions) -> Iterator[Any]:
+    """Faults are passed over here, and reported when their turn comes."""
+    with contextlib.suppress(UserError):
+        for line in read_lines(path, options.encoding):
+            with contextlib.suppress(json.JSONDecodeError, Malformed):
+                yield parse(line)
 
 
 def read_json(path: Path, options: FileOptions) -> Iterator[Entry]:
@@ -68,7 +80,7 @@ def read_json(path: Path, options: FileOptions) -> Iterator[Entry]:
         raise error_at(path, error.lineno, f"{_invalid(error)} {cure}") from None
     except Malformed as problem:
         raise UserError(f"{describe(path)}: {problem}") from None
-    objects = Objects(describe(path), options)
+    objects = Objects(describe(path), options, entries)
     for number, entry in enumerate(entries, 1):
         try:
             yield objects.record(entry)
@@ -108,8 +120,9 @@ def record_to_json(record: Record) -> Object:
 class Objects:
     """The objects of one file. Flat ones are read as the rows of a table."""
 
-    def __init__(self, source: str, options: FileOptions) -> None:
-        self._source, self._options = source, options
+    def __init__(self, source: str, options: FileOptions, ahead: Iterable[Any]) -> None:
+        """`ahead` gives the objects once more. The first ones tell what each column holds."""
+        self._source, self._options, self._ahead = source, options, ahead
         self._fields = Fields(source, _SPELLINGS)
         self._columns: Columns | None = None
 
@@ -130,10 +143,20 @@ class Objects:
                 self._options.refuse(self._source, "text_column")
             return within_limits(slots.without_placeholders(_record(value, facts, self._fields)))
         if self._columns is None:
-            sample = {name: [each] for name, each in value.items() if isinstance(each, str)}
-            self._columns = Columns(list(value), self._options, are_all=False, sample=sample)
-            self._columns.announce(self._source, list(value))
+            self._columns = self._find_columns(value)
         return flat_record(value, self._columns)
+
+    def _find_columns(self, first: Object) -> Columns:
+        rows = [x for x in itertools.islice(self._ahead, SAMPLE) if isinstance(x, dict)] or [first]
+        later = [name for row in rows for name in row if name in TARGETS]
+        names = list(dict.fromkeys([*first, *later]))
+        sample = {
+            name: [x.strip() if isinstance(x := row.get(name), str) else "" for row in rows]
+            for name in names
+        }
+        columns = Columns(names, self._options, are_all=False, sample=sample)
+        columns.announce(self._source, names)
+        return columns
 
 
 def flat_record(value: Object, columns: Columns) -> Record:

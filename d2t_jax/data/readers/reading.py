@@ -35,6 +35,7 @@ class FileOptions:
     encoding: str | None = None
     language: str | None = None
     skip_invalid: bool = False
+    verbatim: bool = False
     inherited: frozenset[str] = frozenset()
     """The options that come from a run. They were meant for another file, and may not all fit."""
     merges_rows: bool = True

@@ -32,7 +32,7 @@ _NO_SUBJECT = ("", "-", "unit", "units")
 _CAPTION = re.compile(r"name|id|text|[(\[].+[)\]]")  # It describes the subjects, and is none.
 _UNIT = re.compile(
     r"[(\[].+[)\]]|[%‰$€£¥]|°.?|\w{1,4}[²³]|\w{1,4}/\w{1,4}[²³]?|[kcmµμn]?[gml]|[kmg]?(?:wh?|hz)"
-    r"|[kmgt]b|m?a|mah|k?v|t|oz|lbs?|in|ft|mi|m2|m3|sqm|m?s|sec|h|mph|rpm|kcal|k?pa|bar|psi|db|pcs"
+    r"|[kmgt]b|m?a|mah|k?v|t|oz|lbs?|in|ft|mi|m2|m3|sqm|m?s|sec|h|mph|rpm|kcal|knots|k?pa|bar|psi|db|pcs"
     r"|eur|usd|gbp|chf|jpy|(?:kilo|centi|milli)?(?:gram|met(?:re|er)|lit(?:re|er))s?|inches|feet"
     r"|(?:euro|dollar|pound|mile|second|minute|hour|day|week|month|year|watt|volt)s|percent",
     re.IGNORECASE,
@@ -303,7 +303,8 @@ def _check_rivals(table: Table, head: Sequence[Row], options: FileOptions) -> No
             table.warn(
                 row.line,
                 "this is read as a record, although it has words where the rows below have "
-                f"numbers. If it is the header of your data, give --header_row={row.line}.",
+                f"numbers. If it is the header of your data, give --header_row={row.line}, or "
+                f"--header_row={header.line},{row.line} if it adds units or names to the header.",
             )
             return
 

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import itertools
+import math
 import re
 from collections.abc import Callable, Iterator
 
@@ -41,8 +42,12 @@ _INDEX = ("", "unnamed:0")  # What pandas puts above its row numbers.
 _TOTAL = re.compile(
     r"(?:(?:grand|sub)[ -]?)?(?:total[es]?|totaal|sum(?:me|a)?|gesamt)\s*(?:[(:].*)?", re.IGNORECASE
 )
-_LIKE_TOTAL = re.compile(r"(?:grand |sub-?)?totals?\b.*|.* total|average", re.IGNORECASE)
-_RAGGED = "the row does not have the header's number of cells. Check that none has shifted."
+_LIKE_NOTE = re.compile(
+    r"(?:grand |sub-?)?totals?\b.*|.* total|sum|average|mean|(?:notes?|sources?):.*|\* .*",
+    re.IGNORECASE,
+)
+_KEEP_IT = "If it is a record, give --verbatim."
+_RAGGED = "does not have the header's number of cells. Check that none has shifted."
 _MOST_WARNINGS = 20
 _OTHER_TEXT_NAMES = ("human_reference", "response", "sentence", "utterance")
 """What corpora call their texts. They count beside an MR or a triple, if no usual name is there."""
@@ -100,19 +105,18 @@ def _wide(table: Table, options: FileOptions) -> Iterator[Entry]:
             f"this row is read as the header, but {number!r} looks like a value. Add a header, or "
             "give the number of its row with --header_row."
         )
-    rows = _data_rows(table)
+    rows = _data_rows(table, options)
+    if not options.verbatim:
+        rows = _without_notes(table, rows)
     first = list(itertools.islice(rows, SAMPLE))
-    usual = [row for row in first if not (row.fault or _not_a_record(row, table))]
+    usual = [row for row in first if not row.fault]
     names = _with_ids(table, usual, options)
     sample = {name: [x.cell(place) for x in usual] for place, name in enumerate(names) if name}
     columns = Columns(names, options, sample=sample, units=table.units)
     columns.announce(describe(table.path), names)
-    rows = itertools.chain(first, rows)
-    if any(map(columns.is_attribute, names)):
-        rows = _without_notes(table, rows)
     entries = (
         _read_row(table, row, names, options, lambda cells: columns.record(cells.items()))
-        for row in rows
+        for row in itertools.chain(first, rows)
     )
     return _merged(entries) if columns.text and options.merges_rows else entries
 
@@ -138,35 +142,65 @@ def _with_ids(table: Table, rows: list[Row], options: FileOptions) -> list[str]:
     return names
 
 
-def _not_a_record(row: Row, table: Table) -> str | None:
-    """What a row is, if it has only its first cell, or the word Total and numbers."""
-    if row.fault:
-        return None
-    place, *others = row.places
-    if any(table.names[:place]):
-        return None
-    label = row.cell(place)
-    if not others:
-        return "has only one cell, so it is skipped as a heading or a note"
-    if _TOTAL.fullmatch(label) and all(
-        is_amount(cell) or cell in (label, "-") for cell in map(row.cell, others)
-    ):
-        return "is skipped as a row of totals"
-    return None
+def _is_totals(row: Row) -> bool:
+    """Whether it has the word Total, and otherwise only numbers."""
+    label, *others = map(row.cell, row.places)
+    is_numeric = all(is_amount(cell) or cell in (label, "-") for cell in others)
+    return bool(others and is_numeric and _TOTAL.fullmatch(label))
+
+
+def _is_named_total(rows: list[Row], index: int, table: Table) -> bool:
+    """Whether a row that looks like totals is a record, such as that of the company Total."""
+    row, above, below = rows[index], rows[:index][::-1], rows[index + 1 :]
+    is_full = row.filled == sum(map(bool, table.names)) and row.label.isalpha()
+    if not (is_full and below and below[0].line == row.line + 1 and below[0].filled > 1):
+        return False
+    for place, others in itertools.product(row.places[1:], (above, below)):
+        sums = itertools.accumulate(_amount(x.cell(place)) for x in others)
+        if any(math.isclose(_amount(row.cell(place)), each) for each in sums):
+            return False
+    return True
+
+
+def _amount(cell: str) -> float:
+    found = re.search(r"-?\d+(?:\.\d+)?", cell.replace(",", ""))
+    return float(found[0]) if found else 0.0
 
 
 def _without_notes(table: Table, rows: Iterator[Row]) -> Iterator[Row]:
-    skipped, has_doubted = 0, False
-    for row in rows:
-        if reason := _not_a_record(row, table):
-            if (skipped := skipped + 1) <= _MOST_WARNINGS:
-                table.warn(row.line, f"{row.label[:40]!r} {reason}.")
-            continue
-        if not has_doubted and (has_doubted := bool(_LIKE_TOTAL.fullmatch(row.label))):
-            table.warn(row.line, "this is read as a record. Remove it if it is a row of totals.")
-        yield row
-    if skipped > _MOST_WARNINGS:
-        table.warn(row.line, f"in all, {skipped:,} headings, notes and totals were skipped.")
+    """Skips headings, notes and totals. It warns of them, and of records that resemble them."""
+    first = list(itertools.islice(rows, SAMPLE))
+    totals = [index for index, row in enumerate(first) if not row.fault and _is_totals(row)]
+    named = {first[index].line for index in totals if _is_named_total(first, index, table)}
+    has_two_columns, warn, before = sum(map(bool, table.names)) == 2, _Warnings(table), 0
+    for row in itertools.chain(first, rows):
+        is_alone = row.filled == 1 and not any(table.names[: row.places[0]])
+        # With only two columns, one empty cell is all that sets a record apart from a note.
+        is_record = has_two_columns and (table.sheet or len(row.cells) > 1)
+        is_apart, before = 0 < before < row.line - 1, row.line
+        if row.fault:
+            yield row
+        elif is_alone and (is_apart or not is_record):
+            warn(row, f"has only one cell, so it is skipped as a heading or a note. {_KEEP_IT}")
+        elif _is_totals(row) and row.line not in named:
+            warn(row, f"is skipped as a row of totals. {_KEEP_IT}")
+        else:
+            if is_alone or _LIKE_NOTE.fullmatch(row.label):
+                warn(row, "is read as a record. Remove it if it is a note or a row of totals.")
+            yield row
+
+
+class _Warnings:
+    """Gives each remark for the first few rows, and then says once that there are more."""
+
+    def __init__(self, table: Table) -> None:
+        self._table, self._counts = table, collections.Counter[str]()
+
+    def __call__(self, row: Row, remark: str, most: int = _MOST_WARNINGS) -> None:
+        self._counts[remark] += 1
+        if self._counts[remark] <= most:
+            more = " Later rows of this kind get no warning." * (self._counts[remark] == most)
+            self._table.warn(row.line, f"{row.label[:40]!r} {remark}{more}")
 
 
 def _special(table: Table, options: FileOptions) -> Iterator[Entry]:
@@ -263,7 +297,8 @@ def _read_rows(
     table: Table, options: FileOptions, read: Callable[[Cells], Record]
 ) -> Iterator[tuple[Row, Entry]]:
     names = _without_index(table.names)
-    return ((row, _read_row(table, row, names, options, read)) for row in _data_rows(table))
+    rows = _data_rows(table, options)
+    return ((row, _read_row(table, row, names, options, read)) for row in rows)
 
 
 def _read_row(
@@ -280,26 +315,20 @@ def _read_row(
     return dataclasses.replace(record, rows=(row.line,))
 
 
-def _data_rows(table: Table) -> Iterator[Row]:
+def _data_rows(table: Table, options: FileOptions) -> Iterator[Row]:
     """The rows with their cells trimmed, but for empty ones, comments and repeated headers."""
     headers = [
         [x.strip() for x in row.cells[: row.width]] for row in (table.header, *table.subheader)
     ]
-    width, counts = len(table.names), collections.Counter[str]()
-
-    def warn(row: Row, remark: str, most: int = _MOST_WARNINGS) -> None:
-        counts[remark] += 1
-        if counts[remark] <= most:
-            table.warn(row.line, remark)
-
+    width, warn = len(table.names), _Warnings(table)
     for row in table.rows:
         cells = [(cell if table.sheet else from_cell(cell)).strip() for cell in row.cells]
         if _NO_ROW.fullmatch("".join(cells)) and not row.fault:
             continue
-        if row.is_comment and not table.sheet:
-            warn(row, "this begins with #, so it is skipped as a comment.")
+        if row.is_comment and not (table.sheet or options.verbatim):
+            warn(row, f"begins with #, so it is skipped as a comment. {_KEEP_IT}")
         elif any(_is_header(cells, header) for header in headers if header):
-            warn(row, "this repeats the header, and is skipped.", most=1)
+            warn(row, "repeats the header, and is skipped.", most=1)
         else:
             is_ragged = not table.sheet and len(cells) != len(table.header.cells)
             if is_ragged and row.width <= width and row.filled > 1:

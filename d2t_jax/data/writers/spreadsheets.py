@@ -12,10 +12,10 @@ from pathlib import Path
 from tempfile import gettempdir
 from typing import Any
 
-from d2t_jax.data.readers.columns import GENERATED_COLUMN
+from d2t_jax.data.readers.columns import GENERATED_COLUMN, TEXT_NAMES
 from d2t_jax.data.readers.delimited import FORMULA
 from d2t_jax.data.readers.reading import FileOptions
-from d2t_jax.data.readers.table import TEXT_COLUMNS, Row, Table, plain
+from d2t_jax.data.readers.table import Row, Table, plain
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError
 
@@ -85,15 +85,7 @@ def _data_cells(record: Record) -> dict[str, str]:
 
 def _free_name(table: Table, options: FileOptions) -> str:
     taken = set(map(plain, table.names))
-    if taken.isdisjoint(
-        [
-            *TEXT_COLUMNS,
-            "target",
-            "targets",
-            plain(options.text_column or "text"),
-            plain(GENERATED_COLUMN),
-        ]
-    ):
+    if taken.isdisjoint(map(plain, [*TEXT_NAMES, options.text_column or "text", GENERATED_COLUMN])):
         return "text"
     numbered = (f"{GENERATED_COLUMN}_{number}" for number in itertools.count(2))
     return next(x for x in itertools.chain([GENERATED_COLUMN], numbered) if plain(x) not in taken)

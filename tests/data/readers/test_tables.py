@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 import logging
 import re
 
@@ -329,7 +330,40 @@ def test_a_row_that_is_no_record_is_skipped_with_a_warning(said, row):
     facts, warnings = said(f"item,tone,n / Mug,red,3 / {row} / Total,blue,4 / Total Recall,,5")
     assert facts == "Mug: tone=red, n=3; Total: tone=blue, n=4; Total Recall: n=5"
     assert re.search("line 3: [^:]*(:')?[^:]* skipped as", warnings)
-    assert "line 4: this is read as a record" in warnings
+    assert "line 4: 'Total' is read as a record" in warnings
+
+
+@pytest.mark.parametrize(
+    ("rows", "subjects"),
+    [
+        ("Shell,300 / Total,400 / BP,250", "Shell Total BP"),
+        ("Sum,1996 / Blur,1988", "Sum Blur"),
+        ("A,1.5 / B,2 / Total,3.5 / C,4 / D,5 / Total,9 / E,1", "A B C D E"),
+        ("Total,9 / C,4 / D,5", "C D"),
+        ("C,4 / D,5 / Total,10", "C D"),
+        ("Mug, / Lamp,3 / Desk,", "Mug Lamp Desk"),
+        ("Lamp,3 / , / Prices exclude VAT,", "Lamp"),
+    ],
+)
+def test_a_record_is_told_from_totals_and_notes_and_verbatim_keeps_all(said, rows, subjects):
+    facts, warnings = said(f"thing,n / {rows}")
+    assert re.findall(r"(\w+): ", facts) == subjects.split()
+    assert "is read as a record" in warnings or "--verbatim" in warnings
+    every = [row.split(",")[0] for row in rows.split(" / ") if row != ","]
+    assert re.findall(r"(\w[\w ]*): ", said(f"thing,n / {rows}", verbatim=True)[0]) == every
+
+
+@pytest.mark.parametrize("kind", [".jsonl", ".json", "dicts"])
+def test_later_objects_tell_what_a_column_holds(write, kind):
+    rows = [
+        {"item": "A", "n": "NA", "sign": "-"},
+        {"item": "B", "n": 3, "sign": "+", "target": "B has 3."},
+    ]
+    content = rows if kind == ".jsonl" else json.dumps(rows)
+    assert d2t_jax.read(rows if kind == "dicts" else write(f"a{kind}", content)) == [
+        Record((Fact("A", "sign", "-"),)),
+        Record((Fact("B", "n", "3"), Fact("B", "sign", "+")), ("B has 3.",)),
+    ]
 
 
 @pytest.mark.parametrize("gap", ["NA", "N/A", "-", "#N/A", "nan"])
@@ -385,6 +419,8 @@ def test_blank_subjects_get_a_cure_that_keeps_every_row(said):
     [
         ("target", "The Mug is red.", FileOptions(), True),
         ("target", "1200", FileOptions(), False),
+        ("target", "the mug is red", FileOptions(), True),
+        ("target", "Sell ten more by May", FileOptions(), False),
         ("target", "The Mug is red.", FileOptions(columns=("target",)), False),
         ("reference", "A-100", FileOptions(columns=("reference",)), False),
         ("reference", "A-100", FileOptions(text_column="blurb").inheriting("text_column"), False),
