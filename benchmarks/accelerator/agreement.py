@@ -17,7 +17,6 @@ import jax
 import numpy as np
 import optax
 import tokenizers
-from d2t_jax.augmentation.copies import AugmentedExample
 from scipy.special import log_softmax
 
 from benchmarks.accelerator.workloads import learn_tokenizer
