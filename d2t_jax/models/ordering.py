@@ -38,7 +38,7 @@ class OrdererConfig:
 
 class Pointers(NamedTuple):
     logits: Float[Array, "rows length length"]
-    """From each place of the decoder to each token of the encoder."""
+    """The score of a pointer from each place of the decoder to each token of the encoder."""
     asked: Ids
     """The turn that each place of the decoder fills, or 0."""
 
@@ -53,13 +53,13 @@ class Orderer(nnx.Module):
         self.base = base.build(compute, rngs)
         self.query = Linear(width, _POINTER_WIDTH, compute.dtype, rngs, biased=True)
         self.key = Linear(width, _POINTER_WIDTH, compute.dtype, rngs, biased=True)
-        self.pad, self.eos = base.special_ids
+        self.eos = base.special_ids.eos
         self.order_prior, self.pooled = config.order_prior, config.pooled
 
     def __call__(
         self, tokens: Ids, segments: Ids, turns: Ids, dropout: Dropout = NO_DROPOUT
     ) -> Pointers:
-        """Given the true turns."""
+        """Scores every pointer, given the true turns."""
         in_encoder, in_decoder = dropout.split(2)
         encoded = self.base.encode(tokens, segments, in_encoder)
         return self._point(encoded, tokens, segments, turns, in_decoder)
@@ -93,8 +93,9 @@ class Orderer(nnx.Module):
         read = jnp.where(positions > 0, jnp.roll(placed, 1, axis=1), 0)
         states = self.base.decode(read, segments, encoded, segments, segments, dropout)
         if self.pooled:
-            encoded = _unit_means(encoded, (tokens == self.eos) | (tokens == self.pad), segments)
-            states = _unit_means(states, (read == self.eos) | (read == self.pad), segments)
+            padding = segments == 0
+            encoded = _unit_means(encoded, (tokens == self.eos) | padding, segments)
+            states = _unit_means(states, (read == self.eos) | (positions == 0) | padding, segments)
         queries = self.query(states) * _POINTER_WIDTH**-0.5
         scores = matmul(queries, self.key(encoded), "float32", transpose_right=True)
         free: Bool[Array, "rows length length"] = (
@@ -110,7 +111,7 @@ class Orderer(nnx.Module):
 def _unit_means(
     states: Float[Array, "rows length width"], closes: Bool[Array, "rows length"], segments: Ids
 ) -> Float[Array, "rows length width"]:
-    """At each place, the mean since the last end token before it. It looks at nothing ahead."""
+    """Averages each state with the earlier ones of its sentence. It looks at nothing ahead."""
     places = jnp.arange(closes.shape[1])
     opens = (within_segments(segments) == 0) | jnp.roll(closes, 1, axis=1)
     starts = jax.lax.cummax(jnp.where(opens, places, 0), axis=1)

@@ -13,11 +13,11 @@ import jax
 from d2t_jax import memory
 from d2t_jax.config import Config
 from d2t_jax.data import splits
-from d2t_jax.errors import UserError, require
+from d2t_jax.errors import require
 from d2t_jax.guard import guarded
 from d2t_jax.metrics import scoring
 from d2t_jax.systems.base import System, predict
-from d2t_jax.systems.run_folder import SPEED_FILE, predictions_file, scores_file
+from d2t_jax.systems.run_folder import SPEED_FILE, RunFolder, predictions_file, scores_file
 from d2t_jax.systems.saved_model import SavedModel
 from d2t_jax.systems.training_run import TrainingRun
 
@@ -41,7 +41,7 @@ def _final_test(run: TrainingRun, step: object) -> scoring.Scores:
     data, records = run.config.data, run.test
     _logger.info("Decoding the %s inputs of %s.", f"{len(records):,}", data.test_split)
     started = time.perf_counter()
-    texts, methods = predict(SavedModel.open(str(run.path)).load(), records)
+    texts, methods = predict(load_system(str(run.path)), records)
     speed = {
         "inputs": len(records),
         "seconds": time.perf_counter() - started,
@@ -63,7 +63,8 @@ def load_system(
     name: str, overrides: Mapping[str, object] | None = None, guard: str = "off"
 ) -> System:
     model = SavedModel.open(name, overrides)
-    return guarded(model.load(), guard, model.knowledge)
+    with memory.explain_out_of_memory(memory.DECODING_CURE):
+        return guarded(model.load(), guard, model.knowledge)
 
 
 def evaluate_run(
@@ -77,12 +78,10 @@ def evaluate_run(
     **options: object,
 ) -> scoring.Scores:
     """Scores a run on one split of its own data. `options` are those of the metrics."""
-    model = SavedModel.open(name, overrides)
-    if model.manifest is None:
-        raise UserError(f"{name} is not a run folder. Give a --workdir of train.")
-    data = dataclasses.replace(model.config.data, path=data_path or model.config.data.path)
+    manifest = RunFolder(name).manifest()
+    data = dataclasses.replace(manifest.config.data, path=data_path or manifest.config.data.path)
     if data.path and Path(data.path).expanduser().is_file():
-        stored = model.manifest.data_fingerprints
+        stored = manifest.data_fingerprints
         data, found = splits.open_as_trained(data, stored, with_test=False)
         require(
             found.fingerprints["train"] == stored["train"],
@@ -92,8 +91,7 @@ def evaluate_run(
         )
     records = splits.load_test(data, split)
     scoring.check_references(records, metrics)
-    with memory.explain_out_of_memory(memory.DECODING_CURE):
-        texts, _ = predict(guarded(model.load(), guard, model.knowledge), records)
+    texts, _ = predict(load_system(name, overrides, guard), records)
     protocol = protocol or splits.default_protocol(data)
     return scoring.score(texts, records, protocol, metrics, True, **options)
 

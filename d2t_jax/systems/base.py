@@ -1,4 +1,4 @@
-"""What a system gives for each record."""
+"""The interface of a system, and the output that it gives for each record."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -53,7 +53,7 @@ class Output(NamedTuple):
     steps: Sequence[Mapping[str, str | list[str]]] = ()
     """How the text came about, as `--explain` shows it. Each step has the `text` after it."""
     spares: Sequence[Candidate] = ()
-    """What else the search has found."""
+    """The other texts that the search has found."""
     group_sizes: Sequence[int] = ()
     """If the guard has put the text together: the facts in each of its parts."""
     verdict: Verdict | None = None
@@ -80,7 +80,7 @@ class Retry(NamedTuple):
 
 
 class System(Protocol):
-    """Anything that turns records into text. Only `write` has to be its own."""
+    """Anything that turns records into text. A subclass has to implement only `write`."""
 
     explains: bool = False
     """Whether its outputs have `steps`."""
@@ -106,17 +106,20 @@ class System(Protocol):
         return True
 
     def rewrite(self, retries: Sequence[Retry]) -> Iterable[list[Candidate]]:
-        """For each, the texts that a search under its demands finds."""
+        """Returns for each retry the texts that a search under its demands finds."""
         return [[] for _ in retries]
 
     def noted(self, outputs: Iterable[Output]) -> Iterator[Output]:
-        """Passes them on, and then logs what there is to say about all of them."""
+        """Passes the outputs on, and then logs a summary of them."""
         return iter(outputs)
 
-    def stream(self, records: Iterable[Record]) -> Iterator[Output]:
+    def stream(
+        self, records: Iterable[Record], places: Iterable[int] | None = None
+    ) -> Iterator[Output]:
         """Yields outputs in the records' order. A bad record raises once those before it are out.
 
-        From an iterator, the first record goes alone, so that its text comes at once.
+        From an iterator, the first record goes alone, so that its text comes at once. If the
+        records are a part of the input, `places` gives their positions in the whole.
         """
         first_size = _WINDOW if isinstance(records, Sequence) else 1
 
@@ -126,10 +129,9 @@ class System(Protocol):
                 yield record
 
         def outputs() -> Iterator[Output]:
-            done = 0
+            unused = iter(itertools.count() if places is None else places)
             for window in _windows(checked(), first_size):
-                yield from self.write(window, range(done, done + len(window)))
-                done += len(window)
+                yield from self.write(window, list(itertools.islice(unused, len(window))))
 
         return self.noted(outputs())
 
@@ -159,11 +161,12 @@ def predict(system: System, records: Sequence[Record]) -> tuple[list[str], list[
     """Returns the text and the method of each record. The hosts of a run share the work."""
     from d2t_jax.training import hosts
 
-    def write(mine: Sequence[Record]) -> list[tuple[str, str]]:
+    def write(places: Sequence[int]) -> list[tuple[str, str]]:
+        outputs = system.stream([records[place] for place in places], places)
         disable = None if hosts.is_first() else True
-        outputs = tqdm(system.stream(mine), "decoding", len(mine), leave=False, disable=disable)
-        return [(output.text, output.method) for output in outputs]
+        shown = tqdm(outputs, "decoding", len(places), leave=False, disable=disable)
+        return [(output.text, output.method) for output in shown]
 
     with memory.explain_out_of_memory(memory.DECODING_CURE):
-        found = hosts.dealt(records, write)
+        found = hosts.dealt(range(len(records)), write)
     return [text for text, _ in found], [method for _, method in found]

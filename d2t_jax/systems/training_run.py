@@ -111,7 +111,6 @@ class TrainingRun(RunFolder):
         manifest = self.manifest() if self.exists() else Manifest(config, self._fingerprints, **now)
         resumes = manifest.resumes + ([] if now == _last_start(manifest) else [now])
         manifest = dataclasses.replace(manifest, config=config, resumes=resumes, **fields)
-        hosts.gather(None)  # Every host has read the folder before the first one writes to it.
         self.once(lambda: self.write_files({"config.json": manifest.to_json(), **(files or {})}))
         require(
             all(hosts.gather(self.exists())),
@@ -120,6 +119,7 @@ class TrainingRun(RunFolder):
 
     def once(self, action: Callable[[], object]) -> None:
         """Runs `action` on the first host only. The others wait for it, and fail if it fails."""
+        hosts.gather(None)  # A slow host must not read what the action is about to write.
         hosts.on_first(action)
 
     def has(self, name: str) -> bool:
@@ -192,9 +192,8 @@ class TrainingRun(RunFolder):
 
 
 def _last_start(manifest: Manifest) -> dict[str, Any]:
-    return [{"libraries": manifest.libraries, "precision": manifest.precision}, *manifest.resumes][
-        -1
-    ]
+    first = {"libraries": manifest.libraries, "precision": manifest.precision}
+    return manifest.resumes[-1] if manifest.resumes else first
 
 
 def _with_absolute_paths(config: Config) -> Config:

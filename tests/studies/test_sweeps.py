@@ -155,6 +155,13 @@ def test_a_bad_sweep_is_explained_before_any_run(fields, message, tmp_path):
         runs(Sweep(config="quickstart", **fields), tmp_path)
 
 
+def test_a_key_for_all_runs_skips_a_system_that_an_axis_chooses(data, tmp_path):
+    systems = {"t5": {}, "new": {"model.kind": "transformer", "text.tokenizer": "words"}}
+    keys = {"model.layers": 2, "data.path": data}
+    sweep = Sweep(config="quickstart", grid={"system": systems}, keys=keys, seeds=[0])
+    assert [each.config.model.layers for each in runs(sweep, tmp_path)] == [6, 2]
+
+
 def test_holm_multiplies_by_the_tests_left_and_keeps_the_order():
     assert holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
 

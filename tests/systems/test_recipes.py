@@ -13,7 +13,7 @@ import d2t_jax
 from d2t_jax.config import Config, load_config
 from d2t_jax.errors import UserError
 from d2t_jax.models import hub
-from d2t_jax.runs.lifecycle import train_run
+from d2t_jax.runs.lifecycle import evaluate_run, train_run
 from d2t_jax.systems import training_run
 from d2t_jax.systems.felix import orderer
 from d2t_jax.systems.registry import RECIPES
@@ -37,6 +37,19 @@ from tests import tiny
 def test_a_key_that_a_system_does_not_read_is_refused(name, key, value):
     with pytest.raises(UserError, match=f"{key} does not apply to model.kind="):
         load_config(name, {key: value})
+
+
+def test_the_first_host_acts_only_once_all_hosts_have_come(tiny_inputs, tmp_path, monkeypatch):
+    run, events = training_run.TrainingRun(tiny.config(**tiny_inputs), tmp_path), []
+    monkeypatch.setattr(training_run.hosts, "gather", lambda x: events.append("meet") or [x])
+    run.once(lambda: events.append("act"))
+    assert events == ["meet", "act", "meet"]
+
+
+def test_scoring_what_is_no_run_fetches_nothing(monkeypatch):
+    monkeypatch.delattr(hub, "locate")
+    with pytest.raises(UserError, match="is not a run folder"):
+        evaluate_run("some/model", None, None, ["bleu"], {}, None)
 
 
 def test_a_key_without_effect_is_named_if_the_user_gave_it(caplog):

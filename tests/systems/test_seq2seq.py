@@ -44,7 +44,7 @@ def test_bfloat16_gives_nearly_the_same_scores(system, trained_run):
 
 def test_it_reads_no_further_than_a_window(system, monkeypatch):
     expected = system.generate(RECORDS)
-    monkeypatch.setattr(base, "_SIZE", 5)
+    monkeypatch.setattr(base, "_WINDOW", 5)
     endless = system.stream(itertools.cycle(RECORDS))
     assert [output.text for output in itertools.islice(endless, 12)] == expected
 
@@ -70,6 +70,18 @@ def test_samples_follow_the_seed_and_not_the_batch_size(trained_run):
     first = sample(batch_size=2)
     assert first == sample(batch_size=7) != sample(batch_size=2, seed=1)
     assert any(a != b for a, b in first)
+
+
+def test_samples_do_not_depend_on_the_number_of_hosts(trained_run, monkeypatch):
+    def on_three_hosts(items, action):
+        shares = [action(items[host::3]) for host in range(3)]
+        return [shares[index % 3][index // 3] for index in range(len(items))]
+
+    sampler, same = variant(trained_run, temperature=2), RECORDS[2:3] * 6
+    alone, _ = base.predict(sampler, same)
+    monkeypatch.setattr("d2t_jax.training.hosts.dealt", on_three_hosts)
+    assert base.predict(sampler, same)[0] == alone
+    assert len(set(alone)) > 2
 
 
 def test_damaged_weights_give_a_message(trained_run):

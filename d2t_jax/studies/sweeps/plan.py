@@ -6,16 +6,16 @@ import hashlib
 import itertools
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from d2t_jax.config import Config, DataSettings, load_config
 from d2t_jax.data.cache import digest_files
 from d2t_jax.data.sources import SingleFile, SplitFiles, find_source
 from d2t_jax.errors import UserError, require
 from d2t_jax.studies.sweeps.definition import Sweep
-from d2t_jax.systems.registry import find_recipe
+from d2t_jax.systems.registry import Recipe, find_recipe
 
 # These change no result. A run that failed for lack of memory resumes with other values of them.
 _UNNAMED_KEYS = {
@@ -32,7 +32,7 @@ class Run:
 
     @property
     def finished_file(self) -> Path:
-        """Written last, once the predictions are there."""
+        """This file is written last, once the predictions are there."""
         return self.folder / "finished.json"
 
     def is_finished(self) -> bool:
@@ -44,9 +44,9 @@ class Point:
     """One row of the tables."""
 
     labels: dict[str, str]
-    """Its value on each axis."""
+    """The point's value on each axis."""
     runs: dict[str, Run]
-    """By seed. Where the seed has no effect, as in the copy baseline, there is only the first."""
+    """The run of each seed. If seeds have no effect, as in the copy baseline, there is one run."""
 
     def __str__(self) -> str:
         return spelled(self.labels)
@@ -61,33 +61,20 @@ _Item = TypeVar("_Item", bound=_Labelled)
 
 
 def plan(sweep: Sweep, workdir: Path) -> list[Point]:
-    """Every point of the grid, the last axis changing fastest. It checks each config."""
-    base_config, own_data = functools.cache(load_config), functools.cache(_own_data)
-    own_model = functools.cache(_own_model)
-    every = itertools.product(*map(sweep.variants, sweep.grid))
-    names = {_config_name(sweep, dict(zip(sweep.grid, each, strict=True))) for each in every}
-    recipes = {
-        name: find_recipe(str(sweep.keys.get("model.kind", base_config(name).model.kind)))(
-            base_config(name)
-        )
-        for name in sorted(names)
-    }
-    points = []
-    for chosen in itertools.product(*(sweep.variants(axis).items() for axis in sweep.grid)):
-        labels = {axis: label for axis, (label, _) in zip(sweep.grid, chosen, strict=True)}
-        name = _config_name(sweep, labels)
-        # A key for all runs passes over a system that has no use for it, if another has.
+    """Lists the points of the grid, the last axis changing fastest, and checks each config."""
+    own_data, own_model = functools.cache(_own_data), functools.cache(_own_model)
+    grid, points = list(_grid(sweep)), []
+    for labels, base, variant, recipe in grid:
+        # A key for all runs skips a system that has no use for it, if another system has.
         keys = {
             key: value
             for key, value in sweep.keys.items()
-            if recipes[name].accepts(key) or not any(x.accepts(key) for x in recipes.values())
+            if recipe.accepts(key) or not any(other.recipe.accepts(key) for other in grid)
         }
-        for _, variant in chosen:
-            keys |= variant
         runs: dict[str, Run] = {}
         for seed in sweep.seeds:
             try:
-                config = _seeded(base_config(name).override(keys), sweep.seed_keys, seed)
+                config = _seeded(base.override(keys | variant), sweep.seed_keys, seed)
             except UserError as error:
                 raise UserError(f"At {spelled(labels)}: {error}") from error
             config = _without_idle_keys(config)
@@ -96,8 +83,8 @@ def plan(sweep: Sweep, workdir: Path) -> list[Point]:
                 contents["edit.sentence_model"] = own_model(config.edit.sentence_model)
             if config.edit.templates:
                 contents["edit.templates"] = ",".join(map(own_model, config.edit.templates))
-            name_of_run = _name(config, contents | {"data.path": own_data(config.data)})
-            run = Run(config, workdir / "runs" / name_of_run)
+            name = _name(config, contents | {"data.path": own_data(config.data)})
+            run = Run(config, workdir / "runs" / name)
             if run not in runs.values():
                 runs[str(seed)] = run
         points.append(Point(labels, runs))
@@ -109,7 +96,7 @@ def distinct_runs(points: Iterable[Point]) -> list[Run]:
 
 
 def share(runs: Sequence[Run], index: int | None, of: int | None) -> list[Run]:
-    """One task's runs. Dealt in turn, so that each task gets both small and large ones."""
+    """Returns one task's runs. They are dealt in turn, so each task gets small and large ones."""
     if index is None and of is None:
         return list(runs)
     if index is None or of is None:
@@ -119,7 +106,7 @@ def share(runs: Sequence[Run], index: int | None, of: int | None) -> list[Run]:
 
 
 def grouped(items: Iterable[_Item], *varying: str) -> dict[tuple[str, ...], list[_Item]]:
-    """Those that differ only on the axes in `varying`, together."""
+    """Groups the items that differ only on the axes in `varying`."""
     groups: dict[tuple[str, ...], list[_Item]] = {}
     for item in items:
         fixed = tuple(label for axis, label in item.labels.items() if axis not in varying)
@@ -131,10 +118,23 @@ def spelled(labels: dict[str, str]) -> str:
     return ", ".join(f"{axis}={label}" for axis, label in labels.items())
 
 
-def _config_name(sweep: Sweep, labels: Mapping[str, str]) -> str:
-    return functools.reduce(
-        lambda x, axis: x.replace(f"{{{axis}}}", labels[axis]), labels, sweep.config
-    )
+class _Combination(NamedTuple):
+    labels: dict[str, str]
+    base: Config
+    variant: dict[str, object]
+    """The keys that the axes set."""
+    recipe: Recipe
+
+
+def _grid(sweep: Sweep) -> Iterator[_Combination]:
+    load = functools.cache(load_config)
+    for chosen in itertools.product(*(sweep.variants(axis).items() for axis in sweep.grid)):
+        name, labels, variant = sweep.config, {}, dict[str, object]()
+        for axis, (label, keys) in zip(sweep.grid, chosen, strict=True):
+            name, labels[axis] = name.replace(f"{{{axis}}}", label), label
+            variant |= keys
+        kind = {**sweep.keys, **variant}.get("model.kind", load(name).model.kind)
+        yield _Combination(labels, load(name), variant, find_recipe(str(kind))(load(name)))
 
 
 def _seeded(config: Config, keys: Sequence[str], seed: object) -> Config:

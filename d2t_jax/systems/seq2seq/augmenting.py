@@ -1,4 +1,4 @@
-"""A config's copies of a corpus, with the models that make them."""
+"""Makes the augmented copies that a config asks for, and loads the models that write them."""
 
 import dataclasses
 import functools
@@ -142,19 +142,19 @@ def _shared(look_up: LookUp, answer: Answerer, cpu_chunk: int) -> Rewriter:
 
 
 def _content(model: Seq2SeqModel) -> str:
-    """A run's weights change as it trains on, and a folder's name says nothing of them."""
+    """Digests the weights, since they change as a run trains on and its folder keeps its name."""
     # Caches are stored under the names that these classes had in version 0.1.0.
     sizes = re.sub(r"\b(T5|Transformer|Block)Config\(", r"\1Shape(", repr(model.model_config))
     digest = hashlib.sha256(f"({sizes}, {model.codec.files()!r})".encode())
     for name in sorted(model.weights):
-        digest.update(np.ascontiguousarray(hosts.whole(model.weights[name])).view(np.uint8).data)
+        digest.update(np.ascontiguousarray(model.weights[name]).view(np.uint8).data)
     return digest.hexdigest()
 
 
 def _erasing_seconds(
     config: Config, records: Sequence[Record], codec: TextCodec, copies: Sequence[AugmentedExample]
 ) -> float:
-    """To draw the erased copies of one batch, outside the step and once it is compiled."""
+    """Times the erasing of one batch, outside the training step and after compiling."""
     speller = Speller(codec, config.augment, config.train.seed)
     sample = copies[: config.train.batch_size]
     for _ in range(2):
