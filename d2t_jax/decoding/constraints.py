@@ -55,7 +55,7 @@ class Constraints(NamedTuple):
     def of(
         cls, goals: Sequence[Goal], forbidden: Sequence[Sequence[int]], floor: float
     ) -> "Constraints | None":
-        """None if they do not fit the arrays."""
+        """Returns None if the phrases do not fit the arrays."""
         ways = [_shortest(goal.phrases) for goal in goals]
         others = [*(decoy for goal in goals for decoy in goal.decoys), *forbidden]
         phrases = list(dict.fromkeys(map(tuple, [*(x for some in ways for x in some), *others])))

@@ -41,7 +41,7 @@ class Request(NamedTuple):
 
 class Hypothesis(NamedTuple):
     tokens: list[int]
-    """They lack the end token if the length limit cut them short."""
+    """The tokens lack the end token if the length limit cut them short."""
     score: float
 
 
@@ -209,7 +209,7 @@ class _Worker:
         self._program, self.capacity, self.bucket = program, program.capacity, bucket
         self.size = program.devices * program.capacity.slots
         self.jobs: dict[int, _Job] = {}
-        """By slot. The slots of all devices are numbered in one row."""
+        """The job in each slot. The slots of all devices are numbered in one row."""
         self._state: DecodeState | None = None
 
     def seat(self, queue: collections.deque[_Job]) -> tuple[Arrivals, np.ndarray]:

@@ -177,7 +177,7 @@ class Encoder(Packed):
         return encodings
 
     def states(self, sequences: Sequence[Sequence[int]]) -> list[Float[np.ndarray, "_ width"]]:
-        """The last layer's, for each token of each sequence."""
+        """Returns the last layer's state for each token of each sequence."""
         return self.map(functools.partial(_last_states, self.bert), sequences)
 
 

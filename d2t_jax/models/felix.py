@@ -29,7 +29,7 @@ Ids = Int[Array, "rows length"]
 @dataclasses.dataclass(frozen=True)
 class FelixConfig:
     bert: BertConfig
-    """The inserter's. The tagger's has no head."""
+    """The inserter's BERT. The tagger's BERT is the same, but has no head."""
     max_insertion: int
     autoregressive: bool
     order_prior: float
@@ -98,7 +98,7 @@ class Pointer(nnx.Module):
     def __call__(
         self, states: States, segments: Ids, tags: Ids, dropout: Dropout = NO_DROPOUT
     ) -> Float[Array, "rows length length"]:
-        """How well each token of the row would follow each."""
+        """Scores each token of the row as the successor of each other token."""
         alike = segments[:, :, None] == segments[:, None, :]
         parts = (states, self.tags[...][tags], self.positions[...][within_segments(segments)])
         x = ACTIVATIONS["gelu"](self.dense(jnp.concatenate(parts, axis=-1)))

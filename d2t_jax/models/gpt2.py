@@ -82,7 +82,7 @@ class GPT2(nnx.Module):
         return self.final_norm(x)
 
     def logits(self, states: Float[Array, "*batch width"]) -> Float[Array, "*batch vocab"]:
-        """For the token that follows each state's."""
+        """Returns the logits of the token that follows each state."""
         return project(states, self.embedding, self.compute.dtype)
 
 
@@ -106,7 +106,7 @@ class LanguageModel(Packed):
         self._gpt2 = graphdef(config, Compute(dtype)).bind(self.place(weights, dtype))
 
     def mean_log_probabilities(self, texts: Sequence[str]) -> list[float]:
-        """Of each text's tokens after the start token. No text may be empty."""
+        """Averages the log-probabilities of each text's tokens. No text may be empty."""
         encodings = self.tokenizer.encode_batch(list(texts), add_special_tokens=False)
         for text, encoding in zip(texts, encodings, strict=True):
             self.check_length(text, encoding)

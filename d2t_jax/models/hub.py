@@ -34,7 +34,7 @@ _SMALL_FILES = [
 _SAFETENSORS, _PICKLE = "model.safetensors", "pytorch_model.bin"
 
 Readers = dict[str, Callable[[], np.ndarray]]
-"""For each tensor's name, what reads it in float32."""
+"""For each tensor's name, a function that reads the tensor in float32."""
 
 
 class HubModel(NamedTuple):

@@ -21,7 +21,7 @@ class Packed:
         self.max_length = max_length
         self._mesh = jax.sharding.Mesh(jax.local_devices(), "devices")
         self.device_tokens = 1024 if jax.default_backend() == "cpu" else 4096
-        """Each device's share of a batch."""
+        """The number of tokens that each device gets in a batch."""
 
     def place(self, weights: Weights, dtype: str) -> Weights:
         """Empties `weights` as it goes, so that no weight is held twice."""
@@ -38,7 +38,7 @@ class Packed:
         )
 
     def map(self, run: Callable[..., Array], *columns: Sequence[Any]) -> list[np.ndarray]:
-        """What `run(segments, *columns)` gives for each token of each sequence.
+        """Packs the sequences, calls `run(segments, *columns)`, and returns each one's results.
 
         A column has an array for each sequence, with its tokens along the first axis.
         """
@@ -73,7 +73,7 @@ class Packed:
             yield jax.device_put(batch, jax.NamedSharding(self._mesh, jax.P("devices")))
 
     def copy(self, arrays: Any) -> Any:
-        """The same arrays, whole on every device."""
+        """Replicates the arrays on every device."""
         return jax.device_put(arrays, jax.NamedSharding(self._mesh, jax.P()))
 
     def _row_length(self, length: int) -> int:

@@ -53,12 +53,12 @@ _LAYERS = {
 @dataclasses.dataclass(frozen=True)
 class TransformerConfig(EncoderDecoderConfig):
     source_vocabulary: int | None = None
-    """None if the source shares the target's."""
+    """The size of the source's vocabulary, or None if it shares the target's."""
     scaled_embedding: bool = True
     learned_positions: int | None = None
-    """BART's longest text. None for sinusoids."""
+    """The number of positions that BART has learned, or None for sinusoids."""
     first_token: int | None = None
-    """What every generated text must start with."""
+    """The token that every generated text must start with."""
 
     special_ids = SpecialIds(PAD, EOS)
 

@@ -72,7 +72,7 @@ class Count(NamedTuple):
 
 
 def tally(sheet: Path, key_path: Path, encoding: str | None = None) -> dict[str, dict[str, Count]]:
-    """By system, and then by question. An empty cell is not rated."""
+    """Counts the faults by system, and then by question. An empty cell is not rated."""
     systems, items = _read_key(key_path)
     answers = _read_answers(sheet, items, encoding)
     tallies: dict[str, dict[str, Count]] = {system: {} for system in systems}

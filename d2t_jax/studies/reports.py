@@ -42,14 +42,14 @@ class ScoreTable:
     protocol: str
     records: list[Record]
     matcher: Matcher
-    """One for all, with the aliases of the first system that has any."""
+    """All systems share this matcher, which has the aliases of the first system that has any."""
     runs: list[NamedRun]
     texts: dict[str, list[str]]
-    """By system, of its first seed."""
+    """The texts of each system's first seed."""
     scores: dict[str, dict[str, significance.Comparison]]
-    """By metric and system."""
+    """The score of each metric and system."""
     breakdowns: dict[str, dict[str, tuple[int, dict[str, list[float]]]]]
-    """By field and group: its inputs, and for each metric every system's score."""
+    """For each field and group, the number of inputs and each metric's score of every system."""
 
 
 def compare(runs: Sequence[NamedRun], metrics: Sequence[str] | None) -> list[ScoreTable]:
@@ -121,7 +121,7 @@ class Speed(NamedTuple):
     texts: int
     seconds: float
     per_second: float
-    """Texts in training, and inputs in generation."""
+    """This counts texts in training, and inputs in generation."""
 
 
 def speeds(runs: Sequence[NamedRun]) -> Iterator[Speed]:
@@ -141,7 +141,7 @@ def speeds(runs: Sequence[NamedRun]) -> Iterator[Speed]:
 
 
 def loss_curves(runs: Sequence[NamedRun]) -> dict[str, Figure]:
-    """One for each stage. A system has the same colour in all."""
+    """Draws one figure for each stage. A system has the same colour in all of them."""
     figures: dict[str, Figure] = collections.defaultdict(_figure)
     for number, run in enumerate(runs):
         for stage, rows in run.metrics().items():
@@ -230,7 +230,7 @@ def render(runs: Sequence[NamedRun], metrics: Sequence[str] | None) -> str:
 
 
 def _pictures(figures: Mapping[str, Figure]) -> dict[str, str]:
-    """As addresses of images. In an image, nothing of an SVG can run."""
+    """Encodes the figures as data URLs. An SVG that is shown as an image can run no script."""
     addresses = {}
     for name, figure in figures.items():
         figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None})

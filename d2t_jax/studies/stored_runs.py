@@ -22,9 +22,9 @@ class NamedRun:
 
     name: str
     folders: list[RunFolder]
-    """One for each seed."""
+    """The folder of each seed."""
     config: Config
-    """That of the first seed."""
+    """The config of the first seed."""
 
     @property
     def is_scored(self) -> bool:

@@ -1,1 +1,1 @@
-"""What turns records into text, with its training task and its exports."""
+"""The systems that turn records into text, each with its training, loading and exports."""

@@ -26,7 +26,7 @@ class SavedModel:
     """The stored config with the overrides applied."""
     overrides: Mapping[str, object]
     manifest: Manifest | None
-    """None for an export or a hub model."""
+    """The run's config.json, or None for an export or a hub model."""
     knowledge: Knowledge
     revision: str | None = None
     """The commit, for a model on the hub."""

@@ -27,7 +27,7 @@ class Sweep:
     keys: Keys = dataclasses.field(default_factory=dict)
     """Config keys of all runs."""
     seeds: Sequence[object] = (0, 1, 2)
-    """Each point of the grid runs once with each."""
+    """Each point of the grid runs once with each seed."""
     seed_keys: Sequence[str] = ("train.seed",)
     """The keys that take the seed."""
     baselines: Sequence[object] | None = None
@@ -43,7 +43,7 @@ class Sweep:
     keep_checkpoints: bool = True
     """False deletes a run's checkpoints once its predictions are written."""
     small: Keys = dataclasses.field(default_factory=dict)
-    """What --small overrides."""
+    """The keys and axes that --small overrides."""
     title: str = ""
     """The heading of the tables."""
 
@@ -83,7 +83,7 @@ class Sweep:
 
     @property
     def options(self) -> dict[str, object]:
-        """All that its metrics are told."""
+        """The options that are passed to the metrics."""
         return {"bertscore_model": self.bertscore_model, **self.metric_options}
 
     @property
@@ -97,7 +97,7 @@ class Sweep:
         return [_label(baseline) for baseline in self.baselines]
 
     def variants(self, name: str) -> dict[str, Keys]:
-        """An axis of any form, as each of its labels with the keys that it sets."""
+        """Returns each label of an axis with the keys that it sets."""
         axis = self.grid[name]
         if isinstance(axis, Mapping):
             return {_label(label): keys for label, keys in axis.items()}

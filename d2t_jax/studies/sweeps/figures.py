@@ -99,7 +99,7 @@ def _by_category(summary: Summary) -> Figure | None:
 
 
 def _shown_categories(group: Sequence[ScoredPoint]) -> dict[str, str]:
-    """The label of each, those that no row trained on coming last."""
+    """Returns each category's label. The categories that no row trained on come last."""
     sizes = {name: len(inputs) for row in group for name, inputs in row.categories().items()}
     largest = sorted(sizes, key=lambda name: -sizes[name])[:_MOST_CATEGORIES]
     unseen = set(sizes).difference(*(row.dataset.trained_categories for row in group))
@@ -165,7 +165,7 @@ def _unzipped(spreads: Sequence[Spread]) -> tuple[list[float], list[float]]:
 
 
 def _style(summary: Summary, label: str | None) -> dict:
-    """The same in every figure. Markers keep the series apart in print."""
+    """A series looks the same in every figure. Markers keep the series apart in print."""
     labels = list(summary.sweep.variants(summary.sweep.last_axis))
     number = 0 if label is None else labels.index(label)
     return {"label": label, "color": f"C{number}", "marker": _MARKERS[number % len(_MARKERS)]}

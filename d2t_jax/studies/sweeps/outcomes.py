@@ -36,10 +36,10 @@ class Dataset(NamedTuple):
     test: Sequence[Record]
     protocol: str
     pairs: int
-    """Of the training split."""
+    """The number of texts in the training split."""
     trained_categories: frozenset[str]
     fingerprints: dict[str, str]
-    """By split."""
+    """The fingerprint of each split."""
 
 
 Datasets = Mapping[DataSettings, Dataset]
@@ -133,7 +133,7 @@ def _read_training(run: Run, dataset: Dataset) -> tuple[dict[str, float], list[D
 
 
 def _copies(run: Run) -> dict[str, float]:
-    """Summed over the run's strategies."""
+    """Adds up the counts of the run's augmentation strategies."""
     augmented = bool(run.config.augment.strategies)
     tallies = Augmentation.read(epath.Path(run.folder)).report.values() if augmented else ()
     return {
@@ -197,14 +197,14 @@ class ScoredPoint:
     labels: dict[str, str]
     dataset: Dataset
     outcomes: dict[str, Outcome]
-    """By seed."""
+    """The outcome of each seed."""
 
     def score(self, metric: str, positions: Sequence[int] | None = None) -> Spread:
         inputs = range(len(self.dataset.test)) if positions is None else positions
         return Spread.of(each.measurements[metric].over(inputs) for each in self.outcomes.values())
 
     def counts(self) -> dict[str, float]:
-        """Means over the seeds."""
+        """Averages each count over the seeds."""
         counts = [each.counts for each in self.outcomes.values()]
         return {name: statistics.fmean(each[name] for each in counts) for name in counts[0]}
 

@@ -50,7 +50,7 @@ _GRAJCAR_SMALL = {
 
 
 def sampson(title: str, grid: Mapping[str, Axis], **fields: Any) -> Sweep:
-    """Unless told otherwise: his T5 on both data sets, with the metrics of most of his tables."""
+    """By default, a sweep trains his T5 on both data sets, and uses his usual metrics."""
     sizes = grid.get("data.train_size")
     small_sizes = {"data.train_size": [n for n in SAMPSON_SIZES[:4] if n in sizes]} if sizes else {}
     sweep = Sweep(
@@ -71,7 +71,7 @@ def sampson_by_size(title: str, strategy: str) -> Sweep:
 
 
 def grajcar(title: str, settings: Sequence[str], metrics: Sequence[str] = GRAJCAR_METRICS) -> Sweep:
-    """Each setting names a config, less its `grajcar_`. They are tested against the first."""
+    """A setting is a config's name without `grajcar_`. All are tested against the first."""
     return Sweep(
         title=f"Grajcar's {title}",
         config="grajcar_{setting}",

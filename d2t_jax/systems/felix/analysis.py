@@ -48,11 +48,11 @@ class Analysis:
     """For each data set, how many of its pairs need no edit, one edit, and so on."""
     tags: list[str]
     confusion: list[list[int]]
-    """The tokens of each gold tag, by their predicted tag."""
+    """The number of tokens for each gold tag and each predicted tag."""
     unedited: float | None
-    """The percentage of the outputs that had something to fuse."""
+    """The percentage of unedited outputs among those that had something to fuse."""
     connectives: dict[str, dict[str, float]]
-    """For each set of texts, the percentage of its sentences that have each."""
+    """For each set of texts, the percentage of its sentences that have each connective."""
 
 
 def analyze(run: RunFolder, split: str | None, size: int, paths: Mapping[str, str]) -> Analysis:

@@ -23,7 +23,7 @@ from d2t_jax.systems.felix.tasks import Columns
 Units = Sequence[str]
 """The sentences or clauses of one text."""
 Predictor = Callable[[Sequence[Units]], list[list[int]]]
-"""For each list of units, their indexes in a better order."""
+"""Returns the indexes of each text's units in a better order."""
 
 _REFERS_BACK = re.compile(
     rf"(?i)\b(?:{'|'.join(sorted(PRONOUNS | POSSESSIVES))}|him|them|this|these|there|also)\b"

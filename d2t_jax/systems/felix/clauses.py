@@ -24,7 +24,7 @@ from d2t_jax.systems.felix.parsing import (
 from d2t_jax.systems.felix.surface import new_fault
 
 _LONGEST_SENTENCE = 1000
-"""In characters. A longer one stays whole."""
+"""A sentence with more characters than this is not split."""
 _MARKS = (",", ";", ".")
 _BROKEN = re.compile(
     r"^(?:Wh(?:o|ich|ere|ose)|That) [^A-Z]*$|^Where |\bwh(?:o|ich|ere|ose)(?:'s)?\.$|\.,"
@@ -52,14 +52,14 @@ class Passage(NamedTuple):
 
 class Cut(NamedTuple):
     head: Word
-    """It and the words below it make the new clause."""
+    """This word and the words below it make the new clause."""
     about: Word | None
     """The noun whose phrase opens that clause. None if it has its own subject."""
     link: Sequence[ClauseWord] = ()
-    """What follows that phrase."""
+    """The words that follow the noun's phrase."""
     dropped: Sequence[Word] = ()
     preposition: str = ""
-    """What precedes that phrase."""
+    """The word that precedes the noun's phrase."""
 
 
 def split_into_sentences(passages: Sequence[Passage]) -> list[list[str]]:
@@ -302,7 +302,10 @@ def _referent(noun: Word, verb: Word, subject: Word | None) -> Word:
 
 
 def _shared_auxiliaries(word: Word, verb: Word) -> list[ClauseWord] | None:
-    """Those that `word` leaves out, as in "is located in Rome and owned by Ada". None if unsure."""
+    """Returns the auxiliaries that `word` leaves out, or None if that is unsure.
+
+    In "is located in Rome and owned by Ada", "owned" leaves out "is".
+    """
     if _has(word, "aux", "auxpass"):
         return []
     before = [x for x in verb.lefts if x.dep_ in ("aux", "auxpass")]

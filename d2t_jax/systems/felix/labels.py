@@ -18,7 +18,7 @@ from d2t_jax.systems.felix.token_edits import Edit, InserterInput, Pieces, Vocab
 UNLABELLED = ("long_insertion", "unknown_token", "too_long")
 
 Twins = list[int | None]
-"""For each item of the target, the place of the source's that supplies it."""
+"""For each item of the target, the position of the source item that supplies it."""
 
 
 class Labels(NamedTuple):

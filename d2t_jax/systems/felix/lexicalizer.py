@@ -84,7 +84,7 @@ class Lexicalizer:
         }
 
     def sentences(self, records: Sequence[Record]) -> list[list[Sentence]]:
-        """What each record adds to its `text_so_far`, if it has one."""
+        """Returns each record's sentences. With a `text_so_far`, only the last fact gets one."""
         plans = [[x.facts[-1:]] if x.text_so_far else self.plan(x.facts) for x in records]
         best = self.best([facts for plan in plans for facts in plan])
         return [[best[facts] for facts in plan] for plan in plans]

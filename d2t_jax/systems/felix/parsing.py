@@ -10,7 +10,7 @@ from d2t_jax.data.records import Fact, Span
 from d2t_jax.systems.felix.surface import mentions
 
 Word = Any
-"""A token of spaCy's."""
+"""A spaCy token."""
 
 # The parser reads these in the place of a long value, whose "and" or "of" would mislead it.
 _NAME, _NUMBER = "Jordan", "1990"
@@ -21,15 +21,15 @@ NOUNS = ("NOUN", "PROPN")
 class Marked(NamedTuple):
     text: str
     values: tuple[Span, ...]
-    """From the left, and apart."""
+    """The spans of the values, from left to right. They do not overlap."""
 
 
 class Parse(NamedTuple):
     sentence: Marked
     words: Any
-    """A document of spaCy's."""
+    """The spaCy document."""
     spans: Sequence[Span]
-    """Of each word, in the sentence's own text."""
+    """The span of each word in the sentence's own text."""
 
 
 def marked_sentences(text: str, facts: Sequence[Fact]) -> list[Marked]:

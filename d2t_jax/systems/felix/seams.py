@@ -14,7 +14,7 @@ from d2t_jax.systems.felix.surface import POSSESSIVES, PRONOUNS, RELATIVES
 from d2t_jax.systems.felix.token_edits import Pieces
 
 LONGEST_LINK = 3
-"""In tokens, as ", and the"."""
+"""The most tokens in a link, such as ", and the"."""
 _PREPOSITION = re.compile(" (?:of|in|for|at)(?: the)? $")
 # What a sentence can end in once its last phrase is gone: "is the leader", but not "is part".
 _STANDS_ALONE = re.compile(r"\b(?:(?:an?|the)(?: \w+){1,2}|located|spoken|found)$")
@@ -34,7 +34,7 @@ class Seam(NamedTuple):
     joint: int
     """The only place where words are inserted."""
     optional: Sequence[Span]
-    """Each is kept or deleted whole. All else is kept."""
+    """Each of these spans is kept or deleted whole. The rest of the text is kept."""
     texts: frozenset[str]
     """The texts that an edit may give."""
 
@@ -168,7 +168,7 @@ def _with_subject(sentence: str, values: StatedValues, known: Antecedents) -> _W
 
 
 def _phrases(sentence: str, values: StatedValues) -> Iterator[tuple[Span, str]]:
-    """Each name with its preposition, where the sentence is whole without the two."""
+    """Yields each name with its preposition, if the sentence is complete without them."""
     for (start, end), name in values:
         if preposition := _PREPOSITION.search(sentence, 0, start):
             before, after = sentence[: preposition.start()], sentence[end:]
@@ -178,7 +178,7 @@ def _phrases(sentence: str, values: StatedValues) -> Iterator[tuple[Span, str]]:
 
 
 def _add_reduced(ways: _Ways, copula: re.Match[str], is_place: bool) -> None:
-    """As in ", located in Peru", and after a place also ", in Peru" or ", Peru"."""
+    """Adds reduced clauses: ", located in Peru", and after a place ", in Peru" and ", Peru"."""
     for group in filter(copula.group, (1, 2, 3)):
         shorter = copula.string[copula.end(group) :].lstrip()
         is_bare = group > 1 or shorter.startswith("in ")

@@ -59,7 +59,7 @@ _CHUNK = 1024
 
 
 def load_editing(model: SavedModel, cached: bool = True) -> Editing:
-    """`cached` lets it look up the sentences that its model has written before."""
+    """With `cached`, the sentence model's earlier sentences are looked up."""
     run, config, overrides = model.folder, model.config, model.overrides
     manifest = model.manifest or run.manifest()
     settings, replaced = config.edit, "edit.templates" in overrides
@@ -146,7 +146,7 @@ def store_sentence_model(model: Seq2SeqModel, run: RunFolder) -> None:
 
 
 def sentence_writer(run: RunFolder, precision: str, cached: bool = True) -> Writer:
-    """`cached` lets it look up the sentences that this model has written before."""
+    """With `cached`, the sentences that this model has written before are looked up."""
     require(
         (run.path / SENTENCE_SETTINGS).exists(),
         f"{run.path} has no sentence model yet. Let its training run.",

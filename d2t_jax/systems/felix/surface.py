@@ -46,7 +46,7 @@ CLAIMS = AMOUNT_WORDS | _words(
     consequently or not no non never nor neither none nothing nobody nowhere cannot without hardly
     barely lack lacks lacking only"""
 )
-"""Each would claim a contrast, a cause, a denial or a number that no fact states."""
+"""These words would claim a contrast, a cause, a denial or a number that no fact states."""
 
 # "Tirstrup, Denmark" says as much as "Tirstrup is located in Denmark".
 _DISPENSABLE = LINKS | _words("at located")

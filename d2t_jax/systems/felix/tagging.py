@@ -38,7 +38,7 @@ _KEPT, _CLOSED, _TIED = int(TokenRule.KEPT), int(TokenRule.CLOSED), int(TokenRul
 def tag_and_point(
     tagger: Tagger, boldness: Float[Array, " edits"], segments: Ids, tokens: Ids, rules: Ids
 ) -> Float[Array, "rows length edits 1+length"]:
-    """For each token and boldness: its tag, then the scores of its pointers within its segment."""
+    """Returns for each token and boldness its tag, then its pointer scores within its segment."""
     states = tagger.bert(tokens, segments).states[-1]
     places = jnp.arange(segments.shape[1])
     columns = ((places - within_segments(segments))[..., None] + places) % len(places)

@@ -116,7 +116,7 @@ class ColumnTask(abc.ABC, Generic[NetworkConfig]):
     def _judge(
         self, weights: Weights, batch: Columns, dropout: Dropout
     ) -> tuple[WeightedSum, Wrong]:
-        """The loss, and the tokens whose likeliest label is not theirs."""
+        """Returns the loss, and marks the tokens whose likeliest label is wrong."""
 
     def is_frozen(self, weight: str) -> bool:
         return self._config.edit.freeze_vocabulary and weight in ("embedding", "bert.embedding")
@@ -140,7 +140,7 @@ class ColumnTask(abc.ABC, Generic[NetworkConfig]):
         return self._judge(weights, batch, Dropout(seeds, self._config.model.dropout))[0]
 
     def dev_metrics(self, weights: Weights) -> dict[str, float]:
-        """Greedy decoding gives an example's labels just when each is right after the true ones."""
+        """Greedy decoding is exact if and only if every label is right under teacher forcing."""
         if not self.higher_is_better:
             return {}
         local, missed = jax.device_put(jax.tree.map(hosts.whole, weights)), 0

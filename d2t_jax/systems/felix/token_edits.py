@@ -192,7 +192,7 @@ class Changes(NamedTuple):
 class _Token(NamedTuple):
     text: str
     place: int | None
-    """In the source. None if it is inserted."""
+    """The token's position in the source, or None if it is inserted."""
     continues: bool = False
 
 

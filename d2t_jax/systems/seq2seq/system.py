@@ -35,7 +35,7 @@ _LEAST_CONSTRAINED_BEAMS = 4
 
 @dataclasses.dataclass(frozen=True)
 class Seq2SeqModel:
-    """All that generation and export need, from a run, an export or the hub."""
+    """A model with its tokenizers and settings, loaded from a run, an export or the hub."""
 
     model_config: ModelConfig
     weights: Weights
@@ -194,7 +194,7 @@ _COST_OF_A_SEARCH, _COST_OF_A_GOAL = 10.0, 10.0
 def constraints_for(
     demands: Demands, example: Example, tokenizer: Tokenizer, log_probability: float
 ) -> Constraints | None:
-    """`log_probability` is that of the text that failed. None if there is too much to ask."""
+    """Returns None if the demands are too many. `log_probability` is that of the failed text."""
 
     def tokens(phrases: list[str]) -> list[list[int]]:
         return [tokenizer.phrase(hide_alike(phrase, example.originals)) for phrase in phrases]
