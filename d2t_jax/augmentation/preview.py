@@ -75,12 +75,10 @@ class Speller:
 def by_record(
     records: Sequence[Record], spelled: Iterable[tuple[AugmentedExample, Record]]
 ) -> list[tuple[Record, Spelled]]:
-    families: list[tuple[Record, list[tuple[AugmentedExample, Record]]]] = [
-        (x, []) for x in records
-    ]
+    copies: list[list[tuple[AugmentedExample, Record]]] = [[] for _ in records]
     for copy, record in spelled:
-        families[copy.record][1].append((copy, record))
-    return list(families)
+        copies[copy.record].append((copy, record))
+    return list(zip(records, copies, strict=True))
 
 
 def merged(record: Record, copies: Spelled) -> list[Record]:

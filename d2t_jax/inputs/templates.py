@@ -10,6 +10,7 @@ from typing import Any
 
 from d2t_jax.data.corpora.download import published_templates
 from d2t_jax.data.readers.reading import read_lines
+from d2t_jax.data.readers.table import plain
 from d2t_jax.data.records import Fact
 from d2t_jax.errors import UserError, require, unknown
 from d2t_jax.inputs.linearization import spell_predicate
@@ -47,8 +48,8 @@ class Templates:
             try:
                 stored = json.loads("".join(read_lines(path)), object_pairs_hook=_without_repeats)
                 require(isinstance(stored, dict), f"Write templates as {_EXAMPLE}.")
-                replaced = set(map(_plain, cls(stored).table))
-                table = {x: table[x] for x in table if _plain(x) not in replaced} | stored
+                replaced = set(map(plain, cls(stored).table))
+                table = {x: table[x] for x in table if plain(x) not in replaced} | stored
             except ValueError as error:
                 raise UserError(f"{path} is not JSON ({error}). Write it as {_EXAMPLE}.") from None
             except UserError as error:
@@ -62,7 +63,7 @@ class Templates:
             for ordered in dict.fromkeys([tuple(facts), tuple(facts[::-1])]):
                 # A yes or a no has wording of its own, or fills a slot as any value does.
                 kinds = [
-                    [(_plain(x.predicate), said) for said in (answer(x), None)] for x in ordered
+                    [(plain(x.predicate), said) for said in (answer(x), None)] for x in ordered
                 ]
                 for key in itertools.product(*kinds):
                     for template in self._by_key.get(key, ()):
@@ -124,18 +125,18 @@ def _entries(name: str, entry: Any) -> Iterator[tuple[Key, str]]:
                 raise UserError(f"{name!r} has the key {said!r}. Only yes and no can stand there.")
             for template in _listed(name, templates):
                 _check(name, template, {"subject"}, {"object"})
-                yield ((_plain(name), ANSWERS[said.lower()]),), template
+                yield ((plain(name), ANSWERS[said.lower()]),), template
         return
     for template in _listed(name, entry):
         if re.search(r"<object[12]>", template, re.IGNORECASE):
             yield _key_of_two(name, template), template
         else:
             _check(name, template, {"subject", "object"}, set())
-            yield ((_plain(name), None),), template
+            yield ((plain(name), None),), template
 
 
 def _key_of_two(name: str, template: str) -> Key:
-    parts = _plain(name).split(",")
+    parts = plain(name).split(",")
     require(
         len(parts) == 2,
         f"{name!r} has numbered objects, so it must name two predicates, as in 'area, food'.",
@@ -176,10 +177,6 @@ def _tidied(template: str) -> str:
     template = " ".join(template.split()).replace("`` ", '"').replace(" ''", '"')
     template = re.sub(r" (?=[.,;:](?: |$)|'s\b)", "", template)
     return template if re.search(r"[.!?。]\W*$", template) else f"{template}."
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_]", "", name).casefold()
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

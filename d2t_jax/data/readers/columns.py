@@ -24,15 +24,13 @@ GENERATED_COLUMN = "generated_text"
 SAMPLE = 1_000
 """This many first rows decide what kind of values a column holds."""
 TARGETS = ("target", "targets")
+TEXT_NAMES = (*TEXT_COLUMNS, *TARGETS)
 
 _logger = logging.getLogger(__name__)
 _plain = functools.lru_cache(maxsize=4096)(plain)
 
 Sample = Mapping[str, Sequence[str]]
 """The first cells of each column, by its name."""
-
-
-TEXT_NAMES = ("references", "reference", "refs", "ref", "texts", "text", "targets", "target")
 
 
 class Columns:
@@ -144,7 +142,7 @@ class Columns:
         problem = f"the row needs one value under {self.subject!r}, its subject."
         rows = [row for row in zip(*self._sample.values(), strict=True) if any(row)]
         blanks = {x: sum(not row[place] for row in rows) for place, x in enumerate(self._sample)}
-        full = [name for name, count in blanks.items() if not count and self._is_data(name)]
+        full = [x for x in blanks if not blanks[x] and self._is_data(x) and x != self.subject]
         full = [x for x in full if NAMING.fullmatch(_plain(x)) or not are_numbers(self._sample[x])]
         if count := blanks.get(self.subject):
             problem += f" It is blank in {count:,} of the first {len(rows):,} rows."

@@ -247,7 +247,8 @@ def _long(table: Table, options: FileOptions) -> Iterator[Entry]:
         return _merged(entries) if "references" in found else entries
     place = table.names.index(found["id"])
     groups: dict[str | int, list[Entry]] = {}
-    for row, entry in _read_rows(table, options, part):
+    for row in _data_rows(table, options):
+        entry = _read_row(table, row, _without_index(table.names), options, part)
         key = "".join(row.cells[place : place + 1]).strip()
         # Where the id is in doubt, some record would silently lack this fact.
         if isinstance(entry, UserError) and (not key or row.fault or row.width > len(table.names)):
@@ -290,15 +291,8 @@ def _without_index(names: list[str]) -> list[str]:
 
 
 def _by_row(table: Table, options: FileOptions, read: Callable[[Cells], Record]) -> Iterator[Entry]:
-    return (entry for _, entry in _read_rows(table, options, read))
-
-
-def _read_rows(
-    table: Table, options: FileOptions, read: Callable[[Cells], Record]
-) -> Iterator[tuple[Row, Entry]]:
     names = _without_index(table.names)
-    rows = _data_rows(table, options)
-    return ((row, _read_row(table, row, names, options, read)) for row in rows)
+    return (_read_row(table, row, names, options, read) for row in _data_rows(table, options))
 
 
 def _read_row(

@@ -412,6 +412,8 @@ def test_blank_subjects_get_a_cure_that_keeps_every_row(said):
     with pytest.raises(UserError, match=r"'Title'.*1 of the first 2.*--subject_column=Handle"):
         said(table, subject_column="Title")
     assert said(table, subject_column="Handle")[0] == "mug: title=Clay Mug, size=S; mug: size=L"
+    with pytest.raises(UserError, match=r"Row 1 .*another --subject_column"):
+        d2t_jax.read(pd.DataFrame({"item": ["Mug", None], "n": [3, None]}))
 
 
 @pytest.mark.parametrize(
