@@ -1,6 +1,7 @@
 """Finds the runs that a report or a rating is about, and reads the texts that they wrote."""
 
 import collections
+import contextlib
 import dataclasses
 import json
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from typing import Any
 from d2t_jax.config import Config
 from d2t_jax.data import splits
 from d2t_jax.data.records import Record
-from d2t_jax.errors import require
+from d2t_jax.errors import UserError, require
 from d2t_jax.studies.sweeps.result_tables import POINTS
 from d2t_jax.systems.run_folder import RunFolder, predictions_file, scores_file
 from d2t_jax.training.metrics_writer import METRICS_FILE, parse_metrics
@@ -57,15 +58,25 @@ def find_runs(names: Sequence[str], data_path: str | None) -> list[NamedRun]:
         else:
             found += _of_a_sweep(folder)
     counts = collections.Counter(label for label, _ in found)
-    moved = {"data.path": data_path} if data_path else {}
     return [
         NamedRun(
             label if counts[label] == 1 else f"{label} ({runs[0].path.name})",
             runs,
-            runs[0].manifest().config.override(moved),
+            config_as_trained(runs[0], data_path),
         )
         for label, runs in found
     ]
+
+
+def config_as_trained(run: RunFolder, data_path: str | None) -> Config:
+    """The run's config, set to read its data from `data_path` and as it was read in training."""
+    manifest = run.manifest()
+    config = manifest.config.override({"data.path": data_path or manifest.config.data.path})
+    with contextlib.suppress(UserError):  # Whoever needs the data says that it is missing.
+        if splits.is_own(config.data):
+            data, _ = splits.open_as_trained(config.data, manifest.data_fingerprints, False)
+            return dataclasses.replace(config, data=data)
+    return config
 
 
 def _of_a_sweep(folder: RunFolder) -> list[tuple[str, list[RunFolder]]]:
@@ -94,8 +105,7 @@ def stored_predictions(
     records: list[Record] = []
     texts = {}
     for name in names:
-        config = (run := RunFolder(name)).manifest().config
-        data = config.override({"data.path": data_path or config.data.path}).data
+        data = config_as_trained(run := RunFolder(name), data_path).data
         texts[name] = stored_texts(run, own := splits.load_test(data))
         require(
             not records or splits.fingerprint(own) == splits.fingerprint(records),

@@ -1,10 +1,13 @@
 import csv
 import dataclasses
+import json
 import shutil
 
 import pytest
 
 from d2t_jax.errors import UserError
+from d2t_jax.runs.lifecycle import train_run
+from d2t_jax.studies.stored_runs import stored_predictions
 from d2t_jax.studies.sweeps import plan
 from d2t_jax.studies.sweeps.definition import Sweep, bundled_sweeps, load_sweep
 from d2t_jax.studies.sweeps.driver import run_sweep
@@ -160,6 +163,29 @@ def test_a_key_for_all_runs_skips_a_system_that_an_axis_chooses(data, tmp_path):
     keys = {"model.layers": 2, "data.path": data}
     sweep = Sweep(config="quickstart", grid={"system": systems}, keys=keys, seeds=[0])
     assert [each.config.model.layers for each in runs(sweep, tmp_path)] == [6, 2]
+
+
+def test_a_sweep_and_its_report_read_a_table_as_its_stored_runs_did(tmp_path):
+    rows = "".join(f"Item{n},{n},Item{n} weighs {n}.\n" for n in range(1, 30))
+    for split in ("train", "test"):
+        (tmp_path / f"data/{split}.csv").parent.mkdir(exist_ok=True)
+        (tmp_path / f"data/{split}.csv").write_text(f"name,weight,text\n{rows}Cup,NA,A cup.\n")
+    grid = {"model.kind": ("copy",)}
+    keys = {"data.path": tmp_path / "data"}
+    sweep = Sweep(config="sampson_copy_webnlg", grid=grid, keys=keys, metrics=["chrf"])
+    sweep = sweep.override({"data.test_split": "test"})
+    (only,) = runs(sweep, tmp_path)
+    # Version 0.1.0 read NA as a value, and stored no key that says so.
+    train_run(only.config.override({"data.verbatim": True}), only.folder)
+    stored = json.loads((only.folder / "config.json").read_text())
+    del stored["config"]["data"]["verbatim"]
+    (only.folder / "config.json").write_text(json.dumps(stored))
+
+    _, texts = stored_predictions([str(only.folder)], None)
+    assert texts[str(only.folder)][-1] == "Cup weight NA"
+    assert run(sweep, tmp_path).failures == []
+    receipt = json.loads(only.finished_file.read_text())["data_fingerprints"]
+    assert receipt.items() >= stored["data_fingerprints"].items()
 
 
 def test_holm_multiplies_by_the_tests_left_and_keeps_the_order():

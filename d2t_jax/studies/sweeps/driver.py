@@ -116,7 +116,8 @@ def _train_all(runs: Sequence[Run], datasets: Datasets, keep_checkpoints: bool) 
             continue
         _logger.info("Run %d of %d: %s", number, len(runs), run.folder.name)
         try:
-            train_run(run.config, run.folder)
+            data = datasets[run.config.data].settings
+            train_run(dataclasses.replace(run.config, data=data), run.folder)
             write_whole(epath.Path(run.finished_file), _receipt(run, datasets))
             for folder in () if keep_checkpoints else list(run.folder.glob("**/checkpoints")):
                 shutil.rmtree(folder)

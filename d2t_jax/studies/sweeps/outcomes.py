@@ -23,7 +23,7 @@ from d2t_jax.metrics import scoring, significance
 from d2t_jax.metrics.metric import Measurement, mean_of
 from d2t_jax.studies.sweeps.definition import Sweep
 from d2t_jax.studies.sweeps.plan import Point, Run, distinct_runs, grouped
-from d2t_jax.systems.run_folder import predictions_file, scores_file
+from d2t_jax.systems.run_folder import RunFolder, predictions_file, scores_file
 from d2t_jax.training.metrics_writer import METRICS_FILE, parse_metrics
 
 # These take minutes on a test set. Each is a mean over the inputs, so their scores can be stored.
@@ -33,6 +33,8 @@ _STORED_COUNTS = ("unedited",)
 
 
 class Dataset(NamedTuple):
+    settings: DataSettings
+    """These read the data as the sweep's stored runs did."""
     test: Sequence[Record]
     protocol: str
     pairs: int
@@ -46,8 +48,12 @@ Datasets = Mapping[DataSettings, Dataset]
 
 
 def load_datasets(sweep: Sweep, points: Sequence[Point]) -> Datasets:
-    wanted = dict.fromkeys(run.config.data for run in distinct_runs(points))
-    datasets = {settings: _load_dataset(settings, sweep.metrics) for settings in wanted}
+    runs = distinct_runs(points)
+    started = {x.config.data: RunFolder(x.folder) for x in runs if RunFolder(x.folder).exists()}
+    datasets = {
+        settings: _load_dataset(settings, started.get(settings), sweep.metrics)
+        for settings in dict.fromkeys(run.config.data for run in runs)
+    }
 
     def tests(some: Sequence[Point]) -> set[tuple[str, str]]:
         used = (datasets[run.config.data] for run in distinct_runs(some))
@@ -69,19 +75,20 @@ def load_datasets(sweep: Sweep, points: Sequence[Point]) -> Datasets:
     return datasets
 
 
-def _load_dataset(settings: DataSettings, metrics: Sequence[str]) -> Dataset:
-    train, test = splits.load_split(settings, "train"), splits.load_test(settings)
-    dev = splits.load_split(settings, "dev") if "dev" in splits.split_names(settings) else []
+def _load_dataset(
+    settings: DataSettings, started: RunFolder | None, metrics: Sequence[str]
+) -> Dataset:
+    stored = started.manifest().data_fingerprints if started else {}
+    settings, data = splits.open_as_trained(settings, stored, with_test=False)
+    train, test = list(data.train), splits.load_test(settings)
     scoring.check_references(test, [*scoring.DEFAULT_METRICS, *metrics])
     return Dataset(
+        settings,
         test,
         splits.default_protocol(settings),
         pairs=sum(len(record.references) for record in train),
         trained_categories=frozenset(record.category for record in train),
-        fingerprints={
-            split: splits.fingerprint(records)
-            for split, records in {"train": train, "dev": dev, "test": test}.items()
-        },
+        fingerprints=data.fingerprints | {"test": splits.fingerprint(test)},
     )
 
 
