@@ -144,7 +144,7 @@ def _options(flags: argparse.Namespace) -> dict[str, object]:
     if name := flags.aliases or (flags.guard not in (None, "off") and flags.model):
         from d2t_jax.systems.saved_model import SavedModel
 
-        options["aliases"] = SavedModel.open(name).knowledge.aliases
+        options["aliases"] = SavedModel.open(name).knowledge.matcher()
     return options
 
 

@@ -49,6 +49,7 @@ def _of_frame(frame: Any, options: FileOptions) -> Iterator[Record]:
     sample = {name: _sample(frame.iloc[:SAMPLE, x]) for name, x in zip(names, kept, strict=True)}
     with _blaming("The DataFrame"):
         columns = Columns(names, options, sample=sample)
+    columns.warn_of_flags("The DataFrame")
     for index, row in enumerate(rows):
         with _blaming(f"Row {index} of the DataFrame"):
             yield flat_record(

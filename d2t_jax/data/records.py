@@ -3,6 +3,7 @@
 import dataclasses
 from typing import NamedTuple
 
+from d2t_jax.data.flags import MEANINGS
 from d2t_jax.errors import UserError
 
 Span = tuple[int, int]
@@ -36,11 +37,19 @@ class Record:
     """The lines of the table that it was read from."""
     as_written: tuple[Fact, ...] = dataclasses.field(default=(), compare=False, repr=False)
     """Its facts before placeholders were resolved, if it had any. They identify a run's data."""
+    flags: tuple[str, ...] = dataclasses.field(default=(), compare=False, repr=False)
+    """The predicates whose column says yes and no with Y and N, or with 1 and 0."""
 
     @property
     def facts_to_state(self) -> tuple[Fact, ...]:
-        """Its facts without a dialogue act, unless it has no others."""
-        return tuple(fact for fact in self.facts if fact.predicate != DIALOGUE_ACT) or self.facts
+        """Its facts with flags as yes or no, and without a dialogue act unless it has no others."""
+        flags = set(self.flags)
+        facts = [
+            x._replace(object=MEANINGS.get(x.object, x.object)) if x.predicate in flags else x
+            for x in self.facts
+            if x.predicate != DIALOGUE_ACT
+        ]
+        return tuple(facts) or self.facts
 
 
 Entry = Record | UserError

@@ -32,7 +32,7 @@ def check_values(
     """Finds the values that each text lacks, and the numbers that it invents."""
     verdicts = []
     for record, text in zip(records, texts, strict=True):
-        match = matcher.match(record.facts, text)
+        match = matcher.match(record.facts_to_state, text)
         missing = [Fault("missing", name) for name in match.lacking]
         invented = [Fault("number", number) for number in match.invented_numbers]
         verdicts.append(Verdict((*missing, *invented)))
@@ -48,7 +48,7 @@ class Checker:
 
     def verdicts(self, pairs: Iterable[tuple[Record, str]]) -> list[Verdict]:
         """The faults of all checks together. A record without facts has nothing to check."""
-        keyed = [((tuple(record.facts), text), record) for record, text in pairs]
+        keyed = [((record.facts_to_state, text), record) for record, text in pairs]
         if new := {key: record for key, record in keyed if record.facts and key not in self._known}:
             records, texts = list(new.values()), [text for _, text in new]
             found = [check(records, texts) for check in self._checks]

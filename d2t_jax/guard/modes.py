@@ -14,6 +14,7 @@ from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.inputs.templates import by_subject, fallback
 from d2t_jax.matching import demands
 from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.phrases import Phrases
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.systems.base import GUARDS, METHODS, Candidate, Output, Retry, System, Verdict
 
@@ -41,12 +42,31 @@ def guarded(
         raise unknown("guard", mode, GUARDS)
     checks = default_checks(knowledge)
     if mode == "strict":
-        system = Strict(system, checks, knowledge.most_facts if system.learns_sizes else None)
+        most_facts = knowledge.most_facts if system.learns_sizes else None
+        system = Strict(system, checks, most_facts, knowledge.phrases)
     elif mode == "rerank":
         system = Reranked(system, checks)
     elif always_check:
         system = Checked(system, checks)
-    return WithNlgi(system, nlgi) if nlgi else system
+    is_checked = mode != "off" or always_check or nlgi
+    system = WithNlgi(system, nlgi) if nlgi else system
+    return Interpreted(system, knowledge) if knowledge.flags and is_checked else system
+
+
+class Interpreted(System):
+    """Reads 0 and 1 in each column as the model's training did."""
+
+    def __init__(self, system: System, knowledge: Knowledge) -> None:
+        self._system, self._knowledge, self.explains = system, knowledge, system.explains
+
+    def check(self, record: Record) -> None:
+        self._system.check(record)
+
+    def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
+        return self._system.write(list(map(self._knowledge.interpret, records)), places)
+
+    def noted(self, outputs: Iterable[Output]) -> Iterator[Output]:
+        return self._system.noted(outputs)
 
 
 class Checked(System):
@@ -76,10 +96,16 @@ class Reranked(Checked):
 class Strict(Checked):
     """Reranks, then searches under constraints, then splits the facts, then uses a template."""
 
-    def __init__(self, system: System, checks: Sequence[Check], most_facts: int | None) -> None:
+    def __init__(
+        self,
+        system: System,
+        checks: Sequence[Check],
+        most_facts: int | None,
+        phrases: Phrases | None = None,
+    ) -> None:
         """A record with more than `most_facts` is split before the system sees it."""
         super().__init__(system, checks)
-        self._most_facts = most_facts
+        self._most_facts, self._phrases = most_facts, phrases
 
     def check(self, record: Record) -> None:
         if not record.facts:  # Any other record can be split, or be given a template.
@@ -126,7 +152,7 @@ class Strict(Checked):
         """For each draft, a text from a constrained search that passes, or else the draft."""
         outputs = list(drafts)
         failures = [[draft] for draft in drafts]
-        retries = {index: x for index, x in enumerate(map(_retry, failures)) if x}
+        retries = {i: x for i, each in enumerate(failures) if (x := _retry(each, self._phrases))}
         for _ in range(_SEARCHES):
             rewritten = self._system.rewrite(list(retries.values()))
             found = {
@@ -141,7 +167,7 @@ class Strict(Checked):
                     outputs[index] = best._replace(candidates=candidates, method="constrained")
                     continue
                 failures[index].append(best)
-                if (retry := _retry(failures[index])) and retry != earlier[index]:
+                if (retry := _retry(failures[index], self._phrases)) and retry != earlier[index]:
                     retries[index] = retry
         return outputs
 
@@ -220,12 +246,12 @@ def _severity(candidate: Candidate, verdict: Verdict) -> tuple[bool, bool, int]:
     return candidate.hit_limit, len(verdict.faults) > omissions, omissions
 
 
-def _retry(failures: Sequence[Output]) -> Retry | None:
+def _retry(failures: Sequence[Output], phrases: Phrases | None) -> Retry | None:
     """Asks for all that a draft, which comes first, and its later attempts got wrong."""
     draft = failures[0]
     missing = {name for each in failures for name in each.findings.words("missing")}
     invented = dict.fromkeys(x for each in failures for x in each.findings.words("number"))
-    asked = demands(draft.record.facts, missing, invented)
+    asked = demands(draft.record.facts_to_state, missing, invented, phrases)
     return Retry(draft, asked) if asked else None
 
 

@@ -50,7 +50,7 @@ class _Evidence:
     candidates: dict[Form, _Candidate] = dataclasses.field(default_factory=dict)
 
 
-def learn_aliases(searched: Iterable[tuple[list[Value], Mentions]]) -> dict[str, list[str]]:
+def learn_aliases(searched: Iterable[tuple[Sequence[Value], Mentions]]) -> dict[str, list[str]]:
     evidence: dict[str, _Evidence] = collections.defaultdict(_Evidence)
     leftovers: list[Form] = []
     for number, (values, mentions) in enumerate(searched):
@@ -86,6 +86,8 @@ def _collect(
     words = _words_of(wording)
     if not any(map(str.isalpha, words)) or renderings.date_of(wording):
         return  # A number or a date that is written otherwise is another one.
+    if yes_no.is_yes_or_no(wording):
+        return  # "Nein" is said in other words in each column.
     tokens = mentions.tokens
     variants = list(_variants(mentions, wording, whole=value.answer is not None))
     is_name = value.answer is None and _is_name(wording)

@@ -1,38 +1,149 @@
-"""What the guard knows of a model's training data."""
+"""What the guard knows of a model's training data, and what it makes of the training texts."""
 
+import collections
 import dataclasses
 import json
+import logging
+import re
 from collections.abc import Sequence
 
+from d2t_jax.data import flags
+from d2t_jax.data.cache import derived_value
 from d2t_jax.data.records import Record
-from d2t_jax.data.splits import spread
-from d2t_jax.matching import Matcher
+from d2t_jax.data.splits import content_digest, spread
+from d2t_jax.matching import Matcher, object_names
 
 FILE = "guard.json"
 
+_logger = logging.getLogger(__name__)
 _MOST_FOR_ALIASES = 20_000
+_SAMPLE = 1000
+_ENOUGH_TO_TELL = 5
+_MOST_SHOWN = 5
+_LEAST_COPIED = 0.8
+"""A column is a count if its texts spell out this share of its ones."""
+_NUMBER_OR_LETTER = re.compile(r"\d+(?:\.0)?|[A-Za-z]")
 
 
 @dataclasses.dataclass(frozen=True)
 class Knowledge:
-    """The defaults are for a model whose training is unknown."""
+    """The defaults are for a model whose training is unknown. `Matcher` explains its own fields."""
 
     most_facts: int = 7
     """The largest input that it has seen."""
     aliases: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    phrases: dict[str, dict[str, list[str]]] = dataclasses.field(default_factory=dict)
+    inflected: list[str] = dataclasses.field(default_factory=list)
+    decimal_comma: bool = False
+    flags: dict[str, bool] = dataclasses.field(default_factory=dict)
+    """For each column of whole numbers or letters, whether those say yes and no."""
 
     @classmethod
     def learn(cls, train: Sequence[Record]) -> "Knowledge":
         sizes = (len(record.facts) for record in train if record.references)
-        aliases = Matcher.learn(spread(train, _MOST_FOR_ALIASES)).aliases
-        return cls(max(sizes, default=0) or cls.most_facts, aliases)
+        sample = spread(train, _MOST_FOR_ALIASES)
+        known = cls(max(sizes, default=0) or cls.most_facts, flags=_learn_flags(sample))
+        matcher = Matcher.learn(
+            Record(known.interpret(record).facts_to_state, record.references) for record in sample
+        )
+        return dataclasses.replace(
+            known,
+            aliases=matcher.aliases,
+            phrases=matcher.phrases,
+            inflected=sorted(matcher.inflected),
+            decimal_comma=matcher.decimal_comma,
+        )
 
     @classmethod
     def from_json(cls, text: str) -> "Knowledge":
         return cls(**json.loads(text))
 
     def matcher(self) -> Matcher:
-        return Matcher(self.aliases)
+        return Matcher(self.aliases, self.phrases, self.inflected, self.decimal_comma)
+
+    def interpret(self, record: Record) -> Record:
+        """The record with the flags that training found, since a few new rows can mislead."""
+        guessed = set(record.flags)
+        predicates = (fact.predicate for fact in record.facts)
+        found = tuple(x for x in predicates if self.flags.get(x, x in guessed))
+        return record if found == record.flags else dataclasses.replace(record, flags=found)
 
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self), indent=1, ensure_ascii=False) + "\n"
+
+
+def _learn_flags(records: Sequence[Record]) -> dict[str, bool]:
+    """Keeps the reader's flags, but for columns that have other values or that the texts copy."""
+    cells = collections.defaultdict(set)
+    guessed: set[str] = set()
+    ones, copied = collections.Counter[str](), collections.Counter[str]()
+    for record in records:
+        for fact in record.facts:
+            cells[fact.predicate].add(fact.object)
+        guessed.update(own := set(record.flags))
+        said = [
+            x for x in record.facts if x.predicate in own and flags.DIGITS.get(x.object) == "yes"
+        ]
+        for text in record.references if said else ():
+            match = Matcher().match(record.facts, text)
+            for fact in said:
+                # A 1 that the text has too seldom may be that of another column.
+                if fact.object in match.missing or fact.object not in match.lacking:
+                    ones[fact.predicate] += 1
+                    copied[fact.predicate] += fact.object in match.stated
+    return {
+        predicate: predicate in guessed
+        and all(map(flags.is_answer, found))
+        and copied[predicate] < _LEAST_COPIED * max(ones[predicate], 1)
+        for predicate, found in sorted(cells.items())
+        if any(map(_NUMBER_OR_LETTER.fullmatch, found))
+    }
+
+
+def warn_of_unstated(train: Sequence[Record]) -> None:
+    """Shows where the guard would reject the training texts, and so the texts of their model."""
+    for warning in derived_value("unstated", content_digest(train), lambda: _warnings(train)):
+        _logger.warning("%s", warning)
+
+
+def _warnings(train: Sequence[Record]) -> list[str]:
+    with_texts = [index for index, record in enumerate(train) if record.references and record.facts]
+    sample = [train[index] for index in spread(with_texts, _SAMPLE)]
+    known = Knowledge.learn(sample)
+    matcher = known.matcher()
+    given, stated, judged = collections.Counter[str](), set(), []
+    for record in sample:
+        facts = known.interpret(record).facts_to_state
+        given.update(fact.predicate for fact in facts)
+        for text in record.references:
+            match = matcher.match(facts, text)
+            missing = set(match.missing)
+            stated |= {x.predicate for x in facts if missing.isdisjoint(object_names(x))}
+            judged.append((record, facts, text, match))
+    enough = min(_ENOUGH_TO_TELL, len(sample))
+    never = {name: None for name, count in given.items() if count >= enough and name not in stated}
+
+    rejected = []
+    for record, facts, text, match in judged:
+        excused = {name for x in facts if x.predicate in never for name in object_names(x)}
+        faults = [f"does not state {x!r}" for x in match.lacking if x not in excused]
+        faults += [f"has {x!r}, which is not in its data" for x in match.invented_numbers]
+        if faults:
+            place = f"Row {record.rows[0]}" if record.rows else "This text"
+            rejected.append(f"  {place} {' and '.join(faults[:3])}: {text[:300]!r}")
+
+    warnings = []
+    if never:
+        warnings.append(
+            f"The training texts never state {', '.join(map(repr, never))}, and generate will "
+            "force that into each text. To leave it out, name the other columns with --columns."
+        )
+    if rejected:
+        heading = (
+            f"The guard rejects {len(rejected):,} of the {len(judged):,} training texts that it "
+            "read, and will replace generated texts like them. Correct those that are wrong. If "
+            "one is right, add examples that say the value in the same way, or add its words to "
+            f"`aliases` or `phrases` in the run's {FILE}."
+        )
+        warnings.append("\n".join([heading, *rejected[:_MOST_SHOWN]]))
+    return warnings

@@ -2,23 +2,39 @@
 
 import dataclasses
 import functools
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from d2t_jax.data.records import Fact, Record, Span
-from d2t_jax.matching import yes_no
+from d2t_jax.matching import units, yes_no
 from d2t_jax.matching.aliases import learn_aliases
-from d2t_jax.matching.mentions import Forms, Mentions, Value, containing, look_alikes, values_of
+from d2t_jax.matching.mentions import (
+    Forms,
+    Mentions,
+    Value,
+    answer_name,
+    cell_of,
+    containing,
+    look_alikes,
+    values_of,
+)
+from d2t_jax.matching.phrases import Example, Phrases, claim_phrases, learn_inflected, learn_phrases
 from d2t_jax.matching.renderings import date_of, spelled, spellings
+from d2t_jax.matching.separators import uses_decimal_comma, with_english_separators
 from d2t_jax.matching.tokens import Token, keys, tokenize
 
 _DENIALS = ("not", "no", "not a", "without", "not have")
 _MOST_WANTED = 16
 """No search could add more values to a text, and each costs a pass over all the others."""
+_MOST_FOR_PHRASES = 1000
 
 
 @dataclasses.dataclass(frozen=True)
 class Match:
-    """Values are named as the input spells them, and a yes/no attribute as "predicate: value"."""
+    """Values are named as the input spells them, and a yes/no attribute as "predicate: value".
+
+    So is a value that the matcher has learned phrases for.
+    """
 
     stated: dict[str, list[Span]]
     """The character spans of all mentions of each subject and object that the text states."""
@@ -34,26 +50,52 @@ class Match:
 
 
 class Matcher:
-    def __init__(self, aliases: Mapping[str, Sequence[str]] | None = None) -> None:
+    def __init__(
+        self,
+        aliases: Mapping[str, Sequence[str]] | None = None,
+        phrases: Phrases | None = None,
+        inflected: Collection[str] = (),
+        decimal_comma: bool = False,
+    ) -> None:
+        """The arguments are what `learn` finds out, and are fit for JSON."""
         self.aliases = {value: list(others) for value, others in (aliases or {}).items()}
-        """Other names of values, such as {"United States": ["American"]}. Fit for JSON."""
+        """Other names of values, such as {"United States": ["American"]}."""
+        self.phrases = {
+            predicate: {cell.casefold(): list(said) for cell, said in cells.items()}
+            for predicate, cells in (phrases or {}).items()
+        }
+        """The words for a column's values, such as {"colour": {"gry": ["grey"]}}."""
+        self.inflected = frozenset(inflected)
+        """The predicates whose values may take an ending."""
+        self.decimal_comma = decimal_comma
+        """The texts write 1.500 for 1500, and 1,500 for 1.5."""
         self._alias_forms = {value: [*map(keys, names)] for value, names in self.aliases.items()}
+        self._worded = frozenset((x, cell) for x, cells in self.phrases.items() for cell in cells)
 
     @classmethod
     def learn(cls, records: Iterable[Record]) -> "Matcher":
-        """A matcher that also accepts what these records' references call their values."""
-        literal = cls()
-        return cls(
-            learn_aliases(
-                literal._search(record.facts, text)
-                for record in records
-                for text in record.references
-            )
-        )
+        """A matcher that also accepts the ways in which these records' references say values."""
+        pairs = [Record(x.facts, (text,)) for x in records for text in x.references]
+        sample = pairs[:: len(pairs) // _MOST_FOR_PHRASES + 1]
+        comma = uses_decimal_comma(sample)
+
+        def examples(matcher: Matcher, some: Sequence[Record]) -> Iterator[Example]:
+            return (matcher._search(tuple(x.facts), x.references[0]) for x in some)
+
+        # Each step learns from what the steps before it leave unexplained.
+        aliases = learn_aliases(x[1:] for x in examples(cls(decimal_comma=comma), pairs))
+        searched = list(examples(cls(aliases, decimal_comma=comma), sample))
+        if inflected := learn_inflected(searched):
+            searched = list(examples(cls(aliases, None, inflected, comma), sample))
+        return cls(aliases, learn_phrases(searched), inflected, comma)
+
+    @property
+    def has_learned(self) -> bool:
+        return bool(self.aliases or self.phrases or self.inflected or self.decimal_comma)
 
     def match(self, facts: Iterable[Fact], text: str) -> Match:
         facts = tuple(facts)
-        values, mentions = self._search(facts, text)
+        _, values, mentions = self._search(facts, text, _answers(facts, text))
         found = mentions.spans
         dates = {name for value in found if date_of(value.spelled) for name in value.names}
         invented = _numbers_beyond(_numbers_of(facts, dates), mentions)
@@ -78,7 +120,9 @@ class Matcher:
         # An alias may be part of a value, and "coffee" must not excuse a damaged "coffee shop".
         if self.aliases and not Matcher().keeps(facts, original, copy):
             return False
-        (values, before), (_, after) = self._search(facts, original), self._search(facts, copy)
+        answers = _answers(facts, original)
+        _, values, before = self._search(facts, original, answers)
+        after = self._search(facts, copy, answers).mentions
         for value in values:
             # With a high price and a high rating, one "high" does not make up for the other.
             needed = min(len(before.spans.get(value, ())), len(value.roles) or 1)
@@ -87,23 +131,54 @@ class Matcher:
         known = {_magnitude(token) for token in before.tokens if token.is_number}
         return not _numbers_beyond(known | _numbers_of(facts), after)
 
-    def _search(self, facts: tuple[Fact, ...], text: str) -> tuple[list[Value], Mentions]:
-        values, forms = _prepared(facts)
-        mentions = Mentions(text)
-        mentions.claim(forms)
+    def _search(
+        self, facts: tuple[Fact, ...], text: str, answers: frozenset[str] = frozenset()
+    ) -> Example:
+        sought = _prepared(facts, answers, self._worded)
+        values = sought.values
+        mentions = Mentions(with_english_separators(text, facts, self.decimal_comma), sought.units)
+        example = Example(facts, values, mentions)
+        mentions.claim(sought.forms)
         mentions.claim_punctuation(value for value in values if not value.forms())
+        if self.phrases or self.inflected:
+            claim_phrases(example, self.phrases, self.inflected)
+            mentions.claim(sought.late_forms)
+        mentions.claim_paraphrases(values)
         if self.aliases:
             aliases = Forms((v, self._alias_forms.get(v.alias_key, ())) for v in values)
             mentions.claim_aliases(aliases)
-        return values, mentions
+        return example
+
+
+class _Sought(NamedTuple):
+    values: list[Value]
+    forms: Forms
+    late_forms: Forms
+    """The wordings of yes/no attributes that have phrases, which come first."""
+    units: frozenset[str]
 
 
 @functools.lru_cache(maxsize=16)
-def _prepared(facts: tuple[Fact, ...]) -> tuple[list[Value], Forms]:
+def _prepared(
+    facts: tuple[Fact, ...], answers: frozenset[str], worded: frozenset[tuple[str, str]]
+) -> _Sought:
     """Cached, as the references, copies or candidates of one input come one after another."""
-    values = values_of(facts)
-    sought = [*values, *look_alikes(facts, values)]
-    return values, Forms((value, value.forms()) for value in sought)
+    values = values_of(facts, answers, worded)
+    columns = {predicate for predicate, _ in worded}
+    late = {x: None for x in values if x.answer is not None and x.spelled in columns}
+    early = [*(x for x in values if x not in late), *look_alikes(facts, values)]
+    return _Sought(
+        values,
+        Forms((value, value.forms()) for value in early),
+        Forms((value, value.forms()) for value in late),
+        frozenset().union(*(units.named_by(fact.predicate) for fact in facts)),
+    )
+
+
+def _answers(facts: Iterable[Fact], text: str) -> frozenset[str]:
+    """The objects such as Y and "nein" that the text does not copy, and may say in words."""
+    found = {x.object for x in facts if yes_no.other_answer(x.predicate, x.object) is not None}
+    return frozenset(value for value in found if not yes_no.is_copied(value, text))
 
 
 def _numbers_beyond(known: set[str], mentions: Mentions) -> list[Token]:
@@ -152,19 +227,41 @@ class Demands:
 
 
 def demands(
-    facts: Sequence[Fact], lacking: Collection[str], invented: Iterable[str]
+    facts: Sequence[Fact],
+    lacking: Collection[str],
+    invented: Iterable[str],
+    phrases: Phrases | None = None,
 ) -> Demands | None:
     """None if too much is lacking. `lacking` and `invented` are named as in a `Match`."""
-    values = values_of(facts)
-    chosen = [value for value in values if any(name in lacking for name in value.names)]
+    worded = {
+        answer_name(fact): _worded(cell_of(fact), cells)
+        for fact in facts
+        if answer_name(fact) in lacking
+        and cell_of(fact) in (cells := (phrases or {}).get(fact.predicate, {}))
+    }
+    # Y and N are asked for in English words. No English word is forced into a German text.
+    letters = {fact.object for fact in facts if len(fact.object) == 1} - set(lacking)
+    values = values_of(facts, letters)
+    if not set(lacking) <= {name for value in values for name in value.names}.union(worded):
+        return None
+    chosen = [x for x in values if any(name in lacking and name not in worded for name in x.names)]
     if len(chosen) > _MOST_WANTED:
         return None
     # Otherwise a search would cut "Aarhus Airport" short to gain "Aarhus".
     longer = {other for value in chosen for other in _around(value, values)}.difference(chosen)
     chosen += [value for value in values if value in longer]
-    if len(chosen) > _MOST_WANTED:
+    if len(chosen) + len(worded) > _MOST_WANTED:
         return None
-    return Demands([_wanted(value, values) for value in chosen], list(invented))
+    wanted = [_wanted(value, values) for value in chosen]
+    return Demands([*wanted, *worded.values()], list(invented))
+
+
+def _worded(cell: str, cells: Mapping[str, Sequence[str]]) -> Wanted:
+    own = list(cells[cell])
+    around = [
+        x for said in cells.values() for x in said if x not in own and any(y in x for y in own)
+    ]
+    return Wanted(own, 1, around)
 
 
 def _wanted(value: Value, values: Sequence[Value]) -> Wanted:

@@ -10,9 +10,13 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from d2t_jax.data.records import DIALOGUE_ACT, Fact, Span
-from d2t_jax.matching import renderings, yes_no
+from d2t_jax.matching import negation, renderings, yes_no
 from d2t_jax.matching.renderings import Form
 from d2t_jax.matching.tokens import FUNCTION_WORDS, STOP, Token, keys, tokenize
+
+_DENYING = negation.NEGATIONS | {"free"}
+_AFTER_INCHES = re.compile(r"\s*(?:[^\w\s]|$|(?:wide|long|tall|high|deep|thick|screen|and|x)\b)")
+"""What tells the unit of "27 in wide" from the preposition of "27 in black"."""
 
 
 @dataclasses.dataclass(eq=False)
@@ -29,6 +33,8 @@ class Value:
     """The predicates whose object it is."""
     mentions_needed: int = 1
     """A box whose width and height are both 5 needs the 5 twice."""
+    is_version: bool = False
+    """Its decimals count as they are written."""
 
     @property
     def alias_key(self) -> str:
@@ -66,26 +72,43 @@ def object_names(fact: Fact) -> set[str]:
     return {fact.object, answer_name(fact)}
 
 
-def values_of(facts: Iterable[Fact]) -> list[Value]:
-    """The distinct subjects and objects, in the input's order."""
-    values: dict[tuple[str, bool | None], Value] = {}
+def cell_of(fact: Fact) -> str:
+    """The fact's object, as learned phrases are looked up by it."""
+    return renderings.spelled(fact.object).casefold()
 
-    def add(name: str, spelled: str, answer: bool | None = None) -> Value:
-        value = values.setdefault((spelled, answer), Value(spelled, answer))
+
+def values_of(
+    facts: Iterable[Fact], answers: Collection[str] = (), worded: Collection[tuple[str, str]] = ()
+) -> list[Value]:
+    """The distinct subjects and objects, in the input's order.
+
+    `answers` are the objects such as Y and "nein" that count as a yes or a no. `worded` are the
+    predicates and cells that have phrases. Each is a value of its own, named "predicate: object".
+    """
+    values: dict[tuple[str, bool | None, str], Value] = {}
+
+    def add(name: str, spelled: str, answer: bool | None = None, column: str = "") -> Value:
+        value = values.setdefault((spelled, answer, column), Value(spelled, answer))
         value.names[name] = None
         return value
 
     roles: dict[tuple[str, str], set[str]] = {}
-    for subject, predicate, obj in facts:
+    for fact in facts:
+        subject, predicate, obj = fact
         if predicate == DIALOGUE_ACT:
             continue
         if subject.strip():
-            add(subject, renderings.spelled(subject))
+            value = add(subject, renderings.spelled(subject))
+            value.is_version |= renderings.is_version("", value.spelled)
         spelled = renderings.spelled(obj)
-        if (said := yes_no.answer(predicate, spelled)) is not None and obj != subject:
-            add(answer_name(Fact(subject, predicate, obj)), predicate, said)
+        said = (yes_no.other_answer if obj in answers else yes_no.answer)(predicate, spelled)
+        if said is not None and obj != subject:
+            add(answer_name(fact), predicate, said)
+        elif worded and (predicate, cell_of(fact)) in worded:
+            add(answer_name(fact), spelled, column=predicate).roles.add(predicate)
         elif spelled:
             (value := add(obj, spelled)).roles.add(predicate)
+            value.is_version |= renderings.is_version(predicate, spelled)
             (own := roles.setdefault((subject, spelled), set())).add(predicate)
             value.mentions_needed = max(value.mentions_needed, len(own))
     return list(values.values())
@@ -107,6 +130,8 @@ class _Hit(NamedTuple):
     last: int
     values: list[Value]
     """Those that tokens[first : last + 1] may state, the most literal first."""
+    is_negated: bool = False
+    """It is a paraphrase of a yes/no attribute, with a negation inside it."""
 
 
 @dataclasses.dataclass(slots=True)
@@ -142,20 +167,38 @@ class Forms:
 class Mentions:
     """A text, and the parts of it that values have claimed so far."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, units: Collection[str] = ()) -> None:
         self.text = text
-        self.tokens = tokenize(text)
+        self.tokens = tokenize(text, units)
         self.claimed = [False] * len(self.tokens)
         self.spans: dict[Value, list[Span]] = {}
         self._firsts: set[int] = set()
         self._contradicted: set[Value] = set()
+        self._may_deny = not _DENYING.isdisjoint([token.key for token in self.tokens])
 
     def claim(self, forms: Forms) -> None:
         self._share_out(forms.find(self.tokens))
 
+    def claim_paraphrases(self, values: Iterable[Value]) -> None:
+        """Looks for the yes/no attributes among `values` that their own wording did not settle."""
+        sought: dict[frozenset[str], list[Value]] = {}
+        for value in values:
+            if value.answer is not None and not (
+                value in self.spans or value in self._contradicted
+            ):
+                sought.setdefault(yes_no.stems(value.spelled), []).append(value)
+        found = yes_no.paraphrases(self.text, self._logic(), sought) if sought else ()
+        hits = []
+        for first, last, stems, is_negated in sorted(found, key=lambda x: -len(x.stems)):
+            if self.is_free(first, last):
+                self.take(first, last)
+                hits.append(_Hit(first, last, sought[stems], is_negated))
+        if hits:
+            self._read_answers(hits)
+
     def claim_aliases(self, forms: Forms) -> None:
         """Aliases get only what is left, so they never take a value's literal mention away."""
-        hits = [hit for hit in forms.find(self.tokens) if self._is_free(hit.first, hit.last)]
+        hits = [hit for hit in forms.find(self.tokens) if self.is_free(hit.first, hit.last)]
         known = {position for hit in hits for position in range(hit.first, hit.last + 1)}
 
         def is_other_name(position: int) -> bool:
@@ -181,16 +224,40 @@ class Mentions:
             if spans := [found.span() for found in re.finditer(pattern, self.text)]:
                 self.spans[value] = spans
 
+    def give(self, values: list[Value], first: int, last: int) -> None:
+        """Gives some tokens to the first of the values that has no mention yet."""
+        owner = next((value for value in values if value not in self.spans), values[0])
+        self.spans.setdefault(owner, []).append(self.take(first, last))
+
+    def contradict(self, values: Iterable[Value]) -> None:
+        """A value whose opposite the text says is not stated, whatever else the text says."""
+        self._contradicted.update(values)
+        for value in self._contradicted:
+            self.spans.pop(value, None)
+
+    def claimed_by_plain_values(self) -> list[bool]:
+        """As `claimed`, but without the words of yes/no attributes."""
+        inside = bytearray(len(self.text))
+        for value, spans in self.spans.items():
+            for start, end in spans if value.answer is None else ():
+                inside[start:end] = b"\1" * (end - start)
+        return [bool(inside[token.start]) for token in self.tokens]
+
     def _share_out(self, hits: Iterable[_Hit]) -> None:
         """The longest hit wins: the "Aarhus" of "Aarhus Airport" does not state the city."""
         shared, wordings = [], []
-        for first, last, values in sorted(hits, key=lambda hit: hit.first - hit.last):
+        for first, last, values, _ in sorted(hits, key=lambda hit: hit.first - hit.last):
             if first == last and self.tokens[first].is_vague:
                 values = [value for value in values if self._spells(first, value)]
-            if self._is_denied(first):
+            if not self.is_free(first, last):
+                continue
+            values = [value for value in values if self._agrees(value, first, last)]
+            if self._may_deny and negation.denies_value(
+                self.text, self.tokens, self.claimed, first, last
+            ):
                 values = [value for value in values if value.answer is not None or not value.roles]
-            if values and self._is_free(first, last):
-                span = self._take(first, last)
+            if values:
+                span = self.take(first, last)
                 if plain := [value for value in values if value.answer is None]:
                     shared.append((plain, span))
                 else:
@@ -203,23 +270,40 @@ class Mentions:
             self._read_answers(wordings)
 
     def _read_answers(self, wordings: list[_Hit]) -> None:
-        # The "No" of a name such as "No Frills" denies nothing.
-        tokens = [
-            dataclasses.replace(token, key=yes_no.VALUE, opens=position in self._firsts)
+        tokens = self._logic()
+        contradicted = []
+        for first, last, values, is_negated in wordings:
+            reading = yes_no.read(self.text, tokens, first, last)
+            reading = yes_no.opposite(reading) if is_negated else reading
+            if agreeing := [value for value in values if value.answer == reading.answer]:
+                self.give(agreeing, reading.first, reading.last)
+            elif reading.answer is not None:
+                contradicted += values
+        self.contradict(contradicted)
+
+    def _logic(self) -> list[Token]:
+        """The tokens that a yes or no is read from. The "No" of "No Frills" denies nothing."""
+        foreign = negation.FOREIGN
+        if any(token.key == "weder" for token in self.tokens):  # Elsewhere "noch" means "still".
+            foreign |= {"noch"}
+        return [
+            Token(yes_no.VALUE, token.start, token.end, opens=position in self._firsts)
             if self.claimed[position]
+            else Token("nor" if token.key in ("noch", "ni") else "not", token.start, token.end)
+            if token.key in foreign
             else token
             for position, token in enumerate(self.tokens)
         ]
-        for first, last, values in wordings:
-            reading = yes_no.read(self.text, tokens, first, last)
-            if agreeing := [value for value in values if value.answer == reading.answer]:
-                span = self._take(reading.first, reading.last)
-                owner = next((value for value in agreeing if value not in self.spans), agreeing[0])
-                self.spans.setdefault(owner, []).append(span)
-            elif reading.answer is not None:
-                self._contradicted.update(values)
-        for value in self._contradicted:
-            self.spans.pop(value, None)
+
+    def _agrees(self, value: Value, first: int, last: int) -> bool:
+        """Whether the tokens are the value in what their keys leave out."""
+        start, final = self.tokens[first].start, self.tokens[last]
+        if final.key == "in" and last > first and value.own_form[-1:] != ("in",):
+            return not final.opens or bool(_AFTER_INCHES.match(self.text, final.end))
+        if value.is_version or (first and self.tokens[first - 1].key in ("version", "v")):
+            written = renderings.decimals(self.text[start : final.end])
+            return written <= renderings.decimals(value.spelled)
+        return True
 
     def _spells(self, position: int, value: Value) -> bool:
         """Whether a vague token is the value "US" or "A", and not the word "us" or "a"."""
@@ -235,15 +319,7 @@ class Mentions:
         words = (value.spelled[each.start : each.end] for each in tokenize(value.spelled))
         return not {written, written.lower()}.isdisjoint(words)
 
-    def _is_denied(self, position: int) -> bool:
-        """As the object of "not red" or "non-alcoholic" is."""
-        return (
-            self._gap_after(position - 1) in (" ", "-")
-            and self.tokens[position - 1].key in ("not", "non")
-            and not self.claimed[position - 1]
-        )
-
-    def _is_free(self, first: int, last: int) -> bool:
+    def is_free(self, first: int, last: int) -> bool:
         return not any(self.claimed[first : last + 1])
 
     def _gap_after(self, position: int) -> str | None:
@@ -251,7 +327,7 @@ class Mentions:
             return None
         return self.text[self.tokens[position].end : self.tokens[position + 1].start]
 
-    def _take(self, first: int, last: int) -> Span:
+    def take(self, first: int, last: int) -> Span:
         self.claimed[first : last + 1] = [True] * (last + 1 - first)
         self._firsts.add(first)
         start, end = self.tokens[first].start, self.tokens[last].end

@@ -6,6 +6,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from d2t_jax.matching import units
 from d2t_jax.matching.tokens import STOP, keys
 
 Form = tuple[str, ...]
@@ -18,23 +19,37 @@ _MONTHS = re.findall(
 _MONTH_NUMBERS = {
     name: number for number, month in enumerate(_MONTHS, 1) for name in (month, month[:3])
 } | {"sept": 9}
+_FOREIGN_MONTHS = {
+    "{d}. {m} {y}": "januar februar märz april mai juni juli august september oktober november "
+    "dezember",
+    "{d} {m} {y}": "janvier février mars avril mai juin juillet août septembre octobre novembre "
+    "décembre",
+    "{d} de {m} de {y}": "enero febrero marzo abril mayo junio julio agosto septiembre octubre "
+    "noviembre diciembre",
+}
 _NAMED_DATES = ("{m} {d} {y}", "{m} the {d} {y}", "{d} {m} {y}", "{d} of {m} {y}", "{y} {m} {d}")
 _NUMERIC_DATES = ("{y}/{m}/{d}", "{d}/{m}/{y}", "{m}/{d}/{y}", "{d}.{m}.{y}", "{y}.{m}.{d}")
 _ISO_DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:[T ]00:00:00Z?)?")
 
-_CURRENCIES = {"£": "pound", "$": "dollar", "€": "euro"}
 _AMOUNT = r"(?<![\d.,])(\d+(?:[.,]\d+)*)"
-_PRICE = re.compile(rf"([£$€]){_AMOUNT}")
 _RANGE = re.compile(rf"([£$€]?){_AMOUNT} ?[-–] ?[£$€]?{_AMOUNT}")
 _QUALIFIER = re.compile(r"\((?!\d+\) ?\d)[^()]*\)")
 _CODE = re.compile(r"@\w|://|^(?=.*\d)[A-Z\d_]+$")
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_DECIMALS = re.compile(r"\d[.,](\d+)")
+_NAME_AND_NUMBER = re.compile(r"(?:v|version |[a-z]?[A-Z][A-Za-z ]*)\d+\.\d+$")
+_VERSION = re.compile(
+    r"version|firmware|\b(?:ver|release|build|revision|edition|os|api|sdk|software|chapter|section"
+    r"|clause|article|code|id|sku|model)(?: no| number)?\W*$",
+    re.IGNORECASE,
+)
 _LANGUAGE_OR_TYPE = re.compile(r'(?<=")(?:@[a-z]{2}|\^\^\S+)$')
 
 
 def spelled(value: str) -> str:
     """Without what only the file's format needs: underscores, and an RDF literal's quotes."""
     bare = _LANGUAGE_OR_TYPE.sub("", value)
-    if not (bare.count('"') == 1 and re.search(r'\d"', bare)):  # Inches.
+    if bare.count('"') != len(re.findall(r'\d"', bare)):  # Otherwise they are inches.
         bare = bare.replace('"', " ")
     bare = bare if _CODE.search(bare) else bare.replace("_", " ")
     return " ".join(bare.split()) or value.strip()
@@ -44,7 +59,7 @@ def spelled(value: str) -> str:
 def forms(value: str) -> tuple[Form, ...]:
     """Every rendering of a spelled value, the most literal first."""
     texts = [value]
-    for vary in (_unqualified, _without_article, _dates, _ranges, _units_in_words, _as_list):
+    for vary in (_unqualified, _without_article, _dates, _ranges, units.with_other_names, _as_list):
         texts += [variant for text in texts for variant in vary(text)]
     found = (variant for text in texts for variant in _respaced(keys(text)))
     return tuple(dict.fromkeys(filter(None, found)))
@@ -65,6 +80,23 @@ def spellings(value: str) -> list[str]:
         elif not date and not any(map(str.isupper, text[1:])):
             texts.append(text[:1].swapcase() + text[1:])
     return list(dict.fromkeys(filter(None, (text.removesuffix(".") for text in texts))))
+
+
+def is_version(predicate: str, value: str) -> bool:
+    """Whether the value's decimals count as they are written, so that 1.10 is not 1.1."""
+    if not _DECIMALS.search(value):
+        return False
+    is_named = _NAME_AND_NUMBER.match(value) and not units.is_price(value)
+    return bool(is_named or _VERSION.search(spell_words(predicate)))
+
+
+def decimals(text: str) -> set[str]:
+    """The digits after each decimal point, unless they are all zeros."""
+    return {digits for digits in _DECIMALS.findall(text) if digits.strip("0")}
+
+
+def spell_words(predicate: str) -> str:
+    return _WORD_START.sub(" ", predicate).replace("_", " ")
 
 
 def _ordinal_ending(day: int) -> str:
@@ -106,6 +138,8 @@ def _dates(value: str) -> Iterator[str]:
             days = (f"{date.day}", f"{date.day:02}")
             for layout, month, day in itertools.product(layouts, months, days):
                 yield layout.format(y=date.year, m=month, d=day)
+        for layout, listed in _FOREIGN_MONTHS.items():
+            yield layout.format(y=date.year, m=listed.split()[date.month - 1], d=date.day)
 
 
 def _ranges(value: str) -> Iterator[str]:
@@ -116,15 +150,6 @@ def _ranges(value: str) -> Iterator[str]:
             yield layout.format(sign + low, sign + high)
             if sign:
                 yield layout.format(low, sign + high)
-
-
-def _units_in_words(value: str) -> Iterator[str]:
-    if _PRICE.search(value):
-        yield _PRICE.sub(lambda found: f"{found[2]} {_CURRENCIES[found[1]]}s", value)
-        yield _PRICE.sub(lambda found: f"{found[2]} {_CURRENCIES[found[1]]}", value)
-    if "%" in value:
-        yield value.replace("%", " percent ")
-        yield value.replace("%", " per cent ")
 
 
 def _as_list(value: str) -> Iterator[str]:

@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 STOP = "."
 """The key of the end of a sentence, which keeps a mention from running into the next."""
@@ -28,14 +28,18 @@ _TOKEN = re.compile(
     rf"""(?P<initials>(?:[A-Za-z]\.)+[A-Za-z](?!\w))
     |(?P<word>{_LETTER}+(?:{_MARK}+{_LETTER}*)*)
     |(?P<number>(?:(?<![\w.)%-])[-−–])?
-        (?:\d+(?:\.\d+){{2,}} | \d{{1,3}}(?:,\d{{3}})+(?!\d)(?:\.\d+)? | \d+,\d\d?(?!\d)
+        (?:\d{{1,3}}(?:\.\d{{3}})+,\d+ | \d+(?:\.\d+){{2,}} | 0,\d+
+           | \d{{1,3}}(?:,\d{{3}})+(?!\d)(?:\.\d+)? | \d+,\d\d?(?!\d)
            | \d+(?:\.\d+)? | (?<![\w.)])\.\d+)
         (?P<ordinal>(?i:st|nd|rd|th)(?![a-z]))?)
     |(?P<minus>(?<![\w.)%-])[-−–](?=[$€£¥₹]\d))
     |(?P<grade>(?:(?<=\b[A-Z])|(?<=\b[A-Z]{{2}}))[-−](?![^\s.,;)]))
     |(?P<negation>(?<=[nN])['’][tT]\b)
     |(?P<stop>[.!?;](?=\s))
-    |(?P<symbol>[^\s_.,:;!?'"`´‘’“”„«»()\[\]{{}}/\\|*‐‑‒–—―−…·。、，-])""",
+    |(?P<mark>(?<=\d)(?:''|["”″]|['’′](?![^\W\d])|\*(?![*\d])))
+    |(?P<unspaced>[{_UNSPACED}])
+    |(?P<symbol>(?P<sign>[^\s_.,:;!?'"`´‘’“”„«»()\[\]{{}}/\\|*‐‑‒–—―−…·。、，-]\ufe0f?)
+        (?P=sign)*)""",
     re.VERBOSE,
 )
 _PLAIN_LETTERS = str.maketrans(
@@ -43,8 +47,17 @@ _PLAIN_LETTERS = str.maketrans(
     | dict.fromkeys(map(chr, range(0x300, 0x370)), "")
 )
 _UNITS = frozenset(
-    re.findall(r"\w+", "mm cm m km ft mi g kg lb lbs ml cc hp kw mph kph sq kcal gb metres meters")
+    re.findall(
+        r"\w+",
+        """mm cm m km in inch ft yd mi sq sqm sqft mg g kg t oz lb lbs ml cl l cc gal hp v mv kv w
+        kw mw wh kwh ma mah ah hz khz mhz ghz db rpm psi bar nm lm mph kph kmh cal kcal kj kb mb gb
+        tb mbps gbps mp px dpi fps ms sec min mins h hr hrs pcs x metres meters eur usd gbp chf""",
+    )
 )
+"""A number that has one of these glued to it is still that number."""
+_CURRENCY_CODES = frozenset({"eur", "usd", "gbp", "chf"})
+_MARKS = {"''": '"', "”": '"', "″": '"', "’": "'", "′": "'"}
+_QUOTATION = re.compile(r"""(?<!\d)["“„][^"“”„]{1,200}["”]|(?<!\w)['‘][^'‘’]{1,200}['’]""")
 _QUANTITIES = frozenset(
     re.findall(r"\w+", "half twice thrice dozen dozens hundreds thousands millions billions")
 )
@@ -74,6 +87,7 @@ _NUMBER_WORDS = frozenset(_BELOW_HUNDRED | _ZEROS)
 AMOUNT_WORDS = _NUMBER_WORDS | {"half", "twice", "dozen"}
 """Words that give an amount or a rank, even where the matcher reads no number in them."""
 
+_DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d+,\d\d?|\d{1,3}(?:\.\d{3})+,\d+)")
 _DECIMAL = re.compile(r"(-?)(\d{1,3}(?:,\d{3})+|\d*)(?:\.(\d+))?")
 
 
@@ -96,15 +110,25 @@ def fold(word: str) -> str:
     return unicodedata.normalize("NFKD", word).casefold().translate(_PLAIN_LETTERS)
 
 
-def tokenize(text: str) -> list[Token]:
-    """Words, numbers, symbols and ends of sentences. Other punctuation is left out."""
+def tokenize(text: str, units: Collection[str] = ()) -> list[Token]:
+    """Words, numbers, symbols and ends of sentences. Other punctuation is left out.
+
+    A run of one symbol, such as "$$", is one token. `units` adds to those that a number may touch.
+    """
     tokens: list[Token] = []
     word_end = -1
+    quotation_ends: set[int] | None = None
     for found in _TOKEN.finditer(text):
         kind, (start, end), key = found.lastgroup, found.span(), fold(found[0])
         if kind == "stop":
             if tokens and not (key == "." and _may_be_abbreviation(tokens[-1], start)):
                 tokens.append(Token(STOP, start, end))
+            continue
+        if kind == "mark":  # That of 27" is a unit, and that of "Apollo 12" is not.
+            if quotation_ends is None:
+                quotation_ends = {quotation.end() for quotation in _QUOTATION.finditer(text)}
+            if start + 1 not in quotation_ends:
+                tokens.append(Token(_MARKS.get(found[0], found[0]), start, end))
             continue
         if kind == "number":
             digits = key[:-2] if found["ordinal"] else key
@@ -117,10 +141,11 @@ def tokenize(text: str) -> list[Token]:
             token = Token(key, start, end, is_vague=key in FUNCTION_WORDS or len(key) == 1)
         else:
             token = Token("not" if kind == "negation" else key.replace(".", ""), start, end)
-        if kind in ("word", "number") or key in ("+", "#", "-"):
+        if kind in ("word", "number") or key[:1] in ("+", "#", "-"):
             if start == word_end:
-                token.opens = tokens[-1].key in ("+", "#")
-                tokens[-1].closes = tokens[-1].is_number and (key in _UNITS or key == "+")
+                token.opens = tokens[-1].key[:1] in ("+", "#") or _is_prefix(tokens, token)
+                is_unit = key in _UNITS or key in units or key == "+"
+                tokens[-1].closes = tokens[-1].is_number and is_unit
             word_end = end
         tokens.append(token)
     words = {token.key for token in tokens}
@@ -131,6 +156,13 @@ def tokenize(text: str) -> list[Token]:
 
 def keys(text: str) -> tuple[str, ...]:
     return tuple([token.key for token in tokenize(text)])
+
+
+def _is_prefix(before: Sequence[Token], token: Token) -> bool:
+    """Whether the last word leaves the number after it whole: "EUR12", "v1.2", "10x20"."""
+    key = before[-1].key if token.is_number else ""
+    is_product = key == "x" and not before[-1].opens
+    return key in _CURRENCY_CODES or is_product or (key == "v" and "." in token.key)
 
 
 def _may_be_abbreviation(token: Token, full_stop: int) -> bool:
@@ -188,8 +220,10 @@ def _adjacent(left: Token, right: Token, text: str) -> bool:
 def _from_digits(digits: str, zeros: int = 0) -> str:
     """The key of `digits` times 10 ** zeros. That of "1,500.0" is "1500".
 
-    A code such as "007", "1,50" or "1.2.3" stays as it is. No digit is lost to rounding.
+    A code such as "007" or "1.2.3" stays as it is. No digit is lost to rounding.
     """
+    if "," in digits and _DECIMAL_COMMA.fullmatch(digits):
+        digits = digits.replace(".", "").replace(",", ".")
     parts = _DECIMAL.fullmatch(digits)
     if not parts:
         return digits + "0" * zeros

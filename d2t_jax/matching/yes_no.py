@@ -1,34 +1,38 @@
 """Yes/no attributes, which a text states by their wording or by its negation."""
 
+import functools
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from d2t_jax.matching.tokens import STOP, Token
+from d2t_jax.data.flags import names_a_code
+from d2t_jax.matching.negation import BREAK, ENGLISH, FILLERS, is_free_of, words
+from d2t_jax.matching.renderings import spell_words
+from d2t_jax.matching.tokens import FUNCTION_WORDS, STOP, Token, fold, keys
 
 ANSWERS = {"yes": True, "true": True, "no": False, "false": False}
+_OTHER_ANSWERS = dict.fromkeys(words("y ja oui si sim"), True)
+_OTHER_ANSWERS |= dict.fromkeys(words("n nein non nao nee nej"), False)
+"""These may also be plain values, as N is for north."""
 VALUE = "_"
 """The key of a value's tokens, which are no part of the sentence's logic. Only its first opens."""
 
-
-def _words(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-NEGATIONS = _words("not no non never neither nor without cannot lack lacks lacking isnt doesnt")
-_DOUBTS = NEGATIONS | _words("hardly barely less least anti nothing none")
-_BETWEEN = _words(
-    """a an the any very so too that as really particularly exactly considered known to be being
-    for have has offer offers provide provides include includes allow allows come with of"""
+NEGATIONS = ENGLISH | words("fails failed unable")
+_DOUBTS = NEGATIONS | words("hardly barely less least anti nothing none")
+_CONJUNCTIONS = words("and but yet though although however while whereas which because")
+_COPULAS = words("is are was were isn aren wasn weren")
+_LIST_ENDS = _CONJUNCTIONS | _COPULAS | words("has have it with") | {STOP}
+_ABSENT = words("not never unavailable absent missing")
+_OFFERED = words("available included provided offered allowed permitted welcome")
+_LINKS = _COPULAS | words(
+    "has have had hasn haven hadn been be being can could not never yet fully a an the its their "
+    "his her for to in of with"
 )
-_CONJUNCTIONS = _words("and but yet though although however while whereas which because")
-_COPULAS = _words("is are was were isn aren wasn weren")
-_LIST_ENDS = _CONJUNCTIONS | _COPULAS | _words("has have it with") | {STOP}
-_ABSENT = _words("not never unavailable absent missing")
-_OFFERED = _words("available included provided offered allowed permitted welcome")
-_BREAK = re.compile(r"[,.()|—]| [-–] ")
-_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
+"""These may stand between the words of a predicate: "its clutch has not been completed"."""
+_SUFFIX = re.compile(r"(?<=...)(?:ation|ated?|ion|ment|ance|able|al|ing|ie[sd]|e[sd]?|s|y)$")
+_OPPOSITE = re.compile(r"(?:un|non|in(?=compl|activ|valid|elig))(.{4,})|(.{3,})(?:less|free|frei)")
+_CAPITAL = re.compile(r"(?<![\w.'’-])[B-HJ-Z](?![\w-])")
 _REACH = 12  # Tokens to either side, which keeps the time linear in a text with no punctuation.
 
 
@@ -45,13 +49,90 @@ def answer(predicate: str, value: str) -> bool | None:
     return None if is_code else ANSWERS.get(value.lower())
 
 
+def other_answer(predicate: str, value: str) -> bool | None:
+    """The answer that Y, N, "ja" or "nein" may be."""
+    said = _OTHER_ANSWERS.get(fold(value)) if len(value) < 5 else None
+    return None if said is None or names_a_code(predicate) else said
+
+
+def is_copied(value: str, text: str) -> bool:
+    """Whether the text takes such an answer for a plain value. Any lone capital may be its copy."""
+    if len(value) == 1 and _CAPITAL.search(text):
+        return True
+    return bool(re.search(rf"(?<![\w'’]){re.escape(value)}(?![\w'’-])", text, re.IGNORECASE))
+
+
+def is_yes_or_no(value: str) -> bool:
+    return fold(value) in ANSWERS or fold(value) in _OTHER_ANSWERS
+
+
 def wordings(predicate: str) -> list[str]:
     """For "hasWiFi": "has Wi Fi", "hasWiFi", "Wi Fi" and "WiFi"."""
-    words = _WORD_START.sub(" ", predicate).replace("_", " ").split()
-    phrases = [words]
-    if len(words) > 1 and words[0].lower() in ("has", "is"):
-        phrases.append(words[1:])
+    parts = spell_words(predicate).split()
+    phrases = [parts]
+    if len(parts) > 1 and parts[0].lower() in ("has", "is", "contains", "includes"):
+        phrases.append(parts[1:])
     return [space.join(phrase) for phrase in phrases for space in (" ", "")]
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def stems(predicate: str) -> frozenset[str]:
+    """What "clutch completion" has in common with "completed its clutch"."""
+    own = keys(wordings(predicate)[-2])
+    return frozenset(_stem(key) for key in own if key not in FUNCTION_WORDS or key in NEGATIONS)
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _stem(key: str) -> str:
+    return _SUFFIX.sub("", key)
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _opposite(key: str) -> str | None:
+    """The stem that "unvaccinated" or "cordless" denies."""
+    found = _OPPOSITE.fullmatch(key)
+    return _stem(found[1] or found[2]) if found else None
+
+
+class Paraphrase(NamedTuple):
+    first: int
+    last: int
+    stems: frozenset[str]
+    is_negated: bool
+    """It has a negation inside it."""
+
+
+def paraphrases(
+    text: str, tokens: Sequence[Token], sought: Mapping[frozenset[str], object]
+) -> Iterator[Paraphrase]:
+    """Finds a predicate's words in other forms or another order. Claimed tokens are VALUEs."""
+    known = {stem for own in sought for stem in own}
+    for first, token in enumerate(tokens):
+        if _stem(token.key) not in known and _opposite(token.key) not in known:
+            continue
+        found, is_negated, start = set(), False, first
+        for last in range(first, min(first + _REACH, len(tokens))):
+            key = tokens[last].key
+            if last > first and BREAK.search(text, tokens[last - 1].end, tokens[last].start):
+                break
+            if _stem(key) in known:
+                found.add(_stem(key))
+            elif (denied := _opposite(key)) and denied in known:
+                found.add(denied)
+                is_negated = not is_negated
+            elif key == VALUE and (tokens[last - 1].key == "of" or not tokens[last].opens):
+                start = last + 1  # In "the clutch of X was completed", X has its own span.
+                continue
+            elif key in _LINKS:
+                is_negated ^= key in NEGATIONS
+                continue
+            else:
+                break
+            # One word must be a participle, or "park" would state parking.
+            is_marked = is_negated or key.endswith("ed") or is_free_of(text, tokens, last)
+            is_clear = len(found) > 1 or (last == first and is_marked)
+            if is_clear and frozenset(found) in sought:
+                yield Paraphrase(start, last, frozenset(found), is_negated)
 
 
 def read(text: str, tokens: Sequence[Token], first: int, last: int) -> Reading:
@@ -71,15 +152,30 @@ def read(text: str, tokens: Sequence[Token], first: int, last: int) -> Reading:
         # "wifi not included", but "wifi not far away".
         plain = after[0] != "not" or _OFFERED.issuperset(after[1:2])
         return Reading(False if plain else None, first, last + 1)
-    if after[:1] == ["free"] and text[tokens[last].end] == "-":
-        return Reading(False, first, last + 1)
+    if after[-1:] == ["not"] and len(after) < _REACH:  # As German has it.
+        return Reading(None, first, last)
+    if is_free_of(text, tokens, last):
+        if after[1:2] in (["for"], ["to"]) and text[tokens[last].end] != "-":
+            return Reading(None, first, last)  # "parking free for guests"
+        return opposite(_read_before(tokens, first, last + 1, before))
+    if before[:2] in (["of", "free"], ["from", "free"]):
+        return opposite(_read_before(tokens, first - 2, last, before[2:]))
+    return _read_before(tokens, first, last, before)
+
+
+def opposite(reading: Reading) -> Reading:
+    return reading._replace(answer=None if reading.answer is None else not reading.answer)
+
+
+def _read_before(tokens: Sequence[Token], first: int, last: int, before: list[str]) -> Reading:
+    """Looks for a negation among the keys `before` the wording."""
     for distance, key in enumerate(before):
         if key in _DOUBTS and not _is_idiom(tokens, first - distance - 1):
             between = set(before[:distance])
             if before[0] == "or":  # "no wifi or parking"
                 between -= {"or", VALUE}
             doubled = not NEGATIONS.isdisjoint(before[distance + 1 : distance + 3])
-            if key in NEGATIONS and between <= _BETWEEN and (key == "nor" or not doubled):
+            if key in NEGATIONS and between <= FILLERS and (key == "nor" or not doubled):
                 return Reading(
                     False, first if VALUE in before[:distance] else first - distance - 1, last
                 )
@@ -118,7 +214,7 @@ def _clause(text: str, tokens: Sequence[Token], edge: int, step: int) -> list[st
         edge += step
         key = tokens[edge].key
         in_value = bool(found) and right.key == VALUE and not right.opens
-        broken = not in_value and _BREAK.search(text, left.end, right.start)
+        broken = not in_value and BREAK.search(text, left.end, right.start)
         if broken or key == STOP or key in _CONJUNCTIONS:
             break
         found.append(key)

@@ -12,7 +12,8 @@ from d2t_jax.matching.renderings import spelled
 from d2t_jax.metrics.metric import Measurement, Protocol, mean_of
 from d2t_jax.metrics.ngrams import NGram, common_subsequence, count_ngrams
 
-Aliases = Mapping[str, Sequence[str]]
+Aliases = Mapping[str, Sequence[str]] | Matcher
+"""Other names of values, or a matcher with all that a run has learned."""
 
 _PARENT_ORDERS = (1, 2, 3, 4)
 _TABLE_WEIGHT = 0.5
@@ -27,12 +28,15 @@ def stated(
     aliases: Aliases | None = None,
 ) -> Measurement:
     """Without `aliases`, the figure depends on no training set."""
-    matcher = Matcher(aliases)
-    matches = [matcher.match(r.facts, text) for text, r in zip(predictions, records, strict=True)]
+    matcher = _matcher(aliases)
+    matches = [
+        matcher.match(r.facts_to_state, text) for text, r in zip(predictions, records, strict=True)
+    ]
+    learned = "yes" if matcher.has_learned else "no"
     return percentage(
         counts=[len(match.stated) for match in matches],
         totals=[len(match.stated) + len(match.missing) for match in matches],
-        signature=f"values:subjects+objects|aliases:{'yes' if aliases else 'no'}|version:1",
+        signature=f"values:subjects+objects|aliases:{learned}|version:2",
     )
 
 
@@ -43,10 +47,16 @@ def invented(
     aliases: Aliases | None = None,
 ) -> Measurement:
     """The percentage of texts with a number that their input does not have."""
-    matcher = Matcher(aliases)
-    matches = [matcher.match(r.facts, text) for text, r in zip(predictions, records, strict=True)]
+    matcher = _matcher(aliases)
+    matches = [
+        matcher.match(r.facts_to_state, text) for text, r in zip(predictions, records, strict=True)
+    ]
     counts = [bool(match.invented_numbers) for match in matches]
-    return percentage(counts, [1] * len(counts), "numbers:digits+words|version:1")
+    return percentage(counts, [1] * len(counts), "numbers:digits+words|version:2")
+
+
+def _matcher(aliases: Aliases | None) -> Matcher:
+    return aliases if isinstance(aliases, Matcher) else Matcher(aliases)
 
 
 def percentage(counts: Sequence[int], totals: Sequence[int], signature: str) -> Measurement:

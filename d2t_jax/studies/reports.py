@@ -74,11 +74,11 @@ def _compare(
     metrics = metrics or [
         x for x in DEFAULT_METRICS if has_facts or not scoring.METRICS[x].needs_facts
     ]
-    known = (SavedModel.open(str(run.folders[0].path)).knowledge.aliases for run in runs)
-    aliases = next(filter(None, known), {})
+    known = (SavedModel.open(str(run.folders[0].path)).knowledge.matcher() for run in runs)
+    matcher = next((each for each in known if each.has_learned), Matcher())
     texts = {x.name: [stored_texts(folder, records) for folder in x.folders] for x in runs}
     scored = {
-        name: [scoring.score(x, records, protocol, metrics, aliases=aliases) for x in seeds]
+        name: [scoring.score(x, records, protocol, metrics, aliases=matcher) for x in seeds]
         for name, seeds in texts.items()
     }
     first, data = next(iter(scored.values()))[0], runs[0].config.data
@@ -86,7 +86,7 @@ def _compare(
         f"{splits.label(data)}, {data.test_split}",
         protocol,
         records,
-        Matcher(aliases),
+        matcher,
         runs,
         {name: seeds[0] for name, seeds in texts.items()},
         {
@@ -261,7 +261,7 @@ def _examples(comparison: ScoreTable) -> dict[str, Any]:
 
 def _marked(record: Record, text: str, matcher: Matcher) -> dict[str, list[str]]:
     """Every second part states a value. Offsets would not do: a browser counts in UTF-16."""
-    match = matcher.match(record.facts, text)
+    match = matcher.match(record.facts_to_state, text)
     parts, done = [], 0
     for start, end in sorted({span for spans in match.stated.values() for span in spans}):
         if start >= done:

@@ -36,6 +36,7 @@ RECORDS = st.builds(
     *[TEXT] * 5,
     rows=st.lists(st.integers(1, 9), max_size=2).map(tuple),
     as_written=FACTS,
+    flags=st.lists(TEXT, max_size=2).map(tuple),
 )
 
 

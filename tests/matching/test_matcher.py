@@ -304,3 +304,91 @@ def test_nothing_is_demanded_of_a_text_that_lacks_more_than_a_search_could_add()
     assert len(demands(about(*objects), objects[:8], []).wanted) == 8
     assert demands(about(*objects), objects, []) is None
     assert demands(about("Item", *objects), ["Item"], []) is None
+
+
+@pytest.mark.parametrize(
+    ("predicate", "value", "true", "false"),
+    [
+        ("gluten", "yes", "has gluten", "is gluten free|is free of gluten|is glutenfree"),
+        ("gluten", "no", "is gluten free|is free from gluten", "is not gluten free|has gluten"),
+        ("contains nuts", "no", "is nut-free|contains no nuts", "contains nuts"),
+        ("wifi", "yes", "has wifi free of charge|has free wifi", "is wifi-free"),
+        ("cord", "no", "is cordless", "is not cordless|is corded"),
+        (
+            "handle",
+            "oak",
+            "has an oak handle|is not only oak|is not big but oak|has no lid, oak only",
+            "has no oak handle|comes without an oak handle|doesn't have any oak|is oak-free|"
+            "is not made of oak|does not use oak|is neither steel nor oak|ist nicht aus oak",
+        ),
+        ("town", "Oslo", "is not far from Oslo|is in Oslo free of charge", "was not born in Oslo"),
+        ("rank", "5", "is No 5|is no. 5", "is not 5"),
+        ("version", "1.10", "is version 1.10|is v1.10", "is version 1.1|is at 1.100"),
+        ("firmwareVersion", "2.1", "runs 2.1", "runs 2.10"),
+        ("app", "1.10", "is version 1.10", "is version 1.1"),
+        ("needs", "Python 3.10", "needs Python 3.10", "needs Python 3.1"),
+        ("price", "CHF 1.10", "costs 1.1 francs", "costs 1.10"),
+        (
+            "size",
+            '27"',
+            'is 27"|is 27”|is 27 inches|is a 27-inch mug|is 27in|is 27 in wide',
+            'has a size of 27|is 27 cm|is 27\'|is 27 in black|is called "Big 27"',
+        ),
+        ("size", '8" x 10"', 'is 8" x 10"|is 8 inches x 10 inches', "is 8 x 10"),
+        ("height", "6'", "is 6 feet|is 6' tall", 'is 6 tall|is 6"'),
+        ("rating", "4*", "has 4 stars|is 4*", "has 4"),
+        ("heat", "20 °C", "is at 20°C|is at 20 degrees Celsius", "is at 20|is at 20 °F"),
+        ("mass", "300 g", "weighs 300g|weighs 300 grams", "weighs 300|weighs 300 kg"),
+        ("price", "$$", "costs $$", "costs $$$|costs $"),
+        ("stars", "★★★", "has ★★★", "has ★★★★|has ★★"),
+        ("grade", "A+", "is A+", "is A++|is A"),
+        ("volts", "12", "runs on 12V|runs on 12 V", "runs on 112V|runs on V12"),
+        ("battery", "5000", "has 5000mAh|has 5,000mAh", "has 500mAh"),
+        ("current (A)", "12", "draws 12A", "draws 12B"),
+        ("seat", "12", "has seat 12", "has seat 12A"),
+        ("depth", "20", "is 10x20x30cm", "is 10x200"),
+        ("supply", "12V", "runs on 12 volts|runs on 12 V", "runs on 12W"),
+        (
+            "price",
+            "12.50 €",
+            "costs 12.50 euros|costs €12.50|costs EUR 12.5|kostet 12,50 Euro",
+            "costs 12.50 dollars|costs $12.50|costs 12.50",
+        ),
+        ("price", "USD 2 million", "costs $2 million|costs 2,000,000 dollars", "costs $2"),
+        ("price", "£20-25", "costs 20-25 pounds", "costs 20-25 euros"),
+        ("preis", "12.5", "kostet 12,5 Euro|kostet 12,50", "kostet 125|kostet 12,05|hat 12, 5"),
+        ("preis", "1234.5", "kostet 1.234,50|coûte 1 234,5|kostet 1'234.50", "kostet 1.234"),
+        ("preis", "0,125", "costs 0.125", "costs 125"),
+        ("mass", "1500", "weighs 1 500 g", "weighs 1.500 g"),
+        ("seit", "2021-05-03", "gibt es seit 3. Mai 2021", "gibt es seit 3. März 2021"),
+        ("waterproof", "Y", "is waterproof|has a Y", "is not waterproof|has waterproof N|is red"),
+        ("waterproof", "N", "is not waterproof", "is waterproof"),
+        ("direction", "N", "faces N", "has no direction"),
+        ("dicht", "nein", "ist nicht dicht|ist weder rot noch dicht", "ist dicht|ist noch dicht"),
+        ("dicht", "ja", "ist dicht", "ist nicht dicht|ist nicht ganz dicht|ist dicht leider nicht"),
+        (
+            "Clutch Completion",
+            "No",
+            "says its clutch was not completed|did not complete its clutch|"
+            "says the clutch of Mug hasn't been completed|has an incomplete clutch",
+            "says its clutch was completed|completed its clutch|has a clutch. Not completed",
+        ),
+        (
+            "Clutch Completion",
+            "Yes",
+            "says its clutch was completed|completed the clutch",
+            "says its clutch was never completed|failed to complete its clutch|completed school",
+        ),
+        ("vaccination", "no", "is unvaccinated|has not been vaccinated", "is vaccinated"),
+        ("parking", "yes", "has parking", "is near the park"),
+    ],
+)
+def test_a_value_is_told_from_what_only_looks_like_it(predicate, value, true, false):
+    facts = [Fact("Mug", predicate, value)]
+    texts = f"{true}|{false}".split("|")
+    stated = [text for text in texts if not MATCHER.match(facts, f"The Mug {text}.").missing]
+    assert stated == true.split("|")
+
+
+def test_a_quotation_mark_after_a_number_is_no_unit():
+    assert MATCHER.match(about("Apollo 12 crew"), 'Zorbo has the "Apollo 12" crew.').is_whole

@@ -23,7 +23,6 @@ from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.runs.lifecycle import load_system, train_run
 from d2t_jax.systems.base import Candidate, Fault, Output, Retry, System, Verdict
 from d2t_jax.systems.saved_model import SavedModel
-from d2t_jax.systems.seq2seq.finetuning import warn_of_unstated
 from tests import tiny
 
 MUG = Record((Fact("Mug", "height", "9"), Fact("Mug", "colour", "red")))
@@ -231,13 +230,6 @@ def test_groups_hold_every_fact_once_and_are_even(count, most):
     sizes = [len(group.facts) for group in split(record, most)]
     assert sorted(x for group in split(record, most) for x in group.facts) == sorted(record.facts)
     assert max(sizes) <= min(most, min(sizes) + 1)
-
-
-def test_a_column_that_no_text_states_is_named(caplog):
-    rows = [((Fact("Mug", "shelf", f"B{n}"), MUG.facts[1]), ("A red Mug.",)) for n in range(6)]
-    warn_of_unstated([Record(*row) for row in rows])
-    assert "'shelf'" in caplog.text
-    assert "colour" not in caplog.text
 
 
 def test_a_trained_model_states_what_it_has_never_seen(trained_run):

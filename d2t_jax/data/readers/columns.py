@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 
+from d2t_jax.data import flags
 from d2t_jax.data.readers.reading import FileOptions, Malformed, within_limits
 from d2t_jax.data.readers.table import (
     ERROR_VALUE,
@@ -25,6 +26,10 @@ SAMPLE = 1_000
 """This many first rows decide what kind of values a column holds."""
 TARGETS = ("target", "targets")
 TEXT_NAMES = (*TEXT_COLUMNS, *TARGETS)
+_READ_AS_FLAGS = (
+    "%s: in these columns, 1 or Y is read as yes, and 0 or N as no: %s. If one is a count or a "
+    "code, name it 'number of ...' or '... code', or give --verbatim."
+)
 
 _logger = logging.getLogger(__name__)
 _plain = functools.lru_cache(maxsize=4096)(plain)
@@ -61,6 +66,11 @@ class Columns:
             raise Malformed("there is no column of data. Add the subject and its attributes.")
         self.subject = others[0]
         self.is_attribute = functools.lru_cache(maxsize=4096)(self._is_attribute)
+        self._flags = {
+            name: flags.is_flag(name, self._values_of(name))
+            for name in self._sample
+            if self.is_attribute(name) and self._may_be_flag(name)
+        }
 
     def announce(self, source: str, names: Sequence[str]) -> None:
         text = f"the text is {self.text!r}" if self.text else "there is no text"
@@ -68,14 +78,7 @@ class Columns:
         _logger.info(
             "%s: the subject is %r, %s, and the facts are: %s.", source, self.subject, text, facts
         )
-        found = {name: set(filter(is_value, cells)) for name, cells in self._sample.items()}
-        # They stay numbers, because they may as well count bedrooms.
-        if flags := [x for x in found if found[x] - {"1"} == {"0"} and self.is_attribute(x)]:
-            _logger.warning(
-                "%s: these columns hold only 0 and 1, which are read as numbers: %s. Where they "
-                "mean no and yes, write those words.",
-                *(source, ", ".join(flags)),
-            )
+        self.warn_of_flags(source)
         texts = [cell for cell in self._sample.get(self.text or "", ()) if cell]
         if texts and not any(" " in x or not x.isascii() for x in texts):
             _logger.warning(
@@ -83,6 +86,40 @@ class Columns:
                 "name it in --columns.",
                 *(source, self.text, texts[0][:30]),
             )
+
+    def warn_of_flags(self, source: str) -> None:
+        """Says how each column is read that could hold either flags, or counts or codes."""
+        doubtful = [name for name in self._flags if flags.is_doubtful(name, self._values_of(name))]
+        if names := [name for name in doubtful if self._flags[name]]:
+            _logger.warning(_READ_AS_FLAGS, source, ", ".join(names))
+        if names := [name for name in doubtful if not self._flags[name]]:
+            _logger.warning(
+                "%s: these columns hold only 0 and 1, which are read as numbers: %s. Where they "
+                "mean no and yes, write those words, or begin the name with 'is' or 'has'.",
+                *(source, ", ".join(names)),
+            )
+
+    def _may_be_flag(self, name: str) -> bool:
+        return not (self._options.verbatim or self._units.get(name))
+
+    def _values_of(self, name: str) -> set[str]:
+        cells = {cell.strip() for cell in self._sample[name]}
+        return {cell for cell in cells if is_value(cell) and not self._options.is_missing(cell)}
+
+    def _is_flag(self, name: str, value: str) -> bool:
+        if value in flags.MEANINGS and name not in self._flags and self._may_be_flag(name):
+            # A name that the first JSON object lacks has no sample.
+            self._flags[name] = flags.asks(name) and flags.is_flag(name, [value])
+            if self._flags[name] and value in flags.DIGITS:
+                _logger.warning(_READ_AS_FLAGS, "The data", name)
+        if self._flags.get(name) and not flags.is_answer(value):
+            _logger.warning(
+                "The column %r began with yes and no alone, but holds %r further on. From there, "
+                "it is read as typed. If it is a count, name it 'number of %s'.",
+                *(name, value[:30], name),
+            )
+            self._flags[name] = False
+        return self._flags.get(name, False)
 
     def _is_attribute(self, name: str) -> bool:
         chosen = not self._ranks or _plain(name) in self._ranks
@@ -109,7 +146,8 @@ class Columns:
         )
         texts = tuple(value for name, value in filled if _plain(name) in self._texts)
         category = next((value for name, value in filled if _plain(name) == "category"), "")
-        return within_limits(Record(facts, texts, category=category))
+        flagged = tuple(as_predicate(name) for name, value in said if self._is_flag(name, value))
+        return within_limits(Record(facts, texts, category=category, flags=flagged))
 
     def _is_data(self, name: str) -> bool:
         return bool(name.strip()) and _plain(name) not in self._texts and not is_generated(name)

@@ -80,7 +80,7 @@ def _template(facts: Sequence[Fact], text: str) -> str | None:
         return None
     slots[facts[0].subject] = "<subject>"
     stated = mentions(facts, text)
-    if any(len(stated[value]) != 1 for value in slots):
+    if any(len(stated.get(value, ())) != 1 for value in slots):
         return None
     places = sorted((stated[value][0], slot) for value, slot in slots.items())
     if any(a[1] > b[0] for (a, _), (b, _) in itertools.pairwise(places)):

@@ -1,6 +1,5 @@
 """Trains a sequence-to-sequence model: its task for the training loop, and its run folder."""
 
-import collections
 import dataclasses
 import functools
 import logging
@@ -21,7 +20,7 @@ from d2t_jax.inputs.batch_plan import Batching
 from d2t_jax.inputs.batches import Batch, Batches, Share, prefetch
 from d2t_jax.inputs.examples import TextCodec
 from d2t_jax.inputs.tokenized import tokenize
-from d2t_jax.matching import Matcher, knowledge, object_names
+from d2t_jax.matching import knowledge
 from d2t_jax.metrics.scoring import METRICS, check_names, check_references, score
 from d2t_jax.models.registry import ModelConfig
 from d2t_jax.nn.compute import Compute, product_dtype
@@ -40,8 +39,6 @@ from d2t_jax.systems.training_run import TrainingRun
 from d2t_jax.training.meter import Stage, Work
 
 _logger = logging.getLogger(__name__)
-_SAMPLE = 1000
-_ENOUGH_TO_TELL = 5
 
 
 class Seq2SeqTask:
@@ -151,7 +148,7 @@ def finetune(recipe: Seq2SeqRecipe, run: TrainingRun) -> int | None:
     )
     run.write_once(knowledge.FILE, lambda: _knowledge(run.train))
     if splits.is_own(config.data):
-        run.once(lambda: warn_of_unstated(run.train))
+        run.once(lambda: knowledge.warn_of_unstated(run.train))
     if made.report and not resumes:
         run.once(lambda: made.write(run.path))
     _logger.info(
@@ -182,32 +179,7 @@ def benchmark_stage(recipe: Seq2SeqRecipe, model_name: str | None) -> Stage:
     return Stage("", task, weights, task.work)
 
 
-def warn_of_unstated(train: Sequence[Record]) -> None:
-    """Names the columns that a model learns to leave out, and that the guard would then force."""
-    if never := derived_value("unstated", content_digest(train), lambda: _unstated(train)):
-        _logger.warning(
-            "The training texts never state %s, and generate will force that into each text. "
-            "To leave it out, name the other columns with --columns.",
-            ", ".join(map(repr, never)),
-        )
-
-
 def _knowledge(train: Sequence[Record]) -> str:
     return derived_value(
         "knowledge", content_digest(train), lambda: knowledge.Knowledge.learn(train).to_json()
     )
-
-
-def _unstated(train: Sequence[Record]) -> list[str]:
-    with_texts = [index for index, record in enumerate(train) if record.references]
-    sample = [train[index] for index in splits.spread(with_texts, _SAMPLE)]
-    matcher = Matcher.learn(sample)
-    given, stated = collections.Counter[str](), set()
-    for record in sample:
-        missing = [matcher.match(record.facts, text).missing for text in record.references]
-        for fact in record.facts:
-            given[fact.predicate] += 1
-            if any(object_names(fact).isdisjoint(each) for each in missing):
-                stated.add(fact.predicate)
-    enough = min(_ENOUGH_TO_TELL, len(sample))
-    return [name for name, count in given.items() if count >= enough and name not in stated]

@@ -394,12 +394,6 @@ def test_a_placeholder_elsewhere_gets_a_warning_whose_cure_works(said, cells, is
     assert not warnings
 
 
-def test_a_column_of_zeros_and_ones_stays_numbers_with_a_warning(said):
-    facts, warnings = said("item,waterproof,rooms / A,0,0 / B,1,2")
-    assert facts == "A: waterproof=0, rooms=0; B: waterproof=1, rooms=2"
-    assert "read as numbers: waterproof. " in warnings
-
-
 def test_missing_also_holds_where_a_row_is_a_fact(said):
     table = "id,subject,predicate,object / 1,A,p,x / 1,A,q,#N/A"
     with pytest.raises(UserError, match=r"#N/A.*--missing"):

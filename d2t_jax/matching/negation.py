@@ -1,0 +1,74 @@
+"""Decides whether a text denies some of its words: "no oak handle", "nicht rot"."""
+
+import re
+from collections.abc import Sequence
+
+from d2t_jax.matching.tokens import STOP, Token
+
+
+def words(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
+ENGLISH = words("not no non never neither nor without cannot lack lacks lacking isnt doesnt")
+FOREIGN = words(
+    """nicht nein kein keine keinen keinem keiner keines ohne weder nie pas sans aucun aucune ni sin
+    nunca tampoco senza nessun nessuna nao sem nem niet nee geen zonder ikke inte nej ingen uden
+    uten utan neni nejsou nema bez не нет без ни 不 非 没 无"""
+)
+"""As `tokens.fold` spells them."""
+NEGATIONS = ENGLISH | FOREIGN
+FILLERS = words(
+    """a an the any very so too that as really particularly exactly considered known to be been
+    being yet for have has offer offers provide provides include includes contain contains allow
+    allows come with of"""
+)
+"""These may stand between a negation and what it denies."""
+BREAK = re.compile(r"[,.()|—，、。]| [-–] ")
+"""Punctuation that ends the reach of a negation."""
+
+_PREPOSITIONS = words("in on at from by near aus de en di")
+_PARTICIPLE = re.compile(r"\w{2,}ed|made|born|built|found|sold|written|available")
+_DO = words("do does did don doesn didn")
+_REACH = 5
+
+
+def denies_value(
+    text: str, tokens: Sequence[Token], claimed: Sequence[bool], first: int, last: int
+) -> bool:
+    """Whether tokens[first : last + 1] are denied, as in "is not made of oak" and "oak-free"."""
+    if is_free_of(text, tokens, last) and not tokens[last].is_number:
+        # A name before "free" ends its own phrase: "in London free parking is rare".
+        return text[tokens[last].end] == "-" or text[tokens[first].start].islower()
+    between: list[str] = []
+    for position in range(first - 1, max(first - 1 - _REACH, -1), -1):
+        token, gap = tokens[position], text[tokens[position].end : tokens[position + 1].start]
+        if claimed[position] or token.key == STOP or gap.strip() not in ("", "-"):
+            return False
+        if token.key in NEGATIONS:
+            is_name = text[token.start].isupper() and position and tokens[position - 1].key != STOP
+            is_numbering = token.key == "no" and tokens[first].is_number
+            before = tokens[position - 1].key if position else ""
+            is_label = token.key == "no" and before in ("is", "was")  # "The wifi is no in Paris."
+            if (is_name and token.key not in ("not", "non")) or is_numbering or is_label:
+                return False
+            return _reaches(between[::-1], after_do=before in _DO)
+        between.append(token.key)
+    return False
+
+
+def is_free_of(text: str, tokens: Sequence[Token], last: int) -> bool:
+    """Whether "free" follows as in "gluten free", and not as in "wifi free of charge"."""
+    if last + 1 == len(tokens) or tokens[last + 1].key != "free":
+        return False
+    gap = text[tokens[last].end : tokens[last + 1].start]
+    following = [token.key for token in tokens[last + 2 : last + 4]]
+    return gap == "-" or (gap == " " and following != ["of", "charge"])
+
+
+def _reaches(between: list[str], after_do: bool) -> bool:
+    """A negation reaches past one verb, as in "does not weigh" and "was not born in"."""
+    others = [key for key in between if key not in FILLERS and key not in _PREPOSITIONS]
+    if len(others) == 1 and others[0] not in ("only", "just"):
+        return (after_do and others[0] == between[0]) or bool(_PARTICIPLE.fullmatch(others[0]))
+    return not others
