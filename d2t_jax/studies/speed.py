@@ -20,7 +20,7 @@ def training(config: Config, model_name: str | None, steps: int, meter: Meter) -
         rates[stage.name] = work.examples / (meter.seconds - before)
         works.append(work)
         waited += wait
-    total = Work(*map(sum, zip(*works, strict=True)))
+    total = Work.total(works)
     return {
         **_rates(rates, total, meter),
         "examples_per_step": round(total.examples / steps / len(works), 1),
@@ -39,7 +39,7 @@ def input_pipeline(config: Config, model_name: str | None, meter: Meter) -> dict
         before = meter.seconds
         works.append(meter.time_batches(stage))
         rates[stage.name] = works[-1].examples / (meter.seconds - before)
-    total = Work(*map(sum, zip(*works, strict=True)))
+    total = Work.total(works)
     return {
         **_rates(rates, total, meter),
         "examples": total.examples,

@@ -21,13 +21,17 @@ def is_first() -> bool:
     return jax.process_index() == 0
 
 
+def is_alone() -> bool:
+    return jax.process_count() == 1
+
+
 def confer(step: int) -> bool:
-    """Whether the hosts compare notes at this step. Doing so empties the devices' queues."""
-    return jax.process_count() == 1 or step % _STEPS_BETWEEN_CONFERRING == 0
+    """Whether the hosts exchange signals and plans at this step, which empties device queues."""
+    return is_alone() or step % _STEPS_BETWEEN_CONFERRING == 0
 
 
 def gather(value: Any) -> list[Any]:
-    """Each host's JSON value, in the hosts' order. All hosts must call this together."""
+    """Returns each host's JSON value, in the hosts' order. All hosts must call this together."""
     if jax.process_count() == 1:
         return [value]
     encoded = np.frombuffer(json.dumps(value).encode(), np.uint8)
@@ -39,7 +43,7 @@ def gather(value: Any) -> list[Any]:
 
 
 def from_each(action: Callable[[], Any]) -> list[Any]:
-    """Each host's JSON result. If one host fails, all fail, and none is left waiting."""
+    """Returns each host's JSON result. If one host fails, all fail, and none is left waiting."""
     try:
         outcome = {"result": action()}
     except (UserError, OSError) as error:

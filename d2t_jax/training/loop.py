@@ -17,12 +17,11 @@ from d2t_jax.inputs.batches import prefetch
 from d2t_jax.nn.weights import Weights
 from d2t_jax.training import hosts
 from d2t_jax.training.checkpoints import Checkpoints, CheckpointWriter
-from d2t_jax.training.metrics_writer import Display, MetricsWriter
+from d2t_jax.training.metrics_writer import TIMINGS_FILE, Display, MetricsWriter, Stopwatch
 from d2t_jax.training.parallelism import Parallelism
 from d2t_jax.training.progress import Pacer, Progress
 from d2t_jax.training.settings import TrainSettings
 from d2t_jax.training.step import Clock, Report, Rows, Task, learning_rate
-from d2t_jax.training.timing import TIMINGS_FILE, Stopwatch
 
 _STEPS_AHEAD = 4
 _logger = logging.getLogger(__name__)
@@ -141,8 +140,9 @@ class _Loop:
 
     def _catch_up(self, ahead: int = 0) -> None:
         """Logs the steps that have finished, and waits until at most `ahead` are in flight."""
-        queue = self._in_flight
-        while len(queue) > ahead or (queue and queue[0].report.loss.is_ready()):  # type: ignore[attr-defined]
+        # Several hosts must notice a divergence at the same step, so none of them looks early.
+        queue, early = self._in_flight, hosts.is_alone()
+        while len(queue) > ahead or (early and queue and queue[0].report.loss.is_ready()):  # type: ignore[attr-defined]
             self._log(*queue.popleft())
 
     def _log(self, step: int, rate: float, report: Report) -> None:

@@ -5,7 +5,7 @@ import itertools
 import resource
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -42,6 +42,10 @@ class Work(NamedTuple):
     positions: int
     """The tokens and the padding."""
     flops: int
+
+    @classmethod
+    def total(cls, works: Iterable["Work"]) -> "Work":
+        return cls(*map(sum, zip(*works, strict=True)))
 
 
 class Stage(NamedTuple):
@@ -107,7 +111,7 @@ class Meter:
                 jax.block_until_ready(previous)
                 work.append(stage.work(batch))
             jax.block_until_ready(report)
-        return Work(*map(sum, zip(*work, strict=True))), waited
+        return Work.total(work), waited
 
     def time_batches(self, stage: Stage) -> Work:
         """Reads whole epochs for a few seconds, and returns the work that their batches hold."""
@@ -117,8 +121,7 @@ class Meter:
             for epoch in itertools.count():
                 batches = stage.task.batches(epoch, Share())
                 require(len(batches) > 0, "The training data has no texts, so it gives no batch.")
-                works = map(stage.work, prefetch(batches))
-                total = Work(*map(sum, zip(total, *works, strict=True)))
+                total = Work.total([total, *map(stage.work, prefetch(batches))])
                 if time.perf_counter() - started > _INPUT_SECONDS:
                     break
         return total
@@ -174,7 +177,7 @@ class Meter:
 
 
 def _peak_memory() -> int:
-    """Of the fullest accelerator, or on the CPU of the whole process."""
+    """The peak bytes of the fullest accelerator, or on the CPU those of the whole process."""
     if stats := [each for device in jax.local_devices() if (each := device.memory_stats())]:
         return max(each["peak_bytes_in_use"] for each in stats)
     return peak_host_memory()
@@ -182,6 +185,5 @@ def _peak_memory() -> int:
 
 def peak_host_memory() -> int:
     """The most bytes that this process has had resident."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit

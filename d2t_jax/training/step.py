@@ -36,11 +36,11 @@ class Task(Protocol):
         """`keys` is None in evaluation."""
 
     def dev_metrics(self, weights: Weights) -> dict[str, float]:
-        """Scores besides the loss."""
+        """Returns the dev scores other than the loss."""
 
     @property
     def higher_is_better(self) -> bool:
-        """Of what `best_by` names."""
+        """Whether a higher value of `train.best_by` is better."""
 
 
 class State(NamedTuple):

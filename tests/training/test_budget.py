@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from d2t_jax.training import timing
+from d2t_jax.training import metrics_writer
 from d2t_jax.training.parallelism import Parallelism
 from d2t_jax.training.progress import Pacer, Progress
 from d2t_jax.training.settings import TrainSettings
@@ -67,7 +67,8 @@ def clock(monkeypatch):
         clock.now += clock.pace(at.step)
         return step(devices, state, rows, at)
 
-    monkeypatch.setattr(timing, "time", clock)
+    clock.time = clock.monotonic
+    monkeypatch.setattr(metrics_writer, "time", clock)
     monkeypatch.setattr(Parallelism, "step", timed_step)
     return clock
 
@@ -106,7 +107,7 @@ def test_a_resumed_run_repeats_the_schedule_after_a_change_of_pace(tmp_path, clo
 
 
 def test_compiling_is_counted_once_and_taken_from_its_phase(clock):
-    with timing.Stopwatch("start") as watch, watch.phase("steps"):
+    with metrics_writer.Stopwatch("start") as watch, watch.phase("steps"):
         for event, *span in [
             ("jaxpr_trace", 2, 3),
             ("jaxpr_trace", 1, 4),

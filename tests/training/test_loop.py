@@ -161,6 +161,23 @@ def test_divergence_stops_the_run_and_spares_its_checkpoint(tmp_path, rate, ever
     assert all(map(math.isfinite, tiny.losses(tmp_path)))
 
 
+def test_hosts_notice_a_divergence_at_one_step_however_fast_their_devices_are(
+    tmp_path, monkeypatch
+):
+    step, queued = Parallelism.step, []
+
+    def diverging(self, state, rows, clock):
+        state, report = step(self, state, rows, clock)
+        queued.append(clock.step)
+        return state, report._replace(loss=jax.block_until_ready(report.loss * math.nan))
+
+    monkeypatch.setattr(Parallelism, "step", diverging)
+    monkeypatch.setattr(loop.hosts, "is_alone", lambda: False)
+    with pytest.raises(UserError, match="not finite at step 1"):
+        toy.train(tmp_path, max_steps=9)
+    assert len(queued) == 1 + loop._STEPS_AHEAD
+
+
 def test_no_training_still_leaves_a_checkpoint(tmp_path):
     assert train(tmp_path, tiny.task(tiny.config(), train=[])).best_step == 0
     jax.tree.map(np.testing.assert_array_equal, stored(tmp_path, 0), initial())
