@@ -18,6 +18,7 @@ import signal
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import d2t_jax.data
@@ -45,7 +46,7 @@ def stages(flags: argparse.Namespace, launcher: Launcher, scratch: Path) -> list
     keys = {"data.path": data, **workload.main_job}
     least_bleu = _LEAST_BLEU if flags.data and not flags.small else 0
     job = main_job.MainJob(launcher, keys, least_bleu, flags.platform, scratch, flags.output)
-    untimed = {
+    untimed: dict[str, Callable[[Attempt], None]] = {
         "main_job": job,
         **{
             f"agreement.{check}": functools.partial(_agree, launcher, check, flags.platform)

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 import tokenizers
@@ -113,7 +114,8 @@ def search() -> Iterator[Comparison]:
         model, mask, whole = graphdef.bind(weights), (tokens != PAD) * 1, np.ones_like(texts)
         inputs = np.pad(texts[:, :-1], ((0, 0), (1, 0)))
         states = model.decode(inputs, whole, model.encode(tokens, mask), mask, whole)
-        return decode_batch(model, tokens, settings).tokens[:, 0], model.logits(states)
+        best = decode_batch(model, jnp.asarray(tokens), settings).tokens[:, 0]
+        return best, model.logits(states)
 
     with jax.default_device(_cpu()):
         searched, logits = jax.device_get(without_engine(weights))
@@ -230,8 +232,8 @@ def _compare(
 
 def _scored_tokens(batch: Any) -> int:
     if isinstance(batch, dict):
-        return np.count_nonzero(batch.get("masks", batch["segments"]))
-    return np.count_nonzero(batch.target_segments)
+        return int(np.count_nonzero(batch["masks" if "masks" in batch else "segments"]))
+    return int(np.count_nonzero(batch.target_segments))
 
 
 def _with_empty_rows(batch: Any, count: int) -> Any:
