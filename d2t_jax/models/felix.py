@@ -39,6 +39,10 @@ class FelixConfig:
     def tags(self) -> int:
         return KEEP + 1 + self.max_insertion
 
+    @property
+    def max_length(self) -> int:
+        return self.bert.max_length
+
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "FelixConfig":
         block = BlockConfig(**fields["bert"]["block"])

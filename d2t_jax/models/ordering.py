@@ -35,6 +35,10 @@ class OrdererConfig:
     pooled: bool = False
     """A sentence is known by the mean of its states, which tells more than its end token does."""
 
+    @property
+    def max_length(self) -> int | None:
+        return self.base.max_tokens
+
 
 class Pointers(NamedTuple):
     logits: Float[Array, "rows length length"]

@@ -1,5 +1,6 @@
 import collections
 
+import numpy as np
 import pytest
 
 from d2t_jax.data.corpora.fusion import open_corpus
@@ -80,3 +81,10 @@ def test_a_later_epoch_keeps_the_first_ones_shapes(draw):
     resumed, start = (list(batches.epoch(epoch, Share())) for epoch in (1, 0))
     assert {x["tokens"].shape for x in resumed} == {x["tokens"].shape for x in start}
     assert sum(x["segments"].max(axis=1).sum() for x in resumed) == 20
+
+
+def test_packed_rows_fit_the_models_positions_and_lose_no_example():
+    examples = [{"tokens": np.full(n, n, np.int32)} for n in range(30, 61)]
+    batches = list(ColumnBatches(lambda _: examples, Batching(4), 0, 64).epoch(0, Share()))
+    assert max(batch["tokens"].shape[1] for batch in batches) == 64
+    assert sum(batch["tokens"].sum() for batch in batches) == sum(n * n for n in range(30, 61))

@@ -9,8 +9,7 @@ from d2t_jax.data.splits import load_split, statistics
 from d2t_jax.errors import UserError
 from d2t_jax.inputs.templates import Templates
 from d2t_jax.matching import Matcher
-from d2t_jax.systems.felix.lexicalizer import Lexicalizer
-from d2t_jax.systems.felix.mining import mine
+from d2t_jax.systems.felix.lexicalizer import Lexicalizer, mine
 from d2t_jax.systems.felix.pairs import text_pairs
 from d2t_jax.systems.felix.settings import EditSettings
 

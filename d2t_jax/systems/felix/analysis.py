@@ -127,7 +127,7 @@ def _tag_confusion(
     model = load_felix(run)
     pairs = text_pairs(records, lexicalizer_of(config, run, for_pairs=True), config.edit)
     free = dataclasses.replace(config.edit, max_edits=None, mend=False, keep_words=False)
-    labeller = Labeller(model.vocabulary, free, model.config.bert.max_length)
+    labeller = Labeller(model.vocabulary, free, model.config.max_length)
     gold = labeller.label_all(splits.spread(pairs, size)).of_stage("tagger")
     editor = Editor(model, free, product_dtype(config.decode.precision))
     counts = np.zeros((model.config.tags, model.config.tags), int)

@@ -93,7 +93,7 @@ class Felix:
 
 class Editor(Packed):
     def __init__(self, model: Felix, settings: EditSettings, dtype: str) -> None:
-        super().__init__(model.config.bert.max_length)
+        super().__init__(model.config.max_length)
         self.vocabulary, self._settings, compute = model.vocabulary, settings, Compute(dtype)
         tagger, inserter = (self.place(dict(x), dtype) for x in (model.tagger, model.inserter))
         self._tagger = felix.graphdef(model.config, compute).bind(tagger)

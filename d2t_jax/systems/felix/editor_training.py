@@ -41,7 +41,7 @@ class InitialFelix(NamedTuple):
 def initial_felix(config: Config) -> InitialFelix:
     earlier = RunFolder(config.model.name)
     initial = _from_run(config, earlier) if earlier.exists() else _from_bert(config)
-    longest = initial.config.bert.max_length
+    longest = initial.config.max_length
     require(
         config.edit.window <= longest,
         f"This model reads at most {longest} tokens. Lower edit.window to that.",
@@ -102,7 +102,7 @@ def train_editor(
     """Returns the step of each network's best checkpoint."""
     config, manifest = run.config, run.manifest()
     model_config = manifest.model_config(FelixConfig.from_json)
-    labeller = Labeller(stored_vocabulary(run), config.edit, model_config.bert.max_length)
+    labeller = Labeller(stored_vocabulary(run), config.edit, model_config.max_length)
     phases, counts = _phases(config, labeller, pairs, corpus)
     run.once(lambda: run.write_files({_COUNTS: json.dumps(counts, indent=2) + "\n"}))
     # Both networks start from one commit, however long a run pauses between them.

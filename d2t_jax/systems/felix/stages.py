@@ -16,8 +16,7 @@ from d2t_jax.models import gpt2, hub
 from d2t_jax.systems.felix import stored
 from d2t_jax.systems.felix.editor_training import initial_felix, label_own, train_editor
 from d2t_jax.systems.felix.labels import Labeller
-from d2t_jax.systems.felix.lexicalizer import Lexicalizer, Writer
-from d2t_jax.systems.felix.mining import mine
+from d2t_jax.systems.felix.lexicalizer import Lexicalizer, Writer, mine
 from d2t_jax.systems.felix.orderer import ORDERER, initial_orderer, train_orderer
 from d2t_jax.systems.felix.pairs import text_pairs
 from d2t_jax.systems.felix.parsing import parser
@@ -75,7 +74,7 @@ def benchmark_stages(config: Config) -> list[Stage]:
     initial = initial_felix(config)
     records, edit = splits.load_split(config.data, "train"), config.edit
     lexicalizer = Lexicalizer(templates_for(config, records), stored.fluency(config, None), edit)
-    labeller = Labeller(initial.vocabulary, edit, initial.config.bert.max_length)
+    labeller = Labeller(initial.vocabulary, edit, initial.config.max_length)
     labelled = label_own(labeller, text_pairs(records, lexicalizer, edit))
 
     def stage(name: str) -> Stage:

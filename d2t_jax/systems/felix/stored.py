@@ -190,7 +190,7 @@ def export_felix(model: Felix, settings: EditSettings, folder: Path) -> None:
 
     lengths = {
         "tagger": settings.window,
-        "inserter": min(2 * settings.window, model_config.bert.max_length),
+        "inserter": min(2 * settings.window, model_config.max_length),
     }
     lower = functools.partial(jax.export.export, platforms=("cpu", "cuda", "tpu"))
     for name, run, plan in (("tagger", tag, tagger), ("inserter", insert, inserter)):

@@ -16,7 +16,7 @@ from jaxtyping import Array, Bool, Int, Key
 from d2t_jax.config import Config
 from d2t_jax.inputs.batch_plan import Batching, BatchShape, Lengths, Plan, Planner
 from d2t_jax.inputs.batches import Placement, Share, bounds_of, prefetch, read_plan
-from d2t_jax.models import bert, felix
+from d2t_jax.models import bert, felix, ordering
 from d2t_jax.nn.compute import Compute, product_dtype
 from d2t_jax.nn.dropout import NO_DROPOUT, Dropout
 from d2t_jax.nn.loss import WeightedSum, token_loss
@@ -29,20 +29,26 @@ Columns = dict[str, Any]
 """Arrays by name, with an entry for each token: of one example, or of packed rows."""
 ByEpoch = Callable[[int], Sequence[Columns]]
 Wrong = Bool[Array, "rows length"]
-NetworkConfig = TypeVar("NetworkConfig")
+NetworkConfig = TypeVar("NetworkConfig", bound=felix.FelixConfig | ordering.OrdererConfig)
 
 
 class ColumnBatches:
     """Adds `segments` to a batch, and to the inserter's batch the places of its `masks`."""
 
-    def __init__(self, examples: ByEpoch, batching: Batching, seed: int) -> None:
+    def __init__(
+        self, examples: ByEpoch, batching: Batching, seed: int, max_length: int | None = None
+    ) -> None:
+        """No packed row is longer than `max_length`, the positions that the model has."""
         self._examples = functools.lru_cache(1)(examples)
-        self._batching, self._seed = batching, seed
+        self._batching, self._seed, self._max_length = batching, seed, max_length
 
     def epoch(self, epoch: int, share: Share) -> grain.MapDataset:
         # The first epoch sets the shapes, so that no later one compiles. Longer examples drop out.
         if not self._batching.shapes:
-            shapes = Planner(_lengths(self._examples(0)), self._batching).shapes
+            shapes = tuple(
+                shape._replace(source=min(shape.source, self._max_length or shape.source))
+                for shape in Planner(_lengths(self._examples(0)), self._batching).shapes
+            )
             self._batching = dataclasses.replace(self._batching, shapes=shapes)
         _, source, target = self._batching.shapes[-1] if self._batching.shapes else (0, 0, 0)
         examples = [
@@ -103,9 +109,10 @@ class ColumnTask(abc.ABC, Generic[NetworkConfig]):
         self.weight_shapes = self._graphdef.shapes
         self.higher_is_better = settings.best_by == "exact_match"
         batching = Batching(settings.batch_size, settings.pack)
-        self._train = ColumnBatches(train, batching, settings.seed)
+        self._train = ColumnBatches(train, batching, settings.seed, model_config.max_length)
         for_dev = Batching(settings.batch_size, settings.pack, one_shape=True)
-        self._dev, self._dev_count = ColumnBatches(lambda _: dev, for_dev, seed=0), len(dev)
+        self._dev = ColumnBatches(lambda _: dev, for_dev, 0, model_config.max_length)
+        self._dev_count = len(dev)
         self._find_wrong = jax.jit(lambda weights, x: self._judge(weights, x, NO_DROPOUT)[1])
 
     @staticmethod
