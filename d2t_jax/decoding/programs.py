@@ -113,10 +113,15 @@ class Program:
         return Arrivals.blank(rows, self.capacity, constrained=self._within_word is not None)
 
     def idle_state(self) -> DecodeState:
-        """An idle slot is all zeros and done, so the host can make it without a program."""
-        zeros = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), self._state_shapes)
-        zeros.searches.done[:] = True
-        return jax.device_put(zeros, self._by_device)
+        """An idle slot is all zeros and done, so the model need not be compiled to make one."""
+        source, cache, searches = self._state_shapes
+        searches = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), searches)
+        searches.done[:] = True
+        # These take gigabytes, which should not travel from the host.
+        source, cache = jax.tree.map(
+            lambda x: jnp.zeros(x.shape, x.dtype, device=self._by_device), (source, cache)
+        )
+        return DecodeState(source, cache, jax.device_put(searches, self._by_device))
 
     def _idle(self, weights: Weights) -> DecodeState:
         model, rows = self._bind(weights), self.devices * self.capacity.slots

@@ -114,9 +114,11 @@ def _fused_attention(
     query, key, value = (_even(x, axis=2).swapaxes(1, 2) for x in (queries, *seen))
     operands = (by_rows(x.astype(dtype)) for x in (query, key, value, bias))
     try:
-        mixed = jax.nn.dot_product_attention(
-            *operands, scale=1.0, implementation="cudnn" if cudnn else "xla"
-        )
+        # Accelerators round float32 operands unless they are told not to.
+        with jax.default_matmul_precision("highest" if dtype == "float32" else None):
+            mixed = jax.nn.dot_product_attention(
+                *operands, scale=1.0, implementation="cudnn" if cudnn else "xla"
+            )
     except NotImplementedError as error:
         raise UserError(
             f"cuDNN cannot run this model's attention: {error} Turn model.fused_attention off."

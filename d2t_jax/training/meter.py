@@ -28,6 +28,8 @@ _DATA_SHEET_TFLOPS = {
     "A100": 312,
     "H100 PCIe": 756,
     "H100 80GB HBM3": 989,
+    "H200 NVL": 835,
+    "H200": 989,
     "TPU v4": 275,
     "TPU v5 lite": 197,
     "TPU v6 lite": 918,

@@ -41,3 +41,16 @@ def test_the_decoding_step(platform, monkeypatch):
     plan = tiny.SHAPE.graphdef(Compute("bfloat16"))
     program = Program(plan.bind, DecodeSettings(), Capacity(8, 4, 32, 48), mesh)
     check_products(program.lower(plan.shapes, platform).as_text())
+
+
+@pytest.mark.parametrize("fused", [False, True])
+def test_float32_products_are_never_rounded(fused):
+    config = tiny.config(model__fused_attention=fused)
+    task = tiny.task(config)
+    devices = Parallelism(task, config.train)
+    rows = devices.rows(task.batches(0, devices.share)[0])
+    lower = jax.export.export(jax.jit(devices.train_step), platforms=["cuda"])
+    module = lower(devices.abstract_state, rows, Clock.at(0, 0)).mlir_module()
+    products = [line for line in module.splitlines() if "stablehlo.dot_general" in line]
+    assert products
+    assert all("HIGHEST" in line for line in products)
