@@ -18,11 +18,11 @@ quickstart: $(VENV)/.installed
 	@$(BIN)/d2t evaluate --predictions=$(RUN)/predictions/test.txt --references=$(SAMPLE) | head -n 1
 
 test: $(VENV)/.installed
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 # Needs the corpora in D2T_DATA_DIR, WordNet, spaCy's English model and Chromium. Downloads weights.
 test-real: $(VENV)/.peers
-	$(BIN)/pytest -q -n 2 --dist loadfile -m "parity or real_data"
+	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder -m "parity or real_data"
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

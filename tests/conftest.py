@@ -16,19 +16,24 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Files that start processes go first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.name not in ("test_processes.py", "test_accelerator.py"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("D2T_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         # Hypothesis draws constants from whichever modules are loaded, which undoes its seed.
         patch.setattr(providers, "_get_local_constants", providers.Constants)
-        # Commands and tests share what they compile.
-        compiled = os.environ.get("JAX_COMPILATION_CACHE_DIR") or str(
-            tmp_path_factory.mktemp("compiled")
-        )
+        # Commands, tests and the workers of pytest-xdist share what they compile.
+        own = tmp_path_factory.getbasetemp()
+        shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+        compiled = os.environ.get("JAX_COMPILATION_CACHE_DIR") or str(shared / "compiled")
         patch.setenv("JAX_COMPILATION_CACHE_DIR", compiled)
         jax.config.update("jax_compilation_cache_dir", compiled)
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.03)
         # Tiny models spend their time compiling, and not computing.
         patch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
         jax.config.update("jax_disable_most_optimizations", True)

@@ -77,7 +77,7 @@ def test_a_fitted_model_reads_tables_as_it_was_trained(tiny_inputs, tmp_path):
     keys = {"data.path": tmp_path / "a.xlsx", "data.subject_column": "who"}
     keys |= {"data.text_column": "blurb", "train.epochs": 1}
     model = d2t_jax.fit(tiny.config(**tiny_inputs), tmp_path / "run", keys)
-    tiny.run("export", f"--model={tmp_path / 'run'}", f"--output={tmp_path / 'hf'}")
+    tiny.call("export", f"--model={tmp_path / 'run'}", f"--output={tmp_path / 'hf'}")
     unseen = [{"blurb": "Old.", "height": 172, "who": "Zed"}, {"height": 172, "who": "Zed"}]
     for opened in (model, d2t_jax.load(tmp_path / "hf")):
         first, second = opened.generate_details(unseen)

@@ -1,9 +1,8 @@
 """Runs the tutorial's own commands and code, with a tiny model in the place of t5-small."""
 
+import contextlib
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import openpyxl
@@ -19,14 +18,14 @@ def blocks(language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
 
 
-def test_the_tutorial_ends_in_a_true_text_for_every_row(tiny_inputs, tmp_path):
+def test_the_tutorial_ends_in_a_true_text_for_every_row(tiny_inputs, tmp_path, capsys):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     toy = [f"--config.model.name={tiny_inputs['model__name']}", "--config.train.max_steps=2"]
     toy += ["--config.decode.length_factor=0", "--config.decode.length_margin=4"]
     logs = ""
     for block in blocks("sh"):
         _, verb, *flags = shlex.split(block.replace("\\\n", ""))
-        logs += tiny.run(verb, *flags, *(toy if verb == "train" else ()), cwd=tmp_path)[1]
+        logs += tiny.call(verb, *flags, *(toy if verb == "train" else ()), cwd=tmp_path)[1]
     assert "never state" not in logs
     assert "--guard=off" in logs
 
@@ -39,4 +38,6 @@ def test_the_tutorial_ends_in_a_true_text_for_every_row(tiny_inputs, tmp_path):
     assert "Examples" in (tmp_path / "report.html").read_text()
 
     [program] = blocks("python")
-    assert b"49.90" in subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path)
+    with contextlib.chdir(tmp_path):
+        exec(program, {})
+    assert "49.90" in capsys.readouterr().out

@@ -294,7 +294,7 @@ def test_nlgi_names_the_texts_that_it_doubts_and_changes_none(tiny_inputs, tmp_p
     )
     facts = [("Ada", "likes", "tea"), ("Bo", "hates", "jazz"), ("Cy", "likes", "tea " * 40 + "red")]
     source = tiny.write_records(tmp_path / "in.jsonl", [Record((Fact(*x),)) for x in facts])
-    _, log = tiny.run(
+    _, log = tiny.call(
         "generate",
         *(f"--model={tmp_path / 'run'}", f"--input={source}", f"--output={tmp_path / 'out.jsonl'}"),
         f"--nlgi={write_doubter(tmp_path / 'nli')}",
