@@ -14,7 +14,6 @@ from d2t_jax.matching import negation, renderings, yes_no
 from d2t_jax.matching.renderings import Form
 from d2t_jax.matching.tokens import FUNCTION_WORDS, STOP, Token, keys, tokenize
 
-_DENYING = negation.NEGATIONS | {"free"}
 _AFTER_INCHES = re.compile(r"\s*(?:[^\w\s]|$|(?:wide|long|tall|high|deep|thick|screen|and|x)\b)")
 """What tells the unit of "27 in wide" from the preposition of "27 in black"."""
 
@@ -174,7 +173,7 @@ class Mentions:
         self.spans: dict[Value, list[Span]] = {}
         self._firsts: set[int] = set()
         self._contradicted: set[Value] = set()
-        self._may_deny = not _DENYING.isdisjoint([token.key for token in self.tokens])
+        self._may_deny = not negation.CUES.isdisjoint([token.key for token in self.tokens])
 
     def claim(self, forms: Forms) -> None:
         self._share_out(forms.find(self.tokens))
@@ -182,17 +181,21 @@ class Mentions:
     def claim_paraphrases(self, values: Iterable[Value]) -> None:
         """Looks for the yes/no attributes among `values` that their own wording did not settle."""
         sought: dict[frozenset[str], list[Value]] = {}
+        opposites: dict[frozenset[str], list[Value]] = {}
         for value in values:
-            if value.answer is not None and not (
-                value in self.spans or value in self._contradicted
-            ):
-                sought.setdefault(yes_no.stems(value.spelled), []).append(value)
-        found = yes_no.paraphrases(self.text, self._logic(), sought) if sought else ()
+            if value.answer is None or value in self.spans or value in self._contradicted:
+                continue
+            sought.setdefault(yes_no.stems(value.spelled), []).append(value)
+            if absent := yes_no.stems_of_absent(value.spelled):
+                opposites.setdefault(absent, []).append(value)
+        wanted = sought.keys() | opposites.keys()
+        found = yes_no.paraphrases(self.text, self._logic(), wanted) if wanted else ()
         hits = []
         for first, last, stems, is_negated in sorted(found, key=lambda x: -len(x.stems)):
             if self.is_free(first, last):
                 self.take(first, last)
-                hits.append(_Hit(first, last, sought[stems], is_negated))
+                own = sought.get(stems)
+                hits.append(_Hit(first, last, own or opposites[stems], is_negated == bool(own)))
         if hits:
             self._read_answers(hits)
 

@@ -21,7 +21,7 @@ NEGATIONS = ENGLISH | FOREIGN
 FILLERS = words(
     """a an the any very so too that as really particularly exactly considered known to be been
     being yet for have has offer offers provide provides include includes contain contains allow
-    allows come with of"""
+    allows come with of longer"""
 )
 """These may stand between a negation and what it denies."""
 BREAK = re.compile(r"[,.()|—，、。]| [-–] ")
@@ -30,6 +30,10 @@ BREAK = re.compile(r"[,.()|—，、。]| [-–] ")
 _PREPOSITIONS = words("in on at from by near aus de en di")
 _PARTICIPLE = re.compile(r"\w{2,}ed|made|born|built|found|sold|written|available")
 _DO = words("do does did don doesn didn")
+_HAVING = words("has have had with comes contains")
+_CONTRASTS = {("rather", "than"), ("instead", "of"), ("anything", "but"), ("free", "of")}
+CUES = NEGATIONS | words("free rather instead anything")
+"""A text without any of these denies nothing."""
 _REACH = 5
 
 
@@ -39,19 +43,25 @@ def denies_value(
     """Whether tokens[first : last + 1] are denied, as in "is not made of oak" and "oak-free"."""
     if is_free_of(text, tokens, last) and not tokens[last].is_number:
         # A name before "free" ends its own phrase: "in London free parking is rare".
-        return text[tokens[last].end] == "-" or text[tokens[first].start].islower()
+        ends_clause = last + 2 == len(tokens) or tokens[last + 2].key in (STOP, "and")
+        return ends_clause or text[tokens[last].end] == "-" or text[tokens[first].start].islower()
     between: list[str] = []
     for position in range(first - 1, max(first - 1 - _REACH, -1), -1):
         token, gap = tokens[position], text[tokens[position].end : tokens[position + 1].start]
         if claimed[position] or token.key == STOP or gap.strip() not in ("", "-"):
             return False
+        before = tokens[position - 1].key if position else ""
+        if (before, token.key) in _CONTRASTS and not claimed[position - 1]:
+            return FILLERS.issuperset(between)
         if token.key in NEGATIONS:
             is_name = text[token.start].isupper() and position and tokens[position - 1].key != STOP
             is_numbering = token.key == "no" and tokens[first].is_number
-            before = tokens[position - 1].key if position else ""
-            is_label = token.key == "no" and before in ("is", "was")  # "The wifi is no in Paris."
-            if (is_name and token.key not in ("not", "non")) or is_numbering or is_label:
+            if (is_name and token.key not in ("not", "non")) or is_numbering:
                 return False
+            # "no large oak handle" and "no lid or oak handle", but not "no frills Italian food".
+            is_common = text[tokens[first].start].islower() and before in _HAVING
+            if is_common and token.key in ("no", "without") and between[:-1] in ([], ["or"]):
+                return True
             return _reaches(between[::-1], after_do=before in _DO)
         between.append(token.key)
     return False

@@ -39,13 +39,14 @@ _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _DECIMALS = re.compile(r"\d[.,](\d+)")
 _NAME_AND_NUMBER = re.compile(r"(?:v|version |[a-z]?[A-Z][A-Za-z ]*)\d+\.\d+$")
 _VERSION = re.compile(
-    r"version|firmware|\b(?:ver|release|build|revision|edition|os|api|sdk|software|chapter|section"
+    r"version|firmware|\b(?:ver|release|build|revision|edition|i?os|android|api|sdk|software|chapter|section"
     r"|clause|article|code|id|sku|model)(?: no| number)?\W*$",
     re.IGNORECASE,
 )
 _LANGUAGE_OR_TYPE = re.compile(r'(?<=")(?:@[a-z]{2}|\^\^\S+)$')
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def spelled(value: str) -> str:
     """Without what only the file's format needs: underscores, and an RDF literal's quotes."""
     bare = _LANGUAGE_OR_TYPE.sub("", value)

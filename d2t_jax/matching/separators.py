@@ -16,12 +16,13 @@ _GROUPED = re.compile(
     (?P<fraction>[.,]\d+)?(?!\d)""",
     re.VERBOSE,
 )
+_MAY_GROUP = re.compile(r"\d\D\d\d\d")  # It is several times faster than the exact pattern.
 _SWAPPED = str.maketrans(".,", ",.")
 
 
 def with_english_separators(text: str, facts: Sequence[Fact], decimal_comma: bool) -> str:
     """Keeps every character in its place. A number that is copied from the facts stays as it is."""
-    if not (decimal_comma or _GROUPED.search(text)):
+    if not (decimal_comma or (_MAY_GROUP.search(text) and _GROUPED.search(text))):
         return text
     copied, known = _numbers_in(facts)
 

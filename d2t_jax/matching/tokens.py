@@ -51,7 +51,8 @@ _UNITS = frozenset(
         r"\w+",
         """mm cm m km in inch ft yd mi sq sqm sqft mg g kg t oz lb lbs ml cl l cc gal hp v mv kv w
         kw mw wh kwh ma mah ah hz khz mhz ghz db rpm psi bar nm lm mph kph kmh cal kcal kj kb mb gb
-        tb mbps gbps mp px dpi fps ms sec min mins h hr hrs pcs x metres meters eur usd gbp chf""",
+        tb mbps gbps mp px dpi fps ms sec min mins h hr hrs pcs x metres meters eur usd gbp chf
+        m2 m3 cm2 cm3 km2 ft2 μm μg μl ω kω ohm va kva pa hpa kpa mpa ps pk dl yr yrs kr""",
     )
 )
 """A number that has one of these glued to it is still that number."""

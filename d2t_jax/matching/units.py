@@ -13,7 +13,8 @@ def _table(rows: str) -> list[list[str]]:
 
 _CURRENCIES = _table(
     """£|GBP|pounds|pound; $|USD|dollars|dollar|US dollars; €|EUR|euros|euro; ¥|JPY|yen
-    ₹|INR|rupees|rupee; Fr.|CHF|francs|franc|Franken"""
+    ₹|INR|rupees|rupee; Fr.|CHF|francs|franc|Franken; ₩|KRW|won; ₺|TRY|lira; zł|PLN|zloty|zlotys
+    ₽|RUB|rubles|roubles|ruble; R$|BRL|reais; kr|SEK|kronor; kr|NOK|kroner; ¥|CNY|yuan"""
 )
 """The first two names of each may also stand before the amount."""
 _MEASURES = _table(
@@ -58,13 +59,14 @@ _UNITS = [
     for table, leading in ((_CURRENCIES, 2), (_MEASURES, 0))
     for names in table
 ]
-_ANY = re.compile(r"\d[ -]?[^\d\s.,)-]|[£$€¥₹A-Z.] ?-?\d")
+_ANY = re.compile(r"\d[ -]?[^\d\s.,)-]|[£$€¥₹₩₺₽A-Z.r] ?-?\d")
 
 
 def with_other_names(value: str) -> Iterator[str]:
     """For "12.50 €": "€12.50", "EUR 12.50", "12.50 euros" and so on."""
-    found = [unit for unit in _UNITS if unit[0].search(value)] if _ANY.search(value) else []
-    texts = [value]
+    plain = value.replace("US$", "$")
+    found = [unit for unit in _UNITS if unit[0].search(plain)] if _ANY.search(plain) else []
+    texts = [plain]
     for pattern, names, leading in found[:_MOST_UNITS]:
         layouts = [rf"\1\2{' ' * x[0].isalpha()}{x} " for x in names]
         layouts += [rf"{x}{' ' * x[0].isalpha()}\1\2" for x in leading]

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from d2t_jax.data.flags import names_a_code
@@ -30,7 +30,8 @@ _LINKS = _COPULAS | words(
     "his her for to in of with"
 )
 """These may stand between the words of a predicate: "its clutch has not been completed"."""
-_SUFFIX = re.compile(r"(?<=...)(?:ation|ated?|ion|ment|ance|able|al|ing|ie[sd]|e[sd]?|s|y)$")
+_INTRODUCING = words("not never did no without contain contains")
+_SUFFIX = re.compile(r"(?<=...)(?:ation|ated?|ion|ment|ance|able|al|ing|ie[sd]|e[sd]?|(?<!s)s|y)$")
 _OPPOSITE = re.compile(r"(?:un|non|in(?=compl|activ|valid|elig))(.{4,})|(.{3,})(?:less|free|frei)")
 _CAPITAL = re.compile(r"(?<![\w.'’-])[B-HJ-Z](?![\w-])")
 _REACH = 12  # Tokens to either side, which keeps the time linear in a text with no punctuation.
@@ -49,6 +50,7 @@ def answer(predicate: str, value: str) -> bool | None:
     return None if is_code else ANSWERS.get(value.lower())
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def other_answer(predicate: str, value: str) -> bool | None:
     """The answer that Y, N, "ja" or "nein" may be."""
     said = _OTHER_ANSWERS.get(fold(value)) if len(value) < 5 else None
@@ -82,6 +84,12 @@ def stems(predicate: str) -> frozenset[str]:
     return frozenset(_stem(key) for key in own if key not in FUNCTION_WORDS or key in NEGATIONS)
 
 
+def stems_of_absent(predicate: str) -> frozenset[str]:
+    """The stems of "gluten" for "gluten free", which "contains gluten" answers with no."""
+    own = stems(predicate)
+    return own - stems("free") if predicate.lower().endswith("free") else frozenset()
+
+
 @functools.lru_cache(maxsize=1 << 16)
 def _stem(key: str) -> str:
     return _SUFFIX.sub("", key)
@@ -103,7 +111,7 @@ class Paraphrase(NamedTuple):
 
 
 def paraphrases(
-    text: str, tokens: Sequence[Token], sought: Mapping[frozenset[str], object]
+    text: str, tokens: Sequence[Token], sought: Collection[frozenset[str]]
 ) -> Iterator[Paraphrase]:
     """Finds a predicate's words in other forms or another order. Claimed tokens are VALUEs."""
     known = {stem for own in sought for stem in own}
@@ -128,8 +136,9 @@ def paraphrases(
                 continue
             else:
                 break
-            # One word must be a participle, or "park" would state parking.
+            # One word needs a sign that it is meant, or "near the park" would state parking.
             is_marked = is_negated or key.endswith("ed") or is_free_of(text, tokens, last)
+            is_marked |= first > 0 and tokens[first - 1].key in _INTRODUCING
             is_clear = len(found) > 1 or (last == first and is_marked)
             if is_clear and frozenset(found) in sought:
                 yield Paraphrase(start, last, frozenset(found), is_negated)
