@@ -246,7 +246,7 @@ def _choose(texts: _Texts, index: _Index, anchors: set[str], is_yes_no: bool) ->
                     longest = max(map(len, form)) if is_yes_no else 0
                     shape = (anchored or content, min(longest, _LONG_WORD), -len(form))
                     candidates.append((bool(anchored), where, shape, form))
-    chosen = []
+    chosen: list[Form] = []
     while left:
         least = 1 if given <= 2 and not chosen else 2
         ranked = [

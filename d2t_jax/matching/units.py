@@ -1,5 +1,6 @@
 """The names and symbols of units and currencies."""
 
+import dataclasses
 import functools
 import re
 from collections.abc import Iterator
@@ -41,41 +42,58 @@ _NAMED_BY = {
 """A letter after a number is a unit only under such a predicate, since 12A is also a seat."""
 
 
-def _pattern(names: list[str], before: list[str]) -> re.Pattern[str]:
-    def either(some: list[str]) -> str:
-        # Case tells 5 m from 5M, and 5 g from 5G.
-        spelled = [re.escape(x) if len(x) == 1 else f"(?i:{re.escape(x)})" for x in some]
-        return "|".join(sorted(spelled, key=len, reverse=True)) or "(?!)"
+@dataclasses.dataclass(frozen=True)
+class _Unit:
+    names: tuple[str, ...]
+    leading: tuple[str, ...]
+    """The names that may stand before the amount."""
 
-    tail = r"(?!\d)" if before else ""  # In "20-£25" the sign belongs to the 25.
-    return re.compile(
-        rf"(?<![^\W\d])(?:{either(before)}) ?({_AMOUNT})"
-        rf"|({_AMOUNT})[ -]?(?:{either(names)})(?![^\W\d]){tail}"
-    )
+    @functools.cached_property
+    def pattern(self) -> re.Pattern[str]:
+        """Finds an amount of this unit, and captures it in its first or second group."""
+        tail = r"(?!\d)" if self.leading else ""  # In "20-£25" the sign belongs to the 25.
+        return re.compile(
+            rf"(?<![^\W\d])(?:{_either(self.leading)}) ?({_AMOUNT})"
+            rf"|({_AMOUNT})[ -]?(?:{_either(self.names)})(?![^\W\d]){tail}"
+        )
 
 
-_UNITS = [
-    (_pattern(names, names[:leading]), names, names[:leading])
+def _either(names: tuple[str, ...]) -> str:
+    # Case tells 5 m from 5M, and 5 g from 5G.
+    spelled = [re.escape(x) if len(x) == 1 else f"(?i:{re.escape(x)})" for x in names]
+    return "|".join(sorted(spelled, key=len, reverse=True)) or "(?!)"
+
+
+def _pieces(text: str) -> list[str]:
+    return re.findall(r"[^\W\d]+|[^\w\s]", text.lower())
+
+
+_UNITS = {
+    _Unit(tuple(names), tuple(names[:leading])): {_pieces(name)[0] for name in names}
     for table, leading in ((_CURRENCIES, 2), (_MEASURES, 0))
     for names in table
-]
-_ANY = re.compile(r"\d[ -]?[^\d\s.,)-]|[£$€¥₹₩₺₽A-Z.r] ?-?\d")
+}
+"""Each unit with the beginnings of its names, which spare most values its pattern."""
+
+
+def _units_in(value: str) -> list[_Unit]:
+    pieces = _pieces(value) if any(map(str.isdigit, value)) else []
+    likely = (unit for unit, starts in _UNITS.items() if not starts.isdisjoint(pieces))
+    return [unit for unit in likely if unit.pattern.search(value)] if pieces else []
 
 
 def with_other_names(value: str) -> Iterator[str]:
     """For "12.50 €": "€12.50", "EUR 12.50", "12.50 euros" and so on."""
-    plain = value.replace("US$", "$")
-    found = [unit for unit in _UNITS if unit[0].search(plain)] if _ANY.search(plain) else []
-    texts = [plain]
-    for pattern, names, leading in found[:_MOST_UNITS]:
-        layouts = [rf"\1\2{' ' * x[0].isalpha()}{x} " for x in names]
-        layouts += [rf"{x}{' ' * x[0].isalpha()}\1\2" for x in leading]
-        texts += [pattern.sub(layout, text) for text in texts for layout in layouts]
+    texts = [value.replace("US$", "$")]
+    for unit in _units_in(texts[0])[:_MOST_UNITS]:
+        layouts = [rf"\1\2{' ' * x[0].isalpha()}{x} " for x in unit.names]
+        layouts += [rf"{x}{' ' * x[0].isalpha()}\1\2" for x in unit.leading]
+        texts += [unit.pattern.sub(layout, text) for text in texts for layout in layouts]
     return iter(texts[1:])
 
 
 def is_price(value: str) -> bool:
-    return any(pattern.search(value) for pattern, _, leading in _UNITS if leading)
+    return any(unit.leading for unit in _units_in(value))
 
 
 @functools.lru_cache(maxsize=1 << 14)
