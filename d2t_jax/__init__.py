@@ -1,17 +1,44 @@
 """Data-to-text generation in JAX and Flax. docs/api.md describes these names."""
 
 import importlib
+import sys
+import types
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from d2t_jax.api import Generator, Text, fit, load, read, score
+    from d2t_jax.api import Generator, Text, check, fit, load, read, score
     from d2t_jax.data.records import Fact, Record
     from d2t_jax.errors import UserError
+    from d2t_jax.systems.base import Fault, Verdict
 
-__all__ = ["Fact", "Generator", "Record", "Text", "UserError", "fit", "load", "read", "score"]
+__all__ = [
+    "Fact",
+    "Fault",
+    "Generator",
+    "Record",
+    "Text",
+    "UserError",
+    "Verdict",
+    "check",
+    "fit",
+    "load",
+    "read",
+    "score",
+]
 __version__ = "0.1.0"
 
 _HOMES = {"Fact": "data.records", "Record": "data.records", "UserError": "errors"}
+_HOMES |= {"Fault": "systems.base", "Verdict": "systems.base"}
+
+
+class _Package(types.ModuleType):
+    def __setattr__(self, name: str, value: object) -> None:
+        """Importing the command `d2t_jax.check` must not hide the function of that name."""
+        if not (name in __all__ and isinstance(value, types.ModuleType)):
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package
 
 
 def __getattr__(name: str) -> Any:

@@ -4,6 +4,7 @@ usage: d2t COMMAND [FLAGS]
 
   train      fine-tune a model and score it
   generate   write a text for each record of a file
+  check      say whether texts are true to their data
   evaluate   score texts against references
   export     save a run for transformers, or as StableHLO
   prepare    fetch a config's data and models, and count the data
@@ -24,7 +25,7 @@ import d2t_jax
 from d2t_jax.errors import unknown
 
 _COMMANDS = (
-    *("train", "generate", "evaluate", "export", "prepare"),
+    *("train", "generate", "check", "evaluate", "export", "prepare"),
     *("benchmark", "augment", "sweep", "analyze", "rate", "report"),
 )
 

@@ -12,6 +12,7 @@ from d2t_jax.errors import require
 from d2t_jax.metrics import scoring
 
 if TYPE_CHECKING:
+    from d2t_jax.systems.base import Verdict
     from d2t_jax.systems.saved_model import SavedModel
 
 
@@ -106,6 +107,32 @@ def score(
     records = read(data, **reading)
     scoring.warn_of_other_protocol(protocol, records)
     return scoring.score(given, records, protocol, names, breakdowns=False).overall
+
+
+def check(
+    texts: Iterable[str],
+    data: Data,
+    *,
+    model: Path | None = None,
+    nli_model: Path | None = None,
+    **reading: Any,
+) -> list["Verdict"]:
+    """Whether each text is true to its row or record of `data`. `reading` is as for `read`.
+
+    `model` is a run whose wordings are also accepted, and `nli_model` another entailment model.
+    """
+    from d2t_jax.guard import entailment, verifier
+    from d2t_jax.runs.checked_files import settings
+
+    given = [texts] if isinstance(texts, str) else list(texts)
+    require(all(isinstance(text, str) for text in given), "Each text must be a string.")
+    knowledge, options = settings(None if model is None else os.fspath(model), _data_keys(reading))
+    records = _read(data, options.for_checking())
+    require(
+        len(given) == len(records),
+        f"There are {len(given):,} texts for {len(records):,} records. Give one text for each.",
+    )
+    return verifier.Verifier(knowledge, os.fspath(nli_model or entailment.MODEL))(records, given)
 
 
 def _data_keys(reading: Mapping[str, object]) -> dict[str, object]:

@@ -10,6 +10,7 @@ from tests import tiny
 VERBS = [
     "train",
     "generate",
+    "check",
     "evaluate",
     "export",
     "prepare",

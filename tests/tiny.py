@@ -115,6 +115,32 @@ def write_bert(folder, more_words=(), width=16):
     return folder
 
 
+def write_doubter(folder):
+    """A real BERT classifier that finds entailment in every pair without the word "hates".
+
+    Only that word has an embedding, and uniform attention carries it to the first token.
+    """
+    write_bert(folder)
+    tensors = safetensors.numpy.load_file(folder / "model.safetensors")
+    word = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).token_to_id("hates")
+    for name, tensor in tensors.items():
+        tensors[name] = tensor = np.full_like(tensor, name.endswith("LayerNorm.weight"))
+        if name.endswith(("value.weight", "attention.output.dense.weight")):
+            np.fill_diagonal(tensor, 1)
+        elif name.endswith("word_embeddings.weight"):
+            tensor[word, 0] = 1
+    for layer, size in (("bert.pooler.dense", 16), ("classifier", 2)):
+        tensors[f"{layer}.weight"] = np.eye(size, 16, dtype=np.float32)
+        tensors[f"{layer}.bias"] = np.zeros(size, np.float32)
+    tensors["classifier.weight"] *= 20
+    tensors["classifier.bias"][1] = 10
+    safetensors.numpy.save_file(tensors, folder / "model.safetensors")
+    stored = json.loads((folder / "config.json").read_text())
+    labels = {"id2label": {0: "neutral", 1: "entailment"}}
+    (folder / "config.json").write_text(json.dumps(stored | labels))
+    return folder
+
+
 def config(**keys):
     """Keys are written with two underscores, as in train__seed."""
     base = {"train.batch_size": 16, "train.precision": "float32", "decode.precision": "float32"}

@@ -39,6 +39,8 @@ class Record:
     """Its facts before placeholders were resolved, if it had any. They identify a run's data."""
     flags: tuple[str, ...] = dataclasses.field(default=(), compare=False, repr=False)
     """The predicates whose column says yes and no with Y and N, or with 1 and 0."""
+    line: str = dataclasses.field(default="", compare=False, repr=False)
+    """Its line of JSON Lines, which is kept only while its text is checked."""
 
     @property
     def facts_to_state(self) -> tuple[Fact, ...]:

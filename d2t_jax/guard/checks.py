@@ -35,8 +35,16 @@ def check_values(
         match = matcher.match(record.facts_to_state, text)
         missing = [Fault("missing", name) for name in match.lacking]
         invented = [Fault("number", number) for number in match.invented_numbers]
-        verdicts.append(Verdict((*missing, *invented)))
+        faults = (*missing, *invented)
+        wrong = len(faults) / (len(faults) + len(match.stated)) if faults else 0
+        verdicts.append(Verdict(faults, score=1 - wrong))
     return verdicts
+
+
+def combined(verdicts: Sequence[Verdict]) -> Verdict:
+    """All of their faults, each once, and the lowest score."""
+    faults = {(x.kind, x.words): x for verdict in verdicts for x in verdict.faults}
+    return Verdict(tuple(faults.values()), min((x.score for x in verdicts), default=1.0))
 
 
 class Checker:
@@ -53,7 +61,7 @@ class Checker:
             records, texts = list(new.values()), [text for _, text in new]
             found = [check(records, texts) for check in self._checks]
             for key, *verdicts in zip(new, *found, strict=True):
-                self._known[key] = Verdict(tuple(x for each in verdicts for x in each.faults))
+                self._known[key] = combined(verdicts)
         return [self._known.get(key, Verdict()) for key, _ in keyed]
 
     def checked(self, outputs: Sequence[Output]) -> list[Output]:

@@ -150,7 +150,7 @@ class Judge:
     def __init__(self, model: str, templates: Sequence[str] = ()) -> None:
         from d2t_jax.models.classifier import PairClassifier
 
-        self._classifier, self._entailment = PairClassifier(model), _entailment(model)
+        self._classifier, self._entailment = PairClassifier(model), entailment_class(model)
         self._sentences = Templates.read(templates)
 
     def verdicts(self, texts: Sequence[str], records: Sequence[Record]) -> list[dict[str, object]]:
@@ -191,10 +191,10 @@ def nlgi(
 
 def check_nlgi(nli_model: str = NLI_MODEL, templates: Sequence[str] = ()) -> None:
     Templates.read(templates)
-    _entailment(nli_model)
+    entailment_class(nli_model)
 
 
-def _entailment(model: str) -> int:
+def entailment_class(model: str) -> int:
     from d2t_jax.models import hub
 
     labels = hub.locate(model, weights=False).json("config.json").get("id2label", {})

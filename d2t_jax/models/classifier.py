@@ -14,7 +14,7 @@ from d2t_jax.errors import UserError, require
 from d2t_jax.models import hub
 from d2t_jax.models.bert import Bert, graphdef, read_config, read_weights
 from d2t_jax.models.packed import Packed
-from d2t_jax.nn.compute import matmul
+from d2t_jax.nn.compute import Compute, matmul, product_dtype
 
 # A dense layer with tanh on the first token's state, then the one that gives the logits.
 _HEADS = {
@@ -29,7 +29,7 @@ PairEncoder = Callable[[str, str], tuple[list[int], list[int]]]
 
 
 class PairClassifier(Packed):
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, precision: str = "float32") -> None:
         files = hub.locate(name)
         stored, tensors = files.json("config.json"), hub.Tensors(files)
         config = read_config(stored)
@@ -41,8 +41,12 @@ class PairClassifier(Packed):
         )
         self._encode = _pair_encoder(files, config.vocabulary)
         self._head = self.copy([(tensors[f"{x}.weight"].T, tensors[f"{x}.bias"]) for x in layers])
-        weights = self.place(read_weights(config, tensors), "float32")
-        self._bert = graphdef(config).bind(weights)
+        dtype = product_dtype(precision)
+        weights = self.place(read_weights(config, tensors), dtype)
+        self._bert = graphdef(config, Compute(dtype)).bind(weights)
+
+    def fits(self, pair: tuple[str, str]) -> bool:
+        return len(self._encode(*pair)[0]) <= self.max_length
 
     def logits(self, pairs: Sequence[tuple[str, str]]) -> Float[np.ndarray, "pairs classes"]:
         tokens, types = zip(*(self._encode(*pair) for pair in pairs), strict=True)

@@ -2,18 +2,20 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from tqdm import tqdm
 
 from d2t_jax import memory
-from d2t_jax.data.records import Record
+from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 from d2t_jax.matching import Demands
 
 _WINDOW = 2048
 GUARDS = ("off", "rerank", "strict")
 METHODS = ("model", "constrained", "split", "template")
+
+Item = TypeVar("Item")
 
 
 class Candidate(NamedTuple):
@@ -26,15 +28,19 @@ class Candidate(NamedTuple):
 
 class Fault(NamedTuple):
     kind: str
-    """`missing` for a value that the text lacks, and `number` for a number that it invents."""
+    """missing, number, unit, relation, claim or repetition. docs/check.md describes them."""
     words: str
-    """The value as the input spells it, or the words as the text has them."""
+    """A missing value as the input spells it, or else the words as the text has them."""
+    fact: Fact | None = None
+    """The fact that the text gets wrong, if the check can tell."""
 
 
 class Verdict(NamedTuple):
-    """What the guard's checks have found in a text."""
+    """What the checks have found in a text."""
 
     faults: tuple[Fault, ...] = ()
+    score: float = 1.0
+    """From 0 to 1. A truer text has a higher score."""
 
     @property
     def ok(self) -> bool:
@@ -130,7 +136,7 @@ class System(Protocol):
 
         def outputs() -> Iterator[Output]:
             unused = iter(itertools.count() if places is None else places)
-            for window in _windows(checked(), first_size):
+            for window in windows(checked(), first_size):
                 yield from self.write(window, list(itertools.islice(unused, len(window))))
 
         return self.noted(outputs())
@@ -139,10 +145,12 @@ class System(Protocol):
         return [output.text for output in self.stream(records)]
 
 
-def _windows(records: Iterator[Record], first_size: int) -> Iterator[list[Record]]:
+def windows(
+    records: Iterator[Item], first_size: int, most: int | None = None
+) -> Iterator[list[Item]]:
     """Reads some records at a time, so that memory does not grow with the input."""
-    for size in itertools.chain([first_size], itertools.repeat(_WINDOW)):
-        window: list[Record] = []
+    for size in itertools.chain([first_size], itertools.repeat(most or _WINDOW)):
+        window: list[Item] = []
         error = None
         try:
             for record in itertools.islice(records, size):

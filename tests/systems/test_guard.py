@@ -6,10 +6,7 @@ import pstats
 import random
 import re
 
-import numpy as np
 import pytest
-import safetensors.numpy
-import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -263,31 +260,6 @@ def test_a_trained_model_draws_its_sample_by_the_records_place(trained_run):
     assert [output.text for output in system.write(records[:2], [3, 1])] == [texts[3], texts[1]]
 
 
-def write_doubter(folder):
-    """A real BERT classifier that finds entailment in every pair without the word "hates".
-
-    Only that word has an embedding, and uniform attention carries it to the first token.
-    """
-    tiny.write_bert(folder)
-    tensors = safetensors.numpy.load_file(folder / "model.safetensors")
-    word = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).token_to_id("hates")
-    for name, tensor in tensors.items():
-        tensors[name] = tensor = np.full_like(tensor, name.endswith("LayerNorm.weight"))
-        if name.endswith(("value.weight", "attention.output.dense.weight")):
-            np.fill_diagonal(tensor, 1)
-        elif name.endswith("word_embeddings.weight"):
-            tensor[word, 0] = 1
-    for layer, size in (("bert.pooler.dense", 16), ("classifier", 2)):
-        tensors[f"{layer}.weight"] = np.eye(size, 16, dtype=np.float32)
-        tensors[f"{layer}.bias"] = np.zeros(size, np.float32)
-    tensors["classifier.bias"][1] = 0.5
-    safetensors.numpy.save_file(tensors, folder / "model.safetensors")
-    stored = json.loads((folder / "config.json").read_text())
-    labels = {"id2label": {0: "neutral", 1: "entailment"}}
-    (folder / "config.json").write_text(json.dumps(stored | labels))
-    return folder
-
-
 def test_nlgi_names_the_texts_that_it_doubts_and_changes_none(tiny_inputs, tmp_path):
     train_run(
         tiny.config(model__kind="copy", data__path=tiny_inputs["data__path"]), tmp_path / "run"
@@ -297,7 +269,7 @@ def test_nlgi_names_the_texts_that_it_doubts_and_changes_none(tiny_inputs, tmp_p
     _, log = tiny.call(
         "generate",
         *(f"--model={tmp_path / 'run'}", f"--input={source}", f"--output={tmp_path / 'out.jsonl'}"),
-        f"--nlgi={write_doubter(tmp_path / 'nli')}",
+        f"--nlgi={tiny.write_doubter(tmp_path / 'nli')}",
     )
     lines = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
     assert [line["text"] for line in lines] == [" ".join(fact) for fact in facts]
@@ -310,6 +282,6 @@ def test_nlgi_names_the_texts_that_it_doubts_and_changes_none(tiny_inputs, tmp_p
 
 
 def test_nlgi_refuses_a_text_pair(tmp_path):
-    system = guarded(Careless(0), "off", Knowledge(), str(write_doubter(tmp_path)))
+    system = guarded(Careless(0), "off", Knowledge(), str(tiny.write_doubter(tmp_path)))
     with pytest.raises(UserError, match="Leave out --nlgi"):
         system.generate([Record((), source="Ada likes tea.")])

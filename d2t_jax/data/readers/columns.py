@@ -5,7 +5,7 @@ import functools
 import logging
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from d2t_jax.data import flags
 from d2t_jax.data.readers.reading import FileOptions, Malformed, within_limits
@@ -22,6 +22,8 @@ from d2t_jax.data.records import Fact, Record
 
 GENERATED_COLUMN = "generated_text"
 """What `generate` adds beside a column of texts. It is never read as a fact."""
+_VERDICTS = (["ok", "score", "faults"], ["check_ok", "check_score", "check_faults"])
+"""What `check` adds. A table that has all three does not state them."""
 SAMPLE = 1_000
 """This many first rows decide what kind of values a column holds."""
 TARGETS = ("target", "targets")
@@ -56,6 +58,10 @@ class Columns:
         self._options = options
         self._gaps: dict[tuple[str, str], bool] = {}
         self.text = text_column(names, options, are_all, sample)
+        self._unread = verdicts_in(names)
+        if output := output_column(names, options):
+            self._unread += [self.text] if self.text else []
+            self.text = output
         self._texts = {_plain(self.text)} if self.text else set(TEXT_COLUMNS)
         if not self.text:
             self._texts -= {*map(_plain, names), *self._ranks}
@@ -150,7 +156,8 @@ class Columns:
         return within_limits(Record(facts, texts, category=category, flags=flagged))
 
     def _is_data(self, name: str) -> bool:
-        return bool(name.strip()) and _plain(name) not in self._texts and not is_generated(name)
+        is_added = is_generated(name) or name in self._unread
+        return bool(name.strip()) and _plain(name) not in self._texts and not is_added
 
     def _is_gap(self, name: str, value: str) -> bool:
         if self._options.is_missing(value):
@@ -209,6 +216,26 @@ def as_predicate(name: str) -> str:
 
 def is_generated(name: str) -> bool:
     return _plain(name).rstrip("0123456789") == _plain(GENERATED_COLUMN)
+
+
+def output_column(names: Sequence[str], options: FileOptions) -> str | None:
+    """The texts that `generate` added last, if they are to be checked."""
+    if not options.reads_outputs:
+        return None
+    wanted = _plain(options.text_column or "") if options.insists_on("text_column") else ""
+    found = [x for x in names if is_generated(x) and wanted in ("", _plain(x))]
+    return found[-1] if found else None
+
+
+def verdicts_in(names: Collection[str]) -> list[str]:
+    """The columns that an earlier `check` added."""
+    return [name for three in _VERDICTS if set(three).issubset(names) for name in three]
+
+
+def names_for_verdicts(names: Collection[str]) -> list[str]:
+    """What to call ok, score and faults beside these columns, of which one may be a `score`."""
+    own = set(map(_plain, names)).difference(verdicts_in(names))
+    return _VERDICTS[not own.isdisjoint(_VERDICTS[0])]
 
 
 def check_distinct(names: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
 """Records in JSON and JSON Lines. Values stay as they were typed: 1.50 is "1.50"."""
 
 import contextlib
+import dataclasses
 import itertools
 import json
 import logging
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from d2t_jax.data.readers import slots
-from d2t_jax.data.readers.columns import SAMPLE, TARGETS, TEXT_NAMES, Columns, Fields
+from d2t_jax.data.readers.columns import SAMPLE, TARGETS, TEXT_NAMES, Columns, Fields, verdicts_in
 from d2t_jax.data.readers.reading import (
     STANDARD_INPUT,
     FileOptions,
@@ -53,7 +54,8 @@ def read_json_lines(path: Path, options: FileOptions) -> Iterator[Entry]:
         if not (line := line.rstrip()):
             continue
         try:
-            yield objects.record(parse(line))
+            record = objects.record(parse(line))
+            yield dataclasses.replace(record, line=line) if options.reads_outputs else record
         except json.JSONDecodeError as error:
             cure = "Write one whole object on each line, or name the file .json if it is a list."
             yield error_at(path, number, f"{_invalid(error)} {cure}")
@@ -132,6 +134,10 @@ class Objects:
                 value = {"da": act, "text": text}  # RNNLG's third item is a baseline's text.
         if not isinstance(value, dict):
             raise Malformed(f"{excerpt(value)} is not a record. Write {_EXAMPLES}.")
+        if "faults" in value or "check_faults" in value:
+            value = {key: x for key, x in value.items() if key not in verdicts_in(value)}
+        if self._options.reads_outputs and _is_own(value):
+            return self._with_output(value)
         facts: tuple[Fact, ...] = ()
         if not _is_own(value) and ("tripleset" in value or not self._options.subject_column):
             facts, value = _translated(value)
@@ -157,6 +163,16 @@ class Objects:
         columns = Columns(names, self._options, are_all=False, sample=sample)
         columns.announce(self._source, names)
         return columns
+
+    def _with_output(self, value: Object) -> Record:
+        """The record with its `text` as its only reference. Other keys are the user's own."""
+        self._options.refuse(self._source, "subject_column", "columns")
+        name = self._options.text_column if self._options.insists_on("text_column") else "text"
+        kept = {key: x for key, x in value.items() if key.strip().lower() in _SPELLINGS}
+        if name in value or name != "text":
+            kept = {key: x for key, x in kept.items() if key.strip().lower() not in TEXT_NAMES}
+            kept["references"] = value.get(name or "")
+        return within_limits(slots.without_placeholders(_record(kept, (), self._fields)))
 
 
 def flat_record(value: Object, columns: Columns) -> Record:

@@ -40,6 +40,8 @@ class FileOptions:
     """The options that come from a run. They were meant for another file, and may not all fit."""
     merges_rows: bool = True
     """Whether rows with the same data and a text each become one record with several references."""
+    reads_outputs: bool = False
+    """Whether the texts are to be checked. Generated ones then take the place of references."""
 
     def __post_init__(self) -> None:
         try:
@@ -52,13 +54,15 @@ class FileOptions:
     @classmethod
     def names(cls) -> list[str]:
         """Those that are flags, and keys of `data`."""
-        return [
-            x.name for x in dataclasses.fields(cls) if x.name not in ("inherited", "merges_rows")
-        ]
+        own = ("inherited", "merges_rows", "reads_outputs")
+        return [x.name for x in dataclasses.fields(cls) if x.name not in own]
 
     def for_generating(self, *inherited: str) -> "FileOptions":
         """Each row of a table gets its own text. The `inherited` options come from the run."""
         return dataclasses.replace(self.inheriting(*inherited), merges_rows=False)
+
+    def for_checking(self) -> "FileOptions":
+        return dataclasses.replace(self, merges_rows=False, reads_outputs=True)
 
     def inheriting(self, *options: str) -> "FileOptions":
         return dataclasses.replace(self, inherited=self.inherited.union(options))

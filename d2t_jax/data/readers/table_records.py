@@ -14,7 +14,9 @@ from d2t_jax.data.readers.columns import (
     Fields,
     check_distinct,
     is_generated,
+    output_column,
     text_column,
+    verdicts_in,
 )
 from d2t_jax.data.readers.delimited import QUOTING, from_cell
 from d2t_jax.data.readers.reading import FileOptions, Malformed, describe, within_limits
@@ -217,7 +219,7 @@ def _special(table: Table, options: FileOptions) -> Iterator[Entry]:
         raise Malformed("the row lacks its source or its target. Fill it in, or remove it.")
 
     entries = _by_row(table, options, record)
-    return _merged(entries) if "references" in found else entries
+    return _merged(entries) if "references" in found and not options.reads_outputs else entries
 
 
 def _long(table: Table, options: FileOptions) -> Iterator[Entry]:
@@ -244,7 +246,7 @@ def _long(table: Table, options: FileOptions) -> Iterator[Entry]:
 
     if "id" not in found:  # In a table of heads and tails, as rel2text's, a triple is a record.
         entries = _by_row(table, options, part)
-        return _merged(entries) if "references" in found else entries
+        return _merged(entries) if "references" in found and not options.reads_outputs else entries
     place = table.names.index(found["id"])
     groups: dict[str | int, list[Entry]] = {}
     for row in _data_rows(table, options):
@@ -255,7 +257,7 @@ def _long(table: Table, options: FileOptions) -> Iterator[Entry]:
             raise entry
         groups.setdefault(key, []).append(entry)
     entries = (_joined(table, group) for group in groups.values())
-    return _merged(entries) if "references" in found else entries
+    return _merged(entries) if "references" in found and not options.reads_outputs else entries
 
 
 def _joined(table: Table, group: list[Entry]) -> Entry:
@@ -277,9 +279,11 @@ def _joined(table: Table, group: list[Entry]) -> Entry:
 
 def _find(table: Table, options: FileOptions, spellings: dict[str, str]) -> dict[str, str]:
     """The name of each field's column. `spellings` maps names in lower case to their fields."""
-    names = [name for name in _without_index(table.names) if name and not is_generated(name)]
+    output = output_column(table.names, options)
+    added = [x for x in table.names if is_generated(x) and x != output] + verdicts_in(table.names)
+    names = [name for name in _without_index(table.names) if name and name not in added]
     check_distinct(names)
-    chosen = options.text_column and text_column(names, options)
+    chosen = output or (options.text_column and text_column(names, options))
     texts = [chosen.lower()] if chosen else list(TEXT_NAMES)
     if not any(name.lower() in texts for name in names):
         texts += [name.lower() for name in names if name.lower() in _OTHER_TEXT_NAMES][:1]

@@ -7,7 +7,7 @@ import itertools
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,6 +22,8 @@ _UNWRITTEN = {".json", ".xml", ".nt", ".ttl", ".xls", ".ods"}
 _FIRST_SAVE = 2048
 
 T = TypeVar("T")
+Addition = tuple[Record, *tuple[spreadsheets.Cell, ...]]
+"""A record, and its cell in each column that is added to the table."""
 
 
 @dataclasses.dataclass
@@ -61,30 +63,36 @@ class OutputFile:
                 file.write(f"{line}\n")
                 self.saved += 1
 
-    def write_table(self, texts: Iterable[tuple[Record, str]], source: InputFile) -> None:
-        """Saves the source's table with each record's text, even if `texts` ends in an error."""
+    def write_table(
+        self, additions: Iterable[Addition], source: InputFile, names: Sequence[str] = ()
+    ) -> None:
+        """Saves the source's table with new columns, even if `additions` ends in an error.
+
+        Without `names`, there is one new column, which holds the texts.
+        """
         assert self.path
-        done: list[tuple[Record, str]] = []
+        done: list[Addition] = []
         try:
-            for pair in _with_progress(texts):
-                done.append(pair)
+            for addition in _with_progress(additions):
+                done.append(addition)
                 # In case of a kill. At each doubling, so that all saves cost no more than the last.
                 if len(done) >= _FIRST_SAVE and len(done).bit_count() == 1 and self.path.is_file():
-                    self._save_table(done, source)
+                    self._save_table(done, source, names)
         finally:
             if len(done) > self.saved:
-                self._save_table(done, source)
+                self._save_table(done, source, names)
 
-    def _save_table(self, done: list[tuple[Record, str]], source: InputFile) -> None:
+    def _save_table(self, done: list[Addition], source: InputFile, names: Sequence[str]) -> None:
         if table := source.table:
-            texts = {line: text for record, text in done for line in record.rows}
+            cells = {line: each[1:] for each in done for line in each[0].rows}
         else:
-            table = spreadsheets.as_table([record for record, _ in done])
-            texts = {line: text for line, (_, text) in enumerate(done, 1)}
+            table = spreadsheets.as_table([each[0] for each in done])
+            cells = {line: each[1:] for line, each in enumerate(done, 1)}
+        names = names or [spreadsheets.name_for_texts(table, source.options)]
 
         def save(suffix: str) -> None:
             assert self.path
-            content = spreadsheets.with_texts(table, texts, suffix, source.options)
+            content = spreadsheets.with_columns(table, names, cells, suffix, source.options)
             self.saved = 0
             self.path.write_bytes(content)
             self.saved = len(done)

@@ -22,6 +22,8 @@ from d2t_jax.errors import UserError
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 _MOST_IN_A_CELL = 32_767
 
+Cell = str | float
+
 
 def as_csv(rows: Iterable[Iterable[object]], delimiter: str = ",") -> str:
     file = io.StringIO()
@@ -35,18 +37,31 @@ def _as_cell(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
 
 
-def with_texts(table: Table, texts: Mapping[int, str], suffix: str, options: FileOptions) -> bytes:
-    """`texts` are by line. The title, the empty rows and every cell stay as they are."""
-    check_fits(table, texts, suffix)
-    added = {**texts, table.header.line: _free_name(table, options)}
+def with_columns(
+    table: Table,
+    names: Sequence[str],
+    by_line: Mapping[int, Sequence[Cell]],
+    suffix: str,
+    options: FileOptions,
+) -> bytes:
+    """The title, the empty rows and every other cell stay as they are.
+
+    The columns are added at the right, unless the table has all of them. Then they are filled anew.
+    """
+    check_fits(table, by_line, suffix)
+    lines = (row.line for row in (*table.subheader, *table.rows) if row.filled)
+    added = {x: by_line.get(x, [""] * len(names)) for x in lines} | {table.header.line: names}
+    places = [table.names.index(x) for x in names] if set(names) <= set(table.names) else []
     if table.sheet and suffix == ".xlsx":
-        return _in_own_workbook(table, added)
+        return _in_own_workbook(table, added, places)
     width = _width(table) if table.sheet else len(table.names)
-    rows = [row.cells for row in table.above]
+    rows: list[Sequence[Cell]] = [row.cells for row in table.above]
     for row in (table.header, *table.subheader, *table.rows):
-        cells = row.cells[:width] + [""] * (width - len(row.cells))
-        beyond = row.cells[width : row.width]
-        rows.append([*cells, added.get(row.line, ""), *beyond] if row.filled else row.cells)
+        cells: list[Cell] = [*row.cells[:width], *[""] * (width - len(row.cells))]
+        new = added.get(row.line, ())
+        for place, cell in zip(places or itertools.count(width), new, strict=False):
+            cells[place : place + 1] = [cell]
+        rows.append([*cells, *row.cells[width : row.width]] if new else row.cells)
     if suffix == ".xlsx":
         return _as_workbook(rows)
     was_tsv = table.path.suffix.lower() == ".tsv"
@@ -54,9 +69,9 @@ def with_texts(table: Table, texts: Mapping[int, str], suffix: str, options: Fil
     return as_csv(rows, delimiter).encode("utf-8-sig" if _wants_mark(table, options) else "utf-8")
 
 
-def check_fits(table: Table, texts: Mapping[int, str], suffix: str) -> None:
+def check_fits(table: Table, by_line: Mapping[int, Sequence[Cell]], suffix: str) -> None:
     for row in table.rows if suffix == ".xlsx" else ():
-        if max(map(len, [texts.get(row.line, ""), *row.cells])) > _MOST_IN_A_CELL:
+        if any(len(str(x)) > _MOST_IN_A_CELL for x in [*by_line.get(row.line, ()), *row.cells]):
             limit = f"a cell of XLSX holds at most {_MOST_IN_A_CELL:,} characters."
             raise table.error(row.line, f"{limit} Give an --output that ends in .csv.")
 
@@ -83,7 +98,7 @@ def _data_cells(record: Record) -> dict[str, str]:
     return {"facts": "; ".join(" | ".join(fact) for fact in record.facts)}
 
 
-def _free_name(table: Table, options: FileOptions) -> str:
+def name_for_texts(table: Table, options: FileOptions) -> str:
     taken = set(map(plain, table.names))
     if taken.isdisjoint(map(plain, [*TEXT_NAMES, options.text_column or "text", GENERATED_COLUMN])):
         return "text"
@@ -105,7 +120,9 @@ def _wants_mark(table: Table, options: FileOptions) -> bool:
         return file.read(3) == codecs.BOM_UTF8
 
 
-def _in_own_workbook(table: Table, added: Mapping[int, str]) -> bytes:
+def _in_own_workbook(
+    table: Table, added: Mapping[int, Sequence[Cell]], places: Sequence[int]
+) -> bytes:
     import openpyxl
     from openpyxl.cell import MergedCell
 
@@ -113,34 +130,37 @@ def _in_own_workbook(table: Table, added: Mapping[int, str]) -> bytes:
     with warnings.catch_warnings(action="ignore"):
         book = openpyxl.load_workbook(io.BytesIO(table.sheet.workbook), rich_text=True)
     sheet = book[table.sheet.name]
-    column = _width(table) + 1
-    # A formula may show nothing, and a merged cell takes no value.
-    while any(
-        (cell := sheet.cell(line, column)).value is not None or isinstance(cell, MergedCell)
-        for line in added
-    ):
-        column += 1
-    for line, text in added.items():
-        _set_text(sheet.cell(line, column), text)
+
+    def is_free(place: int) -> bool:
+        """A formula may show nothing, and a merged cell takes no value."""
+        cells = (sheet.cell(line, place + 1) for line in added)
+        return all(x.value is None and not isinstance(x, MergedCell) for x in cells)
+
+    free = filter(is_free, itertools.count(_width(table)))
+    places = places or list(itertools.islice(free, len(added[table.header.line])))
+    for line, cells in added.items():
+        for place, value in zip(places, cells, strict=True):
+            _fill(sheet.cell(line, place + 1), value)
     return _saved(book)
 
 
-def _as_workbook(rows: Iterable[Sequence[str]]) -> bytes:
+def _as_workbook(rows: Iterable[Sequence[Cell]]) -> bytes:
     import openpyxl
     from openpyxl.cell import WriteOnlyCell
 
     book = openpyxl.Workbook()
     sheet = book.active
     for row in rows:
-        sheet.append([_set_text(WriteOnlyCell(sheet), text) if text else None for text in row])
+        sheet.append([_fill(WriteOnlyCell(sheet), value) for value in row])
     return _saved(book)
 
 
-def _set_text(cell: Any, text: str) -> Any:
+def _fill(cell: Any, value: Cell) -> Any:
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
-    cell.value = ILLEGAL_CHARACTERS_RE.sub(" ", text)
-    cell.data_type = "s"  # Else a text that begins with "=" would be stored as a formula.
+    cell.value = ILLEGAL_CHARACTERS_RE.sub(" ", value) or None if isinstance(value, str) else value
+    if isinstance(cell.value, str):
+        cell.data_type = "s"  # Else a text that begins with "=" would be stored as a formula.
     return cell
 
 

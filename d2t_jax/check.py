@@ -1,0 +1,79 @@
+"""Says whether each text of a file is true to its data, whoever wrote it.
+
+The exit status is 1 if any text is not ok.
+
+examples:
+  python -m d2t_jax.check --input=texts.jsonl
+  python -m d2t_jax.check --input=products.xlsx --text_column=blurb --output=checked.xlsx
+"""
+
+import argparse
+import json
+import logging
+import sys
+from pathlib import Path
+
+from d2t_jax import command, runtime
+from d2t_jax.data.readers import InputFile, check_path
+from d2t_jax.data.writers import open_output
+from d2t_jax.guard import entailment, verifier
+from d2t_jax.runs import checked_files
+
+_logger = logging.getLogger("d2t_jax.check")
+
+
+def main() -> None:
+    parser = command.Parser("check", __doc__)
+    parser.add_argument(
+        "--input", required=True, metavar="FILE", help=f"{command.FORMATS}; - for standard input"
+    )
+    parser.add_argument(
+        "--output",
+        metavar="FILE",
+        help="a .jsonl, .csv, .tsv or .xlsx gets each record with ok, score and faults added "
+        "(default: a line for each text on standard output)",
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace an existing --output")
+    parser.add_argument(
+        "--model",
+        metavar="RUN|EXPORT",
+        help="also accept the wordings that this run learned, and read tables as it does",
+    )
+    parser.add_argument(
+        "--json",
+        action="store_true",
+        help="print each record as a line of JSON, or with --output, print the counts as JSON",
+    )
+    parser.add_argument(
+        "--nli_model",
+        default=entailment.MODEL,
+        metavar="HUB_ID|FOLDER",
+        help=f"the entailment model (default: {entailment.MODEL})",
+    )
+    parser.add_file_flags()
+    parser.add_platform()
+    command.run(parser, _run)
+
+
+def _run(flags: argparse.Namespace) -> None:
+    check_path(Path(flags.input).expanduser())
+    with open_output(flags.output, flags.input, flags.overwrite) as output:
+        runtime.start(flags.platform)
+        knowledge, options = checked_files.settings(flags.model, command.file_keys(flags))
+        source = InputFile(flags.input, options.for_checking())
+        output.prepare(source)
+        check, tally = verifier.Verifier(knowledge, flags.nli_model), checked_files.Tally()
+        results = tally.counting(checked_files.results(check, source))
+        checked_files.write(results, output, source, flags.json)
+    _logger.info("%s", tally)
+    if check.foreign:
+        _logger.warning("%d of them are not in English, and were checked in part.", check.foreign)
+    if flags.json and output.path:
+        print(json.dumps(tally.as_json() | {"not_english": check.foreign}))
+    if tally.ok < tally.texts:
+        sys.stdout.flush()
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

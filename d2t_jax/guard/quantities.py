@@ -1,0 +1,210 @@
+"""Compares the unit and the bound that a text puts on a number with those of its fact."""
+
+import functools
+import re
+from collections.abc import Sequence
+
+from d2t_jax.data.records import Fact, Span
+from d2t_jax.inputs.linearization import spell_predicate
+
+# Each unit is a pattern of its spellings, and is known by that pattern.
+_METRE = "met(?:re|er)s?"
+_LENGTHS = (
+    *(f"nm|nano{_METRE}", f"[µμ]m|microns?|micro{_METRE}", f"mm|milli{_METRE}"),
+    *(f"cm|centi{_METRE}", f"m|{_METRE}", f"kms?|kilo{_METRE}", 'in|inch(?:es)?|["″]'),
+    *("ft|feet|foot", "yds?|yards?", "mi|miles?", "nautical miles?", "light[ -]years?"),
+)
+_UNITS = {
+    "length": _LENGTHS,
+    "area": (
+        *(f"(?:sq\\.? ?|square[ -])(?:{x})|(?:{x})(?:\\^?2|²| squared)" for x in _LENGTHS),
+        *("ha|hectares?", "acres?"),
+    ),
+    "volume": (
+        *(f"(?:cu\\.? ?|cubic[ -])(?:{x})|(?:{x})(?:\\^?3|³)" for x in _LENGTHS[4:8]),
+        f"ml|millilit(?:re|er)s?|cc|cm[3³]|cubic (?:cm|centi{_METRE})",
+        *("cl|centilit(?:re|er)s?", "l|lit(?:re|er)s?", "gal|gallons?", "pints?", "cups?"),
+        "fl\\.? ?oz|fluid ounces?",
+    ),
+    "mass": (
+        *("[µμ]g|mcg|micrograms?", "mg|milligram(?:me)?s?", "g|gram(?:me|m)?s?"),
+        *("kgs?|kilos?|kilogram(?:me|m)?s?", "t|(?:metric )?ton(?:ne)?s?", "lbs?|pounds?"),
+        *("oz|ounces?", "ct|carats?"),
+    ),
+    "time": (
+        *("ms|milliseconds?", "s|secs?|seconds?", "mins?|minutes?", "h|hrs?|hours?"),
+        *("days?", "wks?|weeks?", "months?", "yrs?|years?"),
+    ),
+    "speed": (
+        f"km ?/? ?h|kph|(?:km|kilo{_METRE}) (?:per|an) hour",
+        f"(?:kms?|kilo{_METRE})(?: ?/ ?| per | a )(?:s|secs?|seconds?)",
+        f"(?:m|{_METRE})(?: ?/ ?| per | a )(?:s|secs?|seconds?)",
+        *("mph|miles (?:per|an) hour", "kn|kts?|knots?"),
+    ),
+    "money": (
+        *("\\$|usd|(?:us )?dollars?", "€|eur|euros?", "£|gbp|pounds?(?: sterling)?"),
+        *("¥|jpy|yen", "₹|inr|rupees?", "chf|(?:swiss )?francs?", "cents?", "pence"),
+    ),
+    "temperature": (
+        *(f"(?:°|deg(?:rees?)?) ?{x[0]}|(?:degrees? )?{x}" for x in ("celsius", "fahrenheit")),
+        "kelvins?",
+    ),
+    "power": ("w|watts?", "kw|kilowatts?", "mw|megawatts?", "gw|gigawatts?", "b?hp|horsepower"),
+    "energy": (
+        *("wh|watt[ -]hours?", "kwh|kilowatt[ -]hours?", "mwh|megawatt[ -]hours?"),
+        *("gwh|gigawatt[ -]hours?", "k?cal|(?:kilo)?calories?", "kj|kilojoules?", "joules?"),
+    ),
+    "electricity": ("v|volts?", "kv|kilovolts?", "amps?|amperes?", "mah|milliamp[ -]hours?", "ah"),
+    "data": (
+        *("kb|kilobytes?", "mb|megabytes?", "gb|gigabytes?", "tb|terabytes?"),
+        *("kbps", "mbps|mbit/s", "gbps|gbit/s"),
+    ),
+    "frequency": ("hz|hertz", "khz|kilohertz", "mhz|megahertz", "ghz|gigahertz", "rpm", "bpm"),
+    "pressure": ("pa|pascals?", "hpa|mbar|millibars?", "kpa", "mpa", "psi", "mm ?hg"),
+    "ratio": ("%|pct|per ?cent", "ppm", "ppb", "mg/dl", "mmol/l", "mg/l", "g/l", "kg/m[3³]"),
+    "other": ("db|decibels?", "lm|lumens?", "mpg|miles per gallon"),
+}
+_PATTERNS = {x: re.compile(x, re.IGNORECASE) for units in _UNITS.values() for x in units}
+_MEASURES = {
+    "length": "length|width|height|depth|diameter|thickness|elevation|altitude",
+    "mass": "weight|mass",
+    "money": "price|cost|salary|revenue|budget|fee|rent",
+}
+_NUMBER = re.compile(r"([$€£¥₹]?)[-−+]?\d[\d,.]*\s*\(?([^\d()]{1,24}[23]?)?\)?")
+_IN_BRACKETS = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]\s*$")
+_SCALE = re.compile(r"\b(thousand|million|billion)s?\b", re.IGNORECASE)
+_SHORT_SCALE = re.compile(r" ?(?:k|m|mn|mio|mil\w+|b|bn|mrd|thousand)\b", re.IGNORECASE)
+_MOST_UNIT_WORDS = 4
+_BOUNDS = {
+    "above": r"(?:(?<!spread )(?<!spans )over|above|(?:more|greater|higher|longer|heavier) than"
+    r"|exceed(?:s|ing)?|in excess of|upwards of|>)",
+    "below": r"(?:under|below|(?:less|fewer|lower|shorter|lighter) than|nearly|almost|<)",
+    "least": r"(?:at least|a minimum of|no (?:less|fewer) than|≥)",
+    "most": r"(?:at most|up to|a maximum of|no more than|≤)",
+}
+_BEFORE = re.compile(
+    rf"(?<!\w)(?:{'|'.join(f'(?P<{x}>{y})' for x, y in _BOUNDS.items())}) ?[$€£¥₹]?$", re.IGNORECASE
+)
+_AFTER = re.compile(
+    r"(?P<least>\+|-plus|(?: ?[^\s\d,.]+)? or (?:more|over|above|higher|older)\b)"
+    r"|(?P<most>(?: ?[^\s\d,.]+)? or (?:less|fewer|under|below|lower)\b)",
+    re.IGNORECASE,
+)
+# A text may put a bound on a number whose predicate is one.
+_LIMITS = {
+    "above": r"over|above|more|exceed\w*|threshold",
+    "below": r"under|below|less|threshold",
+    "least": r"min|minimum|least|from|required|age (?:limit|rating)",
+    "most": r"max|maximum|most|up to|limit|capacity|range|life|top|peak|seats|seating|sleeps|load"
+    r"|payload|resistance|occupancy|speed|guests|passengers|players",
+}
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _units(spelling: str) -> frozenset[str]:
+    """All that it may mean: a pound is a mass, and money."""
+    return frozenset(unit for unit, pattern in _PATTERNS.items() if pattern.fullmatch(spelling))
+
+
+def is_unit(word: str) -> bool:
+    return bool(_units(word) or _SCALE.fullmatch(word)) or word in ("degrees", "square", "cubic")
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _parted(predicate: str) -> tuple[str, str]:
+    """The name and the unit of "mass (g)", "mass_g" or "mass in grams"."""
+    if found := _IN_BRACKETS.search(predicate):
+        inside = found[1].strip().removeprefix("in ")
+        if found.start() and (_units(inside) or _SCALE.search(inside) or "/" in inside):
+            return predicate[: found.start()], inside
+    words = spell_predicate(predicate).split()
+    for cut in range(max(1, len(words) - _MOST_UNIT_WORDS), len(words)):
+        unit = " ".join(words[cut:])
+        # A "birth year" is no length of time, and a "price per kg" no mass.
+        is_other = unit in ("in", "s", "t", "year", "month", "week", "day", "hour", "min", "cup")
+        if (_units(unit) or _SCALE.fullmatch(unit)) and not is_other and words[cut - 1] != "per":
+            return " ".join(words[:cut]).removesuffix(" in"), unit
+    return predicate, ""
+
+
+def without_unit(predicate: str) -> str:
+    return _parted(predicate)[0]
+
+
+def unit_of(fact: Fact) -> str:
+    """The unit that the predicate gives a bare number, as it is spelled there."""
+    return _parted(fact.predicate)[1] if re.fullmatch(r"[-−+]?[\d,.]+", fact.object) else ""
+
+
+def is_number(value: str) -> bool:
+    return bool(_NUMBER.fullmatch(value.strip('"')))
+
+
+def scaled(fact: Fact) -> Fact:
+    """With "14 million" for 14, under a predicate such as "population (millions)"."""
+    found = _SCALE.search(unit_of(fact))
+    return fact._replace(object=f"{fact.object} {found[1].lower()}") if found else fact
+
+
+def written_unit(text: str, span: Span) -> tuple[frozenset[str], Span]:
+    """The unit beside a number, and the span of both. The longest spelling counts."""
+    start, end = span
+    if (sign := text[start - 1 : start]) and sign in "$€£¥₹":
+        return _units(sign), (start - 1, end)
+    following = text[end : end + 40]
+    stops = [x.end() for x in re.finditer(r"\w+|[^\w\s]", following)][: _MOST_UNIT_WORDS + 1]
+    for stop in reversed(stops):
+        spelling = following[:stop].lstrip(" -\u00a0\u202f")
+        # These are also a preposition, a closing quote and the plural of "1990s".
+        is_other = spelling in ("in", '"', "s") and not re.match(r" in[.,]| s\b", following)
+        if (units := _units(spelling)) and not is_other:
+            return units, (start, end + stop)
+    return frozenset(), span
+
+
+def wrong_unit(facts: Sequence[Fact], others: Sequence[Fact], text: str, span: Span) -> str | None:
+    """The number with its unit, if that fits none of the `facts` that have this number."""
+    written, (start, end) = written_unit(text, span)
+    if not is_number(text[span[0] : span[1]]):
+        return None
+    if all(scaled(fact) != fact for fact in facts):
+        is_named = _SCALE.search(text, max(0, start - 80), start)  # "Its budget in millions is 14"
+        return None if is_named or _SHORT_SCALE.match(text, span[1]) else text[start:end]
+    is_right = not written or any(_fits(fact, written, others) for fact in facts)
+    return None if is_right else text[start:end]
+
+
+def _fits(fact: Fact, written: frozenset[str], others: Sequence[Fact]) -> bool:
+    if own := own_units(fact):
+        return bool(own & written)
+    words = spell_predicate(fact.predicate).lower()
+    if unit_of(fact) or any(_units(word) & written for word in words.split()):
+        return True
+    for measure, names in _MEASURES.items():
+        if re.search(rf"\b(?:{names})$", words):  # The length of a film is a time.
+            return not written.isdisjoint(_UNITS[measure] + _UNITS["time"] * ("length" in words))
+    return not any(own_units(other) & written for other in others)
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def own_units(fact: Fact) -> frozenset[str]:
+    found = _NUMBER.fullmatch(fact.object.strip('"'))
+    if not found:
+        return frozenset()
+    spellings = (found[1], spell_predicate(found[2] or ""), _parted(fact.predicate)[1])
+    units = (_units(_SCALE.sub("", spelling).strip()) for spelling in spellings)
+    return next(filter(None, units), frozenset())
+
+
+def wrong_bound(facts: Sequence[Fact], text: str, span: Span) -> str | None:
+    """The number with a bound such as "over", if none of the `facts` that have it is a bound."""
+    start, end = span
+    if not is_number(text[start:end]):
+        return None
+    found = _BEFORE.search(text, max(0, start - 30), start) or _AFTER.match(text, end)
+    if not found or not found.lastgroup:
+        return None
+    limit = re.compile(rf"\b(?:{_LIMITS[found.lastgroup]})\b", re.IGNORECASE)
+    if any(limit.search(spell_predicate(without_unit(fact.predicate))) for fact in facts):
+        return None
+    return text[min(start, found.start()) : max(end, found.end())]

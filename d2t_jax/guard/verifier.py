@@ -1,0 +1,287 @@
+"""The check behind `d2t check`: the matcher, rules on the wording, and an entailment model.
+
+Rules decide wherever they can. The model is asked only about what they leave open, mostly one
+sentence at a time, which makes it faster and also more often right.
+"""
+
+import itertools
+import logging
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from d2t_jax.data.records import Fact, Record
+from d2t_jax.errors import require
+from d2t_jax.guard import entailment, quantities
+from d2t_jax.guard.entailment import Question, answer_statement, passage, statement
+from d2t_jax.guard.relations import Relations, are_alike
+from d2t_jax.guard.wording import Mention, Wording, attribute
+from d2t_jax.inputs.templates import answer
+from d2t_jax.matching import Matcher
+from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.renderings import spelled
+from d2t_jax.matching.tokens import fold
+from d2t_jax.systems.base import Fault, Verdict
+
+_logger = logging.getLogger(__name__)
+
+KINDS = ("missing", "number", "unit", "relation", "claim", "repetition")
+BATCH = 256
+"""The texts whose questions go to the model together."""
+_MOST_PAIRS = 10
+_MOST_PREMISES = 8
+_EXACT = re.compile(r"[+#$€£%<>*]|-$|^(?!.*[^\W\d_]{3})")
+"""A value with a sign or without a word, such as B+ or a date, has no other wording."""
+
+# The log-odds that a text needs, chosen on the tuning part of benchmarks/checker.py.
+_REWORDED = -2.0
+_SHORTENED = 2.0
+_NOT_DENIED = -2.0
+_NEW_WORDS_FIT = -4.5
+_OTHER_RELATION_FITS = 2.0
+_NOT_SWAPPED = -2.5
+_SUPPORTED = -2.5
+_NAME_SUPPORTED = 0.0
+_SURE = 3.0
+
+_BEST = 2.32
+_PENALTIES = {
+    "missing": 0.15,
+    "number": 0.3,
+    "unit": 1.2,
+    "relation": 0.6,
+    "claim": 0.25,
+    "repetition": 0.3,
+    "absent facts": 1.43,
+    "absent values": 3.42,
+    "new words": 1.36,
+    "doubted value": 0.25,
+    "doubted relations": 1.72,
+}
+"""What each figure of `_evidence` takes from the score's log-odds. They were fitted to people's
+ratings, with a floor for each kind of fault, since the rated texts seldom have a wrong unit."""
+
+
+class Doubt(NamedTuple):
+    """A fault that stands, unless the model's log-odds reach what is `needed`."""
+
+    fault: Fault
+    needed: float = math.inf
+    questions: Sequence[Question] = ()
+    contrasts: Sequence[Question] = ()
+    """The log-odds of these count against the text."""
+
+    def odds(self, answers: Mapping[Question, float]) -> float:
+        return sum(answers[x] for x in self.questions) - sum(answers[x] for x in self.contrasts)
+
+
+def require_facts(record: Record) -> None:
+    require(bool(record.facts), "A text pair has no facts to check a text against.")
+
+
+class Verifier:
+    """A check, as `checks.Check` describes one, that finds faults of all six kinds."""
+
+    def __init__(self, knowledge: Knowledge, model: str = entailment.MODEL) -> None:
+        self._knowledge, self._judge = knowledge, entailment.load(model)
+        self._matcher = knowledge.matcher()
+        self.foreign = 0
+        """How many texts were not in English, and were judged without the model."""
+
+    def __call__(self, records: Sequence[Record], texts: Sequence[str]) -> list[Verdict]:
+        starts = range(0, len(records), BATCH)
+        batches = ((records[at : at + BATCH], texts[at : at + BATCH]) for at in starts)
+        return [verdict for batch in batches for verdict in self._verdicts(*batch)]
+
+    def _verdicts(self, records: Sequence[Record], texts: Sequence[str]) -> Iterator[Verdict]:
+        pairs = zip(map(self._knowledge.interpret, records), texts, strict=True)
+        wordings = [_read(self._matcher, record, text) for record, text in pairs]
+        self._note_languages(wordings)
+        doubts = [list(_doubts(wording)) for wording in wordings]
+        asked = ((*x.questions, *x.contrasts) for some in doubts for x in some)
+        questions = list(dict.fromkeys(itertools.chain.from_iterable(asked)))
+        answers = dict(zip(questions, self._judge(questions) if questions else (), strict=True))
+        for wording, some in zip(wordings, doubts, strict=True):
+            faults = tuple(dict.fromkeys(x.fault for x in some if x.odds(answers) < x.needed))
+            evidence = _evidence(wording, some, answers)
+            penalty = sum(weight * evidence[name] for name, weight in _PENALTIES.items())
+            yield Verdict(faults, _sigmoid(_BEST - penalty) if wording.words else 0.0)
+
+    def _note_languages(self, wordings: Sequence[Wording]) -> None:
+        foreign = [wording.text for wording in wordings if not wording.is_english]
+        if foreign and not self.foreign:
+            _logger.warning(
+                "The text that starts with %r is not in English. In such texts, values, numbers, "
+                "units and repetitions are checked, but added claims are not, and relations only "
+                "by the words of the column names.",
+                foreign[0][:40],
+            )
+        self.foreign += len(foreign)
+
+
+def _read(matcher: Matcher, record: Record, text: str) -> Wording:
+    require_facts(record)
+    facts = record.facts_to_state
+    match = matcher.match(facts, text)
+    # Under "budget (millions)", the text has to say "14 million" for 14.
+    scaled = {x: quantities.scaled(x) for x in facts if x.object in match.missing}
+    if any(fact != other for fact, other in scaled.items()):
+        facts = tuple(scaled.get(fact, fact) for fact in facts)
+        match = matcher.match(facts, text)
+    return Wording(facts, text, match)
+
+
+def _doubts(wording: Wording) -> Iterator[Doubt]:
+    relations = Relations(wording)
+    yield from (_omission(wording, name) for name in wording.match.lacking)
+    yield from (Doubt(Fault("number", x)) for x in wording.match.invented_numbers)
+    yield from map(Doubt, _wrong_quantities(wording, relations.mentions))
+    misplaced = list(relations.misplaced())
+    yield from map(Doubt, misplaced)
+    if wording.is_english:
+        settled = {fault.fact for fault in misplaced}
+        mentions = [x for x in relations.clearest() if x.fact not in settled]
+        yield from _unlabelled(wording, relations, mentions)
+        yield from _swaps(wording, [x for x in mentions if not relations.is_certain(x)])
+        yield from _claims(wording)
+    yield from map(Doubt, relations.repetitions())
+
+
+def _omission(wording: Wording, name: str) -> Doubt:
+    """The matcher lacks this value. The text may still have it in other words."""
+    facts = wording.facts_named(name)
+    fault = Fault("missing", name, facts[0] if facts else None)
+    facts = facts or [fact for fact in wording.facts if fact.subject == name][:1]
+    if not (facts and wording.words and wording.is_english):
+        return Doubt(fault)
+    if fault.fact and (said := answer(fault.fact)) is not None:
+        return _unread_answer(wording, fault, fault.fact, said)
+    if fault.fact and wording.is_worded(fault.fact):
+        return Doubt(fault)
+    overlap = wording.overlap(name)
+    if name in wording.match.stated:  # One mention may serve twice: "born and buried in Oslo".
+        needed = _SHORTENED * len(facts)
+    elif not overlap or quantities.is_number(name) or _EXACT.search(name):
+        needed = math.inf
+    elif overlap == 1:
+        needed = _REWORDED * len(facts)
+    else:
+        needed = math.inf if re.search(r"\d", name) else _SHORTENED * len(facts)
+    text = wording.quote(wording.nearest(name))
+    return Doubt(fault, needed, [(text, statement(wording, fact)) for fact in facts])
+
+
+def _unread_answer(wording: Wording, fault: Fault, fact: Fact, said: bool) -> Doubt:
+    if not (clause := wording.clause_about(fact)):
+        return Doubt(fault)
+    if wording.denies(clause) == said:
+        return Doubt(Fault("relation", wording.quote(clause), fact))
+    text = f"{wording.quote(clause)}."
+    right, wrong = ((text, answer_statement(wording, fact, x)) for x in (said, not said))
+    return Doubt(fault, 0.0, [right], [wrong])
+
+
+def _wrong_quantities(wording: Wording, mentions: Sequence[Mention]) -> Iterator[Fault]:
+    for mention in mentions:
+        facts, text = wording.facts_at(mention.span), wording.text
+        words = quantities.wrong_unit(facts, wording.facts, text, mention.span)
+        if words := words or quantities.wrong_bound(facts, text, mention.span):
+            yield Fault("unit", words, mention.fact)
+
+
+def _unlabelled(
+    wording: Wording, relations: Relations, mentions: Sequence[Mention]
+) -> Iterator[Doubt]:
+    """Asks whether the text states a fact whose predicate it does not name, or seems to deny."""
+    for mention in mentions:
+        fact, clause = mention.fact, wording.clause_of(mention)
+        is_denied = wording.denies([word for word in clause if word.place < mention.first])
+        if is_denied:
+            needed = _NOT_DENIED
+        elif relations.is_certain(mention):
+            continue
+        elif relations.is_cued(mention) or wording.names_subject(mention.span):
+            needed = -math.inf  # The answer counts only towards the score.
+        elif relations.has_other_label(mention):
+            needed = _OTHER_RELATION_FITS
+        else:
+            needed = _NEW_WORDS_FIT if wording.new_words(clause) else -math.inf
+        question = passage(wording, mention), statement(wording, fact)
+        yield Doubt(Fault("relation", wording.quote(clause), fact), needed, [question])
+
+
+def _swaps(wording: Wording, mentions: Sequence[Mention]) -> Iterator[Doubt]:
+    """Asks whether two values fit each other's facts better than their own.
+
+    The model's liking for a predicate or for a value cancels out of this difference.
+    """
+
+    def could_swap(one: Fact, other: Fact) -> bool:
+        is_chain = one.object in (other.object, other.subject) or other.object == one.subject
+        return are_alike(one, other) and one.predicate != other.predicate and not is_chain
+
+    pairs = (x for x in itertools.combinations(mentions, 2) if could_swap(x[0].fact, x[1].fact))
+    for pair in itertools.islice(pairs, _MOST_PAIRS):
+        crossed = pair, pair[::-1]
+        yield Doubt(
+            Fault("relation", wording.quote(wording.clause_of(pair[0])), pair[0].fact),
+            _NOT_SWAPPED,
+            [(passage(wording, x), statement(wording, x.fact)) for x in pair],
+            [(passage(wording, x), statement(wording, y.fact, x.fact)) for x, y in crossed],
+        )
+
+
+def _claims(wording: Wording) -> Iterator[Doubt]:
+    """Asks whether the words that no fact accounts for add anything.
+
+    The premise has the facts and the sentence without those words, so that nothing else is new.
+    """
+    unplaced = [fact for fact, mentions in wording.mentions.items() if not mentions]
+    for sentence in wording.sentences:
+        if new := wording.new_words(sentence):
+            facts = [*wording.facts_in(sentence), *unplaced] or wording.facts
+            known = [statement(wording, fact) for fact in facts[:_MOST_PREMISES]]
+            premise = " ".join([*known, entailment.without(wording, sentence, new)])
+            yield Doubt(
+                Fault("claim", wording.phrases(new)),
+                _NAME_SUPPORTED if any(map(wording.is_name, new)) else _SUPPORTED,
+                [(premise, f"{wording.quote(sentence)}.")],
+            )
+
+
+def _evidence(
+    wording: Wording, doubts: Sequence[Doubt], answers: Mapping[Question, float]
+) -> dict[str, float]:
+    """The figures that the score weighs. Each is from 0 to 1, and higher is worse."""
+
+    def doubted(kind: str) -> list[float]:
+        asked = (x for x in doubts if x.fault.kind == kind and x.questions and not x.contrasts)
+        return [_sigmoid((_SURE - x.odds(answers)) / 2) for x in asked]
+
+    kinds = {doubt.fault.kind for doubt in doubts if doubt.odds(answers) < doubt.needed}
+    match, written = wording.match, _trigrams(wording.text)
+
+    def absent(words: str) -> float:
+        own = _trigrams(words)
+        return len(own - written) / max(1, len(own))
+
+    facts = (f"{spelled(s)} {attribute(p)} {spelled(o)}" for s, p, o in wording.facts)
+    lost = [absent(wording.name(value)) for value in match.missing]
+    new = wording.new_words(wording.words, with_things=True) if wording.is_english else []
+    return {kind: float(kind in kinds) for kind in KINDS} | {
+        "absent facts": absent(" ".join(facts)),
+        "absent values": sum(lost) / max(1, len(match.stated) + len(lost)),
+        "new words": math.sqrt(len(new) / max(1, len(wording.words))),
+        "doubted value": max(doubted("missing"), default=0.0),
+        "doubted relations": sum(doubted("relation")) / len(wording.facts),
+    }
+
+
+def _trigrams(text: str) -> set[str]:
+    plain = " ".join(["", *re.findall(r"\w+", fold(text)), ""])
+    return {plain[start : start + 3] for start in range(len(plain) - 2)}
+
+
+def _sigmoid(x: float) -> float:
+    return (1 + math.tanh(x / 2)) / 2

@@ -1,0 +1,307 @@
+"""Reads a text beside its facts without a model: its clauses, and what each word stands for."""
+
+import bisect
+import collections
+import dataclasses
+import functools
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from d2t_jax.data.records import Fact, Span
+from d2t_jax.guard import quantities
+from d2t_jax.inputs.linearization import spell_predicate
+from d2t_jax.matching import Match, answer_name
+from d2t_jax.matching.renderings import spelled
+from d2t_jax.matching.tokens import FUNCTION_WORDS, fold
+
+
+def _words(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+GRAMMAR = FUNCTION_WORDS | _words(
+    """about after although among another any around because before being between both could did
+    during each either him however include included includes including into itself just like
+    many more most much neither nor now one only onto other our out over own per same should
+    since some still such t them then these those though through thus too under until up upon
+    using via well what when whereas while whilst whom within without would yet your having
+    additionally furthermore moreover meanwhile along alongside plus isn doesn wasn don"""
+)
+LINKING = _words(
+    """available based belongs called came come comes coming contains currently featuring features
+    find found give given gives goes hails holds known listed lives living located lies made
+    makes measure measured measures measuring named offering offers place provides reaches
+    recorded runs sits situated stands standing takes total totals used uses boasts carries"""
+)
+"""These join a value to its subject, and claim little by themselves."""
+_THINGS = _words(
+    """product item model device unit piece brand car vehicle aircraft ship film movie book novel
+    song album game restaurant venue hotel building house property home city town country area
+    company business person people player team club animal bird plant specie dish food drink"""
+)
+"""A text has to call its subject something, and the facts seldom say what it is."""
+_DENIALS = _words("not no never non without t nor neither cannot hardly barely free lacks lack")
+_FOREIGN = _words(
+    """der die das und ist ein eine einen einem einer mit von hat wird wurde nicht er sie es aus im
+    le la les et est une un des du il elle avec dans pour el los las y una con del por tiene
+    di che della è ha het een van zijn heeft niet os uma com não é em tem och är ett har på og
+    jest się nie oraz ma je na ja ve bir dan yang"""
+)
+_SYNONYMS = """length long; width wide; height tall high; depth deep; weight weigh mass heavy;
+    price cost sell; birth born; death die died dead; age aged old; speed fast; colour color;
+    author write wrote written writer; maker manufacturer brand; material made;
+    population inhabitant resident; elevation altitude; duration last; salary earn pay paid wage;
+    build built construct; found establish; leader lead led; spouse married wife husband;
+    language speak spoken; win won; loss lost lose; begin began start; end finish;
+    minimum min lowest; maximum max highest; buy bought purchase; sex gender;
+    temperature temp; rainfall rain precipitation; quantity qty; rating rate star"""
+_DURATIONS = _words("years months weeks days hours")
+"""They are units, and do not name a column such as `year`."""
+_MADE = {"of": "made", "from": "made", "by": "makes"}
+"""What "made" stands for before these words. Before any other, it names no relation."""
+_WORD = re.compile(r"[^\W\d_]+|\d+(?:[.,]\d+)*(?:(?:st|nd|rd|th)\b)?")
+_INFLECTIONS = ("s", "es", "n", "ns", "an", "ans", "ian", "ians", "ese", "ish", "ic", "ed", "ing")
+_INITIALS = re.compile(r"\b(?:[A-Z]\.?){2,5}(?!\w)")
+_ENDING = re.compile(
+    r"(?<=...)(?:at(?:ions?|e[sd]?|ing|ors?)|ions?|able|al|ure|e?ly|[eo]rs?|ing|ed|es|(?<!s)s|e)$"
+)
+_SENTENCE_END = re.compile(r"[.!?][\"'”’)]*\s|[。\n]")
+_QUALIFIER = re.compile(r" \([^()]*\)$")
+_ABBREVIATIONS = _words("mr mrs ms dr st mt no jr sr prof approx vs inc ltd co sq")
+_CLAUSE_END = re.compile(r"[,;(|—]|\s[-–]\s")
+CONJUNCTIONS = _words("and but while whereas whilst with which who whose where that und et y")
+ARTICLES = _words("a an the")
+_FEWEST_FOREIGN = 4
+"""So many unknown words, with no "the" or "of" among them, are hardly English."""
+_LONGEST_SENTENCE = 60
+"""A sentence with more words is cut at its next clause, so that the model can read it."""
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _root(key: str) -> str:
+    bare = key if key in _DURATIONS else _ENDING.sub("", key)
+    return re.sub(r"(.)\1$", r"\1", bare)[:7] if key.isalpha() else key
+
+
+_SENSES = {_root(x): _root(xs.split()[0]) for xs in _SYNONYMS.split(";") for x in xs.split()}
+
+
+def sense(key: str) -> str:
+    """One name for "weighs", "weight" and "mass"."""
+    return _SENSES.get(_root(key), _root(key))
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def senses(phrase: str) -> frozenset[str]:
+    keys = map(fold, _WORD.findall(phrase))
+    return frozenset(sense(key) for key in keys if key not in GRAMMAR)
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def attribute(predicate: str) -> str:
+    """The predicate in words, without its unit: "Body Mass (g)" is "body mass"."""
+    return spell_predicate(quantities.without_unit(predicate))
+
+
+@dataclasses.dataclass(slots=True)
+class Word:
+    key: str
+    start: int
+    end: int
+    place: int
+    sentence: int
+    clause: int
+    value: Span | None
+    """The mention of a value that it is part of."""
+
+    @property
+    def is_content(self) -> bool:
+        return not self.value and self.key not in GRAMMAR
+
+
+@dataclasses.dataclass(frozen=True)
+class Mention:
+    """A place where the text has a fact's object."""
+
+    fact: Fact
+    span: Span
+    first: int
+    """The place of its first word."""
+
+
+class Wording:
+    """A text cut into words, clauses and sentences, with the mentions that the matcher found."""
+
+    def __init__(self, facts: Sequence[Fact], text: str, match: Match) -> None:
+        self.facts, self.text, self.match = tuple(dict.fromkeys(facts)), text, match
+        self.words = _cut(text, sorted({x for spans in match.stated.values() for x in spans}))
+        self.sentences = [list(x) for _, x in itertools.groupby(self.words, lambda x: x.sentence)]
+        self.subjects = {fact.subject for fact in facts}
+        self.clauses = [list(x) for _, x in itertools.groupby(self.words, lambda x: x.clause)]
+        self._starts = [word.start for word in self.words]
+        self._missing = set(match.missing)
+        self._named: dict[str, list[Fact]] = {}
+        for fact in self.facts:
+            self._named.setdefault(self._name_of(fact), []).append(fact)
+        self.mentions = {fact: list(self._mentions_of(fact)) for fact in self.facts}
+        self._at: dict[Span | None, list[Fact]] = collections.defaultdict(list)
+        for mention in itertools.chain(*self.mentions.values()):
+            self._at[mention.span].append(mention.fact)
+        self._of_subjects = {x for name in self.subjects for x in match.stated.get(name, ())}
+
+    def is_worded(self, fact: Fact) -> bool:
+        """Whether the text says it in words of its own, as it does a yes or a no."""
+        return self._name_of(fact) != fact.object
+
+    def _name_of(self, fact: Fact) -> str:
+        name = answer_name(fact)
+        return name if name in self.match.stated or name in self._missing else fact.object
+
+    def _mentions_of(self, fact: Fact) -> Iterator[Mention]:
+        for start, end in self.match.stated.get(self._name_of(fact), ()):
+            first, beyond = (bisect.bisect_left(self._starts, x) for x in (start, end))
+            if first < beyond:
+                yield Mention(fact, (start, end), first)
+
+    @functools.cached_property
+    def is_english(self) -> bool:
+        """Judged by the words around the values, as names come from any language."""
+        free = [word for word in self.words if not word.value and word.key.isalpha()]
+        written = [self.text[word.start : word.end] for word in free]
+        english = sum(x.lower() in GRAMMAR and len(x) > 1 for x in written)
+        foreign = sum(x.lower() in _FOREIGN or not (x.isascii() or x.istitle()) for x in written)
+        return english >= foreign and (english > 0 or len(self.new_words(free)) < _FEWEST_FOREIGN)
+
+    def span(self, words: Sequence[Word]) -> Span:
+        """From the first word to the last, with the signs and brackets that belong to them."""
+        first, last = words[0], words[-1]
+        start = first.value[0] if first.value else first.start
+        end = max(last.value[1], last.end) if last.value else last.end
+        has_sign = self.text.endswith(tuple("$€£¥₹"), 0, start)
+        return start - has_sign, end + self.text.startswith("%", end)
+
+    def quote(self, words: Sequence[Word]) -> str:
+        return self.text[slice(*self.span(words))]
+
+    def clause_of(self, mention: Mention) -> list[Word]:
+        return self.clauses[self.words[mention.first].clause]
+
+    def sentence_of(self, mention: Mention) -> list[Word]:
+        return self.sentences[self.words[mention.first].sentence]
+
+    def facts_at(self, span: Span | None) -> list[Fact]:
+        """The facts whose object is mentioned there."""
+        return self._at.get(span, [])
+
+    def facts_in(self, words: Iterable[Word]) -> list[Fact]:
+        return list(dict.fromkeys(fact for word in words for fact in self.facts_at(word.value)))
+
+    def names_subject(self, span: Span | None) -> bool:
+        return span in self._of_subjects
+
+    def name(self, value: str) -> str:
+        """A value as the text spells it, or else as a text would."""
+        spans = self.match.stated.get(value)
+        return self.text[slice(*spans[0])] if spans else _QUALIFIER.sub("", spelled(value))
+
+    def facts_named(self, name: str) -> list[Fact]:
+        """The facts whose object the matcher calls by this name."""
+        return self._named.get(name, [])
+
+    def overlap(self, value: str) -> float:
+        """The share of a value's words that the text has outside the mentions of other values.
+
+        It is 0 without the first word, as "penguin" is no short form of "Adelie penguin".
+        """
+        own = [x for x in map(fold, _WORD.findall(self.name(value))) if x not in GRAMMAR]
+        if len(own) > 1 and "".join(x[0] for x in own) in self._initials:
+            return 1.0
+        stems = self._stems
+        found = [x in stems or (len(x) > 4 and x.isalpha() and x[:-1] in stems) for x in own]
+        return sum(found) / len(found) if found and found[0] else 0.0
+
+    @functools.cached_property
+    def _stems(self) -> set[str]:
+        """The words outside values, also without an ending such as that of "Italian"."""
+        keys = {word.key for word in self.words if not word.value}
+        return keys | {key.removesuffix(x) for key in keys if key.isalpha() for x in _INFLECTIONS}
+
+    @functools.cached_property
+    def _initials(self) -> set[str]:
+        found = (x.replace(".", "").lower() for x in _INITIALS.findall(self.text))
+        return {"us" if x == "usa" else x for x in found}
+
+    def nearest(self, value: str) -> list[Word]:
+        """The whole text, or of a long one the sentence that has the most of a value's words."""
+        if len(self.words) <= _LONGEST_SENTENCE:
+            return self.words
+        own = senses(self.name(value))
+        return max(self.sentences, key=lambda words: len(own & {sense(x.key) for x in words}))
+
+    def clause_about(self, fact: Fact) -> list[Word]:
+        """The clause that has all the words of a fact's predicate, if there is just one."""
+        own = senses(attribute(fact.predicate))
+        found = [x for x in self.clauses if own <= {sense(y.key) for y in x if not y.value}]
+        return found[0] if own and len(found) == 1 else []
+
+    def denies(self, words: Iterable[Word]) -> bool:
+        keys = (word.key for word in words if not word.value)
+        return any(key in _DENIALS and sense(key) not in self._known for key in keys)
+
+    def phrases(self, words: Sequence[Word]) -> str:
+        """The words as the text has them, with commas between those that stand apart."""
+        runs = itertools.groupby(enumerate(words), lambda pair: pair[1].place - pair[0])
+        return ", ".join(self.quote([word for _, word in run]) for _, run in runs)
+
+    @functools.cached_property
+    def _known(self) -> frozenset[str]:
+        parts = ((spelled(s), spell_predicate(p), spelled(o)) for s, p, o in self.facts)
+        return frozenset().union(*(senses(part) for three in parts for part in three))
+
+    def new_words(self, words: Iterable[Word], with_things: bool = False) -> list[Word]:
+        """The words with a meaning of their own that no fact accounts for."""
+
+        def is_new(key: str) -> bool:
+            is_light = key in LINKING or (not with_things and key.removesuffix("s") in _THINGS)
+            is_known = sense(key) in self._known or quantities.is_unit(key)
+            return len(key) > 1 and key.isalpha() and not (is_light or is_known)
+
+        return [word for word in words if word.is_content and is_new(word.key)]
+
+    def is_name(self, word: Word) -> bool:
+        opens = self.sentences[word.sentence][0] is word
+        return not opens and self.text[word.start].isupper()
+
+
+def _cut(text: str, values: Sequence[Span]) -> list[Word]:
+    words: list[Word] = []
+    sentence = clause = length = 0
+    for found in _WORD.finditer(text):
+        place = bisect.bisect_right(values, (found.start(), len(text))) - 1
+        value = values[place] if place >= 0 and found.start() < values[place][1] else None
+        if (key := fold(found[0])) == "made":
+            key = _MADE.get("".join(text[found.end() : found.end() + 6].split()[:1]), "did")
+        if words and not (value and value == words[-1].value):
+            gap = text[words[-1].end : found.start()]
+            ends = bool(_SENTENCE_END.search(gap)) and not _is_abbreviated(text, words, found[0])
+            turns = bool(_CLAUSE_END.search(gap)) or (not value and key in CONJUNCTIONS)
+            if ends or length > _LONGEST_SENTENCE * (1 if turns else 2):
+                sentence, clause, length = sentence + 1, clause + 1, 0
+            elif turns:
+                clause += 1
+        length += 1
+        words.append(Word(key, *found.span(), len(words), sentence, clause, value))
+    return words
+
+
+def _is_abbreviated(text: str, words: Sequence[Word], following: str) -> bool:
+    """Whether the full stop after the last word is that of "Dr." or "J.", and not of "9 g."."""
+    last = words[-1]
+    if not text.startswith(". ", last.end):
+        return False
+    if following[0].islower() and text[0].isupper():
+        return True
+    is_unit = len(words) > 1 and words[-2].key[0].isdigit()
+    is_short = last.key in _ABBREVIATIONS or (len(last.key) == 1 and last.key.isalpha())
+    return is_short and not (is_unit or (last.value and following[0].isupper()))

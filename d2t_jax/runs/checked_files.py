@@ -1,0 +1,172 @@
+"""Checks the texts of a file, and writes what `check` finds: lines, records, or columns."""
+
+import collections
+import dataclasses
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from d2t_jax.config import Config
+from d2t_jax.data.readers import FileOptions, InputFile, record_to_json
+from d2t_jax.data.readers.columns import names_for_verdicts, verdicts_in
+from d2t_jax.data.readers.reading import describe
+from d2t_jax.data.records import Record
+from d2t_jax.data.writers import Addition, OutputFile, spreadsheets
+from d2t_jax.errors import UserError, require
+from d2t_jax.guard.checks import Check, combined
+from d2t_jax.guard.verifier import BATCH, require_facts
+from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.systems.base import Fault, Verdict, windows
+
+_SAMPLE = 100
+"""A file whose first records have no text at all was probably read with the wrong column."""
+
+
+class Checked(NamedTuple):
+    record: Record
+    verdicts: list[tuple[str, Verdict]]
+    """Each of its texts, with the verdict on it."""
+
+
+Result = Checked | UserError
+"""An error stands for a record that was skipped."""
+
+
+def settings(model: str | None, keys: Mapping[str, object]) -> tuple[Knowledge, FileOptions]:
+    """What a run has learned and how it reads tables, or the defaults. `keys` are of `data`."""
+    if model is None:
+        return Knowledge(), Config().override(keys).data.file_options
+    from d2t_jax.systems.saved_model import SavedModel
+
+    saved = SavedModel.open(model)
+    return saved.knowledge, saved.file_options(keys)
+
+
+def results(check: Check, source: InputFile) -> Iterator[Result]:
+    """One for each entry, in their order. A record without a text has an empty one."""
+    has_texts = False
+    for window in windows(source.entries(require_facts), _SAMPLE, BATCH):
+        records = [entry for entry in window if isinstance(entry, Record)]
+        has_texts = has_texts or any(record.references for record in records)
+        require(
+            has_texts or not records,
+            f"{describe(source.path)} has no texts to check. Put them under the name text, or "
+            "give their column with --text_column.",
+        )
+        pairs = [(record, text) for record in records for text in _texts(record)]
+        verdicts = iter(check([record for record, _ in pairs], [text for _, text in pairs]))
+        for entry in window:
+            if isinstance(entry, Record):
+                yield Checked(entry, [(text, next(verdicts)) for text in _texts(entry)])
+            else:
+                yield entry
+
+
+def _texts(record: Record) -> tuple[str, ...]:
+    return record.references or ("",)
+
+
+@dataclasses.dataclass
+class Tally:
+    texts: int = 0
+    ok: int = 0
+    kinds: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
+    """How many texts have a fault of each kind."""
+
+    def counting(self, found: Iterable[Result]) -> Iterator[Result]:
+        for each in found:
+            for _, verdict in each.verdicts if isinstance(each, Checked) else ():
+                self.texts, self.ok = self.texts + 1, self.ok + verdict.ok
+                self.kinds.update(sorted({fault.kind for fault in verdict.faults}))
+            yield each
+
+    def as_json(self) -> dict[str, object]:
+        return {"texts": self.texts, "ok": self.ok, "faults": dict(self.kinds.most_common())}
+
+    def __str__(self) -> str:
+        kinds = ", ".join(f"{kind} {count:,}" for kind, count in self.kinds.most_common())
+        return f"{self.ok:,} of {self.texts:,} texts are ok.{kinds and f' Faults: {kinds}.'}"
+
+
+def write(found: Iterable[Result], output: OutputFile, source: InputFile, as_json: bool) -> None:
+    if output.holds_table:
+        _write_table(found, output, source)
+    elif output.holds_records or (as_json and not output.path):
+        output.write_lines(line for each in found for line in _json_lines(each))
+    else:
+        output.write_lines(x for n, each in enumerate(found, 1) for x in _lines(n, each, source))
+
+
+def _lines(number: int, result: Result, source: InputFile) -> Iterator[str]:
+    if isinstance(result, UserError):
+        yield f"skipped: {result}"
+        return
+    table, rows = source.table, result.record.rows
+    place = f"{table.row_word} {rows[0]}" if table and rows else f"record {number}"
+    for _, verdict in result.verdicts:
+        said = f"{place}: {'ok' if verdict.ok else 'not ok'}, score {verdict.score:.2f}"
+        yield f"{said}. {_in_words(verdict)}" if verdict.faults else said
+
+
+def _in_words(verdict: Verdict) -> str:
+    def described(fault: Fault) -> str:
+        fact = f" ({fault.fact.predicate}: {fault.fact.object})" if fault.fact else ""
+        return " ".join(f'{fault.kind}: "{fault.words}"{fact}'.split())
+
+    return "; ".join(map(described, verdict.faults))
+
+
+def _json_lines(result: Result) -> Iterator[str]:
+    if isinstance(result, UserError):
+        yield json.dumps({"error": str(result)}, ensure_ascii=False)
+        return
+    record = result.record
+    for text, verdict in result.verdicts:
+        is_own = record.line and len(result.verdicts) == 1
+        own = record_to_json(record) | {"references": [], "text": text}
+        line = record.line if is_own else json.dumps(own, ensure_ascii=False)
+        yield _with_verdict(line, verdict)
+
+
+def _with_verdict(line: str, verdict: Verdict) -> str:
+    """Adds to the user's line, so that a number such as 1.50 stays as it was typed."""
+    keys = json.loads(line, parse_int=str)
+    if stale := verdicts_in(keys):
+        line = _without(line, stale)
+    faults = [fault._asdict() for fault in verdict.faults]
+    values: list[Any] = [verdict.ok, round(verdict.score, 3), faults]
+    added = json.dumps(dict(zip(names_for_verdicts(keys), values, strict=True)), ensure_ascii=False)
+    return f"{line.removesuffix('}')}, {added.removeprefix('{')}"
+
+
+def _without(line: str, stale: list[str]) -> str:
+    """The line of JSON without these keys, and otherwise as it was typed."""
+    decode, members, end = json.JSONDecoder(parse_int=str).raw_decode, [], 0
+    while (start := line.find('"', end)) >= 0:
+        key, end = decode(line, start)
+        _, end = decode(line, len(line) - len(line[end:].lstrip(": \t")))
+        members += [] if key in stale else [line[start:end]]
+    return f"{{{', '.join(members)}}}"
+
+
+def _write_table(found: Iterable[Result], output: OutputFile, source: InputFile) -> None:
+    def cells(verdict: Verdict) -> tuple[spreadsheets.Cell, ...]:
+        return str(verdict.ok).lower(), round(verdict.score, 3), _in_words(verdict)
+
+    def additions(each: Result) -> Iterator[Addition]:
+        if isinstance(each, UserError):
+            yield Record(()), *[""] * (2 if source.table else 3), f"skipped: {each}"
+        elif source.table:  # The rows of a long table share their texts.
+            yield each.record, *cells(combined([verdict for _, verdict in each.verdicts]))
+        else:
+            bare = dataclasses.replace(each.record, references=())
+            yield from ((bare, text, *cells(verdict)) for text, verdict in each.verdicts)
+
+    rows = itertools.chain.from_iterable(map(additions, found))
+    if source.table:
+        output.write_table(rows, source, names_for_verdicts(source.table.names))
+        return
+    held = list(rows)  # Any record may bring a column of its own, such as `score`.
+    names = names_for_verdicts(spreadsheets.as_table([row[0] for row in held]).names)
+    output.write_table(held, source, ["text", *names])

@@ -1,0 +1,222 @@
+"""The rules of `d2t check`, with a stand-in for the entailment model."""
+
+import json
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import d2t_jax
+from d2t_jax.data.records import Fact, Record
+from d2t_jax.guard import entailment
+from d2t_jax.guard.checks import default_checks
+from d2t_jax.guard.modes import Strict
+from d2t_jax.guard.verifier import KINDS, Verifier
+from d2t_jax.inputs.templates import fallback
+from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.systems.base import Candidate, Output, System
+
+DESK = {
+    "product": "Arlo",
+    "material": "oak",
+    "maker": "Norvik",
+    "width (cm)": "140",
+    "height (cm)": "75",
+    "weight_kg": "28.5",
+    "price in euros": "349",
+}
+TRUE = "Arlo is made of oak by Norvik. It is 140 cm wide and 75 cm high, weighs 28.5 kg and "
+TRUE += "costs €349."
+
+
+def verifier(judge=lambda premise, hypothesis: 5.0, knowledge=None):
+    """By default the model believes everything, so that only the rules find faults."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(entailment, "load", lambda _: lambda asked: [judge(*x) for x in asked])
+        return Verifier(knowledge or Knowledge())
+
+
+def verdict(row, text, check=None):
+    return (check or verifier())(d2t_jax.read(row), [text])[0]
+
+
+def faults(row, text, check=None):
+    return [fault[:2] for fault in verdict(row, text, check).faults]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TRUE,
+        "The oak Arlo is made by Norvik. Its width is 140cm, its height 75 centimetres, its weight "
+        "28.5 kilograms and its price 349 EUR.",
+        "Norvik makes Arlo from oak. At 349 euros, it stands about 75 cm tall, is 140 wide and "
+        "weighs 28.5 kg.",
+    ],
+    ids=range(3),
+)
+def test_a_true_text_passes(text):
+    assert faults(DESK, text) == []
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "fault"),
+    [
+        (" by Norvik", "", ("missing", "Norvik")),
+        ("oak by", "oak in 1999 by", ("number", "1999")),
+        ("140 cm", "140 mm", ("unit", "140 mm")),
+        ("140 cm", "140 square centimetres", ("unit", "140 square centimetres")),
+        ("28.5 kg", "28.5 pounds", ("unit", "28.5 pounds")),
+        ("€349", "$349", ("unit", "$349")),
+        ("€349", "less than €349", ("unit", "less than €349")),
+        ("28.5 kg", "28.5 kg or more", ("unit", "28.5 kg or more")),
+        ("140 cm wide and 75", "75 cm wide and 140", ("relation", "It is 75 cm wide")),
+        ("is made of oak by", "is an oak from", ("relation", "Arlo is an oak from Norvik")),
+        ("made of", "made of made of", ("repetition", "made of made of")),
+        ("€349.", "€349. Its width is 140 cm.", ("repetition", "Its width is 140 cm")),
+    ],
+)
+def test_one_change_gives_its_fault_and_a_lower_score(right, wrong, fault):
+    found = verdict(DESK, TRUE.replace(right, wrong))
+    assert fault in [each[:2] for each in found.faults]
+    assert {each.kind for each in found.faults} == {fault[0]}
+    assert not found.ok
+    assert found.score < verdict(DESK, TRUE).score
+
+
+@pytest.mark.parametrize(
+    ("predicate", "value", "true", "false"),
+    [
+        ("max load (kg)", "90", "It takes up to 90 kg", "It takes over 90 kg"),
+        ("weight", "90", "It weighs 90 lbs", "It weighs 90 mm"),
+        ("speed (km/h)", "90", "It does 90 kilometres per hour", "It does 90 km"),
+        ("budget ($ million)", "14", "It had $14 million", "It had $14"),
+        ("budget ($ million)", "14", "It had $14 million", "It had €14 million"),
+        ("capital", "Tessin", "Tessin is its capital", "It is the capital of Tessin"),
+        ("director", "Ines", "It was directed by Ines", "Ines was directed by Arlo"),
+        ("part of", "Tessin", "It is part of Tessin", "Tessin is part of Arlo"),
+        ("nationality", "Italy", "It is Italian", "It is Austrian"),
+        ("school", "Tessin University", "It went to Tessin", "It went to university"),
+        ("grade", "B+", "Its grade is B+", "Its grade is B"),
+        ("opened", "2013-11-04", "It opened on 2013-11-04", "It opened on 2013-04-11"),
+        ("pets allowed", "no", "It does not allow pets", "It allows pets"),
+    ],
+)
+def test_the_fact_decides_what_may_be_said(predicate, value, true, false):
+    row = {"name": "Arlo", predicate: value}
+    assert faults(row, f"This is Arlo. {true}.") == []
+    assert faults(row, f"This is Arlo. {false}.") != []
+
+
+def test_a_value_does_not_join_the_list_of_another():
+    row = {"name": "Arlo", "maker": "Norvik", "city": "Oslo"}
+    assert faults(row, "Arlo's maker is Norvik and its city is Oslo.") == []
+    [fault] = verdict(row, "The makers of Arlo are Norvik and the city of Oslo.").faults
+    assert (fault.kind, fault.fact) == ("relation", Fact("Arlo", "city", "Oslo"))
+
+
+def test_words_that_the_data_has_twice_are_no_repetition():
+    row = {"name": "Bora Bora", "width": "5", "depth": "5", "type": "mug"}
+    assert faults(row, "Bora Bora is a mug. The mug is 5 wide and 5 deep.") == []
+
+
+COLUMNS = {
+    "width (cm)": "is {} cm wide",
+    "depth (cm)": "has a depth of {} cm",
+    "handle length (cm)": "has a handle {} cm long",
+    "blade length (cm)": "has a blade length of {} cm",
+    "mass": "weighs {}",
+    "price": "costs {}",
+    "screws": "needs {} screws",
+}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_swap_of_two_numbers_is_blamed_on_those_two(seed):
+    rng = random.Random(seed)
+    names = rng.sample(list(COLUMNS), rng.randint(2, len(COLUMNS)))
+    row = dict(zip(names, rng.sample(range(2, 900), len(names)), strict=True))
+
+    def written(values):
+        return "Arlo " + ", and it ".join(COLUMNS[name].format(values[name]) for name in names)
+
+    one, other = rng.sample(names, 2)
+    assert faults({"name": "Arlo"} | row, written(row)) == []
+    found = verdict({"name": "Arlo"} | row, written(row | {one: row[other], other: row[one]}))
+    assert {x.fact.predicate for x in found.faults if x.kind == "relation"} == {one, other}
+
+
+def test_the_plain_sentences_of_the_guard_pass():
+    row = DESK | {"revenue (millions)": "14", "part of": "Tessin", "foldable": "no", "depth": "75"}
+    [record] = d2t_jax.read(row)
+    assert faults(row, " ".join(next(iter(fallback(x, verbs=True))) for x in record.facts)) == []
+
+
+def test_a_claim_is_the_words_that_the_premise_lacks():
+    def literal(premise, hypothesis):
+        return 5.0 if "winning" in premise or "winning" not in hypothesis else -5.0
+
+    text = TRUE.replace("Arlo is", "The award-winning Arlo is")
+    assert faults(DESK, text, verifier(literal)) == [("claim", "award-winning")]
+    assert faults(DESK | {"prize": "award-winning"}, text, verifier(literal)) == []
+
+
+def test_the_model_tells_swapped_values_that_no_word_labels():
+    def knows_verbs(premise, hypothesis):
+        verb = "leaves" if "origin" in hypothesis else "reaches"
+        return 4.0 if f"{verb} {hypothesis.split()[-1][:-1]}" in premise else 0.0
+
+    row, check = {"name": "QX4", "origin": "Oslo", "destination": "Rome"}, verifier(knows_verbs)
+    assert faults(row, "QX4 leaves Oslo and reaches Rome.", check) == []
+    assert faults(row, "QX4 leaves Rome and reaches Oslo.", check)[0][0] == "relation"
+
+
+def test_another_language_is_named_and_never_shown_to_the_model(caplog):
+    check = verifier(lambda *question: pytest.fail(str(question)))
+    row = {"Name": "Arlo", "Breite (cm)": "140", "Höhe (cm)": "75"}
+    text = "Der schöne Arlo hat eine Breite von {} und eine Höhe von {}."
+    assert faults(row, text.format("140 cm", "75 cm"), check) == []
+    assert faults(row, text.format("140 mm", "75 cm"), check) == [("unit", "140 mm")]
+    assert faults(row, text.format("75 cm", "140 cm"), check)[0][0] == "relation"
+    assert check.foreign == 3
+    assert caplog.text.count("is not in English") == 1
+
+
+def test_it_accepts_what_a_run_has_learned():
+    row, text = {"name": "Arlo", "colour": "GRY"}, "Arlo is grey."
+    taught = Knowledge(phrases={"colour": {"GRY": ["grey"]}})
+    assert faults(row, text) == [("missing", "GRY")]
+    assert faults(row, text, verifier(knowledge=taught)) == []
+
+
+def test_it_can_join_the_checks_of_the_strict_guard():
+    class Muddled(System):
+        def write(self, records, places):
+            best, spare = (Candidate(x, 0, False) for x in (TRUE.replace("kg", "g"), TRUE))
+            return (Output(record, [best], spares=[spare]) for record in records)
+
+    checks = default_checks(Knowledge())
+    assert Strict(Muddled(), checks, None).generate(d2t_jax.read(DESK)) != [TRUE]
+    assert Strict(Muddled(), [*checks, verifier()], None).generate(d2t_jax.read(DESK)) == [TRUE]
+
+
+PIECES = [*TRUE.split(), *"(),.;%$5É北_\n", "not", "the", "yes", "no", "1st"]
+PHRASES = st.lists(st.sampled_from(PIECES), min_size=1, max_size=3).map(" ".join)
+
+
+@given(
+    st.lists(st.builds(Fact, PHRASES, PHRASES, PHRASES), min_size=1, max_size=4),
+    st.lists(st.sampled_from(PIECES), max_size=30),
+    st.randoms(use_true_random=True),
+)
+def test_any_text_gets_a_verdict_that_quotes_it_or_its_data(facts, words, rng):
+    for part in (part for fact in facts for part in fact):
+        words.insert(rng.randint(0, len(words)), part)
+    text = " ".join(words)
+    [found] = verifier(lambda *_: rng.uniform(-7, 5))([Record(tuple(facts))], [text])
+    assert 0 <= found.score <= 1
+    json.dumps([fault._asdict() for fault in found.faults])
+    for kind, quoted, _ in found.faults:
+        assert kind in KINDS
+        assert kind == "missing" or all(part in text for part in quoted.split(", "))
