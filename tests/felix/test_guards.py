@@ -37,7 +37,9 @@ unguarded = functools.partial(EditSettings, mend=False, keep_words=False)
 def editor(felix_bert):
     keys = {"model__kind": "felix", "model__name": felix_bert, "edit__window": 64}
     start = initial_felix(tiny.config(**keys, edit__max_insertion=1, edit__order_prior=0))
-    model = Felix(start.shape, start.vocabulary, start.weights("tagger"), start.weights("inserter"))
+    model = Felix(
+        start.config, start.vocabulary, start.weights("tagger"), start.weights("inserter")
+    )
     # Evens out the tags, of which random weights prefer one.
     model.tagger["output.kernel"] *= 0.1
     model.tagger["output.kernel"] = model.tagger["output.kernel"].at[:4].set(np.eye(4) * 3)
