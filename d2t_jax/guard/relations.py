@@ -248,7 +248,8 @@ class Relations:
                 continue
             before = (x.key for x in clause if x.start < mention.span[0])
             lead = tuple(x for x in before if x not in ARTICLES and x not in CONJUNCTIONS)[-2:]
-            marks = {(fact, lead)} if len(lead) == 2 and needed == 1 else set()
+            marks: set[tuple[Fact, tuple[str, ...]]] = set()
+            marks |= {(fact, lead)} if len(lead) == 2 and needed == 1 else set()
             marks |= {(fact, ())} if self.is_labelled(mention) else set()
             if marks & seen:
                 yield clause

@@ -156,12 +156,15 @@ def _write_table(found: Iterable[Result], output: OutputFile, source: InputFile)
 
     def additions(each: Result) -> Iterator[Addition]:
         if isinstance(each, UserError):
-            yield Record(()), *[""] * (2 if source.table else 3), f"skipped: {each}"
+            note = ("",) * (2 if source.table else 3) + (f"skipped: {each}",)
+            yield Record(()), *note
         elif source.table:  # The rows of a long table share their texts.
             yield each.record, *cells(combined([verdict for _, verdict in each.verdicts]))
         else:
             bare = dataclasses.replace(each.record, references=())
-            yield from ((bare, text, *cells(verdict)) for text, verdict in each.verdicts)
+            for text, verdict in each.verdicts:
+                added = (text, *cells(verdict))
+                yield bare, *added
 
     rows = itertools.chain.from_iterable(map(additions, found))
     if source.table:
