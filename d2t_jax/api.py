@@ -2,17 +2,18 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from d2t_jax.config import Config, load_config
 from d2t_jax.data.objects import as_records
 from d2t_jax.data.readers import FileOptions, read_records
 from d2t_jax.data.records import Record
+from d2t_jax.decoding.settings import Guard
 from d2t_jax.errors import require
 from d2t_jax.metrics import scoring
 
 if TYPE_CHECKING:
-    from d2t_jax.systems.base import Verdict
+    from d2t_jax.systems.base import Output, Verdict
     from d2t_jax.systems.saved_model import SavedModel
 
 
@@ -24,10 +25,9 @@ Path = str | os.PathLike[str]
 Item = Record | Mapping[str, Any]
 Data = Path | DataFrame | Item | Iterable[Item]
 """A file, a pandas DataFrame, or dicts and records. A dict is a row, or a record as in JSON."""
-Guard = Literal["off", "rerank", "strict"]
 
 
-class Text(NamedTuple):
+class _Text(NamedTuple):
     text: str
     method: str
     """model, constrained, split or template."""
@@ -37,28 +37,46 @@ class Text(NamedTuple):
     """Its numbers that the input does not have."""
 
 
+class Text(_Text):
+    """A text and what is known of it. It unpacks into four values, which `review` is not among."""
+
+    review: str = ""
+    """Why a person should read the text. It is empty for a good one."""
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, review={self.review!r})"
+
+
 class Generator:
     """A model that is ready to write. `load` and `fit` make one."""
 
     def __init__(self, model: "SavedModel") -> None:
         self._model, self._system = model, model.load()
 
-    def generate(self, data: Data, *, guard: Guard = "strict", **reading: Any) -> list[str]:
-        """One text for each row or record, in order. `reading` is as for `read`."""
+    def generate(self, data: Data, *, guard: Guard | None = None, **reading: Any) -> list[str]:
+        """One text for each row or record, in order.
+
+        `guard` is by default the model's `decode.guard`. `reading` is as for `read`.
+        """
         return [each.text for each in self.generate_details(data, guard=guard, **reading)]
 
     def generate_details(
-        self, data: Data, *, guard: Guard = "strict", **reading: Any
+        self, data: Data, *, guard: Guard | None = None, **reading: Any
     ) -> list[Text]:
         """As `generate`, with how each text came about and what it lacks."""
         from d2t_jax.guard import guarded
 
+        guard = guard or self._model.config.decode.guard
         system = guarded(self._system, guard, self._model.knowledge, always_check=True)
         records = _read(data, self._model.file_options(_data_keys(reading)))
-        return [
-            Text(x.text, x.method, x.findings.words("missing"), x.findings.words("number"))
-            for x in system.stream(records)
-        ]
+        return list(map(_as_text, system.stream(records)))
+
+
+def _as_text(output: "Output") -> Text:
+    words = output.findings.words
+    text = Text(output.text, output.method, words("missing"), words("number"))
+    text.review = output.review
+    return text
 
 
 def load(model: Path, overrides: Mapping[str, object] | None = None) -> Generator:

@@ -64,8 +64,8 @@ def main() -> None:
     parser.add_argument(
         "--guard",
         choices=GUARDS,
-        default="strict",
-        help="strict, the default, makes each text state every value and no other number",
+        help="strict makes each text state every value and no other number. verified also checks "
+        "its relations, units and claims, and marks what fails. default: the model's decode.guard",
     )
     parser.add_argument(
         "--nlgi",
@@ -110,7 +110,7 @@ def _generate(flags: argparse.Namespace, output: OutputFile) -> None:
     with memory.explain_out_of_memory(memory.DECODING_CURE):
         system = guarded(
             model.load(),
-            flags.guard,
+            flags.guard or model.config.decode.guard,
             model.knowledge,
             flags.nlgi,
             always_check=output.holds_records,
@@ -125,7 +125,7 @@ def _generate(flags: argparse.Namespace, output: OutputFile) -> None:
             "Only an editing system has steps to show. Leave out --explain.",
         )
         results = output_files.results(system, source.entries(system.check))
-        output_files.write(results, output, source, flags.explain)
+        output_files.write(results, output, source, flags.explain, system.reviews)
 
 
 if __name__ == "__main__":

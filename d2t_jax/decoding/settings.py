@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from d2t_jax.errors import require
 
+Guard = Literal["off", "rerank", "strict", "verified"]
+
 
 @dataclasses.dataclass(frozen=True)
 class DecodeSettings:
@@ -30,6 +32,8 @@ class DecodeSettings:
     """Inputs searched together on each device. By default 32 on a CPU and 128 on an accelerator."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """Of weights and the cache. `auto` is bfloat16 where the hardware multiplies it faster."""
+    guard: Guard = "strict"
+    """The guard that `generate` and the API use, unless they are given another."""
 
     def __post_init__(self) -> None:
         require(1 <= self.beam_size <= 64, "beam_size must be from 1 to 64.")

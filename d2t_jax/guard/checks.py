@@ -70,12 +70,26 @@ class Checker:
         return [x._replace(verdict=verdict) for x, verdict in zip(outputs, verdicts, strict=True)]
 
 
-class WithNlgi(System):
+class Wrapper(System):
+    """A system that hands on to another whatever it does not change."""
+
+    def __init__(self, system: System) -> None:
+        self._system, self.explains, self.reviews = system, system.explains, system.reviews
+
+    def check(self, record: Record) -> None:
+        self._system.check(record)
+
+    def noted(self, outputs: Iterable[Output]) -> Iterator[Output]:
+        return self._system.noted(outputs)
+
+
+class WithNlgi(Wrapper):
     """Adds NLGI's opinion to a system's final texts. It errs too often to change any of them."""
 
     def __init__(self, system: System, model: str) -> None:
         learned.check_nlgi(model)
-        self._system, self.explains, self._judge = system, system.explains, learned.Judge(model)
+        super().__init__(system)
+        self._judge = learned.Judge(model)
 
     def check(self, record: Record) -> None:
         require(bool(record.facts), "NLGI needs facts, and a text pair has none. Leave out --nlgi.")

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record
 from d2t_jax.errors import unknown
-from d2t_jax.guard.checks import Check, Checker, WithNlgi, default_checks
+from d2t_jax.guard.checks import Check, Checker, WithNlgi, Wrapper, default_checks
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.inputs.templates import by_subject, fallback
 from d2t_jax.matching import demands
@@ -41,7 +41,7 @@ def guarded(
     if mode not in GUARDS:
         raise unknown("guard", mode, GUARDS)
     checks = default_checks(knowledge)
-    if mode == "strict":
+    if mode in ("strict", "verified"):
         most_facts = knowledge.most_facts if system.learns_sizes else None
         system = Strict(system, checks, most_facts, knowledge.phrases)
     elif mode == "rerank":
@@ -53,37 +53,27 @@ def guarded(
     return Interpreted(system, knowledge) if knowledge.flags and is_checked else system
 
 
-class Interpreted(System):
+class Interpreted(Wrapper):
     """Reads 0 and 1 in each column as the model's training did."""
 
     def __init__(self, system: System, knowledge: Knowledge) -> None:
-        self._system, self._knowledge, self.explains = system, knowledge, system.explains
-
-    def check(self, record: Record) -> None:
-        self._system.check(record)
+        super().__init__(system)
+        self._knowledge = knowledge
 
     def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
         return self._system.write(list(map(self._knowledge.interpret, records)), places)
 
-    def noted(self, outputs: Iterable[Output]) -> Iterator[Output]:
-        return self._system.noted(outputs)
 
-
-class Checked(System):
+class Checked(Wrapper):
     """Adds a verdict to each of a system's outputs, and changes no text."""
 
     def __init__(self, system: System, checks: Sequence[Check]) -> None:
-        self._system, self._checks, self.explains = system, checks, system.explains
-
-    def check(self, record: Record) -> None:
-        self._system.check(record)
+        super().__init__(system)
+        self._checks = checks
 
     def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
         for batch in _batches(self._system.write(records, places)):
             yield from Checker(self._checks).checked(batch)
-
-    def noted(self, outputs: Iterable[Output]) -> Iterator[Output]:
-        return self._system.noted(outputs)
 
 
 class Reranked(Checked):

@@ -9,12 +9,14 @@ from collections.abc import Iterable, Iterator
 from tqdm import tqdm
 
 from d2t_jax.data.readers import InputFile, record_to_json
+from d2t_jax.data.readers.columns import REVIEW_MARK
 from d2t_jax.data.records import Entry, Record
-from d2t_jax.data.writers import OutputFile
+from d2t_jax.data.writers import Addition, OutputFile
 from d2t_jax.errors import UserError
 from d2t_jax.systems.base import Output, System
 
 _logger = logging.getLogger(__name__)
+_NONE = Record(())
 
 Result = Output | UserError
 """An error stands for a record that was skipped."""
@@ -37,16 +39,28 @@ def results(system: System, entries: Iterable[Entry]) -> Iterator[Result]:
     yield from (entry for entry in waiting if isinstance(entry, UserError))
 
 
-def write(found: Iterable[Result], output: OutputFile, source: InputFile, explain: bool) -> None:
+def write(
+    found: Iterable[Result],
+    output: OutputFile,
+    source: InputFile,
+    explain: bool,
+    reviews: bool = False,
+) -> None:
     if output.holds_records:
-        output.write_lines(_as_json(each, explain) for each in found)
+        output.write_lines(_as_json(each, explain, reviews) for each in found)
         return
     found = _explained(found) if explain else found
     if output.holds_table:
-        texts = ((x.record if isinstance(x, Output) else Record(()), _text(x)) for x in found)
-        output.write_table(texts, source)
+        output.write_table((_addition(each, reviews) for each in found), source)
     else:
         output.write_lines(map(_text, _noting_shared_lines(found)))
+
+
+def _addition(result: Result, reviews: bool) -> Addition:
+    record, review = (result.record, result.review) if isinstance(result, Output) else (_NONE, "")
+    if not reviews:
+        return record, _text(result)
+    return record, _text(result), review and REVIEW_MARK + review
 
 
 def _text(result: Result) -> str:
@@ -78,12 +92,14 @@ def _step_lines(number: int, output: Output) -> Iterator[str]:
                 yield f"  {name:<10}{value if isinstance(value, str) else ' | '.join(value)}"
 
 
-def _as_json(output: Result, explain: bool) -> str:
+def _as_json(output: Result, explain: bool, reviews: bool) -> str:
     if isinstance(output, UserError):
         return json.dumps({"text": "", "error": str(output)}, ensure_ascii=False)
     missing, invented = output.findings.words("missing"), output.findings.words("number")
     generated = {"text": output.text, "missing": missing, "method": output.method}
     fields = record_to_json(output.record) | generated
+    if reviews:
+        fields["review"] = output.review
     if invented:
         fields["invented"] = invented
     if output.candidates[0].hit_limit:

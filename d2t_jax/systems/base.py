@@ -2,17 +2,18 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar, get_args
 
 from tqdm import tqdm
 
 from d2t_jax import memory
 from d2t_jax.data.records import Fact, Record
+from d2t_jax.decoding.settings import Guard
 from d2t_jax.errors import UserError
 from d2t_jax.matching import Demands
 
 _WINDOW = 2048
-GUARDS = ("off", "rerank", "strict")
+GUARDS = get_args(Guard)
 METHODS = ("model", "constrained", "split", "template")
 
 Item = TypeVar("Item")
@@ -66,6 +67,8 @@ class Output(NamedTuple):
     """The guard's verdict on `text`, or None if the text has not been checked."""
     nlgi: Mapping[str, object] | None = None
     """NLGI's class of the text and the facts that it omits, if they were asked for."""
+    review: str = ""
+    """Why a person should read the text. It is empty for a good one."""
 
     @property
     def text(self) -> str:
@@ -90,6 +93,8 @@ class System(Protocol):
 
     explains: bool = False
     """Whether its outputs have `steps`."""
+    reviews: bool = False
+    """Whether it marks doubtful outputs, in `review`."""
     learns_sizes: bool = False
     """Whether it fails on more facts than it was trained on."""
 

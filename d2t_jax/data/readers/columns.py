@@ -22,6 +22,8 @@ from d2t_jax.data.records import Fact, Record
 
 GENERATED_COLUMN = "generated_text"
 """What `generate` adds beside a column of texts. It is never read as a fact."""
+REVIEW_MARK = "To check: "
+"""Begins each note that `generate` adds under `review`, which tells it from a customer's review."""
 _VERDICTS = (["ok", "score", "faults"], ["check_ok", "check_score", "check_faults"])
 """What `check` adds. A table that has all three does not state them."""
 SAMPLE = 1_000
@@ -161,6 +163,8 @@ class Columns:
 
     def _is_gap(self, name: str, value: str) -> bool:
         if self._options.is_missing(value):
+            return True
+        if value.startswith(REVIEW_MARK) and name.lower().startswith("review"):
             return True
         if is_value(value) or self._options.verbatim:
             return False

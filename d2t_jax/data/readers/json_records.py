@@ -35,7 +35,7 @@ _SPELLINGS = {
 }
 # What `generate` adds to a record. Its text must not come back as a reference.
 _GENERATED = frozenset(
-    {"text", "missing", "method", "hit_limit", "candidates", "steps", "nlgi", "invented"}
+    {"text", "missing", "method", "hit_limit", "candidates", "steps", "nlgi", "invented", "review"}
 )
 # What the rows of DART and GEM hold besides an input and its texts.
 _BOOKKEEPING = re.compile(

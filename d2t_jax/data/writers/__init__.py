@@ -68,7 +68,7 @@ class OutputFile:
     ) -> None:
         """Saves the source's table with new columns, even if `additions` ends in an error.
 
-        Without `names`, there is one new column, which holds the texts.
+        Without `names`, the first new column holds the texts, and a second one their reviews.
         """
         assert self.path
         done: list[Addition] = []
@@ -88,7 +88,7 @@ class OutputFile:
         else:
             table = spreadsheets.as_table([each[0] for each in done])
             cells = {line: each[1:] for line, each in enumerate(done, 1)}
-        names = names or [spreadsheets.name_for_texts(table, source.options)]
+        names = names or spreadsheets.names_for_texts(table, source.options)[: len(done[0]) - 1]
 
         def save(suffix: str) -> None:
             assert self.path

@@ -98,12 +98,19 @@ def _data_cells(record: Record) -> dict[str, str]:
     return {"facts": "; ".join(" | ".join(fact) for fact in record.facts)}
 
 
-def name_for_texts(table: Table, options: FileOptions) -> str:
+def names_for_texts(table: Table, options: FileOptions) -> list[str]:
+    """What to call the column of new texts, and that of their reviews."""
     taken = set(map(plain, table.names))
-    if taken.isdisjoint(map(plain, [*TEXT_NAMES, options.text_column or "text", GENERATED_COLUMN])):
-        return "text"
-    numbered = (f"{GENERATED_COLUMN}_{number}" for number in itertools.count(2))
-    return next(x for x in itertools.chain([GENERATED_COLUMN], numbered) if plain(x) not in taken)
+
+    def free(name: str) -> str:
+        numbered = (f"{name}_{number}" for number in itertools.count(2))
+        return next(x for x in itertools.chain([name], numbered) if plain(x) not in taken)
+
+    usual = [*TEXT_NAMES, options.text_column or "text", GENERATED_COLUMN]
+    return [
+        "text" if taken.isdisjoint(map(plain, usual)) else free(GENERATED_COLUMN),
+        free("review"),
+    ]
 
 
 def _width(table: Table) -> int:

@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 
 
 class _EditingRecipe(Recipe):
-    reads: tuple[str, ...] = ("model.", "train.", "edit.", "mix.", "order.", "decode.precision")
+    reads: tuple[str, ...] = (
+        *("model.", "train.", "edit.", "mix.", "order."),
+        *("decode.precision", "decode.guard"),
+    )
     refuses: tuple[str, ...] = (
         *("model.freeze_encoder", "train.curriculum", "train.label_smoothing", "augment.strategy"),
     )
