@@ -16,9 +16,10 @@ def main() -> None:
     parser.add_argument("--model", required=True, metavar="RUN", help="a run, or an hf export")
     parser.add_argument(
         "--format",
-        choices=["hf", "stablehlo"],
+        choices=["hf", "peft", "stablehlo"],
         default="hf",
-        help="hf loads in transformers (default); stablehlo is the whole decode, compiled by JAX",
+        help="hf loads in transformers (default); peft is a LoRA run's adapter alone; stablehlo "
+        "is the whole decode, compiled by JAX",
     )
     parser.add_argument("--output", required=True, metavar="DIR", help="a new or empty folder")
     parser.add_platform()

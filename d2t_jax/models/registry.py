@@ -79,6 +79,10 @@ class ModelConfig(abc.ABC):
         """Returns the model in the form that transformers loads."""
         raise UserError(f"transformers has no {self.family!r} model. Use --format=stablehlo.")
 
+    def hub_name(self, weight: str) -> str:
+        """What transformers calls the kernel at this path. A PEFT adapter names its layers so."""
+        raise UserError(f"PEFT has no {self.family!r} model. Choose another --format.")
+
     @property
     def max_tokens(self) -> int | None:
         """The longest text that the model has positions for, or None if there is no limit."""

@@ -35,6 +35,12 @@ class ModelSettings:
     """Of a new Transformer's feed-forward layers."""
     norm_first: bool = False
     """Put a new Transformer's norms before its layers, which bears a higher learning rate."""
+    lora_rank: int | None = None
+    """Freeze the model, and train LoRA adapters of this rank. None and 0 train its own weights."""
+    lora_alpha: float | None = None
+    """An adapter's output is multiplied by this over the rank. By default it equals the rank."""
+    lora_targets: tuple[str, ...] = ()
+    """The names of the linear layers that get an adapter, such as `query`. By default all do."""
 
     @property
     def label(self) -> str:
@@ -53,3 +59,5 @@ class ModelSettings:
             "model.width must be an even multiple of model.heads.",
         )
         require(0 <= self.dropout < 1, "model.dropout must be at least 0 and below 1.")
+        require((self.lora_rank or 0) >= 0, "model.lora_rank must be at least 0.")
+        require(self.lora_alpha is None or self.lora_alpha > 0, "model.lora_alpha must be above 0.")

@@ -46,8 +46,11 @@ class T5Config(EncoderDecoderConfig):
         return grown, lambda: _grow_tables(read_weights(config, tensors), rows)
 
     def to_hub(self, weights: Weights) -> hub.HubModel:
-        tensors = hub.write_weights(weights, lambda name: _hub_name(name, self))
+        tensors = hub.write_weights(weights, self.hub_name)
         return hub.HubModel(_write_config(self), tensors, {"decoder_start_token_id": PAD})
+
+    def hub_name(self, weight: str) -> str:
+        return _hub_name(weight, self)
 
 
 class T5(EncoderDecoder):
@@ -135,7 +138,7 @@ def _write_config(config: T5Config) -> dict[str, Any]:
 
 
 def read_weights(config: T5Config, tensors: Mapping[str, np.ndarray]) -> Weights:
-    return hub.read_weights(config.graphdef().shapes, tensors, lambda name: _hub_name(name, config))
+    return hub.read_weights(config.graphdef().shapes, tensors, config.hub_name)
 
 
 def _grow_tables(weights: Weights, rows: int) -> Weights:

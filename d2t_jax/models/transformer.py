@@ -85,10 +85,13 @@ class TransformerConfig(EncoderDecoderConfig):
     def to_hub(self, weights: Weights) -> hub.HubModel:
         if not self.learned_positions:
             return super().to_hub(weights)
-        tensors = hub.write_weights(weights, lambda name: f"model.{_hub_name(name)}")
+        tensors = hub.write_weights(weights, self.hub_name)
         tensors["final_logits_bias"] = tensors.pop("model.logits_bias")[None]
         generation = {"decoder_start_token_id": EOS, "forced_bos_token_id": self.first_token}
         return hub.HubModel(_write_config(self), tensors, generation)
+
+    def hub_name(self, weight: str) -> str:
+        return f"model.{_hub_name(weight)}"
 
 
 def block_config(

@@ -84,7 +84,7 @@ class Recipe(abc.ABC):
         """Reads all that the system needs from the folder, which may be moved afterwards."""
 
     def export(self, model: SavedModel, file_format: str, folder: Path) -> None:
-        """Fills the empty `folder`. The format is `hf` or `stablehlo`."""
+        """Fills the empty `folder`. The format is `hf`, `peft` or `stablehlo`."""
         raise self._lacks_weights()
 
     def statistics(self, records: Sequence[Record], methods: Sequence[str]) -> dict[str, Any]:

@@ -36,6 +36,8 @@ class Manifest:
     """What `train.precision` came to. This and `libraries` are those of the first start."""
     resumes: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     """The `libraries` and `precision` of each later start at which they changed."""
+    base: dict[str, str] | None = None
+    """For a LoRA run, the `name` of the model that it adapts and the `sha256` of its weights."""
 
     def model_config(self, parse: Callable[[dict[str, Any]], Parsed]) -> Parsed:
         try:

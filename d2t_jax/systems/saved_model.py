@@ -67,6 +67,12 @@ class SavedModel:
 
 
 def _exported_config(name: str, files: hub.ModelFiles) -> Config:
+    require(
+        (files.folder / "config.json").exists()
+        or not (files.folder / "adapter_config.json").exists(),
+        f"{name} holds a PEFT adapter, and no whole model. Give the run that it came from, or that "
+        "run's export with --format=hf.",
+    )
     if not (files.folder / EXPORT_SETTINGS).exists():
         return Config(model=ModelSettings(name))
     stored = files.json(EXPORT_SETTINGS)

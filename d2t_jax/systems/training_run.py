@@ -140,11 +140,12 @@ class TrainingRun(RunFolder):
         initial_weights: Callable[[], Weights],
         stage: str = "",
         settings: TrainSettings | None = None,
+        saves_frozen: bool = True,
     ) -> Progress:
         """Trains one network to the end of its budget, in the subfolder `stage`."""
         with memory.explain_out_of_memory(memory.TRAINING_CURE):
             settings = settings or self.config.train
-            return loop.train(task, settings, self.path / stage, initial_weights)
+            return loop.train(task, settings, self.path / stage, initial_weights, saves_frozen)
 
     def _precision(self) -> str:
         """With `auto`, a resume keeps its precision, so that a run does not change unnoticed."""

@@ -21,18 +21,26 @@ from d2t_jax.training.metrics_writer import TIMINGS_FILE, Display, MetricsWriter
 from d2t_jax.training.parallelism import Parallelism
 from d2t_jax.training.progress import Pacer, Progress
 from d2t_jax.training.settings import TrainSettings
-from d2t_jax.training.step import Clock, Report, Rows, Task, learning_rate
+from d2t_jax.training.step import Clock, Report, Rows, State, Task, learning_rate
 
 _STEPS_AHEAD = 4
 _logger = logging.getLogger(__name__)
 
 
 def train(
-    task: Task, settings: TrainSettings, folder: epath.Path, initial_weights: Callable[[], Weights]
+    task: Task,
+    settings: TrainSettings,
+    folder: epath.Path,
+    initial_weights: Callable[[], Weights],
+    saves_frozen: bool = True,
 ) -> Progress:
-    """Trains to the end of the budget, from the latest checkpoint in `folder` if it has one."""
+    """Trains to the end of the budget, from the latest checkpoint in `folder` if it has one.
+
+    Without `saves_frozen`, checkpoints hold only the trained weights, and a resume takes the frozen
+    ones from `initial_weights`.
+    """
     with Stopwatch("start", runtime.take_start_time()) as watch:
-        loop = _Loop(task, settings, folder, initial_weights, watch)
+        loop = _Loop(task, settings, folder, initial_weights, saves_frozen, watch)
         with hosts.StopRequest() as stop, contextlib.closing(loop), watch.phase("steps"):
             loop.run(stop)
     return loop.progress
@@ -53,13 +61,16 @@ class _Loop:
         settings: TrainSettings,
         folder: epath.Path,
         initial_weights: Callable[[], Weights],
+        saves_frozen: bool,
         watch: Stopwatch,
     ) -> None:
         self._task, self._settings, self._folder, self._watch = task, settings, folder, watch
-        self._devices = Parallelism(task, settings)
+        self._devices, self._saves_frozen = Parallelism(task, settings), saves_frozen
         self._checkpoints = Checkpoints(folder / "checkpoints")
-        if resumed := self._checkpoints.resume(self._devices.abstract_state):
+        if resumed := self._checkpoints.resume(self._saved_part(self._devices.abstract_state)):
             self._state, self.progress = resumed
+            if not saves_frozen:
+                self._state = self._state._replace(frozen=self._devices.frozen(initial_weights()))
             _logger.info("Resuming from step %d.", self.progress.step)
         else:
             self._state, self.progress = self._devices.initial_state(initial_weights()), Progress()
@@ -173,13 +184,16 @@ class _Loop:
         with self._watch.phase("saves"):
             self._metrics.flush()
             try:
-                self._saver.save(self._state, self.progress)
+                self._saver.save(self._saved_part(self._state), self.progress)
             except FloatingPointError:
                 cause = f"The weights are not finite after step {self.progress.step}"
                 raise self._diverged(cause) from None
             if not self._devices.saves_in_background:
                 self._saver.wait()
         self._count_other_seconds()
+
+    def _saved_part(self, state: State) -> State:
+        return state if self._saves_frozen else state._replace(frozen={})
 
     def _count_other_seconds(self) -> None:
         seconds = self._watch.seconds()

@@ -57,14 +57,15 @@ class Parallelism:
 
     def initial_state(self, weights: Weights) -> State:
         """Empties `weights` as it goes, so that no weight is held twice."""
-        trained, frozen = (
-            {name: _place(weights.pop(name), sharding) for name, sharding in part.items()}
-            for part in self._shardings[:2]
-        )
+        trained = _place(weights, self.abstract_state.trained)
         start = jax.jit(
             update_direction(self._settings).init, out_shardings=self._shardings.optimizer
         )
-        return State(trained, frozen, start(trained))
+        return State(trained, self.frozen(weights), start(trained))
+
+    def frozen(self, weights: Weights) -> Weights:
+        """Takes the frozen weights out of `weights`, and puts them on the devices."""
+        return _place(weights, self.abstract_state.frozen)
 
     def rows(self, batch: Any) -> Rows:
         """This host's share of a batch, as the steps take it."""
@@ -160,6 +161,11 @@ def _shapes(rows: Rows) -> tuple:
     return tuple(x.shape for x in jax.tree.leaves(rows))
 
 
-def _place(array: Any, sharding: jax.sharding.Sharding) -> jax.Array:
-    """Every host has the whole array, and copies its own devices' parts of it."""
-    return jax.make_array_from_callback(array.shape, sharding, np.asarray(array).__getitem__)
+def _place(weights: Weights, abstract: Weights) -> Weights:
+    """Every host has the whole of each array, and copies its own devices' parts of it."""
+    return {
+        name: jax.make_array_from_callback(
+            x.shape, x.sharding, np.asarray(weights.pop(name), x.dtype).__getitem__
+        )
+        for name, x in abstract.items()
+    }

@@ -44,6 +44,15 @@ def test_train_generate_and_evaluate(name):
     assert json.loads(scores)["bleu"] == json.loads(trained)["bleu"] == pytest.approx(100)
 
 
+def test_a_family_gets_lora_with_no_code_of_its_own():
+    flags = ["--config.model.lora_rank=16", "--config.train.epochs=3"]
+    tiny.call("train", "--config=family.py", *flags, "--workdir=run")
+    texts, _ = tiny.call("generate", "--model=run", "--input=data/test.jsonl", "--guard=off")
+    assert texts.splitlines() == [record.references[0] for record in RECORDS]
+    _, err = tiny.call("export", "--model=run", "--format=peft", "--output=adapter", status=2)
+    assert "PEFT has no 'toy' model" in err
+
+
 def test_one_sweep_compares_both_and_gives_each_only_its_own_keys():
     Path("both.py").write_text(
         "from d2t_jax.sweep import Sweep\n"

@@ -29,6 +29,7 @@ class _EditingRecipe(Recipe):
     )
     refuses: tuple[str, ...] = (
         *("model.freeze_encoder", "train.curriculum", "train.label_smoothing", "augment.strategy"),
+        "model.lora_",
     )
 
     def idle_keys(self) -> tuple[str, ...]:

@@ -22,6 +22,11 @@ if TYPE_CHECKING:
     from d2t_jax.systems.training_run import TrainingRun
     from d2t_jax.training.meter import Decoded, Meter, Stage
 
+_NOTHING_TO_ADAPT = (
+    "LoRA adapts pretrained weights and leaves them frozen, but with {} they are random. Leave out "
+    "model.lora_rank."
+)
+
 
 class Seq2SeqRecipe(Recipe):
     reads = ("text.", "model.", "train.", "decode.", "augment.")
@@ -30,6 +35,10 @@ class Seq2SeqRecipe(Recipe):
     def initial_checkpoint(self, train: Sequence[Record]) -> InitialCheckpoint: ...
 
     def idle_keys(self) -> tuple[str, ...]:
+        of_lora = () if self.config.model.lora_rank else ("model.lora_alpha", "model.lora_targets")
+        return (*self._idle_augmentation_keys(), *of_lora)
+
+    def _idle_augmentation_keys(self) -> tuple[str, ...]:
         config = self.config
         if config.data.train_size == 0:
             return ("augment.", "train.seed") if config.model.pretrained else ("augment.",)
@@ -57,7 +66,10 @@ class Seq2SeqRecipe(Recipe):
         from d2t_jax.systems.seq2seq import exports
         from d2t_jax.systems.seq2seq.system import Seq2SeqModel
 
-        exports.export(Seq2SeqModel.load(model), file_format, folder)
+        if file_format == "peft":
+            exports.export_adapter(model, folder)
+        else:
+            exports.export(Seq2SeqModel.load(model), file_format, folder)
 
     def benchmark_stages(self, model: str | None) -> list[Stage]:
         from d2t_jax.systems.seq2seq.finetuning import benchmark_stage
@@ -88,6 +100,15 @@ class PretrainedRecipe(Seq2SeqRecipe):
             "A hub model has its own tokenizer. Leave out text.tokenizer, or set "
             "model.kind=transformer.",
         )
+        if self.config.model.lora_rank:
+            require(
+                self.config.model.pretrained, _NOTHING_TO_ADAPT.format("model.pretrained=false")
+            )
+            require(
+                self.config.train.optimizer != "adafactor",
+                "Adafactor scales each update by the size of its weight, and a LoRA adapter starts "
+                "at zero, so it would hardly move. Set train.optimizer=adamw.",
+            )
 
     def prepare(self) -> None:
         self.initial_checkpoint(())
@@ -113,6 +134,7 @@ class TransformerRecipe(Seq2SeqRecipe):
             "model.kind=transformer learns its vocabulary. Set text.tokenizer=words or "
             "sentencepiece.",
         )
+        require(not self.config.model.lora_rank, _NOTHING_TO_ADAPT.format("model.kind=transformer"))
 
     def initial_checkpoint(self, train: Sequence[Record]) -> InitialCheckpoint:
         from d2t_jax.systems.seq2seq.initial_checkpoint import new_transformer

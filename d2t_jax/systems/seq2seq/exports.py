@@ -19,7 +19,8 @@ from d2t_jax.inputs import linearization, stand_ins
 from d2t_jax.matching import knowledge
 from d2t_jax.models import hub
 from d2t_jax.nn.weights import Weights
-from d2t_jax.systems.saved_model import EXPORT_SETTINGS, EXPORT_VERSION
+from d2t_jax.systems.saved_model import EXPORT_SETTINGS, EXPORT_VERSION, SavedModel
+from d2t_jax.systems.seq2seq import adapters
 from d2t_jax.systems.seq2seq.system import Seq2SeqModel
 
 _SHORTEST_SOURCE = 64
@@ -35,8 +36,19 @@ def export(model: Seq2SeqModel, kind: str, folder: Path) -> None:
     model = dataclasses.replace(model, decode=model.decode.searching())
     folder.mkdir(parents=True, exist_ok=True)
     {"hf": _write_hf, "stablehlo": _write_stablehlo}[kind](model, folder)
+    _write_texts(model, kind, folder, model.codec.files())
+
+
+def export_adapter(saved: SavedModel, folder: Path) -> None:
+    """Writes a LoRA run's adapter for PEFT, which goes with the base model's own tokenizer."""
+    model = Seq2SeqModel.load(saved)
+    adapters.write_peft(saved, model.model_config, folder)
+    _write_texts(dataclasses.replace(model, decode=model.decode.searching()), "peft", folder, {})
+
+
+def _write_texts(model: Seq2SeqModel, kind: str, folder: Path, tokenizers: dict[str, str]) -> None:
     texts = {
-        **model.codec.files(),
+        **tokenizers,
         "linearization.py": inspect.getsource(linearization),
         "stand_ins.py": inspect.getsource(stand_ins),
         "README.md": _model_card(model, kind),

@@ -25,17 +25,20 @@ from d2t_jax.metrics.scoring import METRICS, check_names, check_references, scor
 from d2t_jax.models.registry import ModelConfig
 from d2t_jax.nn.compute import Compute, product_dtype
 from d2t_jax.nn.dropout import Dropout
+from d2t_jax.nn.lora import linear_layers
 from d2t_jax.nn.loss import WeightedSum
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.base import predict
-from d2t_jax.systems.seq2seq import Seq2SeqRecipe
+from d2t_jax.systems.seq2seq import Seq2SeqRecipe, adapters
 from d2t_jax.systems.seq2seq.augmenting import augment
 from d2t_jax.systems.seq2seq.initial_checkpoint import (
+    base_weights,
     stored_codec,
     stored_model_config,
 )
 from d2t_jax.systems.seq2seq.system import Seq2Seq, Seq2SeqModel, check_length, load_model
 from d2t_jax.systems.training_run import TrainingRun
+from d2t_jax.training import hosts
 from d2t_jax.training.meter import Stage, Work
 
 _logger = logging.getLogger(__name__)
@@ -56,9 +59,17 @@ class Seq2SeqTask:
         compute = Compute(
             product_dtype(config.train.precision), config.train.remat, config.model.fused_attention
         )
-        self._graphdef = model_config.graphdef(compute)
-        self.weight_shapes = self._graphdef.shapes
+        self._graphdef, self._dtype = model_config.graphdef(compute), compute.dtype
         self._frozen = model_config.encoder_weights() if config.model.freeze_encoder else set()
+        self.lora = adapters.choose_adapters(config.model, model_config)
+        self.weight_shapes = self._graphdef.shapes
+        if self.lora:
+            # A product rounds its kernel anyway, so a frozen one is kept rounded, at half the size.
+            kernels = {f"{path}.kernel" for path in linear_layers(self._graphdef)}
+            self.weight_shapes = self.lora.shapes | {
+                name: x.update(dtype=compute.dtype) if name in kernels else x
+                for name, x in self._graphdef.shapes.items()
+            }
         self._metric = METRICS.get(config.train.best_by)
         self.higher_is_better = self._metric is not None and self._metric.higher_is_better
         self._dev = spread([record for record in dev if record.references], config.train.eval_size)
@@ -77,7 +88,13 @@ class Seq2SeqTask:
         self._system: Seq2Seq | None = None
 
     def is_frozen(self, weight: str) -> bool:
-        return weight in self._frozen
+        return weight in (self._graphdef.shapes if self.lora else self._frozen)
+
+    def initial_weights(self, model: Weights) -> Weights:
+        """Adds any new adapters to `model` itself, which training empties as it places them."""
+        if self.lora:
+            model.update(self.lora.initial_weights(self._config.train.seed))
+        return model
 
     def work(self, batch: Batch) -> Work:
         counts = batch.counts()
@@ -91,8 +108,11 @@ class Seq2SeqTask:
         flops = {"source_tokens": 0, "target_tokens": 0}
         for name, side in self._model_config.matrix_sides().items():
             # No gradient passes through a frozen encoder, but one passes through a frozen head.
-            products = 3 if not self.is_frozen(name) else 1 if side == "source_tokens" else 2
+            is_passed = name not in self._frozen or side != "source_tokens"
+            products = 1 + is_passed + (not self.is_frozen(name))
             flops[side] += 2 * products * self.weight_shapes[name].size
+            if self.lora and (sizes := self.lora.layers.get(name.removesuffix(".kernel"))):
+                flops[side] += 2 * 3 * self.lora.rank * sum(sizes)
         return flops
 
     def batches(self, epoch: int, share: Share) -> grain.MapDataset:
@@ -105,6 +125,8 @@ class Seq2SeqTask:
         if keys is not None:
             batch = self._train_batches.in_step(batch, keys)
         model = self._graphdef.bind(weights)
+        if self.lora:
+            model = self.lora.wrap(model, weights, self._dtype)
         seeds = None if keys is None else jax.vmap(jax.random.bits)(keys)
         smoothing = 0.0 if keys is None else self._config.train.label_smoothing
         return model.loss(batch, Dropout(seeds, self._config.model.dropout), smoothing)
@@ -113,6 +135,8 @@ class Seq2SeqTask:
         if self._metric is None:
             return {}
         config = self._config
+        if self.lora:
+            weights = self.lora.merge({name: hosts.whole(x) for name, x in weights.items()})
         if self._system is None:
             self._system = Seq2Seq(
                 Seq2SeqModel(self._model_config, weights, self._codec, config.decode)
@@ -125,7 +149,7 @@ class Seq2SeqTask:
 
 
 def finetune(recipe: Seq2SeqRecipe, run: TrainingRun) -> int | None:
-    """Returns the best checkpoint's step. A resume reads no initial checkpoint, so needs no hub."""
+    """Returns the best checkpoint's step. Only a LoRA run needs its base model to resume."""
     config, initial = run.config, functools.cache(lambda: recipe.initial_checkpoint(run.train))
     if resumes := run.has_checkpoint():
         stored, codec = run.manifest(), stored_codec(run, config.text)
@@ -140,11 +164,17 @@ def finetune(recipe: Seq2SeqRecipe, run: TrainingRun) -> int | None:
     made = Augmentation.read(run.path) if has_copies else augment(config, run.train, codec)
     task = Seq2SeqTask(config, model_config, codec, run.train, run.dev, made.copies)
 
+    weights = functools.cache(lambda: base_weights(run, stored) if resumes else initial().weights())
+    base = (
+        adapters.describe_base(config.model.name, weights()) if task.lora and not resumes else None
+    )
+
     run.begin(
         codec.files(),
         family=model_config.family,
         shape=dataclasses.asdict(model_config),
         model_revision=revision,
+        base=stored.base if resumes else base,
     )
     run.write_once(knowledge.FILE, lambda: _knowledge(run.train))
     if splits.is_own(config.data):
@@ -157,7 +187,7 @@ def finetune(recipe: Seq2SeqRecipe, run: TrainingRun) -> int | None:
         f"{count_texts(run.train) + len(made.copies):,}",
         *(config.train.precision, jax.device_count(), jax.default_backend(), run.path),
     )
-    progress = run.fit(task, lambda: initial().weights())
+    progress = run.fit(task, lambda: task.initial_weights(weights()), saves_frozen=not task.lora)
     _logger.info(
         "Trained %d steps in %.1f minutes. The best checkpoint is that of step %d.",
         *(progress.step, progress.seconds / 60, progress.best_step),
@@ -176,7 +206,7 @@ def benchmark_stage(recipe: Seq2SeqRecipe, model_name: str | None) -> Stage:
         model_config, codec, weights, _ = recipe.initial_checkpoint(records)
     copies = augment(config, records, codec).copies
     task = Seq2SeqTask(config, model_config, codec, records, copies=copies)
-    return Stage("", task, weights, task.work)
+    return Stage("", task, lambda: task.initial_weights(weights()), task.work)
 
 
 def _knowledge(train: Sequence[Record]) -> str:

@@ -1,21 +1,26 @@
-"""What a run starts from: a model on the hub or in a folder, or a new Transformer."""
+"""What a run starts from: a model on the hub or in a folder, another run, or a new Transformer."""
 
 import functools
 import importlib.metadata
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from d2t_jax.config import Config, TextSettings
 from d2t_jax.data.cache import derived_value
 from d2t_jax.data.records import Record
 from d2t_jax.data.splits import content_digest
-from d2t_jax.errors import require
+from d2t_jax.errors import UserError, require
 from d2t_jax.inputs.examples import TextCodec, source_text
 from d2t_jax.inputs.tokenizer import Tokenizer, learn_pieces, learn_words
 from d2t_jax.models import hub, registry, transformer
 from d2t_jax.models.hub import table_rows
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.run_folder import Manifest, RunFolder
+from d2t_jax.systems.seq2seq import adapters, seq2seq_recipe
+
+BASE_FOLDER = "base"
+"""Where in a LoRA run's folder a user may put its base model."""
 
 
 class InitialCheckpoint(NamedTuple):
@@ -35,8 +40,59 @@ def stored_codec(folder: RunFolder, text: TextSettings) -> TextCodec:
     return TextCodec(folder.read("tokenizer.json", Tokenizer), text, source)
 
 
+def stored_weights(folder: RunFolder, manifest: Manifest) -> Weights:
+    """The weights of a run's best checkpoint. LoRA adapters are merged into their base."""
+    model_config = stored_model_config(manifest)
+    if lora := adapters.choose_adapters(manifest.config.model, model_config):
+        weights = folder.best_weights(lora.shapes)
+        weights.update(base_weights(folder, manifest))
+        return lora.merge(weights)
+    return folder.best_weights(model_config.graphdef().shapes)
+
+
+def base_weights(folder: RunFolder, manifest: Manifest) -> Weights:
+    """Reads exactly the weights that a LoRA run has adapted, or refuses."""
+    base, beside = manifest.base or {}, folder.path / BASE_FOLDER
+    require(
+        base.keys() >= {"name", "sha256"},
+        f"{folder.path / 'config.json'} is damaged: it does not name the run's base model.",
+    )
+    name = str(beside) if beside.exists() else base["name"]
+    keys = {"model.name": name, "model.revision": manifest.model_revision}
+    try:
+        require(not Path(name).is_absolute() or Path(name).is_dir(), f"{name} is gone.")
+        require(RunFolder(name).path != folder.path, f"{name} is now the LoRA run itself.")
+        weights = from_hub(manifest.config.override(keys)).weights()
+        require(adapters.digest(weights) == base["sha256"], f"{name} holds other weights.")
+    except UserError as error:
+        at = f" at commit {manifest.model_revision}" if manifest.model_revision else ""
+        raise UserError(
+            f"{folder.path} holds only LoRA adapters, and needs the weights that {base['name']} had"
+            f"{at} when they were trained. {error} If you have that model elsewhere, copy or link "
+            f"its folder to {beside}."
+        ) from error
+    return weights
+
+
+def _from_run(config: Config, run: RunFolder) -> InitialCheckpoint:
+    manifest = run.manifest()
+    seq2seq_recipe(manifest.config)
+    require(
+        manifest.config.text.tokenizer != "words",
+        f"{run.path} knows only the words of its own data, so no other run can start from it. "
+        "Choose another model.name.",
+    )
+    model_config = stored_model_config(manifest)
+    weights = functools.partial(stored_weights, run, manifest)
+    if not config.model.pretrained:
+        weights = functools.partial(_random, model_config, config)
+    return InitialCheckpoint(model_config, stored_codec(run, config.text), weights)
+
+
 def from_hub(config: Config) -> InitialCheckpoint:
     settings = config.model
+    if (run := RunFolder(settings.name)).exists():
+        return _from_run(config, run)
     files = hub.locate(settings.name, settings.revision, weights=settings.pretrained)
     model_config, tokenizer, read = registry.read_pretrained(files, settings.pretrained)
     weights = read if settings.pretrained else functools.partial(_random, model_config, config)

@@ -25,7 +25,12 @@ from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.base import Candidate, Output, Retry, System
 from d2t_jax.systems.saved_model import SavedModel
 from d2t_jax.systems.seq2seq import seq2seq_recipe
-from d2t_jax.systems.seq2seq.initial_checkpoint import from_hub, stored_codec, stored_model_config
+from d2t_jax.systems.seq2seq.initial_checkpoint import (
+    from_hub,
+    stored_codec,
+    stored_model_config,
+    stored_weights,
+)
 from d2t_jax.training import hosts
 from d2t_jax.training.meter import Decoded, Meter
 
@@ -60,7 +65,7 @@ class Seq2SeqModel:
         else:
             model_config = stored_model_config(saved.manifest)
             codec = stored_codec(folder, config.text)
-            weights = folder.best_weights(model_config.graphdef().shapes)
+            weights = stored_weights(folder, saved.manifest)
         base = config.model.label
         return cls(
             model_config, weights, codec, config.decode, base, saved.knowledge, saved.columns
