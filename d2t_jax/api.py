@@ -30,7 +30,7 @@ Data = Path | DataFrame | Item | Iterable[Item]
 class _Text(NamedTuple):
     text: str
     method: str
-    """model, constrained, split or template."""
+    """model, constrained, split, template or pattern."""
     missing: list[str]
     """The values that it does not state."""
     invented: list[str]
@@ -80,7 +80,7 @@ def _as_text(output: "Output") -> Text:
 
 
 def load(model: Path, overrides: Mapping[str, object] | None = None) -> Generator:
-    """Opens a run, an export or a hub id. `overrides` are keys such as `decode.beam_size`."""
+    """Opens a run, export, hub id or patterns file. `overrides` are keys of its config."""
     from d2t_jax.systems.saved_model import SavedModel
 
     return Generator(SavedModel.open(os.fspath(model), overrides))

@@ -36,8 +36,8 @@ def main() -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace an existing --output")
     parser.add_argument(
         "--model",
-        metavar="RUN|EXPORT",
-        help="also accept the wordings that this run learned, and read tables as it does",
+        metavar="RUN|EXPORT|NAME.patterns",
+        help="also accept the wordings that this model has, and read tables as it does",
     )
     parser.add_argument(
         "--json",

@@ -4,6 +4,7 @@ examples:
   python -m d2t_jax.evaluate --predictions=outputs.txt --references=test.jsonl
   python -m d2t_jax.evaluate --predictions=old.txt,new.txt --references=test.jsonl --metrics=bleu
   python -m d2t_jax.evaluate --model=runs/a --split=dev --json
+  python -m d2t_jax.evaluate --model=shop.patterns --references=products.csv
 """
 
 import argparse
@@ -17,6 +18,7 @@ from d2t_jax.metrics import learned, scoring, significance
 from d2t_jax.metrics.metric import PROTOCOLS
 from d2t_jax.metrics.predictions import read_predictions, read_references
 from d2t_jax.systems.base import GUARDS
+from d2t_jax.systems.patterns import is_patterns_file
 
 _DECODING_FLAGS = ("beam_size", "length_penalty", "batch_size")
 _MODEL_FLAGS = {
@@ -46,7 +48,11 @@ def main() -> None:
     )
     parser.add_file_flags()
     run = parser.add_argument_group("to score a run")
-    run.add_argument("--model", metavar="RUN", help="a folder that train wrote")
+    run.add_argument(
+        "--model",
+        metavar="RUN|NAME.patterns",
+        help="a folder that train wrote, or patterns, to be scored on a table of --references",
+    )
     run.add_argument(
         "--split", metavar="NAME", help="a split of the run's data (default: data.test_split)"
     )
@@ -97,10 +103,11 @@ def main() -> None:
 
 def _evaluate(flags: argparse.Namespace) -> None:
     _check_mode(flags)
-    if flags.model or flags.platform or _taken(flags) & _MODEL_FLAGS.keys():
+    is_run = flags.model and not is_patterns_file(flags.model)
+    if is_run or flags.platform or _taken(flags) & _MODEL_FLAGS.keys():
         runtime.start(flags.platform)
     scoring.check_names(flags.protocol, flags.metrics, **_given(flags, _OPTIONS))
-    results = _score_run(flags) if flags.model else _score_files(flags)
+    results = (_score_run if is_run else _score_patterns if flags.model else _score_files)(flags)
     show = scoring.as_json if flags.json else scoring.as_text
     print(show(results, flags.resamples, flags.per_example))
 
@@ -139,6 +146,20 @@ def _score_run(flags: argparse.Namespace) -> dict[str, scoring.Scores]:
     return {flags.model: scores}
 
 
+def _score_patterns(flags: argparse.Namespace) -> dict[str, scoring.Scores]:
+    from d2t_jax.runs import pattern_scores
+    from d2t_jax.systems.saved_model import SavedModel
+
+    model = SavedModel.open(flags.model)
+    path = str(flags.references[0]) if flags.references else flags.data_path
+    records = pattern_scores.scored_rows(model, path, command.file_keys(flags))
+    scoring.check_references(records, flags.metrics)
+    texts = pattern_scores.texts_for(model, records, flags.guard or "off")
+    protocol = flags.protocol or scoring.DEFAULT_PROTOCOL
+    options = {"aliases": model.knowledge.matcher()} | _options(flags)
+    return {flags.model: scoring.score(texts, records, protocol, flags.metrics, True, **options)}
+
+
 def _options(flags: argparse.Namespace) -> dict[str, object]:
     options = _given(flags, _OPTIONS)
     if name := flags.aliases or (flags.guard not in (None, "off") and flags.model):
@@ -150,12 +171,17 @@ def _options(flags: argparse.Namespace) -> dict[str, object]:
 
 def _check_mode(flags: argparse.Namespace) -> None:
     """Refuses a flag that would have no effect."""
-    if flags.model and (flags.predictions or flags.references):
+    if flags.model and is_patterns_file(flags.model):
+        for name in _given(flags, ("predictions", "split", *_DECODING_FLAGS)):
+            raise UserError(f"--{name} does not apply to a patterns file. Remove it.")
+        if len(flags.references or ()) + bool(flags.data_path) > 1:
+            raise UserError("Patterns are scored on one table. Give one file as --references.")
+    elif flags.model and (flags.predictions or flags.references):
         raise UserError(
             "--model is scored on its own data, and takes no --predictions or --references. "
             "For other data, run generate and score its output."
         )
-    if flags.model and (keys := command.file_keys(flags)):
+    elif flags.model and (keys := command.file_keys(flags)):
         flag = min(keys).removeprefix("data.")
         raise UserError(f"--model reads its data as it did in training. Remove --{flag}.")
     if not flags.model and not (flags.predictions and flags.references):

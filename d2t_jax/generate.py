@@ -15,6 +15,7 @@ from d2t_jax.errors import require
 from d2t_jax.metrics import learned
 from d2t_jax.runs import output_files
 from d2t_jax.systems.base import GUARDS
+from d2t_jax.systems.patterns import is_patterns_file
 
 _SETTINGS = {
     "decode.beam_size": "1 is greedy search",
@@ -47,7 +48,7 @@ _EDITING = {
 
 def main() -> None:
     parser = command.Parser("generate", __doc__)
-    parser.add_argument("--model", required=True, metavar="RUN|EXPORT|HUB_ID")
+    parser.add_argument("--model", required=True, metavar="RUN|EXPORT|HUB_ID|NAME.patterns")
     parser.add_argument(
         "--input",
         required=True,
@@ -99,7 +100,8 @@ def _generate(flags: argparse.Namespace, output: OutputFile) -> None:
     overrides = {
         key: value for key in _SETTINGS | _EDITING if (value := getattr(flags, key)) is not None
     }
-    runtime.start(flags.platform)
+    if not is_patterns_file(flags.model) or flags.guard == "verified" or flags.nlgi:
+        runtime.start(flags.platform)
 
     from d2t_jax.guard import guarded
     from d2t_jax.systems.saved_model import SavedModel

@@ -17,7 +17,7 @@ _MARK = b"Made by d2t_jax"
 def main() -> None:
     parser = command.Parser("report", __doc__)
     add = parser.add_argument
-    add("runs", nargs="+", metavar="RUN", help="a --workdir of train or of sweep")
+    add("runs", nargs="+", metavar="RUN", help="a --workdir of train or sweep, or patterns")
     add("--output", default="report.html", metavar="FILE", help="default: %(default)s")
     add("--metrics", metavar="NAME[,NAME]", help="default: bleu,chrf,stated,invented")
     add("--data_path", metavar="PATH", help="where the runs' data is now, if it has moved")

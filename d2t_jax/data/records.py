@@ -19,6 +19,15 @@ class Fact(NamedTuple):
     object: str
 
 
+class Header(NamedTuple):
+    """The names of a table's columns of data, as its file spells them."""
+
+    subject: str
+    names: tuple[str, ...]
+    is_whole: bool
+    """False for JSON objects and dicts, of which a later one may have other keys."""
+
+
 @dataclasses.dataclass(frozen=True, slots=True)
 class Record:
     """One input, with values as its file spells them, and the texts that state it."""
@@ -41,6 +50,8 @@ class Record:
     """The predicates whose column says yes and no with Y and N, or with 1 and 0."""
     line: str = dataclasses.field(default="", compare=False, repr=False)
     """Its line of JSON Lines, which is kept only while its text is checked."""
+    header: Header | None = dataclasses.field(default=None, compare=False, repr=False)
+    """That of the table whose row it is. A record that is stored loses it."""
 
     @property
     def facts_to_state(self) -> tuple[Fact, ...]:

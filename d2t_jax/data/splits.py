@@ -24,7 +24,7 @@ from d2t_jax.data.settings import FUSION, DataSettings
 from d2t_jax.data.sources import PublicData, Source, find_source
 from d2t_jax.errors import UserError, require, unknown
 
-_FIELDS = [field.name for field in dataclasses.fields(Record)]
+_FIELDS = [field.name for field in dataclasses.fields(Record) if field.name != "header"]
 _logger = logging.getLogger(__name__)
 _MOST_PARAPHRASES = 3
 IF_UNCHANGED = (

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record
 from d2t_jax.errors import unknown
+from d2t_jax.guard.approved import Audited
 from d2t_jax.guard.checks import Check, Checker, WithNlgi, Wrapper, default_checks
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.inputs.templates import by_subject, fallback
@@ -40,6 +41,9 @@ def guarded(
     """
     if mode not in GUARDS:
         raise unknown("guard", mode, GUARDS)
+    if system.is_approved:
+        system = Audited(system, knowledge) if mode == "verified" else system
+        return WithNlgi(system, nlgi) if nlgi else system
     checks = default_checks(knowledge)
     if mode in ("strict", "verified"):
         most_facts = knowledge.most_facts if system.learns_sizes else None

@@ -113,9 +113,14 @@ def fill(template: str, facts: Sequence[Fact]) -> str:
 
     def value(slot: re.Match[str]) -> str:
         text = spelled(values[slot[1].lower()])
-        return text.removesuffix(".") if template.startswith(".", slot.end()) else text
+        return before_stop(text) if template.startswith(".", slot.end()) else text
 
     return _SLOT.sub(value, template)
+
+
+def before_stop(value: str) -> str:
+    """A value such as "Acme Inc." shares the full stop that follows it."""
+    return value.removesuffix(".")
 
 
 def _entries(name: str, entry: Any) -> Iterator[tuple[Key, str]]:

@@ -25,7 +25,7 @@ Phrases = Mapping[str, Mapping[str, Sequence[str]]]
 
 _NOT = "(not)"
 _ENDING = re.compile(r"(?<=[^\W\d]{3})(?:[aeios]|e[mnr]){1,6}$")
-_LONGEST = 5
+LONGEST = 5
 _REACH = 4
 _MOST_VALUES = 20
 _MOST_COLUMNS = 100
@@ -76,7 +76,7 @@ class _Words:
     def phrases(self) -> Iterator[tuple[Form, int, int]]:
         """Yields each short run of unclaimed words in a clause, with its first and last token."""
         for first in range(len(self._tokens)):
-            for last in range(first, min(first + _LONGEST, len(self._tokens))):
+            for last in range(first, min(first + LONGEST, len(self._tokens))):
                 token = self._tokens[last]
                 if self._claimed[last] or token.is_number or token.key == STOP:
                     break

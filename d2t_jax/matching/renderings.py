@@ -70,7 +70,7 @@ def spellings(value: str) -> list[str]:
     """The few renderings of a spelled value that a writer is likeliest to choose."""
     texts = [value]
     if date := date_of(value):
-        month, ending = _MONTHS[date.month - 1].title(), _ordinal_ending(date.day)
+        month, ending = _MONTHS[date.month - 1].title(), ordinal_ending(date.day)
         layouts = ("{m} {d}, {y}", "{m} {d}{e}, {y}", "{d} {m} {y}", "{d}{e} of {m}, {y}")
         texts += [x.format(y=date.year, m=month, d=date.day, e=ending) for x in layouts]
     texts += [" ".join(variant.split()) for variant in _unqualified(value)]
@@ -100,7 +100,12 @@ def spell_words(predicate: str) -> str:
     return _WORD_START.sub(" ", predicate).replace("_", " ")
 
 
-def _ordinal_ending(day: int) -> str:
+def month_names(month: int) -> list[str]:
+    """In English, and in the other languages whose dates the matcher reads."""
+    return [_MONTHS[month - 1], *(x.split()[month - 1] for x in _FOREIGN_MONTHS.values())]
+
+
+def ordinal_ending(day: int) -> str:
     return "th" if 4 <= day <= 20 else {1: "st", 2: "nd", 3: "rd"}.get(day % 10, "th")
 
 

@@ -5,7 +5,6 @@ import collections
 import dataclasses
 import functools
 import io
-import json
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -25,10 +24,8 @@ from d2t_jax.errors import UserError
 from d2t_jax.matching import Matcher
 from d2t_jax.metrics import scoring, significance
 from d2t_jax.metrics.scoring import METRICS
-from d2t_jax.studies.stored_runs import NamedRun, stored_texts
+from d2t_jax.studies.stored_runs import NamedRun
 from d2t_jax.studies.sweeps.figures import STYLE, count_pairs_along_x
-from d2t_jax.systems.run_folder import SPEED_FILE
-from d2t_jax.systems.saved_model import SavedModel
 
 _MOST_EXAMPLES = 5000
 DEFAULT_METRICS = ("bleu", "chrf", "stated", "invented")
@@ -57,12 +54,12 @@ def compare(runs: Sequence[NamedRun], metrics: Sequence[str] | None) -> list[Sco
     load = functools.cache(splits.load_test)
     for run in filter(lambda each: each.is_scored, runs):
         try:
-            inputs = splits.fingerprint(load(run.config.data))
+            inputs = splits.fingerprint(run.inputs(load))
         except UserError as error:
             raise UserError(f"{run.name}: {error} --data_path names data that moved.") from error
         groups[inputs, splits.default_protocol(run.config.data)].append(run)
     return [
-        _compare(group, load(group[0].config.data), protocol, metrics)
+        _compare(group, group[0].inputs(load), protocol, metrics)
         for (_, protocol), group in groups.items()
     ]
 
@@ -74,16 +71,16 @@ def _compare(
     metrics = metrics or [
         x for x in DEFAULT_METRICS if has_facts or not scoring.METRICS[x].needs_facts
     ]
-    known = (SavedModel.open(str(run.folders[0].path)).knowledge.matcher() for run in runs)
+    known = (run.knowledge().matcher() for run in runs)
     matcher = next((each for each in known if each.has_learned), Matcher())
-    texts = {x.name: [stored_texts(folder, records) for folder in x.folders] for x in runs}
+    texts = {x.name: x.texts(records) for x in runs}
     scored = {
         name: [scoring.score(x, records, protocol, metrics, aliases=matcher) for x in seeds]
         for name, seeds in texts.items()
     }
-    first, data = next(iter(scored.values()))[0], runs[0].config.data
+    first = next(iter(scored.values()))[0]
     return ScoreTable(
-        f"{splits.label(data)}, {data.test_split}",
+        runs[0].title,
         protocol,
         records,
         matcher,
@@ -132,8 +129,7 @@ def speeds(runs: Sequence[NamedRun]) -> Iterator[Speed]:
                 size = run.batch_size(stage)
                 work = f"training {stage}".strip()
                 yield Speed(run.name, work, steps * size, seconds, steps * size / seconds)
-        if (run.folders[0].path / SPEED_FILE).exists():
-            speed = run.folders[0].read(SPEED_FILE, json.loads)
+        if speed := run.speed():
             inputs, seconds = speed["inputs"], speed["seconds"]
             yield Speed(
                 run.name, f"generating on {speed['device']}", inputs, seconds, inputs / seconds

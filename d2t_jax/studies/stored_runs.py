@@ -4,16 +4,20 @@ import collections
 import contextlib
 import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from d2t_jax.config import Config
+from d2t_jax.config import Config, DataSettings
 from d2t_jax.data import splits
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError, require
+from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.runs import pattern_scores
 from d2t_jax.studies.sweeps.result_tables import POINTS
-from d2t_jax.systems.run_folder import RunFolder, predictions_file, scores_file
+from d2t_jax.systems.patterns import is_patterns_file
+from d2t_jax.systems.run_folder import SPEED_FILE, RunFolder, predictions_file, scores_file
+from d2t_jax.systems.saved_model import SavedModel
 from d2t_jax.training.metrics_writer import METRICS_FILE, parse_metrics
 
 
@@ -32,6 +36,25 @@ class NamedRun:
         file = predictions_file(self.config.data.test_split)
         return all((run.path / file).exists() for run in self.folders)
 
+    @property
+    def title(self) -> str:
+        """Names the inputs that it is scored on."""
+        return f"{splits.label(self.config.data)}, {self.config.data.test_split}"
+
+    def inputs(self, load_test: Callable[[DataSettings], list[Record]]) -> list[Record]:
+        return load_test(self.config.data)
+
+    def texts(self, records: Sequence[Record]) -> list[list[str]]:
+        """Those of each seed."""
+        return [stored_texts(folder, records) for folder in self.folders]
+
+    def knowledge(self) -> Knowledge:
+        return SavedModel.open(str(self.folders[0].path)).knowledge
+
+    def speed(self) -> dict[str, Any] | None:
+        run = self.folders[0]
+        return run.read(SPEED_FILE, json.loads) if (run.path / SPEED_FILE).exists() else None
+
     def batch_size(self, stage: str) -> int:
         """A stage may be a run of its own."""
         nested = RunFolder(self.folders[0].path / stage)
@@ -48,7 +71,49 @@ class NamedRun:
         }
 
 
+@dataclasses.dataclass(frozen=True)
+class NamedPatterns(NamedRun):
+    """A patterns file stores no texts, and writes them when asked."""
+
+    rows: list[Record] | None = None
+    """Without these, it is scored on the inputs of the run whose `data` its config has."""
+
+    @property
+    def is_scored(self) -> bool:
+        return True
+
+    @property
+    def title(self) -> str:
+        return splits.label(self.config.data) if self.rows else super().title
+
+    def inputs(self, load_test: Callable[[DataSettings], list[Record]]) -> list[Record]:
+        return self.rows or super().inputs(load_test)
+
+    def texts(self, records: Sequence[Record]) -> list[list[str]]:
+        return [pattern_scores.texts_for(SavedModel.open(self.config.model.name), records)]
+
+    def speed(self) -> None:
+        return None
+
+    def metrics(self) -> dict[str, list[dict[str, Any]]]:
+        return {}
+
+
 def find_runs(names: Sequence[str], data_path: str | None) -> list[NamedRun]:
+    """Patterns come last, and get the inputs of the first run if there is one."""
+    files = [x for x in dict.fromkeys(names) if is_patterns_file(x) and not Path(x).is_dir()]
+    found = _trained([name for name in names if name not in files], data_path)
+    data = found[0].config.data if found else None
+    for name in files:
+        model = SavedModel.open(name)
+        rows = None if data else pattern_scores.scored_rows(model, data_path, {})
+        own = data or DataSettings(path=data_path or model.config.data.path)
+        config = dataclasses.replace(model.config, data=own)
+        found.append(NamedPatterns(name, [model.folder], config, rows))
+    return found
+
+
+def _trained(names: Sequence[str], data_path: str | None) -> list[NamedRun]:
     found: list[tuple[str, list[RunFolder]]] = []
     short = collections.Counter(RunFolder(name).path.name for name in set(names))
     for name in dict.fromkeys(names):

@@ -56,7 +56,7 @@ class Output(NamedTuple):
     candidates: list[Candidate]
     """The `n_best` texts, best first."""
     method: str = "model"
-    """One of METHODS. An editor gives `template` for a text that it has not changed."""
+    """One of METHODS, or `pattern`. An editor gives `template` for a text that it left alone."""
     steps: Sequence[Mapping[str, str | list[str]]] = ()
     """How the text came about, as `--explain` shows it. Each step has the `text` after it."""
     spares: Sequence[Candidate] = ()
@@ -95,6 +95,8 @@ class System(Protocol):
     """Whether its outputs have `steps`."""
     reviews: bool = False
     """Whether it marks doubtful outputs, in `review`."""
+    is_approved: bool = False
+    """Whether a person has read its wording. Its outputs have a verdict, and are never repaired."""
     learns_sizes: bool = False
     """Whether it fails on more facts than it was trained on."""
 

@@ -37,6 +37,7 @@ RECIPES = {
     "transformer": "d2t_jax.systems.seq2seq:TransformerRecipe",
     "felix": "d2t_jax.systems.felix:FelixRecipe",
     "templates": "d2t_jax.systems.felix:TemplatesRecipe",
+    "patterns": "d2t_jax.systems.patterns:PatternsRecipe",
     "copy": "d2t_jax.systems.copy:CopyRecipe",
 }
 ENTRY_POINTS = "d2t_jax.systems"

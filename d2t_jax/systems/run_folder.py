@@ -4,14 +4,16 @@ import dataclasses
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from etils import epath
 
 from d2t_jax.config import Config, from_sections
 from d2t_jax.errors import UserError, require
 from d2t_jax.files import forget_listings, is_remote, write_whole
-from d2t_jax.nn.weights import Weights
+
+if TYPE_CHECKING:
+    from d2t_jax.nn.weights import Weights
 
 FORMAT_VERSION = 1
 SPEED_FILE = "scores/speed.json"
@@ -81,7 +83,7 @@ class RunFolder:
         except Exception as error:  # The tokenizers library raises bare Exceptions.
             raise UserError(f"Cannot read {path}: {error}") from error
 
-    def best_weights(self, shapes: Weights, stage: str = "") -> Weights:
+    def best_weights(self, shapes: "Weights", stage: str = "") -> "Weights":
         """Reads the best checkpoint, or the latest if none has been evaluated yet."""
         from d2t_jax.training.checkpoints import Checkpoints
 

@@ -1,17 +1,24 @@
-"""Opens what --model names: a run, an export, or a model on the hub."""
+"""Opens what --model names: a run, an export, a model on the hub, or a patterns file."""
 
 import dataclasses
 from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from d2t_jax.config import Config, ModelSettings, from_sections
+from d2t_jax.config import Config, DataSettings, DecodeSettings, ModelSettings, from_sections
 from d2t_jax.data.readers.reading import COLUMN_OPTIONS, FileOptions
-from d2t_jax.errors import require
+from d2t_jax.errors import UserError, require
 from d2t_jax.files import is_remote
 from d2t_jax.matching import knowledge
 from d2t_jax.matching.knowledge import Knowledge
-from d2t_jax.models import hub
 from d2t_jax.systems.base import System
+from d2t_jax.systems.patterns import is_patterns_file
+from d2t_jax.systems.patterns.lines import Patterns
+from d2t_jax.systems.patterns.system import knowledge_of
 from d2t_jax.systems.run_folder import Manifest, RunFolder
+
+if TYPE_CHECKING:
+    from d2t_jax.models.hub import ModelFiles
 
 EXPORT_SETTINGS = "d2t.json"
 EXPORT_VERSION = 1
@@ -30,6 +37,7 @@ class SavedModel:
     knowledge: Knowledge
     revision: str | None = None
     """The commit, for a model on the hub."""
+    patterns: Patterns | None = None
 
     @classmethod
     def open(
@@ -37,10 +45,16 @@ class SavedModel:
     ) -> "SavedModel":
         require(bool(name), "--model is empty. Give a run, an export or a hub id.")
         folder, manifest, overrides = RunFolder(name), None, overrides or {}
+        if is_patterns_file(name) and not folder.path.is_dir():
+            patterns = Patterns.read(Path(name).expanduser())
+            config = _patterns_config(patterns, overrides)
+            return cls(folder, config, overrides, None, knowledge_of(patterns), patterns=patterns)
         if folder.exists() or is_remote(name):
             manifest = folder.manifest()
             config = manifest.config
         else:
+            from d2t_jax.models import hub  # It imports JAX, which patterns do without.
+
             files = hub.locate(name, revision)
             folder, revision = RunFolder(files.folder), files.revision
             config = _exported_config(name, files)
@@ -55,18 +69,37 @@ class SavedModel:
         return self.config.recipe().load(self)
 
     @property
-    def columns(self) -> dict[str, object]:
+    def columns(self) -> dict[str, Any]:
         """The keys of `data` that say how the model's tables were read in training."""
         return {option: getattr(self.config.data, option) for option in COLUMN_OPTIONS}
 
     def file_options(self, given: Mapping[str, object]) -> FileOptions:
         """Reads columns as in training, except where the keys of `data` in `given` differ."""
         kept = {name: x for name, x in self.columns.items() if f"data.{name}" not in given}
-        keys = {f"data.{name}": value for name, value in kept.items()}
-        return Config().override({**keys, **given}).data.file_options.for_generating(*kept)
+        if self.patterns and given.get("data.verbatim"):
+            kept.pop("missing", None)
+        options = Config().override(given).data.file_options
+        options = dataclasses.replace(options, orders_columns=not self.patterns, **kept)
+        return options.for_generating(*kept)
 
 
-def _exported_config(name: str, files: hub.ModelFiles) -> Config:
+def _patterns_config(patterns: Patterns, overrides: Mapping[str, object]) -> Config:
+    for key in overrides.keys() - {"decode.guard"}:
+        raise UserError(f"{key} does not apply to a patterns file. Leave it out.")
+    settings = patterns.settings
+    examples = settings.get("data_path")
+    data = DataSettings(
+        path=examples and str(patterns.path.parent / Path(examples).expanduser()),
+        subject_column=settings.get("subject_column"),
+        text_column=settings.get("text_column"),
+        columns=patterns.columns_to_read(),
+        missing=tuple(filter(None, map(str.strip, settings.get("missing", "").split(",")))),
+    )
+    model = ModelSettings(str(patterns.path), kind="patterns")
+    return Config(data=data, model=model, decode=DecodeSettings(guard="off")).override(overrides)
+
+
+def _exported_config(name: str, files: "ModelFiles") -> Config:
     require(
         (files.folder / "config.json").exists()
         or not (files.folder / "adapter_config.json").exists(),

@@ -97,6 +97,7 @@ def _decode(example: bytes) -> tuple[int, Record]:
         **{label: strings(label)[0] for label in _LABELS},
         rows=(),
         as_written=(),
+        header=None,
         flags=(),
     )
     return stored["position"].int64_list.value[0], without_placeholders(record)

@@ -18,7 +18,7 @@ from d2t_jax.data.readers.table import (
     is_value,
     plain,
 )
-from d2t_jax.data.records import Fact, Record
+from d2t_jax.data.records import Fact, Header, Record
 
 GENERATED_COLUMN = "generated_text"
 """What `generate` adds beside a column of texts. It is never read as a fact."""
@@ -73,6 +73,7 @@ class Columns:
         if not others:
             raise Malformed("there is no column of data. Add the subject and its attributes.")
         self.subject = others[0]
+        self._header = Header(self.subject, tuple(filter(self._is_data, names)), are_all)
         self.is_attribute = functools.lru_cache(maxsize=4096)(self._is_attribute)
         self._flags = {
             name: flags.is_flag(name, self._values_of(name))
@@ -138,24 +139,31 @@ class Columns:
 
     def record(self, cells: Iterable[tuple[str, str]]) -> Record:
         """From names and values. A name may come several times, and an empty value says nothing."""
-        filled = [
-            (name, text)
-            for name, value in cells
-            if (text := value.strip()) and not self._is_gap(name, text)
-        ]
-        subjects = [value for name, value in filled if _plain(name) == _plain(self.subject)]
+        subjects, said, texts, categories = [], [], [], []
+        for name, cell in cells:
+            if not (value := cell.strip()) or self._is_gap(name, value):
+                continue
+            if self.is_attribute(name):
+                said.append((name, value))
+            elif _plain(name) in self._texts:
+                texts.append(value)
+            elif _plain(name) == _plain(self.subject):
+                subjects.append(value)
+            if _plain(name) == "category":
+                categories.append(value)
         if len(subjects) != 1:
             raise Malformed(self._without_subject())
-        said = [(name, value) for name, value in filled if self.is_attribute(name)]
-        said.sort(key=lambda cell: self._ranks.get(_plain(cell[0]), 0))
-        facts = tuple(
+        if self._ranks and self._options.orders_columns:
+            said.sort(key=lambda cell: self._ranks[_plain(cell[0])])
+        facts = [
             Fact(subjects[0], as_predicate(name), _with_unit(value, self._units.get(name)))
             for name, value in said or [(self.subject, subjects[0])]
+        ]
+        flagged = tuple([as_predicate(name) for name, value in said if self._is_flag(name, value)])
+        category = categories[0] if categories else ""
+        return within_limits(
+            Record(tuple(facts), tuple(texts), "", category, flags=flagged, header=self._header)
         )
-        texts = tuple(value for name, value in filled if _plain(name) in self._texts)
-        category = next((value for name, value in filled if _plain(name) == "category"), "")
-        flagged = tuple(as_predicate(name) for name, value in said if self._is_flag(name, value))
-        return within_limits(Record(facts, texts, category=category, flags=flagged))
 
     def _is_data(self, name: str) -> bool:
         is_added = is_generated(name) or name in self._unread

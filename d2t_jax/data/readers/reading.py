@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import dataclasses
+import functools
 import io
 import re
 import sys
@@ -42,6 +43,8 @@ class FileOptions:
     """Whether rows with the same data and a text each become one record with several references."""
     reads_outputs: bool = False
     """Whether the texts are to be checked. Generated ones then take the place of references."""
+    orders_columns: bool = True
+    """Whether facts follow the order of `columns`, or else that of the table."""
 
     def __post_init__(self) -> None:
         try:
@@ -54,7 +57,7 @@ class FileOptions:
     @classmethod
     def names(cls) -> list[str]:
         """Those that are flags, and keys of `data`."""
-        own = ("inherited", "merges_rows", "reads_outputs")
+        own = ("inherited", "merges_rows", "reads_outputs", "orders_columns")
         return [x.name for x in dataclasses.fields(cls) if x.name not in own]
 
     def for_generating(self, *inherited: str) -> "FileOptions":
@@ -69,9 +72,11 @@ class FileOptions:
 
     def is_missing(self, cell: str) -> bool:
         # A list on the command line loses its outer brackets, as in --missing=(blank).
-        return bool(self.missing) and any(
-            x.strip("()[]") == cell.strip("()[]") for x in self.missing
-        )
+        return cell.strip("()[]") in self._missing
+
+    @functools.cached_property
+    def _missing(self) -> frozenset[str]:
+        return frozenset(cell.strip("()[]") for cell in self.missing)
 
     def insists_on(self, option: str) -> bool:
         return bool(getattr(self, option)) and option not in self.inherited

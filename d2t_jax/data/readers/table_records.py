@@ -146,6 +146,8 @@ def _with_ids(table: Table, rows: list[Row], options: FileOptions) -> list[str]:
 
 def _is_totals(row: Row) -> bool:
     """Whether it has the word Total, and otherwise only numbers."""
+    if not _TOTAL.match(row.label):
+        return False
     label, *others = map(row.cell, row.places)
     is_numeric = all(is_amount(cell) or cell in (label, "-") for cell in others)
     return bool(others and is_numeric and _TOTAL.fullmatch(label))

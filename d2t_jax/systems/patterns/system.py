@@ -1,0 +1,240 @@
+"""The system that a patterns file is, and what the checks should know of that file."""
+
+import collections
+import dataclasses
+import difflib
+import logging
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+
+from d2t_jax.data import flags
+from d2t_jax.data.readers.columns import as_predicate
+from d2t_jax.data.readers.reading import error_at
+from d2t_jax.data.readers.table import NAMING
+from d2t_jax.data.records import Fact, Header, Record
+from d2t_jax.errors import UserError, require, unknown
+from d2t_jax.inputs.templates import fallback
+from d2t_jax.matching import Matcher, negation
+from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.phrases import LONGEST
+from d2t_jax.matching.renderings import spelled
+from d2t_jax.matching.tokens import FUNCTION_WORDS, keys, tokenize
+from d2t_jax.matching.yes_no import ANSWERS
+from d2t_jax.systems.base import Candidate, Output, System, Verdict
+from d2t_jax.systems.patterns import formats
+from d2t_jax.systems.patterns.filling import Filler, Row, rows_of
+from d2t_jax.systems.patterns.lines import Condition, Line, Patterns, Slot, column_key
+
+_logger = logging.getLogger(__name__)
+_MOST_REASONS = 5
+_STATED = Verdict()
+_SUBJECT = "subject"
+
+
+def plain_line(subject: str, column: str, said: str | None, is_english: bool) -> Line:
+    """The line that states a column with no example. With `said`, it is for that yes or no."""
+    name, value = as_predicate(column), Slot(column)
+    answer = ANSWERS.get(flags.MEANINGS.get(said or "", said or "").lower())
+    condition = [Condition(column, (said,))] if said else []
+    # "It is not clutch completion" is no sentence, so only a name such as "waterproof" is used so.
+    if not is_english or (said and (answer is None or not flags.asks(name))):
+        told = value if answer is None or not is_english else "yes" if answer else "no"
+        if is_english:
+            return Line((f"The {name} of ", Slot(subject), f" is {told}.", *condition))
+        return Line((Slot(subject), f" – {' '.join(column.split())}: ", told, ".", *condition))
+    cell = "\x02" if answer is None else "yes" if answer else "no"
+    [sentence] = fallback(Fact("\x01", name.removesuffix("?"), cell), verbs=True)
+    slots = {"\x01": Slot(subject), "\x02": value}
+    parts = [slots.get(part, part) for part in re.split("([\x01\x02])", sentence) if part]
+    return Line((*parts, *condition))
+
+
+class _Table:
+    """The patterns, fitted to the names of one table."""
+
+    def __init__(self, patterns: Patterns, header: Header | None) -> None:
+        if header and any(re.search("[=:|]", name) for name in header.names):
+            patterns = Patterns.parse(patterns.source, patterns.path, header.names)
+        self.names = {column_key(name): name for name, _ in patterns.mentions()}
+        self.subject = column_key(header.subject if header else self._subject_of(patterns))
+        if header:
+            self._check_names(patterns, header)
+            self.names |= {column_key(name): name for name in header.names}
+        self._check_subject(patterns, header)
+        self.filler = Filler(patterns, self.subject)
+        self._plain: dict[tuple[str, str | None], Filler] = {}
+
+    def _subject_of(self, patterns: Patterns) -> str:
+        """Triples have no column for their subject."""
+        usual = [_SUBJECT, "name", *filter(NAMING.fullmatch, self.names)]
+        named = (key for key in usual if key in self.names)
+        return patterns.settings.get("subject_column") or next(named, _SUBJECT)
+
+    def _check_names(self, patterns: Patterns, header: Header) -> None:
+        """A row of JSON may lack any column, so there only a near miss is an error."""
+        known = set(map(column_key, header.names))
+        spare = {key: name for name in header.names if (key := column_key(name)) not in self.names}
+        for name, number in patterns.mentions():
+            if column_key(name) in known:
+                continue
+            if column_key(name.partition(":")[0]) in known:
+                problem = f"{{{name}}} has an unknown format. Use {formats.EXAMPLES}."
+                raise error_at(patterns.path, number, problem)
+            near = difflib.get_close_matches(column_key(name), spare, n=1, cutoff=0.8)
+            if near or header.is_whole:
+                names = [spare[near[0]]] if near else header.names
+                raise error_at(patterns.path, number, str(unknown("column", name, names)))
+
+    def _check_subject(self, patterns: Patterns, header: Header | None) -> None:
+        if not any(self.subject in line.inserted for line in patterns.lines):
+            name = self.names.get(self.subject, self.subject)
+            first = next((x.column for line in patterns.lines for x in line.slots), "NAME")
+            flag = f"--subject_column={shlex.quote(first)}"
+            raise UserError(
+                f"No line of {patterns.path} names the subject. Put {{{name}}} into the sentences "
+                f"that begin a text. If the rows are about another column, "
+                + f"give a flag such as {flag}, or " * bool(header)
+                + f"add a line such as: # {flag}"
+            )
+
+    def text(self, row: Row, flagged: Sequence[str]) -> tuple[str, bool, list[str]]:
+        """Returns the row's text, whether the file alone gave it, and what to review in it."""
+        sentences, _, has_opener, uncovered, odd = self.filler.fill(row)
+        notes = [f"{self.names[x]} is {row[x][:40]!r}, which may not fit its sentence" for x in odd]
+        if uncovered:
+            plain = [self._plain_sentence(key, row, flagged) for key in uncovered]
+            sentences = sentences + plain if has_opener else plain + sentences
+            empty = ", ".join(self.names[x] for x in self.filler.columns if x not in row)
+            listed = ", ".join(f"{self.names[x]}={row[x][:40]}" for x in uncovered)
+            notes.append(f"no line states {listed}{empty and f' in a row without {empty}'}")
+        elif not has_opener:
+            sentences = [row[self.subject] + (":" if any(sentences) else "."), *sentences]
+            notes.append("no line that names the subject fits this row")
+        text = " ".join(filter(None, sentences))
+        text = text if text.isascii() else re.sub("(?<=[。！？]) ", "", text)
+        return text, has_opener and not uncovered, notes
+
+    def _plain_sentence(self, key: str, row: Row, flagged: Sequence[str]) -> str:
+        value = self.filler.words_for(key, row[key])
+        is_flag = value in flags.MEANINGS and key in map(column_key, flagged)
+        said = value if is_flag or value.lower() in ANSWERS else None
+        if (key, said) not in self._plain:
+            subject = self.names[self.subject]
+            line = plain_line(subject, self.names[key], said, self.filler.is_english)
+            self._plain[key, said] = Filler(Patterns((line,)), self.subject, is_english=False)
+        return self._plain[key, said].sentence(0, {self.subject: row[self.subject], key: value})
+
+
+class PatternSystem(System):
+    """A person has read its sentences, and each states its columns by definition."""
+
+    reviews = True
+    is_approved = True
+
+    def __init__(self, patterns: Patterns) -> None:
+        self._patterns = patterns
+        self._last: tuple[Header | None, _Table] | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[Patterns]]:
+        return PatternSystem, (self._patterns,)
+
+    def check(self, record: Record) -> None:
+        require(bool(record.facts), "Patterns state a row's values, and a text pair has none.")
+
+    def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
+        for record in records:
+            table = self._table(record.header)
+            texts, whole, notes = zip(
+                *(table.text(row, record.flags) for row in rows_of(record, table.subject)),
+                strict=True,
+            )
+            yield Output(
+                record,
+                [Candidate(" ".join(texts), score=0.0, hit_limit=False)],
+                "pattern" if all(whole) else "template",
+                verdict=_STATED,
+                review="; ".join(dict.fromkeys(note for some in notes for note in some)),
+            )
+
+    def noted(self, outputs: Iterable[Output]) -> Iterator[Output]:
+        count = plain = 0
+        doubted: list[str] = []
+        for output in outputs:
+            count, plain = count + 1, plain + (output.method != "pattern")
+            if output.review and len(doubted) < _MOST_REASONS:
+                place = f"Row {output.record.rows[0]}" if output.record.rows else f"Text {count}"
+                doubted.append(f"  {place}: {output.review}.")
+            yield output
+        _logger.info(
+            "Patterns: %s texts, of which %s need plain sentences.", f"{count:,}", f"{plain:,}"
+        )
+        if doubted:
+            _logger.warning("The first texts to review:\n%s", "\n".join(doubted))
+
+    def _table(self, header: Header | None) -> _Table:
+        last = self._last  # Another thread may replace it.
+        if last is None or (last[0] is not header and last[0] != header):
+            last = self._last = header, _Table(self._patterns, header)
+        return last[1]
+
+
+def knowledge_of(patterns: Patterns) -> Knowledge:
+    """The file's wordings, so that the matcher finds each value where a line states it."""
+    phrases: dict[str, dict[str, list[str]]] = collections.defaultdict(dict)
+
+    def add(column: str, value: str, said: Iterable[str]) -> None:
+        answer = ANSWERS.get(flags.LETTERS.get(value, value).lower())
+        alike = [word for word, meaning in ANSWERS.items() if meaning == answer]
+        for cell in dict.fromkeys([spelled(value).casefold(), *alike]):
+            known = phrases[as_predicate(column)].get(cell, [])
+            phrases[as_predicate(column)][cell] = list(dict.fromkeys([*known, *said]))
+
+    for each in patterns.words:
+        if not _is_found(each.column, each.value, each.words):
+            add(each.column, each.value, list(_phrases(each.words)))
+    words = {line: set(keys(line.literal)) for line in patterns.lines}
+    counts = collections.Counter(word for own in words.values() for word in own)
+    stating = collections.defaultdict(list)
+    for line in words:
+        for condition in line.conditions:
+            if condition.states and column_key(condition.column) not in line.inserted:
+                stating[condition].append(line)
+    for (column, (value,), *_), lines in stating.items():
+        own = collections.Counter(word for line in lines for word in words[line])
+        telling = {word for word in own if own[word] == counts[word]} - FUNCTION_WORDS
+        for line in lines if value else ():
+            if not _is_found(column, value, line.literal):
+                said = list(_phrases(line.literal))
+                if chosen := [x for x in said if telling.intersection(keys(x))] or said:
+                    add(column, value, chosen)
+
+    slots = [slot for line in words for slot in line.slots]
+    answered = [x.column for x in stating if x.values[0].lower() in ANSWERS]
+    answered += [x.column for x in patterns.words if x.value.lower() in ANSWERS]
+    inflected = {
+        as_predicate(slot.column)
+        for line in words
+        for slot, after in zip(line.parts, line.parts[1:], strict=False)
+        if isinstance(slot, Slot) and isinstance(after, str) and after[:1].isalpha()
+    }
+    return dataclasses.replace(
+        Knowledge(),
+        phrases=dict(phrases),
+        inflected=sorted(inflected),
+        decimal_comma=any(formats.has_decimal_comma(slot.format) for slot in slots),
+        flags={as_predicate(slot.column): False for slot in slots}
+        | dict.fromkeys(map(as_predicate, answered), True),
+    )
+
+
+def _is_found(column: str, value: str, text: str) -> bool:
+    return not Matcher().match([Fact("", as_predicate(column), value)], text).missing
+
+
+def _phrases(text: str) -> Iterator[str]:
+    """The text in pieces that the matcher can look for: a few words of one clause."""
+    for clause in re.split(rf"{negation.BREAK.pattern}|[!?;]|\d+", text):
+        tokens = tokenize(clause)
+        for first in range(0, len(tokens), LONGEST):
+            yield clause[tokens[first].start : tokens[first : first + LONGEST][-1].end]
