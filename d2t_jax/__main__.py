@@ -3,6 +3,7 @@
 usage: d2t COMMAND [FLAGS]
 
   train      fine-tune a model and score it
+  patterns   draft a table's few sentences, to read and edit
   generate   write a text for each record of a file
   check      say whether texts are true to their data
   evaluate   score texts against references
@@ -25,7 +26,7 @@ import d2t_jax
 from d2t_jax.errors import unknown
 
 _COMMANDS = (
-    *("train", "generate", "check", "evaluate", "export", "prepare"),
+    *("train", "patterns", "generate", "check", "evaluate", "export", "prepare"),
     *("benchmark", "augment", "sweep", "analyze", "rate", "report"),
 )
 

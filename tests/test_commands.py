@@ -9,6 +9,7 @@ from tests import tiny
 
 VERBS = [
     "train",
+    "patterns",
     "generate",
     "check",
     "evaluate",

@@ -1,0 +1,205 @@
+"""Runs the steps of drafting, and lays the result out as a patterns file."""
+
+import collections
+import dataclasses
+import itertools
+import logging
+import textwrap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from d2t_jax.data.records import Record
+from d2t_jax.drafting import table as tables
+from d2t_jax.drafting import variants
+from d2t_jax.drafting.doubts import Vocabulary, check_lines
+from d2t_jax.drafting.selection import Selection
+from d2t_jax.drafting.sentences import Reading, Sentence
+from d2t_jax.drafting.table import Table
+from d2t_jax.guard.checks import Check
+from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.systems.base import System
+from d2t_jax.systems.patterns.filling import Filler, Row
+from d2t_jax.systems.patterns.lines import Condition, Line, Patterns, Slot
+from d2t_jax.systems.patterns.system import plain_line
+
+_logger = logging.getLogger(__name__)
+_MOST_CHECKED = 150
+_MOST_DOUBTED = 30
+_MOST_WORDLESS = 30
+_MOST_KINDS = 50
+_INTRODUCTION = """\
+# Read each sentence, correct it, and then run: d2t generate --model=THIS_FILE --input=TABLE
+# A row's text is a set of these lines, in this order, that states each of its values once.
+# {column} inserts a value. {column=value} inserts nothing: the line is only for rows with that
+# value, and states it. {if column=one|other} is only for such rows too, but states nothing.
+# A line marked {if needed} is for the rows that the others cannot cover."""
+
+
+def model_examples(table: Table, system: System, count: int) -> list[Record]:
+    """A guarded system's texts for some rows, if it wrote them itself and they need no review."""
+    outputs = list(system.stream(tables.sample(table, count)))
+    kept = [x for x in outputs if not x.review and x.method != "template"]
+    _logger.info("The model wrote a verified text for %d of %d rows.", len(kept), len(outputs))
+    return [
+        dataclasses.replace(output.record, references=(output.text,))
+        for output in kept
+        if len({fact.subject for fact in output.record.facts}) == 1
+    ]
+
+
+class Draft:
+    def __init__(self, table: Table, make_check: Callable[[Knowledge], Check | None]) -> None:
+        """`make_check` gives the check of `d2t check`, or None if its model cannot be had."""
+        self._table = table
+        stating = [record for record in map(table.to_state, table.examples) if record.facts]
+        self._reading = reading = Reading(table, Knowledge.learn(stating))
+        found = [*reading.sentences.values(), *variants.derived(reading)]
+        check = make_check(reading.knowledge) if found else None
+        vocabulary = Vocabulary(reading)
+        variants.fit_to_values(found, reading)
+        vocabulary.judge(found, check is not None)
+        pool = _in_order(_without_repeats([*found, *self._plain()]), table)
+
+        # Most derived lines are never chosen, so a line is checked only once it is.
+        selection = Selection(pool, reading, [*table.rows, *self._likely_rows()])
+        unchecked = {id(sentence) for sentence in pool if sentence.origin != "plain"}
+        common = sorted(pool, key=lambda x: -len(x.examples))
+        due = [x for x in common if x.origin == "example" and not x.is_off][:_MOST_CHECKED]
+        while True:
+            if check and due:
+                check_lines(due, reading, vocabulary, check)
+            unchecked -= set(map(id, due))
+            chosen = selection.chosen()
+            if not (check and (due := [x for x in chosen if id(x) in unchecked])):
+                break
+        self.kept = _with_reserves(chosen)
+        self.refused = [x for x in common if x.is_off and x.origin == "example"]
+        shown = set(map(id, [*self.kept, *self.refused[:_MOST_DOUBTED]]))
+        self._shown = [sentence for sentence in pool if id(sentence) in shown]
+
+        self._filler = self._filler_of(self.kept)
+        self._users: dict[int, list[Row]] = collections.defaultdict(list)
+        self.plain_rows = 0
+        """How many rows get a line that no example led to."""
+        for row in table.rows:
+            used = [self.kept[place] for place in self._filler.fill(row).lines]
+            self.plain_rows += any(sentence.origin == "plain" for sentence in used)
+            for sentence in used:
+                self._users[id(sentence)].append(row)
+
+    def _filler_of(self, sentences: Sequence[Sentence]) -> Filler:
+        patterns = Patterns(tuple(x.line for x in sentences), tuple(self._reading.words))
+        return Filler(patterns, self._table.subject, self._reading.is_english)
+
+    def _plain(self) -> Iterator[Sentence]:
+        table = self._table
+        subject = table.names[table.subject]
+        if self._reading.sentences:
+            yield Sentence("", Line((Slot(subject), ":")), [], -1, "plain")
+        for key in table.columns:
+            for said in table.answers(key) or [""]:
+                line = plain_line(subject, table.names[key], said, self._reading.is_english)
+                yield Sentence("", line, [], 2, "plain")
+
+    def _likely_rows(self) -> Iterator[Row]:
+        """Rows that the table may get some day: each mix of empty cells, with each yes and no."""
+        table = self._table
+        kinds = {tuple(key in row for key in table.columns): row for row in table.rows}
+        for key in table.columns:
+            answers = table.answers(key)
+            for row in itertools.islice(kinds.values(), _MOST_KINDS):
+                yield from ({**row, key: answer} for answer in answers if key in row)
+
+    def text(self, settings: Mapping[str, str | None]) -> str:
+        table = self._table
+        blocks = [_INTRODUCTION]
+        if given := [f"# --{name}={value}" for name, value in settings.items() if value]:
+            blocks.append("\n".join(["# These flags apply wherever the file is used:", *given]))
+        left_out = [
+            x for key, x in table.names.items() if key not in (table.subject, *table.columns)
+        ]
+        if left_out:
+            blocks.append(_comment(f"No line states these columns: {', '.join(left_out)}"))
+        filler = self._filler_of(self._shown)
+        blocks += [self._block(x, place, filler) for place, x in enumerate(self._shown)]
+        if (more := len(self.refused) - _MOST_DOUBTED) > 0:
+            blocks.append(f"# {more:,} more sentences were doubted, and are not shown.")
+        if words := [*map(str, self._reading.words), *self._wordless()]:
+            blocks.append("\n".join(["# How a slot writes a value:", *words]))
+        return "\n\n".join(blocks) + "\n"
+
+    def summary(self, path: object) -> str:
+        rows, doubted = len(self._table.rows), sum(bool(x.doubt) for x in self._shown)
+        said = f"{len(self.kept):,} lines cover all {rows:,} rows."
+        if self._reading.sentences and self.plain_rows:
+            said += f" {self.plain_rows:,} rows need a plain line, which you may want to reword."
+        if doubted := doubted + len(list(self._wordless())) // 2:
+            said += f" {doubted:,} {'is' if doubted == 1 else 'are'} marked DOUBT."
+        return f"{said} Read {path}, and then give it to generate as --model."
+
+    def _block(self, sentence: Sentence, place: int, filler: Filler) -> str:
+        rows = self._users[id(sentence)]
+        own = (self._reading.rows[number] for number in sentence.examples)
+        row = next((x for x in (*rows[:1], *own) if filler.usable(x) >> place & 1), None)
+        count = f"{len(rows):,} row{'s' * (len(rows) != 1)}"
+        source = {"example": "", "derived": ", adapted from an example", "plain": ", plain"}
+        example = f": {filler.sentence(place, row)}" if row else "."
+        lines = [_comment(f"{count}{source[sentence.origin]}{example}")]
+        if sentence.is_off:
+            doubt = f"DOUBT: {sentence.doubt}. If it is true of all rows, remove the # before it."
+            return "\n".join([*lines, _comment(doubt), f"# {sentence.line}"])
+        if sentence.doubt:
+            lines.append(_comment(f"DOUBT: {sentence.doubt}. It is in use, as the examples agree."))
+        return "\n".join([*lines, str(sentence.line)])
+
+    def _wordless(self) -> Iterator[str]:
+        """The codes that no example has put into words."""
+        for key, style in self._reading.styles.items():
+            shown = {row.get(key) for row in self._reading.rows} - style.words.keys()
+            counts = self._table.values[key].most_common() if style.is_coded else []
+            bare = [x for x in counts if x[0] not in style.words and x[0] not in shown]
+            for value, count in bare[:_MOST_WORDLESS]:
+                yield f"# DOUBT: no example has words for this value, which {count:,} rows have."
+                yield f"# {Condition(self._table.names[key], (value,))} -> "
+
+
+def _without_repeats(sentences: Sequence[Sentence]) -> list[Sentence]:
+    """Two sentences may give one line, as "1 door" and "2 doors" do."""
+    found: dict[Line, Sentence] = {}
+    for sentence in sentences:
+        first = found.setdefault(sentence.line, sentence)
+        if first.is_off and not sentence.is_off and first.origin == sentence.origin:
+            found[sentence.line] = sentence
+        elif first is not sentence and first.origin == sentence.origin:
+            first.examples = first.examples + sentence.examples
+    return list(found.values())
+
+
+def _in_order(sentences: Sequence[Sentence], table: Table) -> list[Sentence]:
+    """As the examples have them, with the lines that begin a text first."""
+
+    def rank(sentence: Sentence) -> tuple[bool, float, list[int], int]:
+        opens = table.subject in sentence.line.inserted and sentence.position < 0.25
+        stated = [place for place, key in enumerate(table.columns) if key in sentence.line.stated]
+        return (
+            not opens,
+            0 if opens else round(sentence.position, 1),
+            stated,
+            -len(sentence.examples),
+        )
+
+    return sorted(sentences, key=rank)
+
+
+def _with_reserves(chosen: list[Sentence]) -> list[Sentence]:
+    """Marks each plain line that would otherwise take the place of a better one."""
+    better = frozenset().union(*(x.line.stated for x in chosen if x.origin != "plain"))
+    for sentence in chosen:
+        if sentence.origin == "plain" and sentence.line.stated <= better:
+            sentence.line = dataclasses.replace(sentence.line, is_reserve=True)
+    return chosen
+
+
+def _comment(text: str) -> str:
+    wrapped = textwrap.wrap(text, 116, break_long_words=False, break_on_hyphens=False)
+    # A line that began with "# --" would be read as a flag.
+    return "\n".join(f"# {line}".replace("# --", "# - -") for line in wrapped)

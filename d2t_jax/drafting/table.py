@@ -1,0 +1,242 @@
+"""The table that patterns are drafted for: its rows, its examples, and the columns to state."""
+
+import collections
+import contextlib
+import dataclasses
+import functools
+import itertools
+import logging
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from d2t_jax.data import flags
+from d2t_jax.data.readers import FileOptions, read_records
+from d2t_jax.data.readers.table import PLACEHOLDERS, are_numbers
+from d2t_jax.data.records import DIALOGUE_ACT, Record
+from d2t_jax.data.splits import spread
+from d2t_jax.errors import require
+from d2t_jax.matching import Matcher, object_names
+from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.yes_no import ANSWERS, is_yes_or_no
+from d2t_jax.systems.patterns.filling import Row, rows_of
+from d2t_jax.systems.patterns.lines import column_key
+
+_logger = logging.getLogger(__name__)
+_USUAL_GAPS = ("NA", "N/A", "n/a", "NaN", "null", "-", "?")
+_MOST_EXAMPLES = 1000
+_SAMPLE = 5000
+_LEAST_STATED = 0.25
+"""Texts that state a column less often than this have its value by chance."""
+
+
+@dataclasses.dataclass
+class Table:
+    """Columns go by their keys, as in a `Row`."""
+
+    records: list[Record]
+    examples: list[Record]
+    """Each has one subject and one text."""
+    subject: str
+    names: dict[str, str]
+    """Each column's name in the header."""
+    columns: list[str]
+    """Those that a text should state."""
+    options: FileOptions
+
+    @functools.cached_property
+    def rows(self) -> list[Row]:
+        return [row for record in self.records for row in rows_of(record, self.subject)]
+
+    def with_examples(self, more: Sequence[Record]) -> "Table":
+        return dataclasses.replace(self, examples=[*self.examples, *more])
+
+    def row_of(self, example: Record) -> Row:
+        return next(rows_of(example, self.subject))
+
+    @functools.cached_property
+    def values(self) -> dict[str, collections.Counter[str]]:
+        """How often each column has each value, in the table and the examples."""
+        found: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+        for row in itertools.chain(self.rows, map(self.row_of, self.examples)):
+            for key, value in row.items():
+                found[key][value] += 1
+        return found
+
+    @functools.cached_property
+    def numeric(self) -> set[str]:
+        """The columns that mostly hold amounts or dates."""
+        counts = self.values.items()
+        return {key for key, x in counts if are_numbers(x.elements()) and key not in self.flags}
+
+    @functools.cached_property
+    def flags(self) -> set[str]:
+        """The columns that say yes and no with Y and N, or with 1 and 0."""
+        return {column_key(name) for record in self.records for name in record.flags}
+
+    def answer(self, key: str, value: str) -> str | None:
+        """A yes or a no as a condition spells it, and None for any other value."""
+        value = flags.MEANINGS.get(value, value) if key in self.flags else value
+        if value.lower() in ANSWERS:
+            return "yes" if ANSWERS[value.lower()] else "no"
+        return value.lower() if key in self._foreign_answers else None
+
+    @functools.cached_property
+    def _foreign_answers(self) -> set[str]:
+        found = self.values.items()
+        return {key for key, own in found if all(len(x) > 1 and is_yes_or_no(x) for x in own)}
+
+    def answers(self, key: str) -> list[str]:
+        """Both answers of a yes/no column, even if it has only one so far. Otherwise none."""
+        said = {self.answer(key, value) for value in self.values[key]}
+        if None in said:
+            return []
+        return ["yes", "no"] if said <= {"yes", "no"} else sorted(filter(None, said))
+
+    def to_state(self, record: Record, keys: Collection[str] | None = None) -> Record:
+        """The record with these columns alone, by default those that a text should state."""
+        kept = set(self.columns if keys is None else keys)
+        facts = tuple(fact for fact in record.facts if column_key(fact.predicate) in kept)
+        return dataclasses.replace(record, facts=facts)
+
+
+def read(path: str, examples_path: str | None, options: FileOptions) -> Table:
+    """A first, silent reading finds the subject and the empty cells, unless `options` give them."""
+    paths = [path, *filter(None, [examples_path])]
+    require("-" not in paths, "The table is read twice, so give it as a file.")
+    with _silence():
+        first = _read(path, examples_path, options, _SAMPLE)
+    if first.records[0].header and not options.subject_column:
+        options = dataclasses.replace(options, subject_column=first.names[_subject(first)])
+    if not (options.missing or options.verbatim):
+        options = dataclasses.replace(options, missing=_gaps(first))
+    table = _read(path, examples_path, options, None)
+    require(bool(table.columns), f"{path} has no column to state beside its subject. Add one.")
+    if table.examples and not options.insists_on("columns"):
+        stated = _stated_shares(table)
+        if kept := [key for key in table.columns if stated.get(key, 0) >= _LEAST_STATED]:
+            table.columns = _with_unexampled(table, kept, stated, examples_path is None)
+        else:
+            _logger.warning("The example texts state no column, so all columns get plain lines.")
+    return table
+
+
+def _with_unexampled(
+    table: Table, kept: list[str], stated: Collection[str], is_one_file: bool
+) -> list[str]:
+    """A column that is empty in every example was not left out on purpose, if they have it."""
+    header = table.examples[0].header
+    offered = table.columns if is_one_file or not header else list(map(column_key, header.names))
+    return [key for key in table.columns if key in kept or (key not in stated and key in offered)]
+
+
+def _read(path: str, examples_path: str | None, options: FileOptions, most: int | None) -> Table:
+    options = options.for_generating()
+    given: list[Record] = []
+    if examples_path:
+        # The header's row and the sheet describe --input alone.
+        own = dataclasses.replace(options, header_row=(), sheet=None).inheriting("columns")
+        given = list(read_records(examples_path, own))
+        require(
+            any(record.references for record in given),
+            f"{examples_path} has no texts. Put them in a column named text, or give their column "
+            "with --text_column.",
+        )
+        if given[0].header and not options.subject_column:
+            options = dataclasses.replace(options, subject_column=given[0].header.subject)
+        options = options.inheriting("text_column")
+    records = list(itertools.islice(read_records(path, options), most))
+    require(
+        all(x.facts for x in records), "Patterns state a row's values, and text pairs have none."
+    )
+    examples = {
+        (record.facts, text): dataclasses.replace(record, references=(text,))
+        for record in itertools.chain(given, records)
+        for text in record.references
+        if len({fact.subject for fact in record.facts}) == 1
+    }
+    header = records[0].header
+    predicates = dict.fromkeys(fact.predicate for record in records for fact in record.facts)
+    predicates.pop(DIALOGUE_ACT, None)
+    subject = header.subject if header else "subject"
+    present = dict.fromkeys(map(column_key, predicates))
+    names = {column_key(x): x for x in (*predicates, *(header.names if header else [subject]))}
+    order = dict.fromkeys(map(column_key, [*options.columns, *(header.names if header else ())]))
+    columns = [key for key in order | present if key in present and key != column_key(subject)]
+    chosen = list(spread(list(examples.values()), _MOST_EXAMPLES))
+    names = {column_key(x.predicate): x.predicate for each in chosen for x in each.facts} | names
+    return Table(records, chosen, column_key(subject), names, columns, options)
+
+
+def _stated_shares(table: Table) -> dict[str, float]:
+    """For each column that some example has, the share of those examples that state it."""
+    known = Knowledge.learn(table.examples)
+    matcher = known.matcher()
+    given, stated = collections.Counter[str](), collections.Counter[str]()
+    for example in table.examples:
+        facts = known.interpret(example).facts_to_state
+        missing = set(matcher.match(facts, example.references[0]).missing)
+        for fact in facts:
+            given[column_key(fact.predicate)] += 1
+            stated[column_key(fact.predicate)] += missing.isdisjoint(object_names(fact))
+    return {key: stated[key] / count for key, count in given.items()}
+
+
+def _subject(table: Table) -> str:
+    """The first column, unless the texts call a row by another, such as its name."""
+    missing = (
+        x.facts[0].subject in Matcher().match(x.facts, x.references[0]).missing
+        for x in table.examples
+    )
+    if 2 * sum(missing) <= len(table.examples):
+        return table.subject
+    rows, stated = list(map(table.row_of, table.examples)), _stated_shares(table)
+    distinct = {
+        key: len({row.get(key) for row in rows})
+        for key in table.columns
+        if stated.get(key, 0) >= 0.8
+        and key not in table.numeric
+        and all(key in row for row in (*rows, *table.rows))
+    }
+    best = max(distinct, key=distinct.__getitem__, default=table.subject)
+    return best if distinct.get(best, 0) >= 0.7 * len(rows) else table.subject
+
+
+def _gaps(table: Table) -> tuple[str, ...]:
+    """The cells that mean no value. NA is one, except among codes such as those of countries."""
+    found = [x for own in table.values.values() for x in own if x.lower() in PLACEHOLDERS]
+    meant = set()
+    for key, own in table.values.items():
+        are_codes = 2 * sum(bool(re.fullmatch("[A-Z]{2}", x)) and x != "NA" for x in own) >= len(
+            own
+        )
+        if are_codes and ("NA" in own or "NA" not in found):
+            meant.add("NA")
+        if "+" in own or key == table.subject:
+            meant.update(own)
+    for example in table.examples:
+        words = re.findall(r"\w+", example.references[0])
+        meant.update(fact.object for fact in example.facts if fact.object in words)
+    return tuple(cell for cell in dict.fromkeys([*_USUAL_GAPS, *found]) if cell not in meant)
+
+
+@contextlib.contextmanager
+def _silence() -> Iterator[None]:
+    logger = logging.getLogger("d2t_jax.data")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+def sample(table: Table, count: int) -> Sequence[Record]:
+    """Rows without a text for a model to describe, with each mix of empty cells and answers."""
+    kinds = collections.defaultdict(list)
+    for record in map(table.to_state, table.records):
+        if record.facts and not record.references:
+            cells = ((column_key(fact.predicate), fact.object) for fact in record.facts)
+            kinds[tuple((key, table.answer(key, value)) for key, value in cells)].append(record)
+    groups = sorted((spread(x, count) for x in kinds.values()), key=len, reverse=True)
+    in_turn = itertools.chain.from_iterable(itertools.zip_longest(*groups))
+    return list(itertools.islice(filter(None, in_turn), count))
