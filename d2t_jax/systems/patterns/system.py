@@ -41,7 +41,7 @@ def plain_line(subject: str, column: str, said: str | None, is_english: bool) ->
     if not is_english or (said and (answer is None or not flags.asks(name))):
         told = value if answer is None or not is_english else "yes" if answer else "no"
         if is_english:
-            return Line((f"The {name} of ", Slot(subject), f" is {told}.", *condition))
+            return Line((f"The {name} of ", Slot(subject), " is ", told, ".", *condition))
         return Line((Slot(subject), f" – {' '.join(column.split())}: ", told, ".", *condition))
     cell = "\x02" if answer is None else "yes" if answer else "no"
     [sentence] = fallback(Fact("\x01", name.removesuffix("?"), cell), verbs=True)
