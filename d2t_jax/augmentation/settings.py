@@ -7,6 +7,7 @@ from d2t_jax.errors import require, unknown
 
 STRATEGIES = ("duplicate", "erase", "substitute", "paraphrase", "swap")
 _MOST_COPIES = 64  # The widest beam.
+_MOST_VARIANTS = 1_000_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,6 +16,8 @@ class AugmentSettings:
     """`none`, `duplicate`, `erase`, `substitute`, `paraphrase`, `swap`, or several with commas."""
     copies: int = 1
     """The most copies that each strategy makes of each text. The original always stays."""
+    variants: int = 0
+    """Further examples in all, made from a table's by leaving out facts and swapping values."""
     protect_values: bool = True
     """No copy may lose or change a value, a name or a number, except by `swap`."""
     seed: int = 0
@@ -43,7 +46,7 @@ class AugmentSettings:
             if name not in ("none", *STRATEGIES):
                 raise unknown("augment.strategy", name, ("none", *STRATEGIES))
         require(
-            len(self._names()) in (1, len(self.strategies)),
+            len(self._names()) in (1, len(set(self._names()) - {"none"})),
             "augment.strategy must name each strategy once, and `none` only alone. "
             "For more copies, raise augment.copies.",
         )
@@ -54,12 +57,17 @@ class AugmentSettings:
             require(0 <= getattr(self, name) <= 1, f"augment.{name} must be from 0 to 1.")
         for name in ("substitute_model", "paraphrase_model"):
             require(bool(getattr(self, name)), f"augment.{name} is empty. Name a model.")
+        require(
+            0 <= self.variants <= _MOST_VARIANTS,
+            f"augment.variants must be from 0 to {_MOST_VARIANTS:,}.",
+        )
         require(0 <= self.seed < 2**31, "augment.seed must be from 0 to 2**31 - 1.")
 
     @property
     def strategies(self) -> tuple[str, ...]:
-        """In one order, however they are written."""
-        return tuple(name for name in STRATEGIES if name in self._names())
+        """In one order, however they are written. `vary` makes the variants."""
+        named = [name for name in STRATEGIES if name in self._names()]
+        return (*named, "vary") if self.variants else tuple(named)
 
     def _names(self) -> list[str]:
         return [name.strip() for name in self.strategy.split(",")]

@@ -13,8 +13,10 @@ from etils import epath
 from d2t_jax.augmentation.protection import Protection
 from d2t_jax.augmentation.settings import AugmentSettings
 from d2t_jax.augmentation.swapping import Swapper
+from d2t_jax.augmentation.variants import Varier
 from d2t_jax.data.cache import Answer
 from d2t_jax.data.records import Fact, Record
+from d2t_jax.data.splits import spread
 from d2t_jax.errors import UserError
 from d2t_jax.files import write_whole
 from d2t_jax.inputs.examples import TextCodec
@@ -38,7 +40,7 @@ class AugmentedExample(NamedTuple):
     erasable: Sequence[int] = ()
     """The words that erasing may take, by their index in the model's form of the text or input."""
     facts: Sequence[Sequence[str]] = ()
-    """The copy's own input, if values were swapped."""
+    """The copy's own input, if values were swapped or left out."""
 
     def as_record(self, records: Sequence[Record]) -> Record:
         original = records[self.record]
@@ -48,7 +50,7 @@ class AugmentedExample(NamedTuple):
 
 @dataclasses.dataclass
 class Tally:
-    """The three counts add up to the texts times `augment.copies`."""
+    """The three counts add up to the texts times `augment.copies`, or to `augment.variants`."""
 
     made: int = 0
     skipped: int = 0
@@ -103,19 +105,23 @@ class Copier:
             for index, record in enumerate(records)
             for reference, text in enumerate(record.references)
         ]
-        changes = not set(settings.strategies) <= {"duplicate", "swap"}
+        changes = not set(settings.strategies) <= {"duplicate", "swap", "vary"}
         self._protection = Protection(records) if settings.protect_values and changes else None
 
     def augment(self, rewriters: Mapping[str, Rewriter], batch_size: int) -> Augmentation:
         copies, report = [], {}
         for strategy in self._settings.strategies:
-            if strategy in ("duplicate", "erase"):
+            wanted = len(self._originals) * self._settings.copies
+            if strategy == "vary":
+                wanted = self._settings.variants
+                made, rejected, seconds = self._varied()
+            elif strategy in ("duplicate", "erase"):
                 made, rejected, seconds = self._repeated(strategy)
             elif strategy == "swap":
                 made, rejected, seconds = self._swapped()
             else:
                 made, rejected, seconds = self._rewritten(strategy, rewriters[strategy])
-            skipped = len(self._originals) * self._settings.copies - len(made) - rejected
+            skipped = wanted - len(made) - rejected
             per_batch = seconds * batch_size / max(1, len(self._originals))
             report[strategy] = Tally(len(made), skipped, rejected, per_batch)
             copies += made
@@ -158,6 +164,24 @@ class Copier:
             copy = AugmentedExample(index, reference, "swap", new_text, facts=new_facts)
             is_true = swapper.is_as_true(facts, text, new_facts, new_text)
             if is_true and self._fits(copy.as_record(self._records)):
+                copies.append(copy)
+            else:
+                rejected += 1
+        return copies, rejected, time.perf_counter() - started
+
+    def _varied(self) -> tuple[list[AugmentedExample], int, float]:
+        """A text that cannot be varied is repeated, so that it keeps its share of the training."""
+        started, wanted = time.perf_counter(), self._settings.variants
+        originals = spread(self._originals, wanted)
+        varier = Varier([self._with_text(original, original.text) for original in originals])
+        copies, rejected = [], 0
+        for number, original in zip(range(wanted), itertools.cycle(originals)):
+            index, reference, text = original
+            varied = varier.vary(
+                self._records[index].facts, text, f"{self._settings.seed} {number}"
+            )
+            copy = varied and AugmentedExample(index, reference, "vary", varied[1], facts=varied[0])
+            if copy and self._fits(copy.as_record(self._records)):
                 copies.append(copy)
             else:
                 rejected += 1

@@ -74,7 +74,7 @@ class Swapper:
             for start, end in spans:
                 rest[start:end] = " " * (end - start)
         # A word that stays would give the old value away: "Bean", or "Indonesian".
-        staying = _stems(" ".join(["".join(rest), *map(spelled, match.missing)]))
+        staying = stems(" ".join(["".join(rest), *map(spelled, match.missing)]))
         roles = {x.subject: (x.predicate, True) for x in facts}
         roles |= {x.object: (x.predicate, False) for x in facts}
         spellings = collections.Counter(map(spelled, roles))
@@ -85,7 +85,7 @@ class Swapper:
             if (
                 len(articles) == spellings[words] == 1
                 and all(text[start:end] == words for start, end in spans)
-                and staying.isdisjoint(_stems(words))
+                and staying.isdisjoint(stems(words))
             ):
                 slots.append(_Slot(value, _Place(*role, *articles), spans))
         return slots
@@ -96,5 +96,5 @@ def _article(before: str) -> str:
     return found[0].lower() if found else ""
 
 
-def _stems(text: str) -> set[str]:
+def stems(text: str) -> set[str]:
     return {word[:_STEM] for word in keys(text) if word.isalnum() and word not in FUNCTION_WORDS}
