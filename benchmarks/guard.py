@@ -50,11 +50,13 @@ def main() -> None:
             ],
             "whole_texts": 100 * sum(whole) / len(whole),
             "with_template_or_lone_fact": 100 * sum(plain) / len(plain),
+            "marked": 100 * sum(bool(output.review) for output in outputs) / len(outputs),
             "methods": collections.Counter(output.method for output in outputs),
         }
         print(json.dumps(figures), flush=True)
         if flags.texts:
-            rows = [row | {guard: [x.method, x.text]} for row, x in zip(rows, outputs, strict=True)]
+            for row, output in zip(rows, outputs, strict=True):
+                row[guard] = [output.method, output.text, output.review]
             flags.texts.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 

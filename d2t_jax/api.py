@@ -34,7 +34,7 @@ class _Text(NamedTuple):
     missing: list[str]
     """The values that it does not state."""
     invented: list[str]
-    """Its numbers that the input does not have."""
+    """Its numbers that the input does not have, and the values of other rows."""
 
 
 class Text(_Text):
@@ -74,7 +74,7 @@ class Generator:
 
 def _as_text(output: "Output") -> Text:
     words = output.findings.words
-    text = Text(output.text, output.method, words("missing"), words("number"))
+    text = Text(output.text, output.method, words("missing"), output.findings.invented)
     text.review = output.review
     return text
 

@@ -13,8 +13,9 @@ from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError, require
 from d2t_jax.matching import Matcher
 from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.schema import Columns, foreign_values
 from d2t_jax.metrics import learned
-from d2t_jax.systems.base import Fault, Output, System, Verdict
+from d2t_jax.systems.base import Candidate, Fault, Output, Retry, System, Verdict
 
 _logger = logging.getLogger(__name__)
 _MOST_NAMED = 50
@@ -23,19 +24,20 @@ Check = Callable[[Sequence[Record], Sequence[str]], Sequence[Verdict]]
 
 
 def default_checks(knowledge: Knowledge) -> list[Check]:
-    return [functools.partial(check_values, knowledge.matcher())]
+    return [functools.partial(check_values, knowledge.matcher(), knowledge.columns)]
 
 
 def check_values(
-    matcher: Matcher, records: Sequence[Record], texts: Sequence[str]
+    matcher: Matcher, columns: Columns, records: Sequence[Record], texts: Sequence[str]
 ) -> list[Verdict]:
-    """Finds the values that each text lacks, and the numbers that it invents."""
+    """Finds the values that each text lacks, and the numbers and other rows' values that it has."""
     verdicts = []
     for record, text in zip(records, texts, strict=True):
         match = matcher.match(record.facts_to_state, text)
         missing = [Fault("missing", name) for name in match.lacking]
         invented = [Fault("number", number) for number in match.invented_numbers]
-        faults = (*missing, *invented)
+        foreign = foreign_values(columns, matcher, record.facts_to_state, text, match)
+        faults = (*missing, *invented, *dict.fromkeys(Fault("claim", x) for _, x in foreign))
         wrong = len(faults) / (len(faults) + len(match.stated)) if faults else 0
         verdicts.append(Verdict(faults, score=1 - wrong))
     return verdicts
@@ -47,12 +49,25 @@ def combined(verdicts: Sequence[Verdict]) -> Verdict:
     return Verdict(tuple(faults.values()), min((x.score for x in verdicts), default=1.0))
 
 
+def in_words(verdict: Verdict) -> str:
+    def described(fault: Fault) -> str:
+        fact = f" ({fault.fact.predicate}: {fault.fact.object})" if fault.fact else ""
+        return " ".join(f'{fault.kind}: "{fault.words}"{fact}'.split())
+
+    return "; ".join(map(described, verdict.faults))
+
+
 class Checker:
     """Runs a list of checks, and remembers the verdicts so that no text is checked twice."""
 
-    def __init__(self, checks: Sequence[Check]) -> None:
-        self._checks = checks
+    def __init__(self, checks: Sequence[Check], final: Check | None = None) -> None:
+        """`final` is slower, and sees only the texts that pass all `checks`."""
+        self._checks, self._final = checks, final
         self._known: dict[tuple[tuple[Fact, ...], str], Verdict] = {}
+
+    def with_final(self, final: Check) -> "Checker":
+        """This checker, if it has a final check already."""
+        return self if self._final else Checker(self._checks, final)
 
     def verdicts(self, pairs: Iterable[tuple[Record, str]]) -> list[Verdict]:
         """The faults of all checks together. A record without facts has nothing to check."""
@@ -62,6 +77,9 @@ class Checker:
             found = [check(records, texts) for check in self._checks]
             for key, *verdicts in zip(new, *found, strict=True):
                 self._known[key] = combined(verdicts)
+            if self._final and (sound := [key for key in new if self._known[key].ok]):
+                last = self._final([new[key] for key in sound], [text for _, text in sound])
+                self._known.update(zip(sound, last, strict=True))
         return [self._known.get(key, Verdict()) for key, _ in keyed]
 
     def checked(self, outputs: Sequence[Output]) -> list[Output]:
@@ -78,6 +96,9 @@ class Wrapper(System):
 
     def check(self, record: Record) -> None:
         self._system.check(record)
+
+    def rewrite(self, retries: Sequence[Retry]) -> Iterable[list[Candidate]]:
+        return self._system.rewrite(retries)
 
     def noted(self, outputs: Iterable[Output]) -> Iterator[Output]:
         return self._system.noted(outputs)

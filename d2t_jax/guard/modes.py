@@ -1,30 +1,21 @@
-"""What the guard does with the checks' verdicts: it reports, reranks or repairs."""
+"""Puts a system behind the guard, in one of its modes."""
 
-import collections
-import dataclasses
-import itertools
 import logging
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record
+from d2t_jax.data.records import Record
 from d2t_jax.errors import unknown
 from d2t_jax.guard.approved import Audited
-from d2t_jax.guard.checks import Check, Checker, WithNlgi, Wrapper, default_checks
-from d2t_jax.inputs.linearization import spell_predicate
-from d2t_jax.inputs.templates import by_subject, fallback
-from d2t_jax.matching import demands
+from d2t_jax.guard.checks import WithNlgi, Wrapper, default_checks
+from d2t_jax.guard.repairs import Checked, Reranked, Strict
+from d2t_jax.guard.verified import Verified
+from d2t_jax.guard.verifier import Verifier
 from d2t_jax.matching.knowledge import Knowledge
-from d2t_jax.matching.phrases import Phrases
-from d2t_jax.matching.renderings import spelled
-from d2t_jax.systems.base import GUARDS, METHODS, Candidate, Output, Retry, System, Verdict
+from d2t_jax.matching.schema import difference
+from d2t_jax.systems.base import GUARDS, Output, System
 
 _logger = logging.getLogger(__name__)
-
-_BATCH = 32
-"""The outputs that are checked together while the system is still writing the others."""
-_SEARCHES = 2
-"""A search for one value can push another out. The next search asks for both."""
+_MOST_WARNINGS = 10
 
 
 def guarded(
@@ -45,233 +36,37 @@ def guarded(
         system = Audited(system, knowledge) if mode == "verified" else system
         return WithNlgi(system, nlgi) if nlgi else system
     checks = default_checks(knowledge)
-    if mode in ("strict", "verified"):
-        most_facts = knowledge.most_facts if system.learns_sizes else None
-        system = Strict(system, checks, most_facts, knowledge.phrases)
+    if mode == "verified":
+        system = Verified(system, checks, knowledge, Verifier(knowledge))
+    elif mode == "strict":
+        system = Strict(system, checks, knowledge)
     elif mode == "rerank":
         system = Reranked(system, checks)
     elif always_check:
         system = Checked(system, checks)
-    is_checked = mode != "off" or always_check or nlgi
     system = WithNlgi(system, nlgi) if nlgi else system
-    return Interpreted(system, knowledge) if knowledge.flags and is_checked else system
+    return AsInTraining(system, knowledge) if knowledge.flags or knowledge.columns else system
 
 
-class Interpreted(Wrapper):
-    """Reads 0 and 1 in each column as the model's training did."""
+class AsInTraining(Wrapper):
+    """Reads 0 and 1 as the model's training did, and warns of rows that are unlike its rows."""
 
     def __init__(self, system: System, knowledge: Knowledge) -> None:
         super().__init__(system)
         self._knowledge = knowledge
+        self._warned: set[tuple[str, str]] = set()
 
     def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
+        for record in records if self._knowledge.columns else ():
+            self._warn_of(record)
         return self._system.write(list(map(self._knowledge.interpret, records)), places)
 
-
-class Checked(Wrapper):
-    """Adds a verdict to each of a system's outputs, and changes no text."""
-
-    def __init__(self, system: System, checks: Sequence[Check]) -> None:
-        super().__init__(system)
-        self._checks = checks
-
-    def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
-        for batch in _batches(self._system.write(records, places)):
-            yield from Checker(self._checks).checked(batch)
-
-
-class Reranked(Checked):
-    """Puts the candidate with the fewest faults first."""
-
-    def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
-        return _reranked(self._system.write(records, places), Checker(self._checks))
-
-
-class Strict(Checked):
-    """Reranks, then searches under constraints, then splits the facts, then uses a template."""
-
-    def __init__(
-        self,
-        system: System,
-        checks: Sequence[Check],
-        most_facts: int | None,
-        phrases: Phrases | None = None,
-    ) -> None:
-        """A record with more than `most_facts` is split before the system sees it."""
-        super().__init__(system, checks)
-        self._most_facts, self._phrases = most_facts, phrases
-
-    def check(self, record: Record) -> None:
-        if not record.facts:  # Any other record can be split, or be given a template.
-            self._system.check(record)
-
-    def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
-        return iter(self._repaired(records, places, Checker(self._checks)))
-
-    def noted(self, outputs: Iterable[Output]) -> Iterator[Output]:
-        counts = collections.Counter[str]()
-        for output in self._system.noted(outputs):
-            counts[output.method if output.record.facts else "unchecked, having no facts"] += 1
-            if not _passes(output):
-                counts["with a value that cannot be verified"] += 1
-            yield output
-        if counts:
-            names = dict.fromkeys([*METHODS, *counts])
-            said = ", ".join(f"{counts[name]:,} {name}" for name in names)
-            _logger.info("Guard: %s. --guard=off gives the texts unchecked.", said)
-
-    def _repaired(
-        self, records: Sequence[Record], places: Sequence[int], checker: Checker
-    ) -> list[Output]:
-        fitting = [index for index, record in enumerate(records) if self._fits(record)]
-        drafts = self._system.write([records[i] for i in fitting], [places[i] for i in fitting])
-        outputs = dict(zip(fitting, _reranked(drafts, checker), strict=True))
-
-        failed = [index for index in fitting if not _passes(outputs[index])]
-        outputs |= zip(failed, self._searched([outputs[i] for i in failed], checker), strict=True)
-
-        left = [index for index in range(len(records)) if index not in outputs]
-        left += [index for index in failed if not _passes(outputs[index])]
-        joined = self._in_parts([records[i] for i in left], [places[i] for i in left], checker)
-        for index, output in zip(left, joined, strict=True):
-            others = outputs[index].candidates[:-1] if index in outputs else []
-            outputs[index] = output._replace(candidates=[*output.candidates, *others])
-        return [outputs[index] for index in range(len(records))]
-
-    def _fits(self, record: Record) -> bool:
-        is_small = self._most_facts is None or len(record.facts) <= self._most_facts
-        return is_small and self._system.accepts(record)
-
-    def _searched(self, drafts: Sequence[Output], checker: Checker) -> list[Output]:
-        """For each draft, a text from a constrained search that passes, or else the draft."""
-        outputs = list(drafts)
-        failures = [[draft] for draft in drafts]
-        retries = {i: x for i, each in enumerate(failures) if (x := _retry(each, self._phrases))}
-        for _ in range(_SEARCHES):
-            rewritten = self._system.rewrite(list(retries.values()))
-            found = {
-                index: Output(drafts[index].record, texts[:1], spares=texts[1:])
-                for index, texts in zip(retries, rewritten, strict=True)
-                if texts
-            }
-            earlier, retries = retries, {}
-            for index, best in zip(found, _reranked(found.values(), checker), strict=True):
-                if _passes(best):
-                    candidates = [*best.candidates, *drafts[index].candidates[:-1]]
-                    outputs[index] = best._replace(candidates=candidates, method="constrained")
-                    continue
-                failures[index].append(best)
-                if (retry := _retry(failures[index], self._phrases)) and retry != earlier[index]:
-                    retries[index] = retry
-        return outputs
-
-    def _in_parts(
-        self, records: Sequence[Record], places: Sequence[int], checker: Checker
-    ) -> list[Output]:
-        """Each record's text, joined from the texts of groups of its facts or from templates."""
-        plans = [split(record, self._most_facts) for record in records]
-        groups = [group for plan in plans for group in plan]
-        # A group has its record's place, so that its sample depends on no other record.
-        shared = [place for place, plan in zip(places, plans, strict=True) for _ in plan]
-        written = iter(self._repaired(groups, shared, checker) if groups else ())
-        outputs = checker.checked(
-            [
-                _joined(whole, [next(written) for _ in plan]) if plan else _plain(whole, _sentence)
-                for whole, plan in zip(records, plans, strict=True)
-            ]
-        )
-        # Texts that pass alone may fail side by side, as "no" does before "smoking".
-        for template in (_sentence, _label):
-            failed = [index for index, output in enumerate(outputs) if not _passes(output)]
-            plain = checker.checked([_plain(records[index], template) for index in failed])
-            for index, output in zip(failed, plain, strict=True):
-                outputs[index] = output
-        return outputs
-
-
-def split(record: Record, most_facts: int | None) -> list[Record]:
-    """Two or more even groups of at most `most_facts`, with each subject's facts in a row.
-
-    A single fact cannot be split, and gives no groups. Every group keeps the dialogue act.
-    """
-    facts = by_subject([fact for fact in record.facts if fact.predicate != DIALOGUE_ACT])
-    if len(facts) < 2:
-        return []
-    count = max(2, -(-len(facts) // (most_facts or len(facts))))
-    cuts = [-(-index * len(facts) // count) for index in range(count + 1)]
-    bare = dataclasses.replace(record, text_so_far="")
-    acts = tuple(fact for fact in record.facts if fact.predicate == DIALOGUE_ACT)
-    return [dataclasses.replace(bare, facts=acts + facts[a:b]) for a, b in itertools.pairwise(cuts)]
-
-
-def _batches(outputs: Iterable[Output]) -> Iterator[list[Output]]:
-    remaining = iter(outputs)
-    while batch := list(itertools.islice(remaining, _BATCH)):
-        yield batch
-
-
-def _passes(output: Output) -> bool:
-    return not output.record.facts or (not output.candidates[0].hit_limit and output.findings.ok)
-
-
-def _reranked(outputs: Iterable[Output], checker: Checker) -> Iterator[Output]:
-    """Each output with the best of its candidates and spares, and the verdict on the first."""
-    for batch in map(checker.checked, _batches(outputs)):
-        pools = [_contenders(output) for output in batch]
-        pairs = [(x.record, y.text) for x, pool in zip(batch, pools, strict=True) for y in pool]
-        verdicts = iter(checker.verdicts(pairs))
-        for output, pool in zip(batch, pools, strict=True):
-            if ranked := sorted([(x, next(verdicts)) for x in pool], key=lambda x: _severity(*x)):
-                best = [candidate for candidate, _ in ranked[: len(output.candidates)]]
-                output = output._replace(candidates=best, spares=(), verdict=ranked[0][1])
-            yield output
-
-
-def _contenders(output: Output) -> list[Candidate]:
-    """The candidates to rank. No spare can beat a text that passes, so it needs no ranking."""
-    if not output.record.facts or (len(output.candidates) == 1 and _passes(output)):
-        return []
-    return [*output.candidates, *output.spares]
-
-
-def _severity(candidate: Candidate, verdict: Verdict) -> tuple[bool, bool, int]:
-    """An unfinished text is the worst. A text that says something false comes next."""
-    omissions = len(verdict.words("missing"))
-    return candidate.hit_limit, len(verdict.faults) > omissions, omissions
-
-
-def _retry(failures: Sequence[Output], phrases: Phrases | None) -> Retry | None:
-    """Asks for all that a draft, which comes first, and its later attempts got wrong."""
-    draft = failures[0]
-    missing = {name for each in failures for name in each.findings.words("missing")}
-    invented = dict.fromkeys(x for each in failures for x in each.findings.words("number"))
-    asked = demands(draft.record.facts_to_state, missing, invented, phrases)
-    return Retry(draft, asked) if asked else None
-
-
-def _joined(record: Record, parts: Sequence[Output]) -> Output:
-    texts = [x.text if re.search(r"[.!?。]\W*$", x.text) else f"{x.text}." for x in parts]
-    return Output(
-        record,
-        [Candidate(" ".join(texts), sum(part.candidates[0].score for part in parts), False)],
-        "template" if any(part.method == "template" for part in parts) else "split",
-        steps=[step for part in parts for step in part.steps],
-        group_sizes=[n for part in parts for n in part.group_sizes or [len(part.record.facts)]],
-    )
-
-
-def _plain(record: Record, template: Callable[[Fact], str]) -> Output:
-    """One sentence for each fact."""
-    parts = [
-        Output(Record((fact,)), [Candidate(template(fact), 0.0, False)], "template")
-        for fact in record.facts_to_state
-    ]
-    return _joined(record, parts)
-
-
-def _sentence(fact: Fact) -> str:
-    return next(iter(fallback(fact, verbs=True)))
-
-
-def _label(fact: Fact) -> str:
-    return f"{spelled(fact.subject)} ({spell_predicate(fact.predicate)}: {spelled(fact.object)})."
+    def _warn_of(self, record: Record) -> None:
+        for fact in record.facts:
+            if len(self._warned) == _MOST_WARNINGS:
+                return
+            found = difference(self._knowledge.columns, fact)
+            if found and (found.kind, fact.predicate) not in self._warned:
+                self._warned.add((found.kind, fact.predicate))
+                place = f"Row {record.rows[0]}" if record.rows else "A record"
+                _logger.warning("%s is unlike those of training: %s. %s", place, *found[1:])

@@ -8,7 +8,7 @@ import itertools
 import logging
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from d2t_jax.data.records import Fact, Record
@@ -18,9 +18,10 @@ from d2t_jax.guard.entailment import Question, answer_statement, passage, statem
 from d2t_jax.guard.relations import Relations, are_alike
 from d2t_jax.guard.wording import Mention, Wording, attribute
 from d2t_jax.inputs.templates import answer
-from d2t_jax.matching import Matcher
+from d2t_jax.matching import Matcher, schema
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.matching.renderings import spelled
+from d2t_jax.matching.schema import Columns
 from d2t_jax.matching.tokens import fold
 from d2t_jax.systems.base import Fault, Verdict
 
@@ -96,9 +97,9 @@ class Verifier:
 
     def _verdicts(self, records: Sequence[Record], texts: Sequence[str]) -> Iterator[Verdict]:
         pairs = zip(map(self._knowledge.interpret, records), texts, strict=True)
-        wordings = [_read(self._matcher, record, text) for record, text in pairs]
+        wordings = [_read(self._matcher, self._knowledge, record, text) for record, text in pairs]
         self._note_languages(wordings)
-        doubts = [list(_doubts(wording)) for wording in wordings]
+        doubts = [self._doubts(wording) for wording in wordings]
         asked = ((*x.questions, *x.contrasts) for some in doubts for x in some)
         questions = list(dict.fromkeys(itertools.chain.from_iterable(asked)))
         answers = dict(zip(questions, self._judge(questions) if questions else (), strict=True))
@@ -107,6 +108,12 @@ class Verifier:
             evidence = _evidence(wording, some, answers)
             penalty = sum(weight * evidence[name] for name, weight in _PENALTIES.items())
             yield Verdict(faults, _sigmoid(_BEST - penalty) if wording.words else 0.0)
+
+    def _doubts(self, wording: Wording) -> list[Doubt]:
+        columns, facts, text = self._knowledge.columns, wording.facts, wording.text
+        foreign = schema.foreign_values(columns, self._matcher, facts, text, wording.match)
+        inventions = [Doubt(Fault("claim", words)) for _, words in foreign]
+        return [*inventions, *_by_examples(columns, wording, _doubts(wording))]
 
     def _note_languages(self, wordings: Sequence[Wording]) -> None:
         foreign = [wording.text for wording in wordings if not wording.is_english]
@@ -120,7 +127,33 @@ class Verifier:
         self.foreign += len(foreign)
 
 
-def _read(matcher: Matcher, record: Record, text: str) -> Wording:
+def check_rules(
+    knowledge: Knowledge, records: Sequence[Record], texts: Sequence[str]
+) -> list[Verdict]:
+    """The wrong relations, wrong units and repetitions that can be found without the model."""
+    matcher, verdicts = knowledge.matcher(), []
+    for record, text in zip(records, texts, strict=True):
+        wording = _read(matcher, knowledge, record, text)
+        relations = Relations(wording)
+        faults = [*_wrong_quantities(wording, relations.mentions), *relations.misplaced()]
+        doubts = map(Doubt, [*faults, *relations.repetitions()])
+        standing = tuple(x.fault for x in _by_examples(knowledge.columns, wording, doubts))
+        verdicts.append(Verdict(standing, score=1 / (1 + len(standing))))
+    return verdicts
+
+
+def _by_examples(columns: Columns, wording: Wording, doubts: Iterable[Doubt]) -> Iterator[Doubt]:
+    """A table's examples settle how its columns are said, in any language."""
+    frames = schema.frames_of(wording.facts, wording.text, wording.match) if columns else {}
+    taught = {fact for fact, found in frames.items() if schema.is_as_taught(columns, fact, found)}
+    yield from (x for x in doubts if x.fault.kind == "missing" or x.fault.fact not in taught)
+    for fact, found in frames.items():
+        if schema.is_in_other_frame(columns, fact, found):
+            clause = wording.clause_of(wording.mentions[fact][0])
+            yield Doubt(Fault("relation", wording.quote(clause), fact))
+
+
+def _read(matcher: Matcher, knowledge: Knowledge, record: Record, text: str) -> Wording:
     require_facts(record)
     facts = record.facts_to_state
     match = matcher.match(facts, text)
@@ -129,7 +162,9 @@ def _read(matcher: Matcher, record: Record, text: str) -> Wording:
     if any(fact != other for fact, other in scaled.items()):
         facts = tuple(scaled.get(fact, fact) for fact in facts)
         match = matcher.match(facts, text)
-    return Wording(facts, text, match)
+    own = (knowledge.columns[x.predicate] for x in facts if x.predicate in knowledge.columns)
+    usual = re.findall(r"\w+", fold(" ".join(frame for column in own for frame in column.frames)))
+    return Wording(facts, text, match, {*usual, *knowledge.refrain})
 
 
 def _doubts(wording: Wording) -> Iterator[Doubt]:

@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from d2t_jax.data.records import Fact, Span
 from d2t_jax.guard import quantities
@@ -133,7 +133,11 @@ class Mention:
 class Wording:
     """A text cut into words, clauses and sentences, with the mentions that the matcher found."""
 
-    def __init__(self, facts: Sequence[Fact], text: str, match: Match) -> None:
+    def __init__(
+        self, facts: Sequence[Fact], text: str, match: Match, usual: Collection[str] = ()
+    ) -> None:
+        """`usual` are the words with which a table's own examples state such facts."""
+        self._usual = usual
         self.facts, self.text, self.match = tuple(dict.fromkeys(facts)), text, match
         self.words = _cut(text, sorted({x for spans in match.stated.values() for x in spans}))
         self.sentences = [list(x) for _, x in itertools.groupby(self.words, lambda x: x.sentence)]
@@ -264,7 +268,7 @@ class Wording:
 
         def is_new(key: str) -> bool:
             is_light = key in LINKING or (not with_things and key.removesuffix("s") in _THINGS)
-            is_known = sense(key) in self._known or quantities.is_unit(key)
+            is_known = sense(key) in self._known or key in self._usual or quantities.is_unit(key)
             return len(key) > 1 and key.isalpha() and not (is_light or is_known)
 
         return [word for word in words if word.is_content and is_new(word.key)]

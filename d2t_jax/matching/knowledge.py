@@ -12,12 +12,14 @@ from d2t_jax.data.cache import derived_value
 from d2t_jax.data.records import Record
 from d2t_jax.data.splits import content_digest, spread
 from d2t_jax.matching import Matcher, object_names
+from d2t_jax.matching.schema import Column, Columns, learn_columns, learn_refrain
 
 FILE = "guard.json"
 
 _logger = logging.getLogger(__name__)
 _MOST_FOR_ALIASES = 20_000
 _SAMPLE = 1000
+_SAMPLE_OF_ROWS = 300
 _ENOUGH_TO_TELL = 5
 _MOST_SHOWN = 5
 _LEAST_COPIED = 0.8
@@ -37,6 +39,10 @@ class Knowledge:
     decimal_comma: bool = False
     flags: dict[str, bool] = dataclasses.field(default_factory=dict)
     """For each column of whole numbers or letters, whether those say yes and no."""
+    columns: Columns = dataclasses.field(default_factory=dict)
+    """Empty unless the training data is a table."""
+    refrain: list[str] = dataclasses.field(default_factory=list)
+    """The words that most of a table's texts have, which are therefore no added claim."""
 
     @classmethod
     def learn(cls, train: Sequence[Record]) -> "Knowledge":
@@ -46,8 +52,13 @@ class Knowledge:
         matcher = Matcher.learn(
             Record(known.interpret(record).facts_to_state, record.references) for record in sample
         )
+        rows = [known.interpret(record) for record in sample if record.references]
+        read = spread(rows, _SAMPLE_OF_ROWS)
+        columns = learn_columns(rows, read, matcher)
         return dataclasses.replace(
             known,
+            columns=columns,
+            refrain=learn_refrain(columns, read),
             aliases=matcher.aliases,
             phrases=matcher.phrases,
             inflected=sorted(matcher.inflected),
@@ -56,7 +67,9 @@ class Knowledge:
 
     @classmethod
     def from_json(cls, text: str) -> "Knowledge":
-        return cls(**json.loads(text))
+        stored = json.loads(text)
+        columns = {name: Column(**each) for name, each in stored.pop("columns", {}).items()}
+        return cls(**stored, columns=columns)
 
     def matcher(self) -> Matcher:
         return Matcher(self.aliases, self.phrases, self.inflected, self.decimal_comma)

@@ -14,10 +14,10 @@ from d2t_jax.data.readers.reading import describe
 from d2t_jax.data.records import Record
 from d2t_jax.data.writers import Addition, OutputFile, spreadsheets
 from d2t_jax.errors import UserError, require
-from d2t_jax.guard.checks import Check, combined
+from d2t_jax.guard.checks import Check, combined, in_words
 from d2t_jax.guard.verifier import BATCH, require_facts
 from d2t_jax.matching.knowledge import Knowledge
-from d2t_jax.systems.base import Fault, Verdict, windows
+from d2t_jax.systems.base import Verdict, windows
 
 _SAMPLE = 100
 """A file whose first records have no text at all was probably read with the wrong column."""
@@ -106,15 +106,7 @@ def _lines(number: int, result: Result, source: InputFile) -> Iterator[str]:
     place = f"{table.row_word} {rows[0]}" if table and rows else f"record {number}"
     for _, verdict in result.verdicts:
         said = f"{place}: {'ok' if verdict.ok else 'not ok'}, score {verdict.score:.2f}"
-        yield f"{said}. {_in_words(verdict)}" if verdict.faults else said
-
-
-def _in_words(verdict: Verdict) -> str:
-    def described(fault: Fault) -> str:
-        fact = f" ({fault.fact.predicate}: {fault.fact.object})" if fault.fact else ""
-        return " ".join(f'{fault.kind}: "{fault.words}"{fact}'.split())
-
-    return "; ".join(map(described, verdict.faults))
+        yield f"{said}. {in_words(verdict)}" if verdict.faults else said
 
 
 def _json_lines(result: Result) -> Iterator[str]:
@@ -152,7 +144,7 @@ def _without(line: str, stale: list[str]) -> str:
 
 def _write_table(found: Iterable[Result], output: OutputFile, source: InputFile) -> None:
     def cells(verdict: Verdict) -> tuple[spreadsheets.Cell, ...]:
-        return str(verdict.ok).lower(), round(verdict.score, 3), _in_words(verdict)
+        return str(verdict.ok).lower(), round(verdict.score, 3), in_words(verdict)
 
     def additions(each: Result) -> Iterator[Addition]:
         if isinstance(each, UserError):

@@ -95,7 +95,7 @@ def _step_lines(number: int, output: Output) -> Iterator[str]:
 def _as_json(output: Result, explain: bool, reviews: bool) -> str:
     if isinstance(output, UserError):
         return json.dumps({"text": "", "error": str(output)}, ensure_ascii=False)
-    missing, invented = output.findings.words("missing"), output.findings.words("number")
+    missing, invented = output.findings.words("missing"), output.findings.invented
     generated = {"text": output.text, "missing": missing, "method": output.method}
     fields = record_to_json(output.record) | generated
     if reviews:

@@ -50,6 +50,11 @@ class Verdict(NamedTuple):
     def words(self, kind: str) -> list[str]:
         return [fault.words for fault in self.faults if fault.kind == kind]
 
+    @property
+    def invented(self) -> list[str]:
+        """The numbers and other words that the data does not give."""
+        return [*self.words("number"), *self.words("claim")]
+
 
 class Output(NamedTuple):
     record: Record

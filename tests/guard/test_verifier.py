@@ -11,7 +11,7 @@ import d2t_jax
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.guard import entailment
 from d2t_jax.guard.checks import default_checks
-from d2t_jax.guard.modes import Strict
+from d2t_jax.guard.repairs import Strict
 from d2t_jax.guard.verifier import KINDS, Verifier
 from d2t_jax.inputs.templates import fallback
 from d2t_jax.matching.knowledge import Knowledge
@@ -197,8 +197,10 @@ def test_it_can_join_the_checks_of_the_strict_guard():
             return (Output(record, [best], spares=[spare]) for record in records)
 
     checks = default_checks(Knowledge())
-    assert Strict(Muddled(), checks, None).generate(d2t_jax.read(DESK)) != [TRUE]
-    assert Strict(Muddled(), [*checks, verifier()], None).generate(d2t_jax.read(DESK)) == [TRUE]
+    assert Strict(Muddled(), checks, Knowledge()).generate(d2t_jax.read(DESK)) != [TRUE]
+    assert Strict(Muddled(), [*checks, verifier()], Knowledge()).generate(d2t_jax.read(DESK)) == [
+        TRUE
+    ]
 
 
 PIECES = [*TRUE.split(), *"(),.;%$5É北_\n", "not", "the", "yes", "no", "1st"]

@@ -14,7 +14,7 @@ from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 from d2t_jax.guard import guarded
 from d2t_jax.guard.checks import default_checks
-from d2t_jax.guard.modes import Strict, split
+from d2t_jax.guard.repairs import Strict, split
 from d2t_jax.matching import Matcher, demands
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.runs.lifecycle import load_system, train_run
@@ -57,7 +57,8 @@ def test_rerank_takes_the_candidate_with_most_values_and_no_new_number():
         (Scripted(lambda _: ["Mug.", "A red Mug of 9."]), "model", "A red Mug of 9."),
         (Scripted(first_fact_only, ["Mug 8 red", "Mug 9 red"]), "constrained", "Mug 9 red"),
         (Scripted(first_fact_only, ["Mug 8 red"]), "split", "Mug has 9. Mug has red."),
-        (Scripted(lambda _: ["Mug is red."]), "template", "The height of Mug is 9. Mug is red."),
+        (Scripted(lambda _: ["Mug is red."]), "split", "The height of Mug is 9. Mug is red."),
+        (Scripted(lambda _: [""]), "template", "The height of Mug is 9. The colour of Mug is red."),
     ],
 )
 def test_strict_goes_no_further_than_it_must(system, method, text, caplog):
@@ -146,8 +147,8 @@ def is_true(record, text):
     """The oracle for `made_up` records. It shares no code with the matcher."""
     for _, predicate, value in record.facts:
         if value in ("yes", "no"):
-            mentions = re.findall(rf"(not? )?\b{predicate}\b", text)
-            stated = {bool(denial) for denial in mentions} == {value == "no"}
+            mentions = re.findall(rf"(not? )?\b{predicate}\b(: no)?", text)
+            stated = {any(denials) for denials in mentions} == {value == "no"}
         else:
             stated = re.search(rf"(?<!not )\b{value}\b", text)
         if not stated:
@@ -192,7 +193,7 @@ def test_a_further_check_steers_the_guard_and_sees_each_text_once_in_a_batch():
 
     records = [Record(tuple(Fact("Mug", x, f"{x}{n}") for x in "uvw")) for n in range(20)]
     checks = [*default_checks(Knowledge()), no_praise]
-    outputs = list(Strict(Scripted(praising), checks, None).write(records, range(20)))
+    outputs = list(Strict(Scripted(praising), checks, Knowledge()).write(records, range(20)))
     assert {output.method for output in outputs} == {"split"}
     assert outputs[3].text == "Mug shows u3. Mug shows v3. Mug shows w3."
     seen = [pair for batch in batches for pair in batch]
@@ -239,7 +240,7 @@ def test_a_trained_model_states_what_it_has_never_seen(trained_run):
     assert all(Matcher().match(x.record.facts, x.text).is_whole for x in outputs)
     assert sum(outputs[0].group_sizes) == 30
     assert max(outputs[0].group_sizes) <= 3
-    assert outputs[1].method == "template"
+    assert outputs[1].text.endswith("x" * 900 + ".")
 
 
 def test_a_model_is_led_to_a_value_that_its_text_lacks(trained_run):

@@ -9,7 +9,7 @@ from d2t_jax.data.readers.slots import parse_mr
 from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record
 from d2t_jax.data.splits import fingerprint
 from d2t_jax.errors import UserError
-from d2t_jax.guard.modes import split
+from d2t_jax.guard.repairs import split
 from d2t_jax.inputs.linearization import linearize
 from d2t_jax.matching import Matcher
 

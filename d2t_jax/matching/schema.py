@@ -1,0 +1,213 @@
+"""What a table's examples show of its columns: their values, and the words around those.
+
+This tells a row that is unlike the examples, a value that belongs to other rows, and a number
+that stands where the examples put those of another column.
+"""
+
+import collections
+import dataclasses
+import difflib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record
+from d2t_jax.matching import yes_no
+from d2t_jax.matching.matcher import Match, Matcher
+from d2t_jax.matching.mentions import answer_name, object_names
+from d2t_jax.matching.renderings import spelled
+from d2t_jax.matching.tokens import FUNCTION_WORDS, fold
+
+_LEAST_ROWS = 10
+_MOST_COLUMNS = 100
+_MOST_VALUES = 50
+_MOST_FRAMES = 50
+_MOST_UNITS = 2
+_MOST_STRAYS = 0.03
+"""The share of texts that may have a value which their row lacks. Past it, it is a common word."""
+_FAR = 20
+"""A number so many times beyond all others of its column is probably in another unit."""
+_FRAME_WORDS = 3
+_QUANTITY = re.compile(r"([$€£¥₹]?)\s?(-?\d+(?:,\d{3})*(?:\.\d+)?)\s?([^\d\s.,]{0,12})")
+_FRAME_END = re.compile(r"[.,;:!?]|\b(?:and|but|und|et|y)\b")
+
+
+@dataclasses.dataclass(frozen=True)
+class Column:
+    values: list[str] = dataclasses.field(default_factory=list)
+    """The words that a text has only when its row has them. Numbers are not among them."""
+    answers: list[str] = dataclasses.field(default_factory=list)
+    """How it spells yes and no, if it holds nothing else."""
+    units: list[str] = dataclasses.field(default_factory=list)
+    """What stands beside its numbers, if it holds nothing else. A bare number has ""."""
+    sizes: list[float] = dataclasses.field(default_factory=list)
+    """The least and the greatest magnitude of those numbers."""
+    frames: list[str] = dataclasses.field(default_factory=list)
+    """The words around its values that several texts have, such as "it weighs _ g"."""
+
+
+Columns = Mapping[str, Column]
+
+
+def learn_columns(rows: Sequence[Record], sample: Sequence[Record], matcher: Matcher) -> Columns:
+    """Nothing, unless the rows are those of a table. The texts of `sample` are read."""
+    cells = collections.defaultdict[str, collections.Counter[str]](collections.Counter)
+    for row in rows:
+        for fact in row.facts:
+            cells[fact.predicate][fact.object] += 1
+    is_table = all(len({fact.subject for fact in row.facts}) == 1 for row in rows)
+    if not is_table or len(rows) < _LEAST_ROWS or len(cells) > _MOST_COLUMNS:
+        return {}
+    columns = {name: _column(name, counts) for name, counts in cells.items()}
+    strays = collections.Counter[tuple[str, str]]()
+    frames = collections.defaultdict[str, collections.Counter[str]](collections.Counter)
+    texts = [(row.facts_to_state, text) for row in sample for text in row.references]
+    for facts, text in texts:
+        match = matcher.match(facts, text)
+        strays.update({x[1:] for x, _ in foreign_values(columns, matcher, facts, text, match)})
+        for fact, found in frames_of(facts, text, match).items():
+            frames[fact.predicate].update(found)
+    return {
+        name: dataclasses.replace(
+            column,
+            values=[x for x in column.values if strays[name, x] <= _MOST_STRAYS * len(texts)],
+            frames=[x for x, count in frames[name].most_common(_MOST_FRAMES) if count > 1],
+        )
+        for name, column in columns.items()
+    }
+
+
+def learn_refrain(columns: Columns, sample: Sequence[Record]) -> list[str]:
+    """The words that most texts of a table have whatever their row says, as of a slogan."""
+    texts = [_words(text) for row in sample for text in row.references] if columns else []
+    counts = collections.Counter(word for text in texts for word in set(text.split()))
+    cells = (fact.object for row in sample for fact in row.facts)
+    tied = set(_words(" ".join([*cells, *(x for y in columns.values() for x in y.frames)])).split())
+    return sorted(x for x, count in counts.items() if 2 * count >= len(texts) and x not in tied)
+
+
+def _column(name: str, counts: collections.Counter[str]) -> Column:
+    if all(map(yes_no.is_yes_or_no, counts)):
+        return Column(values=["yes", "no"], answers=sorted(counts))
+    if all(quantities := [_quantity(cell) for cell in counts]):
+        sizes = [size for size, _ in filter(None, quantities)]
+        units = sorted({unit for _, unit in filter(None, quantities)})
+        if len(units) > _MOST_UNITS:  # They are the letters of 4A, 4B and 4C.
+            return Column()
+        return Column(units=units, sizes=[min(sizes), max(sizes)])
+    words = (x for x, _ in counts.most_common() if re.search(r"[^\W\d_]{2}", x))
+    values = [x for x in words if fold(x) not in FUNCTION_WORDS and not yes_no.is_yes_or_no(x)]
+    return Column(values=[] if name == DIALOGUE_ACT else values[:_MOST_VALUES])
+
+
+def _quantity(cell: str) -> tuple[float, str] | None:
+    found = _QUANTITY.fullmatch(cell) if len(cell) < 40 else None
+    return (abs(float(found[2].replace(",", ""))), found[1] + found[3]) if found else None
+
+
+def foreign_values(
+    columns: Columns, matcher: Matcher, facts: Sequence[Fact], text: str, match: Match
+) -> Iterator[tuple[Fact, str]]:
+    """The values of other rows that the text has, each with its words there."""
+    # All rows ask for the same facts, so the matcher prepares them once.
+    others = [Fact("", name, value) for name, column in columns.items() for value in column.values]
+    found = matcher.match(others, text).stated if others else {}
+    own = [span for spans in match.stated.values() for span in spans]
+    filled = {fact.predicate for fact in facts}
+    said = f" {_words(' '.join(spelled(part) for fact in facts for part in fact))} "
+    for fact in others:
+        if columns[fact.predicate].answers and fact.predicate in filled:
+            continue
+        for start, end in (span for name in object_names(fact) for span in found.get(name, ())):
+            is_own = any(first <= start and end <= last for first, last in own)
+            is_same = any(x[1:] == fact[1:] for x in facts)
+            if not (is_own or is_same or f" {_words(text[start:end])} " in said):
+                yield fact, text[start:end]
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"\w+", fold(text)))
+
+
+def _surroundings(text: str, match: Match) -> Iterator[tuple[str, list[str], list[str]]]:
+    """For each mention, the value and the nearest words of its clause, with * for other values."""
+    masked = list(text)
+    for start, end in (span for spans in match.stated.values() for span in spans):
+        masked[start:end] = "*".center(end - start)
+    for name, spans in match.stated.items():
+        for start, end in spans:
+            before = _FRAME_END.split("".join(masked[max(0, start - 200) : start]).lower())[-1]
+            after = _FRAME_END.split("".join(masked[end : end + 200]).lower())[0]
+            yield name, before.split()[-_FRAME_WORDS:], after.split()[:_FRAME_WORDS]
+
+
+def frames_of(facts: Sequence[Fact], text: str, match: Match) -> dict[Fact, list[str]]:
+    """The words around each mention of each fact's object, such as "it weighs _ g"."""
+    frames = collections.defaultdict[str, list[str]](list)
+    for name, before, after in _surroundings(text, match):
+        frames[name].append(" ".join([*before, "_", *after]))
+    return {fact: frames.get(answer_name(fact)) or frames.get(fact.object, []) for fact in facts}
+
+
+def neighbours(text: str, match: Match) -> dict[str, set[str]]:
+    """The values that stand before or after each run of words which says something."""
+    values = collections.defaultdict[str, set[str]](set)
+    for name, before, after in _surroundings(text, match):
+        for words in ([*before, "_"], ["_", *after]):
+            if any(word.isalpha() and word not in FUNCTION_WORDS for word in words):
+                values[" ".join(words)].add(name)
+    return values
+
+
+def is_as_taught(columns: Columns, fact: Fact, frames: Sequence[str]) -> bool:
+    """Whether the words that lead to the value are those with which the examples say its column."""
+    if not frames or difference(columns, fact):
+        return False
+    return all(x in columns[fact.predicate].frames and not x.startswith("_") for x in frames)
+
+
+def is_in_other_frame(columns: Columns, fact: Fact, frames: Sequence[str]) -> bool:
+    """Whether a number stands only where the examples put those of other columns."""
+    own = columns.get(fact.predicate)
+    if not (frames and own and own.units and own.frames):
+        return False
+    others = {x for column in columns.values() if column.units for x in column.frames}
+    telling = (x for x in others if set(re.findall(r"[^\W\d_]+", x)) - FUNCTION_WORDS)
+    return set(frames) <= set(telling).difference(own.frames)
+
+
+class Difference(NamedTuple):
+    kind: str
+    """header, answer, unit or size."""
+    words: str
+    cure: str
+
+
+def difference(columns: Columns, fact: Fact) -> Difference | None:
+    """How a fact is unlike those of the training rows, if it is."""
+    name, cell = fact.predicate, fact.object
+    if not (column := columns.get(name)):
+        nearest = difflib.get_close_matches(name, columns, n=1)
+        hint = f", but {nearest[0]!r}" if nearest else ""
+        cure = "Rename it, leave it out with --columns, or train on examples that have it."
+        return Difference("header", f"the training rows have no column {name!r}{hint}", cure)
+    had = f"{name!r} holds {cell[:40]!r}, where the training rows have"
+    cure = "Write it as they do, or the model may misstate it."
+    if column.answers and fold(cell) not in _spellings(column.answers):
+        return Difference("answer", f"{had} {' and '.join(map(repr, column.answers))}", cure)
+    if not (column.units and (quantity := _quantity(cell))):
+        return None
+    (size, unit), (least, most) = quantity, column.sizes
+    if unit.lower() not in map(str.lower, column.units):
+        units = (f"numbers in {x}" if x else "bare numbers" for x in column.units)
+        return Difference("unit", f"{had} {' and '.join(units)}", cure)
+    if size and not least / _FAR <= size <= max(most, 1) * _FAR:
+        return Difference("size", f"{had} {least:g} to {most:g}", "Check that the unit is theirs.")
+    return None
+
+
+def _spellings(answers: Sequence[str]) -> set[str]:
+    """These answers and their opposites, which a few examples may lack."""
+    own = set(map(fold, answers))
+    pairs = ({"yes", "no"}, {"true", "false"}, {"y", "n"}, {"ja", "nein"}, {"oui", "non"})
+    return own.union(*(pair for pair in pairs if pair & own))
