@@ -13,9 +13,10 @@ quickstart: $(VENV)/.installed
 	@$(BIN)/d2t evaluate --predictions=$(RUN)-before.txt --references=$(SAMPLE) | head -n 1
 	@echo "== Fine-tuning"
 	@$(BIN)/d2t train --config=quickstart --workdir=$(RUN) > /dev/null
-	@echo "== After"
-	@head -n 3 $(RUN)/predictions/test.txt
-	@$(BIN)/d2t evaluate --predictions=$(RUN)/predictions/test.txt --references=$(SAMPLE) | head -n 1
+	@echo "== After, with each text verified"
+	@$(BIN)/d2t generate --model=$(RUN) --guard=verified --input=$(SAMPLE) --output=$(RUN)-after.txt --overwrite
+	@head -n 3 $(RUN)-after.txt
+	@$(BIN)/d2t evaluate --predictions=$(RUN)-after.txt --references=$(SAMPLE) | head -n 1
 
 test: $(VENV)/.installed
 	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder

@@ -1,11 +1,12 @@
 """t5-small on the small bundled data set: a first run in a few minutes."""
 
-from d2t_jax.config import Config, DataSettings, ModelSettings, TrainSettings
+from d2t_jax.config import Config, DataSettings, DecodeSettings, ModelSettings, TrainSettings
 
 
 def get_config() -> Config:
     return Config(
         data=DataSettings("quickstart"),
         model=ModelSettings("google-t5/t5-small", dropout=0.0),
-        train=TrainSettings(epochs=2, max_minutes=2, batch_size=16, warmup_steps=5),
+        train=TrainSettings(epochs=3, max_steps=90, batch_size=16, warmup_steps=5),
+        decode=DecodeSettings(guard="verified"),
     )

@@ -1,11 +1,20 @@
 """t5-small on a table with a few dozen texts. Name the table with --config.data.path."""
 
-from d2t_jax.config import Config, DataSettings, ModelSettings, TrainSettings
+from d2t_jax.config import (
+    AugmentSettings,
+    Config,
+    DataSettings,
+    DecodeSettings,
+    ModelSettings,
+    TrainSettings,
+)
 
 
 def get_config() -> Config:
     return Config(
         data=DataSettings("quickstart"),
         model=ModelSettings("google-t5/t5-small"),
-        train=TrainSettings(epochs=12, max_minutes=5, batch_size=8, warmup_steps=5),
+        train=TrainSettings(epochs=2, max_minutes=15, batch_size=8, warmup_steps=5),
+        decode=DecodeSettings(guard="verified"),
+        augment=AugmentSettings(variants=600),
     )

@@ -38,8 +38,9 @@ _LIBRARIES = ("jax", "flax", "optax", "orbax-checkpoint", "grain", "tokenizers",
 _FREE_KEYS = {f"train.{key}" for key in MAY_CHANGE_ON_RESUME} | {
     *("data.path", "data.sheet", "data.encoding", "data.skip_invalid", "mix.path"),
     *("data.header_row", "data.verbatim"),
-    *("train.precision", "order.epochs", "decode.batch_size"),
+    *("train.precision", "order.epochs", "decode.batch_size", "decode.guard"),
 }
+_LATER_KEYS = ("decode.guard", "augment.variants")
 
 
 class TrainingRun(RunFolder):
@@ -54,7 +55,7 @@ class TrainingRun(RunFolder):
     def __init__(self, config: Config, workdir: str | Path, final_test: bool = True) -> None:
         """Reads the data and checks the folder, but writes nothing."""
         super().__init__(workdir)
-        self._asked = config
+        self._asked = config = self._as_begun(config)
         self._check_config()
         stored = self.manifest().data_fingerprints if self.exists() else {}
         settings, data = splits.open_as_trained(config.data, stored, final_test)
@@ -146,6 +147,22 @@ class TrainingRun(RunFolder):
         with memory.explain_out_of_memory(memory.TRAINING_CURE):
             settings = settings or self.config.train
             return loop.train(task, settings, self.path / stage, initial_weights, saves_frozen)
+
+    def _as_begun(self, config: Config) -> Config:
+        """A run that was begun before the bundled configs had these keys goes on without them."""
+        stored, asked = self.manifest().config.keys() if self.exists() else {}, config.keys()
+        defaults = Config().keys()
+        kept = {x: defaults[x] for x in _LATER_KEYS if stored.get(x) == defaults[x] != asked[x]}
+        if not kept:
+            return config
+        _logger.warning(
+            "This run keeps %s, as it was begun. To change that, train a new run.",
+            " and ".join(f"{key}={value}" for key, value in kept.items()),
+        )
+        epochs = [stored["train.epochs"], asked["train.epochs"]]
+        if "augment.variants" in kept and None not in epochs:  # Its epochs are far shorter.
+            kept["train.epochs"] = max(epochs)
+        return config.override(kept)
 
     def _precision(self) -> str:
         """With `auto`, a resume keeps its precision, so that a run does not change unnoticed."""

@@ -212,3 +212,15 @@ def test_a_bundled_sweep_runs_at_toy_size(name, tiny_inputs, tiny_bert, data, wo
     assert len(rows) == len(plan.plan(sweep, workdir))
     assert all(float(row[metric]) >= 0 for row in rows for metric in sweep.metrics)
     assert {path.stem for path in workdir.glob("results/*.pdf")} == set(sweep.figures)
+
+
+@pytest.mark.parametrize(
+    ("config", "digest"), [("quickstart", "f70524c59f"), ("t5_small_table", "7f9ca25e5a")]
+)
+def test_a_sweep_of_the_first_release_keeps_its_folders(config, digest, tmp_path):
+    sweep = Sweep(config=config, grid={"data.train_size": (8,)}, seeds=(0,), baselines=())
+    [new] = runs(sweep, tmp_path)
+    released = f"quickstart-t5-small-n8-s0-{digest}"
+    assert new.folder.name != released
+    new.folder.with_name(released).mkdir(parents=True)
+    assert [x.folder.name for x in runs(sweep, tmp_path)] == [released]

@@ -20,8 +20,13 @@ from d2t_jax.systems.registry import Recipe, find_recipe
 # These change no result. A run that failed for lack of memory resumes with other values of them.
 _UNNAMED_KEYS = {
     *("train.log_every", "train.checkpoint_every", "decode.batch_size", "mix.path"),
-    *("train.parallelism", "train.accumulation", "train.remat"),
+    *("train.parallelism", "train.accumulation", "train.remat", "decode.guard"),
 }
+_FIRST_RELEASE: dict[str, dict[str, object]] = {
+    "quickstart": {"train.epochs": 2, "train.max_steps": None, "train.max_minutes": 2},
+    "t5_small_table": {"train.epochs": 12, "train.max_minutes": 5, "augment.variants": 0},
+}
+"""What these bundled configs were when version 0.1.0 named runs after them."""
 _MODEL_KEYS = ("model.name", "augment.substitute_model", "augment.paraphrase_model", "order.model")
 
 
@@ -61,7 +66,22 @@ _Item = TypeVar("_Item", bound=_Labelled)
 
 
 def plan(sweep: Sweep, workdir: Path) -> list[Point]:
-    """Lists the points of the grid, the last axis changing fastest, and checks each config."""
+    """Lists the points of the grid, the last axis changing fastest, and checks each config.
+
+    A sweep that was begun with an earlier form of its bundled config goes on with that form.
+    """
+    points = _points(sweep, workdir, {})
+    if sweep.config in _FIRST_RELEASE and not _begun(points):
+        earlier = _points(sweep, workdir, _FIRST_RELEASE[sweep.config])
+        return earlier if _begun(earlier) else points
+    return points
+
+
+def _begun(points: Iterable[Point]) -> bool:
+    return any(run.folder.exists() for run in distinct_runs(points))
+
+
+def _points(sweep: Sweep, workdir: Path, base_keys: Mapping[str, object]) -> list[Point]:
     own_data, own_model = functools.cache(_own_data), functools.cache(_own_model)
     grid, points = list(_grid(sweep)), []
     for labels, base, variant, recipe in grid:
@@ -74,7 +94,9 @@ def plan(sweep: Sweep, workdir: Path) -> list[Point]:
         runs: dict[str, Run] = {}
         for seed in sweep.seeds:
             try:
-                config = _seeded(base.override(keys | variant), sweep.seed_keys, seed)
+                config = _seeded(
+                    base.override({**base_keys, **keys, **variant}), sweep.seed_keys, seed
+                )
             except UserError as error:
                 raise UserError(f"At {spelled(labels)}: {error}") from error
             config = _without_idle_keys(config)
