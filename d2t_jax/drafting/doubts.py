@@ -95,8 +95,12 @@ class Vocabulary:
         self._ties: dict[tuple[str, bool], _Tie | None] = {}
 
     def is_everywhere(self, words: Iterable[str]) -> bool:
-        least = max(3, _NEARLY_ALL * len(self._rows))
-        return all(len(self._having[word]) >= least for word in words if not self._is_grammar(word))
+        """Whether nearly all the examples that could have these words do."""
+        return all(
+            len(self._having[word]) >= max(3, _NEARLY_ALL * len(self._peers(word)))
+            for word in words
+            if not self._is_grammar(word)
+        )
 
     def judge(self, sentences: Sequence[Sentence], has_check: bool) -> None:
         """Refuses sentences, or adds conditions to their lines."""
@@ -104,6 +108,7 @@ class Vocabulary:
             words = self._words(sentence)
             unknown = {x: shown for x, shown in words.items() if not self._is_known(x, sentence)}
             guards = list(self._genders(sentence))
+            agreeing = {form for slot in sentence.line.slots for form in slot.forms}
             if lone := [shown for x, shown in unknown.items() if self._count(x) < 2]:
                 sentence.refuse(f"only one example has {_quoted(lone)}")
             for word, shown in words.items():
@@ -111,12 +116,15 @@ class Vocabulary:
                     sentence.refuse(f"{_quoted([shown])} belongs to {self._of_answers[word]}")
                 if word in unknown and (end := self._extreme(word)):
                     sentence.refuse(f"{_quoted([shown])} goes with {end}")
-                if not any(word in own for own in _GENDERS) and not self._is_grammar(word):
+                if not self._is_grammar(word) and shown not in agreeing:
                     guards += self._guards(sentence, word, shown, word in unknown)
             if sentence.line.stated <= {self._table.subject} and (unknown or sentence.position):
                 sentence.refuse("it states no column, so the table cannot show that it is true")
-            if self._reading.is_english and not has_check and not self.is_everywhere(unknown):
-                sentence.refuse(f"no column accounts for {_quoted(unknown.values())}")
+            # Outside English, too few words are known for this to mean anything.
+            if self._reading.is_english and not self.is_everywhere(unknown):
+                doubt = f"no column accounts for {_quoted(unknown.values())}"
+                sentence.doubt = sentence.doubt or doubt
+                sentence.is_off |= not has_check
             few = max(3, len(self._rows) / 10)
             sentence.is_rare = any(self._count(word) < few for word in unknown)
             sentence.line = Line((*sentence.line.parts, *_merged(guards)))
@@ -242,7 +250,7 @@ class Vocabulary:
             elif is_pronoun and not others and not self._reading.is_english:
                 continue
             else:
-                sentence.refuse(f"no column says for which rows {_quoted([word])} is right")
+                sentence.refuse("no column says for which rows its pronoun or article is right")
 
     def _refuse_additions(self, sentences: Sequence[Sentence]) -> None:
         """A line that is another line with rare words added says more than the same values."""

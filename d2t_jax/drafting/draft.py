@@ -5,13 +5,14 @@ import dataclasses
 import itertools
 import logging
 import textwrap
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from d2t_jax.data.records import Record
+from d2t_jax.data.splits import spread
 from d2t_jax.drafting import table as tables
 from d2t_jax.drafting import variants
 from d2t_jax.drafting.doubts import Vocabulary, check_lines
-from d2t_jax.drafting.selection import Selection
+from d2t_jax.drafting.selection import Selection, kinds_of
 from d2t_jax.drafting.sentences import Reading, Sentence
 from d2t_jax.drafting.table import Table
 from d2t_jax.guard.checks import Check
@@ -26,6 +27,7 @@ _MOST_CHECKED = 150
 _MOST_DOUBTED = 30
 _MOST_WORDLESS = 30
 _MOST_KINDS = 50
+_MOST_TRIED = 2000
 _INTRODUCTION = """\
 # Read each sentence, correct it, and then run: d2t generate --model=THIS_FILE --input=TABLE
 # A row's text is a set of these lines, in this order, that states each of its values once.
@@ -60,31 +62,53 @@ class Draft:
         pool = _in_order(_without_repeats([*found, *self._plain()]), table)
 
         # Most derived lines are never chosen, so a line is checked only once it is.
-        selection = Selection(pool, reading, [*table.rows, *self._likely_rows()])
-        unchecked = {id(sentence) for sentence in pool if sentence.origin != "plain"}
+        rows = [*table.rows, *self._likely_rows()]
+        kinds = kinds_of(rows, pool, table)
+        unchecked = {sentence for sentence in pool if sentence.origin != "plain"}
         common = sorted(pool, key=lambda x: -len(x.examples))
         due = [x for x in common if x.origin == "example" and not x.is_off][:_MOST_CHECKED]
         while True:
             if check and due:
                 check_lines(due, reading, vocabulary, check)
-            unchecked -= set(map(id, due))
-            chosen = selection.chosen()
-            if not (check and (due := [x for x in chosen if id(x) in unchecked])):
+            unchecked -= set(due)
+            chosen = Selection(pool, kinds, table).chosen()
+            if not (check and (due := [x for x in chosen if x in unchecked])):
                 break
-        self.kept = _with_reserves(chosen)
-        self.refused = [x for x in common if x.is_off and x.origin == "example"]
-        shown = set(map(id, [*self.kept, *self.refused[:_MOST_DOUBTED]]))
-        self._shown = [sentence for sentence in pool if id(sentence) in shown]
+        self._kept = chosen
+        self._mark_reserves()
+        self._refused = [x for x in common if x.doubt and x.origin == "example" and x not in chosen]
+        for sentence in self._refused:
+            sentence.is_off = True
+        shown = {*self._kept, *self._refused[:_MOST_DOUBTED]}
+        self._shown = [sentence for sentence in pool if sentence in shown]
+        self._users = self._users_among(table.rows)
 
-        self._filler = self._filler_of(self.kept)
-        self._users: dict[int, list[Row]] = collections.defaultdict(list)
-        self.plain_rows = 0
-        """How many rows get a line that no example led to."""
-        for row in table.rows:
-            used = [self.kept[place] for place in self._filler.fill(row).lines]
-            self.plain_rows += any(sentence.origin == "plain" for sentence in used)
-            for sentence in used:
-                self._users[id(sentence)].append(row)
+    def _users_among(self, rows: Sequence[Row]) -> dict[Sentence, list[Row]]:
+        filler, users = self._filler_of(self._kept), collections.defaultdict(list)
+        for row in rows:
+            for place in filler.fill(row).lines:
+                users[self._kept[place]].append(row)
+        return users
+
+    def _mark_reserves(self) -> None:
+        """Adds {if needed} to each line that would otherwise take the place of a better one."""
+
+        def mark(sentences: Iterable[Sentence], is_reserve: bool) -> None:
+            for sentence in sentences:
+                sentence.line = dataclasses.replace(sentence.line, is_reserve=is_reserve)
+
+        plain = [x for x in self._kept if x.origin == "plain"]
+        better = frozenset().union(*(x.line.stated for x in self._kept if x not in plain))
+        mark((x for x in plain if x.line.stated <= better), True)
+        # The mark has no degrees, so a line that competes with a plain one goes without it.
+        lacking = {key for x in plain for key in x.line.stated} - {self._table.subject}
+        lesser = [x for x in self._kept if x.origin == "derived" or x.doubt]
+        lesser = [x for x in lesser if not x.line.stated & lacking]
+        rows = spread(self._table.rows, _MOST_TRIED)
+        unmarked = self._users_among(rows)
+        mark(lesser, True)
+        marked = self._users_among(rows)
+        mark((x for x in lesser if len(marked[x]) >= len(unmarked[x])), False)
 
     def _filler_of(self, sentences: Sequence[Sentence]) -> Filler:
         patterns = Patterns(tuple(x.line for x in sentences), tuple(self._reading.words))
@@ -121,26 +145,27 @@ class Draft:
             blocks.append(_comment(f"No line states these columns: {', '.join(left_out)}"))
         filler = self._filler_of(self._shown)
         blocks += [self._block(x, place, filler) for place, x in enumerate(self._shown)]
-        if (more := len(self.refused) - _MOST_DOUBTED) > 0:
+        if (more := len(self._refused) - _MOST_DOUBTED) > 0:
             blocks.append(f"# {more:,} more sentences were doubted, and are not shown.")
         if words := [*map(str, self._reading.words), *self._wordless()]:
             blocks.append("\n".join(["# How a slot writes a value:", *words]))
         return "\n\n".join(blocks) + "\n"
 
     def summary(self, path: object) -> str:
-        rows, doubted = len(self._table.rows), sum(bool(x.doubt) for x in self._shown)
-        said = f"{len(self.kept):,} lines cover all {rows:,} rows."
-        if self._reading.sentences and self.plain_rows:
-            said += f" {self.plain_rows:,} rows need a plain line, which you may want to reword."
-        if doubted := doubted + len(list(self._wordless())) // 2:
-            said += f" {doubted:,} {'is' if doubted == 1 else 'are'} marked DOUBT."
+        said = f"Covered {_counted(len(self._table.rows), 'row')} with "
+        said += f"{_counted(len(self._kept), 'line')}."
+        plain = {id(row) for x in self._kept if x.origin == "plain" for row in self._users[x]}
+        if self._reading.sentences and plain:
+            said += f" You may want to reword the plain lines of {_counted(len(plain), 'row')}."
+        if doubted := sum(bool(x.doubt) for x in self._shown) + len(list(self._wordless())):
+            said += f" DOUBT marks {_counted(doubted, 'line')}."
         return f"{said} Read {path}, and then give it to generate as --model."
 
     def _block(self, sentence: Sentence, place: int, filler: Filler) -> str:
-        rows = self._users[id(sentence)]
+        rows = self._users[sentence]
         own = (self._reading.rows[number] for number in sentence.examples)
         row = next((x for x in (*rows[:1], *own) if filler.usable(x) >> place & 1), None)
-        count = f"{len(rows):,} row{'s' * (len(rows) != 1)}"
+        count = "Not in use" if sentence.is_off else _counted(len(rows), "row")
         source = {"example": "", "derived": ", adapted from an example", "plain": ", plain"}
         example = f": {filler.sentence(place, row)}" if row else "."
         lines = [_comment(f"{count}{source[sentence.origin]}{example}")]
@@ -148,7 +173,9 @@ class Draft:
             doubt = f"DOUBT: {sentence.doubt}. If it is true of all rows, remove the # before it."
             return "\n".join([*lines, _comment(doubt), f"# {sentence.line}"])
         if sentence.doubt:
-            lines.append(_comment(f"DOUBT: {sentence.doubt}. It is in use, as the examples agree."))
+            lines.append(
+                _comment(f"DOUBT: {sentence.doubt}. It is in use, as some rows have no other.")
+            )
         return "\n".join([*lines, str(sentence.line)])
 
     def _wordless(self) -> Iterator[str]:
@@ -158,8 +185,8 @@ class Draft:
             counts = self._table.values[key].most_common() if style.is_coded else []
             bare = [x for x in counts if x[0] not in style.words and x[0] not in shown]
             for value, count in bare[:_MOST_WORDLESS]:
-                yield f"# DOUBT: no example has words for this value, which {count:,} rows have."
-                yield f"# {Condition(self._table.names[key], (value,))} -> "
+                doubt = f"DOUBT: no example has words for this value of {_counted(count, 'row')}."
+                yield f"# {doubt}\n# {Condition(self._table.names[key], (value,))} -> "
 
 
 def _without_repeats(sentences: Sequence[Sentence]) -> list[Sentence]:
@@ -190,13 +217,8 @@ def _in_order(sentences: Sequence[Sentence], table: Table) -> list[Sentence]:
     return sorted(sentences, key=rank)
 
 
-def _with_reserves(chosen: list[Sentence]) -> list[Sentence]:
-    """Marks each plain line that would otherwise take the place of a better one."""
-    better = frozenset().union(*(x.line.stated for x in chosen if x.origin != "plain"))
-    for sentence in chosen:
-        if sentence.origin == "plain" and sentence.line.stated <= better:
-            sentence.line = dataclasses.replace(sentence.line, is_reserve=True)
-    return chosen
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _comment(text: str) -> str:

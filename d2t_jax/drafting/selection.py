@@ -1,42 +1,46 @@
 """Keeps the few lines that cover every row, and a few more wordings of those."""
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
-from d2t_jax.drafting.sentences import Reading, Sentence
+from d2t_jax.drafting.sentences import Sentence
+from d2t_jax.drafting.table import Table
 from d2t_jax.systems.patterns.covering import Covering, bits
 from d2t_jax.systems.patterns.filling import Filler, Row
 from d2t_jax.systems.patterns.lines import Patterns
 
 _WORDINGS = 3
-_PLAIN = 1000
-"""A plain line costs more than any number of new lines that a row could get instead."""
+_DRAWBACKS = {"example": 0, "derived": 100, "plain": 10_000}
+"""A row gets the best lines that it can have, however many the file then needs."""
+_DOUBTED = 1000
 _MOST_PRUNING = 100_000
 
 Kind = tuple[int, int]
 """All that the choice of lines sees of a row: its columns, and the lines that hold for it."""
 
 
+def kinds_of(rows: Sequence[Row], sentences: Sequence[Sentence], table: Table) -> list[Kind]:
+    """The commonest first."""
+    filler = Filler(Patterns(tuple(x.line for x in sentences)), table.subject)
+    kinds = collections.Counter((_columns(row, table), filler.usable(row)) for row in rows)
+    return [kind for kind, _ in kinds.most_common()]
+
+
+def _columns(keys: Container[str], table: Table) -> int:
+    return sum(1 << place for place, key in enumerate(table.columns) if key in keys)
+
+
 class Selection:
     """Sets of lines are integers, with one bit for each place in `sentences`."""
 
-    def __init__(
-        self, sentences: Sequence[Sentence], reading: Reading, rows: Sequence[Row]
-    ) -> None:
-        self._sentences, table = sentences, reading.table
-        filler = Filler(Patterns(tuple(x.line for x in sentences)), table.subject)
-        places = {key: 1 << place for place, key in enumerate(table.columns)}
-        self._stated = [sum(places.get(key, 0) for key in x.line.stated) for x in sentences]
+    def __init__(self, sentences: Sequence[Sentence], kinds: Sequence[Kind], table: Table) -> None:
+        self._sentences, self._kinds = sentences, kinds
+        self._stated = [_columns(x.line.stated, table) for x in sentences]
         self._openers = sum(
             (table.subject in x.line.inserted) << place for place, x in enumerate(sentences)
         )
-        kinds = collections.Counter(
-            (sum(bit for key, bit in places.items() if key in row), filler.usable(row))
-            for row in rows
-        )
-        self._kinds = [kind for kind, _ in kinds.most_common()]
-        self._plain = [_PLAIN * (x.origin == "plain") for x in sentences]
-        self._by_quality = Covering(self._stated, self._plain, self._openers)
+        self._drawbacks = [_DRAWBACKS[x.origin] + _DOUBTED * bool(x.doubt) for x in sentences]
+        self._by_quality = Covering(self._stated, self._drawbacks, self._openers)
 
     def chosen(self) -> list[Sentence]:
         on = sum((not x.is_off) << place for place, x in enumerate(self._sentences))
@@ -48,16 +52,16 @@ class Selection:
         return [self._sentences[place] for place in bits(self._varied(lines, on))]
 
     def _quality(self, kind: Kind, lines: int) -> tuple[int, bool, int]:
-        """What a row lacks with these lines: columns, an opener, and better lines than plain."""
+        """What a row lacks with these lines: columns, an opener, and the examples' wording."""
         opener, others, uncovered = self._by_quality.choose(kind[0], kind[1] & lines, 0)
         used = others | (0 if opener is None else 1 << opener)
-        return uncovered.bit_count(), opener is None, sum(self._plain[x] for x in bits(used))
+        return uncovered.bit_count(), opener is None, sum(self._drawbacks[x] for x in bits(used))
 
     def _cost(self, place: int) -> int:
         """That of one more line in the file. The examples' commonest wordings are the cheapest."""
         sentence = self._sentences[place]
         guards = sum(not condition.states for condition in sentence.line.conditions)
-        doubts = 3 * guards + 4 * sentence.is_rare + 8 * bool(sentence.doubt)
+        doubts = 3 * guards + 4 * sentence.is_rare
         common = min(len(sentence.examples).bit_length(), 4)
         return 14 - common + doubts + 5 * (sentence.origin != "example")
 
@@ -72,8 +76,8 @@ class Selection:
         for number in order:
             if self._quality(self._kinds[number], lines) > best[number]:
                 costs = [
-                    plain + (0 if lines >> place & 1 else self._cost(place))
-                    for place, plain in enumerate(self._plain)
+                    drawback + (0 if lines >> place & 1 else self._cost(place))
+                    for place, drawback in enumerate(self._drawbacks)
                 ]
                 lines |= self._cheapest(self._kinds[number], on, costs)
         return lines

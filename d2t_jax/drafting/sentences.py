@@ -53,7 +53,7 @@ class Marks:
         return Line(tidied([self.parts.get(x, x) for x in re.split(f"({MARK})", text)]))
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Sentence:
     """A line that may go into the file."""
 
@@ -183,7 +183,7 @@ class Reading:
         self.sentences, self.own_words = {}, collections.defaultdict(set)
         texts = [example.references[0] for example in self.table.examples]
         outside = (_without(text, found) for text, found in zip(texts, self._found, strict=True))
-        self.is_english = english.is_english(" ".join(outside))
+        self.is_english = english.is_english(" ".join(outside)) if texts else self.table.is_english
         unclear: list[tuple[int, float, list[str]]] = []
         twice = set()
         for number, (text, mentions) in enumerate(zip(texts, self._found, strict=True)):
@@ -329,6 +329,6 @@ def _split(text: str) -> Iterator[str]:
             is_initial = re.search(rf"(?<!{AMOUNT}) [A-Z]\.$", before)
             if text[end : end + 1].islower() or is_initial or english.ABBREVIATED.search(before):
                 continue
-        if sentence := " ".join(text[start:end].split()):
+        if sentence := re.sub(r"(?<!\.)\.\.$", ".", " ".join(text[start:end].split())):
             yield sentence + "." * bool(re.search(rf"(?:\w|{SLOT}){CONDITION}*$", sentence))
         start = end

@@ -9,7 +9,7 @@ import logging
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from d2t_jax.data import flags
+from d2t_jax.data import english, flags
 from d2t_jax.data.readers import FileOptions, read_records
 from d2t_jax.data.readers.table import PLACEHOLDERS, are_numbers
 from d2t_jax.data.records import DIALOGUE_ACT, Record
@@ -85,6 +85,14 @@ class Table:
         found = self.values.items()
         return {key for key, own in found if all(len(x) > 1 and is_yes_or_no(x) for x in own)}
 
+    @property
+    def is_english(self) -> bool:
+        """A guess from the header and the answers, for a table with no texts."""
+        names = " ".join(self.names.values())
+        is_spelled_so = not re.search(r"(?![µμΩ])[^\W\d\x00-\x7f²³]", names)
+        is_answered_so = all(self.answers(key) == ["yes", "no"] for key in self._foreign_answers)
+        return english.is_english(names) and is_spelled_so and is_answered_so
+
     def answers(self, key: str) -> list[str]:
         """Both answers of a yes/no column, even if it has only one so far. Otherwise none."""
         said = {self.answer(key, value) for value in self.values[key]}
@@ -105,12 +113,19 @@ def read(path: str, examples_path: str | None, options: FileOptions) -> Table:
     require("-" not in paths, "The table is read twice, so give it as a file.")
     with _silence():
         first = _read(path, examples_path, options, _SAMPLE)
-    if first.records[0].header and not options.subject_column:
+    is_chosen = bool(options.subject_column or not first.records[0].header)
+    if not is_chosen:
         options = dataclasses.replace(options, subject_column=first.names[_subject(first)])
     if not (options.missing or options.verbatim):
         options = dataclasses.replace(options, missing=_gaps(first))
     table = _read(path, examples_path, options, None)
     require(bool(table.columns), f"{path} has no column to state beside its subject. Add one.")
+    subjects = len({row[table.subject] for row in table.rows})
+    if not is_chosen and not table.examples and 10 * subjects < len(table.rows):
+        _logger.warning(
+            "Many rows have the same %s. If another column names them, give --subject_column.",
+            table.names[table.subject],
+        )
     if table.examples and not options.insists_on("columns"):
         stated = _stated_shares(table)
         if kept := [key for key in table.columns if stated.get(key, 0) >= _LEAST_STATED]:

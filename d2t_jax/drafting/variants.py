@@ -41,7 +41,7 @@ _NOUN = (
 )
 _CLAUSE = re.compile(rf"(?:[^,]+, )??({_NOUN}) (?:{_VERB}|measure\b)")
 _JOINT = re.compile(r"(,? (?:and|und|et) |, )")
-_ITEM = re.compile(rf"an? |{AMOUNT} \w+s$")
+_ITEM = re.compile(rf"an? |{AMOUNT}(?: \w+){{1,2}}$")
 _DENIAL = re.compile(r"\b(?:not|no|n't|never|neither|or|without|nicht|kein\w*|oder|pas)\b")
 _OMISSIONS = [
     # "a {colour} {type}"

@@ -108,8 +108,14 @@ def test_the_products_come_down_to_a_few_of_their_own_sentences(tmp_path):
 
 
 def test_without_examples_each_column_gets_a_plain_line(tmp_path):
-    _, texts = from_lines(tmp_path, "name;colour;waterproof;dicht\nVela;red;yes;ja\nOra;;no;nein")
-    assert texts["Ora"] == "Ora is not waterproof. The dicht of Ora is nein."
+    _, texts = from_lines(tmp_path, "name;colour;waterproof\nVela;red;yes\nOra;;no")
+    assert texts["Vela"] == "The colour of Vela is red. Vela is waterproof."
+    assert texts["Ora"] == "Ora is not waterproof."
+
+
+def test_plain_lines_of_another_language_have_no_english_words(tmp_path):
+    _, texts = from_lines(tmp_path, "Name;Farbe;dicht\nVela;rot;ja\nOra;;nein")
+    assert texts == {"Vela": "Vela – Farbe: rot. Vela – dicht: ja.", "Ora": "Ora – dicht: nein."}
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ class Filled(NamedTuple):
     uncovered: list[str]
     """The keys of the columns that the file names, but has no fitting line for."""
     odd: list[str]
-    """The keys of those whose values look out of place, such as NA or a word for a number."""
+    """The keys of those whose values look out of place, such as NA, or a code without words."""
 
 
 class _Gap(NamedTuple):
@@ -74,6 +74,8 @@ class Filler:
         self._words = {
             (key := column_key(x.column), self._key(key, x.value)): x.words for x in patterns.words
         }
+        self._coded = {column_key(x.column) for x in patterns.words if x.value.isupper()}
+        """The columns where a value in capitals is a code that needs words."""
         named = (column_key(name) for name, _ in patterns.mentions())
         stated = frozenset().union(*(line.stated for line in lines)) - {subject_key}
         self.columns = [key for key in dict.fromkeys(named) if key in stated]
@@ -168,7 +170,7 @@ class Filler:
                 part,
                 (article[1] or article[2], article[3]) if article else None,
                 bool(_SENTENCE_START.search(context)) and not english.ABBREVIATED.search(context),
-                str(following).startswith("."),
+                following if isinstance(following, str) else "",
             )
             before = before.removesuffix(article[0]) if article else before
             gaps.append(_Gap(before, column_key(part.column), write))
@@ -176,10 +178,12 @@ class Filler:
         return gaps, before
 
     def _writer(
-        self, slot: Slot, article: tuple[str, str] | None, is_first: bool, is_last: bool
+        self, slot: Slot, article: tuple[str, str] | None, is_first: bool, after: str
     ) -> Callable[[str], tuple[str, bool]]:
         key, formatted = column_key(slot.column), formats.writer(slot.format)
         has_words = any(key == column for column, _ in self._words)
+        next_word = re.match(r" [^\W\d]+\b", after.lower())
+        repeated = next_word[0] if next_word else ""
 
         @functools.lru_cache(maxsize=128)
         def write(value: str) -> tuple[str, bool]:
@@ -191,7 +195,10 @@ class Filler:
             else:
                 written = formatted(value) if formatted else value
                 words, is_odd = written or value, written is None or not is_value(value)
-            if is_last:
+                is_odd |= key in self._coded and value.isupper()
+            # As in "fast food food".
+            is_odd |= bool(repeated) and words.lower().endswith(repeated)
+            if after.startswith("."):
                 words = before_stop(words)
             if article:
                 words = f"{article[0]}{'n' * english.takes_an(words)}{article[1]}{words}"
