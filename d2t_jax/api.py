@@ -1,6 +1,9 @@
 """The Python interface, which `d2t_jax` hands on. JAX is imported when it is first needed."""
 
+import functools
 import os
+import pickle
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -13,8 +16,7 @@ from d2t_jax.errors import require
 from d2t_jax.metrics import scoring
 
 if TYPE_CHECKING:
-    from d2t_jax.systems.base import Output, Verdict
-    from d2t_jax.systems.saved_model import SavedModel
+    from d2t_jax.systems.base import Output, System, Verdict
 
 
 class DataFrame(Protocol):
@@ -24,7 +26,8 @@ class DataFrame(Protocol):
 Path = str | os.PathLike[str]
 Item = Record | Mapping[str, Any]
 Data = Path | DataFrame | Item | Iterable[Item]
-"""A file, a pandas DataFrame, or dicts and records. A dict is a row, or a record as in JSON."""
+"""A file, a DataFrame, an Arrow table, or dicts and records. A dict is a row, a record as in
+JSON, or a batch with a list or an array for each column."""
 
 
 class _Text(NamedTuple):
@@ -47,11 +50,63 @@ class Text(_Text):
         return f"{super().__repr__()[:-1]}, review={self.review!r})"
 
 
-class Generator:
-    """A model that is ready to write. `load` and `fit` make one."""
+class _Address(NamedTuple):
+    """What another process needs to open the same model."""
 
-    def __init__(self, model: "SavedModel") -> None:
-        self._model, self._system = model, model.load()
+    name: str
+    revision: str | None
+    overrides: bytes
+    """They are pickled, so that an address can be a key."""
+    digest: str
+
+
+class _Loaded:
+    def __init__(self, name: str, overrides: Mapping[str, object], revision: str | None) -> None:
+        from d2t_jax.runs.resuming import model_digest
+        from d2t_jax.systems.saved_model import SavedModel
+
+        self.model = model = SavedModel.open(name, overrides, revision)
+        self._system, self._guarded = model.load(), dict[str, "System"]()
+        name = name if model.revision else str(model.folder.path)
+        self.address = _Address(name, model.revision, pickle.dumps(overrides), model_digest(model))
+        # One call keeps every device busy, so threads lose little by taking turns.
+        self._lock = threading.Lock()
+
+    def outputs(self, records: Sequence[Record], guard: Guard) -> list["Output"]:
+        from d2t_jax.guard import guarded
+
+        with self._lock:
+            if guard not in self._guarded:
+                knowledge = self.model.knowledge
+                self._guarded[guard] = guarded(self._system, guard, knowledge, always_check=True)
+            return list(self._guarded[guard].stream(records))
+
+
+_reopening = threading.Lock()
+
+
+@functools.lru_cache(maxsize=2)
+def _reopened(address: _Address) -> _Loaded:
+    """A worker may be sent the same generator with each batch, and loads its model once."""
+    loaded = _Loaded(address.name, pickle.loads(address.overrides), address.revision)
+    require(
+        loaded.address.digest == address.digest,
+        f"{address.name} is not the model that this Generator was loaded from. Load it again.",
+    )
+    return loaded
+
+
+class Generator:
+    """A model that is ready to write. `load` and `fit` make one.
+
+    Several threads may share it. It is pickled as the model's name, without the weights.
+    """
+
+    def __init__(self, address: _Address, loaded: _Loaded | None = None) -> None:
+        self._address, self._loaded = address, loaded
+
+    def __reduce__(self) -> tuple[type["Generator"], tuple[_Address]]:
+        return Generator, (self._address,)
 
     def generate(self, data: Data, *, guard: Guard | None = None, **reading: Any) -> list[str]:
         """One text for each row or record, in order.
@@ -64,12 +119,13 @@ class Generator:
         self, data: Data, *, guard: Guard | None = None, **reading: Any
     ) -> list[Text]:
         """As `generate`, with how each text came about and what it lacks."""
-        from d2t_jax.guard import guarded
-
-        guard = guard or self._model.config.decode.guard
-        system = guarded(self._system, guard, self._model.knowledge, always_check=True)
-        records = _read(data, self._model.file_options(_data_keys(reading)))
-        return list(map(_as_text, system.stream(records)))
+        if self._loaded is None:
+            with _reopening:
+                self._loaded = _reopened(self._address)
+        model = self._loaded.model
+        records = _read(data, model.file_options(_data_keys(reading)))
+        outputs = self._loaded.outputs(records, guard or model.config.decode.guard)
+        return list(map(_as_text, outputs))
 
 
 def _as_text(output: "Output") -> Text:
@@ -81,9 +137,8 @@ def _as_text(output: "Output") -> Text:
 
 def load(model: Path, overrides: Mapping[str, object] | None = None) -> Generator:
     """Opens a run, export, hub id or patterns file. `overrides` are keys of its config."""
-    from d2t_jax.systems.saved_model import SavedModel
-
-    return Generator(SavedModel.open(os.fspath(model), overrides))
+    loaded = _Loaded(os.fspath(model), dict(overrides or {}), None)
+    return Generator(loaded.address, loaded)
 
 
 def fit(

@@ -17,7 +17,7 @@ from d2t_jax import command, runtime
 from d2t_jax.data.readers import InputFile, check_path
 from d2t_jax.data.writers import open_output
 from d2t_jax.guard import entailment, verifier
-from d2t_jax.runs import checked_files
+from d2t_jax.runs import checked_files, progress
 
 _logger = logging.getLogger("d2t_jax.check")
 
@@ -30,8 +30,8 @@ def main() -> None:
     parser.add_argument(
         "--output",
         metavar="FILE",
-        help="a .jsonl, .csv, .tsv or .xlsx gets each record with ok, score and faults added "
-        "(default: a line for each text on standard output)",
+        help="a .jsonl, .csv, .tsv, .xlsx or .parquet gets each record with ok, score and faults "
+        "added (default: a line for each text on standard output)",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace an existing --output")
     parser.add_argument(
@@ -61,10 +61,12 @@ def _run(flags: argparse.Namespace) -> None:
         runtime.start(flags.platform)
         knowledge, options = checked_files.settings(flags.model, command.file_keys(flags))
         source = InputFile(flags.input, options.for_checking())
+        size = source.size()
         output.prepare(source)
         check, tally = verifier.Verifier(knowledge, flags.nli_model), checked_files.Tally()
-        results = tally.counting(checked_files.results(check, source))
-        checked_files.write(results, output, source, flags.json)
+        with progress.shown(size, to_file=bool(output.path)) as shown:
+            results = tally.counting(checked_files.results(check, source), shown)
+            checked_files.write(results, output, source, flags.json)
     _logger.info("%s", tally)
     if check.foreign:
         _logger.warning("%d of them are not in English, and were checked in part.", check.foreign)

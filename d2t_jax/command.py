@@ -26,7 +26,7 @@ _FILE_FLAGS = {
     "encoding": ("NAME", "of a file that is not UTF-8, such as cp1252"),
     "language": ("CODE", "to read from XML or RDF that has several (default: en)"),
 }
-FORMATS = "CSV, TSV, XLSX, JSON Lines, DART .json, WebNLG .xml, N-Triples or Turtle"
+FORMATS = "CSV, TSV, XLSX, Parquet, JSON Lines, DART .json, WebNLG .xml, N-Triples or Turtle"
 
 
 class Parser(argparse_flags.ArgumentParser):

@@ -3,20 +3,34 @@
 examples:
   python -m d2t_jax.generate --model=runs/a --input=records.jsonl --output=texts.txt
   python -m d2t_jax.generate --model=runs/a --input=products.xlsx --output=described.xlsx
+  python -m d2t_jax.generate --model=runs/a --input=products.csv --output=described.csv --update
+
+A command with an --output that was stopped goes on where it was when you run it again.
 """
 
 import argparse
+import contextlib
+import logging
+import os
+import signal
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from d2t_jax import command, memory, runtime
 from d2t_jax.data.readers import InputFile, check_path
+from d2t_jax.data.records import Record
 from d2t_jax.data.writers import OutputFile, open_output
 from d2t_jax.errors import require
 from d2t_jax.metrics import learned
-from d2t_jax.runs import output_files
-from d2t_jax.systems.base import GUARDS
+from d2t_jax.runs import output_files, progress, resuming, updating
+from d2t_jax.systems.base import GUARDS, System
 from d2t_jax.systems.patterns import is_patterns_file
 
+if TYPE_CHECKING:
+    from d2t_jax.systems.saved_model import SavedModel
+
+_logger = logging.getLogger("d2t_jax")
 _SETTINGS = {
     "decode.beam_size": "1 is greedy search",
     "decode.length_penalty": "higher favours longer texts",
@@ -58,10 +72,16 @@ def main() -> None:
     parser.add_argument(
         "--output",
         metavar="FILE",
-        help="default: standard output. A .jsonl gets each record with its text, and a .csv, .tsv "
-        "or .xlsx the table with a column added",
+        help="default: standard output. A .jsonl gets each record with its text, and a .csv, .tsv, "
+        ".xlsx or .parquet the table with a column added",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace an existing --output")
+    parser.add_argument(
+        "--update",
+        action="store_true",
+        help="write texts only for the rows that are new or have changed since --output was "
+        "written, and keep the others with their edits. --input may be that same file",
+    )
     parser.add_argument(
         "--guard",
         choices=GUARDS,
@@ -92,7 +112,9 @@ def main() -> None:
 
 def _run(flags: argparse.Namespace) -> None:
     check_path(Path(flags.input).expanduser())
-    with open_output(flags.output, flags.input, flags.overwrite) as output:
+    with open_output(flags.output, flags.input, flags.overwrite, flags.update) as output:
+        if flags.update:
+            updating.check_output(output)
         _generate(flags, output)
 
 
@@ -108,6 +130,9 @@ def _generate(flags: argparse.Namespace, output: OutputFile) -> None:
 
     model = SavedModel.open(flags.model, overrides)
     source = InputFile(flags.input, model.file_options(command.file_keys(flags)))
+    if flags.update:
+        source.hold_rows()
+    size = source.size()
     output.prepare(source)
     with memory.explain_out_of_memory(memory.DECODING_CURE):
         system = guarded(
@@ -126,8 +151,56 @@ def _generate(flags: argparse.Namespace, output: OutputFile) -> None:
             system.explains or not flags.explain,
             "Only an editing system has steps to show. Leave out --explain.",
         )
-        results = output_files.results(system, source.entries(system.check))
-        output_files.write(results, output, source, flags.explain, system.reviews)
+        _write(flags, model, system, source, size, output)
+
+
+def _write(
+    flags: argparse.Namespace,
+    model: "SavedModel",
+    system: System,
+    source: InputFile,
+    size: int | None,
+    output: OutputFile,
+) -> None:
+    update = None
+    if flags.update:
+        update = updating.plan(source, output, system.check, model.knowledge, flags.overwrite)
+    if update:
+        size = sum(len(x.rows) or 1 for x in update.entries if isinstance(x, Record))
+    entries = update.entries if update else source.entries(system.check)
+    settings = [flags.guard or model.config.decode.guard, flags.nlgi, output.holds_records]
+    with (
+        resuming.saved_outputs(output, model, settings) as saved,
+        _told_if_stopped() if saved else contextlib.nullcontext(),
+        progress.shown(size, to_file=bool(output.path)) as shown,
+    ):
+        results = output_files.results(system, entries, saved, shown)
+        output_files.write(results, output, source, flags.explain, system.reviews, update)
+    if update:
+        update.finish(output)
+    elif flags.update:
+        said = f"{output.final}: {shown.records:,} new, 0 changed, 0 kept, 0 removed."
+        output.afterwards.append(lambda: _logger.info("%s", said))
+
+
+@contextlib.contextmanager
+def _told_if_stopped() -> Iterator[None]:
+    """All finished texts are on the disk at any moment, so SIGTERM has nothing to wait for."""
+    message = "Stopped. The texts so far are saved, and the same command goes on from there."
+
+    def stop(number: int, _: object) -> None:
+        with contextlib.suppress(OSError):
+            os.write(2, f"{message}\n".encode())
+        os._exit(128 + number)
+
+    before = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    except KeyboardInterrupt:
+        _logger.warning(message)
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 if __name__ == "__main__":

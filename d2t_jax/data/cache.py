@@ -76,7 +76,7 @@ def derived_folder(kind: str, key: object, fill: Callable[[Path], None]) -> Path
         (partial / _CHECKSUMS).write_bytes(_checksums(partial))
 
     def make_in(parent: Path) -> Path:
-        return make_once(parent / digest([_code_digest(), key]), fill_and_seal, _is_intact)
+        return make_once(parent / digest([code_digest(), key]), fill_and_seal, _is_intact)
 
     try:
         folder = make_in(cache_folder(kind))
@@ -138,7 +138,7 @@ def digest_files(folder: Path, files: Iterable[Path]) -> str:
 
 
 @functools.cache
-def _code_digest() -> str:
+def code_digest() -> str:
     package = Path(__file__).parents[1]
     return digest_files(package, package.rglob("[!.]*.py"))
 

@@ -1,4 +1,4 @@
-"""Records from a program's own values: dicts, records, or a pandas DataFrame."""
+"""Records from a program's own values: dicts, records, batches of columns, or a DataFrame."""
 
 import contextlib
 from collections.abc import Iterator, Mapping
@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from d2t_jax.data.readers import parquet
 from d2t_jax.data.readers.cells import cell_text
 from d2t_jax.data.readers.columns import SAMPLE, Columns
 from d2t_jax.data.readers.json_records import Objects, flat_record
@@ -17,6 +18,7 @@ from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 
 _DEEPEST = 3
+_LISTS_OF_FACTS = ("triples", "tripleset", "input", "in")
 
 
 def as_records(data: Any, options: FileOptions) -> Iterator[Record]:
@@ -25,11 +27,46 @@ def as_records(data: Any, options: FileOptions) -> Iterator[Record]:
     if hasattr(data, "itertuples"):
         yield from _of_frame(data, options)
         return
+    if hasattr(data, "schema") and hasattr(data, "column"):  # A table or a batch of Arrow.
+        names, places = data.schema.names, parquet.column_order(data.schema)
+        data = _rows_of({names[x]: parquet.values(data.column(x)) for x in places})
+    elif isinstance(data, Mapping) and _is_batch(data):
+        data = _rows_of(data)
     items = [data] if isinstance(data, Mapping | Record) else list(data)
     objects = Objects("The data", options, (_as_parsed(x) for x in items if isinstance(x, Mapping)))
     for index, item in enumerate(items):
         with _blaming(f"Item {index} of the data"):
             yield _checked(item) if isinstance(item, Record) else objects.record(_as_parsed(item))
+
+
+def _is_batch(data: Mapping[str, Any]) -> bool:
+    """Whether it has a list for each column, as Ray Data and Hugging Face's datasets give it.
+
+    One record never has several subjects, so only a list of facts could be taken for a column.
+    """
+    columns = list(data.values())
+    if not (columns and all(map(_is_list, columns)) and len(set(map(len, columns))) == 1):
+        return False
+    for name, column in data.items():
+        if str(name).strip().lower() in _LISTS_OF_FACTS and len(column):
+            return not _may_be_fact(column[0])
+    return True
+
+
+def _may_be_fact(first: Any) -> bool:
+    if _is_list(first):
+        return len(first) == 3 and not all(map(_may_be_fact, first))
+    return isinstance(first, Mapping) or (isinstance(first, str) and first.count("|") >= 2)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
+
+
+def _rows_of(batch: Mapping[str, Any]) -> list[dict[str, Any]]:
+    names = list(batch)
+    rows = zip(*(batch[name] for name in names), strict=True)
+    return [dict(zip(names, row, strict=True)) for row in rows]
 
 
 def _of_frame(frame: Any, options: FileOptions) -> Iterator[Record]:
@@ -92,5 +129,7 @@ def _as_parsed(value: Any, depth: int = 0) -> Any:
         value = float(str(value))
     elif isinstance(value, np.bool_):
         value = bool(value)
+    elif isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(f"{value.dtype.kind}8[us]").item()
     is_gap = type(value).__name__ in ("NAType", "NaTType")
     return "" if is_gap else cell_text(value)

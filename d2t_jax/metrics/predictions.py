@@ -191,7 +191,7 @@ def texts_in_table(path: Path, records: Sequence[Record], options: FileOptions) 
     try:
         file = InputFile(path, options)
     except UserError:
-        if path.suffix.lower() == ".xlsx":
+        if path.suffix.lower() in (".xlsx", ".parquet"):
             raise
         return None
     assert file.table
@@ -199,7 +199,7 @@ def texts_in_table(path: Path, records: Sequence[Record], options: FileOptions) 
     places = [place for place, name in enumerate(names) if is_generated(name)]
     places = places or [place for place, name in enumerate(names) if plain(name) == "text"]
     if not places:
-        require(not file.table.sheet, f"{path} has no column of generated texts. Name it text.")
+        require(file.table.is_delimited, f"{path} has no column of generated texts. Name it text.")
         return None
     file.hold_rows()
     cells = {row.line: "".join(row.cells[places[-1] :][:1]) for row in file.table.rows}

@@ -13,10 +13,12 @@ from d2t_jax.data.readers.columns import names_for_verdicts, verdicts_in
 from d2t_jax.data.readers.reading import describe
 from d2t_jax.data.records import Record
 from d2t_jax.data.writers import Addition, OutputFile, spreadsheets
+from d2t_jax.data.writers.spreadsheets import NewColumns
 from d2t_jax.errors import UserError, require
 from d2t_jax.guard.checks import Check, combined, in_words
 from d2t_jax.guard.verifier import BATCH, require_facts
 from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.runs.progress import Progress
 from d2t_jax.systems.base import Verdict, windows
 
 _SAMPLE = 100
@@ -46,7 +48,8 @@ def settings(model: str | None, keys: Mapping[str, object]) -> tuple[Knowledge, 
 def results(check: Check, source: InputFile) -> Iterator[Result]:
     """One for each entry, in their order. A record without a text has an empty one."""
     has_texts = False
-    for window in windows(source.entries(require_facts), _SAMPLE, BATCH):
+    sizes = itertools.chain([_SAMPLE], itertools.repeat(BATCH))
+    for window in windows(source.entries(require_facts), sizes):
         records = [entry for entry in window if isinstance(entry, Record)]
         has_texts = has_texts or any(record.references for record in records)
         require(
@@ -74,8 +77,9 @@ class Tally:
     kinds: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
     """How many texts have a fault of each kind."""
 
-    def counting(self, found: Iterable[Result]) -> Iterator[Result]:
+    def counting(self, found: Iterable[Result], progress: Progress) -> Iterator[Result]:
         for each in found:
+            progress.add(each.record if isinstance(each, Checked) else Record(()))
             for _, verdict in each.verdicts if isinstance(each, Checked) else ():
                 self.texts, self.ok = self.texts + 1, self.ok + verdict.ok
                 self.kinds.update(sorted({fault.kind for fault in verdict.faults}))
@@ -160,8 +164,8 @@ def _write_table(found: Iterable[Result], output: OutputFile, source: InputFile)
 
     rows = itertools.chain.from_iterable(map(additions, found))
     if source.table:
-        output.write_table(rows, source, names_for_verdicts(source.table.names))
+        output.write_table(rows, source, NewColumns(names_for_verdicts(source.table.names)))
         return
     held = list(rows)  # Any record may bring a column of its own, such as `score`.
     names = names_for_verdicts(spreadsheets.as_table([row[0] for row in held]).names)
-    output.write_table(held, source, ["text", *names])
+    output.write_table(held, source, NewColumns(["text", *names]))

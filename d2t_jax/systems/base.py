@@ -1,6 +1,8 @@
 """The interface of a system, and the output that it gives for each record."""
 
 import itertools
+import math
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeVar, get_args
 
@@ -13,6 +15,9 @@ from d2t_jax.errors import UserError
 from d2t_jax.matching import Demands
 
 _WINDOW = 2048
+_WINDOW_SECONDS = 24.0
+"""A guard finishes a window's texts together, so a kill loses the time that one takes."""
+_MOST_GROWTH = 16
 GUARDS = get_args(Guard)
 METHODS = ("model", "constrained", "split", "template")
 
@@ -136,32 +141,56 @@ class System(Protocol):
     ) -> Iterator[Output]:
         """Yields outputs in the records' order. A bad record raises once those before it are out.
 
-        From an iterator, the first record goes alone, so that its text comes at once. If the
-        records are a part of the input, `places` gives their positions in the whole.
+        If the records are a part of the input, `places` gives their positions in the whole.
         """
-        first_size = _WINDOW if isinstance(records, Sequence) else 1
+        return self.noted(self.outputs(records, places))
+
+    def outputs(
+        self, records: Iterable[Record], places: Iterable[int] | None = None
+    ) -> Iterator[Output]:
+        """As `stream`, without the summary.
+
+        From an iterator, the first record goes alone, so that its text comes at once, and later
+        windows are sized by time. A sequence is cut into the same windows on every machine.
+        """
 
         def checked() -> Iterator[Record]:
             for record in records:
                 self.check(record)
                 yield record
 
-        def outputs() -> Iterator[Output]:
-            unused = iter(itertools.count() if places is None else places)
-            for window in windows(checked(), first_size):
-                yield from self.write(window, list(itertools.islice(unused, len(window))))
-
-        return self.noted(outputs())
+        pace, unused = _Pace(), iter(itertools.count() if places is None else places)
+        sizes = itertools.repeat(_WINDOW) if isinstance(records, Sequence) else pace
+        for window in windows(checked(), sizes):
+            started = time.monotonic()
+            yield from self.write(window, list(itertools.islice(unused, len(window))))
+            pace.took(time.monotonic() - started)
 
     def generate(self, records: Iterable[Record]) -> list[str]:
         return [output.text for output in self.stream(records)]
 
 
-def windows(
-    records: Iterator[Item], first_size: int, most: int | None = None
-) -> Iterator[list[Item]]:
+class _Pace:
+    """The sizes of windows, each from the time that the one before it took."""
+
+    def __init__(self) -> None:
+        self._size, self._shortest = 1, math.inf
+
+    def __iter__(self) -> Iterator[int]:
+        while True:
+            yield self._size
+
+    def took(self, seconds: float) -> None:
+        # Where even the quickest window is slow, a small one would leave the devices idle.
+        self._shortest = min(self._shortest, seconds)
+        allowed = max(_WINDOW_SECONDS, 2 * self._shortest)
+        growth = allowed / max(seconds, allowed / _MOST_GROWTH)
+        self._size = max(1, min(round(self._size * growth), _WINDOW))
+
+
+def windows(records: Iterator[Item], sizes: Iterable[int]) -> Iterator[list[Item]]:
     """Reads some records at a time, so that memory does not grow with the input."""
-    for size in itertools.chain([first_size], itertools.repeat(most or _WINDOW)):
+    for size in sizes:
         window: list[Item] = []
         error = None
         try:

@@ -65,7 +65,7 @@ def test_a_damaged_entry_is_made_again(name, damage, caplog):
 
 def test_other_code_derives_its_own_values(monkeypatch):
     assert [derived_value("test", "key", lambda x=x: x) for x in (1, 2)] == [1, 1]
-    monkeypatch.setattr("d2t_jax.data.cache._code_digest", lambda: "of another version")
+    monkeypatch.setattr("d2t_jax.data.cache.code_digest", lambda: "of another version")
     assert derived_value("test", "key", lambda: 3) == 3
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from d2t_jax.data.readers import delimited, json_records, rdf, webnlg, workbook
+from d2t_jax.data.readers import delimited, json_records, parquet, rdf, webnlg, workbook
 from d2t_jax.data.readers.json_records import record_to_json
 from d2t_jax.data.readers.reading import STANDARD_INPUT, FileOptions, describe, open_bytes
 from d2t_jax.data.readers.table import Table
@@ -29,6 +29,7 @@ _TABLES: dict[str, Callable[[Path, FileOptions], Table]] = {
     ".csv": delimited.read_table,
     ".tsv": delimited.read_table,
     ".xlsx": workbook.read_table,
+    ".parquet": parquet.read_table,
 }
 _READERS: dict[str, Callable[[Path, FileOptions], Iterator[Entry]]] = {
     ".jsonl": json_records.read_json_lines,
@@ -43,6 +44,7 @@ _BEGINNINGS = {
     ".jsonl": r"\{|$",
     ".json": r"\[",
     ".xlsx": r"PK\x03\x04",
+    ".parquet": r"PAR1\x15",
     ".xml": r"<[?!]|<(?:benchmark|entries|entry)\b",
     ".ttl": r"(?:#.*\n\s*)*(?:<|_:|@prefix|@base|(?i:prefix\s+\S*:|base\s+<))",
     ".csv": "",
@@ -88,6 +90,23 @@ class InputFile:
         if not read_table:
             options.refuse(describe(self.path), "header_row")
         self.table = read_table(self.path, options) if read_table else None
+        self._held: list[Entry] | None = None
+
+    def size(self) -> int | None:
+        """About how many rows or records there are, or None for a pipe. Call before `entries`."""
+        if (table := self.table) and table.columnar:
+            return table.columnar.row_count
+        if table and isinstance(table.rows, list):
+            return sum(any(row.cells) for row in table.rows)
+        if self.path == STANDARD_INPUT or not self.path.is_file():
+            return None
+        if table:
+            return delimited.count_rows(table, self.options.encoding)
+        if (read := _READERS[self._suffix]) is json_records.read_json_lines:
+            with self.path.open("rb") as file:
+                return sum(bool(line.strip(b"\0\t\r\n ")) for line in file)
+        self._held = list(read(self.path, self.options))  # They can be counted only by parsing.
+        return len(self._held)
 
     def hold_rows(self) -> None:
         """Keeps a table in memory, so that it can be read again."""
@@ -99,8 +118,11 @@ class InputFile:
 
         `check` raises a UserError for a record that the caller cannot use.
         """
+        found: Iterable[Entry]
         if self.table:
             found = table_entries(self.table, self.options)
+        elif self._held is not None:
+            found = self._held
         else:
             found = _READERS[self._suffix](self.path, self.options)
         return self._screened(self._checked(found, check) if check else found)

@@ -72,6 +72,10 @@ def cell_text(value: object, number_format: str = "General") -> str:
             return _iso(value)
         case datetime.time():
             return str(value).removesuffix(":00")
+        case Decimal() if value.is_finite():
+            # A price keeps its cents, but not the 9 or 18 places that a warehouse gives any number.
+            whole, point, places = f"{value:f}".partition(".")
+            return (whole + point + places.rstrip("0" * (len(places) > 8))).rstrip(".")
         case numbers.Integral() if is_general:
             return str(value)
         case numbers.Real() if not math.isnan(value):

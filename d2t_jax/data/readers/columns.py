@@ -156,7 +156,7 @@ class Columns:
         if self._ranks and self._options.orders_columns:
             said.sort(key=lambda cell: self._ranks[_plain(cell[0])])
         facts = [
-            Fact(subjects[0], as_predicate(name), _with_unit(value, self._units.get(name)))
+            Fact(subjects[0], as_predicate(name), with_unit(value, self._units.get(name)))
             for name, value in said or [(self.subject, subjects[0])]
         ]
         flagged = tuple([as_predicate(name) for name, value in said if self._is_flag(name, value)])
@@ -210,7 +210,7 @@ class Columns:
         )
 
 
-def _with_unit(value: str, unit: str | None) -> str:
+def with_unit(value: str, unit: str | None) -> str:
     if not unit or not NUMBER.fullmatch(value) or unit in value:
         return value
     return unit + value if unit in "$£¥" else value + unit if unit in "%°" else f"{value} {unit}"

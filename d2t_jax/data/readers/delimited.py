@@ -10,6 +10,7 @@ from pathlib import Path
 
 from d2t_jax.data.readers.reading import FileOptions, error_at, read_lines
 from d2t_jax.data.readers.table import HEAD, Row, Table, find_header, table_of
+from d2t_jax.errors import UserError
 
 # In order of preference: a comma is the likeliest to be part of a value.
 _DELIMITERS = "\t;,|"
@@ -25,6 +26,15 @@ def read_table(path: Path, options: FileOptions) -> Table:
     delimiter = min(heads, key=lambda each: _misfit(heads[each], options))
     rows = _rows(path, itertools.chain(first, lines), delimiter)
     return table_of(path, rows, heads[delimiter], options, delimiter)
+
+
+def count_rows(table: Table, encoding: str | None) -> int:
+    """Those below the header that are not empty. A fault ends the count, and is reported later."""
+    count, start = 0, [table.header, *table.subheader][-1].line
+    with contextlib.suppress(UserError):
+        for row in _rows(table.path, read_lines(table.path, encoding), table.delimiter):
+            count += row.line > start and any(row.cells)
+    return count
 
 
 def read_rows(

@@ -34,7 +34,7 @@ _SPELLINGS = {
     **dict.fromkeys(TEXT_NAMES, "references"),
 }
 # What `generate` adds to a record. Its text must not come back as a reference.
-_GENERATED = frozenset(
+GENERATED = frozenset(
     {"text", "missing", "method", "hit_limit", "candidates", "steps", "nlgi", "invented", "review"}
 )
 # What the rows of DART and GEM hold besides an input and its texts.
@@ -190,7 +190,7 @@ def _is_own(value: Object) -> bool:
 
 
 def _is_flat(value: Object) -> bool:
-    is_pair = {name.strip().lower() for name in value} - _GENERATED <= _SPELLINGS.keys()
+    is_pair = {name.strip().lower() for name in value} - GENERATED <= _SPELLINGS.keys()
     has_triples = any(isinstance(x, list) for each in value.values() for x in as_list(each))
     return not (is_pair or has_triples or _is_own(value))
 
@@ -268,7 +268,7 @@ def _record(value: Object, facts: tuple[Fact, ...], fields: Fields) -> Record:
         # In GEM, a training row has only its target, and a test row repeats it as a reference.
         texts = as_list(value["references"])
         texts = [*(x for x in as_list(value.get("target")) if x not in texts), *texts]
-        kept = {key: x for key, x in value.items() if key not in _GENERATED and key != "target"}
+        kept = {key: x for key, x in value.items() if key not in GENERATED and key != "target"}
         value = kept | {"references": texts}
     given = {field: value[key] for field, key in fields.find(value).items()}
 

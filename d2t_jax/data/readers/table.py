@@ -5,11 +5,11 @@ import functools
 import itertools
 import logging
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from d2t_jax.data.readers.reading import FileOptions, Malformed, error_at
+from d2t_jax.data.readers.reading import FileOptions, Malformed, describe, error_at
 from d2t_jax.data.readers.slots import ACT_NAMES, MR_NAMES
 from d2t_jax.errors import UserError
 
@@ -77,6 +77,18 @@ class Sheet(NamedTuple):
     name: str
 
 
+class Columnar(NamedTuple):
+    """A Parquet file as Arrow has it. Its table has no title, notes or totals."""
+
+    schema: Any
+    row_count: int
+    batches: Callable[[], Iterator[Any]]
+    places: Sequence[int]
+    """Where the schema has each column of the table."""
+    nested: Sequence[int]
+    """The columns of the table that hold lists or structs. Their cells are JSON."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Table:
     """It keeps the file's spaces and empty rows, so that it can be written back."""
@@ -89,6 +101,7 @@ class Table:
     sheet: Sheet | None = None
     subheader: Sequence[Row] = ()
     """The header's second row, after any rows that lie between the two."""
+    columnar: Columnar | None = None
 
     @functools.cached_property
     def _columns(self) -> list[tuple[str, str]]:
@@ -103,10 +116,34 @@ class Table:
         return {name: unit for name, unit in self._columns if unit}
 
     @property
+    def is_delimited(self) -> bool:
+        return not (self.sheet or self.columnar)
+
+    @property
     def row_word(self) -> str:
-        return "row" if self.sheet else "line"
+        return "line" if self.is_delimited else "row"
+
+    def narrowed(self, places: Sequence[int]) -> "Table":
+        """The same rows with only these columns, in this order."""
+        names = [self.names[place] for place in places]
+        units = [f"({self.units[name]})" if name in self.units else "" for name in names]
+        rows = [
+            row._replace(cells=[row.cells[x] if x < len(row.cells) else "" for x in places])
+            for row in self.rows
+        ]
+        columnar = self.columnar and self.columnar._replace(
+            places=[self.columnar.places[place] for place in places],
+            nested=[n for n, place in enumerate(places) if place in self.columnar.nested],
+        )
+        subheader = [Row(self.header.line, units)] if any(units) else []
+        header = Row(self.header.line, names)
+        return dataclasses.replace(
+            self, header=header, subheader=subheader, rows=rows, columnar=columnar
+        )
 
     def error(self, line: int, problem: str | Malformed) -> UserError:
+        if not line:  # The names of a Parquet file or a DataFrame stand in no row.
+            return UserError(f"{describe(self.path)}: {problem}")
         return error_at(self.path, line, problem, self.row_word)
 
     def warn(self, line: int, remark: str) -> None:

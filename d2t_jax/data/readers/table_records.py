@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import itertools
+import json
 import math
 import re
 from collections.abc import Callable, Iterator
@@ -19,6 +20,7 @@ from d2t_jax.data.readers.columns import (
     verdicts_in,
 )
 from d2t_jax.data.readers.delimited import QUOTING, from_cell
+from d2t_jax.data.readers.json_records import Objects
 from d2t_jax.data.readers.reading import FileOptions, Malformed, describe, within_limits
 from d2t_jax.data.readers.slots import (
     ACT_NAMES,
@@ -59,11 +61,32 @@ Cells = dict[str, str]
 
 def table_entries(table: Table, options: FileOptions) -> Iterator[Entry]:
     """Rows with a text and the same data are one record, in the place of the first of them."""
+    if table.columnar and table.columnar.nested:
+        return _nested(table, options)
     try:
         entries = (read := _reader_of(table.names, options))(table, options)
     except Malformed as problem:
         raise table.error(table.header.line, problem) from None
     return entries if read is _wide else (_without_gaps(x, table, options) for x in entries)
+
+
+def _nested(table: Table, options: FileOptions) -> Iterator[Entry]:
+    """A row with lists or structs is read as the same object in JSON would be."""
+    assert table.columnar
+    nested, rows = table.columnar.nested, iter(table.rows)
+
+    def as_object(row: Row) -> dict[str, object]:
+        cells = [json.loads(x) if x and n in nested else x or None for n, x in enumerate(row.cells)]
+        return dict(zip(table.names, cells, strict=True))
+
+    first = list(itertools.islice(rows, SAMPLE))
+    objects = Objects(describe(table.path), options, map(as_object, first))
+    for row in itertools.chain(first, rows):
+        try:
+            if row.filled:
+                yield dataclasses.replace(objects.record(as_object(row)), rows=(row.line,))
+        except Malformed as problem:
+            yield table.error(row.line, problem)
 
 
 def _without_gaps(entry: Entry, table: Table, options: FileOptions) -> Entry:
@@ -101,14 +124,14 @@ def _mr_column(header: list[str]) -> str | None:
 
 
 def _wide(table: Table, options: FileOptions) -> Iterator[Entry]:
-    is_certain = options.subject_column or options.header_row
+    is_certain = options.subject_column or options.header_row or table.columnar
     if not is_certain and (number := number_among(table.names)):
         raise Malformed(
             f"this row is read as the header, but {number!r} looks like a value. Add a header, or "
             "give the number of its row with --header_row."
         )
     rows = _data_rows(table, options)
-    if not options.verbatim:
+    if not (options.verbatim or table.columnar):
         rows = _without_notes(table, rows)
     first = list(itertools.islice(rows, SAMPLE))
     usual = [row for row in first if not row.fault]
@@ -320,17 +343,17 @@ def _data_rows(table: Table, options: FileOptions) -> Iterator[Row]:
     headers = [
         [x.strip() for x in row.cells[: row.width]] for row in (table.header, *table.subheader)
     ]
-    width, warn = len(table.names), _Warnings(table)
+    width, warn, is_delimited = len(table.names), _Warnings(table), table.is_delimited
     for row in table.rows:
-        cells = [(cell if table.sheet else from_cell(cell)).strip() for cell in row.cells]
+        cells = [(from_cell(cell) if is_delimited else cell).strip() for cell in row.cells]
         if _NO_ROW.fullmatch("".join(cells)) and not row.fault:
             continue
-        if row.is_comment and not (table.sheet or options.verbatim):
+        if is_delimited and row.is_comment and not options.verbatim:
             warn(row, f"begins with #, so it is skipped as a comment. {_KEEP_IT}")
         elif any(_is_header(cells, header) for header in headers if header):
             warn(row, "repeats the header, and is skipped.", most=1)
         else:
-            is_ragged = not table.sheet and len(cells) != len(table.header.cells)
+            is_ragged = is_delimited and len(cells) != len(table.header.cells)
             if is_ragged and row.width <= width and row.filled > 1:
                 warn(row, _RAGGED, most=1)
             yield Row(row.line, cells, row.fault)
@@ -343,7 +366,7 @@ def _is_header(cells: list[str], names: list[str]) -> bool:
 
 def _check_named(table: Table, names: list[str], cells: list[str], options: FileOptions) -> None:
     # In delimited text, a cell too many means that the others have shifted.
-    if not table.sheet and any(cells[len(names) :]):
+    if table.is_delimited and any(cells[len(names) :]):
         raise Malformed(
             f"the row has more cells than the header has names. {QUOTING} If line "
             f"{table.header.line} is not the header, give --header_row."

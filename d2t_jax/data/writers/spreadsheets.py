@@ -5,24 +5,41 @@ import csv
 import gc
 import io
 import itertools
+import re
 import sys
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from tempfile import gettempdir
-from typing import Any
+from typing import Any, NamedTuple
 
 from d2t_jax.data.readers.columns import GENERATED_COLUMN, TEXT_NAMES
-from d2t_jax.data.readers.delimited import FORMULA
+from d2t_jax.data.readers.delimited import FORMULA, from_cell
 from d2t_jax.data.readers.reading import FileOptions
 from d2t_jax.data.readers.table import Row, Table, plain
-from d2t_jax.data.records import Record
+from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 
-SUFFIXES = (".csv", ".tsv", ".xlsx")
+SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 _MOST_IN_A_CELL = 32_767
+_BETWEEN_FACTS = re.compile(r"; (?=[^;|]* \| )")
 
 Cell = str | float
+Added = Sequence[Cell | None]
+"""A row's cell in each new column, or nothing. In an update, None leaves a cell as it is."""
+
+
+class NewColumns(NamedTuple):
+    names: Sequence[str]
+    updates: bool = False
+    """Whether the table is an earlier output, whose cells stay unless there are new ones."""
+    types: Mapping[str, Any] = {}
+    """The Arrow types of those that come from a Parquet file."""
+
+    def places(self, table: Table) -> list[int | None]:
+        """Where the table has each of them already. None stands for one that goes at the right."""
+        fills = self.updates or set(self.names) <= set(table.names)
+        return [table.names.index(x) if fills and x in table.names else None for x in self.names]
 
 
 def as_csv(rows: Iterable[Iterable[object]], delimiter: str = ",") -> str:
@@ -37,41 +54,66 @@ def _as_cell(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
 
 
-def with_columns(
+def write_delimited(
+    path: Path,
     table: Table,
-    names: Sequence[str],
-    by_line: Mapping[int, Sequence[Cell]],
+    rows: Iterable[tuple[Row, Added]],
+    new: NewColumns,
     suffix: str,
     options: FileOptions,
-) -> bytes:
-    """The title, the empty rows and every other cell stay as they are.
-
-    The columns are added at the right, unless the table has all of them. Then they are filled anew.
-    """
-    check_fits(table, by_line, suffix)
-    lines = (row.line for row in (*table.subheader, *table.rows) if row.filled)
-    added = {x: by_line.get(x, [""] * len(names)) for x in lines} | {table.header.line: names}
-    places = [table.names.index(x) for x in names] if set(names) <= set(table.names) else []
-    if table.sheet and suffix == ".xlsx":
-        return _in_own_workbook(table, added, places)
-    width = _width(table) if table.sheet else len(table.names)
-    rows: list[Sequence[Cell]] = [row.cells for row in table.above]
-    for row in (table.header, *table.subheader, *table.rows):
-        cells: list[Cell] = [*row.cells[:width], *[""] * (width - len(row.cells))]
-        new = added.get(row.line, ())
-        for place, cell in zip(places or itertools.count(width), new, strict=False):
-            cells[place : place + 1] = [cell]
-        rows.append([*cells, *row.cells[width : row.width]] if new else row.cells)
-    if suffix == ".xlsx":
-        return _as_workbook(rows)
+) -> None:
+    """Writes each row as it comes."""
     was_tsv = table.path.suffix.lower() == ".tsv"
     delimiter = "\t" if suffix == ".tsv" else "," if was_tsv else table.delimiter
-    return as_csv(rows, delimiter).encode("utf-8-sig" if _wants_mark(table, options) else "utf-8")
+    encoding = "utf-8-sig" if _wants_mark(table, options) else "utf-8"
+    with path.open("w", encoding=encoding, newline="", buffering=1) as file:
+        extended = _extended(table, rows, new)
+        csv.writer(file, delimiter=delimiter).writerows(map(_as_cell, row) for row in extended)
 
 
-def check_fits(table: Table, by_line: Mapping[int, Sequence[Cell]], suffix: str) -> None:
-    for row in table.rows if suffix == ".xlsx" else ():
-        if any(len(str(x)) > _MOST_IN_A_CELL for x in [*by_line.get(row.line, ()), *row.cells]):
+def as_workbook(table: Table, rows: Sequence[tuple[Row, Added]], new: NewColumns) -> bytes:
+    check_fits(table, rows)
+    if table.sheet:
+        return _in_own_workbook(table, rows, new)
+    return _new_workbook(_extended(table, rows, new))
+
+
+def _extended(
+    table: Table, rows: Iterable[tuple[Row, Added]], new: NewColumns
+) -> Iterator[Sequence[Cell]]:
+    """The title, the empty rows and every other cell stay as they are."""
+    width = _width(table) if table.sheet else len(table.names)
+    if new.updates and not table.sheet:  # Notes may stand in columns that have no name.
+        width = max(width, len(table.header.cells))
+    places = new.places(table)
+    yield from (row.cells for row in table.above)
+    for row, added in _with_header(table, rows, new):
+        if not added:
+            yield row.cells
+            continue
+        cells: list[Cell] = [*row.cells[:width], *[""] * (width - len(row.cells))]
+        for place, cell in zip(places, added, strict=True):
+            if place is None:
+                cells.append("" if cell is None else cell)
+            elif cell is not None:
+                cells[place] = cell
+        yield [*cells, *row.cells[width : row.width]] if len(row.cells) > width else cells
+
+
+def _with_header(
+    table: Table, rows: Iterable[tuple[Row, Added]], new: NewColumns
+) -> Iterator[tuple[Row, Added]]:
+    """Also gives empty cells to each filled row that has none, such as a note."""
+    columns = zip(new.names, new.places(table), strict=True)
+    yield table.header, [name if place is None else None for name, place in columns]
+    blank: Added = [None if new.updates else ""] * len(new.names)
+    for row, added in itertools.chain(((row, ()) for row in table.subheader), rows):
+        yield row, added or (blank if row.filled else ())
+
+
+def check_fits(table: Table, rows: Iterable[tuple[Row, Added]]) -> None:
+    for row, added in rows:
+        if any(len(str(cell)) > _MOST_IN_A_CELL for cell in [*added, *row.cells]):
             limit = f"a cell of XLSX holds at most {_MOST_IN_A_CELL:,} characters."
             raise table.error(row.line, f"{limit} Give an --output that ends in .csv.")
 
@@ -82,6 +124,24 @@ def as_table(records: Sequence[Record]) -> Table:
     names = list(dict.fromkeys(name for each in cells for name in each))
     rows = [Row(n, [each.get(name, "") for name in names]) for n, each in enumerate(cells, 1)]
     return Table(Path(), [], Row(0, names), rows)
+
+
+def as_records(table: Table) -> list[Record]:
+    """The reverse of `as_table`, for the rows that still have its form."""
+    records = []
+    for row in table.rows:
+        typed = map(from_cell, row.cells) if table.is_delimited else row.cells
+        cells = {name: x for name, x in zip(table.names, typed, strict=False) if x.strip()}
+        labels = [cells.pop(name, "") for name in ("id", "reference")]
+        if subject := cells.pop("subject", ""):
+            parts = [[subject, *cell] for cell in cells.items()]
+        else:
+            parts = [x.split(" | ", 2) for x in _BETWEEN_FACTS.split(cells.get("facts", "")) if x]
+        source = "" if parts else cells.get("source", "")
+        if (parts or source) and all(len(part) == 3 for part in parts):
+            facts, texts = tuple(map(Fact._make, parts)), tuple(labels[1].splitlines())
+            records.append(Record(facts, texts, labels[0], source=source, rows=(row.line,)))
+    return records
 
 
 def _cells_of(record: Record) -> dict[str, str]:
@@ -100,17 +160,16 @@ def _data_cells(record: Record) -> dict[str, str]:
 
 def names_for_texts(table: Table, options: FileOptions) -> list[str]:
     """What to call the column of new texts, and that of their reviews."""
-    taken = set(map(plain, table.names))
-
-    def free(name: str) -> str:
-        numbered = (f"{name}_{number}" for number in itertools.count(2))
-        return next(x for x in itertools.chain([name], numbered) if plain(x) not in taken)
-
     usual = [*TEXT_NAMES, options.text_column or "text", GENERATED_COLUMN]
-    return [
-        "text" if taken.isdisjoint(map(plain, usual)) else free(GENERATED_COLUMN),
-        free("review"),
-    ]
+    has_texts = not set(map(plain, table.names)).isdisjoint(map(plain, usual))
+    text = free_name(GENERATED_COLUMN, table.names) if has_texts else "text"
+    return [text, free_name("review", table.names)]
+
+
+def free_name(name: str, names: Iterable[str]) -> str:
+    taken = set(map(plain, names))
+    numbered = (f"{name}_{number}" for number in itertools.count(2))
+    return next(x for x in itertools.chain([name], numbered) if plain(x) not in taken)
 
 
 def _width(table: Table) -> int:
@@ -127,9 +186,7 @@ def _wants_mark(table: Table, options: FileOptions) -> bool:
         return file.read(3) == codecs.BOM_UTF8
 
 
-def _in_own_workbook(
-    table: Table, added: Mapping[int, Sequence[Cell]], places: Sequence[int]
-) -> bytes:
+def _in_own_workbook(table: Table, rows: Iterable[tuple[Row, Added]], new: NewColumns) -> bytes:
     import openpyxl
     from openpyxl.cell import MergedCell
 
@@ -137,6 +194,7 @@ def _in_own_workbook(
     with warnings.catch_warnings(action="ignore"):
         book = openpyxl.load_workbook(io.BytesIO(table.sheet.workbook), rich_text=True)
     sheet = book[table.sheet.name]
+    added = {row.line: cells for row, cells in _with_header(table, rows, new) if cells}
 
     def is_free(place: int) -> bool:
         """A formula may show nothing, and a merged cell takes no value."""
@@ -144,14 +202,15 @@ def _in_own_workbook(
         return all(x.value is None and not isinstance(x, MergedCell) for x in cells)
 
     free = filter(is_free, itertools.count(_width(table)))
-    places = places or list(itertools.islice(free, len(added[table.header.line])))
+    places = [next(free) if place is None else place for place in new.places(table)]
     for line, cells in added.items():
         for place, value in zip(places, cells, strict=True):
-            _fill(sheet.cell(line, place + 1), value)
+            if value is not None:
+                _fill(sheet.cell(line, place + 1), value)
     return _saved(book)
 
 
-def _as_workbook(rows: Iterable[Sequence[Cell]]) -> bytes:
+def _new_workbook(rows: Iterable[Sequence[Cell]]) -> bytes:
     import openpyxl
     from openpyxl.cell import WriteOnlyCell
 

@@ -159,7 +159,8 @@ class Seq2Seq(System):
 
     def finished_texts(self, records: Sequence[Record]) -> list[list[str]]:
         """The candidates that were not cut. A record that is too long for the model has none."""
-        found = {x.record: x.candidates for x in self.stream(filter(self.accepts, records))}
+        accepted = list(filter(self.accepts, records))
+        found = {x.record: x.candidates for x in self.stream(accepted)}
         return [[x.text for x in found.get(record, ()) if not x.hit_limit] for record in records]
 
     @functools.cached_property
