@@ -19,7 +19,7 @@ from d2t_jax.matching.mentions import (
     values_of,
 )
 from d2t_jax.matching.phrases import Example, Phrases, claim_phrases, learn_inflected, learn_phrases
-from d2t_jax.matching.renderings import date_of, spelled, spellings
+from d2t_jax.matching.renderings import date_of, spell_words, spelled, spellings
 from d2t_jax.matching.separators import uses_decimal_comma, with_english_separators
 from d2t_jax.matching.tokens import Token, keys, tokenize
 
@@ -190,11 +190,11 @@ def _numbers_beyond(known: set[str], mentions: Mentions) -> list[Token]:
 
 
 def _numbers_of(facts: Iterable[Fact], spent: Collection[str] = ()) -> set[str]:
-    """Those of the predicates too: "1stRunwayLength" allows "the 1st runway".
+    """Those of the predicates too: "1stRunwayLength" allows "1st", and "ratingOutOfFive" a 5.
 
     Of a date that is `spent`, only the year is left: its day allows no "20 awards".
     """
-    parts = (part for fact in facts for part in fact)
+    parts = (part for fact in facts for part in (*fact, spell_words(fact.predicate)))
     return {x for part in parts for x in _numbers_in(part) if part not in spent or len(x) == 4}
 
 

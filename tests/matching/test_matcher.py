@@ -162,6 +162,14 @@ def test_a_negation_reaches_its_own_attributes_only():
     assert MATCHER.match(facts, "Inn: wifi not included, parking is not offered.").missing == []
 
 
+@pytest.mark.parametrize(
+    "predicate", ["ratingOutOfFive", "rating_out_of_5", "Rating (out of five)"]
+)
+@pytest.mark.parametrize("words", ["five", "5"])
+def test_a_number_in_the_predicate_is_no_invention(predicate, words):
+    assert MATCHER.match([Fact("Inn", predicate, "3.8")], f"Inn has 3.8 out of {words}.").is_whole
+
+
 def test_invented_numbers():
     facts = [Fact("Apollo_12", "3rdRunwayLength", "2776.0"), Fact("A320", "built", "1987-02-04")]
     text = "One of Apollo 12's third runways is 2,776 m. The A320 was first built February 4."
