@@ -50,9 +50,8 @@ def _benchmark(flags: argparse.Namespace) -> None:
     elif flags.mode == "input":
         figures = speed.input_pipeline(config, flags.model, meter)
     else:
-        overrides = {
-            k: v for k, v in flags.overrides.items() if k.startswith(("decode.", "text.", "edit."))
-        }
+        sections = ("decode.", "text.", "edit.", "prompt.")
+        overrides = {k: v for k, v in flags.overrides.items() if k.startswith(sections)}
         with memory.explain_out_of_memory(memory.DECODING_CURE):
             figures = speed.generation(config, flags.model, overrides, flags.inputs, meter)
     lines = (f"{name:<26}{value}" for name, value in figures.items())

@@ -15,7 +15,7 @@ from d2t_jax.augmentation.settings import AugmentSettings
 from d2t_jax.data.settings import DataSettings
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.errors import UserError, require, unknown
-from d2t_jax.inputs.settings import TextSettings
+from d2t_jax.inputs.settings import PromptSettings, TextSettings
 from d2t_jax.metrics.metric import PROTOCOLS
 from d2t_jax.metrics.scoring import METRICS
 from d2t_jax.models.settings import ModelSettings
@@ -32,6 +32,7 @@ __all__ = [
     "MixSettings",
     "ModelSettings",
     "OrderSettings",
+    "PromptSettings",
     "TextSettings",
     "TrainSettings",
     "load_config",
@@ -56,6 +57,7 @@ class Config:
     edit: EditSettings = dataclasses.field(default_factory=EditSettings)
     mix: MixSettings = dataclasses.field(default_factory=MixSettings)
     order: OrderSettings = dataclasses.field(default_factory=OrderSettings)
+    prompt: PromptSettings = dataclasses.field(default_factory=PromptSettings)
 
     def __post_init__(self) -> None:
         if self.train.best_by not in (names := ["loss", *METRICS]):

@@ -43,6 +43,9 @@ _SETTINGS = {
     "decode.batch_size": "inputs in flight on each device",
     "decode.precision": "auto, float32 or bfloat16",
     "text.max_tokens": "the longest input that is accepted",
+    "prompt.examples": "for a language model: a file of records with texts, to show it",
+    "prompt.shots": "how many of those it is shown",
+    "prompt.instruction": "for a language model: the tone, length or language that you want",
 }
 _EDITING = {
     "edit.templates": "files of templates, instead of the run's own",
@@ -122,6 +125,8 @@ def _generate(flags: argparse.Namespace, output: OutputFile) -> None:
     overrides = {
         key: value for key in _SETTINGS | _EDITING if (value := getattr(flags, key)) is not None
     }
+    if "prompt.examples" in overrides:  # Its columns are named by the same flags as the input's.
+        overrides |= command.file_keys(flags)
     if not is_patterns_file(flags.model) or flags.guard == "verified" or flags.nlgi:
         runtime.start(flags.platform)
 

@@ -69,7 +69,8 @@ class Speller:
             words[row, : len(ids)] = number_words(self._tokenizer, *pair)
         keys = jax.random.split(jax.random.key(self._draws.getrandbits(31)), _ROWS)
         erased = np.asarray(self._erase_pieces(tokens, words, keys))
-        return [self._tokenizer.decode(row) for row in erased[: len(texts)].tolist()]
+        lengths = [len(ids) - self._tokenizer.end_length for ids in encoded]
+        return [self._tokenizer.decode(erased[row, :n].tolist()) for row, n in enumerate(lengths)]
 
 
 def by_record(

@@ -22,7 +22,7 @@ from jaxtyping import Array, Bool
 
 from d2t_jax.decoding import search
 from d2t_jax.decoding.constraints import Constraints
-from d2t_jax.decoding.programs import Arrivals, Capacity, DecodeState, Program
+from d2t_jax.decoding.programs import PROMPT, Arrivals, Capacity, DecodeState, Program
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.models.registry import TextModel
 from d2t_jax.nn.weights import Weights
@@ -87,6 +87,11 @@ class Engine:
 
     def place(self, weight: np.ndarray) -> Array:
         return jax.device_put(weight, jax.NamedSharding(self._mesh, jax.P()))
+
+    def with_prompt(self, weights: Weights) -> Weights:
+        """Adds what all inputs share to weights that were placed, so that no turn computes it."""
+        prompt = self._bind(weights).read_prompt()
+        return weights if prompt is None else {**weights, PROMPT: jax.tree.map(self.place, prompt)}
 
     def decode(self, weights: Weights, requests: Iterable[Request]) -> Iterator[list[Hypothesis]]:
         """Yields each request's hypotheses in order, and reads at most `lookahead` ahead."""

@@ -15,6 +15,9 @@ from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.models.registry import TextModel
 from d2t_jax.nn.weights import Weights
 
+PROMPT = "prompt"
+"""The key under which the result of `read_prompt` travels with the weights."""
+
 
 class Capacity(NamedTuple):
     """The array sizes on one device. Each capacity is a program to compile."""
@@ -59,7 +62,7 @@ def decode_batch(
     model: TextModel, tokens: Int[Array, "rows source"], settings: DecodeSettings
 ) -> search.Hypotheses:
     """Searches one batch to its end. Inputs and outputs are padded with the model's padding id."""
-    pad, eos = model.config.special_ids
+    model, (pad, eos) = model.after(None), model.config.special_ids
     rows, length = tokens.shape[0], settings.length_limit(tokens.shape[1])
     # An input may hold the padding id, if that is the end id too, so only the tail is padding.
     lengths = jnp.max(jnp.where(tokens != pad, jnp.arange(tokens.shape[1]) + 1, 0), axis=1)
@@ -123,8 +126,11 @@ class Program:
         )
         return DecodeState(source, cache, jax.device_put(searches, self._by_device))
 
+    def _model(self, weights: Weights) -> TextModel:
+        return self._bind(weights).after(weights.get(PROMPT))
+
     def _idle(self, weights: Weights) -> DecodeState:
-        model, rows = self._bind(weights), self.devices * self.capacity.slots
+        model, rows = self._model(weights), self.devices * self.capacity.slots
         inputs = jax.tree.map(jnp.asarray, self.no_arrivals(rows))
         return DecodeState(
             _prefill(model, inputs),
@@ -138,7 +144,7 @@ class Program:
         def admit(old: Any, new: Any) -> Any:
             return jax.tree.map(lambda a, b: a.at[arrivals.slots].set(b, mode="drop"), old, new)
 
-        model, settings = self._bind(weights), self._settings
+        model, settings = self._model(weights), self._settings
         # When the queue is empty, turns go on without paying for the encoder.
         encoded = jax.lax.cond(
             arrivals.lengths.any(),

@@ -24,3 +24,19 @@ class TextSettings:
     def __post_init__(self) -> None:
         require(self.vocabulary_size >= 1, "text.vocabulary_size must be at least 1.")
         require(self.max_tokens >= 1, "text.max_tokens must be at least 1.")
+
+
+@dataclasses.dataclass(frozen=True)
+class PromptSettings:
+    """What a language model reads before each input."""
+
+    examples: str | None = None
+    """A file of records with texts, some of which the model is shown."""
+    shots: int = 3
+    """The most examples that it is shown."""
+    instruction: str = ""
+    """Added to the statement of the task, for tone, length or language."""
+
+    def __post_init__(self) -> None:
+        require(self.shots >= 1, "prompt.shots must be at least 1. For none, give no examples.")
+        require(self.examples != "", "prompt.examples is empty. Name a file, or leave it out.")

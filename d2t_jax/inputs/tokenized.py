@@ -120,8 +120,10 @@ def number_words(
     numbers = np.zeros(tokenizer.count(text), np.int32)
     # A first word may be spelled otherwise or follow a start token, so we count from the end.
     widths = [_width(tokenizer, word) for word in reversed(text.split(" ")[1:])]
-    ends = list(itertools.accumulate(widths, operator.sub, initial=len(numbers) - 1))
-    bounds = [tokenizer.count("") - 1, *reversed(ends)]
+    ends = list(
+        itertools.accumulate(widths, operator.sub, initial=len(numbers) - tokenizer.end_length)
+    )
+    bounds = [tokenizer.count("") - tokenizer.end_length, *reversed(ends)]
     for word in chosen:
         numbers[bounds[word] : bounds[word + 1]] = bounds[word] + 1
     return numbers

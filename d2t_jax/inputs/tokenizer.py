@@ -32,6 +32,9 @@ class SpecialIds(NamedTuple):
 
 
 class Tokenizer:
+    end_length = 1
+    """The number of tokens that `encode` puts after a text."""
+
     def __init__(self, serialized: str) -> None:
         self.serialized = serialized
         self._backend = tokenizers.Tokenizer.from_str(serialized)

@@ -12,12 +12,12 @@ from jaxtyping import Array, Bool, Float, Int
 
 from d2t_jax.inputs.batches import Batch
 from d2t_jax.models.registry import ModelConfig, TextModel
-from d2t_jax.nn.attention import Bias, KeyValues, mask_bias
-from d2t_jax.nn.block import Block, BlockConfig, Cache, Memory
+from d2t_jax.nn.attention import Bias, KeyValues, Memory, mask_bias
+from d2t_jax.nn.block import Block, BlockConfig, Cache
 from d2t_jax.nn.compute import Compute, by_rows
 from d2t_jax.nn.dropout import NO_DROPOUT, Dropout
 from d2t_jax.nn.loss import WeightedSum, token_loss
-from d2t_jax.nn.positions import RelativeBias, within_segments
+from d2t_jax.nn.positions import RelativeBias, Rotation, within_segments
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,10 +76,11 @@ class Stack(nnx.Module):
         visible: Bool[Array, "batch #length length"],
         dropout: Dropout,
         source: tuple[Float[Array, "batch source width"], Bias] | None = None,
+        rotation: Rotation | None = None,
     ) -> Float[Array, "batch length width"]:
         def layer(block: Block, x: Array, dropout: Dropout) -> Array:
             memory = source and Memory(block.cross_attention.key_values(source[0]), source[1])
-            return block(x, bias, dropout, memory)[0]
+            return block(x, bias, dropout, memory, rotation=rotation)[0]
 
         # Under jit, the block is traced once for all layers.
         run = jax.jit(jax.checkpoint(layer) if self.remat else layer)

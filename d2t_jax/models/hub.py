@@ -19,11 +19,13 @@ from d2t_jax.errors import UserError, require
 from d2t_jax.nn.weights import Weights
 
 _SMALL_FILES = [
+    "chat_template.jinja",
     "config.json",
     "d2t.json",
     "generation_config.json",
     "guard.json",
     "merges.txt",
+    "prompt.json",
     "spiece.model",
     "spm.model",
     "tokenizer.json",
@@ -43,7 +45,7 @@ class HubModel(NamedTuple):
     config: dict[str, Any]
     tensors: dict[str, np.ndarray]
     generation: dict[str, Any]
-    """The tokens that start a text, as generation_config.json names them."""
+    """The tokens that start and end a text, as generation_config.json names them."""
 
 
 class _Fields(dict[str, Any]):

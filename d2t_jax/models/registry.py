@@ -4,7 +4,7 @@ A family is one file with a `ModelConfig` and a `TextModel`, and one line in `FA
 package adds a family with an entry point in the group `d2t_jax.families`:
 
     [project.entry-points."d2t_jax.families"]
-    llama = "my_package.llama:LlamaConfig"
+    mamba = "my_package.mamba:MambaConfig"
 """
 
 import abc
@@ -33,6 +33,7 @@ FAMILIES = {
     "t5": "d2t_jax.models.t5:T5Config",
     "bart": "d2t_jax.models.transformer:TransformerConfig",
     "transformer": "d2t_jax.models.transformer:TransformerConfig",
+    **dict.fromkeys(("llama", "qwen2", "qwen3"), "d2t_jax.models.llama:LlamaConfig"),
 }
 """Each name is the `family` of a run's config.json, and the `model_type` of a hub model's."""
 ENTRY_POINTS = "d2t_jax.families"
@@ -75,6 +76,10 @@ class ModelConfig(abc.ABC):
     def from_json(cls, fields: Mapping[str, Any]) -> "ModelConfig":
         return cls(**fields)
 
+    def prompted_by(self, tokenizer: Tokenizer) -> "ModelConfig":
+        """A language model takes the tokens around each input from its tokenizer's chat."""
+        return self
+
     def to_hub(self, weights: Weights) -> hub.HubModel:
         """Returns the model in the form that transformers loads."""
         raise UserError(f"transformers has no {self.family!r} model. Use --format=stablehlo.")
@@ -95,7 +100,7 @@ class ModelConfig(abc.ABC):
     def matrix_sides(self) -> dict[str, str]:
         """Says of each weight matrix whether `source_tokens` or `target_tokens` pass through it.
 
-        `d2t benchmark` counts FLOPs from this.
+        For both, it says `all_tokens`. `d2t benchmark` counts FLOPs from this.
         """
         return {x: "target_tokens" for x in self.graphdef().shapes if x.endswith(".kernel")}
 
@@ -114,6 +119,14 @@ class TextModel(nnx.Module):
     def loss(self, batch: Batch, dropout: Dropout, smoothing: float) -> WeightedSum:
         """Returns the loss of the batch's target tokens."""
         raise NotImplementedError
+
+    def read_prompt(self) -> Any:
+        """Returns what all inputs share, if anything. It is computed once for a set of weights."""
+        return None
+
+    def after(self, prompt: Any) -> "TextModel":
+        """Returns the model that search calls. `prompt` is from `read_prompt`, or else None."""
+        return self
 
     def prefill(self, tokens: Int[Array, "rows source"], mask: Bool[Array, "rows source"]) -> Any:
         """Reads the inputs once, and returns what each step needs of them."""
@@ -151,8 +164,8 @@ def find_family(name: object) -> type[ModelConfig]:
     for entry in importlib.metadata.entry_points(group=ENTRY_POINTS, name=str(name)):
         return entry.load()
     raise UserError(
-        f"The model is of type {name!r}. Choose a T5 or a BART, such as google-t5/t5-small, or "
-        "install the package that adds this family."
+        f"The model is of type {name!r}. Choose a T5, a BART, a Llama 3, a SmolLM2, a Qwen2.5 or "
+        "a Qwen3, such as google-t5/t5-small, or install the package that adds this family."
     )
 
 
@@ -164,6 +177,7 @@ def read_pretrained(files: hub.ModelFiles, with_weights: bool = True) -> Pretrai
     tensors = hub.Tensors(files) if with_weights else {}
     tokenizer = family.read_tokenizer(files.folder)
     config, read_weights = family.from_hub(stored, tensors, tokenizer.size)
+    config = config.prompted_by(tokenizer)
     require(
         tokenizer.eos_id == config.special_ids.eos,
         f"The tokenizer in {files.folder} ends a text with token {tokenizer.eos_id}, and the "

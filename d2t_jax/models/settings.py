@@ -12,7 +12,7 @@ NEW_TRANSFORMER_KEYS = tuple(
 @dataclasses.dataclass(frozen=True)
 class ModelSettings:
     name: str = "google-t5/t5-small"
-    """A hub id or a folder in its layout: a T5 or a BART, or for `felix` a BERT or a run."""
+    """A hub id or a folder in its layout: a text model, or for `felix` a BERT or a run."""
     revision: str | None = None
     """A branch, tag or commit on the hub. A run records the commit that it used."""
     pretrained: bool = True

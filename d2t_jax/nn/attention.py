@@ -1,5 +1,7 @@
 """Multi-head attention, for a whole sequence and for one cached step alike."""
 
+import functools
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -10,7 +12,8 @@ from jaxtyping import Array, Bool, Float, Int
 from d2t_jax.errors import UserError
 from d2t_jax.nn.compute import Compute, by_rows, matmul
 from d2t_jax.nn.dropout import Dropout
-from d2t_jax.nn.layers import Linear
+from d2t_jax.nn.layers import Linear, RMSNorm
+from d2t_jax.nn.positions import Rotation
 
 Bias = Float[Array, "#batch #heads #queries keys"]
 _MASKED = -1e9
@@ -37,6 +40,14 @@ class KeyValues(NamedTuple):
         return jax.tree.map(lambda old, new: write(old, new.astype(old.dtype), offsets), self, new)
 
 
+class Memory(NamedTuple):
+    """Keys and values that were computed earlier, such as those of the input."""
+
+    key_values: KeyValues
+    """With a batch of one, all rows share them."""
+    bias: Bias
+
+
 class Attention(nnx.Module):
     def __init__(
         self,
@@ -47,19 +58,30 @@ class Attention(nnx.Module):
         rngs: nnx.Rngs,
         biased: bool = False,
         scaled: bool = False,
+        *,
+        key_heads: int | None = None,
+        biased_inputs: bool = False,
+        new_head_norm: Callable[[], RMSNorm | None] = lambda: None,
     ) -> None:
-        self.query = Linear(width, heads * head_width, compute.dtype, rngs, biased)
-        self.key = Linear(width, heads * head_width, compute.dtype, rngs, biased)
-        self.value = Linear(width, heads * head_width, compute.dtype, rngs, biased)
+        """`BlockConfig` explains the options."""
+        key_width, biased_inputs = (key_heads or heads) * head_width, biased or biased_inputs
+        self.query = Linear(width, heads * head_width, compute.dtype, rngs, biased_inputs)
+        self.key = Linear(width, key_width, compute.dtype, rngs, biased_inputs)
+        self.value = Linear(width, key_width, compute.dtype, rngs, biased_inputs)
         self.output = Linear(heads * head_width, width, compute.dtype, rngs, biased)
+        self.query_norm, self.key_norm = new_head_norm(), new_head_norm()
         # Where scores are not divided by the root of the head's width, the queries start smaller.
         self.query.kernel[...] *= 1.0 if scaled else head_width**-0.5
         self.scale = head_width**-0.5 if scaled else 1.0
-        self.heads = heads
+        self.head_width = head_width
         self.compute = compute
 
-    def key_values(self, x: Float[Array, "batch keys width"]) -> KeyValues:
-        return KeyValues(self._split_heads(self.key(x)), self._split_heads(self.value(x)))
+    def key_values(
+        self, x: Float[Array, "batch keys width"], rotation: Rotation | None = None
+    ) -> KeyValues:
+        keys = self._split_heads(self.key(x))
+        keys = keys if self.key_norm is None else self.key_norm(keys)
+        return KeyValues(rotation(keys) if rotation else keys, self._split_heads(self.value(x)))
 
     def __call__(
         self,
@@ -68,34 +90,80 @@ class Attention(nnx.Module):
         bias: Bias,
         dropout: Dropout,
         cached: bool = False,
+        rotation: Rotation | None = None,
+        earlier: Sequence[Memory] = (),
     ) -> Float[Array, "batch queries width"]:
+        """The queries attend to `earlier` and to `seen` as if they were one sequence."""
         dtype = str(seen.keys.dtype) if cached else self.compute.dtype
-        if self.compute.fused_attention:
-            mixed = _fused_attention(self._queries(x), seen, bias, dtype)
+        queries = self._queries(x, rotation)
+        if earlier:
+            own = Memory(jax.tree.map(lambda x: x.astype(dtype), seen), bias)
+            mixed = _attend_to_parts(queries, [*earlier, own])
+        elif self.compute.fused_attention:
+            mixed = _fused_attention(queries, seen, bias, dtype)
         else:
-            mixed = matmul(dropout(self.weights(x, seen, bias, dtype)), seen.values, dtype)
+            mixed = _by_groups(dropout(_weights(queries, seen, bias, dtype)), seen.values, dtype)
         return self.output(mixed.swapaxes(1, 2).reshape(*x.shape[:2], -1))
 
     def weights(
-        self,
-        x: Float[Array, "batch queries width"],
-        seen: KeyValues,
-        bias: Bias,
-        dtype: str | None = None,
+        self, x: Float[Array, "batch queries width"], seen: KeyValues, bias: Bias
     ) -> Float[Array, "batch heads queries keys"]:
-        dtype = dtype or self.compute.dtype
-        scores = matmul(self._queries(x), seen.keys, dtype, transpose_right=True)
-        return jax.nn.softmax(scores + bias)
+        return _weights(self._queries(x, None), seen, bias, self.compute.dtype)
 
     def _queries(
-        self, x: Float[Array, "batch queries width"]
+        self, x: Float[Array, "batch queries width"], rotation: Rotation | None
     ) -> Float[Array, "batch heads queries head_width"]:
-        return self._split_heads(self.query(x) * self.scale)
+        if self.query_norm is None:
+            queries = self._split_heads(self.query(x) * self.scale)
+        else:
+            queries = self.query_norm(self._split_heads(self.query(x))) * self.scale
+        return rotation(queries) if rotation else queries
 
     def _split_heads(
         self, x: Float[Array, "batch length inner"]
     ) -> Float[Array, "batch heads length head_width"]:
-        return x.reshape(*x.shape[:2], self.heads, -1).swapaxes(1, 2)
+        return x.reshape(*x.shape[:2], -1, self.head_width).swapaxes(1, 2)
+
+
+def _weights(
+    queries: Float[Array, "batch heads queries head_width"], seen: KeyValues, bias: Bias, dtype: str
+) -> Float[Array, "batch heads queries keys"]:
+    return jax.nn.softmax(_by_groups(queries, seen.keys, dtype, transpose_right=True) + bias)
+
+
+def _attend_to_parts(
+    queries: Float[Array, "batch heads queries head_width"], parts: Sequence[Memory]
+) -> Float[Array, "batch heads queries head_width"]:
+    """One softmax over several parts. Joining them would copy every key at every step."""
+    scores = [
+        _by_groups(queries, keys, str(keys.dtype), transpose_right=True) + bias
+        for (keys, _), bias in parts
+    ]
+    peak = functools.reduce(jnp.maximum, (x.max(axis=-1, keepdims=True) for x in scores))
+    shares = [jnp.exp(x - peak) for x in scores]
+    mixed = sum(
+        _by_groups(share, values, str(values.dtype))
+        for share, ((_, values), _) in zip(shares, parts, strict=True)
+    )
+    return mixed / functools.reduce(jnp.add, (x.sum(axis=-1, keepdims=True) for x in shares))
+
+
+def _by_groups(
+    left: Float[Array, "batch heads queries inner"],
+    right: Float[Array, "#batch key_heads _ _"],
+    dtype: str,
+    transpose_right: bool = False,
+) -> Float[Array, "batch heads queries columns"]:
+    """The heads, and the rows, that share keys become the rows of one product with them."""
+    (batch, heads, queries, inner), key_heads = left.shape, right.shape[1]
+    grouped = left.reshape(batch, key_heads, -1, inner)
+    if right.shape[0] == batch:
+        product = matmul(grouped, right, dtype, transpose_right)
+    else:
+        all_rows = grouped.swapaxes(0, 1).reshape(key_heads, -1, inner)
+        product = matmul(all_rows, right[0], dtype, transpose_right)
+        product = product.reshape(key_heads, batch, -1).swapaxes(0, 1)
+    return product.reshape(batch, heads, queries, -1)
 
 
 def _fused_attention(

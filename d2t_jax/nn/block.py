@@ -1,15 +1,17 @@
 """The one transformer block."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from d2t_jax.nn.attention import Attention, Bias, KeyValues
+from d2t_jax.nn.attention import Attention, Bias, KeyValues, Memory
 from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.dropout import Dropout
 from d2t_jax.nn.layers import NORMS, FeedForward, RMSNorm
+from d2t_jax.nn.positions import Rotation
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,16 +30,19 @@ class BlockConfig:
     """The norm comes before each layer, or else after its residual sum."""
     biased: bool = False
     scaled_scores: bool = False
+    # Stored caches are keyed by the repr of a config without these fields.
+    key_heads: int | None = dataclasses.field(default=None, repr=False)
+    """Groups of query heads share one of this many heads of keys and values."""
+    biased_inputs: bool = dataclasses.field(default=False, repr=False)
+    """The queries, keys and values have a bias, even if nothing else has one."""
+    normed_heads: bool = dataclasses.field(default=False, repr=False)
+    """Each head's query and key pass through a norm."""
 
     def new_norm(self) -> RMSNorm:
         return NORMS[self.norm](self.width, self.norm_epsilon)
 
-
-class Memory(NamedTuple):
-    """The encoded input, as one block's cross-attention sees it."""
-
-    key_values: KeyValues
-    bias: Bias
+    def new_head_norm(self) -> RMSNorm | None:
+        return RMSNorm(self.head_width, self.norm_epsilon) if self.normed_heads else None
 
 
 class Cache(NamedTuple):
@@ -54,8 +59,14 @@ class Block(nnx.Module):
         self, config: BlockConfig, crosses: bool, compute: Compute, rngs: nnx.Rngs
     ) -> None:
         def attention() -> Attention:
-            sizes = (config.width, config.heads, config.head_width)
-            return Attention(*sizes, compute, rngs, config.biased, config.scaled_scores)
+            return Attention(
+                *(config.width, config.heads, config.head_width, compute, rngs),
+                biased=config.biased,
+                scaled=config.scaled_scores,
+                key_heads=config.key_heads,
+                biased_inputs=config.biased_inputs,
+                new_head_norm=config.new_head_norm,
+            )
 
         self.self_norm, self.self_attention = config.new_norm(), attention()
         if crosses:
@@ -72,8 +83,13 @@ class Block(nnx.Module):
         dropout: Dropout,
         memory: Memory | None = None,
         cache: Cache | None = None,
+        rotation: Rotation | None = None,
+        earlier: Sequence[Memory] = (),
     ) -> tuple[Float[Array, "batch length width"], KeyValues]:
-        """The new states, and all that self-attention saw: the next step's cache."""
+        """Returns the new states, and the keys and values that are the next step's cache.
+
+        Cross-attention reads `memory`. Self-attention also reads `earlier`, which stays as it is.
+        """
 
         def before(norm: RMSNorm, x: Array) -> Array:
             return norm(x) if self.norm_first else x
@@ -83,10 +99,10 @@ class Block(nnx.Module):
 
         in_self, out_self, in_cross, out_cross, in_hidden, out_hidden = dropout.split(6)
         y = before(self.self_norm, x)
-        seen = self.self_attention.key_values(y)
+        seen = self.self_attention.key_values(y, rotation)
         if cache is not None:
             seen = cache.key_values.write(seen, cache.offsets)
-        y = self.self_attention(y, seen, bias, in_self, cached=cache is not None)
+        y = self.self_attention(y, seen, bias, in_self, cache is not None, rotation, earlier)
         x = after(self.self_norm, x + out_self(y))
         if memory is not None:
             y = self.cross_attention(before(self.cross_norm, x), *memory, in_cross)

@@ -1,6 +1,7 @@
 """How a token knows its place: by its position, or by its distance from others."""
 
 import math
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,6 +22,29 @@ def within_segments(segments: Int[Array, "batch length"]) -> Int[Array, "batch l
 def sinusoids(positions: Int[Array, "*batch"], width: int) -> Float[Array, "*batch width"]:
     angles = positions[..., None] * 10000.0 ** -np.linspace(0, 1, width // 2, endpoint=False)
     return jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], axis=-1)
+
+
+class Rotation(NamedTuple):
+    """Rotary positions (Su et al. 2021). Feature i of a head turns with feature i + half."""
+
+    cosines: Float[Array, "#batch 1 #length half"]
+    sines: Float[Array, "#batch 1 #length half"]
+
+    @classmethod
+    def at(
+        cls, positions: Int[Array, "#batch #length"], frequencies: Float[np.ndarray, " half"]
+    ) -> "Rotation":
+        angles = positions[:, None, :, None] * frequencies
+        return cls(jnp.cos(angles), jnp.sin(angles))
+
+    def __call__(
+        self, x: Float[Array, "batch heads length head_width"]
+    ) -> Float[Array, "batch heads length head_width"]:
+        first, second = jnp.split(x, 2, axis=-1)
+        cosines, sines = self
+        return jnp.concatenate(
+            [first * cosines - second * sines, second * cosines + first * sines], axis=-1
+        )
 
 
 class RelativeBias(nnx.Module):

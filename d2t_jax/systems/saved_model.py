@@ -1,13 +1,15 @@
 """Opens what --model names: a run, an export, a model on the hub, or a patterns file."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from d2t_jax.config import Config, DataSettings, DecodeSettings, ModelSettings, from_sections
+from d2t_jax.data.readers import read_records
 from d2t_jax.data.readers.reading import COLUMN_OPTIONS, FileOptions
-from d2t_jax.errors import UserError, require
+from d2t_jax.data.records import Record
+from d2t_jax.errors import UserError, blaming, require
 from d2t_jax.files import is_remote
 from d2t_jax.matching import knowledge
 from d2t_jax.matching.knowledge import Knowledge
@@ -37,6 +39,8 @@ class SavedModel:
     knowledge: Knowledge
     revision: str | None = None
     """The commit, for a model on the hub."""
+    examples: Sequence[Record] = ()
+    """The records of `prompt.examples`, if that is among the overrides."""
     patterns: Patterns | None = None
 
     @classmethod
@@ -58,12 +62,13 @@ class SavedModel:
             files = hub.locate(name, revision)
             folder, revision = RunFolder(files.folder), files.revision
             config = _exported_config(name, files)
-        known = Knowledge()
-        if (folder.path / knowledge.FILE).exists():
-            known = folder.read(knowledge.FILE, Knowledge.from_json)
         config = config.override(overrides)
         config.warn_of_idle(overrides)
-        return cls(folder, config, overrides, manifest, known, revision)
+        examples = read_examples(config) if "prompt.examples" in overrides else []
+        known = Knowledge.learn(examples) if examples else Knowledge()
+        if (folder.path / knowledge.FILE).exists():
+            known = folder.read(knowledge.FILE, Knowledge.from_json)
+        return cls(folder, config, overrides, manifest, known, revision, examples)
 
     def load(self) -> System:
         return self.config.recipe().load(self)
@@ -81,6 +86,22 @@ class SavedModel:
         options = Config().override(given).data.file_options
         options = dataclasses.replace(options, orders_columns=not self.patterns, **kept)
         return options.for_generating(*kept)
+
+
+def read_examples(config: Config) -> list[Record]:
+    """The records of `prompt.examples` that have a text. Its columns are read as the data's are."""
+    if (path := config.prompt.examples) is None:
+        return []
+    with blaming("--examples"):
+        require(path != "-", "Standard input is for --input. Name a file.")
+        options = FileOptions(**{name: getattr(config.data, name) for name in COLUMN_OPTIONS})
+        records = read_records(path, options.inheriting(*COLUMN_OPTIONS))
+        examples = [record for record in records if record.references]
+        require(
+            bool(examples),
+            f"{path} has no texts. Add a column named text, or name yours with --text_column.",
+        )
+    return examples
 
 
 def _patterns_config(patterns: Patterns, overrides: Mapping[str, object]) -> Config:

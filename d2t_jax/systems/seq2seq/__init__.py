@@ -1,4 +1,4 @@
-"""The sequence-to-sequence system: a T5 or a BART from the hub, or a new Transformer."""
+"""The sequence-to-sequence system: a T5, a BART or a language model, or a new Transformer."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _NOTHING_TO_ADAPT = (
 
 
 class Seq2SeqRecipe(Recipe):
-    reads = ("text.", "model.", "train.", "decode.", "augment.")
+    reads: tuple[str, ...] = ("text.", "model.", "train.", "decode.", "augment.")
 
     @abc.abstractmethod
     def initial_checkpoint(self, train: Sequence[Record]) -> InitialCheckpoint: ...
@@ -92,7 +92,11 @@ class Seq2SeqRecipe(Recipe):
 
 
 class PretrainedRecipe(Seq2SeqRecipe):
+    reads = (*Seq2SeqRecipe.reads, "prompt.")
     refuses = NEW_TRANSFORMER_KEYS
+
+    def idle_keys(self) -> tuple[str, ...]:
+        return (*super().idle_keys(), *(() if self.config.prompt.examples else ("prompt.shots",)))
 
     def check(self) -> None:
         require(
@@ -119,9 +123,13 @@ class PretrainedRecipe(Seq2SeqRecipe):
 
     @functools.cached_property
     def _from_hub(self) -> InitialCheckpoint:
+        from d2t_jax.systems.saved_model import read_examples
         from d2t_jax.systems.seq2seq.initial_checkpoint import from_hub
+        from d2t_jax.systems.seq2seq.prompts import prompted
 
-        return from_hub(self.config)
+        start, examples = from_hub(self.config), read_examples(self.config)
+        model_config, codec = prompted(start.model_config, start.codec, self.config, examples)
+        return start._replace(model_config=model_config, codec=codec)
 
 
 class TransformerRecipe(Seq2SeqRecipe):

@@ -15,7 +15,9 @@ from jaxtyping import Array, Int
 
 from d2t_jax.data.records import Fact
 from d2t_jax.decoding.programs import decode_batch
+from d2t_jax.errors import require
 from d2t_jax.inputs import linearization, stand_ins
+from d2t_jax.inputs.chat import ChatTokenizer
 from d2t_jax.matching import knowledge
 from d2t_jax.models import hub
 from d2t_jax.nn.weights import Weights
@@ -66,9 +68,9 @@ def _write_hf(model: Seq2SeqModel, folder: Path) -> None:
         "config.json": stored,
         "tokenizer_config.json": _tokenizer_config(model),
         "generation_config.json": {
-            **generation,
             "pad_token_id": pad,
             "eos_token_id": eos,
+            **generation,
             "num_beams": decode.beam_size,
             "max_new_tokens": decode.length_limit(text.max_tokens),
             # transformers refuses a length penalty without beams.
@@ -90,6 +92,16 @@ def _write_hf(model: Seq2SeqModel, folder: Path) -> None:
 def _tokenizer_config(model: Seq2SeqModel) -> dict[str, Any]:
     tokenizer, (pad, eos) = model.codec.tokenizer, model.model_config.special_ids
     pieces = {index: piece for piece, index in tokenizer.vocabulary.items()}
+    if isinstance(tokenizer, ChatTokenizer):
+        return {
+            "tokenizer_class": "PreTrainedTokenizerFast",
+            "chat_template": tokenizer.chat.template,
+            **{role: piece for role, piece in tokenizer.chat.named_tokens.items() if piece},
+            "pad_token": pieces[eos],
+            "padding_side": "left",
+            "clean_up_tokenization_spaces": False,
+            "model_input_names": ["input_ids", "attention_mask"],
+        }
     usual = {"unk_token": "<unk>", "bos_token": "<s>"}
     return {
         "tokenizer_class": "PreTrainedTokenizerFast",
@@ -112,6 +124,10 @@ def _tokenizer_config(model: Seq2SeqModel) -> dict[str, Any]:
 
 def _write_stablehlo(model: Seq2SeqModel, folder: Path) -> None:
     """One program for each input length, with any batch size. Weights are its first argument."""
+    require(
+        not isinstance(model.codec.tokenizer, ChatTokenizer),
+        "A language model cannot be exported as StableHLO. Use --format=hf.",
+    )
     graphdef = model.model_config.graphdef()
 
     @jax.jit
@@ -143,6 +159,7 @@ def _model_card(model: Seq2SeqModel, kind: str) -> str:
     template = Path(__file__).with_name("model_card.md.jinja").read_text(encoding="utf-8")
     return jinja2.Template(template, trim_blocks=True, keep_trailing_newline=True).render(
         kind=kind,
+        chat=model.codec.tokenizer if isinstance(model.codec.tokenizer, ChatTokenizer) else None,
         family=model.model_config.family,
         base=None
         if Path(model.base).exists() or model.base == model.model_config.family

@@ -98,14 +98,14 @@ class Seq2SeqTask:
 
     def work(self, batch: Batch) -> Work:
         counts = batch.counts()
-        tokens = counts["source_tokens"] + counts["target_tokens"]
+        counts["all_tokens"] = tokens = counts["source_tokens"] + counts["target_tokens"]
         flops = sum(counts[side] * each for side, each in self._flops_per_token.items())
         return Work(counts["examples"], tokens, counts["positions"], flops)
 
     @functools.cached_property
     def _flops_per_token(self) -> dict[str, int]:
         """A matrix has a product forward, one back to its input, and one for its own gradient."""
-        flops = {"source_tokens": 0, "target_tokens": 0}
+        flops = {"source_tokens": 0, "target_tokens": 0, "all_tokens": 0}
         for name, side in self._model_config.matrix_sides().items():
             # No gradient passes through a frozen encoder, but one passes through a frozen head.
             is_passed = name not in self._frozen or side != "source_tokens"

@@ -11,6 +11,7 @@ from d2t_jax.data.cache import derived_value
 from d2t_jax.data.records import Record
 from d2t_jax.data.splits import content_digest
 from d2t_jax.errors import UserError, require
+from d2t_jax.inputs import chat
 from d2t_jax.inputs.examples import TextCodec, source_text
 from d2t_jax.inputs.tokenizer import Tokenizer, learn_pieces, learn_words
 from d2t_jax.models import hub, registry, transformer
@@ -36,6 +37,10 @@ def stored_model_config(manifest: Manifest) -> registry.ModelConfig:
 
 def stored_codec(folder: RunFolder, text: TextSettings) -> TextCodec:
     """Reads back what `TextCodec.files` gave."""
+    if (folder.path / chat.FILE).exists():
+        stored = folder.read(chat.FILE, chat.Chat.from_json)
+        tokenizer = folder.read("tokenizer.json", lambda x: chat.ChatTokenizer(x, stored))
+        return chat.ChatCodec(tokenizer, text)
     source = folder.read("source_tokenizer.json", Tokenizer) if text.tokenizer == "words" else None
     return TextCodec(folder.read("tokenizer.json", Tokenizer), text, source)
 
@@ -96,9 +101,11 @@ def from_hub(config: Config) -> InitialCheckpoint:
     files = hub.locate(settings.name, settings.revision, weights=settings.pretrained)
     model_config, tokenizer, read = registry.read_pretrained(files, settings.pretrained)
     weights = read if settings.pretrained else functools.partial(_random, model_config, config)
-    return InitialCheckpoint(
-        model_config, TextCodec(tokenizer, config.text), weights, files.revision
-    )
+    if isinstance(tokenizer, chat.ChatTokenizer):
+        codec: TextCodec = chat.ChatCodec(tokenizer, config.text)
+    else:
+        codec = TextCodec(tokenizer, config.text)
+    return InitialCheckpoint(model_config, codec, weights, files.revision)
 
 
 def new_transformer(config: Config, train: Sequence[Record]) -> InitialCheckpoint:

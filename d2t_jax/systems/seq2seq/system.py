@@ -14,6 +14,7 @@ from d2t_jax.decoding.constraints import Constraints, Goal, holds
 from d2t_jax.decoding.engine import Engine, Hypothesis, Request
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.errors import UserError
+from d2t_jax.inputs.chat import ChatCodec
 from d2t_jax.inputs.examples import Example, TextCodec
 from d2t_jax.inputs.stand_ins import hide_alike
 from d2t_jax.inputs.tokenizer import Tokenizer
@@ -31,6 +32,7 @@ from d2t_jax.systems.seq2seq.initial_checkpoint import (
     stored_model_config,
     stored_weights,
 )
+from d2t_jax.systems.seq2seq.prompts import prompted
 from d2t_jax.training import hosts
 from d2t_jax.training.meter import Decoded, Meter
 
@@ -66,6 +68,7 @@ class Seq2SeqModel:
             model_config = stored_model_config(saved.manifest)
             codec = stored_codec(folder, config.text)
             weights = stored_weights(folder, saved.manifest)
+        model_config, codec = prompted(model_config, codec, config, saved.examples)
         base = config.model.label
         return cls(
             model_config, weights, codec, config.decode, base, saved.knowledge, saved.columns
@@ -85,10 +88,9 @@ def check_length(model_config: ModelConfig, codec: TextCodec) -> None:
 
 
 class Seq2Seq(System):
-    learns_sizes = True
-
     def __init__(self, model: Seq2SeqModel) -> None:
         self._codec, self.settings = model.codec, model.decode
+        self.learns_sizes = not isinstance(model.codec, ChatCodec)
         self._dtype = product_dtype(model.decode.precision)
         self._bind = model.model_config.graphdef(Compute(self._dtype)).bind
         self.engine = Engine(self._bind, model.decode)
@@ -103,6 +105,7 @@ class Seq2Seq(System):
             self._weights[name] = self.engine.place(
                 array.astype(self._dtype) if multiplied else array
             )
+        self._weights = self.engine.with_prompt(self._weights)
 
     def check(self, record: Record) -> None:
         self._codec.example(record, with_targets=False)
@@ -184,6 +187,7 @@ def time_generation(model: Seq2SeqModel, records: Sequence[Record], meter: Meter
     read = sum(model.codec.example(x, with_targets=False).source_length for x in records)
     written = sum(map(model.codec.tokenizer.count, texts))
     tokens = {"source_tokens": read, "target_tokens": written * model.decode.beams}
+    tokens["all_tokens"] = sum(tokens.values())
     sides = model.model_config.matrix_sides()
     flops = sum(2 * model.weights[name].size * tokens[side] for name, side in sides.items())
     figures = {
