@@ -24,7 +24,12 @@ def generation(
     flags: list[str], records: list[Record], count: int, folder: Path
 ) -> dict[str, float]:
     source = _write(folder / "inputs.jsonl", itertools.islice(itertools.cycle(records), count))
-    command = [sys.executable, "-m", "d2t_jax.generate", *flags, f"--input={source}"]
+    return timed([*flags, f"--input={source}"])
+
+
+def timed(flags: list[str]) -> dict[str, float]:
+    """The time and the peak memory of one `generate`."""
+    command = [sys.executable, "-m", "d2t_jax.generate", *flags]
     started = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)

@@ -1,4 +1,6 @@
+import concurrent.futures
 import datetime
+import pickle
 import subprocess
 import sys
 
@@ -93,3 +95,25 @@ def test_a_fitted_model_reads_tables_as_it_was_trained(tiny_inputs, tmp_path):
 def test_a_bad_item_is_named(data, cause):
     with pytest.raises(d2t_jax.UserError, match=cause):
         d2t_jax.read(data)
+
+
+def test_threads_and_another_process_get_the_same_texts(trained_run, tmp_path):
+    model, records = d2t_jax.load(trained_run), tiny.records(8, seed=3)
+    expected = model.generate(records, guard="off")
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        found = pool.map(lambda record: model.generate(record, guard="off")[0], records)
+    assert list(found) == expected
+    sent = pickle.dumps((model, records))
+    assert len(sent) < 10_000
+    program = "import pickle, sys; model, records = pickle.load(sys.stdin.buffer)\n"
+    program += "print(*model.generate(records, guard='off'), sep='\\n')"
+    printed = subprocess.check_output([sys.executable, "-c", program], input=sent)
+    assert printed.decode().splitlines() == expected
+
+
+def test_a_pickle_refuses_a_model_that_has_changed(tmp_path):
+    (path := tmp_path / "a.patterns").write_text("{item} costs {price}.")
+    sent = pickle.dumps(d2t_jax.load(path))
+    path.write_text("{item} weighs {price}.")
+    with pytest.raises(d2t_jax.UserError, match="Load it again"):
+        pickle.loads(sent).generate({"item": "Mug", "price": 4})
