@@ -1,5 +1,6 @@
 """Beam search by transformers and by CTranslate2, from batches of token ids to token ids."""
 
+import copy
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ import torch
 import transformers
 
 from d2t_jax.decoding.settings import DecodeSettings
+from d2t_jax.inputs.chat import ChatTokenizer
 from d2t_jax.inputs.tokenizer import PAD
 
 Tokens = list[int]
@@ -48,6 +50,53 @@ class Transformers:
                     max_new_tokens=limit,
                 )
             yield from outputs[:, 1:].tolist()
+
+
+class PromptedTransformers:
+    """A language model that reads its prompt once, and gives each beam a copy of that cache."""
+
+    def __init__(
+        self,
+        folder: Path,
+        settings: DecodeSettings,
+        dtype: str,
+        threads: int,
+        device: str,
+        tokenizer: ChatTokenizer,
+    ) -> None:
+        torch.set_num_threads(threads)
+        self._model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=dtype)
+        self._model.to(device)
+        self._settings, self._tokenizer = settings, tokenizer
+        with torch.inference_mode():
+            prompt = torch.tensor([tokenizer.prompt], device=device)
+            self._cache = self._model(prompt, use_cache=True).past_key_values
+
+    def search(self, batches: Sequence[SourceBatch]) -> Iterator[Tokens]:
+        prompt, start, end = (
+            self._tokenizer.prompt,
+            self._tokenizer.reply[-1],
+            self._tokenizer.eos_id,
+        )
+        for sources, limit in batches:
+            # The padding lies between the prompt and the source, so that the cache fits each row.
+            width = max(map(len, sources))
+            rows = [[*prompt, *[-1] * (width - len(x)), *x, start] for x in sources]
+            padded = torch.tensor(rows, device=self._model.device)
+            with torch.inference_mode():
+                cache = copy.deepcopy(self._cache)
+                cache.batch_repeat_interleave(len(rows) * self._settings.beam_size)
+                outputs = self._model.generate(
+                    input_ids=padded.clamp(min=0),
+                    attention_mask=(padded >= 0).long(),
+                    past_key_values=cache,
+                    num_beams=self._settings.beam_size,
+                    do_sample=False,
+                    max_new_tokens=limit,
+                    eos_token_id=end,
+                    pad_token_id=end,
+                )
+            yield from outputs[:, padded.shape[1] :].tolist()
 
 
 class CTranslate2:

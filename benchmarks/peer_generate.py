@@ -3,11 +3,12 @@
     python -m d2t_jax.export --model=runs/small --format=hf --output=runs/small_hf
     python -m benchmarks.peer_generate --engine=ct2_int8 --model=runs/small_hf
 
-The search has 4 beams. The time covers tokenising, searching and detokenising, after loading and
-one small batch.
+A language model is shown the same --examples as ours. The time covers tokenising, searching and
+detokenising, after loading and one small batch.
 """
 
 import argparse
+import dataclasses
 import functools
 import json
 import time
@@ -18,21 +19,27 @@ from typing import Any
 from tqdm import tqdm
 
 from benchmarks import engines, peer
+from d2t_jax.data.readers import read_records
 from d2t_jax.data.records import Record
 from d2t_jax.data.settings import DataSettings
 from d2t_jax.data.splits import load_split, spread
 from d2t_jax.decoding.settings import DecodeSettings
+from d2t_jax.inputs.chat import ChatCodec, ChatTokenizer
 from d2t_jax.inputs.examples import TextCodec
-from d2t_jax.inputs.settings import TextSettings
+from d2t_jax.inputs.settings import PromptSettings, TextSettings
 from d2t_jax.inputs.tokenizer import Tokenizer
 from d2t_jax.metrics.scoring import score
+from d2t_jax.systems.seq2seq.prompts import choose_examples
 
 
 def measure(flags: argparse.Namespace) -> dict[str, Any]:
     records = spread(load_split(DataSettings(path=flags.data_path), "test"), flags.limit)
-    codec = TextCodec(Tokenizer.from_pretrained(flags.model), _text_settings(flags.model))
-    search = DecodeSettings(length_factor=flags.length_factor, length_margin=flags.length_margin)
-    decode = functools.partial(generate, _engine(flags, search), search, codec, flags.batch_size)
+    codec = _codec(flags)
+    search = DecodeSettings(
+        flags.beam_size, length_factor=flags.length_factor, length_margin=flags.length_margin
+    )
+    engine = _engine(flags, search, codec)
+    decode = functools.partial(generate, engine, search, codec, flags.batch_size)
     decode(records[:1])
     peer.wait_for_turn(flags)
     if flags.warm_up:
@@ -61,7 +68,7 @@ def generate(
     examples = [codec.example(record, with_targets=False) for record in records]
     # Longest first, so that parallel workers finish together.
     order = sorted(range(len(examples)), key=lambda i: -examples[i].source_length)
-    sources = [codec.tokenizer.encode(examples[i].source) for i in order]
+    sources = [codec.source_tokenizer.encode(examples[i].source) for i in order]
     batches = [
         engines.SourceBatch(sources[i : i + batch_size], search.length_limit(len(sources[i])))
         for i in range(0, len(sources), batch_size)
@@ -70,9 +77,22 @@ def generate(
     texts, count = [""] * len(examples), 0
     for i, output in zip(order, outputs, strict=True):
         tokens = output[: search.length_limit(examples[i].source_length)]
-        texts[i] = codec.text(tokens, examples[i])
-        count += [*tokens, codec.tokenizer.eos_id].index(codec.tokenizer.eos_id)
+        length = [*tokens, codec.tokenizer.eos_id].index(codec.tokenizer.eos_id)
+        texts[i], count = codec.text(tokens[:length], examples[i]), count + length
     return texts, count
+
+
+def _codec(flags: argparse.Namespace) -> TextCodec:
+    settings = _text_settings(flags.model)
+    if json.loads((flags.model / "config.json").read_bytes())["model_type"] == "t5":
+        return TextCodec(Tokenizer.from_pretrained(flags.model), settings)
+    codec = ChatCodec(ChatTokenizer.from_pretrained(flags.model), settings)
+    if not flags.examples:
+        return codec
+    shown = choose_examples(list(read_records(flags.examples)), PromptSettings.shots)
+    pairs = [(x.source, x.targets[0]) for x in map(codec.example, shown)]
+    chat = dataclasses.replace(codec.tokenizer.chat, examples=pairs)
+    return ChatCodec(codec.tokenizer.with_chat(chat), settings)
 
 
 def _text_settings(export: Path) -> TextSettings:
@@ -82,10 +102,13 @@ def _text_settings(export: Path) -> TextSettings:
     return TextSettings(**stored.get("text", {}))
 
 
-def _engine(flags: argparse.Namespace, search: DecodeSettings) -> engines.Engine:
+def _engine(flags: argparse.Namespace, search: DecodeSettings, codec: TextCodec) -> engines.Engine:
     if flags.engine == "transformers":
         threads = flags.intra_threads or peer.CORES
-        return engines.Transformers(flags.model, search, flags.torch_dtype, threads, flags.device)
+        shared = (flags.model, search, flags.torch_dtype, threads, flags.device)
+        if isinstance(codec, ChatCodec):
+            return engines.PromptedTransformers(*shared, codec.tokenizer)
+        return engines.Transformers(*shared)
     threads = flags.intra_threads or max(1, peer.CORES // flags.inter_threads)
     dtype = flags.engine.removeprefix("ct2_")
     return engines.CTranslate2(flags.model, search, dtype, flags.inter_threads, threads)
@@ -98,6 +121,8 @@ def _flags() -> argparse.Namespace:
     add("--model", type=Path, required=True, help="a folder from `export --format=hf`")
     add("--limit", type=int, help="decode only this many inputs, evenly spaced")
     add("--batch_size", type=int, default=32)
+    add("--beam_size", type=int, default=DecodeSettings.beam_size)
+    add("--examples", metavar="FILE", help="records with texts, for a language model")
     add("--inter_threads", type=int, default=1, help="CTranslate2's batches in parallel")
     add("--intra_threads", type=int, help="threads for each batch (default: its share of cores)")
     add("--torch_dtype", choices=["float32", "bfloat16"], default="float32")

@@ -22,6 +22,7 @@ import transformers
 from tqdm import tqdm
 
 from benchmarks import peer
+from d2t_jax.data.records import Record
 from d2t_jax.data.settings import DataSettings
 from d2t_jax.data.splits import load_split
 from d2t_jax.inputs.examples import TextCodec
@@ -35,7 +36,7 @@ VARIANTS = {
     "stock": {"bfloat16": False, "pool": 1, "keep_memory": False},
     "best": {"bfloat16": True, "pool": 1200, "keep_memory": True},
 }
-_NO_LABEL = -100
+NO_LABEL = -100
 _ROW_MULTIPLE = 128
 
 
@@ -51,41 +52,65 @@ class Batch(NamedTuple):
     labels: torch.Tensor
     source_tokens: int
     target_tokens: int
+    positions: int
+    """The tokens and the padding."""
 
 
 class Trainer:
-    def __init__(self, folder: Path, tokens: int, flags: argparse.Namespace) -> None:
-        self.model = transformers.T5ForConditionalGeneration.from_pretrained(
-            folder, dropout_rate=flags.dropout, attn_implementation=flags.attention
-        ).train()
-        if tokens > self.model.config.vocab_size:
-            self.model.resize_token_embeddings(tokens, pad_to_multiple_of=_ROW_MULTIPLE)
-        self._forward = self.model.to(flags.device)
+    """Trains all weights of a T5."""
+
+    def __init__(self, folder: Path, flags: argparse.Namespace) -> None:
+        self.flags = flags
+        self.forward = self.model = self.load(folder).train().to(flags.device)
         if flags.compile:
             # Two sizes that are equal by chance in the first batch must not share one symbol.
             torch.fx.experimental._config.use_duck_shape = False
-            self._forward = torch.compile(self.model, dynamic=True, backend=flags.compile)
+            self.forward = torch.compile(self.model, dynamic=True, backend=flags.compile)
+        self._trained = [weight for weight in self.model.parameters() if weight.requires_grad]
         self._optimizer = torch.optim.AdamW(
-            self.model.parameters(), weight_decay=flags.weight_decay, fused=True
+            self._trained, weight_decay=flags.weight_decay, fused=True
         )
-        self._flags = flags
+
+    def load(self, folder: Path) -> torch.nn.Module:
+        self.tokenizer = Tokenizer.from_pretrained(folder)
+        model = transformers.T5ForConditionalGeneration.from_pretrained(
+            folder, dropout_rate=self.flags.dropout, attn_implementation=self.flags.attention
+        )
+        if self.tokenizer.size > model.config.vocab_size:
+            model.resize_token_embeddings(self.tokenizer.size, pad_to_multiple_of=_ROW_MULTIPLE)
+        return model
+
+    def records(self) -> Sequence[Record]:
+        return load_split(DataSettings(path=self.flags.data_path), "train")
+
+    def pairs(self) -> list[Pair]:
+        codec, encode = TextCodec(self.tokenizer, TextSettings()), self.tokenizer.encode_by_words
+        return [
+            Pair(encode(example.source), encode(target))
+            for example in map(codec.example, self.records())
+            for target in example.targets
+        ]
 
     def collate(self, pairs: Sequence[Pair]) -> Batch:
         sources, targets = zip(*pairs, strict=True)
-        padded = self._padded(sources, PAD), self._padded(targets, _NO_LABEL)
-        return Batch(*padded, sum(map(len, sources)), sum(map(len, targets)))
+        padded = self.padded(sources, PAD), self.padded(targets, NO_LABEL)
+        positions = sum(rows.numel() for rows in padded)
+        return Batch(*padded, sum(map(len, sources)), sum(map(len, targets)), positions)
+
+    def loss(self, batch: Batch) -> torch.Tensor:
+        return self.forward(
+            input_ids=batch.sources,
+            attention_mask=batch.sources != PAD,
+            labels=batch.labels,
+            use_cache=False,
+        ).loss
 
     def step(self, batch: Batch, learning_rate: float) -> torch.Tensor:
         """Returns the loss as a tensor, since reading it would make the host wait for a GPU."""
-        with torch.autocast(self._flags.device, torch.bfloat16, enabled=self._flags.bfloat16):
-            loss = self._forward(
-                input_ids=batch.sources,
-                attention_mask=batch.sources != PAD,
-                labels=batch.labels,
-                use_cache=False,
-            ).loss
+        with torch.autocast(self.flags.device, torch.bfloat16, enabled=self.flags.bfloat16):
+            loss = self.loss(batch)
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
+        torch.nn.utils.clip_grad_norm_(self._trained, 1.0)
         self._optimizer.param_groups[0]["lr"] = learning_rate
         self._optimizer.step()
         self._optimizer.zero_grad()
@@ -101,21 +126,19 @@ class Trainer:
                 products += tokens * layer.weight.numel()
         return 6 * products
 
-    def _padded(self, rows: Sequence[list[int]], filler: int) -> torch.Tensor:
+    def padded(self, rows: Sequence[list[int]], filler: int) -> torch.Tensor:
         width = max(map(len, rows))
-        width += -width % self._flags.pad_to
+        width += -width % self.flags.pad_to
         padded = [row + [filler] * (width - len(row)) for row in rows]
-        return torch.tensor(padded, device=self._flags.device)
+        return torch.tensor(padded, device=self.flags.device)
 
 
-def measure(flags: argparse.Namespace) -> dict[str, Any]:
+def measure(flags: argparse.Namespace, kind: type[Trainer] = Trainer) -> dict[str, Any]:
     torch.set_num_threads(flags.threads)
     torch.manual_seed(flags.seed)
     rng = random.Random(flags.seed)
-    folder = locate(flags.model).folder
-    tokenizer = Tokenizer.from_pretrained(folder)
-    pairs = _training_pairs(flags.data_path, tokenizer)
-    trainer = Trainer(folder, tokenizer.size, flags)
+    trainer = kind(locate(flags.model).folder, flags)
+    pairs = trainer.pairs()
     first_epoch = epoch(pairs, flags.batch_size, flags.pool, rng)
 
     def sample(count: int) -> list[Batch]:
@@ -145,7 +168,7 @@ def measure(flags: argparse.Namespace) -> dict[str, Any]:
 
     if flags.save:
         trainer.model.save_pretrained(flags.save)
-        (flags.save / "tokenizer.json").write_text(tokenizer.serialized, encoding="utf-8")
+        (flags.save / "tokenizer.json").write_text(trainer.tokenizer.serialized, encoding="utf-8")
     return result
 
 
@@ -177,16 +200,6 @@ def _chunks(pairs: list[Pair], size: int) -> list[list[Pair]]:
     return [pairs[start : start + size] for start in range(0, len(pairs), size)]
 
 
-def _training_pairs(data_path: str | None, tokenizer: Tokenizer) -> list[Pair]:
-    codec = TextCodec(tokenizer, TextSettings())
-    examples = map(codec.example, load_split(DataSettings(path=data_path), "train"))
-    return [
-        Pair(tokenizer.encode_by_words(example.source), tokenizer.encode_by_words(target))
-        for example in examples
-        for target in example.targets
-    ]
-
-
 def _rates(peak: float, warmup_share: float, seconds: float) -> Iterator[float]:
     """Yields learning rates by the clock: up to `peak`, then down to zero, where they end."""
     start = time.perf_counter()
@@ -204,7 +217,7 @@ def _train(trainer: Trainer, work: Iterable[tuple[Batch, float]]) -> dict[str, A
         examples += len(batch.sources)
         source_tokens += batch.source_tokens
         target_tokens += batch.target_tokens
-        positions += batch.sources.numel() + batch.labels.numel()
+        positions += batch.positions
     losses = torch.stack(losses).tolist()  # This waits for the last step.
     seconds = time.perf_counter() - start
     return {
@@ -217,29 +230,36 @@ def _train(trainer: Trainer, work: Iterable[tuple[Batch, float]]) -> dict[str, A
     }
 
 
-def _flags() -> argparse.Namespace:
-    parser = peer.parser(__doc__, with_device=True)
-    add, switch = parser.add_argument, argparse.BooleanOptionalAction
-    add("--variant", choices=VARIANTS, default="best")
-    add("--model", default="google-t5/t5-small", help="a hub id or a folder")
+def parser(description: str | None, model: str) -> argparse.ArgumentParser:
+    """The flags that every trainer takes."""
+    flags = peer.parser(description, with_device=True)
+    add = flags.add_argument
+    add("--model", default=model, help="a hub id or a folder")
     add("--batch_size", type=int, default=32)
-    add("--dropout", type=float, default=0.1)
     add("--seed", type=int, default=0)
     add("--steps", type=int, default=20, help="timed steps, spread over the range of lengths")
     add("--warmup_steps", type=int, default=2, help="untimed steps; --steps of them see each shape")
-    add("--minutes", type=float, help="train this long, in place of --steps")
     add("--learning_rate", type=float, default=1e-3)
-    add("--warmup_share", type=float, default=0.05, help="of --minutes, with a rising rate")
     add("--weight_decay", type=float, default=0.0)
-    add("--save", type=Path, help="a folder for the trained model")
-    add("--bfloat16", action=switch, help="autocast, with float32 weights")
+    add("--bfloat16", action=argparse.BooleanOptionalAction, help="autocast the products")
     add("--pool", type=int, help="group by length within this many batches; 1 is random order")
     add("--pad_to", type=int, default=1, help="a multiple for lengths, which makes fewer shapes")
     add("--attention", choices=["sdpa", "eager"], default="sdpa")
     add("--compile", nargs="?", const="inductor", metavar="BACKEND", help="use torch.compile")
     add("--threads", type=int, default=peer.CORES)
-    parser.set_defaults(**VARIANTS[parser.parse_args().variant])
-    return parser.parse_args()
+    return flags
+
+
+def _flags() -> argparse.Namespace:
+    flags = parser(__doc__, "google-t5/t5-small")
+    add = flags.add_argument
+    add("--variant", choices=VARIANTS, default="best")
+    add("--dropout", type=float, default=0.1)
+    add("--minutes", type=float, help="train this long, in place of --steps")
+    add("--warmup_share", type=float, default=0.05, help="of --minutes, with a rising rate")
+    add("--save", type=Path, help="a folder for the trained model")
+    flags.set_defaults(**VARIANTS[flags.parse_args().variant])
+    return flags.parse_args()
 
 
 if __name__ == "__main__":

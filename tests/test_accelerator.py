@@ -139,7 +139,8 @@ def test_the_small_benchmark_passes_every_part(data_dir, tmp_path):
     assert len((tmp_path / "predictions.txt").read_text().splitlines()) == 16
 
     for side in ("ours", "eager", "compiled"):
-        assert parts[f"t5-tiny.train.{side}"]["examples_per_second"] > 0
+        for model in ("t5-tiny", "smollm-tiny"):
+            assert parts[f"{model}.train.{side}"]["examples_per_second"] > 0
     # Both peers saw the same batches from the same weights. Their dropout differs.
     eager, compiled = (parts[f"t5-tiny.train.{side}"]["losses"] for side in ("eager", "compiled"))
     assert eager == pytest.approx(compiled, rel=0.1)

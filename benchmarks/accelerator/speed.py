@@ -19,6 +19,7 @@ from benchmarks.accelerator.workloads import MODELS, Workload
 
 _REHEARSED_STEPS = 10
 _PEER_SECONDS = 6
+_LORA_RANK = 16
 # A rehearsal hands its memory back after each step, since others share the GPU with it.
 _REHEARSAL = {"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
 # A peer shares the cores while it compiles, so its threads are few and do not spin when idle.
@@ -61,9 +62,13 @@ def timings(
     def training(model: str) -> list[Timing]:
         steps = [f"--steps={workload.peer_steps}", f"--warmup_steps={workload.peer_steps}"]
         batches = [f"--batch_size={MODELS[model].batch_size}", "--pad_to=8"]
-        eager = theirs("torch_train", model, "--variant=best", *steps, *batches)
-        compiled = [*eager, f"--compile={workload.compiler}"]
         own = ["--config.train.precision=bfloat16", *train_flags, f"--steps={workload.our_steps}"]
+        if model == workload.language_model:
+            eager = theirs("peft_train", model, f"--lora_rank={_LORA_RANK}", *steps, *batches)
+            own += [f"--config.model.lora_rank={_LORA_RANK}", "--config.model.dropout=0"]
+        else:
+            eager = theirs("torch_train", model, "--variant=best", *steps, *batches)
+        compiled = [*eager, f"--compile={workload.compiler}"]
         seconds = 22 + MODELS[model].layers
         return [
             Timing(f"{model}.train.ours", model, seconds, ours(model, *own)),
@@ -92,11 +97,13 @@ def timings(
             Timing(f"{model}.decode.transformers", model, _PEER_SECONDS + 2, other, check),
         ]
 
-    first = workload.models[0]
+    first, last = workload.models[0], workload.language_model
     return [
         *(timing for model in workload.models for timing in training(model)),
         *(timing for model in workload.models for timing in decoding(model)),
         Timing("input", first, 12, ours(first, "--mode=input")),
+        # These live on the time that the parts before them have left over.
+        *(timing._replace(seconds=1) for timing in (*training(last), *decoding(last))),
     ]
 
 

@@ -13,6 +13,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import tokenizers
+
 from benchmarks import peer
 from d2t_jax import command, runtime
 from d2t_jax.config import DataSettings, TextSettings
@@ -36,11 +38,14 @@ MODELS = {
     "t5-small": Model(512, 8, 6, 32128, batch_size=512),
     "t5-base": Model(768, 12, 12, 32128, batch_size=256),
     "t5-tiny": Model(64, 1, 1, 2816, batch_size=16),
+    "smollm-135m": Model(576, 9, 30, 49152, batch_size=128),
+    "smollm-tiny": Model(192, 3, 1, 2816, batch_size=8),
 }
 
 
 class Workload(NamedTuple):
     models: tuple[str, ...]
+    language_model: str
     main_job: Mapping[str, object]
     """The keys in which the main job differs from `transformer_webnlg`."""
     our_steps: int
@@ -56,6 +61,7 @@ class Workload(NamedTuple):
 
 FULL = Workload(
     models=("t5-small", "t5-base"),
+    language_model="smollm-135m",
     main_job={"train.batch_size": 256},
     our_steps=100,
     peer_steps=20,
@@ -67,6 +73,7 @@ FULL = Workload(
 )
 SMALL = Workload(
     models=("t5-tiny",),
+    language_model="smollm-tiny",
     main_job={
         **{"data.train_size": 256, "data.max_facts": 3, "data.test_size": 16},
         **{"model.layers": 1, "model.width": 64, "model.hidden_width": 128},
@@ -112,10 +119,22 @@ def describe_machine(asked: str) -> dict[str, Any]:
 
 def learn_tokenizer(records: Sequence[Record]) -> Tokenizer:
     """It has few pieces, so that texts take about as many tokens as with T5's own."""
+    return learn_pieces(_sample_texts(records), _PIECES)
+
+
+def _sample_texts(records: Sequence[Record]) -> list[str]:
     sample = splits.spread(records, _RECORDS_FOR_PIECES)
     sources = [source_text(record, TextSettings()) for record in sample]
-    targets = [text for record in sample for text in record.references]
-    return learn_pieces(sources + targets, _PIECES)
+    return sources + [text for record in sample for text in record.references]
+
+
+def _write_byte_tokenizer(records: Sequence[Record], folder: Path) -> None:
+    """A language model's kind of tokenizer, whose end token has the id of T5's."""
+    tokenizer, special = tokenizers.ByteLevelBPETokenizer(), ["<pad>", "</s>"]
+    texts = _sample_texts(records)
+    tokenizer.train_from_iterator(texts, _PIECES, show_progress=False, special_tokens=special)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    (folder / "tokenizer_config.json").write_text(json.dumps({"eos_token": special[EOS]}))
 
 
 def write_models(data: str, output: Path, names: Sequence[str]) -> dict[str, Any]:
@@ -124,6 +143,7 @@ def write_models(data: str, output: Path, names: Sequence[str]) -> dict[str, Any
     import numpy as np
     import safetensors.numpy
 
+    from d2t_jax.models.llama import LlamaConfig
     from d2t_jax.models.t5 import T5Config
     from d2t_jax.nn.block import BlockConfig
 
@@ -132,17 +152,26 @@ def write_models(data: str, output: Path, names: Sequence[str]) -> dict[str, Any
     tokenizer = learn_tokenizer(records)
     for name in names:
         width, heads, layers, vocabulary, _ = MODELS[name]
-        block = BlockConfig(width, heads, _HEAD_WIDTH, 4 * width)
-        config = T5Config(vocabulary, block, layers, layers)
+        (folder := output / name).mkdir(parents=True, exist_ok=True)
+        config: T5Config | LlamaConfig
+        if name.startswith("t5"):
+            block = BlockConfig(width, heads, _HEAD_WIDTH, 4 * width)
+            config = T5Config(vocabulary, block, layers, layers)
+            (folder / "tokenizer.json").write_text(tokenizer.serialized, encoding="utf-8")
+        else:
+            sizes = (width, heads, _HEAD_WIDTH, 8 * width // 3)
+            block = BlockConfig(
+                *sizes, "silu", gated=True, scaled_scores=True, key_heads=heads // 3
+            )
+            config = LlamaConfig(vocabulary, block, layers, ends=(EOS,))
+            _write_byte_tokenizer(records, folder)
         weights = {key: np.array(x) for key, x in config.graphdef().random_weights(0).items()}
         # The end token's logit is then 0, which never ranks among the best of thousands of random
         # ones. Every search runs to its length limit, so both sides write equally many tokens.
         weights["embedding"][EOS] = 0
         stored, tensors, _ = config.to_hub(weights)
-        (folder := output / name).mkdir(parents=True, exist_ok=True)
         safetensors.numpy.save_file(tensors, folder / "model.safetensors", {"format": "pt"})
         (folder / "config.json").write_text(json.dumps(stored))
-        (folder / "tokenizer.json").write_text(tokenizer.serialized, encoding="utf-8")
     texts = [text for record in records for text in record.references]
     return {
         "data": splits.label(settings),
