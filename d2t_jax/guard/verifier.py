@@ -148,9 +148,11 @@ def _by_examples(columns: Columns, wording: Wording, doubts: Iterable[Doubt]) ->
     taught = {fact for fact, found in frames.items() if schema.is_as_taught(columns, fact, found)}
     yield from (x for x in doubts if x.fault.kind == "missing" or x.fault.fact not in taught)
     for fact, found in frames.items():
-        if schema.is_in_other_frame(columns, fact, found):
-            clause = wording.clause_of(wording.mentions[fact][0])
-            yield Doubt(Fault("relation", wording.quote(clause), fact))
+        strays = [schema.is_other_frame(columns, fact, frame) for frame in found]
+        is_shared = sum(x.object == fact.object for x in wording.facts) > 1
+        if any(strays) and (all(strays) or not is_shared):
+            mention = wording.mentions[fact][: strays.index(True) + 1][-1]
+            yield Doubt(Fault("relation", wording.quote(wording.clause_of(mention)), fact))
 
 
 def _read(matcher: Matcher, knowledge: Knowledge, record: Record, text: str) -> Wording:

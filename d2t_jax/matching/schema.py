@@ -166,14 +166,25 @@ def is_as_taught(columns: Columns, fact: Fact, frames: Sequence[str]) -> bool:
     return all(x in columns[fact.predicate].frames and not x.startswith("_") for x in frames)
 
 
-def is_in_other_frame(columns: Columns, fact: Fact, frames: Sequence[str]) -> bool:
-    """Whether a number stands only where the examples put those of other columns."""
+def is_other_frame(columns: Columns, fact: Fact, frame: str) -> bool:
+    """Whether a number stands where the examples put only those of other columns."""
     own = columns.get(fact.predicate)
-    if not (frames and own and own.units and own.frames):
+    if not (own and own.units and own.frames):
         return False
-    others = {x for column in columns.values() if column.units for x in column.frames}
-    telling = (x for x in others if set(re.findall(r"[^\W\d_]+", x)) - FUNCTION_WORDS)
-    return set(frames) <= set(telling).difference(own.frames)
+    others = {
+        x for column in columns.values() if column.units and column != own for x in column.frames
+    }
+    if frame in own.frames or frame in others:
+        return frame not in own.frames and bool(_telling(frame))
+    ours, theirs = _telling(fact.predicate, *own.frames), _telling(*others)
+    # The word after the number may be its own unit, as in "weighs 192 mm".
+    before, _, after = frame.partition("_")
+    is_labelled = _telling(before, *after.split()[1:]) & (ours - theirs)
+    return bool(_telling(before) & (theirs - ours)) and not is_labelled
+
+
+def _telling(*phrases: str) -> set[str]:
+    return set(re.findall(r"[^\W\d_]+", " ".join(phrases).lower())) - FUNCTION_WORDS
 
 
 class Difference(NamedTuple):

@@ -82,6 +82,20 @@ def test_another_rows_value_in_an_empty_cell_is_an_invention():
     assert written([TRUE], cells, "off", Knowledge()).findings.ok
 
 
+@pytest.mark.parametrize("mode", ["verified", "strict"])
+def test_an_empty_cell_is_not_filled_with_the_number_of_another(mode):
+    cells = CELLS | {"mass (kg)": ""}
+    bare = "Nilo is a red desk. It is 150 cm wide. It is waterproof."
+    false = bare.replace("wide.", "wide, and weighs 150 cm.")
+    assert written(["Nilo."], cells, mode, again=[false, bare]).text == bare
+    assert "weighs 150 cm" in written([false], cells).review
+
+
+def test_two_columns_may_hold_one_number():
+    text = TRUE.replace("40 kg", "150 kg")
+    assert written([text], CELLS | {"mass (kg)": "150"}).text == text
+
+
 def test_a_column_that_training_lacked_is_kept_from_the_model():
     cells = {name.replace("(kg)", "(lb)"): value for name, value in CELLS.items()}
     seen = []
