@@ -30,8 +30,9 @@ _PRONOUNS = dict.fromkeys(("it", "he", "she"), "S")
 _PREPOSITION = re.compile("of|by|in|to|from|for|at|with|on|as|after")
 _CLASSES = re.compile(r"type|kind|species|genus|genre|class|category|form|sort|model|breed|variety")
 """Both "its type is lamp" and "it is a type of lamp" are true."""
+_MATERIAL = "material|made of|fabric"
 _TRAITS = re.compile(
-    r"material|made of|fabric|maker|manufacturer|owner|author|director|ingredients?"
+    rf"{_MATERIAL}|maker|manufacturer|owner|author|director|ingredients?"
     r"|location|city|country|region|island"
 )
 """A lamp has a material, and is not one."""
@@ -282,6 +283,9 @@ def _mirrors(fact: Fact) -> Iterator[str]:
     last = name.rpartition(" ")[2]
     if _TRAITS.fullmatch(name):
         yield "S is a (?:V )?O(?=$| with| from| in)"
+    if re.fullmatch(_MATERIAL, name):
+        making = "P|makes|built|produced|manufactured|designed|sold"
+        yield f"S is a (?:V )?O (?:by|weighing|(?:{making}) (?:by|in|at))"
     if is_phrase(fact.predicate):
         yield f"O (?:is )?(?:the |a )?P {last} (?:the )?S"
         return

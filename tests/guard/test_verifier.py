@@ -73,6 +73,7 @@ def test_a_true_text_passes(text):
         ("28.5 kg", "28.5 kg or more", ("unit", "28.5 kg or more")),
         ("140 cm wide and 75", "75 cm wide and 140", ("relation", "It is 75 cm wide")),
         ("is made of oak by", "is an oak from", ("relation", "Arlo is an oak from Norvik")),
+        ("made of oak by", "an oak made by", ("relation", "Arlo is an oak made by Norvik")),
         ("made of", "made of made of", ("repetition", "made of made of")),
         ("€349.", "€349. Its width is 140 cm.", ("repetition", "Its width is 140 cm")),
     ],
