@@ -190,7 +190,7 @@ def _write(
 
 @contextlib.contextmanager
 def _told_if_stopped() -> Iterator[None]:
-    """All finished texts are on the disk at any moment, so SIGTERM has nothing to wait for."""
+    """All finished windows are on the disk at any moment, so SIGTERM has nothing to wait for."""
     message = "Stopped. The texts so far are saved, and the same command goes on from there."
 
     def stop(number: int, _: object) -> None:

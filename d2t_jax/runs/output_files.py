@@ -59,11 +59,15 @@ def results(
         progress.add(job.record, took_time=False)
         return output
 
+    def records(jobs: Iterator[_Job]) -> Iterator[Record]:
+        for job in jobs:
+            yield job.record
+            if saved:  # The system asks for more when it has finished a window.
+                saved.flush()
+
     def written(jobs: Iterator[_Job]) -> Iterator[Output]:
         for_records, for_places, asked = itertools.tee(jobs, 3)
-        for output in system.outputs(
-            (x.record for x in for_records), (x.place for x in for_places)
-        ):
+        for output in system.outputs(records(for_records), (x.place for x in for_places)):
             job = next(asked)
             if saved:
                 saved.add(*job, output)

@@ -65,6 +65,8 @@ class SavedOutputs:
     def add(self, record: Record, place: int, output: Output) -> None:
         stored = json.dumps(output._replace(spares=())[1:]).encode()
         self._file.write(b"%s %s\n" % (self._key(record, place), stored))
+
+    def flush(self) -> None:
         self._file.flush()
 
     def _key(self, x: Record, place: int) -> bytes:
