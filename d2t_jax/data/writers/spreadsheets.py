@@ -7,6 +7,7 @@ import io
 import itertools
 import re
 import sys
+import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -66,9 +67,13 @@ def write_delimited(
     was_tsv = table.path.suffix.lower() == ".tsv"
     delimiter = "\t" if suffix == ".tsv" else "," if was_tsv else table.delimiter
     encoding = "utf-8-sig" if _wants_mark(table, options) else "utf-8"
-    with path.open("w", encoding=encoding, newline="", buffering=1) as file:
-        extended = _extended(table, rows, new)
-        csv.writer(file, delimiter=delimiter).writerows(map(_as_cell, row) for row in extended)
+    with path.open("w", encoding=encoding, newline="") as file:
+        writer, started = csv.writer(file, delimiter=delimiter), time.monotonic()
+        for count, row in enumerate(_extended(table, rows, new)):
+            writer.writerow(map(_as_cell, row))
+            # Rows that come by the thousand fill the buffer soon enough.
+            if count < 1000 * (1 + time.monotonic() - started):
+                file.flush()
 
 
 def as_workbook(table: Table, rows: Sequence[tuple[Row, Added]], new: NewColumns) -> bytes:
