@@ -7,6 +7,6 @@ def get_config() -> Config:
     return Config(
         data=DataSettings("quickstart"),
         model=ModelSettings("google-t5/t5-small", dropout=0.0),
-        train=TrainSettings(epochs=3, max_steps=90, batch_size=16, warmup_steps=5),
+        train=TrainSettings(epochs=5, max_steps=145, batch_size=16, warmup_steps=5),
         decode=DecodeSettings(guard="verified"),
     )
