@@ -1,16 +1,16 @@
 """The table that patterns are drafted for: its rows, its examples, and the columns to state."""
 
 import collections
-import contextlib
 import dataclasses
 import functools
 import itertools
 import logging
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 from d2t_jax.data import english, flags
 from d2t_jax.data.readers import FileOptions, read_records
+from d2t_jax.data.readers.reading import quietly
 from d2t_jax.data.readers.table import PLACEHOLDERS, are_numbers
 from d2t_jax.data.records import DIALOGUE_ACT, Record
 from d2t_jax.data.splits import spread
@@ -111,7 +111,7 @@ def read(path: str, examples_path: str | None, options: FileOptions) -> Table:
     """A first, silent reading finds the subject and the empty cells, unless `options` give them."""
     paths = [path, *filter(None, [examples_path])]
     require("-" not in paths, "The table is read twice, so give it as a file.")
-    with _silence():
+    with quietly():
         first = _read(path, examples_path, options, _SAMPLE)
     is_chosen = bool(options.subject_column or not first.records[0].header)
     if not is_chosen:
@@ -232,17 +232,6 @@ def _gaps(table: Table) -> tuple[str, ...]:
         words = re.findall(r"\w+", example.references[0])
         meant.update(fact.object for fact in example.facts if fact.object in words)
     return tuple(cell for cell in dict.fromkeys([*_USUAL_GAPS, *found]) if cell not in meant)
-
-
-@contextlib.contextmanager
-def _silence() -> Iterator[None]:
-    logger = logging.getLogger("d2t_jax.data")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
 
 
 def sample(table: Table, count: int) -> Sequence[Record]:

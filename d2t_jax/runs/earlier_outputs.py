@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import json
-import logging
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple
 from d2t_jax.data.readers import FileOptions, InputFile, json_records
 from d2t_jax.data.readers.columns import REVIEW_MARK, as_predicate, is_generated
 from d2t_jax.data.readers.delimited import QUOTING, from_cell
-from d2t_jax.data.readers.reading import COLUMN_OPTIONS, Malformed, error_at, read_lines
+from d2t_jax.data.readers.reading import COLUMN_OPTIONS, Malformed, error_at, quietly, read_lines
 from d2t_jax.data.readers.table import Row, Table, plain
 from d2t_jax.data.readers.table_records import table_entries
 from d2t_jax.data.records import Fact, Record
@@ -21,8 +20,6 @@ from d2t_jax.errors import UserError, require
 from d2t_jax.matching import Matcher, object_names
 from d2t_jax.runs import ledger
 from d2t_jax.runs.ledger import Layout, Ledger
-
-_logger = logging.getLogger(__name__)
 
 _SAMPLE = 50
 _OF_A_RECORD = ("triples", "source", "references", "id", "category", "subset", "text_so_far")
@@ -54,18 +51,6 @@ class Earlier:
     table: Table | None = None
     data: Table | None = None
     """The table without its texts, reviews and notes."""
-
-
-@contextlib.contextmanager
-def quietly() -> Iterator[None]:
-    """What the readers have to say of a table, they have said of the input."""
-    readers = logging.getLogger("d2t_jax.data.readers")
-    level = readers.level
-    readers.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        readers.setLevel(level)
 
 
 def read_json_lines(path: Path) -> Earlier:

@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import functools
 import io
+import logging
 import re
 import sys
 import typing
@@ -160,3 +161,15 @@ def check_count(facts: int) -> None:
             f"the record has more than {MOST_FACTS:,} facts, which is the limit. Split it, or "
             "choose among them with --columns."
         )
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """Holds back the readers' remarks, for a table that is read more than once."""
+    readers = logging.getLogger("d2t_jax.data")
+    level = readers.level
+    readers.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        readers.setLevel(level)
