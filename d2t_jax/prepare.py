@@ -10,6 +10,9 @@ import logging
 
 from d2t_jax import command
 from d2t_jax.config import load_config
+from d2t_jax.errors import UserError
+
+_logger = logging.getLogger("d2t_jax")
 
 
 def main() -> None:
@@ -32,7 +35,20 @@ def _prepare(flags: argparse.Namespace) -> None:
         for split, count in counts.items():
             print(f"{split:<24}{count['inputs']:>10,}{count['references']:>12,}")
     config.recipe().prepare()
-    logging.getLogger("d2t_jax").info("The data and the models are ready.")
+    if config.decode.guard == "verified":
+        _fetch_verifier()
+    _logger.info("The data and the models are ready.")
+
+
+def _fetch_verifier() -> None:
+    """Training does not need it, so a machine that cannot reach the hub is only warned."""
+    from d2t_jax.guard import entailment
+    from d2t_jax.models import hub
+
+    try:
+        hub.locate(entailment.MODEL)
+    except UserError:
+        _logger.warning("Cannot get %s. Without it, use --guard=strict.", entailment.MODEL)
 
 
 if __name__ == "__main__":

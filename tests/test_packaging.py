@@ -30,7 +30,8 @@ def test_a_wheel_holds_every_file_and_works_outside_the_checkout(tmp_path, tiny_
 
     model = f"--config.model.name={tiny_inputs['model__name']}"
     environment = os.environ | {"PYTHONPATH": str(site)}
-    out, _ = tiny.run("prepare", "--config=quickstart", model, "--json", cwd=site, env=environment)
+    flags = "--config=quickstart", model, "--config.decode.guard=strict", "--json"
+    out, _ = tiny.run("prepare", *flags, cwd=site, env=environment)
     assert json.loads(out)["test"]["inputs"] == 50
     out, _ = tiny.run("sweep", "--sweep=sampson_table_4_3", "--dry_run", cwd=site, env=environment)
     assert out.endswith("18 runs: 0 finished, 18 to do.\n")

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 
 from d2t_jax.data.records import Record
-from d2t_jax.errors import unknown
+from d2t_jax.errors import UserError, unknown
 from d2t_jax.guard.approved import Audited
 from d2t_jax.guard.checks import WithNlgi, Wrapper, default_checks
 from d2t_jax.guard.repairs import Checked, Reranked, Strict
@@ -37,7 +37,10 @@ def guarded(
         return WithNlgi(system, nlgi) if nlgi else system
     checks = default_checks(knowledge)
     if mode == "verified":
-        system = Verified(system, checks, knowledge, Verifier(knowledge))
+        try:
+            system = Verified(system, checks, knowledge, Verifier(knowledge))
+        except UserError as error:
+            raise UserError(f"{error} --guard=strict needs no such model.") from error
     elif mode == "strict":
         system = Strict(system, checks, knowledge)
     elif mode == "rerank":

@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 
 import d2t_jax
 from d2t_jax.data.records import Fact, Record
+from d2t_jax.errors import require
 from d2t_jax.guard import entailment, guarded
 from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.models import hub
 from tests import tiny
 from tests.systems.test_guard import Scripted
 
@@ -161,3 +163,17 @@ def test_the_reason_reaches_json_lines_a_spreadsheet_and_the_api(trained_run, tm
     assert len(details[1]) == 4
     again = d2t_jax.read(tmp_path / "out.csv")
     assert [x.facts for x in again] == [x.facts for x in d2t_jax.read(source)]
+
+
+def test_prepare_fetches_the_entailment_model_or_warns(tiny_flags, monkeypatch):
+    locate = hub.locate
+
+    def offline(name, *rest, **keywords):
+        require(name != entailment.MODEL, "No network.")
+        return locate(name, *rest, **keywords)
+
+    monkeypatch.setattr(hub, "locate", offline)
+    assert entailment.MODEL not in tiny.call("prepare", *tiny_flags)[1]
+    assert (
+        entailment.MODEL in tiny.call("prepare", *tiny_flags, "--config.decode.guard=verified")[1]
+    )
