@@ -77,6 +77,7 @@ def _run(flags: argparse.Namespace) -> None:
     table = tables.read(flags.input, flags.examples, options)
     has_examples = bool(table.examples)
     if model:
+        model = model.shown(list(map(table.to_state, table.examples)))
         system = guarded(model.load(), "verified", model.knowledge)
         table = table.with_examples(model_examples(table, system, flags.sample))
 

@@ -70,6 +70,12 @@ class SavedModel:
             known = folder.read(knowledge.FILE, Knowledge.from_json)
         return cls(folder, config, overrides, manifest, known, revision, examples)
 
+    def shown(self, examples: Sequence[Record]) -> "SavedModel":
+        """A model that was not trained here learns from these, as it would from --examples."""
+        if not examples or self.knowledge != Knowledge():
+            return self
+        return dataclasses.replace(self, examples=examples, knowledge=Knowledge.learn(examples))
+
     def load(self) -> System:
         return self.config.recipe().load(self)
 

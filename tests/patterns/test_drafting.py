@@ -11,7 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import d2t_jax
+from d2t_jax.guard import entailment
+from d2t_jax.systems.seq2seq import PretrainedRecipe
 from tests import tiny
+from tests.systems.test_guard import Scripted
 
 PRODUCTS = Path(__file__).parents[2] / "examples/products.csv"
 
@@ -116,6 +119,21 @@ def test_without_examples_each_column_gets_a_plain_line(tmp_path):
 def test_plain_lines_of_another_language_have_no_english_words(tmp_path):
     _, texts = from_lines(tmp_path, "Name;Farbe;dicht\nVela;rot;ja\nOra;;nein")
     assert texts == {"Vela": "Vela – Farbe: rot. Vela – dicht: ja.", "Ora": "Ora – dicht: nein."}
+
+
+def test_a_models_sentences_are_taken_only_if_they_are_verified(tmp_path, monkeypatch):
+    def write(facts):
+        (name, _, price), *_ = facts
+        return [f"{name} sells for {price} euros{' and won a prize' * (int(price) % 2)}."]
+
+    monkeypatch.setattr(
+        entailment, "load", lambda _: lambda x: [9 - 18 * ("prize" in y) for _, y in x]
+    )
+    monkeypatch.setattr(PretrainedRecipe, "load", lambda *_: Scripted(write))
+    rows = [{"name": name, "price": 20 + n} for n, name in enumerate(tiny.NAMES)]
+    file, texts = draft(tmp_path, rows, f"--model={tiny.write_model(tmp_path / 'model')}")
+    assert "prize" not in file
+    assert list(texts.values()) == [f"{x['name']} sells for {x['price']} euros." for x in rows]
 
 
 @pytest.mark.parametrize(
