@@ -106,7 +106,7 @@ def test_a_second_start_of_training_reads_no_training_record(
     )
     read, get = [], StoredRecords.__getitem__
 
-    def first_batch(run, task, initial_weights):
+    def first_batch(run, task, initial_weights, **_):
         task.batches(0, Share())[0]
         return Progress(best_step=0)
 

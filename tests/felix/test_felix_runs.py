@@ -137,7 +137,8 @@ def test_a_report_shows_the_stored_analysis_of_a_felix_run(run, tmp_path):
 def test_a_sweep_counts_the_taggers_steps_and_the_unedited_texts(run, keys):
     config, sweep = tiny.config(**keys), Sweep(config="quickstart", grid={"train.epochs": (5,)})
     test = splits.load_test(config.data)
-    dataset = Dataset(test, splits.default_protocol(config.data), 0, frozenset(), {"test": ""})
+    protocol = splits.default_protocol(config.data)
+    dataset = Dataset(config.data, test, protocol, 0, frozenset(), {"test": ""})
     outcome = read_outcome(Run(config, run), dataset, sweep)
     assert outcome.counts == {"steps": len(tiny.losses(run / "tagger")), "unedited": 0}
 

@@ -130,7 +130,7 @@ def test_stages_that_start_later_use_the_commits_of_the_first_start(
         asked.append((name, revision or head))
         return hub.ModelFiles(locate_folder(tiny_inputs["model__name"]).folder, revision or head)
 
-    def fit(*_):
+    def fit(*_, **__):
         raise InterruptedError
 
     locate_folder = hub.locate
