@@ -15,7 +15,7 @@ from d2t_jax.errors import UserError
 from d2t_jax.matching import Demands
 
 _WINDOW = 2048
-_WINDOW_SECONDS = 24.0
+_WINDOW_SECONDS = 20.0
 """A guard finishes a window's texts together, so a kill loses the time that one takes."""
 _MOST_GROWTH = 16
 GUARDS = get_args(Guard)
