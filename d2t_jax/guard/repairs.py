@@ -144,7 +144,7 @@ class Strict(Checked):
         outputs = [next(checked) if some else None for some in parts]
         # Texts that pass alone may fail side by side, as "no" does before "smoking".
         return [
-            output if output and passes(output) else plainly([record], Checker(self._checks))[0]
+            output if output and passes(output) else plainly(record, self._checks)
             for record, output in zip(records, outputs, strict=True)
         ]
 
@@ -239,10 +239,11 @@ def joined(record: Record, parts: Sequence[Output]) -> Output:
     )
 
 
-def plainly(records: Sequence[Record], checker: Checker) -> list[Output]:
+def plainly(record: Record, checks: Sequence[Check]) -> Output:
     """One sentence for each fact, or else labels, which the matcher reads more surely."""
-    outputs = checker.checked([_plain(record, _sentence) for record in records])
-    return [x if passes(x) else checker.checked([_plain(x.record, _label)])[0] for x in outputs]
+    checker = Checker(checks)
+    [output] = checker.checked([_plain(record, _sentence)])
+    return output if passes(output) else checker.checked([_plain(record, _label)])[0]
 
 
 def _plain(record: Record, template: Callable[[Fact], str]) -> Output:

@@ -87,7 +87,7 @@ class Verified(Strict):
 
     def _marked(self, record: Record, reason: str) -> Output:
         """Plain sentences are true by construction, so the verifier's model is not asked."""
-        return plainly([record], Checker(self._checks))[0]._replace(review=reason)
+        return plainly(record, self._checks)._replace(review=reason)
 
 
 def _with(record: Record, facts: Iterable[Fact]) -> Record:
