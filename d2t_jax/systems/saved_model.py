@@ -65,9 +65,10 @@ class SavedModel:
         config = config.override(overrides)
         config.warn_of_idle(overrides)
         examples = read_examples(config) if "prompt.examples" in overrides else []
-        known = Knowledge.learn(examples) if examples else Knowledge()
         if (folder.path / knowledge.FILE).exists():
             known = folder.read(knowledge.FILE, Knowledge.from_json)
+        else:
+            known = Knowledge.learn(examples) if examples else Knowledge()
         return cls(folder, config, overrides, manifest, known, revision, examples)
 
     def shown(self, examples: Sequence[Record]) -> "SavedModel":
