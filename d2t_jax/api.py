@@ -66,7 +66,8 @@ class _Loaded:
         from d2t_jax.systems.saved_model import SavedModel
 
         self.model = model = SavedModel.open(name, overrides, revision)
-        self._system, self._guarded = model.load(), dict[str, "System"]()
+        self._system, self._guarded = model.load(), dict[tuple[str, bool], "System"]()
+        self._online = functools.cache(self._system.online)
         name = name if model.revision else str(model.folder.path)
         self.address = _Address(name, model.revision, pickle.dumps(overrides), model_digest(model))
         # One call keeps every device busy, so threads lose little by taking turns.
@@ -76,10 +77,10 @@ class _Loaded:
         from d2t_jax.guard import guarded
 
         with self._lock:
-            if guard not in self._guarded:
-                knowledge = self.model.knowledge
-                self._guarded[guard] = guarded(self._system, guard, knowledge, always_check=True)
-            return list(self._guarded[guard].stream(records))
+            if (key := (guard, len(records) == 1)) not in self._guarded:
+                system = self._online() if len(records) == 1 else self._system
+                self._guarded[key] = guarded(system, guard, self.model.knowledge, always_check=True)
+            return list(self._guarded[key].stream(records))
 
 
 _reopening = threading.Lock()

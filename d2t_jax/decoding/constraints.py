@@ -14,7 +14,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from d2t_jax.decoding.search import IMPOSSIBLE, NO_TOKEN, Hypotheses, Search, take, top_k
+from d2t_jax.decoding.search import (
+    IMPOSSIBLE,
+    NO_TOKEN,
+    Hypotheses,
+    Search,
+    Vocabulary,
+    take,
+    top_k,
+)
 from d2t_jax.inputs.tokenizer import SpecialIds
 
 MOST_GOALS, MOST_PHRASES, LONGEST_PHRASE = 8, 48, 63
@@ -105,12 +113,17 @@ def extend(
     ids: SpecialIds,
     search: Search,
     logits: Float[Array, "rows beams vocab"],
+    vocabulary: Vocabulary | None = None,
 ) -> Search:
     """One step. A finished text's score is its log-probability, since all state the same."""
-    _, beams, length = search.ancestors.shape
+    _, beams, length = search.running.tokens.shape
     guide: Guide = search.guide
-    tokens = jax.vmap(functools.partial(_candidates, ids))(guide, top_k(logits, beams)[1])
-    totals = jnp.take_along_axis(logits, tokens, -1) - jax.nn.logsumexp(logits, -1, keepdims=True)
+    likeliest = top_k(logits, beams)[1]
+    likeliest = vocabulary.tokens(likeliest) if vocabulary else likeliest
+    tokens = jax.vmap(functools.partial(_candidates, ids))(guide, likeliest)
+    columns = vocabulary.columns(tokens) if vocabulary else tokens
+    tokens = jnp.where(columns == NO_TOKEN, NO_TOKEN, tokens)
+    totals = jnp.take_along_axis(logits, columns, -1) - jax.nn.logsumexp(logits, -1, keepdims=True)
     totals += search.running.scores[..., None]
     joins = jnp.asarray(within_word).at[tokens].get(mode="fill", fill_value=False)
     after, progress, allowed = jax.vmap(_follow)(guide, tokens, joins)
@@ -141,7 +154,7 @@ def extend(
     overflowed = promising & (lengths == length)
     return search._replace(
         running=Hypotheses(texts, scores),
-        ancestors=take(search.ancestors, parents),
+        past=take(search.past, parents),
         finished=Hypotheses(take(pool.tokens, best), finished_scores),
         positions=jnp.minimum(lengths, length - 1),
         done=~promising | overflowed,

@@ -11,14 +11,15 @@ the next size, which gives the result that it would have had there from the star
 import collections
 import contextlib
 import itertools
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent import futures
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array, Bool
+from jaxtyping import Bool
 
 from d2t_jax.decoding import search
 from d2t_jax.decoding.constraints import Constraints
@@ -28,6 +29,8 @@ from d2t_jax.models.registry import TextModel
 from d2t_jax.nn.weights import Weights
 
 _FEW_SLOTS = 4
+_MOST_WORKERS = 4
+_ONLINE_BUCKET = 128
 _LOOKAHEAD = 2048
 """For each device, a request may overtake this many earlier ones that wait in other buckets."""
 
@@ -37,6 +40,8 @@ class Request(NamedTuple):
     draw: int = 0
     """Requests with the same tokens and the same draw get the same sample."""
     constraints: Constraints | None = None
+    own_tokens: Sequence[int] = ()
+    """Its additions to the shortlist. Only as many are used as it has tokens."""
 
 
 class Hypothesis(NamedTuple):
@@ -77,21 +82,21 @@ class Engine:
         self._mesh = jax.sharding.Mesh(jax.local_devices(), "devices")
         on_cpu = jax.default_backend() == "cpu"
         self._tuning = _CPU if on_cpu else _ACCELERATOR
-        # A step's operations are too small to keep several cores busy, and two searches are not.
-        self.workers = 2 if on_cpu and self._mesh.size == 1 else 1
+        # A step's operations are too small to share among cores, so each core gets a search.
+        self.workers = min(_cores(), _MOST_WORKERS) if on_cpu and self._mesh.size == 1 else 1
         self.lookahead = _LOOKAHEAD * self._mesh.size
         self.programs: dict[Capacity, Program] = {}
         self.compile_seconds = 0.0
         self.encoded_positions = 0
         """Source positions that went through the encoder, padding included."""
 
-    def place(self, weight: np.ndarray) -> Array:
+    def place(self, weight: Any) -> Any:
         return jax.device_put(weight, jax.NamedSharding(self._mesh, jax.P()))
 
     def with_prompt(self, weights: Weights) -> Weights:
         """Adds what all inputs share to weights that were placed, so that no turn computes it."""
         prompt = self._bind(weights).read_prompt()
-        return weights if prompt is None else {**weights, PROMPT: jax.tree.map(self.place, prompt)}
+        return weights if prompt is None else {**weights, PROMPT: self.place(prompt)}
 
     def decode(self, weights: Weights, requests: Iterable[Request]) -> Iterator[list[Hypothesis]]:
         """Yields each request's hypotheses in order, and reads at most `lookahead` ahead."""
@@ -121,7 +126,13 @@ class Engine:
             slots, bucket = min(most, _FEW_SLOTS), max(bucket, tuning.usual_length)
         # Enough at once to encode efficiently, and few enough that slots are seldom idle.
         intake = min(slots, max(_FEW_SLOTS, slots // 16))
-        return Capacity(slots, intake, source=bucket, target=bucket * 9 // 8 + 8)
+        return self._usual_capacity(slots, intake, bucket)
+
+    def _usual_capacity(self, slots: int, intake: int, source: int) -> Capacity:
+        """Beams share most of their tokens, so each further one adds only a part of a text."""
+        target, beams = source * 9 // 8 + 8, self._settings.beams
+        entries = target + (beams - 1) * max(target // 5, 16)
+        return Capacity(slots, intake, source, target, entries=-(-entries // 16) * 16)
 
     def program(self, capacity: Capacity, weights: Weights) -> Program:
         if capacity not in self.programs:
@@ -131,6 +142,25 @@ class Engine:
             self.programs[capacity] = program
             self.compile_seconds += time.perf_counter() - started
         return self.programs[capacity]
+
+
+class OnlineEngine(Engine):
+    """Searches one request at a time, with two programs that serve every length from the start."""
+
+    def compile(self, weights: Weights, longest: int) -> None:
+        """`longest` is the most tokens of a request."""
+        limit = self._settings.length_limit(longest)
+        self._sizes = [Capacity(1, 1, longest, limit, limit * self._settings.beams)]
+        if longest > _ONLINE_BUCKET:
+            self._sizes.insert(0, self._usual_capacity(1, 1, _ONLINE_BUCKET))
+        for capacity in self._sizes:
+            self.program(capacity, weights).idle_state()  # Making its zeros compiles too.
+
+    def bucket(self, length: int) -> int:
+        return self.capacity(length, waiting=1).source
+
+    def capacity(self, bucket: int, waiting: int) -> Capacity:
+        return next(size for size in self._sizes if size.source >= bucket)
 
 
 class _Job(NamedTuple):
@@ -227,11 +257,13 @@ class _Worker:
                 row, slot = device * intake + place, int(is_free[device].argmax())
                 job = self.jobs[device * slots + slot] = queue.popleft()
                 is_free[device, slot] = False
-                tokens, draw, rules = job.request
+                tokens, draw, rules, own = job.request
+                own = own[: len(tokens)]
+                arrivals.own_tokens[row, : len(own)] = own
                 arrivals.slots[row], arrivals.draws[row] = slot, draw
                 arrivals.tokens[row, : len(tokens)], arrivals.lengths[row] = tokens, len(tokens)
-                for rows, own in zip(arrivals.constraints or (), rules or (), strict=True):
-                    rows[row] = own
+                for rows, rule in zip(arrivals.constraints or (), rules or (), strict=True):
+                    rows[row] = rule
         # With nobody waiting, the turn ends at the next result, so that new requests can join.
         wanted = np.full(len(is_free), intake) if queue else is_free.sum(axis=1) + 1
         return arrivals, np.minimum(wanted, slots).astype(np.int32)
@@ -251,6 +283,10 @@ class _Worker:
         """Frees the slots that are done. None stands for a search that outgrew this cache."""
         for slot in [slot for slot in self.jobs if done[slot]]:
             yield self.jobs.pop(slot), None if overflowed[slot] else _hypotheses(finished, slot)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _hypotheses(finished: search.Hypotheses, slot: int) -> list[Hypothesis]:

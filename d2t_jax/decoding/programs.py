@@ -12,7 +12,8 @@ from jaxtyping import Array, Bool, Int
 from d2t_jax.decoding import constraints, search
 from d2t_jax.decoding.constraints import Constraints
 from d2t_jax.decoding.settings import DecodeSettings
-from d2t_jax.models.registry import TextModel
+from d2t_jax.decoding.shortlist import Shortlist
+from d2t_jax.models.registry import HEAD, TextModel
 from d2t_jax.nn.weights import Weights
 
 PROMPT = "prompt"
@@ -28,6 +29,8 @@ class Capacity(NamedTuple):
     """The inputs that are encoded at once."""
     source: int
     target: int
+    entries: int
+    """The tokens that a slot's cache holds, of all its beams together."""
 
 
 class DecodeState(NamedTuple):
@@ -36,6 +39,7 @@ class DecodeState(NamedTuple):
     source: Any
     cache: Any
     searches: search.Search
+    own_tokens: Int[Any, "slots source"]
 
 
 class Arrivals(NamedTuple):
@@ -45,6 +49,8 @@ class Arrivals(NamedTuple):
     tokens: Int[Any, "intake source"]
     lengths: Int[Any, " intake"]
     draws: Int[Any, " intake"]
+    own_tokens: Int[Any, "intake source"]
+    """Each input's additions to the shortlist, if there is one."""
     constraints: Constraints | None = None
 
     @classmethod
@@ -54,6 +60,7 @@ class Arrivals(NamedTuple):
             tokens=np.zeros((rows, capacity.source), np.int32),
             lengths=np.zeros(rows, np.int32),
             draws=np.zeros(rows, np.int32),
+            own_tokens=np.full((rows, capacity.source), search.NO_TOKEN, np.int32),
             constraints=Constraints.none(rows) if constrained else None,
         )
 
@@ -67,11 +74,12 @@ def decode_batch(
     # An input may hold the padding id, if that is the end id too, so only the tail is padding.
     lengths = jnp.max(jnp.where(tokens != pad, jnp.arange(tokens.shape[1]) + 1, 0), axis=1)
     lengths = jnp.minimum(lengths + (pad == eos), tokens.shape[1])
-    inputs = Arrivals(jnp.arange(rows), tokens, lengths, jnp.arange(rows))
+    inputs = Arrivals(jnp.arange(rows), tokens, lengths, jnp.arange(rows), own_tokens=None)
     step = functools.partial(model.step, _prefill(model, inputs))
     cache = model.empty_cache(rows, length * settings.beams)
     extend = functools.partial(search.extend, settings, eos)
-    found = search.run(step, cache, _start(inputs, settings, length), extend, rows)[1].finished
+    searches = _start(inputs, settings, length, length * settings.beams)
+    found = search.run(step, cache, searches, extend, rows)[1].finished
     return found._replace(tokens=jnp.where(found.tokens == search.NO_TOKEN, pad, found.tokens))
 
 
@@ -109,7 +117,11 @@ class Program:
         return traced.lower(lowering_platforms=(platform,) if platform else None)
 
     def compile(self, weights: Weights) -> None:
-        self.turn = self.lower(weights).compile()
+        # The workers keep a CPU's cores busy, and threads within a step would only hinder them.
+        on_cpu = jax.default_backend() == "cpu"
+        self.turn = self.lower(weights).compile(
+            {"xla_cpu_multi_thread_eigen": False} if on_cpu else None
+        )
 
     def no_arrivals(self, rows: int | None = None) -> Arrivals:
         rows = rows or self.devices * self.capacity.intake
@@ -117,14 +129,14 @@ class Program:
 
     def idle_state(self) -> DecodeState:
         """An idle slot is all zeros and done, so the model need not be compiled to make one."""
-        source, cache, searches = self._state_shapes
-        searches = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), searches)
+        source, cache, *small = self._state_shapes
+        searches, own_tokens = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), small)
         searches.done[:] = True
         # These take gigabytes, which should not travel from the host.
         source, cache = jax.tree.map(
             lambda x: jnp.zeros(x.shape, x.dtype, device=self._by_device), (source, cache)
         )
-        return DecodeState(source, cache, jax.device_put(searches, self._by_device))
+        return DecodeState(source, cache, *jax.device_put((searches, own_tokens), self._by_device))
 
     def _model(self, weights: Weights) -> TextModel:
         return self._bind(weights).after(weights.get(PROMPT))
@@ -134,9 +146,13 @@ class Program:
         inputs = jax.tree.map(jnp.asarray, self.no_arrivals(rows))
         return DecodeState(
             _prefill(model, inputs),
-            model.empty_cache(rows, self.capacity.target * self._settings.beams),
-            _start(inputs, self._settings, self.capacity.target),
+            model.empty_cache(rows, self.capacity.entries),
+            self._start(inputs),
+            inputs.own_tokens,
         )
+
+    def _start(self, inputs: Arrivals) -> search.Search:
+        return _start(inputs, self._settings, self.capacity.target, self.capacity.entries)
 
     def _turn(
         self, weights: Weights, state: DecodeState, arrivals: Arrivals, until_done: Int[Array, " 1"]
@@ -144,22 +160,29 @@ class Program:
         def admit(old: Any, new: Any) -> Any:
             return jax.tree.map(lambda a, b: a.at[arrivals.slots].set(b, mode="drop"), old, new)
 
+        own_tokens, shortlist = admit(state.own_tokens, arrivals.own_tokens), None
+        if isinstance(weights.get(HEAD), Shortlist):
+            shortlist = weights[HEAD]._replace(own=own_tokens)
+            weights = {**weights, HEAD: shortlist}
         model, settings = self._model(weights), self._settings
         # When the queue is empty, turns go on without paying for the encoder.
-        encoded = jax.lax.cond(
+        source = jax.lax.cond(
             arrivals.lengths.any(),
-            lambda: _prefill(model, arrivals),
-            lambda: jax.tree.map(lambda x: jnp.zeros_like(x[: self.capacity.intake]), state.source),
+            lambda source: admit(source, _prefill(model, arrivals)),
+            lambda source: source,
+            state.source,
         )
-        source = admit(state.source, encoded)
-        searches = admit(state.searches, _start(arrivals, settings, self.capacity.target))
+        searches = admit(state.searches, self._start(arrivals))
         ids = model.config.special_ids
         if self._within_word is None:
-            extend = functools.partial(search.extend, settings, ids.eos)
+            extend = functools.partial(search.extend, settings, ids.eos, vocabulary=shortlist)
         else:
-            extend = functools.partial(constraints.extend, self._within_word, ids)
+            extend = functools.partial(
+                constraints.extend, self._within_word, ids, vocabulary=shortlist
+            )
         step = functools.partial(model.step, source)
-        return DecodeState(source, *search.run(step, state.cache, searches, extend, until_done[0]))
+        cache, searches = search.run(step, state.cache, searches, extend, until_done[0])
+        return DecodeState(source, cache, searches, own_tokens)
 
 
 def _prefill(model: TextModel, inputs: Arrivals) -> Any:
@@ -167,7 +190,7 @@ def _prefill(model: TextModel, inputs: Arrivals) -> Any:
     return model.prefill(inputs.tokens, mask)
 
 
-def _start(inputs: Arrivals, settings: DecodeSettings, length: int) -> search.Search:
+def _start(inputs: Arrivals, settings: DecodeSettings, length: int, entries: int) -> search.Search:
     limits = jnp.where(inputs.lengths > 0, settings.length_limit(inputs.lengths), 0)
     guide = inputs.constraints and constraints.Guide.start(inputs.constraints, settings.beams)
-    return search.start(limits, inputs.draws, settings.beams, length)._replace(guide=guide)
+    return search.start(limits, inputs.draws, settings.beams, length, entries)._replace(guide=guide)

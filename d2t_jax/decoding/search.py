@@ -1,28 +1,39 @@
 """Beam search and sampling, one token at a time. Greedy search is a beam of one.
 
 Each row of the state is a search of its own, at its own position, so a finished row can take a
-new input while the others go on. The rules of finishing and stopping are those of transformers.
+new input while the others go on. An exact search finishes and stops as transformers' does.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from d2t_jax.decoding.settings import DecodeSettings
+from d2t_jax.models.registry import Lineage
 
 IMPOSSIBLE = -1e9
 NO_TOKEN = -1
 """Fills arrays of tokens, since every id from 0 up may be a real token in some vocabulary."""
 _TOP_K_BLOCK = 128
+_MARGIN = 0.05
+"""A search stops early when its running texts score this much below the finished ones."""
 
 StepFunction = Callable[
-    [Any, Int[Array, "rows beams"], Int[Array, " rows"], Bool[Array, "rows beams length beams"]],
+    [Any, Int[Array, "rows beams"], Int[Array, " rows"], Lineage],
     tuple[Float[Array, "rows beams vocab"], Any],
 ]
 """(cache, each beam's last token, positions, lineage) -> (logits, cache)."""
+
+
+class Vocabulary(Protocol):
+    """Says which token each column of the logits stands for."""
+
+    def tokens(self, columns: Int[Array, "rows beams picks"]) -> Int[Array, "rows beams picks"]: ...
+
+    def columns(self, tokens: Int[Array, "rows beams picks"]) -> Int[Array, "rows beams picks"]: ...
 
 
 class Hypotheses(NamedTuple):
@@ -34,8 +45,9 @@ class Hypotheses(NamedTuple):
 
 class Search(NamedTuple):
     running: Hypotheses
-    ancestors: Int[Array, "rows beams length"]
-    """The beam in whose place each running text stood at each position."""
+    past: Bool[Array, "rows beams entries"]
+    """The entries of the cache that hold each running text. Any other entry is free."""
+    entry_positions: Int[Array, "rows entries"]
     finished: Hypotheses
     positions: Int[Array, " rows"]
     limits: Int[Array, " rows"]
@@ -52,14 +64,16 @@ Extend = Callable[[Search, Float[Array, "rows beams vocab"]], Search]
 
 
 def start(
-    limits: Int[Array, " rows"], draws: Int[Array, " rows"], beams: int, length: int
+    limits: Int[Array, " rows"], draws: Int[Array, " rows"], beams: int, length: int, entries: int
 ) -> Search:
-    """New searches. A row with a limit of 0 is idle."""
+    """New searches. A row with a limit of 0 is idle. `beams * length` entries always suffice."""
     tokens = jnp.full((limits.shape[0], beams, length), NO_TOKEN, jnp.int32)
     nothing = Hypotheses(tokens, jnp.full(tokens.shape[:2], IMPOSSIBLE, jnp.float32))
     running = Hypotheses(tokens, nothing.scores.at[:, 0].set(0))
     zeros = jnp.zeros_like(limits)
-    return Search(running, tokens, nothing, zeros, limits, draws, limits == 0, zeros > 0)
+    past = jnp.zeros((len(limits), beams, entries), bool)
+    in_entries = jnp.zeros((len(limits), entries), jnp.int32)
+    return Search(running, past, in_entries, nothing, zeros, limits, draws, limits == 0, zeros > 0)
 
 
 def run(
@@ -69,13 +83,16 @@ def run(
 
     def advance(state: tuple[Any, Search]) -> tuple[Any, Search]:
         cache, search = state
-        _, beams, length = search.ancestors.shape
-        ahead = jnp.arange(length) - search.positions[:, None, None]
-        ancestors = jnp.where(ahead == 0, jnp.arange(beams)[:, None], search.ancestors)
-        lineage = (ancestors[..., None] == jnp.arange(beams)) & (ahead <= 0)[..., None]
-        last = jnp.sum(jnp.where(ahead == -1, search.running.tokens, 0), axis=-1)
+        _, beams, length = search.running.tokens.shape
+        is_last = jnp.arange(length) == search.positions[:, None, None] - 1
+        last, lineage = jnp.sum(jnp.where(is_last, search.running.tokens, 0), -1), _lineage(search)
         logits, cache = step(cache, last, search.positions, lineage)
-        advanced = extend(search._replace(ancestors=ancestors), logits)
+        seated = search._replace(past=lineage.visible, entry_positions=lineage.positions)
+        advanced = extend(seated, logits)
+        crowded = ~advanced.done & (_is_free(advanced).sum(axis=-1) < beams)
+        advanced = advanced._replace(
+            done=advanced.done | crowded, overflowed=advanced.overflowed | crowded
+        )
         keep = jax.vmap(jnp.where)
         return cache, jax.tree.map(lambda old, new: keep(search.done, old, new), search, advanced)
 
@@ -84,14 +101,32 @@ def run(
     )
 
 
+def _is_free(search: Search) -> Bool[Array, "rows entries"]:
+    return ~search.past.any(axis=1)
+
+
+def _lineage(search: Search) -> Lineage:
+    """Gives each beam the next free entry. Most beams die young, so entries soon come free."""
+    is_free, beams = _is_free(search), search.past.shape[1]
+    turn = jnp.where(is_free, jnp.cumsum(is_free, axis=-1) - 1, beams)
+    is_new = turn[:, None] == jnp.arange(beams)[:, None]
+    positions = jnp.where(turn < beams, search.positions[:, None], search.entry_positions)
+    return Lineage(is_new.argmax(axis=-1), search.past | is_new, positions)
+
+
 def extend(
-    settings: DecodeSettings, eos: int, search: Search, logits: Float[Array, "rows beams vocab"]
+    settings: DecodeSettings,
+    eos: int,
+    search: Search,
+    logits: Float[Array, "rows beams vocab"],
+    vocabulary: Vocabulary | None = None,
 ) -> Search:
-    rows, beams, length = search.ancestors.shape
+    rows, beams, length = search.running.tokens.shape
     # Twice the beams, so that enough go on however many end here.
     chosen, tokens = (
         _sample(search, logits, settings) if settings.samples else top_k(logits, 2 * beams)
     )
+    tokens = vocabulary.tokens(tokens) if vocabulary else tokens
     totals = search.running.scores[..., None] + chosen - jax.nn.logsumexp(logits, -1, keepdims=True)
     totals, picks = jax.lax.top_k(
         totals.reshape(rows, -1), min(2 * beams, beams * tokens.shape[-1])
@@ -115,11 +150,16 @@ def extend(
     finished_scores, best = jax.lax.top_k(pool.scores, beams)
 
     alive = scores[:, 0] > IMPOSSIBLE
-    promising = alive & (scores[:, 0] / penalty[:, 0] > finished_scores[:, -1])
+    to_beat = finished_scores[:, -1]
+    if settings.takes_shortcuts:  # The texts past `n_best` are only spares for the guard.
+        to_beat = jnp.maximum(
+            to_beat, finished_scores[:, min(settings.n_best, beams) - 1] - _MARGIN
+        )
+    promising = alive & (scores[:, 0] / penalty[:, 0] > to_beat)
     overflowed = promising & (lengths == length)
     return search._replace(
         running=Hypotheses(take(texts, kept), scores),
-        ancestors=take(search.ancestors, take(parents, kept)),
+        past=take(search.past, take(parents, kept)),
         finished=Hypotheses(take(pool.tokens, best), finished_scores),
         positions=jnp.minimum(lengths, length - 1),
         done=~promising | overflowed,

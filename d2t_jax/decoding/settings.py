@@ -30,8 +30,10 @@ class DecodeSettings:
     """See `length_factor`."""
     batch_size: int | None = None
     """Inputs searched together on each device. By default 32 on a CPU and 128 on an accelerator."""
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """Of weights and the cache. `auto` is bfloat16 where the hardware multiplies it faster."""
+    precision: Literal["auto", "float32", "bfloat16", "int8"] = "auto"
+    """Of the weights. `auto` is the one that the hardware multiplies fastest."""
+    exact: bool = False
+    """Take no shortcut: no int8, no shortlist and no early stop. `float32` implies this."""
     guard: Guard = "strict"
     """The guard that `generate` and the API use, unless they are given another."""
 
@@ -50,6 +52,14 @@ class DecodeSettings:
         require(self.length_factor >= 0, "length_factor must be at least 0.")
         require(self.length_margin >= 1, "length_margin must be at least 1.")
         require(self.batch_size is None or self.batch_size >= 1, "batch_size must be at least 1.")
+        require(
+            not (self.exact and self.precision == "int8"),
+            "int8 is not exact. Leave out one of exact and precision=int8.",
+        )
+
+    @property
+    def takes_shortcuts(self) -> bool:
+        return not self.exact and self.precision != "float32"
 
     @property
     def samples(self) -> bool:

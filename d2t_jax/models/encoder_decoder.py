@@ -11,7 +11,7 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
 from d2t_jax.inputs.batches import Batch
-from d2t_jax.models.registry import ModelConfig, TextModel
+from d2t_jax.models.registry import Lineage, ModelConfig, TextModel
 from d2t_jax.nn.attention import Bias, KeyValues, Memory, mask_bias
 from d2t_jax.nn.block import Block, BlockConfig, Cache
 from d2t_jax.nn.compute import Compute, by_rows
@@ -161,12 +161,14 @@ class EncoderDecoder(TextModel):
     ) -> EncodedSource:
         encoded = self.encode(tokens, mask.astype(int))
         seen = [block.cross_attention.key_values(encoded) for block in self.decoder.blocks]
-        return EncodedSource(mask, jax.tree.map(lambda x: x.astype(self.compute.dtype), seen))
+        return EncodedSource(
+            mask, jax.tree.map(lambda x: x.astype(self.compute.attention_dtype), seen)
+        )
 
     def empty_cache(self, rows: int, entries: int) -> list[KeyValues]:
         block = self.config.block
         shape = (rows, block.heads, entries, block.head_width)
-        return [KeyValues.empty(shape, self.compute.dtype) for _ in self.decoder.blocks]
+        return [KeyValues.empty(shape, self.compute.attention_dtype) for _ in self.decoder.blocks]
 
     def step(
         self,
@@ -174,14 +176,13 @@ class EncoderDecoder(TextModel):
         cache: list[KeyValues],
         tokens: Int[Array, "batch beams"],
         positions: Int[Array, " batch"],
-        lineage: Bool[Array, "batch beams length beams"],
+        lineage: Lineage,
     ) -> tuple[Float[Array, "batch beams vocab"], list[KeyValues]]:
         """An input's beams are the queries of one row, so they share its source and its cache."""
-        decoder, (batch, beams, length, _) = self.decoder, lineage.shape
-        bias = mask_bias(lineage.reshape(batch, beams, -1))
+        decoder, bias = self.decoder, mask_bias(lineage.visible)
         if decoder.position_bias is not None:
-            by_distance = decoder.position_bias(length).swapaxes(0, 1)[positions]
-            bias = jnp.repeat(by_distance, beams, axis=-1)[:, :, None] + bias
+            distances = positions[:, None] - lineage.positions
+            bias = decoder.position_bias.behind(distances, bias.shape[-1])[:, :, None] + bias
         source_bias = mask_bias(source.mask[:, None])
 
         @jax.jit
@@ -189,7 +190,7 @@ class EncoderDecoder(TextModel):
             block: Block, x: Array, seen: KeyValues, past: KeyValues
         ) -> tuple[Array, KeyValues]:
             memory = Memory(seen, source_bias)
-            return block(x, bias, NO_DROPOUT, memory, Cache(past, positions * beams))
+            return block(x, bias, NO_DROPOUT, memory, Cache(past, lineage.written))
 
         x, written = self.embed(tokens, positions[:, None], "target"), []
         for block, seen, past in zip(decoder.blocks, source.key_values, cache, strict=True):

@@ -60,7 +60,6 @@ class TagDecoder(nnx.Module):
             config.bert.block, heads=_DECODER_HEADS, head_width=width // _DECODER_HEADS
         )
         self.block = Block(self.block_config, False, compute, rngs)
-        self.dtype = compute.dtype
 
     def __call__(self, states: States, segments: Ids, previous: Ids, dropout: Dropout) -> States:
         bias = mask_bias(jnp.tril(segments[:, :, None] == segments[:, None, :]))
@@ -68,7 +67,7 @@ class TagDecoder(nnx.Module):
 
     def empty_cache(self, rows: int, length: int) -> KeyValues:
         return KeyValues.empty(
-            (rows, self.block_config.heads, length, self.block_config.head_width), self.dtype
+            (rows, self.block_config.heads, length, self.block_config.head_width), "float32"
         )
 
     def step(
@@ -83,7 +82,7 @@ class TagDecoder(nnx.Module):
         bias = mask_bias(((segments == segments[:, place, None]) & earlier)[:, None])
         x = (states[:, place] + self.tags[...][previous])[:, None]
         y, cache = self.block(
-            x, bias, NO_DROPOUT, cache=Cache(cache, jnp.full_like(previous, place))
+            x, bias, NO_DROPOUT, cache=Cache(cache, jnp.full_like(previous, place)[:, None])
         )
         return y[:, 0], cache
 

@@ -23,7 +23,7 @@ from d2t_jax.inputs.chat import ChatTokenizer
 from d2t_jax.inputs.tokenizer import SpecialIds, Tokenizer
 from d2t_jax.models import hub
 from d2t_jax.models.encoder_decoder import EncodedSource, Stack, look_up
-from d2t_jax.models.registry import ModelConfig, TextModel
+from d2t_jax.models.registry import Lineage, ModelConfig, TextModel
 from d2t_jax.nn.attention import Bias, KeyValues, Memory, mask_bias
 from d2t_jax.nn.block import Block, BlockConfig, Cache
 from d2t_jax.nn.compute import Compute
@@ -145,6 +145,9 @@ class LlamaConfig(ModelConfig):
         tensors = hub.write_weights(weights, self.hub_name)
         return hub.HubModel(_write_config(self) | generation, tensors, generation)
 
+    def untied(self) -> "LlamaConfig":
+        return dataclasses.replace(self, tied_head=False)
+
     def hub_name(self, weight: str) -> str:
         if weight in _TABLES:
             return _TABLES[weight]
@@ -238,7 +241,7 @@ class Llama(TextModel):
         for index, block in enumerate(self.decoder.blocks):
             x, own = _run(block, x, bias, None, rotation, earlier(index))
             seen.append(own)
-        return jax.tree.map(lambda x: x.astype(self.compute.dtype), seen)
+        return jax.tree.map(lambda x: x.astype(self.compute.attention_dtype), seen)
 
 
 class PromptedLlama(TextModel):
@@ -258,7 +261,8 @@ class PromptedLlama(TextModel):
     def empty_cache(self, rows: int, entries: int) -> list[KeyValues]:
         block = self.config.block
         shape = (rows, block.key_heads or block.heads, entries, block.head_width)
-        return [KeyValues.empty(shape, self.model.compute.dtype) for _ in range(self.config.layers)]
+        dtype = self.model.compute.attention_dtype
+        return [KeyValues.empty(shape, dtype) for _ in range(self.config.layers)]
 
     def step(
         self,
@@ -266,29 +270,24 @@ class PromptedLlama(TextModel):
         cache: list[KeyValues],
         tokens: Int[Array, "rows beams"],
         positions: Int[Array, " rows"],
-        lineage: Bool[Array, "rows beams length beams"],
+        lineage: Lineage,
     ) -> tuple[Float[Array, "rows beams vocab"], list[KeyValues]]:
-        model, config, (rows, beams) = self.model, self.config, tokens.shape
+        model, config = self.model, self.config
         in_sequence = self.prompt.length + source.mask.sum(axis=1) + positions
         rotation = Rotation.at(in_sequence[:, None], config.frequencies)
-        bias, source_bias = (
-            mask_bias(lineage.reshape(rows, beams, -1)),
-            mask_bias(source.mask[:, None]),
-        )
+        bias, source_bias = mask_bias(lineage.visible), mask_bias(source.mask[:, None])
         x = look_up(model.embedding, jnp.where(positions[:, None] == 0, config.start, tokens))
         written = []
         for index, block in enumerate(model.decoder.blocks):
             earlier = [self._prompt(index), Memory(source.key_values[index], source_bias)]
-            x, past = _run(
-                block, x, bias, Cache(cache[index], positions * beams), rotation, earlier
-            )
+            x, past = _run(block, x, bias, Cache(cache[index], lineage.written), rotation, earlier)
             written.append(past)
         assert model.decoder.final_norm is not None
         return _one_end(model.logits(model.decoder.final_norm(x)), config.ends), written
 
     def _prompt(self, block: int) -> Memory:
         seen = self.prompt.key_values[block]
-        is_real = jnp.arange(seen.keys.shape[2]) < self.prompt.length
+        is_real = jnp.arange(seen.values.shape[2]) < self.prompt.length
         return Memory(seen, mask_bias(is_real[None, None]))
 
 

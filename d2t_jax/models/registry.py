@@ -14,7 +14,7 @@ import importlib.metadata
 import pkgutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from flax import nnx
@@ -37,6 +37,7 @@ FAMILIES = {
 }
 """Each name is the `family` of a run's config.json, and the `model_type` of a hub model's."""
 ENTRY_POINTS = "d2t_jax.families"
+HEAD = "untied_head"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +45,9 @@ class ModelConfig(abc.ABC):
     """A model's sizes. A run stores the fields as JSON, so a new field needs a default."""
 
     vocabulary: int
+
+    takes_shortlist: ClassVar[bool] = False
+    """Whether `step` returns the logits of `untied_head` as they are, whatever their number."""
 
     @property
     @abc.abstractmethod
@@ -93,6 +97,10 @@ class ModelConfig(abc.ABC):
         """The longest text that the model has positions for, or None if there is no limit."""
         return None
 
+    def untied(self) -> "ModelConfig":
+        """The same model with an `untied_head`, if it can have one, so that search can round it."""
+        return self
+
     def encoder_weights(self) -> set[str]:
         """The paths of the weights that `model.freeze_encoder` freezes."""
         raise UserError(f"A {self.family!r} model has no encoder. Turn model.freeze_encoder off.")
@@ -106,6 +114,17 @@ class ModelConfig(abc.ABC):
 
     def graphdef(self, compute: Compute | None = None) -> GraphDef[Any]:
         return _graphdef(self, compute or Compute())
+
+
+class Lineage(NamedTuple):
+    """Where each beam's tokens lie in its row of the cache. Beams share their common past."""
+
+    written: Int[Array, "rows beams"]
+    """The entry for this step's keys and values."""
+    visible: Bool[Array, "rows beams entries"]
+    """The entries of the beam's own tokens, this step's among them."""
+    positions: Int[Array, "rows entries"]
+    """The position of the token in each entry."""
 
 
 class TextModel(nnx.Module):
@@ -142,12 +161,12 @@ class TextModel(nnx.Module):
         cache: Any,
         tokens: Int[Array, "rows beams"],
         positions: Int[Array, " rows"],
-        lineage: Bool[Array, "rows beams length beams"],
+        lineage: Lineage,
     ) -> tuple[Float[Array, "rows beams vocab"], Any]:
         """Takes each beam's last token, and returns the next token's logits and the new cache.
 
-        At position 0 there is no last token, and `tokens` holds 0. `lineage` marks each beam's
-        own past in the cache, so search never has to reorder the cache.
+        At position 0 there is no last token, and `tokens` holds 0. Search never reorders the
+        cache, and says in `lineage` which entries each beam reads and writes.
         """
         raise NotImplementedError
 

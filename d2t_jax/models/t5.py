@@ -31,6 +31,7 @@ class T5Config(EncoderDecoderConfig):
 
     family = "t5"
     special_ids = SpecialIds(PAD, EOS)
+    takes_shortlist = True
 
     def build(self, compute: Compute, rngs: nnx.Rngs) -> "T5":
         return T5(self, compute, rngs)
@@ -48,6 +49,9 @@ class T5Config(EncoderDecoderConfig):
     def to_hub(self, weights: Weights) -> hub.HubModel:
         tensors = hub.write_weights(weights, self.hub_name)
         return hub.HubModel(_write_config(self), tensors, {"decoder_start_token_id": PAD})
+
+    def untied(self) -> "T5Config":
+        return dataclasses.replace(self, tied_head=False)
 
     def hub_name(self, weight: str) -> str:
         return _hub_name(weight, self)

@@ -25,19 +25,22 @@ def mask_bias(visible: Bool[Array, "batch #queries keys"]) -> Bias:
 
 
 class KeyValues(NamedTuple):
-    keys: Float[Array, "batch heads keys head_width"]
+    keys: Float[Array, "batch heads head_width keys"]
+    """Transposed, as the product with the queries takes them. Else each step would copy them."""
     values: Float[Array, "batch heads keys head_width"]
 
     @classmethod
     def empty(cls, shape: tuple[int, ...], dtype: str) -> "KeyValues":
-        # To write into a bfloat16 array, XLA on the CPU converts all of it, and back.
-        dtype = "float32" if jax.default_backend() == "cpu" else dtype
-        return cls(jnp.zeros(shape, dtype), jnp.zeros(shape, dtype))
+        """`shape` is that of the values."""
+        return cls(jnp.zeros((*shape[:2], shape[3], shape[2]), dtype), jnp.zeros(shape, dtype))
 
-    def write(self, new: "KeyValues", offsets: Int[Array, " batch"]) -> "KeyValues":
-        """This cache with `new` written at each row's own offset."""
-        write = jax.vmap(lambda old, new, at: jax.lax.dynamic_update_slice(old, new, (0, at, 0)))
-        return jax.tree.map(lambda old, new: write(old, new.astype(old.dtype), offsets), self, new)
+    def write(self, new: "KeyValues", entries: Int[Array, "batch new"]) -> "KeyValues":
+        """This cache with each of the `new` keys and values in its entry."""
+        rows, dtype = jnp.arange(len(entries))[:, None], self.keys.dtype
+        return KeyValues(
+            self.keys.at[rows, :, :, entries].set(new.keys.transpose(0, 3, 1, 2).astype(dtype)),
+            self.values.at[rows, :, entries].set(new.values.swapaxes(1, 2).astype(dtype)),
+        )
 
 
 class Memory(NamedTuple):
@@ -81,7 +84,8 @@ class Attention(nnx.Module):
     ) -> KeyValues:
         keys = self._split_heads(self.key(x))
         keys = keys if self.key_norm is None else self.key_norm(keys)
-        return KeyValues(rotation(keys) if rotation else keys, self._split_heads(self.value(x)))
+        keys = rotation(keys) if rotation else keys
+        return KeyValues(keys.mT, self._split_heads(self.value(x)))
 
     def __call__(
         self,
@@ -89,13 +93,11 @@ class Attention(nnx.Module):
         seen: KeyValues,
         bias: Bias,
         dropout: Dropout,
-        cached: bool = False,
         rotation: Rotation | None = None,
         earlier: Sequence[Memory] = (),
     ) -> Float[Array, "batch queries width"]:
         """The queries attend to `earlier` and to `seen` as if they were one sequence."""
-        dtype = str(seen.keys.dtype) if cached else self.compute.dtype
-        queries = self._queries(x, rotation)
+        dtype, queries = self.compute.attention_dtype, self._queries(x, rotation)
         if earlier:
             own = Memory(jax.tree.map(lambda x: x.astype(dtype), seen), bias)
             mixed = _attend_to_parts(queries, [*earlier, own])
@@ -108,7 +110,7 @@ class Attention(nnx.Module):
     def weights(
         self, x: Float[Array, "batch queries width"], seen: KeyValues, bias: Bias
     ) -> Float[Array, "batch heads queries keys"]:
-        return _weights(self._queries(x, None), seen, bias, self.compute.dtype)
+        return _weights(self._queries(x, None), seen, bias, self.compute.attention_dtype)
 
     def _queries(
         self, x: Float[Array, "batch queries width"], rotation: Rotation | None
@@ -128,17 +130,14 @@ class Attention(nnx.Module):
 def _weights(
     queries: Float[Array, "batch heads queries head_width"], seen: KeyValues, bias: Bias, dtype: str
 ) -> Float[Array, "batch heads queries keys"]:
-    return jax.nn.softmax(_by_groups(queries, seen.keys, dtype, transpose_right=True) + bias)
+    return jax.nn.softmax(_by_groups(queries, seen.keys, dtype) + bias)
 
 
 def _attend_to_parts(
     queries: Float[Array, "batch heads queries head_width"], parts: Sequence[Memory]
 ) -> Float[Array, "batch heads queries head_width"]:
     """One softmax over several parts. Joining them would copy every key at every step."""
-    scores = [
-        _by_groups(queries, keys, str(keys.dtype), transpose_right=True) + bias
-        for (keys, _), bias in parts
-    ]
+    scores = [_by_groups(queries, keys, str(keys.dtype)) + bias for (keys, _), bias in parts]
     peak = functools.reduce(jnp.maximum, (x.max(axis=-1, keepdims=True) for x in scores))
     shares = [jnp.exp(x - peak) for x in scores]
     mixed = sum(
@@ -150,18 +149,17 @@ def _attend_to_parts(
 
 def _by_groups(
     left: Float[Array, "batch heads queries inner"],
-    right: Float[Array, "#batch key_heads _ _"],
+    right: Float[Array, "#batch key_heads inner columns"],
     dtype: str,
-    transpose_right: bool = False,
 ) -> Float[Array, "batch heads queries columns"]:
     """The heads, and the rows, that share keys become the rows of one product with them."""
     (batch, heads, queries, inner), key_heads = left.shape, right.shape[1]
     grouped = left.reshape(batch, key_heads, -1, inner)
     if right.shape[0] == batch:
-        product = matmul(grouped, right, dtype, transpose_right)
+        product = matmul(grouped, right, dtype)
     else:
         all_rows = grouped.swapaxes(0, 1).reshape(key_heads, -1, inner)
-        product = matmul(all_rows, right[0], dtype, transpose_right)
+        product = matmul(all_rows, right[0], dtype)
         product = product.reshape(key_heads, batch, -1).swapaxes(0, 1)
     return product.reshape(batch, heads, queries, -1)
 
@@ -179,7 +177,9 @@ def _fused_attention(
     # output nothing reads, so it may as well see every key.
     bias = jnp.where(bias.max(axis=-1, keepdims=True) > _MASKED / 2, bias, 0.0)
     # cuDNN needs all four operands to be split over the devices in the same way.
-    query, key, value = (_even(x, axis=2).swapaxes(1, 2) for x in (queries, *seen))
+    query, key, value = (
+        _even(x, axis=2).swapaxes(1, 2) for x in (queries, seen.keys.mT, seen.values)
+    )
     operands = (by_rows(x.astype(dtype)) for x in (query, key, value, bias))
     try:
         # Accelerators round float32 operands unless they are told not to.

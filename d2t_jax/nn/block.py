@@ -49,7 +49,7 @@ class Cache(NamedTuple):
     """One block's keys and values of earlier steps, and where this step's go."""
 
     key_values: KeyValues
-    offsets: Int[Array, " batch"]
+    entries: Int[Array, "batch length"]
 
 
 class Block(nnx.Module):
@@ -101,8 +101,8 @@ class Block(nnx.Module):
         y = before(self.self_norm, x)
         seen = self.self_attention.key_values(y, rotation)
         if cache is not None:
-            seen = cache.key_values.write(seen, cache.offsets)
-        y = self.self_attention(y, seen, bias, in_self, cache is not None, rotation, earlier)
+            seen = cache.key_values.write(seen, cache.entries)
+        y = self.self_attention(y, seen, bias, in_self, rotation, earlier)
         x = after(self.self_norm, x + out_self(y))
         if memory is not None:
             y = self.cross_attention(before(self.cross_norm, x), *memory, in_cross)

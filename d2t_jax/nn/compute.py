@@ -23,6 +23,17 @@ class Compute:
     remat: bool = False
     """Recompute each block on the way back, instead of keeping its activations."""
     fused_attention: bool = False
+    float32_attention: bool = False
+
+    @classmethod
+    def for_search(cls, dtype: str) -> "Compute":
+        # To read or write a part of a bfloat16 array, XLA on the CPU converts all of it.
+        return cls(dtype, float32_attention=jax.default_backend() == "cpu")
+
+    @property
+    def attention_dtype(self) -> str:
+        """The type of the queries, keys and values, and so of a cache."""
+        return "float32" if self.float32_attention else self.dtype
 
 
 def by_rows(x: Shaped[Array, "rows *shape"]) -> Shaped[Array, "rows *shape"]:
@@ -33,8 +44,8 @@ def by_rows(x: Shaped[Array, "rows *shape"]) -> Shaped[Array, "rows *shape"]:
 
 
 def product_dtype(precision: str) -> str:
-    """The operands' type for a `precision` setting: `auto` is bfloat16 where that is faster."""
-    if precision == "auto":
+    """The type of float operands: `auto` and `int8` give bfloat16 where that is faster."""
+    if precision in ("auto", "int8"):
         return "bfloat16" if _has_bfloat16_products(jax.local_devices()[0]) else "float32"
     return precision
 
@@ -43,10 +54,13 @@ def _has_bfloat16_products(device: jax.Device) -> bool:
     if device.platform == "gpu":
         capability = str(getattr(device, "compute_capability", ""))
         return not capability[:1].isdigit() or float(capability) >= 8
-    if device.platform == "cpu":
-        cpuinfo = Path("/proc/cpuinfo")
-        return cpuinfo.exists() and "avx512_bf16" in cpuinfo.read_text()
-    return True
+    return device.platform != "cpu" or cpu_has("avx512_bf16")
+
+
+@functools.cache
+def cpu_has(feature: str) -> bool:
+    cpuinfo = Path("/proc/cpuinfo")
+    return cpuinfo.exists() and feature in cpuinfo.read_text()
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))

@@ -24,6 +24,8 @@ def normal(rngs: nnx.Rngs, shape: tuple[int, ...], deviation: float) -> nnx.Para
 
 
 class Linear(nnx.Module):
+    """In search, a function such as an `Int8Matrix` may stand in for the kernel."""
+
     def __init__(
         self, inputs: int, outputs: int, dtype: str, rngs: nnx.Rngs, biased: bool = False
     ) -> None:
@@ -32,8 +34,9 @@ class Linear(nnx.Module):
         self.dtype = dtype
 
     def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
-        flat = by_rows(x.reshape(-1, x.shape[-1]))
-        y = by_rows(matmul(flat, self.kernel[...], self.dtype)).reshape(*x.shape[:-1], -1)
+        flat, kernel = by_rows(x.reshape(-1, x.shape[-1])), self.kernel.get_value()
+        y = kernel(flat) if callable(kernel) else matmul(flat, kernel, self.dtype)
+        y = by_rows(y).reshape(*x.shape[:-1], -1)
         return y if self.bias is None else y + self.bias[...]
 
 
@@ -86,7 +89,9 @@ class FeedForward(nnx.Module):
 def project(
     states: Float[Array, "*batch width"], table: nnx.Param, dtype: str
 ) -> Float[Array, "*batch vocab"]:
-    """The logits of a table of embeddings."""
+    """The logits of a table of embeddings, or of the function that stands in for it."""
+    if callable(head := table.get_value()):
+        return head(states)
     flat = states.reshape(-1, states.shape[-1])
     logits = by_rows(matmul(flat, table[...], dtype, transpose_right=True))
     return logits.reshape(*states.shape[:-1], -1)

@@ -80,10 +80,12 @@ class Lora:
         return weights
 
 
-def linear_layers(graphdef: GraphDef[Any]) -> dict[str, tuple[int, int]]:
-    """The inputs and outputs of each layer that can take an adapter, by its path."""
+def linear_layers(
+    graphdef: GraphDef[Any], kind: Any = Linear | nnx.Linear
+) -> dict[str, tuple[int, int]]:
+    """The inputs and outputs of each linear layer of this kind, by its path."""
     found = jax.tree.leaves_with_path(graphdef.bind(graphdef.shapes), is_leaf=_is_linear)
-    paths = [_path(keys) for keys, layer in found if _is_linear(layer)]
+    paths = [_path(keys) for keys, layer in found if isinstance(layer, kind)]
     shapes = {path: graphdef.shapes[f"{path}.kernel"].shape for path in paths}
     return {path: shape for path, shape in shapes.items() if len(shape) == 2}
 

@@ -65,6 +65,13 @@ class RelativeBias(nnx.Module):
         shifted = jnp.tile(by_distance, length)[:, : length * (2 * length - 1)]
         return shifted.reshape(-1, length, 2 * length - 1)[:, :, length - 1 :]
 
+    def behind(
+        self, distances: Int[Array, "rows keys"], length: int
+    ) -> Float[Array, "rows heads keys"]:
+        """The bias of keys that lie so many places before their query, which is under `length`."""
+        by_distance = self.table[...][self._buckets(-np.arange(length))]
+        return by_distance[jnp.clip(distances, 0, length - 1)].mT
+
     def _buckets(self, key_minus_query: Int[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
         count = self.table.shape[0] // (1 if self.causal else 2)
         distance = np.maximum(-key_minus_query, 0) if self.causal else np.abs(key_minus_query)

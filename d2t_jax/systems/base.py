@@ -132,6 +132,10 @@ class System(Protocol):
         """Returns for each retry the texts that a search under its demands finds."""
         return [[] for _ in retries]
 
+    def online(self) -> "System":
+        """Returns the system for one record at a time, which compiles only in its first call."""
+        return self
+
     def noted(self, outputs: Iterable[Output]) -> Iterator[Output]:
         """Passes the outputs on, and then logs a summary of them."""
         return iter(outputs)

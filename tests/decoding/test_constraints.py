@@ -26,7 +26,7 @@ def chain(seed):
 
 @functools.partial(jax.jit, static_argnums=(2, 3))
 def _decode(table, rules, beams, length):
-    state = search.start(jnp.full(1, length), jnp.arange(1), beams, length)
+    state = search.start(jnp.full(1, length), jnp.arange(1), beams, length, beams * length)
     state = state._replace(guide=Guide.start(jax.tree.map(lambda x: x[None], rules), beams))
     extend = functools.partial(constraints.extend, WITHIN_WORD, SpecialIds(PAD, EOS))
     return search.run(lambda _, last, *__: (table[last], None), None, state, extend, 1)[1].finished

@@ -27,7 +27,9 @@ def decode(table, settings, length, rows=1):
     def step(cache, tokens, positions, lineage):
         return table[tokens], cache
 
-    state = search.start(jnp.full(rows, length), jnp.arange(rows), settings.beams, length)
+    state = search.start(
+        jnp.full(rows, length), jnp.arange(rows), settings.beams, length, settings.beams * length
+    )
     return search.run(step, None, state, functools.partial(search.extend, settings, EOS), rows)[
         1
     ].finished
@@ -41,7 +43,7 @@ def test_a_wide_beam_equals_exhaustive_search(seed):
         for tokens in itertools.product(range(3), repeat=length)
     }
     scores = [table[(0, *text[:-1]), text].sum() / len(text) ** 0.6 for text in texts]
-    found = decode(table, DecodeSettings(beam_size=32, length_penalty=0.6), length)
+    found = decode(table, DecodeSettings(beam_size=32, length_penalty=0.6, exact=True), length)
     np.testing.assert_allclose(found.scores[0, : len(texts)], sorted(scores)[::-1], rtol=1e-5)
     assert (found.scores[0, len(texts) :] == search.IMPOSSIBLE).all()
 
@@ -69,3 +71,38 @@ def test_samples_follow_the_distribution(options, weights):
     tokens = decode(table, DecodeSettings(**options), 1, 4000).tokens.ravel()
     shares = np.bincount(tokens, minlength=4) / 4000
     np.testing.assert_allclose(shares, np.divide(weights, sum(weights)), atol=0.025)
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def decode_with_memory(table, entries, length=12):
+    """The model's logits depend on every token in the cache that a beam sees, and on its place."""
+
+    def step(cache, tokens, positions, lineage):
+        cache = cache.at[0, lineage.written[0]].set(tokens[0])
+        past = jnp.sum(lineage.visible * (cache * (lineage.positions + 1))[:, None], axis=-1)
+        return table[past % len(table)], cache
+
+    settings = DecodeSettings(beam_size=3, exact=True)
+    state = search.start(jnp.full(1, length), jnp.arange(1), 3, length, entries)
+    extend = functools.partial(search.extend, settings, EOS)
+    return search.run(step, jnp.zeros((1, entries), int), state, extend, 1)[1]
+
+
+@given(SEEDS)
+def test_a_cache_whose_entries_are_reused_keeps_every_living_past(seed):
+    table = chain(seed, 9)
+    roomy, tight = (decode_with_memory(table, entries) for entries in (36, 14))
+    assert not roomy.overflowed[0]
+    tokens = [x for x in roomy.finished.tokens[0, 0].tolist() if x != search.NO_TOKEN]
+    states = np.cumsum(np.array([0, *tokens[:-1]]) * np.arange(1, len(tokens) + 1)) % 9
+    assert roomy.finished.scores[0, 0] == pytest.approx(table[states, tokens].mean(), rel=1e-4)
+    assert tight.overflowed[0] or (tight.finished.tokens == roomy.finished.tokens).all()
+
+
+@given(SEEDS)
+def test_an_early_stop_still_gives_n_best_texts_with_their_true_scores(seed):
+    table = chain(seed, 6)
+    found = decode(table, DecodeSettings(n_best=2), 8)
+    for row, score in zip(found.tokens[0, :2].tolist(), found.scores[0, :2], strict=True):
+        tokens = [token for token in row if token != search.NO_TOKEN]
+        assert score == pytest.approx(table[[0, *tokens[:-1]], tokens].mean(), rel=1e-4)

@@ -39,7 +39,7 @@ def test_the_decoding_step(platform, monkeypatch):
     mesh = jax.sharding.Mesh(jax.devices(), "devices")
     monkeypatch.setattr(jax, "default_backend", lambda: platform)
     plan = tiny.SHAPE.graphdef(Compute("bfloat16"))
-    program = Program(plan.bind, DecodeSettings(), Capacity(8, 4, 32, 48), mesh)
+    program = Program(plan.bind, DecodeSettings(), Capacity(8, 4, 32, 48, 96), mesh)
     check_products(program.lower(plan.shapes, platform).as_text())
 
 

@@ -166,7 +166,10 @@ def sentence_writer(run: RunFolder, precision: str, cached: bool = True) -> Writ
 
 
 def _load_sentence_model(folder: RunFolder, stored: dict[str, Any]) -> Seq2SeqModel:
-    text, decode = TextSettings(**stored["text"]), DecodeSettings(**stored["decode"])
+    text, decode = (
+        TextSettings(**stored["text"]),
+        DecodeSettings(**stored["decode"] | {"exact": True}),
+    )
     try:
         weights = safetensors.numpy.load((folder.path / _WEIGHTS).read_bytes())
     except safetensors.SafetensorError as error:

@@ -75,7 +75,7 @@ def fetch_models(settings: AugmentSettings) -> None:
 def load_paraphraser(settings: AugmentSettings) -> Seq2SeqModel:
     beams = max(settings.paraphrase_candidates, settings.copies)
     search: dict[str, object] = {"beam_size": beams, "n_best": beams}
-    search |= {"temperature": 0, "top_k": 0, "top_p": 1}
+    search |= {"temperature": 0, "top_k": 0, "top_p": 1, "exact": True}
     search["precision"] = product_dtype(settings.precision)
     with blaming("augment.paraphrase_model"):
         return load_model(settings.paraphrase_model, {f"decode.{k}": x for k, x in search.items()})
@@ -88,14 +88,15 @@ def text_to_texts(model: Seq2SeqModel) -> TextToTexts:
 
 def _paraphraser(settings: AugmentSettings) -> Rewriter:
     model = load_paraphraser(settings)
-    search = dataclasses.replace(model.decode, batch_size=None, seed=0)
+    search = dataclasses.asdict(dataclasses.replace(model.decode, batch_size=None, seed=0))
+    del search["exact"]  # It always is, and stored caches are named without that key.
     identity = {
-        "model": _content(model),
+        "model": content_of(model),
         "text": dataclasses.asdict(model.codec.settings),
-        "search": dataclasses.asdict(search),
+        "search": search,
     }
     answer = functools.partial(paraphrase, text_to_texts(model))
-    return _shared(LookUp("paraphrase", identity), answer, cpu_chunk=1024)
+    return shared_look_up(LookUp("paraphrase", identity), answer, cpu_chunk=1024)
 
 
 def _substituter(settings: AugmentSettings) -> Rewriter:
@@ -117,7 +118,7 @@ def _substituter(settings: AugmentSettings) -> Rewriter:
     model = files.revision or digest_files(
         files.folder, (path for path in files.folder.iterdir() if path.is_file())
     )
-    return _shared(LookUp("substitute", {"model": model, **options}), answer, cpu_chunk=256)
+    return shared_look_up(LookUp("substitute", {"model": model, **options}), answer, cpu_chunk=256)
 
 
 _REWRITERS: dict[str, Callable[[AugmentSettings], Rewriter]] = {
@@ -130,7 +131,7 @@ def _modelled(settings: AugmentSettings) -> list[str]:
     return [name for name in settings.strategies if name in _REWRITERS]
 
 
-def _shared(look_up: LookUp, answer: Answerer, cpu_chunk: int) -> Rewriter:
+def shared_look_up(look_up: LookUp, answer: Answerer, cpu_chunk: int) -> Rewriter:
     """Each host looks up its share of the questions, in its own cache or in a common one."""
     chunk = cpu_chunk * (1 if jax.default_backend() == "cpu" else 8)
 
@@ -141,7 +142,7 @@ def _shared(look_up: LookUp, answer: Answerer, cpu_chunk: int) -> Rewriter:
     return rewrite
 
 
-def _content(model: Seq2SeqModel) -> str:
+def content_of(model: Seq2SeqModel) -> str:
     """Digests the weights, since they change as a run trains on and its folder keeps its name."""
     # Caches are stored under the names that these classes had in version 0.1.0.
     sizes = re.sub(r"\b(T5|Transformer|Block)Config\(", r"\1Shape(", repr(model.model_config))

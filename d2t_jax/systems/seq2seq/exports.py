@@ -23,6 +23,7 @@ from d2t_jax.models import hub
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.saved_model import EXPORT_SETTINGS, EXPORT_VERSION, SavedModel
 from d2t_jax.systems.seq2seq import adapters
+from d2t_jax.systems.seq2seq.initial_checkpoint import TOKENS_FILE
 from d2t_jax.systems.seq2seq.system import Seq2SeqModel
 
 _SHORTEST_SOURCE = 64
@@ -85,6 +86,8 @@ def _write_hf(model: Seq2SeqModel, folder: Path) -> None:
         },
     }
     (folder / knowledge.FILE).write_text(model.knowledge.to_json(), encoding="utf-8")
+    if model.learned_tokens:
+        (folder / TOKENS_FILE).write_text(json.dumps(model.learned_tokens))
     for name, content in files.items():
         (folder / name).write_text(json.dumps(content, indent=2) + "\n")
 
@@ -128,11 +131,14 @@ def _write_stablehlo(model: Seq2SeqModel, folder: Path) -> None:
         not isinstance(model.codec.tokenizer, ChatTokenizer),
         "A language model cannot be exported as StableHLO. Use --format=hf.",
     )
-    graphdef = model.model_config.graphdef()
+    graphdef, search = (
+        model.model_config.graphdef(),
+        dataclasses.replace(model.decode, precision="float32"),
+    )
 
     @jax.jit
     def decode(weights: Weights, tokens: Int[Array, "batch source"]) -> Int[Array, "batch target"]:
-        return decode_batch(graphdef.bind(weights), tokens, model.decode).tokens[:, 0]
+        return decode_batch(graphdef.bind(weights), tokens, search).tokens[:, 0]
 
     longest = model.codec.settings.max_tokens
     lengths = sorted({min(longest, _SHORTEST_SOURCE << n) for n in range(longest.bit_length())})

@@ -2,6 +2,8 @@
 
 import functools
 import importlib.metadata
+import json
+import operator
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +22,7 @@ from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.run_folder import Manifest, RunFolder
 from d2t_jax.systems.seq2seq import adapters, seq2seq_recipe
 
+TOKENS_FILE = "learned_tokens.json"
 BASE_FOLDER = "base"
 """Where in a LoRA run's folder a user may put its base model."""
 
@@ -43,6 +46,13 @@ def stored_codec(folder: RunFolder, text: TextSettings) -> TextCodec:
         return chat.ChatCodec(tokenizer, text)
     source = folder.read("source_tokenizer.json", Tokenizer) if text.tokenizer == "words" else None
     return TextCodec(folder.read("tokenizer.json", Tokenizer), text, source)
+
+
+def learned_tokens(folder: RunFolder) -> list[int]:
+    """The tokens of a model's training texts. Hub models and released runs do not list them."""
+    if not (folder.path / TOKENS_FILE).exists():
+        return []
+    return folder.read(TOKENS_FILE, lambda text: list(map(operator.index, json.loads(text))))
 
 
 def stored_weights(folder: RunFolder, manifest: Manifest) -> Weights:

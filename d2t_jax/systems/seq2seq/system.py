@@ -1,5 +1,6 @@
 """The sequence-to-sequence system: records in, texts out."""
 
+import copy
 import dataclasses
 import functools
 import itertools
@@ -11,8 +12,10 @@ from jaxtyping import Bool
 
 from d2t_jax.data.records import Record
 from d2t_jax.decoding.constraints import Constraints, Goal, holds
-from d2t_jax.decoding.engine import Engine, Hypothesis, Request
+from d2t_jax.decoding.engine import Engine, Hypothesis, OnlineEngine, Request
+from d2t_jax.decoding.search import NO_TOKEN
 from d2t_jax.decoding.settings import DecodeSettings
+from d2t_jax.decoding.shortlist import OwnTokens
 from d2t_jax.errors import UserError
 from d2t_jax.inputs.chat import ChatCodec
 from d2t_jax.inputs.examples import Example, TextCodec
@@ -21,19 +24,19 @@ from d2t_jax.inputs.tokenizer import Tokenizer
 from d2t_jax.matching import Demands
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.models.registry import ModelConfig
-from d2t_jax.nn.compute import Compute, product_dtype
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.base import Candidate, Output, Retry, System
 from d2t_jax.systems.saved_model import SavedModel
 from d2t_jax.systems.seq2seq import seq2seq_recipe
 from d2t_jax.systems.seq2seq.initial_checkpoint import (
     from_hub,
+    learned_tokens,
     stored_codec,
     stored_model_config,
     stored_weights,
 )
 from d2t_jax.systems.seq2seq.prompts import prompted
-from d2t_jax.training import hosts
+from d2t_jax.systems.seq2seq.shortcuts import Shortcuts
 from d2t_jax.training.meter import Decoded, Meter
 
 _logger = logging.getLogger(__name__)
@@ -53,6 +56,8 @@ class Seq2SeqModel:
     knowledge: Knowledge = dataclasses.field(default_factory=Knowledge)
     columns: Mapping[str, object] = dataclasses.field(default_factory=dict)
     """The keys of `data` that say how its tables are read."""
+    learned_tokens: Sequence[int] = ()
+    """The tokens of the texts that it was trained on, if they are known."""
 
     def __post_init__(self) -> None:
         check_length(self.model_config, self.codec)
@@ -70,8 +75,16 @@ class Seq2SeqModel:
             weights = stored_weights(folder, saved.manifest)
         model_config, codec = prompted(model_config, codec, config, saved.examples)
         base = config.model.label
+        learned = learned_tokens(folder)
         return cls(
-            model_config, weights, codec, config.decode, base, saved.knowledge, saved.columns
+            model_config,
+            weights,
+            codec,
+            config.decode,
+            base,
+            saved.knowledge,
+            saved.columns,
+            learned,
         )
 
 
@@ -91,21 +104,24 @@ class Seq2Seq(System):
     def __init__(self, model: Seq2SeqModel) -> None:
         self._codec, self.settings = model.codec, model.decode
         self.learns_sizes = not isinstance(model.codec, ChatCodec)
-        self._dtype = product_dtype(model.decode.precision)
-        self._bind = model.model_config.graphdef(Compute(self._dtype)).bind
-        self.engine = Engine(self._bind, model.decode)
+        self._shortcuts = Shortcuts(model.model_config, model.decode, model.learned_tokens)
+        self._bind, self._is_online = self._shortcuts.graphdef.bind, False
+        common = self._shortcuts.common
+        self._own_tokens = None if common is None else OwnTokens(self._codec.tokenizer, common)
+        self.engine = self._new_engine(model.decode)
         self.load_weights(model.weights)
 
     def load_weights(self, weights: Weights) -> None:
         """Takes other weights of the same shapes, and keeps what is compiled."""
-        self._weights = {}
-        for name, sharded in weights.items():
-            array = hosts.whole(sharded)
-            multiplied = array.ndim > 1 and "position" not in name
-            self._weights[name] = self.engine.place(
-                array.astype(self._dtype) if multiplied else array
-            )
-        self._weights = self.engine.with_prompt(self._weights)
+        placed = {name: self.engine.place(x) for name, x in self._shortcuts.rounded(weights)}
+        self._weights = self.engine.with_prompt(placed)
+
+    def online(self) -> "Seq2Seq":
+        system = copy.copy(self)
+        vars(system).pop("_constrained_engine", None)
+        system._is_online = True
+        system.engine = system._new_engine(self.settings)
+        return system
 
     def check(self, record: Record) -> None:
         self._codec.example(record, with_targets=False)
@@ -114,7 +130,7 @@ class Seq2Seq(System):
         examples = [self._codec.example(record, with_targets=False) for record in records]
         draws = self.settings.n_best if self.settings.samples else 1
         requests = [
-            Request(self._codec.source_tokenizer.encode(example.source), place * draws + draw)
+            self._request(example, place * draws + draw)
             for place, example in zip(places, examples, strict=True)
             for draw in range(draws)
         ]
@@ -136,7 +152,7 @@ class Seq2Seq(System):
             length = min(tokenizer.count(draft.text), 2 * example.source_length)
             reached = draft.candidates[0].score * length**penalty
             rules = constraints_for(demands, example, tokenizer, reached)
-            requests.append(Request(self._codec.source_tokenizer.encode(example.source), 0, rules))
+            requests.append(self._request(example, 0, rules))
         possible = [request for request in requests if request.constraints]
         results = self._constrained_engine.decode(self._weights, possible)
         for request, example in zip(requests, examples, strict=True):
@@ -170,7 +186,23 @@ class Seq2Seq(System):
     def _constrained_engine(self) -> Engine:
         beams = max(_LEAST_CONSTRAINED_BEAMS, self.settings.beams)
         search = self.settings.searching(beam_size=beams)
-        return Engine(self._bind, search, within_word(self._codec.tokenizer))
+        return self._new_engine(search, within_word(self._codec.tokenizer))
+
+    def _new_engine(
+        self, search: DecodeSettings, joining: Bool[np.ndarray, " pieces"] | None = None
+    ) -> Engine:
+        if not self._is_online:
+            return Engine(self._bind, search, joining)
+        engine = OnlineEngine(self._bind, search, joining)
+        engine.compile(self._weights, self._codec.settings.max_tokens)
+        return engine
+
+    def _request(self, example: Example, draw: int, rules: Constraints | None = None) -> Request:
+        tokens = self._codec.source_tokenizer.encode(example.source)
+        if self._own_tokens is None:
+            return Request(tokens, draw, rules)
+        demanded = rules.phrases[rules.phrases != NO_TOKEN].tolist() if rules else []
+        return Request(tokens, draw, rules, self._own_tokens(example.source, tokens + demanded))
 
     def _candidate(self, found: Hypothesis, example: Example) -> Candidate:
         text = self._codec.text(found.tokens, example)

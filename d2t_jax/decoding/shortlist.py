@@ -1,0 +1,98 @@
+"""An output layer that scores only the tokens that a text is likely to need.
+
+These are the common ones, which all inputs share, and a few of each input's own.
+"""
+
+import collections
+import functools
+import itertools
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from d2t_jax.decoding.search import IMPOSSIBLE, NO_TOKEN, take
+from d2t_jax.inputs.tokenizer import Tokenizer
+from d2t_jax.nn.compute import matmul
+from d2t_jax.nn.int8 import Int8Matrix
+
+_FREQUENT = 4096
+"""A vocabulary lists its most frequent pieces first."""
+_STEM = 5
+_ROUND = 128
+
+
+def common_tokens(learned: Iterable[int], vocabulary: int) -> Int[np.ndarray, " common"] | None:
+    """The tokens of training's texts and the most frequent others, or None if that saves little."""
+    is_common = np.arange(vocabulary) < _FREQUENT
+    is_common[list(learned)] = True
+    count = -(-int(is_common.sum()) // _ROUND) * _ROUND
+    if 2 * count > vocabulary:
+        return None
+    return np.sort(np.argsort(~is_common, kind="stable")[:count]).astype(np.int32)
+
+
+class OwnTokens:
+    """Finds the tokens beyond the common ones with which a text may repeat its input."""
+
+    def __init__(self, tokenizer: Tokenizer, common: Iterable[int]) -> None:
+        self._tokenizer, self._common = tokenizer, set(map(int, common))
+        self._by_stem = collections.defaultdict[str, list[int]](list)
+        for token, piece in enumerate(tokenizer.pieces):
+            if len(piece) > _STEM and piece[0] == " " and piece.islower():
+                self._by_stem[piece[1 : 1 + _STEM]].append(token)
+        self._spellings = functools.lru_cache(maxsize=2**16)(self._spell)
+
+    def __call__(self, source: str, needed: Iterable[int]) -> list[int]:
+        """Ranks `needed` first, then "bread" for "Bread", then "musician" for "music"."""
+        words = re.findall(r"\w+", source)
+        respelled = (token for word in words for token in self._spellings(word))
+        related = (self._by_stem.get(word[:_STEM].lower(), ()) for word in words)
+        in_turns = itertools.chain.from_iterable(itertools.zip_longest(*related, fillvalue=0))
+        ranked = dict.fromkeys(itertools.chain(needed, respelled, in_turns))
+        return [token for token in ranked if token not in self._common]
+
+    def _spell(self, word: str) -> list[int]:
+        # Some pieces hold their punctuation, as "2007." does.
+        forms = (word, word.lower(), word.title(), f"{word}.", f"{word},", f"{word.lower()}s")
+        return [token for form in forms for token in self._tokenizer.phrase(form)]
+
+
+class Shortlist(NamedTuple):
+    """Stands in for a model's `untied_head`. Its columns: the common tokens, then a row's own."""
+
+    table: Float[Any, "vocab width"]
+    common: Int[Any, " common"]
+    matrix: Int8Matrix | Float[Any, "width common"]
+    own: Int[Any, "rows own"] | None = None
+    """Filled up with `NO_TOKEN`. The engine sets it for each turn."""
+
+    def __call__(
+        self, states: Float[Array, "rows beams width"]
+    ) -> Float[Array, "rows beams columns"]:
+        assert self.own is not None
+        (rows, beams, _), matrix = states.shape, self.matrix
+        flat = states.reshape(rows * beams, -1)
+        shared = matrix(flat) if callable(matrix) else matmul(flat, matrix, str(matrix.dtype))
+        own = matmul(self.table[self.own], states, str(self.table.dtype), transpose_right=True).mT
+        own = jnp.where(self.own[:, None] == NO_TOKEN, IMPOSSIBLE, own)
+        # The search is quickest over whole blocks of columns.
+        spare = jnp.full((rows, beams, -own.shape[-1] % _ROUND), IMPOSSIBLE)
+        return jnp.concatenate([shared.reshape(rows, beams, -1), own, spare], axis=-1)
+
+    def tokens(self, columns: Int[Array, "rows beams picks"]) -> Int[Array, "rows beams picks"]:
+        assert self.own is not None
+        past_common = columns - len(self.common)
+        return jnp.where(past_common < 0, self.common[columns], take(self.own, past_common))
+
+    def columns(self, tokens: Int[Array, "rows beams picks"]) -> Int[Array, "rows beams picks"]:
+        """`NO_TOKEN` stands for a token that has no column."""
+        assert self.own is not None
+        places = (
+            jnp.full(len(self.table), NO_TOKEN).at[self.common].set(np.arange(len(self.common)))
+        )
+        is_own = tokens[..., None] == self.own[:, None, None]
+        return jnp.where(is_own.any(-1), len(self.common) + is_own.argmax(-1), places[tokens])
