@@ -10,8 +10,11 @@ import torch
 import transformers
 
 from d2t_jax.decoding.settings import DecodeSettings
+from d2t_jax.decoding.shortlist import OwnTokens, common_tokens
 from d2t_jax.inputs.chat import ChatTokenizer
-from d2t_jax.inputs.tokenizer import PAD
+from d2t_jax.inputs.tokenizer import PAD, Tokenizer
+from d2t_jax.systems.run_folder import RunFolder
+from d2t_jax.systems.seq2seq.initial_checkpoint import learned_tokens
 
 Tokens = list[int]
 
@@ -101,18 +104,26 @@ class PromptedTransformers:
 
 class CTranslate2:
     def __init__(
-        self, folder: Path, settings: DecodeSettings, dtype: str, workers: int, threads: int
+        self,
+        folder: Path,
+        settings: DecodeSettings,
+        dtype: str,
+        workers: int,
+        threads: int,
+        shortlist: bool,
     ) -> None:
         import ctranslate2  # The other engine runs without it.
 
         with tempfile.TemporaryDirectory() as converted:
             converter = ctranslate2.converters.TransformersConverter(str(folder))
             converter.convert(converted, quantization=dtype, force=True)
+            if shortlist:
+                (Path(converted) / "vmap.txt").write_text(_vocabulary_map(folder), encoding="utf-8")
             self._translator = ctranslate2.Translator(
                 converted, compute_type=dtype, inter_threads=workers, intra_threads=threads
             )
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-        self._settings = settings
+        self._settings, self._shortlist = settings, shortlist
 
     def search(self, batches: Sequence[SourceBatch]) -> Iterator[Tokens]:
         # All are queued before any is awaited, so that no worker is idle.
@@ -122,6 +133,7 @@ class CTranslate2:
                 beam_size=self._settings.beam_size,
                 length_penalty=self._settings.length_penalty,
                 max_decoding_length=limit,
+                use_vmap=self._shortlist,
                 asynchronous=True,
             )
             for sources, limit in batches
@@ -129,3 +141,14 @@ class CTranslate2:
         for batch in pending:
             for output in batch:
                 yield self._tokenizer.convert_tokens_to_ids(output.result().hypotheses[0])
+
+
+def _vocabulary_map(export: Path) -> str:
+    """Our shortlist in CTranslate2's form: the common tokens, and those of each source token."""
+    tokenizer = Tokenizer.from_pretrained(export)
+    common = common_tokens(learned_tokens(RunFolder(export)), tokenizer.size)
+    assert common is not None
+    names, own = {i: x for x, i in tokenizer.vocabulary.items()}, OwnTokens(tokenizer, common)
+    lines = {"": common.tolist()}
+    lines |= {names[i]: own(piece, [i]) for i, piece in enumerate(tokenizer.pieces)}
+    return "".join(f"{key}\t{' '.join(names[i] for i in x)}\n" for key, x in lines.items() if x)

@@ -19,11 +19,13 @@ from typing import Any
 from tqdm import tqdm
 
 from benchmarks import engines, peer
+from benchmarks.llama_cpp import LlamaCpp
 from d2t_jax.data.readers import read_records
 from d2t_jax.data.records import Record
 from d2t_jax.data.settings import DataSettings
 from d2t_jax.data.splits import load_split, spread
 from d2t_jax.decoding.settings import DecodeSettings
+from d2t_jax.errors import require
 from d2t_jax.inputs.chat import ChatCodec, ChatTokenizer
 from d2t_jax.inputs.examples import TextCodec
 from d2t_jax.inputs.settings import PromptSettings, TextSettings
@@ -33,7 +35,7 @@ from d2t_jax.systems.seq2seq.prompts import choose_examples
 
 
 def measure(flags: argparse.Namespace) -> dict[str, Any]:
-    records = spread(load_split(DataSettings(path=flags.data_path), "test"), flags.limit)
+    records = spread(load_split(DataSettings(path=flags.data_path), flags.split), flags.limit)
     codec = _codec(flags)
     search = DecodeSettings(
         flags.beam_size, length_factor=flags.length_factor, length_margin=flags.length_margin
@@ -109,22 +111,33 @@ def _engine(flags: argparse.Namespace, search: DecodeSettings, codec: TextCodec)
         if isinstance(codec, ChatCodec):
             return engines.PromptedTransformers(*shared, codec.tokenizer)
         return engines.Transformers(*shared)
+    if flags.engine == "llama_cpp":
+        require(isinstance(codec, ChatCodec), "llama.cpp needs a language model.")
+        require(search.beam_size == 1, "llama.cpp has no beam search. Give --beam_size=1.")
+        assert isinstance(codec.tokenizer, ChatTokenizer)
+        return LlamaCpp(
+            flags.model, flags.batch_size, flags.intra_threads or peer.CORES, codec.tokenizer
+        )
     threads = flags.intra_threads or max(1, peer.CORES // flags.inter_threads)
     dtype = flags.engine.removeprefix("ct2_")
-    return engines.CTranslate2(flags.model, search, dtype, flags.inter_threads, threads)
+    return engines.CTranslate2(
+        flags.model, search, dtype, flags.inter_threads, threads, flags.shortlist
+    )
 
 
 def _flags() -> argparse.Namespace:
     parser = peer.parser(__doc__, with_device=True)
     add = parser.add_argument
-    add("--engine", choices=["transformers", "ct2_float32", "ct2_int8"], required=True)
+    add("--engine", choices=["transformers", "ct2_float32", "ct2_int8", "llama_cpp"], required=True)
     add("--model", type=Path, required=True, help="a folder from `export --format=hf`")
+    add("--split", default="test")
     add("--limit", type=int, help="decode only this many inputs, evenly spaced")
     add("--batch_size", type=int, default=32)
     add("--beam_size", type=int, default=DecodeSettings.beam_size)
     add("--examples", metavar="FILE", help="records with texts, for a language model")
     add("--inter_threads", type=int, default=1, help="CTranslate2's batches in parallel")
     add("--intra_threads", type=int, help="threads for each batch (default: its share of cores)")
+    add("--shortlist", action="store_true", help="give CTranslate2 our list of tokens")
     add("--torch_dtype", choices=["float32", "bfloat16"], default="float32")
     add("--length_factor", type=int, default=DecodeSettings.length_factor, help="as in decode.*")
     add("--length_margin", type=int, default=DecodeSettings.length_margin, help="as in decode.*")
