@@ -21,6 +21,7 @@ from d2t_jax.metrics.scoring import METRICS
 from d2t_jax.models.settings import ModelSettings
 from d2t_jax.systems.felix.settings import EditSettings, MixSettings, OrderSettings
 from d2t_jax.systems.registry import Recipe, find_recipe
+from d2t_jax.systems.seq2seq.settings import DistillSettings
 from d2t_jax.training.settings import TrainSettings
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "Config",
     "DataSettings",
     "DecodeSettings",
+    "DistillSettings",
     "EditSettings",
     "MixSettings",
     "ModelSettings",
@@ -58,6 +60,7 @@ class Config:
     mix: MixSettings = dataclasses.field(default_factory=MixSettings)
     order: OrderSettings = dataclasses.field(default_factory=OrderSettings)
     prompt: PromptSettings = dataclasses.field(default_factory=PromptSettings)
+    distill: DistillSettings = dataclasses.field(default_factory=DistillSettings)
 
     def __post_init__(self) -> None:
         if self.train.best_by not in (names := ["loss", *METRICS]):

@@ -49,7 +49,7 @@ class MixedBatches:
         else:
             content = [content_digest(records), digest(copies), in_step and settings.erase_side]
             corpus = tokenize_once(content, mix, codec)
-        self._batches = Batches(corpus, batching, seed)
+        self._batches, self.corpus = Batches(corpus, batching, seed), corpus
         self._batching = dataclasses.replace(batching, shapes=self._batches.shapes)
 
     def epoch(self, epoch: int, share: Share) -> grain.MapDataset:

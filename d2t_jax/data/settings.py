@@ -53,6 +53,8 @@ class DataSettings:
     """Leave out a record that cannot be read, with a warning."""
     verbatim: bool = False
     """Read every row as a record, and every cell that `missing` does not list as a value."""
+    extra: tuple[str, ...] = ()
+    """More to train on: files of records, or the names of data sets, whose train split is added."""
 
     @property
     def file_options(self) -> FileOptions:
@@ -60,7 +62,7 @@ class DataSettings:
 
     def __post_init__(self) -> None:
         # A config that was stored as JSON comes back with lists.
-        for name in ("columns", "missing", "header_row", "held_out_categories"):
+        for name in ("columns", "missing", "header_row", "held_out_categories", "extra"):
             if isinstance(value := getattr(self, name), str | int):
                 raise UserError(f"data.{name} must be a tuple, such as {(value,)}.")
             object.__setattr__(self, name, tuple(value))

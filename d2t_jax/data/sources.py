@@ -106,6 +106,21 @@ def find_source(settings: DataSettings) -> Source:
     return _local_copy(settings.name, path)
 
 
+def extra_sources(settings: DataSettings) -> list[Source]:
+    """A file is trained on whole. It has a layout of its own, so it is read without options."""
+    sources: list[Source] = []
+    for name in settings.extra:
+        if name in CORPORA:
+            sources.append(PublicData(CORPORA[name], local_copy=None))
+        elif (path := Path(name).expanduser()).is_file():
+            sources.append(SplitFiles({"train": path}, FileOptions()))
+        else:
+            raise UserError(
+                f"data.extra has {name}. Name a file of records, or one of {', '.join(CORPORA)}."
+            )
+    return sources
+
+
 def _local_copy(name: str, path: Path) -> PublicData:
     copies = {corpus.name: copy for corpus in CORPORA.values() if (copy := _search(corpus, path))}
     if name in copies:

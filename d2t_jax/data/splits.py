@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import gc
 import hashlib
+import itertools
 import json
 import logging
 import logging.handlers
@@ -21,7 +22,7 @@ from d2t_jax.data.corpora import DEFAULT_PROTOCOL
 from d2t_jax.data.corpora.fusion import fusion_steps
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.settings import FUSION, DataSettings
-from d2t_jax.data.sources import PublicData, Source, find_source
+from d2t_jax.data.sources import PublicData, Source, extra_sources, find_source
 from d2t_jax.errors import UserError, require, unknown
 
 _FIELDS = [field.name for field in dataclasses.fields(Record) if field.name != "header"]
@@ -151,7 +152,8 @@ def open_training_data(settings: DataSettings, with_test: bool = True) -> Traini
         )
 
     # A process that hides warnings records none, so others must not use its entry.
-    key = [content, repr(settings), with_test, _logger.isEnabledFor(logging.WARNING)]
+    extra = [each.digest() for each in extra_sources(settings)]
+    key = [content, extra, repr(settings), with_test, _logger.isEnabledFor(logging.WARNING)]
     folder = derived_folder("splits", key, fill)
     for warning in [] if is_parsed_now else json.loads((folder / "warnings.json").read_bytes()):
         _logger.warning("%s", warning)
@@ -291,6 +293,8 @@ def _records(settings: DataSettings, split: str) -> Iterable[Record]:
         elif split == "dev":
             _check_categories(_load(source, settings, "train"), held_out)
             records = _only_categories(records, held_out)
+    if split == "train":
+        records = itertools.chain(records, *(x.load("train") for x in extra_sources(settings)))
     if most := settings.max_facts:
         records = (record for record in records if len(record.facts) <= most)
     if settings.paraphrases:

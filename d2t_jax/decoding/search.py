@@ -71,8 +71,8 @@ def start(
     nothing = Hypotheses(tokens, jnp.full(tokens.shape[:2], IMPOSSIBLE, jnp.float32))
     running = Hypotheses(tokens, nothing.scores.at[:, 0].set(0))
     zeros = jnp.zeros_like(limits)
-    past = jnp.zeros((len(limits), beams, entries), bool)
-    in_entries = jnp.zeros((len(limits), entries), jnp.int32)
+    past = jnp.zeros((limits.shape[0], beams, entries), bool)
+    in_entries = jnp.zeros((limits.shape[0], entries), jnp.int32)
     return Search(running, past, in_entries, nothing, zeros, limits, draws, limits == 0, zeros > 0)
 
 

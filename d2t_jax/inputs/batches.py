@@ -43,6 +43,8 @@ class Batch(NamedTuple):
     source_words: Int[Any, "rows source"] | None = None
     """Each token of an erasable word has 1 + the column of the word's first token, others 0."""
     target_words: Int[Any, "rows target"] | None = None
+    number: Int[Any, " rows"] | None = None
+    """The batch's place in its epoch, which a sampled softmax follows."""
 
     def counts(self) -> dict[str, int]:
         return {

@@ -18,6 +18,7 @@ from d2t_jax.inputs.examples import Example, TextCodec
 from d2t_jax.inputs.tokenizer import Tokenizer
 
 _EXAMPLES_AT_ONCE = 1024
+_TOKENS_AT_ONCE = 2**20
 
 
 class ErasableWords(NamedTuple):
@@ -46,6 +47,12 @@ class TokenizedCorpus(NamedTuple):
         return Lengths(
             self.source_lengths, self.target_lengths, self.target_counts, self.fact_counts
         )
+
+
+def distinct(tokens: Int[np.ndarray, " tokens"]) -> list[int]:
+    """Reads a part at a time, since the tokens may be mapped from a large file."""
+    parts = (tokens[at : at + _TOKENS_AT_ONCE] for at in range(0, len(tokens), _TOKENS_AT_ONCE))
+    return sorted({token for part in parts for token in np.bincount(part).nonzero()[0].tolist()})
 
 
 def tokenize(

@@ -21,8 +21,6 @@ class ModelSettings:
     """The share of activations dropped in training."""
     freeze_encoder: bool = False
     """Train neither the encoder nor the embedding that it reads."""
-    freeze_embedding: bool = False
-    """Do not train the embedding, nor the output layer that shares it."""
     fused_attention: bool = False
     """Train with cuDNN's attention on a GPU. Attention weights then get no dropout."""
     kind: str = "hub"

@@ -36,7 +36,7 @@ class KeyValues(NamedTuple):
 
     def write(self, new: "KeyValues", entries: Int[Array, "batch new"]) -> "KeyValues":
         """This cache with each of the `new` keys and values in its entry."""
-        rows, dtype = jnp.arange(len(entries))[:, None], self.keys.dtype
+        rows, dtype = jnp.arange(entries.shape[0])[:, None], self.keys.dtype
         return KeyValues(
             self.keys.at[rows, :, :, entries].set(new.keys.transpose(0, 3, 1, 2).astype(dtype)),
             self.values.at[rows, :, entries].set(new.values.swapaxes(1, 2).astype(dtype)),

@@ -29,7 +29,7 @@ def train_run(
 ) -> scoring.Scores | None:
     """Trains or resumes, and returns the best checkpoint's scores if there is a test split."""
     run = TrainingRun(config, workdir, final_test)
-    recipe = run.config.recipe()
+    run.load_system, recipe = load_system, run.config.recipe()
     if not run.exists():  # A wrong name should leave no folder behind, and a resume needs no hub.
         recipe.prepare()
     with run.locked():

@@ -72,6 +72,13 @@ class Recipe(abc.ABC):
         """Raises a UserError if the config's values do not go together."""
         return None
 
+    def completed(self, stored: Config | None) -> Config:
+        """Returns the config with any values that it takes from elsewhere, such as another run.
+
+        On a resume, `stored` is what this returned at the first start.
+        """
+        return self.config
+
     def prepare(self) -> None:
         """Downloads and checks the models that training needs, before any time is spent."""
         return None

@@ -19,12 +19,14 @@ from d2t_jax import memory
 from d2t_jax.config import Config, TrainSettings
 from d2t_jax.data import splits
 from d2t_jax.data.cache import cache_folder
+from d2t_jax.data.corpora import CORPORA
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError, require
 from d2t_jax.files import is_remote, list_folder
 from d2t_jax.metrics.scoring import check_references
 from d2t_jax.nn.compute import product_dtype
 from d2t_jax.nn.weights import Weights
+from d2t_jax.systems.base import System
 from d2t_jax.systems.run_folder import Manifest, RunFolder
 from d2t_jax.training import hosts, loop
 from d2t_jax.training.checkpoints import Checkpoints
@@ -37,7 +39,7 @@ _LIBRARIES = ("jax", "flax", "optax", "orbax-checkpoint", "grain", "tokenizers",
 # The data is compared by its fingerprint, wherever it lies and however it is read.
 _FREE_KEYS = {f"train.{key}" for key in MAY_CHANGE_ON_RESUME} | {
     *("data.path", "data.sheet", "data.encoding", "data.skip_invalid", "mix.path"),
-    *("data.header_row", "data.verbatim"),
+    *("data.header_row", "data.verbatim", "data.extra"),
     *("train.precision", "order.epochs", "decode.batch_size", "decode.guard"),
 }
 _LATER_KEYS = ("decode.guard", "augment.variants")
@@ -52,9 +54,13 @@ class TrainingRun(RunFolder):
     test: Sequence[Record]
     """The inputs that the run will be scored on. This and `dev` may be empty."""
 
+    load_system: Callable[[str, Mapping[str, object], str], System]
+    """Opens another model with these overrides, behind this guard. Whoever trains sets it."""
+
     def __init__(self, config: Config, workdir: str | Path, final_test: bool = True) -> None:
         """Reads the data and checks the folder, but writes nothing."""
         super().__init__(workdir)
+        config = config.recipe().completed(self.manifest().config if self.exists() else None)
         self._asked = config = self._as_begun(config)
         self._check_config()
         stored = self.manifest().data_fingerprints if self.exists() else {}
@@ -216,4 +222,6 @@ def _last_start(manifest: Manifest) -> dict[str, Any]:
 
 def _with_absolute_paths(config: Config) -> Config:
     paths = {key: path for key, path in config.keys().items() if key.endswith(".path") and path}
-    return config.override({key: Path(x).expanduser().resolve() for key, x in paths.items()})
+    changes: dict[str, object] = {key: Path(x).expanduser().resolve() for key, x in paths.items()}
+    extra = [x if x in CORPORA else Path(x).expanduser().resolve() for x in config.data.extra]
+    return config.override(changes | {"data.extra": extra})

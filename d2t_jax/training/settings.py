@@ -42,6 +42,8 @@ class TrainSettings:
     """The largest global norm of a gradient."""
     label_smoothing: float = 0.0
     """The share of each target's probability that is spread over the vocabulary."""
+    sampled_softmax: bool = False
+    """For T5, score the common tokens and a sample of the others, and not the whole vocabulary."""
     best_by: str = "loss"
     """What chooses the best checkpoint on dev: `loss`, or a metric such as `bleu`."""
     patience: int | None = None

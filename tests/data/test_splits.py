@@ -8,7 +8,14 @@ from hypothesis import strategies as st
 
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.settings import DataSettings
-from d2t_jax.data.splits import default_protocol, fingerprint, load_split, split_names, statistics
+from d2t_jax.data.splits import (
+    default_protocol,
+    fingerprint,
+    load_split,
+    open_training_data,
+    split_names,
+    statistics,
+)
 from d2t_jax.errors import UserError
 
 
@@ -157,3 +164,15 @@ def test_inputs_that_are_also_in_train_draw_a_warning(write, caplog):
     statistics(DataSettings(path=str(path.parent)))
     [message] = caplog.messages
     assert message.startswith("1 of the 2 inputs of test are also in train, first its input 2.")
+
+
+def test_extra_records_join_the_training_split_alone(tmp_path):
+    for name, count in (("data/train", 4), ("data/dev", 2), ("more", 7)):
+        (path := tmp_path / f"{name}.jsonl").parent.mkdir(exist_ok=True)
+        path.write_text("".join(f"{json.dumps(item)}\n" for item in items(count)))
+    settings = DataSettings(path=str(tmp_path / "data"), extra=(str(path),))
+    assert [len(split) for split in open_training_data(settings)] == [11, 2, 0]
+    path.write_text(json.dumps(items(1)[0]))
+    assert len(open_training_data(settings).train) == 5
+    with pytest.raises(UserError, match=r"data\.extra has rel3text"):
+        load_split(dataclasses.replace(settings, extra=("rel3text",)), "train")

@@ -30,7 +30,7 @@ TEXTS = [(i, j) for i, example in enumerate(EXAMPLES) for j in range(len(example
 
 def filled_token_by_token(shape, rows, erasable):
     """The oracle: one batch of a plan, from the texts themselves and with plain lists."""
-    made = {name: [[] for _ in range(shape.rows)] for name in Batch._fields}
+    made = {name: [[] for _ in range(shape.rows)] for name in Batch._fields if name != "number"}
 
     def add(row, side, text, place, **columns):
         marked = erasable.indices.get(place, []) if erasable and erasable.side == side else []

@@ -51,7 +51,9 @@ def test_bfloat16_is_close_to_float32():
 def test_cached_beams_have_the_scores_of_a_full_pass(config):
     model = config.graphdef().bind(config.graphdef().random_weights(0))
     source = np.array([[5, 9, 7, 1, 0, 0]])
-    settings = DecodeSettings(beam_size=3, length_penalty=0, length_factor=0, length_margin=20)
+    settings = DecodeSettings(
+        beam_size=3, length_penalty=0, length_factor=0, length_margin=20, n_best=3
+    )
     found = jax.jit(decode_batch, static_argnums=2)(model, source, settings)
     texts = np.asarray(found.tokens[0])
     sources, ones = np.repeat(source[:, :4], 3, axis=0), np.ones_like(texts)

@@ -27,7 +27,14 @@ _FIRST_RELEASE: dict[str, dict[str, object]] = {
     "t5_small_table": {"train.epochs": 12, "train.max_minutes": 5, "augment.variants": 0},
 }
 """What these bundled configs were when version 0.1.0 named runs after them."""
-_MODEL_KEYS = ("model.name", "augment.substitute_model", "augment.paraphrase_model", "order.model")
+_MODEL_KEYS = (
+    "model.name",
+    "augment.substitute_model",
+    "augment.paraphrase_model",
+    "order.model",
+    "edit.sentence_model",
+    "distill.teacher",
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,11 +107,10 @@ def _points(sweep: Sweep, workdir: Path, base_keys: Mapping[str, object]) -> lis
             except UserError as error:
                 raise UserError(f"At {spelled(labels)}: {error}") from error
             config = _without_idle_keys(config)
-            contents = {key: own_model(config.keys()[key]) for key in _MODEL_KEYS}
-            if config.edit.sentence_model:
-                contents["edit.sentence_model"] = own_model(config.edit.sentence_model)
-            if config.edit.templates:
-                contents["edit.templates"] = ",".join(map(own_model, config.edit.templates))
+            values = config.keys()
+            contents = {key: own_model(values[key]) for key in _MODEL_KEYS if values[key]}
+            for key in filter(values.get, ("edit.templates", "data.extra")):
+                contents[key] = ",".join(map(own_model, values[key]))
             name = _name(config, contents | {"data.path": own_data(config.data)})
             run = Run(config, workdir / "runs" / name)
             if run not in runs.values():

@@ -7,9 +7,10 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from d2t_jax.errors import UserError, require
+from d2t_jax.errors import UserError, blaming, require
 from d2t_jax.models.settings import NEW_TRANSFORMER_KEYS
 from d2t_jax.systems.registry import Recipe
+from d2t_jax.systems.seq2seq.settings import DistillSettings
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -92,11 +93,15 @@ class Seq2SeqRecipe(Recipe):
 
 
 class PretrainedRecipe(Seq2SeqRecipe):
-    reads = (*Seq2SeqRecipe.reads, "prompt.")
+    reads = (*Seq2SeqRecipe.reads, "prompt.", "distill.")
     refuses = NEW_TRANSFORMER_KEYS
 
     def idle_keys(self) -> tuple[str, ...]:
-        return (*super().idle_keys(), *(() if self.config.prompt.examples else ("prompt.shots",)))
+        return (
+            *super().idle_keys(),
+            *(() if self.config.prompt.examples else ("prompt.shots",)),
+            *(("model.name", "model.revision") if self.config.distill.teacher else ()),
+        )
 
     def check(self) -> None:
         require(
@@ -106,6 +111,10 @@ class PretrainedRecipe(Seq2SeqRecipe):
         )
         if self.config.model.lora_rank:
             require(
+                self.config.distill == DistillSettings(),
+                "A student is trained whole, and not with LoRA. Leave out model.lora_rank.",
+            )
+            require(
                 self.config.model.pretrained, _NOTHING_TO_ADAPT.format("model.pretrained=false")
             )
             require(
@@ -113,6 +122,26 @@ class PretrainedRecipe(Seq2SeqRecipe):
                 "Adafactor scales each update by the size of its weight, and a LoRA adapter starts "
                 "at zero, so it would hardly move. Set train.optimizer=adamw.",
             )
+
+    def completed(self, stored: Config | None) -> Config:
+        """A student reads and writes as its teacher does, and by default has the same data."""
+        from d2t_jax.systems.saved_model import SavedModel
+
+        config = self.config
+        if not (teacher := config.distill.teacher):
+            require(
+                config.distill == DistillSettings(),
+                "This config trains a student. Name a trained run with --config.distill.teacher.",
+            )
+            return config
+        with blaming("distill.teacher"):
+            source = (stored or SavedModel.open(teacher).config).keys()
+        own, defaults = config.keys(), type(config)().keys()
+        has_own_data = any(own[key] != defaults[key] for key in ("data.name", "data.path"))
+        sections = ("text.", "data.")
+        unset = [key for key in own if key.startswith(sections) and own[key] == defaults[key]]
+        unset = [x for x in unset if not (has_own_data and x in ("data.path", "data.extra"))]
+        return config.override({key: source[key] for key in unset})
 
     def prepare(self) -> None:
         self.initial_checkpoint(())
@@ -124,9 +153,15 @@ class PretrainedRecipe(Seq2SeqRecipe):
     @functools.cached_property
     def _from_hub(self) -> InitialCheckpoint:
         from d2t_jax.systems.saved_model import read_examples
+        from d2t_jax.systems.seq2seq.distilling import shallow
         from d2t_jax.systems.seq2seq.initial_checkpoint import from_hub
         from d2t_jax.systems.seq2seq.prompts import prompted
 
+        if (distill := self.config.distill) != DistillSettings():
+            keys = (
+                {"model.name": distill.teacher, "model.revision": None} if distill.teacher else {}
+            )
+            return shallow(from_hub(self.config.override(keys)), distill.decoder_layers)
         start, examples = from_hub(self.config), read_examples(self.config)
         model_config, codec = prompted(start.model_config, start.codec, self.config, examples)
         return start._replace(model_config=model_config, codec=codec)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import json
 import logging
 from collections.abc import Iterable, Sequence
 
@@ -16,26 +17,32 @@ from d2t_jax.data import splits
 from d2t_jax.data.cache import derived_value
 from d2t_jax.data.records import Record
 from d2t_jax.data.splits import content_digest, count_texts, default_protocol, spread
+from d2t_jax.decoding.shortlist import common_tokens
 from d2t_jax.inputs.batch_plan import Batching
 from d2t_jax.inputs.batches import Batch, Batches, Share, prefetch
 from d2t_jax.inputs.examples import TextCodec
-from d2t_jax.inputs.tokenized import tokenize
+from d2t_jax.inputs.tokenized import distinct, tokenize
 from d2t_jax.matching import knowledge
 from d2t_jax.metrics.scoring import METRICS, check_names, check_references, score
-from d2t_jax.models.registry import ModelConfig
+from d2t_jax.models.registry import HEAD, ModelConfig
 from d2t_jax.nn.compute import Compute, product_dtype
 from d2t_jax.nn.dropout import Dropout
 from d2t_jax.nn.lora import linear_layers
 from d2t_jax.nn.loss import WeightedSum
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.base import predict
+from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.systems.seq2seq import Seq2SeqRecipe, adapters
 from d2t_jax.systems.seq2seq.augmenting import augment
+from d2t_jax.systems.seq2seq.distilling import teachers_records
 from d2t_jax.systems.seq2seq.initial_checkpoint import (
+    TOKENS_FILE,
     base_weights,
+    learned_tokens,
     stored_codec,
     stored_model_config,
 )
+from d2t_jax.systems.seq2seq.sampled_softmax import SampledSoftmax
 from d2t_jax.systems.seq2seq.system import Seq2Seq, Seq2SeqModel, check_length, load_model
 from d2t_jax.systems.training_run import TrainingRun
 from d2t_jax.training import hosts
@@ -83,9 +90,22 @@ class Seq2SeqTask:
         self._train_batches = MixedBatches(
             train, copies, codec, config.augment, batching, settings.seed
         )
+        self.learned_tokens = distinct(self._train_batches.corpus.targets)
+        self._softmax = self._sampled_softmax() if settings.sampled_softmax else None
+        self._untied = model_config.untied().graphdef(compute)
         tokens = tokenize(list(map(codec.example, self._dev)), codec)
         self._dev_batches = Batches(tokens, dataclasses.replace(batching, one_shape=True), seed=0)
         self._system: Seq2Seq | None = None
+
+    def _sampled_softmax(self) -> SampledSoftmax | None:
+        """Returns None where the whole vocabulary is needed, or costs little more."""
+        config, vocabulary = self._config, self._model_config.vocabulary
+        common = common_tokens(self.learned_tokens, vocabulary)
+        # Erasing writes any token, and smoothing aims at all of them.
+        needs_all = "erase" in config.augment.strategies or config.train.label_smoothing
+        if common is None or needs_all or not self._model_config.takes_shortlist:
+            return None
+        return SampledSoftmax(common, vocabulary, self._dtype)
 
     def is_frozen(self, weight: str) -> bool:
         return weight in (self._graphdef.shapes if self.lora else self._frozen)
@@ -110,13 +130,15 @@ class Seq2SeqTask:
             # No gradient passes through a frozen encoder, but one passes through a frozen head.
             is_passed = name not in self._frozen or side != "source_tokens"
             products = 1 + is_passed + (not self.is_frozen(name))
-            flops[side] += 2 * products * self.weight_shapes[name].size
+            share = self._softmax.share if self._softmax and name in ("embedding", HEAD) else 1
+            flops[side] += round(2 * products * self.weight_shapes[name].size * share)
             if self.lora and (sizes := self.lora.layers.get(name.removesuffix(".kernel"))):
                 flops[side] += 2 * 3 * self.lora.rank * sum(sizes)
         return flops
 
     def batches(self, epoch: int, share: Share) -> grain.MapDataset:
-        return self._train_batches.epoch(epoch, share)
+        batches = self._train_batches.epoch(epoch, share)
+        return self._softmax.numbered(batches) if self._softmax else batches
 
     def dev_batches(self, share: Share) -> Iterable[Batch]:
         return prefetch(self._dev_batches.epoch(0, share))
@@ -124,7 +146,11 @@ class Seq2SeqTask:
     def loss(self, weights: Weights, batch: Batch, keys: Key[Array, " rows"] | None) -> WeightedSum:
         if keys is not None:
             batch = self._train_batches.in_step(batch, keys)
-        model = self._graphdef.bind(weights)
+        if keys is not None and self._softmax:
+            head, batch = self._softmax(weights[HEAD if HEAD in weights else "embedding"], batch)
+            model = self._untied.bind({**weights, HEAD: jax.tree_util.Partial(head)})
+        else:
+            model = self._graphdef.bind(weights)
         if self.lora:
             model = self.lora.wrap(model, weights, self._dtype)
         seeds = None if keys is None else jax.vmap(jax.random.bits)(keys)
@@ -159,24 +185,31 @@ def finetune(recipe: Seq2SeqRecipe, run: TrainingRun) -> int | None:
 
     for record in run.test:  # An input that is too long is refused now, and not after training.
         codec.example(record, with_targets=False)
+    begin = functools.partial(
+        run.begin,
+        codec.files(),
+        family=model_config.family,
+        shape=dataclasses.asdict(model_config),
+        model_revision=revision,
+    )
+    train = run.train
+    if config.distill.teacher:
+        begin()
+        train = teachers_records(run, codec)
     # The run keeps its copies, since a model on another device might make others.
     has_copies = resumes and config.augment.strategies
-    made = Augmentation.read(run.path) if has_copies else augment(config, run.train, codec)
-    task = Seq2SeqTask(config, model_config, codec, run.train, run.dev, made.copies)
+    made = Augmentation.read(run.path) if has_copies else augment(config, train, codec)
+    task = Seq2SeqTask(config, model_config, codec, train, run.dev, made.copies)
 
     weights = functools.cache(lambda: base_weights(run, stored) if resumes else initial().weights())
     base = (
         adapters.describe_base(config.model.name, weights()) if task.lora and not resumes else None
     )
 
-    run.begin(
-        codec.files(),
-        family=model_config.family,
-        shape=dataclasses.asdict(model_config),
-        model_revision=revision,
-        base=stored.base if resumes else base,
-    )
+    begin(base=stored.base if resumes else base)
     run.write_once(knowledge.FILE, lambda: _knowledge(run.train))
+    if task.learned_tokens and model_config.takes_shortlist and not resumes:
+        run.write_once(TOKENS_FILE, lambda: json.dumps(_learned_tokens(config, task)))
     if splits.is_own(config.data):
         run.once(lambda: knowledge.warn_of_unstated(run.train))
     if made.report and not resumes:
@@ -184,7 +217,7 @@ def finetune(recipe: Seq2SeqRecipe, run: TrainingRun) -> int | None:
     _logger.info(
         "Training %s on %s texts, in %s on %d %s device(s), into %s.",
         config.model.label,
-        f"{count_texts(run.train) + len(made.copies):,}",
+        f"{count_texts(train) + len(made.copies):,}",
         *(config.train.precision, jax.device_count(), jax.default_backend(), run.path),
     )
     progress = run.fit(task, lambda: task.initial_weights(weights()), saves_frozen=not task.lora)
@@ -207,6 +240,14 @@ def benchmark_stage(recipe: Seq2SeqRecipe, model_name: str | None) -> Stage:
     copies = augment(config, records, codec).copies
     task = Seq2SeqTask(config, model_config, codec, records, copies=copies)
     return Stage("", task, lambda: task.initial_weights(weights()), task.work)
+
+
+def _learned_tokens(config: Config, task: Seq2SeqTask) -> list[int]:
+    """A student's texts also hold made-up names, which it needs only when its input has them."""
+    earlier = learned_tokens(RunFolder(config.distill.teacher or config.model.name))
+    return (
+        earlier if earlier and config.distill.teacher else sorted({*earlier, *task.learned_tokens})
+    )
 
 
 def _knowledge(train: Sequence[Record]) -> str:
