@@ -82,9 +82,9 @@ def _product(left: Array, right: Array, transpose_right: bool = False) -> Array:
 
 
 def _row_major(x: Array) -> Array:
-    """The CPU's bfloat16 kernels take no transposed left operand and give no transposed result.
+    """The CPU's fast kernels take no transposed left operand and give no transposed result.
 
-    Left to fold a transposition into a product, XLA falls back to float32 at half the speed, or
+    Left to fold a transposition into a product, XLA falls back to a slower float32 kernel, or
     fails. A fixed layout makes it copy instead.
     """
     layout = Layout(tuple(range(x.ndim)))
@@ -106,11 +106,10 @@ def _matmul_backward(
     left, right = operands
     cotangent = cotangent.astype(dtype)
     first, second = (cotangent, left) if transpose_right else (left, cotangent)
-    pin = _row_major if dtype == "bfloat16" else lambda x: x
     if first.shape[-1] > 8 * second.shape[-1]:  # As for a vocabulary: copy the narrow side.
-        to_right = pin(pin(_product(pin(second.mT), first)).mT)
+        to_right = _row_major(_row_major(_product(_row_major(second.mT), first)).mT)
     else:
-        to_right = pin(_product(pin(first.mT), second))
+        to_right = _row_major(_product(_row_major(first.mT), second))
     return _product(cotangent, right, not transpose_right), to_right
 
 

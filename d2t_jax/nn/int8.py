@@ -1,4 +1,4 @@
-"""Matrices rounded to 8 bits, which a CPU with VNNI multiplies twice as fast as bfloat16."""
+"""Matrices rounded to 8 bits, which an x86 CPU multiplies about twice as fast as floats."""
 
 import dataclasses
 from typing import Any
@@ -18,6 +18,10 @@ _TINY = 1e-20
 
 
 def has_int8_products() -> bool:
+    return jax.default_backend() == "cpu" and cpu_has("avx2")
+
+
+def _has_mixed_products() -> bool:
     return jax.default_backend() == "cpu" and cpu_has("avx512_vnni")
 
 
@@ -50,7 +54,7 @@ class Int8Matrix:
         lowest, highest = rows.min(axis=1, keepdims=True), rows.max(axis=1, keepdims=True)
         step = jnp.maximum((highest - lowest) / 255, _TINY)
         levels = ((rows - lowest) * (1 / step) + 0.5).astype(jnp.int32)
-        if has_int8_products():
+        if _has_mixed_products():
             product = _mixed_product.bind(levels.astype(jnp.uint8), self.values)
         else:
             signed, lowest = (levels - 128).astype(jnp.int8), lowest + 128 * step
@@ -58,7 +62,7 @@ class Int8Matrix:
         return (product * step * self.scales + lowest * self.sums).reshape(*x.shape[:-1], -1)
 
 
-# XLA's fast kernel takes uint8 × int8, and `lax.dot` would widen such a pair to int32 first.
+# XLA's VNNI kernel takes uint8 × int8, and `lax.dot` would widen such a pair to int32 first.
 _mixed_product = core.Primitive("uint8_by_int8")
 _mixed_product.def_impl(jax.jit(_mixed_product.bind))
 _mixed_product.def_abstract_eval(

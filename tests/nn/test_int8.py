@@ -21,7 +21,7 @@ def operands(seed):
 def test_each_row_and_column_is_right_on_its_own_scale(mixed, seed):
     x, matrix = operands(seed)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(int8, "has_int8_products", lambda: mixed)
+        patch.setattr(int8, "_has_mixed_products", lambda: mixed)
         found = Int8Matrix.round(matrix)(jax.numpy.asarray(x))
     usual_size = np.linalg.norm(x, axis=-1, keepdims=True) * np.linalg.norm(matrix, axis=0) / 8
     assert (np.abs(found - x @ matrix) < 0.05 * usual_size).all()
