@@ -36,11 +36,11 @@ def commands(page):
 
 def toy_keys(config, models, data):
     keys = {"data.path": data, "train.max_steps": 2}
-    if config.model.kind in ("felix", "templates"):
+    if config.model.kind in ("felix", "templates", "rule"):
         keys["edit.language_model"] = models["gpt2"]
     if config.model.kind == "felix":
         return keys | {"model.name": models["bert"], "edit.layers": 1, "edit.window": 32}
-    if config.model.kind == "templates":
+    if config.model.kind in ("templates", "rule"):
         return keys
     if config.model.kind == "transformer":
         keys |= {"model.layers": 1, "model.width": 16, "model.hidden_width": 16}

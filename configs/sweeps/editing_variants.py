@@ -21,6 +21,7 @@ def get_sweep() -> Sweep:
                 "clauses": {},
                 "clauses, predicted order": {"order.by": "predicted"},
                 "with WikiSplit": whole | {"mix.share": 0.5, "mix.reorder": True},
+                "the rule": whole | {"model.kind": "rule"},
                 "no editor": whole | {"model.kind": "templates"},
             }
         },

@@ -24,7 +24,7 @@ class ModelSettings:
     fused_attention: bool = False
     """Train with cuDNN's attention on a GPU. Attention weights then get no dropout."""
     kind: str = "hub"
-    """The system: `hub`, `felix`, or one of the baselines `transformer`, `templates` and `copy`."""
+    """The system: `hub`, `felix`, or a baseline: `transformer`, `templates`, `rule` or `copy`."""
     layers: int = 6
     """Of a new Transformer's encoder, and of its decoder."""
     width: int = 256
@@ -49,7 +49,7 @@ class ModelSettings:
     @property
     def edits(self) -> bool:
         """Kept for programs that use it. The package itself asks the system's recipe."""
-        return self.kind in ("felix", "templates")
+        return self.kind in ("felix", "templates", "rule")
 
     def __post_init__(self) -> None:
         for name in ("layers", "width", "heads", "hidden_width"):

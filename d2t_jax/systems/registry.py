@@ -36,7 +36,8 @@ RECIPES = {
     "hub": "d2t_jax.systems.seq2seq:PretrainedRecipe",
     "transformer": "d2t_jax.systems.seq2seq:TransformerRecipe",
     "felix": "d2t_jax.systems.felix:FelixRecipe",
-    "templates": "d2t_jax.systems.felix:TemplatesRecipe",
+    "templates": "d2t_jax.systems.felix:BaselineRecipe",
+    "rule": "d2t_jax.systems.felix:BaselineRecipe",
     "patterns": "d2t_jax.systems.patterns:PatternsRecipe",
     "copy": "d2t_jax.systems.copy:CopyRecipe",
 }

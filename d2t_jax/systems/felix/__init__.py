@@ -74,8 +74,8 @@ class _EditingRecipe(Recipe):
         return meter.time_system(system.generate, records, model.config.decode.precision)
 
 
-class TemplatesRecipe(_EditingRecipe):
-    """The baseline without an editor. It takes an editor's config, so that the two compare."""
+class BaselineRecipe(_EditingRecipe):
+    """`templates` and `rule`, which have no FELIX. They take its config, so that all compare."""
 
     def idle_keys(self) -> tuple[str, ...]:
         is_trained = self.config.order.by == "predicted" or self.config.edit.sentence_model

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from d2t_jax.data.records import Span
 from d2t_jax.models import bert, felix
 from d2t_jax.models.packed import Packed
 from d2t_jax.nn.compute import Compute
@@ -103,6 +104,9 @@ class Editor(Packed):
         # The given boldness, then bolder and more timid ones in turn.
         offsets = [-(-n // 2) * (1.5 if n % 2 else -1.5) for n in range(settings.candidates)]
         self._boldness = self.copy(settings.boldness + np.array(offsets, np.float32))
+
+    def token_spans(self, text: str) -> list[Span]:
+        return self.vocabulary.split(text).spans
 
     def edit(self, requests: Sequence[EditInput]) -> list[list[Edited]]:
         """Up to `candidates` different edits of each text. Each must fit the window."""

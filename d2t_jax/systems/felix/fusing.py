@@ -17,11 +17,13 @@ from d2t_jax.systems.felix.clauses import Passage
 from d2t_jax.systems.felix.editor import Edited, Editor
 from d2t_jax.systems.felix.lexicalizer import Facts, Fluency, Lexicalizer, Sentence
 from d2t_jax.systems.felix.settings import EditSettings
+from d2t_jax.systems.felix.shortest_join import ShortestJoin
 from d2t_jax.systems.felix.surface import mentions, new_fault
 from d2t_jax.systems.felix.tagging import EditInput
 
 _logger = logging.getLogger(__name__)
 
+AnyEditor = Editor | ShortestJoin
 _TOO_LONG = "the edit exceeds what BERT reads"
 
 
@@ -60,7 +62,7 @@ class Editing(System):
     def __init__(
         self,
         lexicalizer: Lexicalizer,
-        editor: Editor | None,
+        editor: AnyEditor | None,
         fluency: Fluency | None,
         settings: EditSettings,
         arranger: Arranger | None = None,
@@ -163,7 +165,7 @@ def _one_line(text: str) -> str:
 class _Fuser:
     def __init__(
         self,
-        editor: Editor | None,
+        editor: AnyEditor | None,
         fluency: Fluency | None,
         settings: EditSettings,
         arranger: Arranger | None = None,
@@ -199,21 +201,21 @@ class _Fuser:
             self._edit(editable, self._arranged(editable, requests, self._editor), self._editor)
 
     def _arranged(
-        self, partials: Sequence[_PartialText], requests: Sequence[EditInput], editor: Editor
+        self, partials: Sequence[_PartialText], requests: Sequence[EditInput], editor: AnyEditor
     ) -> Sequence[EditInput]:
         if not self._arranger:
             return requests
         passages = [Passage(request.text, tuple(request.facts)) for request in requests]
         texts = self._arranger.arranged(passages, [partial.reference for partial in partials])
-        fits = [len(editor.vocabulary.split(text)) <= self._settings.window for text in texts]
+        fits = [len(editor.token_spans(text)) <= self._settings.window for text in texts]
         return [
             EditInput(text, request.facts) if fit else request
             for request, text, fit in zip(requests, texts, fits, strict=True)
         ]
 
-    def _narrow(self, partial: _PartialText, editor: Editor) -> bool:
+    def _narrow(self, partial: _PartialText, editor: AnyEditor) -> bool:
         """Settles the first sentences until the rest fits. Returns whether it then does."""
-        spans, window = editor.vocabulary.split(partial.open).spans, self._settings.window
+        spans, window = editor.token_spans(partial.open), self._settings.window
         if len(spans) <= window:
             return True
         values = [span for some in mentions(partial.facts, partial.open).values() for span in some]
@@ -224,7 +226,7 @@ class _Fuser:
         return False
 
     def _edit(
-        self, partials: Sequence[_PartialText], requests: Sequence[EditInput], editor: Editor
+        self, partials: Sequence[_PartialText], requests: Sequence[EditInput], editor: AnyEditor
     ) -> None:
         passed = []
         for partial, request, edits in zip(partials, requests, editor.edit(requests), strict=True):

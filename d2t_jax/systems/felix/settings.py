@@ -1,4 +1,4 @@
-"""The sections `edit`, `mix` and `order` of a config, for `model.kind` felix and templates."""
+"""The sections `edit`, `mix` and `order` of a config, for FELIX and its two baselines."""
 
 import dataclasses
 from typing import Literal

@@ -28,10 +28,11 @@ from d2t_jax.nn.compute import product_dtype
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.felix.arranging import Arranger
 from d2t_jax.systems.felix.editor import Editor, Felix
-from d2t_jax.systems.felix.fusing import Editing
+from d2t_jax.systems.felix.fusing import AnyEditor, Editing
 from d2t_jax.systems.felix.lexicalizer import Fluency, Lexicalizer, Writer
 from d2t_jax.systems.felix.orderer import load_predictor
 from d2t_jax.systems.felix.settings import EditSettings
+from d2t_jax.systems.felix.shortest_join import ShortestJoin
 from d2t_jax.systems.felix.tagging import tag_and_point
 from d2t_jax.systems.felix.tasks import STAGES
 from d2t_jax.systems.felix.token_edits import Vocabulary
@@ -41,7 +42,7 @@ from d2t_jax.systems.seq2seq.initial_checkpoint import stored_codec
 from d2t_jax.systems.seq2seq.system import Seq2Seq, Seq2SeqModel
 
 TEMPLATES, TOKENIZER = "templates.json", "tokenizer.json"
-# What the baseline without an editor can change when it generates.
+# What the baselines without FELIX can change when they generate.
 _OF_TEMPLATES = {
     "edit.templates",
     "edit.language_model",
@@ -62,9 +63,9 @@ def load_editing(model: SavedModel, cached: bool = True) -> Editing:
     """With `cached`, the sentence model's earlier sentences are looked up."""
     run, config, overrides = model.folder, model.config, model.overrides
     manifest = model.manifest or run.manifest()
-    settings, replaced = config.edit, "edit.templates" in overrides
-    for key in overrides.keys() - _OF_TEMPLATES if config.model.kind == "templates" else ():
-        raise UserError(f"{key} does not apply to model.kind=templates. Leave it out.")
+    settings, kind, replaced = config.edit, config.model.kind, "edit.templates" in overrides
+    for key in overrides.keys() - _OF_TEMPLATES if kind != "felix" else ():
+        raise UserError(f"{key} does not apply to model.kind={kind}. Leave it out.")
     require(
         bool(settings.templates) or not replaced,
         "Templates are mined in training only. Name a file of them, or leave the run's own.",
@@ -74,9 +75,13 @@ def load_editing(model: SavedModel, cached: bool = True) -> Editing:
         f"{run.path} has no ordering model. Train a run with order.by=predicted.",
     )
     templates = Templates.read(settings.templates) if replaced else stored_templates(run)
-    editor, dtype = None, product_dtype(config.decode.precision)
-    if config.model.kind == "felix":
+    editor: AnyEditor | None = None
+    dtype = product_dtype(config.decode.precision)
+    if kind == "felix":
         editor = Editor(load_felix(run), settings, dtype)
+    elif kind == "rule":
+        editor = ShortestJoin()
+        settings = dataclasses.replace(settings, keep_words=True, candidates=1)
     scorer = fluency(config, manifest.pinned.get(str(settings.language_model)))
     # Templates that the user names take the place of all the run's sentences.
     writes = settings.sentence_model and not replaced
