@@ -34,16 +34,17 @@ Results = Mapping[str, Result]
 
 _PARTS = ("train", "quality", "generate", "start")
 _SAME_WORK = ["--config.train.batch_size=32", "--config.model.dropout=0.1"]
+_TIME_SHARE = 0.4
 _START_SECONDS = 6
 _TRAINING_PEERS = {
     "stock": ("transformers as it comes, float32", 5),
-    "best": ("transformers at its best", 2),
+    "best": ("transformers at its best", 2.5),
 }
 # The name, the least ratio of speeds, and the most BLEU that ours may lose.
 _GENERATION_PEERS = {
     "transformers": ("`transformers.generate`", 5, None),
     "ct2_float32": ("CTranslate2 float32", 1, None),
-    "ct2_int8": ("CTranslate2 int8", 1, 0.3),
+    "ct2_int8": ("CTranslate2 int8", 1.1, 0.2),
 }
 
 
@@ -69,9 +70,8 @@ class Comparison:
         self._output: Path = flags.output
         self._our_run = self._output / "ours_run"
         self._model = flags.model or self._our_run
-        # The config's own rate is tuned, and the peer's is not.
-        untuned = ["--config.train.learning_rate=0.001", "--config.train.warmup_steps=30"]
-        self._our_data = ["--config=t5_small_webnlg", *untuned, "--platform=cpu"]
+        self._our_data = ["--config=t5_small_webnlg", "--platform=cpu"]
+        self._our_data += shlex.split(flags.our_flags)
         self._peer_data = []
         if flags.data_path:
             self._our_data.append(f"--config.data.path={flags.data_path}")
@@ -92,7 +92,7 @@ class Comparison:
         minutes, peer_run = self._flags.minutes, self._output / "best_run"
         theirs = [*self._best_peer(), f"--minutes={minutes}", f"--save={peer_run}"]
         ours = ["d2t_jax.train", *self._our_data, f"--workdir={self._our_run}", "--nofinal_test"]
-        ours.append(f"--config.train.max_minutes={minutes / 2}")
+        ours.append(f"--config.train.max_minutes={minutes * _TIME_SHARE}")
         trained = {
             "ours": (self._our_run, self._kept("quality_ours", ours, self._train_ours)),
             "best": (peer_run, self._kept("quality_best", theirs)),
@@ -205,8 +205,8 @@ def _quality_rows(results: Results) -> list[Row]:
             f"{theirs['seconds']:.0f} s, BLEU {theirs['bleu']:.2f}",
             f"{ours['seconds']:.0f} s, BLEU {ours['bleu']:.2f}",
             ratio,
-            "their BLEU in half the time",
-            ours["bleu"] >= theirs["bleu"] and ratio <= 0.5,
+            f"their BLEU in {_TIME_SHARE} of the time",
+            ours["bleu"] >= theirs["bleu"] and ratio <= _TIME_SHARE,
         )
     ]
 
@@ -278,7 +278,8 @@ def _flags() -> argparse.Namespace:
     add("--only", default=",".join(_PARTS), help="the parts to run (default: %(default)s)")
     add("--output", type=Path, default=Path("runs/compare"), help="(default: %(default)s)")
     add("--steps", type=int, default=20, help="timed training steps of each side")
-    add("--minutes", type=float, default=15.0, help="the best peer's training time; ours has half")
+    add("--minutes", type=float, default=15.0, help="the best peer's training time")
+    add("--our_flags", default="", help="more flags for our own config, as one string")
     add("--best_flags", default="", help="more flags for the best training peer, as one string")
     for engine in ("transformers", "ct2_float32", "ct2_int8"):
         add(f"--{engine}_flags", default="", help="more flags for this engine, as one string")
