@@ -1,6 +1,7 @@
 """Beam search by transformers and by CTranslate2, from batches of token ids to token ids."""
 
 import copy
+import json
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -117,19 +118,24 @@ class CTranslate2:
         with tempfile.TemporaryDirectory() as converted:
             converter = ctranslate2.converters.TransformersConverter(str(folder))
             converter.convert(converted, quantization=dtype, force=True)
+            # Our tokens hold spaces, which separate the tokens of a vocabulary map.
+            listed = Path(converted) / "shared_vocabulary.json"
+            self._names = [x.replace(" ", "<space>") for x in json.loads(listed.read_bytes())]
+            listed.write_text(json.dumps(self._names))
             if shortlist:
-                (Path(converted) / "vmap.txt").write_text(_vocabulary_map(folder), encoding="utf-8")
+                lines = _vocabulary_map(folder, self._names)
+                (Path(converted) / "vmap.txt").write_text(lines, encoding="utf-8")
             self._translator = ctranslate2.Translator(
                 converted, compute_type=dtype, inter_threads=workers, intra_threads=threads
             )
-        self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        self._ids = {name: token for token, name in enumerate(self._names)}
         self._settings, self._shortlist = settings, shortlist
 
     def search(self, batches: Sequence[SourceBatch]) -> Iterator[Tokens]:
         # All are queued before any is awaited, so that no worker is idle.
         pending = [
             self._translator.translate_batch(
-                [self._tokenizer.convert_ids_to_tokens(source) for source in sources],
+                [[self._names[token] for token in source] for source in sources],
                 beam_size=self._settings.beam_size,
                 length_penalty=self._settings.length_penalty,
                 max_decoding_length=limit,
@@ -140,15 +146,15 @@ class CTranslate2:
         ]
         for batch in pending:
             for output in batch:
-                yield self._tokenizer.convert_tokens_to_ids(output.result().hypotheses[0])
+                yield [self._ids[name] for name in output.result().hypotheses[0]]
 
 
-def _vocabulary_map(export: Path) -> str:
+def _vocabulary_map(export: Path, names: Sequence[str]) -> str:
     """Our shortlist in CTranslate2's form: the common tokens, and those of each source token."""
     tokenizer = Tokenizer.from_pretrained(export)
     common = common_tokens(learned_tokens(RunFolder(export)), tokenizer.size)
     assert common is not None
-    names, own = {i: x for x, i in tokenizer.vocabulary.items()}, OwnTokens(tokenizer, common)
+    own = OwnTokens(tokenizer, common)
     lines = {"": common.tolist()}
     lines |= {names[i]: own(piece, [i]) for i, piece in enumerate(tokenizer.pieces)}
     return "".join(f"{key}\t{' '.join(names[i] for i in x)}\n" for key, x in lines.items() if x)

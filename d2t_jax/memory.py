@@ -54,6 +54,12 @@ def keep_freed_memory() -> None:
         _libc.mallopt(_M_TRIM_THRESHOLD, -1)
 
 
+def release_freed_memory() -> None:
+    """Call when large arrays were freed whose sizes will not come again."""
+    if _libc is not None:
+        _libc.malloc_trim(0)
+
+
 def expect_scratch(size: int) -> None:
     """Call before a step that needs `size` bytes of scratch space.
 
@@ -66,7 +72,7 @@ def expect_scratch(size: int) -> None:
     place = _libc.malloc(ctypes.c_size_t(size + _ALIGNMENT_SLACK)) or 0
     _libc.free(ctypes.c_void_p(place))
     if abs(place - _last_place) > size // 8:
-        _libc.malloc_trim(0)
+        release_freed_memory()
         _last_place = place
 
 

@@ -21,6 +21,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool
 
+from d2t_jax import memory
 from d2t_jax.decoding import search
 from d2t_jax.decoding.constraints import Constraints
 from d2t_jax.decoding.programs import PROMPT, Arrivals, Capacity, DecodeState, Program
@@ -208,6 +209,7 @@ class Scheduler:
     def close(self) -> None:
         """Waits for the turns that are under way, and drops the unfinished requests."""
         self._threads.shutdown()
+        memory.release_freed_memory()  # The next search may have caches of other sizes.
 
     def _sort_inbox(self) -> None:
         """Holds new requests back while an old one waits, so that no bucket starves."""

@@ -51,7 +51,7 @@ class Int8Matrix:
 
     def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
         rows = (x if self.input_scales is None else x * self.input_scales).reshape(-1, x.shape[-1])
-        lowest, highest = rows.min(axis=1, keepdims=True), rows.max(axis=1, keepdims=True)
+        lowest, highest = _extremes(rows)
         step = jnp.maximum((highest - lowest) / 255, _TINY)
         levels = ((rows - lowest) * (1 / step) + 0.5).astype(jnp.int32)
         if _has_mixed_products():
@@ -60,6 +60,15 @@ class Int8Matrix:
             signed, lowest = (levels - 128).astype(jnp.int8), lowest + 128 * step
             product = jnp.dot(signed, self.values, preferred_element_type=jnp.int32)
         return (product * step * self.scales + lowest * self.sums).reshape(*x.shape[:-1], -1)
+
+
+def _extremes(rows: Float[Array, "rows inputs"]) -> list[Float[Array, "rows 1"]]:
+    """Both in one pass, which takes a CPU half as long as `min` and `max`."""
+
+    def widen(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
+        return jnp.minimum(a[0], b[0]), jnp.maximum(a[1], b[1])
+
+    return [x[:, None] for x in jax.lax.reduce((rows, rows), (np.inf, -np.inf), widen, (1,))]
 
 
 # XLA's VNNI kernel takes uint8 × int8, and `lax.dot` would widen such a pair to int32 first.
