@@ -78,7 +78,7 @@ def test_logits_agree(ours, theirs):
 @pytest.mark.parametrize(("beams", "penalty"), [(1, 1.0), (4, 1.0), (3, 0.6)])
 def test_search_finds_the_same_texts(ours, theirs, beams, penalty):
     model, tokenizer = theirs
-    settings = DecodeSettings(beams, penalty, length_factor=1, length_margin=2)
+    settings = DecodeSettings(beams, penalty, length_factor=1, length_margin=2, exact=True)
     sources = [
         tokenizer(f"translate English to German: {x}", return_tensors="pt")
         for x in SENTENCES[:16:2]

@@ -104,16 +104,16 @@ class Seq2Seq(System):
     def __init__(self, model: Seq2SeqModel) -> None:
         self._codec, self.settings = model.codec, model.decode
         self.learns_sizes = not isinstance(model.codec, ChatCodec)
-        self._shortcuts = Shortcuts(model.model_config, model.decode, model.learned_tokens)
-        self._bind, self._is_online = self._shortcuts.graphdef.bind, False
-        common = self._shortcuts.common
+        self.shortcuts = Shortcuts(model.model_config, model.decode, model.learned_tokens)
+        self._bind, self._is_online = self.shortcuts.graphdef.bind, False
+        common = self.shortcuts.common
         self._own_tokens = None if common is None else OwnTokens(self._codec.tokenizer, common)
         self.engine = self._new_engine(model.decode)
         self.load_weights(model.weights)
 
     def load_weights(self, weights: Weights) -> None:
         """Takes other weights of the same shapes, and keeps what is compiled."""
-        placed = {name: self.engine.place(x) for name, x in self._shortcuts.rounded(weights)}
+        placed = {name: self.engine.place(x) for name, x in self.shortcuts.rounded(weights)}
         self._weights = self.engine.with_prompt(placed)
 
     def online(self) -> "Seq2Seq":
@@ -222,11 +222,12 @@ def time_generation(model: Seq2SeqModel, records: Sequence[Record], meter: Meter
     tokens["all_tokens"] = sum(tokens.values())
     sides = model.model_config.matrix_sides()
     flops = sum(2 * model.weights[name].size * tokens[side] for name, side in sides.items())
-    figures = {
+    figures: dict[str, object] = {
         "tokens_per_second": round(written / meter.seconds, 1),
         "padding_share": round(1 - read / system.engine.encoded_positions, 3),
     }
-    return Decoded(texts, figures | meter.figures(flops, model.decode.precision))
+    figures |= meter.figures(flops, model.decode.precision)
+    return Decoded(texts, figures | ({"precision": "int8"} if system.shortcuts.int8 else {}))
 
 
 _COST_OF_A_SEARCH, _COST_OF_A_GOAL = 10.0, 10.0
