@@ -1,7 +1,6 @@
 """int8, the shortlist and the sampled softmax give what the whole computation gives."""
 
 import json
-import re
 import shutil
 
 import jax
@@ -60,19 +59,13 @@ def test_a_run_and_its_export_list_the_tokens_of_the_training_texts(trained_run,
 
 
 @pytest.mark.parametrize("precision", ["bfloat16", "int8"])
-def test_values_that_are_not_common_are_copied_from_the_input(without_values, exact, precision):
-    def values(text):
-        return [word for word in re.findall(r"\w+", text) if word in tiny.NAMES + tiny.VALUES]
-
-    # Where the toy model errs it is undecided, and any rounding changes its text.
-    sure = [
-        (record, values(text))
-        for record, text in zip(RECORDS, exact, strict=True)
-        if values(text) == [record.facts[0].subject, *(fact.object for fact in record.facts)]
+def test_values_that_are_not_common_are_copied_from_the_input(without_values, precision):
+    # On several facts the toy model has near ties, which any rounding decides.
+    records = [record for record in RECORDS if len(record.facts) == 1]
+    found = system(without_values, precision=precision).generate(records)
+    assert [x.removeprefix("The ").strip(".") for x in found] == [
+        " ".join(record.facts[0]) for record in records
     ]
-    found = system(without_values, precision=precision).generate([record for record, _ in sure])
-    assert len(sure) >= 3
-    assert [set(values(text)) for text in found] == [set(wanted) for _, wanted in sure]
 
 
 @pytest.mark.parametrize(
