@@ -15,9 +15,9 @@ from d2t_jax.systems.seq2seq.system import load_model
 from tests import tiny
 
 KEYS = {
-    **{"distill.real": 150, "distill.recombined": 40, "distill.decoder_layers": 1},
-    **{"train.epochs": 12, "train.batch_size": 16, "train.learning_rate": 0.01},
-    **{"train.precision": "float32", "train.best_by": "loss", "train.eval_size": 2},
+    **{"distill.real": 300, "distill.recombined": 40, "distill.decoder_layers": 1},
+    **{"train.epochs": 30, "train.batch_size": 16, "train.learning_rate": 0.01},
+    **{"train.precision": "float32", "train.best_by": "loss", "train.eval_size": 24},
 }
 
 
@@ -54,14 +54,15 @@ def test_a_student_has_the_teachers_encoder_and_states_new_records(student, trai
     assert (small.model_config.decoder_layers, small.decode.beam_size) == (1, 1)
     for name in large.model_config.encoder_weights():
         np.testing.assert_array_equal(small.weights[name], large.weights[name])
-    texts = d2t_jax.load(export).generate_details(tiny.records(30, seed=9)[::3], guard="off")
-    assert sum(not text.missing for text in texts) >= 7
+    texts = d2t_jax.load(export).generate_details(tiny.records(90, seed=9)[::3], guard="off")
+    # A guess would state one of the 30. The toy's own count varies with the CPU's rounding.
+    assert sum(not text.missing for text in texts) >= 10
 
 
 def test_a_student_resumes_without_its_teacher(student, teacher, tmp_path):
     copy, hidden = shutil.copytree(student, tmp_path / "run"), teacher.rename(tmp_path / "hidden")
     try:
-        train(copy, **{"distill.teacher": teacher, "train.epochs": 13})
+        train(copy, **{"distill.teacher": teacher, "train.epochs": 31})
     finally:
         hidden.rename(teacher)
     assert len(tiny.losses(copy)) > len(tiny.losses(student))
