@@ -20,6 +20,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from d2t_jax.config import load_config
 from d2t_jax.data.readers.json_records import record_to_json
 from d2t_jax.data.records import Record
 from d2t_jax.data.settings import DataSettings
@@ -32,6 +33,7 @@ Command = list[str]
 Result = dict[str, Any]
 Results = Mapping[str, Result]
 
+_CONFIG = "t5_small_webnlg"
 _PARTS = ("train", "quality", "generate", "start")
 _SAME_WORK = ["--config.train.batch_size=32", "--config.model.dropout=0.1"]
 _TIME_SHARE = 0.4
@@ -70,7 +72,7 @@ class Comparison:
         self._output: Path = flags.output
         self._our_run = self._output / "ours_run"
         self._model = flags.model or self._our_run
-        self._our_data = ["--config=t5_small_webnlg", "--platform=cpu"]
+        self._our_data = [f"--config={_CONFIG}", "--platform=cpu"]
         self._our_data += shlex.split(flags.our_flags)
         self._peer_data = []
         if flags.data_path:
@@ -139,7 +141,9 @@ class Comparison:
         return result
 
     def _best_peer(self) -> Command:
-        tuning = shlex.split(self._flags.best_flags)
+        # Our config's rate is tuned and the peer's default is not, so it starts from ours.
+        rate = f"--learning_rate={load_config(_CONFIG).train.learning_rate}"
+        tuning = [rate, *shlex.split(self._flags.best_flags)]
         return ["benchmarks.torch_train", "--variant=best", *self._peer_data, *tuning]
 
     def _train_ours(self, command: Command) -> Result:

@@ -11,7 +11,8 @@ from d2t_jax.systems.felix.tagging import EditInput
 from d2t_jax.systems.felix.token_edits import Changes
 
 _TOKEN = re.compile(r"\w+|\S")
-# A rule cannot tell a person from a thing, so it has no pronouns.
+# A rule cannot tell a person from a thing, so it has no pronouns. Of the joins that differ only
+# in a comma, it takes "and" without one and a relative clause with one.
 _AVOIDED = re.compile(
     rf"(?i)\b(?:{'|'.join(sorted(PRONOUNS | POSSESSIVES))}|who)\b"
     r"|, and\b|(?<!,) (?:which|whose|where)\b"
