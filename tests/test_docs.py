@@ -23,6 +23,7 @@ ELSEWHERE = ["tutorial", "launch"]
 STAND_INS = {f"--split=test_{name}": "--split=test" for name in ("unseen_categories", "sampson")}
 STAND_INS["--config.data.test_split=test_sampson"] = "--config.data.test_split=test"
 STAND_INS["--config.data.train_size=500"] = "--config.data.train_size=20"
+STAND_INS["--config.data.extra=data/rel2text/train.json"] = "--config.data.extra=mine.jsonl"
 STAND_INS["--steps=30"] = "--steps=2"
 STAND_INS["--platform=gpu"] = "--platform=cpu"
 STAND_INS["--input=d2t_jax/data/quickstart/test.jsonl"] = "--input=records.jsonl"
