@@ -52,8 +52,14 @@ def shallow(teacher: InitialCheckpoint, layers: int | None) -> InitialCheckpoint
     return teacher._replace(model_config=student, weights=weights)
 
 
-def teachers_records(run: TrainingRun, codec: TextCodec) -> list[Record]:
-    """The student's training data. The run keeps it, so that a resume needs no teacher."""
+def students_records(run: TrainingRun, codec: TextCodec) -> list[Record]:
+    settings = run.config.distill
+    taught = _teachers_records(run, codec) if settings.real or settings.recombined else []
+    return [*(run.train if settings.references else ()), *taught]
+
+
+def _teachers_records(run: TrainingRun, codec: TextCodec) -> list[Record]:
+    """The run keeps them, so that a resume needs no teacher."""
     if not run.has(FILE):
         made = _written(run, _inputs(run, codec))
         taught = [x for x in made if x.references and _fits(x, codec)]
@@ -78,7 +84,7 @@ def _inputs(run: TrainingRun, codec: TextCodec) -> list[Record]:
     require(bool(records), "Distilling needs training inputs with facts, and the data has none.")
     words = [x[1:] for x in codec.tokenizer.pieces if re.fullmatch(" [A-Za-z][a-z]{3,}", x)]
     made = recombine(records, settings.recombined, words, run.config.data.seed)
-    return [*spread(records, settings.real), *made]
+    return [*(spread(records, settings.real) if settings.real else ()), *made]
 
 
 def _written(run: TrainingRun, inputs: Sequence[Record]) -> list[Record]:

@@ -34,7 +34,7 @@ from d2t_jax.systems.base import predict
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.systems.seq2seq import Seq2SeqRecipe, adapters
 from d2t_jax.systems.seq2seq.augmenting import augment
-from d2t_jax.systems.seq2seq.distilling import teachers_records
+from d2t_jax.systems.seq2seq.distilling import students_records
 from d2t_jax.systems.seq2seq.initial_checkpoint import (
     TOKENS_FILE,
     base_weights,
@@ -195,7 +195,7 @@ def finetune(recipe: Seq2SeqRecipe, run: TrainingRun) -> int | None:
     train = run.train
     if config.distill.teacher:
         begin()
-        train = teachers_records(run, codec)
+        train = students_records(run, codec)
     # The run keeps its copies, since a model on another device might make others.
     has_copies = resumes and config.augment.strategies
     made = Augmentation.read(run.path) if has_copies else augment(config, train, codec)
