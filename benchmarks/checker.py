@@ -22,8 +22,8 @@ import numpy as np
 
 import d2t_jax
 from d2t_jax import runtime
+from d2t_jax.checking.quantities import is_number
 from d2t_jax.data.records import Fact, Record, Span
-from d2t_jax.guard.quantities import is_number
 from d2t_jax.inputs.templates import answer
 from d2t_jax.matching import Matcher
 

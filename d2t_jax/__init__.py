@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from d2t_jax.api import Generator, Text, check, fit, load, read, score
+    from d2t_jax.checking.verdicts import Fault, Verdict
     from d2t_jax.data.records import Fact, Record
     from d2t_jax.errors import UserError
-    from d2t_jax.systems.base import Fault, Verdict
 
 __all__ = [
     "Fact",

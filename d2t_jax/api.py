@@ -16,7 +16,8 @@ from d2t_jax.errors import require
 from d2t_jax.metrics import scoring
 
 if TYPE_CHECKING:
-    from d2t_jax.systems.base import Output, System, Verdict
+    from d2t_jax.checking.verdicts import Verdict
+    from d2t_jax.systems.base import Output, System
 
 
 class DataFrame(Protocol):
@@ -195,7 +196,7 @@ def check(
 
     `model` is a run whose wordings are also accepted, and `nli_model` another entailment model.
     """
-    from d2t_jax.guard import entailment, verifier
+    from d2t_jax.checking import entailment, verifier
     from d2t_jax.runs.checked_files import settings
 
     given = [texts] if isinstance(texts, str) else list(texts)

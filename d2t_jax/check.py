@@ -14,9 +14,9 @@ import sys
 from pathlib import Path
 
 from d2t_jax import command, runtime
+from d2t_jax.checking import entailment, verifier
 from d2t_jax.data.readers import InputFile, check_path
 from d2t_jax.data.writers import open_output
-from d2t_jax.guard import entailment, verifier
 from d2t_jax.runs import checked_files, progress
 
 _logger = logging.getLogger("d2t_jax.check")

@@ -16,10 +16,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from d2t_jax import command, runtime
+from d2t_jax.checking import entailment
 from d2t_jax.config import Config
 from d2t_jax.data.readers import check_path
 from d2t_jax.errors import UserError, require
-from d2t_jax.guard import entailment
 from d2t_jax.systems.patterns import SUFFIX, is_patterns_file
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ def _seen_from(folder: Path, path: Path) -> str:
 
 
 def _verifier(knowledge: "Knowledge", model: str) -> "Check":
-    from d2t_jax.guard.verifier import Verifier
+    from d2t_jax.checking.verifier import Verifier
 
     try:
         return Verifier(knowledge, model)

@@ -42,7 +42,7 @@ def _prepare(flags: argparse.Namespace) -> None:
 
 def _fetch_verifier() -> None:
     """Training does not need it, so a machine that cannot reach the hub is only warned."""
-    from d2t_jax.guard import entailment
+    from d2t_jax.checking import entailment
     from d2t_jax.models import hub
 
     try:

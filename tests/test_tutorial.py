@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import d2t_jax
-from d2t_jax.guard import entailment
+from d2t_jax.checking import entailment
 from d2t_jax.matching import Matcher
 from tests import tiny
 

@@ -11,16 +11,16 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from d2t_jax.checking import quantities
+from d2t_jax.checking.verdicts import Fault
+from d2t_jax.checking.wording import GRAMMAR, LINKING, sense, senses
 from d2t_jax.data.readers.columns import as_predicate
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.drafting.sentences import CONDITION, SLOT, SUBJECT, Reading, Sentence
-from d2t_jax.guard import quantities
 from d2t_jax.guard.checks import Check
-from d2t_jax.guard.wording import GRAMMAR, LINKING, sense, senses
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.matching import negation
 from d2t_jax.matching.tokens import STOP, keys, tokenize
-from d2t_jax.systems.base import Fault
 from d2t_jax.systems.patterns.filling import Filler, Row
 from d2t_jax.systems.patterns.lines import Condition, Line, Patterns, Slot, column_key
 

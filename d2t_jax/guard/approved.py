@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from d2t_jax.checking.verifier import Verifier
 from d2t_jax.data.records import Record
 from d2t_jax.guard.checks import Wrapper
-from d2t_jax.guard.verifier import Verifier
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.systems.base import Output, System
 

@@ -9,13 +9,14 @@ import functools
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError, require
 from d2t_jax.matching import Matcher
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.matching.schema import Columns, foreign_values
 from d2t_jax.metrics import learned
-from d2t_jax.systems.base import Candidate, Fault, Output, Retry, System, Verdict
+from d2t_jax.systems.base import Candidate, Output, Retry, System
 
 _logger = logging.getLogger(__name__)
 _MOST_NAMED = 50

@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Iterator, Sequence
 
+from d2t_jax.checking.verifier import Verifier
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError, unknown
 from d2t_jax.guard.approved import Audited
 from d2t_jax.guard.checks import WithNlgi, Wrapper, default_checks
 from d2t_jax.guard.repairs import Checked, Reranked, Strict
 from d2t_jax.guard.verified import Verified
-from d2t_jax.guard.verifier import Verifier
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.matching.schema import difference
 from d2t_jax.systems.base import GUARDS, Output, System

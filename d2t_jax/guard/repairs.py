@@ -8,10 +8,11 @@ import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from d2t_jax.checking.verdicts import Verdict
+from d2t_jax.checking.verifier import check_rules
 from d2t_jax.data.flags import asks
 from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record
 from d2t_jax.guard.checks import Check, Checker, Wrapper
-from d2t_jax.guard.verifier import check_rules
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.inputs.templates import answer, by_subject, fallback
 from d2t_jax.matching import demands
@@ -19,7 +20,7 @@ from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.matching.phrases import Phrases
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.matching.schema import neighbours
-from d2t_jax.systems.base import METHODS, Candidate, Output, Retry, System, Verdict
+from d2t_jax.systems.base import METHODS, Candidate, Output, Retry, System
 
 _logger = logging.getLogger(__name__)
 

@@ -7,6 +7,8 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from d2t_jax.checking.verdicts import Verdict
+from d2t_jax.checking.verifier import BATCH, require_facts
 from d2t_jax.config import Config
 from d2t_jax.data.readers import FileOptions, InputFile, record_to_json
 from d2t_jax.data.readers.columns import names_for_verdicts, verdicts_in
@@ -16,10 +18,9 @@ from d2t_jax.data.writers import Addition, OutputFile, spreadsheets
 from d2t_jax.data.writers.spreadsheets import NewColumns
 from d2t_jax.errors import UserError, require
 from d2t_jax.guard.checks import Check, combined, in_words
-from d2t_jax.guard.verifier import BATCH, require_facts
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.runs.progress import Progress
-from d2t_jax.systems.base import Verdict, windows
+from d2t_jax.systems.base import windows
 
 _SAMPLE = 100
 """A file whose first records have no text at all was probably read with the wrong column."""

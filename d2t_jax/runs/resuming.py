@@ -17,11 +17,12 @@ from typing import IO, TYPE_CHECKING
 
 from etils import epath
 
+from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.cache import code_digest, digest
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.writers import OutputFile
 from d2t_jax.files import list_folder
-from d2t_jax.systems.base import Candidate, Fault, Output, Verdict
+from d2t_jax.systems.base import Candidate, Output
 
 if TYPE_CHECKING:
     from d2t_jax.systems.saved_model import SavedModel

@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import d2t_jax
+from d2t_jax.checking import entailment
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import require
-from d2t_jax.guard import entailment, guarded
+from d2t_jax.guard import guarded
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.models import hub
 from tests import tiny

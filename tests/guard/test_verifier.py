@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import d2t_jax
+from d2t_jax.checking import entailment
+from d2t_jax.checking.verifier import KINDS, Verifier
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.guard import entailment
 from d2t_jax.guard.checks import default_checks
 from d2t_jax.guard.repairs import Strict
-from d2t_jax.guard.verifier import KINDS, Verifier
 from d2t_jax.inputs.templates import fallback
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.systems.base import Candidate, Output, System

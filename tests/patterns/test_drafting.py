@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import d2t_jax
-from d2t_jax.guard import entailment
+from d2t_jax.checking import entailment
 from d2t_jax.systems.seq2seq import PretrainedRecipe
 from tests import tiny
 from tests.systems.test_guard import Scripted

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 from d2t_jax.guard import guarded
@@ -18,7 +19,7 @@ from d2t_jax.guard.repairs import Strict, split
 from d2t_jax.matching import Matcher, demands
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.runs.lifecycle import load_system, train_run
-from d2t_jax.systems.base import Candidate, Fault, Output, Retry, System, Verdict
+from d2t_jax.systems.base import Candidate, Output, Retry, System
 from d2t_jax.systems.saved_model import SavedModel
 from tests import tiny
 

@@ -8,6 +8,7 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
+from d2t_jax.checking.verdicts import Verdict
 from d2t_jax.data import flags
 from d2t_jax.data.readers.columns import as_predicate
 from d2t_jax.data.readers.reading import error_at
@@ -21,7 +22,7 @@ from d2t_jax.matching.phrases import LONGEST
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.matching.tokens import FUNCTION_WORDS, keys, tokenize
 from d2t_jax.matching.yes_no import ANSWERS
-from d2t_jax.systems.base import Candidate, Output, System, Verdict
+from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.systems.patterns import formats
 from d2t_jax.systems.patterns.filling import Filler, Row, rows_of
 from d2t_jax.systems.patterns.lines import Condition, Line, Patterns, Slot, column_key

@@ -8,8 +8,8 @@ import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from d2t_jax.checking import quantities
 from d2t_jax.data.records import Fact, Span
-from d2t_jax.guard import quantities
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.matching import Match, answer_name
 from d2t_jax.matching.renderings import spelled

@@ -9,9 +9,9 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from d2t_jax.data.records import Fact, Span
-from d2t_jax.guard import quantities
-from d2t_jax.guard.wording import (
+from d2t_jax.checking import quantities
+from d2t_jax.checking.verdicts import Fault
+from d2t_jax.checking.wording import (
     ARTICLES,
     CONJUNCTIONS,
     GRAMMAR,
@@ -23,7 +23,7 @@ from d2t_jax.guard.wording import (
     sense,
     senses,
 )
-from d2t_jax.systems.base import Fault
+from d2t_jax.data.records import Fact, Span
 
 _SYMBOLS = {"are": "is", "was": "is", "were": "is", "an": "a"}
 _PRONOUNS = dict.fromkeys(("it", "he", "she"), "S")

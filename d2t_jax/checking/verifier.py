@@ -11,19 +11,19 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from d2t_jax.checking import entailment, quantities
+from d2t_jax.checking.entailment import Question, answer_statement, passage, statement
+from d2t_jax.checking.relations import Relations, are_alike
+from d2t_jax.checking.verdicts import Fault, Verdict
+from d2t_jax.checking.wording import Mention, Wording, attribute
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import require
-from d2t_jax.guard import entailment, quantities
-from d2t_jax.guard.entailment import Question, answer_statement, passage, statement
-from d2t_jax.guard.relations import Relations, are_alike
-from d2t_jax.guard.wording import Mention, Wording, attribute
 from d2t_jax.inputs.templates import answer
 from d2t_jax.matching import Matcher, schema
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.matching.schema import Columns
 from d2t_jax.matching.tokens import fold
-from d2t_jax.systems.base import Fault, Verdict
 
 _logger = logging.getLogger(__name__)
 

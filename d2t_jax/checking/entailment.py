@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from d2t_jax.checking import quantities
+from d2t_jax.checking.relations import is_phrase
+from d2t_jax.checking.wording import Mention, Word, Wording, attribute
 from d2t_jax.data.records import Fact
-from d2t_jax.guard import quantities
-from d2t_jax.guard.relations import is_phrase
-from d2t_jax.guard.wording import Mention, Word, Wording, attribute
 from d2t_jax.inputs.templates import answer
 from d2t_jax.metrics.learned import entailment_class
 

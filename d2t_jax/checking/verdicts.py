@@ -1,0 +1,34 @@
+"""What a check finds in a text."""
+
+from typing import NamedTuple
+
+from d2t_jax.data.records import Fact
+
+
+class Fault(NamedTuple):
+    kind: str
+    """missing, number, unit, relation, claim or repetition. docs/check.md describes them."""
+    words: str
+    """A missing value as the input spells it, or else the words as the text has them."""
+    fact: Fact | None = None
+    """The fact that the text gets wrong, if the check can tell."""
+
+
+class Verdict(NamedTuple):
+    """What the checks have found in a text."""
+
+    faults: tuple[Fault, ...] = ()
+    score: float = 1.0
+    """From 0 to 1. A truer text has a higher score."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.faults
+
+    def words(self, kind: str) -> list[str]:
+        return [fault.words for fault in self.faults if fault.kind == kind]
+
+    @property
+    def invented(self) -> list[str]:
+        """The numbers and other words that the data does not give."""
+        return [*self.words("number"), *self.words("claim")]
