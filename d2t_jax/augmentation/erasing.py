@@ -1,6 +1,7 @@
-"""Random erasing, which replaces tokens in the compiled step or letters on the host."""
+"""Random erasing in the compiled step, which turns a word into other tokens or other letters."""
 
 import collections
+import functools
 import random
 import string
 from collections.abc import Iterable, Sequence
@@ -12,7 +13,10 @@ from jaxtyping import Array, Int, Key
 
 from d2t_jax.augmentation.protection import counts_or_negates
 from d2t_jax.augmentation.settings import AugmentSettings
+from d2t_jax.augmentation.splicing import Pool
 from d2t_jax.inputs.batches import Batch
+
+_POOL_LETTERS = 2**15
 
 
 class PieceEraser:
@@ -71,6 +75,17 @@ class PieceEraser:
         start, count = jnp.unstack(jnp.asarray(self._stretches)[tokens], axis=2)
         swapped = jnp.asarray(self._swaps)[start + for_pieces % count]
         return jnp.where((words > 0) & (chance < self._rate), swapped, tokens)
+
+
+@functools.lru_cache(maxsize=256)
+def letter_pool(length: int, rate: float, seed: int) -> Pool:
+    """What `erase_letters` may make of a word of this length."""
+    draws = random.Random(f"{seed} {length}")
+    words = (
+        erase_letters("x" * length, [0], 1, draws)
+        for _ in range(1 + _POOL_LETTERS // max(8, length))
+    )
+    return Pool(tuple(words), rate)
 
 
 def erase_letters(text: str, erasable: Iterable[int], rate: float, draws: random.Random) -> str:

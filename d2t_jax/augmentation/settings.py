@@ -25,11 +25,13 @@ class AugmentSettings:
     erase_side: Literal["target", "source"] = "target"
     """Whether a copy's text is erased, or its input."""
     erase_form: Literal["pieces", "letters"] = "pieces"
-    """`pieces` swaps a word's tokens in the compiled step, `letters` its letters on the host."""
+    """Whether an erased word keeps its number of tokens, or becomes as many random letters."""
     erase_rate: float = 0.15
     """The chance that a word is erased, unless it is protected."""
     substitute_model: str = "google-bert/bert-base-cased"
     """The masked language model that proposes and scores substitutes: a hub id or a folder."""
+    substitute_draws: int = 1
+    """Substitute each copy this often. Above 1, each step takes each word from a random draw."""
     substitute_dropout: float = 0.2
     """The share of a word's embedding that is hidden when substitutes are proposed."""
     substitute_threshold: float = 0.9
@@ -50,7 +52,7 @@ class AugmentSettings:
             "augment.strategy must name each strategy once, and `none` only alone. "
             "For more copies, raise augment.copies.",
         )
-        for name in ("copies", "paraphrase_candidates"):
+        for name in ("copies", "substitute_draws", "paraphrase_candidates"):
             within = 1 <= getattr(self, name) <= _MOST_COPIES
             require(within, f"augment.{name} must be from 1 to {_MOST_COPIES}.")
         for name in ("erase_rate", "substitute_dropout", "substitute_threshold"):

@@ -41,6 +41,8 @@ class AugmentedExample(NamedTuple):
     """The words that erasing may take, by their index in the model's form of the text or input."""
     facts: Sequence[Sequence[str]] = ()
     """The copy's own input, if values were swapped or left out."""
+    draws: Sequence[str] = ()
+    """Substitutions of the original, among which the training step chooses word by word."""
 
     def as_record(self, records: Sequence[Record]) -> Record:
         original = records[self.record]
@@ -196,12 +198,15 @@ class Copier:
         for original, questions in zip(self._originals, asked, strict=True):
             answers = [next(entries) for _ in questions]
             seconds += sum(answer.seconds for answer in answers)
-            found = dict.fromkeys(" ".join(x.split()) for answer in answers for x in answer.texts)
-            different = [text for text in found if text not in ("", original.text)]
-            kept = [text for text in different if self._accepts(original, text)][:wanted]
+            found = [" ".join(x.split()) for answer in answers for x in answer.texts]
+            different = [text for text in dict.fromkeys(found) if text not in ("", original.text)]
+            accepted = [text for text in different if self._accepts(original, text)]
+            kept, draws = accepted[:wanted], []
+            if strategy == "substitute" and self._settings.substitute_draws > 1:
+                draws = [text for text in found if text in (original.text, *accepted)]
             rejected += min(wanted, len(different)) - len(kept)
             copies += [
-                AugmentedExample(original.record, original.reference, strategy, text)
+                AugmentedExample(original.record, original.reference, strategy, text, draws=draws)
                 for text in kept
             ]
         return copies, rejected, seconds
@@ -212,7 +217,7 @@ class Copier:
             return
         facts = self._records[original.record].facts
         spans = self._protection.spans(facts, original.text) if self._protection else []
-        for number in range(self._settings.copies):
+        for number in range(self._settings.copies * self._settings.substitute_draws):
             # The seed follows the text and not its place, so a subset draws alike.
             named = f"{self._settings.seed} {number} {original.text}"
             yield original.text, spans, zlib.crc32(named.encode()) >> 1

@@ -43,6 +43,9 @@ class Batch(NamedTuple):
     source_words: Int[Any, "rows source"] | None = None
     """Each token of an erasable word has 1 + the column of the word's first token, others 0."""
     target_words: Int[Any, "rows target"] | None = None
+    source_pools: Int[Any, "rows source"] | None = None
+    """Marks the words that the step may replace, as a `Splicer` describes."""
+    target_pools: Int[Any, "rows target"] | None = None
     number: Int[Any, " rows"] | None = None
     """The batch's place in its epoch, which a sampled softmax follows."""
 
@@ -94,6 +97,9 @@ class Batches:
             if (stored := getattr(corpus, name)) is not None:
                 words = side.take(stored)
                 fields[name] = side.arrays((words + side.per_token(side.columns)) * (words > 0))
+        for name, side in (("source_pools", source), ("target_pools", target)):
+            if (stored := getattr(corpus, name)) is not None:
+                fields[name] = side.arrays(side.take(stored))
         batches = zip(*fields.values(), strict=True)
         return [Batch(**dict(zip(fields, arrays, strict=True))) for arrays in batches]
 

@@ -41,6 +41,9 @@ class TokenizedCorpus(NamedTuple):
     source_words: Int[np.ndarray, " source_tokens"] | None = None
     """The result of `number_words` for each text, if this side has erasable words."""
     target_words: Int[np.ndarray, " target_tokens"] | None = None
+    source_pools: Int[np.ndarray, " source_tokens"] | None = None
+    """Marks the words that the training step may replace, as a `Splicer` describes."""
+    target_pools: Int[np.ndarray, " target_tokens"] | None = None
 
     @property
     def lengths(self) -> Lengths:
@@ -120,20 +123,20 @@ def tokenize_once(
 def number_words(
     tokenizer: Tokenizer, text: str, chosen: Iterable[int]
 ) -> Int[np.ndarray, " tokens"]:
-    """Gives each token of a chosen word 1 + the place of the word's first token, and others 0.
-
-    A word is what lies between two spaces.
-    """
-    numbers = np.zeros(tokenizer.count(text), np.int32)
-    # A first word may be spelled otherwise or follow a start token, so we count from the end.
-    widths = [_width(tokenizer, word) for word in reversed(text.split(" ")[1:])]
-    ends = list(
-        itertools.accumulate(widths, operator.sub, initial=len(numbers) - tokenizer.end_length)
-    )
-    bounds = [tokenizer.count("") - tokenizer.end_length, *reversed(ends)]
+    """Gives each token of a chosen word 1 + the place of the word's first token, and others 0."""
+    numbers, bounds = np.zeros(tokenizer.count(text), np.int32), word_bounds(tokenizer, text)
     for word in chosen:
         numbers[bounds[word] : bounds[word + 1]] = bounds[word] + 1
     return numbers
+
+
+def word_bounds(tokenizer: Tokenizer, text: str) -> list[int]:
+    """Where each word's tokens start, and where the last end. Spaces alone part the words."""
+    # A first word may be spelled otherwise or follow a start token, so we count from the end.
+    widths = [_width(tokenizer, word) for word in reversed(text.split(" ")[1:])]
+    last = tokenizer.count(text) - tokenizer.end_length
+    ends = list(itertools.accumulate(widths, operator.sub, initial=last))
+    return [tokenizer.count("") - tokenizer.end_length, *reversed(ends)]
 
 
 @functools.lru_cache(maxsize=2**16)

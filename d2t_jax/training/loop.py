@@ -114,6 +114,8 @@ class _Loop:
             batches = self._task.batches(progress.epoch, self._devices.share)
         if not len(batches):
             return False
+        # An earlier release may have cut this epoch into more batches.
+        progress.position = min(progress.position, len(batches) - 1)
         with contextlib.closing(iter(prefetch(batches[progress.position :]))) as remaining:
             for _ in range(progress.position, len(batches)):
                 if self._pacer.replan():

@@ -1,17 +1,21 @@
+import dataclasses
+import functools
 import random
 
 import jax
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from d2t_jax.augmentation.erasing import PieceEraser, erase_letters
 from d2t_jax.augmentation.mixing import MixedBatches
 from d2t_jax.augmentation.settings import AugmentSettings
+from d2t_jax.augmentation.splicing import Pool, Splicer
 from d2t_jax.augmentation.strategies import Copier
+from d2t_jax.data.cache import Answer
 from d2t_jax.inputs.batch_plan import Batching
-from d2t_jax.inputs.batches import Share
+from d2t_jax.inputs.batches import Batch, Share
 from d2t_jax.inputs.tokenized import number_words
 from d2t_jax.inputs.tokenizer import learn_words
 from tests import tiny
@@ -92,15 +96,72 @@ def test_values_are_erased_only_if_protection_is_off(side, protect):
     assert (tokens[is_value] == originals[is_value]).all() == protect
 
 
-def test_letters_are_fresh_each_epoch_and_the_same_on_a_resume():
-    def epoch(batches, number):
-        found = [texts(x.targets, x.target_segments) for x in batches.epoch(number, Share())]
-        return sorted(text for some in found for text in some)
+def words(batch, side):
+    tokens = batch.source if side == "source" else batch.targets
+    return [text.split(" ") for text in texts(tokens, getattr(batch, f"{side}_segments"))]
 
-    batches = mixed(erase_form="letters", erase_rate=0.5)
-    assert len(epoch(batches, 0)) == len(epoch(batches, 1)) == 2 * 270
-    assert epoch(batches, 0) != epoch(batches, 1)
-    assert epoch(batches, 1) == epoch(mixed(erase_form="letters", erase_rate=0.5), 1)
+
+@pytest.mark.parametrize("side", ["source", "target"])
+def test_the_step_turns_a_share_of_the_words_into_as_many_letters(side):
+    batches = mixed(erase_form="letters", erase_side=side, protect_values=False)
+    (before, after), (_, again), (_, other) = (erased(batches, seed) for seed in (0, 0, 1))
+    assert words(after, side) == words(again, side) != words(other, side)
+    pairs = [
+        pair
+        for old, new in zip(words(before, side), words(after, side), strict=True)
+        for pair in zip(old, new, strict=True)
+    ]
+    changed = [(old, new) for old, new in pairs if old != new]
+    assert all(len(old) == len(new) and new.isalpha() and new.islower() for old, new in changed)
+    erasable = np.count_nonzero(getattr(before, f"{side}_pools") > 1)
+    assert len(changed) / erasable == pytest.approx(0.15, abs=0.03)
+
+
+def test_spliced_texts_keep_their_inputs_and_are_taught_token_by_token():
+    before, after = erased(mixed(erase_form="letters", erase_rate=1, protect_values=False))
+    assert np.count_nonzero(after.target_segments) > np.count_nonzero(before.target_segments)
+    old, new = (x.target_sources[x.targets == tiny.TOKENIZER.eos_id] for x in (before, after))
+    np.testing.assert_array_equal(old, new)
+    segments = after.target_segments
+    follows = (segments[:, 1:] == segments[:, :-1]) * 1
+    np.testing.assert_array_equal(after.inputs[:, 1:], after.targets[:, :-1] * follows)
+
+
+@given(WORDS, st.integers(0, 12), st.integers(0, 2**20))
+@settings(max_examples=10)
+def test_no_spliced_text_outgrows_the_models_limit_or_loses_a_word(some, spare, seed):
+    text = " ".join(some[:6])
+    tokens, pool = tiny.TOKENIZER.encode(text), Pool(("qzqzqz", "a"))
+    pools = dict.fromkeys(range(len(some[:6])), pool)
+    splicer = Splicer("source", [(text, pools)], tiny.TOKENIZER, len(tokens) + spare, 0)
+    row = functools.partial(np.pad, pad_width=((0, 0), (0, 64 - len(tokens))))
+    batch = Batch(row([tokens]), row([[1] * len(tokens)]), *[None] * 4)
+    keys = jax.random.split(jax.random.key(seed), 1)
+    after = jax.device_get(splicer(batch._replace(source_pools=row([splicer.marks])), keys))
+    assert np.count_nonzero(after.source_segments) <= len(tokens) + spare
+    [found] = words(after, "source")
+    assert all(new in (old, *pool.words) for old, new in zip(some[:6], found, strict=True))
+
+
+def test_the_step_takes_each_word_from_any_of_a_substitutions_draws():
+    record = dataclasses.replace(RECORDS[0], references=("Ada likes tea and jazz",))
+    drawn = [["Ada loves tea and jazz"], ["Ada likes tea or jazz"], ["Ada adores tea and jazz"]]
+    keys = AugmentSettings("substitute", substitute_draws=3, protect_values=False)
+    rewriters = {"substitute": lambda asked: [Answer(x, 0.0) for x in drawn[: len(asked)]]}
+    copies = Copier([record], tiny.CODEC, keys).augment(rewriters, 1).copies
+    batches = MixedBatches([record], copies, tiny.CODEC, keys, Batching(2, True, 4), seed=0)
+    batch, step = batches.epoch(0, Share())[0], jax.jit(batches.in_step)
+    seen = set()
+    for seed in range(100):
+        after = jax.device_get(
+            step(batch, jax.random.split(jax.random.key(seed), len(batch.source)))
+        )
+        found = texts(after.targets, after.target_segments)
+        assert len(found) == 2
+        assert record.references[0] in found
+        seen.update(found)
+    verbs = ("likes", "loves", "adores")
+    assert seen == {f"Ada {verb} tea {link} jazz" for verb in verbs for link in ("and", "or")}
 
 
 @given(WORDS, st.integers())

@@ -71,7 +71,7 @@ def test_a_stored_copy_is_trained_on_and_shown_with_its_own_input(tmp_path):
     swapped(records).write(epath.Path(tmp_path))
     copies = Augmentation.read(epath.Path(tmp_path)).copies
     own = [copy.as_record(records) for copy in copies]
-    examples, _ = mix_in(records, copies, tiny.CODEC, settings.erase_side)
+    examples = mix_in(records, copies, tiny.CODEC, settings.erase_side).examples
     assert own
     assert list(examples) == [tiny.CODEC.example(each) for each in (*records, *own)]
 

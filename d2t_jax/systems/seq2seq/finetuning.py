@@ -101,8 +101,8 @@ class Seq2SeqTask:
         """Returns None where the whole vocabulary is needed, or costs little more."""
         config, vocabulary = self._config, self._model_config.vocabulary
         common = common_tokens(self.learned_tokens, vocabulary)
-        # Erasing writes any token, and smoothing aims at all of them.
-        needs_all = "erase" in config.augment.strategies or config.train.label_smoothing
+        # Smoothing aims at all tokens.
+        needs_all = self._train_batches.writes_any_token or config.train.label_smoothing
         if common is None or needs_all or not self._model_config.takes_shortlist:
             return None
         return SampledSoftmax(common, vocabulary, self._dtype)
