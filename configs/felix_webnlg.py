@@ -1,4 +1,4 @@
-"""Iterative editing with FELIX on WebNLG's clauses, sized for a laptop. It needs spaCy."""
+"""A FELIX that edits freely, and learns from a T5 that the run trains first. Sized for a laptop."""
 
 from d2t_jax.config import Config, DataSettings, EditSettings, ModelSettings, TrainSettings
 
@@ -6,16 +6,25 @@ from d2t_jax.config import Config, DataSettings, EditSettings, ModelSettings, Tr
 def get_config() -> Config:
     return Config(
         data=DataSettings("webnlg_enriched"),
-        model=ModelSettings("google-bert/bert-base-cased", kind="felix"),
+        model=ModelSettings("google-bert/bert-base-cased", kind="felix", dropout=0.0),
         train=TrainSettings(
-            epochs=2,
-            max_steps=150,
+            epochs=3,
+            max_steps=550,
             batch_size=16,
-            learning_rate=1.5e-4,
-            warmup_steps=10,
+            learning_rate=3e-4,
+            warmup_steps=20,
             eval_size=64,
         ),
         edit=EditSettings(
-            layers=2, freeze_vocabulary=True, max_edits=5, split_clauses=True, clause_pairs=True
+            language_model=None,
+            teacher="teacher_webnlg",
+            max_edits=8,
+            layers=2,
+            freeze_vocabulary=True,
+            mark_entities=True,
+            fill_in_turn=True,
+            keep_words=False,
+            candidates=3,
+            choose_by="check",
         ),
     )

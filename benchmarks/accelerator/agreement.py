@@ -169,9 +169,9 @@ def felix_stages() -> Iterator[Comparison]:
         subject = f"FELIX's {name}, float32, packed"
         yield from _compare(subject, found, "CPU, one text a row", expected, _FLOAT32)
 
-    sources = [vocabulary.split(pair.source).ids for pair in pairs]
+    sources = [example["tokens"].tolist() for example in labelled.of_stage("tagger")]
     editor = Editor(Felix(model_config, vocabulary, **weights), config.edit, "float32")
-    tags = editor.free_tags(sources)
+    tags = editor.free_tags(labelled.of_stage("tagger"))
     with jax.default_device(_cpu()):
         tagger = felix.graphdef(model_config).bind(weights["tagger"])
         segments = _padded([[1] * len(source) for source in sources])

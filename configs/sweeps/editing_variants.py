@@ -7,7 +7,7 @@ def get_sweep() -> Sweep:
     whole = {"edit.split_clauses": False, "edit.clause_pairs": False}
     return Sweep(
         title="Variants of the editor",
-        config="felix_webnlg",
+        config="felix_seams_webnlg",
         keys={
             "order.layers": 2,
             "mix.name": "wikisplit",

@@ -125,11 +125,16 @@ class Tagger(nnx.Module):
         self.pointer = Pointer(config, compute, rngs)
 
     def __call__(
-        self, tokens: Ids, segments: Ids, tags: Ids, dropout: Dropout = NO_DROPOUT
+        self,
+        tokens: Ids,
+        segments: Ids,
+        tags: Ids,
+        dropout: Dropout = NO_DROPOUT,
+        types: Ids | int = 0,
     ) -> tuple[Float[Array, "rows length tags"], Float[Array, "rows length length"]]:
         """The logits of tags and of pointers, given the true tags."""
         in_bert, in_decoder, in_pointer = dropout.split(3)
-        x = states = self.bert(tokens, segments, dropout=in_bert).states[-1]
+        x = states = self.bert(tokens, segments, types, in_bert).states[-1]
         if self.decoder:
             previous = jnp.where(within_segments(segments) > 0, jnp.roll(tags, 1, axis=1), PAD)
             x = self.decoder(states, segments, previous, in_decoder)

@@ -33,6 +33,7 @@ _MODEL_KEYS = (
     "augment.paraphrase_model",
     "order.model",
     "edit.sentence_model",
+    "edit.teacher",
     "distill.teacher",
 )
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from matplotlib.figure import Figure
 
+    from d2t_jax.config import Config
     from d2t_jax.data.records import Record
     from d2t_jax.systems.base import System
     from d2t_jax.systems.run_folder import RunFolder
@@ -93,6 +94,22 @@ class FelixRecipe(_EditingRecipe):
             *([] if config.mix.is_used else ["mix."]),
             *(["train.seed"] if is_untrained else []),
         )
+
+    def completed(self, stored: Config | None) -> Config:
+        """In version 0.1.0, `felix_webnlg` was today's `felix_seams_webnlg`.
+
+        A run of that time is resumed, or trained further, with its own values.
+        """
+        from d2t_jax.config import load_config
+        from d2t_jax.systems.run_folder import RunFolder
+
+        config, start = self.config, RunFolder(self.config.model.name)
+        earlier = stored or (start.manifest().config if start.exists() else None)
+        now, then = (load_config(name).keys() for name in ("felix_webnlg", "felix_seams_webnlg"))
+        if not earlier or earlier.edit.teacher or config.edit.teacher != now["edit.teacher"]:
+            return config
+        asked, own = config.keys(), earlier.keys()
+        return config.override({x: own[x] for x in now if asked[x] == now[x] != then[x]})
 
     def export(self, model: SavedModel, file_format: str, folder: Path) -> None:
         from d2t_jax.systems.felix.stored import export_felix, load_felix

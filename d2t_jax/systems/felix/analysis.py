@@ -131,7 +131,7 @@ def _tag_confusion(
     gold = labeller.label_all(splits.spread(pairs, size)).of_stage("tagger")
     editor = Editor(model, free, product_dtype(config.decode.precision))
     counts = np.zeros((model.config.tags, model.config.tags), int)
-    for labels, tags in zip(gold, editor.free_tags([x["tokens"] for x in gold]), strict=True):
+    for labels, tags in zip(gold, editor.free_tags(gold), strict=True):
         np.add.at(counts, (labels["tags"][1:-1], tags[1:-1]), 1)
     return counts[DELETE:, DELETE:]
 

@@ -17,6 +17,7 @@ from d2t_jax.models import bert, felix
 from d2t_jax.models.packed import Packed
 from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.weights import Weights
+from d2t_jax.systems.felix.entities import entity_numbers, tagger_types
 from d2t_jax.systems.felix.seams import LONGEST_LINK
 from d2t_jax.systems.felix.settings import EditSettings
 from d2t_jax.systems.felix.tagging import (
@@ -26,7 +27,9 @@ from d2t_jax.systems.felix.tagging import (
     kept_runs,
     rules_for,
     tag_and_point,
+    with_types,
 )
+from d2t_jax.systems.felix.tasks import Columns
 from d2t_jax.systems.felix.token_edits import (
     Changes,
     Edit,
@@ -59,6 +62,7 @@ class _MaskedEdit(NamedTuple):
     """The place of its input in the batch."""
     request: EditInput
     source: Pieces
+    entities: Sequence[int]
     edit: Edit
 
     def widened(self, mask: int) -> "_MaskedEdit":
@@ -101,21 +105,26 @@ class Editor(Packed):
         self._inserter = bert.graphdef(model.config.bert, compute).bind(inserter)
         allowed = self.vocabulary.insertable(settings)
         self._allowed = self.copy(np.pad(allowed, (0, model.config.bert.vocabulary - len(allowed))))
+        self._masks_a_pass = 1 if settings.fill_in_turn else None
         # The given boldness, then bolder and more timid ones in turn.
         offsets = [-(-n // 2) * (1.5 if n % 2 else -1.5) for n in range(settings.candidates)]
-        self._boldness = self.copy(settings.boldness + np.array(offsets, np.float32))
+        self._boldness = settings.boldness + np.array(offsets, np.float32)
 
     def token_spans(self, text: str) -> list[Span]:
         return self.vocabulary.split(text).spans
 
-    def edit(self, requests: Sequence[EditInput]) -> list[list[Edited]]:
-        """Up to `candidates` different edits of each text. Each must fit the window."""
+    def edit(self, requests: Sequence[EditInput], some: slice = slice(None)) -> list[list[Edited]]:
+        """The different edits of each text, from `some` of the `candidates` degrees of boldness."""
         sources = [self.vocabulary.split(request.text) for request in requests]
         rules = [rules_for(*each, self._settings) for each in zip(sources, requests, strict=True)]
-        run = functools.partial(tag_and_point, self._tagger, self._boldness)
+        entities: list[Sequence[int]] = [()] * len(sources)
+        if self._settings.mark_entities:
+            entities = list(map(entity_numbers, sources, (x.mentions for x in requests)))
+            rules = list(map(with_types, rules, map(tagger_types, sources, entities)))
+        run = functools.partial(tag_and_point, self._tagger, self._boldness[some])
         tagged = self.map(run, [source.ids for source in sources], rules)
         masked = [
-            _MaskedEdit(index, requests[index], sources[index], edit)
+            _MaskedEdit(index, requests[index], sources[index], entities[index], edit)
             for index, each in enumerate(tagged)
             for edit in self._ordered(each, rules[index], requests[index].seam is None)
         ]
@@ -130,10 +139,11 @@ class Editor(Packed):
             found[each.position].extend([edited] if edited else [])
         return found
 
-    def free_tags(self, texts: Sequence[Sequence[int]]) -> list[Int[np.ndarray, " length"]]:
-        """The tagger's own choice for each token, under no guard."""
+    def free_tags(self, examples: Sequence[Columns]) -> list[Int[np.ndarray, " length"]]:
+        """The tagger's own choice for each token of its examples, under no guard."""
         run = functools.partial(tag_and_point, self._tagger, self._boldness[:1])
-        rules = [end_rules(len(tokens)) for tokens in texts]
+        texts = [example["tokens"] for example in examples]
+        rules = [with_types(end_rules(len(x["tokens"])), x["types"]) for x in examples]
         return [tagged[:, 0, 0].astype(int) for tagged in self.map(run, texts, rules)]
 
     def _ordered(
@@ -153,17 +163,33 @@ class Editor(Packed):
 
     def _fill(self, masked: Sequence[_MaskedEdit]) -> list[Edited | None]:
         """Runs the inserter. An edit that is too long for BERT gives None."""
-        every = [InserterInput.of(x.source.ids, x.edit, self.vocabulary) for x in masked]
-        readable = [not x.masks or len(x.tokens) <= self.max_length for x in every]
-        gaps = [x for x in itertools.compress(every, readable) if x.masks]
-        run = functools.partial(_states, self._inserter)
-        states = self.map(run, [x.tokens for x in gaps], [x.types for x in gaps])
-        at_masks = [each[x.masks] for each, x in zip(states, gaps, strict=True)]
-        choices = iter(self._likeliest(np.concatenate(at_masks)) if gaps else ())
-        return [
-            each.filled([next(choices) for _ in x.masks], self.vocabulary) if fits else None
-            for each, x, fits in zip(masked, every, readable, strict=True)
+        every = [
+            InserterInput.of(x.source.ids, x.edit, self.vocabulary, x.entities) for x in masked
         ]
+        readable = [not x.masks or len(x.tokens) <= self.max_length for x in every]
+        choices = iter(self._choices(list(itertools.compress(every, readable))))
+        return [
+            each.filled(next(choices), self.vocabulary) if fits else None
+            for each, fits in zip(masked, readable, strict=True)
+        ]
+
+    def _choices(self, inputs: Sequence[InserterInput]) -> list[list[Choices]]:
+        """Fills the masks of `inputs` in place, and returns the choices that each one had."""
+        run, at_once = functools.partial(_states, self._inserter), self._masks_a_pass
+        found: list[list[Choices]] = [[] for _ in inputs]
+        while waiting := [
+            (x, made, places)
+            for x, made in zip(inputs, found, strict=True)
+            if (places := x.masks[len(made) :][:at_once])
+        ]:
+            states = self.map(run, [x.tokens for x, *_ in waiting], [x.types for x, *_ in waiting])
+            at_masks = [each[places] for each, (*_, places) in zip(states, waiting, strict=True)]
+            choices = iter(self._likeliest(np.concatenate(at_masks)))
+            for x, made, places in waiting:
+                for place in places:
+                    made.append(next(choices))
+                    _, x.tokens[place] = made[-1][0]
+        return found
 
     def _likeliest(self, states: Float[np.ndarray, "masks width"]) -> list[Choices]:
         padded = np.pad(states, ((0, -len(states) % _MASKS_AT_ONCE), (0, 0)))

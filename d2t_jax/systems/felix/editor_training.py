@@ -8,6 +8,8 @@ import posixpath
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from d2t_jax.config import Config, TrainSettings
 from d2t_jax.data.corpora.fusion import FusionCorpus
 from d2t_jax.data.records import Record
@@ -17,6 +19,7 @@ from d2t_jax.models import hub
 from d2t_jax.models.bert import BertConfig, read_config, read_weights
 from d2t_jax.models.felix import FelixConfig
 from d2t_jax.nn.weights import Weights
+from d2t_jax.systems.felix import entities
 from d2t_jax.systems.felix.labels import UNLABELLED, Labelled, Labeller
 from d2t_jax.systems.felix.pairs import connective_shares, draw_labelled
 from d2t_jax.systems.felix.stored import load_felix, stored_vocabulary
@@ -54,7 +57,8 @@ def _from_bert(config: Config) -> InitialFelix:
     files = hub.locate(model.name, model.revision, model.pretrained)
     bert = read_config(files.json("config.json"), config.edit.layers, with_head=True)
     vocabulary = Vocabulary(hub.read_tokenizer(files, bert.vocabulary))
-    model_config = _felix_config(config, bert)
+    types = entities.TYPES if config.edit.mark_entities else bert.types
+    model_config = _felix_config(config, dataclasses.replace(bert, types=types))
     require(
         bert.types >= 2 and bert.block.width % 4 == 0,
         "FELIX needs a BERT with two token types and a width that 4 divides. Choose another.",
@@ -63,6 +67,11 @@ def _from_bert(config: Config) -> InitialFelix:
     def weights(stage: str) -> Weights:
         new = STAGES[stage].graphdef(model_config).random_weights(config.train.seed)
         stored = read_weights(bert, hub.Tensors(files)) if model.pretrained else {}
+        if stored and config.edit.mark_entities:
+            # Each entity's two types start as BERT's own two, with a random mark of their own.
+            marks = next(x for name, x in new.items() if name.endswith("types"))[::2]
+            marks = np.repeat(marks * (np.arange(len(marks)) > 0)[:, None], 2, axis=0)
+            stored["types"] = np.resize(stored["types"][:2], marks.shape) + marks
         return {name: stored.get(name.removeprefix("bert."), x) for name, x in new.items()}
 
     return InitialFelix(model_config, vocabulary, weights, files.revision)
@@ -74,9 +83,10 @@ def _from_run(config: Config, run: RunFolder) -> InitialFelix:
     layers = config.edit.layers or bert.layers
     asked = _felix_config(config, dataclasses.replace(bert, layers=layers))
     require(
-        asked == earlier.config,
-        f"{run.path} has another shape. Give edit.layers, edit.tagger, edit.max_insertion and "
-        "edit.order_prior as its config.json has them.",
+        asked == earlier.config
+        and config.edit.mark_entities == run.manifest().config.edit.mark_entities,
+        f"{run.path} has another shape. Give edit.layers, edit.tagger, edit.max_insertion, "
+        "edit.mark_entities and edit.order_prior as its config.json has them.",
     )
     return InitialFelix(asked, earlier.vocabulary, lambda stage: getattr(earlier, stage))
 

@@ -20,6 +20,7 @@ from d2t_jax.systems.felix.settings import EditSettings
 from d2t_jax.systems.felix.shortest_join import ShortestJoin
 from d2t_jax.systems.felix.surface import mentions, new_fault
 from d2t_jax.systems.felix.tagging import EditInput
+from d2t_jax.systems.felix.truth import new_untruth
 
 _logger = logging.getLogger(__name__)
 
@@ -172,7 +173,8 @@ class _Fuser:
     ) -> None:
         """Without an editor, sentences are only joined. An arranger acts before each edit."""
         self._editor, self._settings, self._arranger = editor, settings, arranger
-        self._fluency = fluency if settings.candidates > 1 else None
+        self._checks = settings.choose_by == "check"
+        self._fluency = fluency if settings.candidates > 1 and not self._checks else None
 
     def add(self, partials: Sequence[_PartialText], sentences: Sequence[Sentence]) -> None:
         """Adds a sentence to each text, and edits the texts that were not empty."""
@@ -228,15 +230,13 @@ class _Fuser:
     def _edit(
         self, partials: Sequence[_PartialText], requests: Sequence[EditInput], editor: AnyEditor
     ) -> None:
-        passed = []
-        for partial, request, edits in zip(partials, requests, editor.edit(requests), strict=True):
-            faults = [self._fault(request, edit) for edit in edits]
-            passed.append([edit for edit, fault in zip(edits, faults, strict=True) if not fault])
-            if not passed[-1]:
-                partial.steps[-1]["refused"] = next(filter(None, faults), _TOO_LONG)
-        for partial, request, edit in zip(
-            partials, requests, self._choose(partials, passed), strict=True
+        passed, faults = self._proposed(requests, editor)
+        chosen = self._choose(partials, passed)
+        for index, (partial, request, edit) in enumerate(
+            zip(partials, requests, chosen, strict=True)
         ):
+            if not passed[index]:
+                partial.steps[-1]["refused"] = next(iter(faults[index]), _TOO_LONG)
             if edit and edit.text != partial.open:
                 step = partial.steps[-1]
                 step["text"] = edit.text
@@ -245,6 +245,25 @@ class _Fuser:
                 if edit.text != request.text:
                     step |= edit.changes._asdict()
                 partial.open = edit.text
+
+    def _proposed(
+        self, requests: Sequence[EditInput], editor: AnyEditor
+    ) -> tuple[list[list[Edited]], list[list[str]]]:
+        """Returns each text's edits that pass the guards, and what was wrong with the others."""
+        passed: list[list[Edited]] = [[] for _ in requests]
+        faults: list[list[str]] = [[] for _ in requests]
+        # The check takes the first edit that passes, so the later ones are made only when needed.
+        one_by_one = [slice(n, n + 1) for n in range(self._settings.candidates)]
+        for some in one_by_one if self._checks else [slice(None)]:
+            waiting = [index for index, edits in enumerate(passed) if not edits]
+            made = editor.edit([requests[index] for index in waiting], some)
+            for index, edits in zip(waiting, made, strict=True):
+                for edit in edits:
+                    if fault := self._fault(requests[index], edit):
+                        faults[index].append(fault)
+                    else:
+                        passed[index].append(edit)
+        return passed, faults
 
     def _fault(self, request: EditInput, edit: Edited) -> str | None:
         source, facts, settings = request.text, request.facts, self._settings
@@ -255,7 +274,9 @@ class _Fuser:
             return "a value is lost or a number is new"
         if not request.allows(edit.text):
             return "the link does not fit"
-        return new_fault(source, edit.text) if settings.mend else None
+        if settings.mend and (fault := new_fault(source, edit.text)):
+            return fault
+        return new_untruth(facts, source, edit.text) if self._checks and facts else None
 
     def _choose(
         self, partials: Sequence[_PartialText], passed: list[list[Edited]]

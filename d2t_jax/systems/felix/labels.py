@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from d2t_jax.data.records import Record
+from d2t_jax.systems.felix.entities import entity_numbers, tagger_types
 from d2t_jax.systems.felix.settings import EditSettings
-from d2t_jax.systems.felix.surface import content_words
+from d2t_jax.systems.felix.surface import content_words, mentions
 from d2t_jax.systems.felix.tasks import Columns
 from d2t_jax.systems.felix.token_edits import Edit, InserterInput, Pieces, Vocabulary
 
@@ -63,7 +64,11 @@ class Labeller:
         if len(source) > settings.window or len(target) > self._max_length:
             return "too_long"
         edit = align(source, target, settings.alignment, vocabulary)
-        gaps = InserterInput.of(source.ids, edit, vocabulary)
+        entities, types = [], [0] * len(source)
+        if settings.mark_entities:
+            entities = entity_numbers(source, mentions(pair.facts, pair.source))
+            types = tagger_types(source, entities)
+        gaps = InserterInput.of(source.ids, edit, vocabulary, entities)
         if max(map(len, edit.inserted)) > settings.max_insertion:
             return "long_insertion"
         if vocabulary.unknown in edit.insertions:
@@ -73,7 +78,7 @@ class Labeller:
         if edit.size < min_edits or self._is_unwanted(pair, edit):
             return "filtered"
         return Labels(
-            _for_tagger(source.ids, edit, settings.balance_tags), _for_inserter(gaps, edit)
+            _for_tagger(source.ids, types, edit, settings.balance_tags), _for_inserter(gaps, edit)
         )
 
     def _is_unwanted(self, pair: Record, edit: Edit) -> bool:
@@ -87,12 +92,13 @@ class Labeller:
         return too_many or out_of_reach
 
 
-def _for_tagger(tokens: Sequence[int], edit: Edit, balanced: bool) -> Columns:
+def _for_tagger(tokens: Sequence[int], types: Sequence[int], edit: Edit, balanced: bool) -> Columns:
     tags = edit.tags()
     counts = collections.Counter(tags)
     weights = [len(tags) / len(counts) / counts[tag] if balanced else 1 for tag in tags]
     return {
         "tokens": np.array(tokens, np.int32),
+        "types": np.array(types, np.int32),
         "tags": np.array(tags, np.int32),
         "pointers": np.array(edit.pointers(), np.int32),
         "weights": np.array(weights, np.float32),

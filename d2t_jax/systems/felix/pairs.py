@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from d2t_jax.checking.verifier import check_rules
 from d2t_jax.data.corpora.fusion import Fusion, FusionSplit, entry_pairs
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.inputs.templates import fallback
 from d2t_jax.matching import Matcher, object_names
+from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.systems.felix.arranging import Arranger, gold_order
 from d2t_jax.systems.felix.clauses import Passage, split_into_clauses, split_into_sentences
 from d2t_jax.systems.felix.labels import Labelled, Labels
-from d2t_jax.systems.felix.lexicalizer import Lexicalizer
+from d2t_jax.systems.felix.lexicalizer import Facts, Lexicalizer
 from d2t_jax.systems.felix.settings import EditSettings, MixSettings
 from d2t_jax.systems.felix.surface import added_connective, content_words, mentions
 
@@ -26,17 +28,27 @@ _ROWS_FOR_A_PAIR = 20
 _ANY = "any"
 
 
+Teacher = Callable[[Sequence[Record]], Sequence[str]]
+"""Writes a text for each record, or an empty one."""
+
+
 class _Pair(NamedTuple):
     source: Passage
     target: str
 
 
 def text_pairs(
-    records: Sequence[Record], lexicalizer: Lexicalizer, settings: EditSettings
+    records: Sequence[Record],
+    lexicalizer: Lexicalizer,
+    settings: EditSettings,
+    teacher: Teacher | None = None,
 ) -> list[Record]:
     """Makes records with a source and one reference. A record with a source is used as it is."""
-    make = _all if settings.pairs == "all" else _closest
-    made = list(dict.fromkeys(make(records, lexicalizer)))
+    if teacher:
+        found = _taught(records, lexicalizer, teacher)
+    else:
+        found = (_all if settings.pairs == "all" else _closest)(records, lexicalizer)
+    made = list(dict.fromkeys(found))
     sources, targets = [pair.source for pair in made], [pair.target for pair in made]
     texts = [source.text for source in sources]
     if settings.clause_pairs:
@@ -46,7 +58,47 @@ def text_pairs(
         zip(texts, targets, strict=True),
         _synthetic(records) if settings.synthetic_pairs else (),
     )
-    return [Record((), (target,), source=source) for source, target in dict.fromkeys(pairs)]
+    stated = {x.target: tuple(x.source.facts) for x in made} if settings.mark_entities else {}
+    return [Record(stated.get(y, ()), (y,), source=x) for x, y in dict.fromkeys(pairs)]
+
+
+def _taught(
+    records: Sequence[Record], lexicalizer: Lexicalizer, teacher: Teacher
+) -> Iterator[_Pair]:
+    """Takes the steps that the editor will take, with the teacher's text as the aim of each.
+
+    One model words two such texts almost alike, where two people would not.
+    """
+    plans = [lexicalizer.plan(record.facts) for record in records]
+    steps = {(_joined(x[:n]), x[n]): n for x in plans for n in range(1, len(x))}
+    texts = _true_texts(teacher, [earlier + added for earlier, added in steps])
+    lone = [(fact,) for plan in plans for fact in _joined(plan)]
+    sentences = lexicalizer.best([*lone, *(plan[0] for plan in plans if plan)])
+    for (earlier, added), count in steps.items():
+        if target := texts.get(facts := earlier + added):
+            # The editor leaves a text's first sentence as its template has it.
+            start = sentences[earlier].text if count == 1 else texts.get(earlier)
+            if start:
+                yield _Pair(Passage(f"{start} {sentences[added].text}", facts), target)
+            for start, fact, whole in itertools.islice(_last_steps(facts, target), 1):
+                yield _Pair(Passage(f"{start} {sentences[fact,].text}", facts), whole)
+
+
+def _joined(groups: Iterable[Facts]) -> Facts:
+    return tuple(itertools.chain.from_iterable(groups))
+
+
+def _true_texts(teacher: Teacher, inputs: Sequence[Facts]) -> dict[Facts, str]:
+    """Leaves out the texts in which the matcher or the rules of `check` find a fault."""
+    records = list(map(Record, dict.fromkeys(inputs)))
+    texts, matcher = teacher(records), Matcher()
+    verdicts = check_rules(Knowledge(), records, texts)
+    matches = map(matcher.match, (record.facts for record in records), texts)
+    return {
+        record.facts: text
+        for record, text, verdict, match in zip(records, texts, verdicts, matches, strict=True)
+        if verdict.ok and not (match.missing or match.invented_numbers)
+    }
 
 
 def _all(records: Sequence[Record], lexicalizer: Lexicalizer) -> Iterator[_Pair]:

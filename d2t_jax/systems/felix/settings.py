@@ -24,6 +24,10 @@ class EditSettings:
     """Also learn to rebuild each sentence of the training texts from its clauses."""
     pairs: Literal["all", "closest"] = "closest"
     """Learn from every two texts of an entry pair, or give each text its closest source."""
+    teacher: str | None = None
+    """A run, an export or a config to train, whose texts take the references' place in pairs."""
+    teacher_records: int = 3000
+    """The most training records that it writes for, evenly spread."""
     max_edits: int | None = None
     """Leave out pairs with more inserted tokens and moved runs than this."""
     alignment: Literal["nearest", "runs"] = "runs"
@@ -38,6 +42,10 @@ class EditSettings:
     """Do not train BERT's token embeddings."""
     tagger: Literal["feed_forward", "autoregressive"] = "autoregressive"
     """Whether a tag depends on those before it."""
+    mark_entities: bool = False
+    """Tell both networks which tokens name the same value."""
+    fill_in_turn: bool = False
+    """The inserter fills one mask at a time, and sees what it has written."""
     balance_tags: bool = False
     """In the loss, weigh tags inversely to their count in the example."""
     order_prior: float = 5.0
@@ -55,20 +63,23 @@ class EditSettings:
     boldness: float = 0.0
     """Taken off the logit of a plain KEEP, so that the tagger edits more."""
     candidates: int = 1
-    """Above 1, GPT-2 picks among this many edits and the unedited text."""
+    """The number of edits to choose among, besides the unedited text."""
+    choose_by: Literal["fluency", "check"] = "fluency"
+    """GPT-2 picks if there are several edits, or the first wins in which `check` finds no fault."""
     pointer_beam: int = 15
     """The width of the search for the order of tokens."""
 
     def __post_init__(self) -> None:
-        for name in ("max_insertion", "layers", "candidates", "pointer_beam"):
+        for name in ("max_insertion", "teacher_records", "layers", "candidates", "pointer_beam"):
             value = getattr(self, name)
             require(value is None or value >= 1, f"edit.{name} must be at least 1.")
         require((self.max_edits or 0) >= 0, "edit.max_edits must be at least 0.")
+        require(self.teacher != "", "edit.teacher is empty. Name a model, or set it to None.")
         require(self.window >= 8, "edit.window must be at least 8.")
         require(self.candidates <= 16, "edit.candidates must be at most 16.")
         require(
-            self.candidates == 1 or self.language_model is not None,
-            "edit.candidates above 1 needs an edit.language_model to pick among them.",
+            self.candidates == 1 or self.language_model is not None or self.choose_by == "check",
+            "edit.candidates above 1 needs an edit.language_model, or edit.choose_by=check.",
         )
 
 

@@ -25,7 +25,7 @@ class ShortestJoin:
     def token_spans(self, text: str) -> list[Span]:
         return [token.span() for token in _TOKEN.finditer(text)]
 
-    def edit(self, requests: Sequence[EditInput]) -> list[list[Edited]]:
+    def edit(self, requests: Sequence[EditInput], some: slice = slice(None)) -> list[list[Edited]]:
         return [
             [Edited(text, _changes(request.text, text)) for text in _joins(request)]
             for request in requests

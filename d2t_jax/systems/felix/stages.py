@@ -1,6 +1,7 @@
-"""Trains an editing system: its templates, its sentence model, FELIX, and its ordering model."""
+"""Trains an editing system: templates, sentence model, teacher, FELIX and ordering model."""
 
 import dataclasses
+import functools
 import json
 import logging
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 from d2t_jax.config import Config, MixSettings, TrainSettings, bundled_names, load_config
 from d2t_jax.data import splits
 from d2t_jax.data.corpora.fusion import open_corpus
-from d2t_jax.data.records import Record
+from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import blaming, require
 from d2t_jax.inputs.templates import Templates
 from d2t_jax.models import gpt2, hub
@@ -24,12 +25,14 @@ from d2t_jax.systems.felix.tasks import STAGES
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.systems.saved_model import SavedModel
 from d2t_jax.systems.seq2seq import PretrainedRecipe, seq2seq_recipe
+from d2t_jax.systems.seq2seq.distilling import teachers_texts
 from d2t_jax.systems.seq2seq.system import Seq2SeqModel
 from d2t_jax.systems.training_run import TrainingRun
 from d2t_jax.training.meter import Stage
 
 _logger = logging.getLogger(__name__)
 _PAIRS = "pairs.json"
+_SENTENCE_MODEL, _TEACHER = "edit.sentence_model", "edit.teacher"
 
 
 def prepare(config: Config) -> None:
@@ -59,11 +62,12 @@ def train_stages(run: TrainingRun) -> dict[str, int | None]:
     budget = _budget_of_a_stage(config)
     steps: dict[str, int | None] = {}
     if config.edit.sentence_model and not run.has(stored.SENTENCE_SETTINGS):
-        with blaming("edit.sentence_model"):
+        with blaming(_SENTENCE_MODEL):
             _add_sentence_model(run, budget)
     if _has_editor(config):
         # The run keeps its pairs, since models on another device might give other sentences.
-        run.write_once(_PAIRS, lambda: _pairs_as_json(run))
+        if not run.has(_PAIRS):
+            _store_pairs(run, budget)
         steps |= train_editor(run, budget, stored_pairs(run), corpus)
     if config.order.by == "predicted":
         steps[ORDERER] = train_orderer(run, budget, lexicalizer_of(config, run))
@@ -99,7 +103,7 @@ def lexicalizer_of(config: Config, run: RunFolder, for_pairs: bool = False) -> L
 
 def stored_pairs(run: RunFolder) -> dict[str, list[Record]]:
     return {
-        split: [Record((), (target,), source=source) for source, target in each]
+        split: [Record(tuple(Fact(*x) for x in facts), (b,), source=a) for a, b, *facts in each]
         for split, each in run.read(_PAIRS, json.loads).items()
     }
 
@@ -142,56 +146,93 @@ def _pinned_models(config: Config) -> dict[str, str]:
         revisions[name] = files.revision
     if config.order.by == "predicted":
         revisions["order.model"] = initial_orderer(config).revision
-    with blaming("edit.sentence_model"):
-        if trained := _sentence_config(config, config.train):
-            if isinstance(recipe := seq2seq_recipe(trained), PretrainedRecipe):
-                revisions["edit.sentence_model"] = recipe.initial_checkpoint(()).revision
-        elif config.edit.sentence_model:
-            saved = SavedModel.open(config.edit.sentence_model)
-            Seq2SeqModel.load(saved)
-            revisions["edit.sentence_model"] = saved.revision
+    for key, writer in _writers(config).items():
+        with blaming(key):
+            if trained := _own_config(writer, config, config.train):
+                if isinstance(recipe := seq2seq_recipe(trained), PretrainedRecipe):
+                    revisions[key] = recipe.initial_checkpoint(()).revision
+            else:
+                saved = SavedModel.open(writer)
+                Seq2SeqModel.load(saved)
+                revisions[key] = saved.revision
     return {key: revision for key, revision in revisions.items() if revision}
 
 
-def _pairs_as_json(run: TrainingRun) -> str:
+def _writers(config: Config) -> dict[str, str]:
+    """The sequence-to-sequence models that a run needs, by the keys that name them."""
+    teacher = config.edit.teacher if _has_editor(config) else None
+    named = {_SENTENCE_MODEL: config.edit.sentence_model, _TEACHER: teacher}
+    return {key: name for key, name in named.items() if name}
+
+
+def _store_pairs(run: TrainingRun, budget: TrainSettings) -> None:
+    edit, teacher = run.config.edit, None
+    records = {"train": run.train, "dev": run.dev}
+    if edit.teacher and any(len(record.facts) > 1 for record in run.train):
+        with blaming(_TEACHER):
+            name = _trained(run, _TEACHER, "teacher_training", budget)
+        teacher = functools.partial(teachers_texts, run, name, guard="off")
+        counts = {"train": edit.teacher_records, "dev": budget.eval_size or edit.teacher_records}
+        records = {split: _some_fusible(each, counts[split]) for split, each in records.items()}
     _logger.info("Making pairs of texts, once.")
-    edit, lexicalizer = run.config.edit, lexicalizer_of(run.config, run, for_pairs=True)
-    texts = {
-        split: [[x.source, *x.references] for x in text_pairs(records, lexicalizer, edit)]
-        for split, records in (("train", run.train), ("dev", run.dev))
-    }
-    return json.dumps(texts, indent=1, ensure_ascii=False)
+    lexicalizer = lexicalizer_of(run.config, run, for_pairs=True)
+    pairs = {split: text_pairs(each, lexicalizer, edit, teacher) for split, each in records.items()}
+    require(
+        bool(pairs["train"]) or not teacher,
+        "No text of edit.teacher states its facts. Give a model that was trained on such data.",
+    )
+    rows = {split: [[x.source, *x.references, *x.facts] for x in pairs[split]] for split in pairs}
+    run.write_once(_PAIRS, lambda: json.dumps(rows, indent=1, ensure_ascii=False))
+
+
+def _some_fusible(records: Sequence[Record], count: int) -> list[Record]:
+    """`count` records with several facts, and all text pairs, which need no teacher."""
+    fusible = [record for record in records if len(record.facts) > 1]
+    return [*splits.spread(fusible, count), *(record for record in records if record.source)]
 
 
 def _budget_of_a_stage(config: Config) -> TrainSettings:
     """The networks share `max_minutes` equally."""
     stages = len(STAGES) * _has_editor(config) * (1 + config.mix.pretrain)
-    stages += (config.order.by == "predicted") + _names_a_config(config.edit.sentence_model)
+    stages += (config.order.by == "predicted") + sum(
+        map(_names_a_config, _writers(config).values())
+    )
     minutes = config.train.max_minutes
     return dataclasses.replace(config.train, max_minutes=minutes and minutes / max(1, stages))
 
 
 def _add_sentence_model(run: TrainingRun, budget: TrainSettings) -> None:
-    name = str(run.config.edit.sentence_model)
-    revision = run.manifest().pinned.get("edit.sentence_model")
-    if config := _sentence_config(run.config, budget):
-        config = config.override({"model.revision": revision or config.model.revision})
-        stage = TrainingRun(config, name := str(run.path / "sentence_training"), final_test=False)
-        stage.config.recipe().train(stage)
+    name = _trained(run, _SENTENCE_MODEL, "sentence_training", budget)
+    revision = run.manifest().pinned.get(_SENTENCE_MODEL)
     # All hosts restore together, and only the first one stores the copy.
     model = Seq2SeqModel.load(SavedModel.open(name, revision=revision))
     run.once(lambda: stored.store_sentence_model(model, run))
 
 
-def _names_a_config(name: str | None) -> bool:
-    return name is not None and (Path(name).suffix == ".py" or name in bundled_names())
+def _trained(run: TrainingRun, key: str, folder: str, budget: TrainSettings) -> str:
+    """Returns the name of the model of `key`. If that names a config, it is trained in `folder`."""
+    name = _writers(run.config)[key]
+    if not (config := _own_config(name, run.config, budget)):
+        return name
+    revision = run.manifest().pinned.get(key, config.model.revision)
+    config = config.override({"model.revision": revision})
+    stage = TrainingRun(config, run.path / folder, final_test=False)
+    stage.config.recipe().train(stage)
+    return str(stage.path)
 
 
-def _sentence_config(config: Config, budget: TrainSettings) -> Config | None:
-    """The config of a sentence model to train, on the run's own data and within its budget."""
-    if not _names_a_config(name := config.edit.sentence_model):
+def _names_a_config(name: str) -> bool:
+    return Path(name).suffix == ".py" or name in bundled_names()
+
+
+def _own_config(name: str, config: Config, budget: TrainSettings) -> Config | None:
+    """The config of a model to train, on the run's own data and within its budget."""
+    if not _names_a_config(name):
         return None
-    own = load_config(str(name))
+    own = load_config(name)
+    if name == config.edit.teacher and own.train.max_steps and budget.max_steps:
+        # Its steps cost several times the editor's.
+        budget = dataclasses.replace(budget, max_steps=min(own.train.max_steps, budget.max_steps))
     seq2seq_recipe(own)
     data = dataclasses.replace(config.data, max_facts=own.data.max_facts)
     keys = ["seed", "precision", "parallelism"]

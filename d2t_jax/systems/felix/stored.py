@@ -81,7 +81,7 @@ def load_editing(model: SavedModel, cached: bool = True) -> Editing:
         editor = Editor(load_felix(run), settings, dtype)
     elif kind == "rule":
         editor = ShortestJoin()
-        settings = dataclasses.replace(settings, keep_words=True, candidates=1)
+        settings = dataclasses.replace(settings, keep_words=True, candidates=1, choose_by="fluency")
     scorer = fluency(config, manifest.pinned.get(str(settings.language_model)))
     # Templates that the user names take the place of all the run's sentences.
     writes = settings.sentence_model and not replaced

@@ -167,7 +167,7 @@ class TaggerTask(ColumnTask[felix.FelixConfig]):
     ) -> tuple[WeightedSum, Wrong]:
         segments, tags = batch["segments"], batch["tags"]
         for_tags, for_pointers = self._graphdef.bind(weights)(
-            batch["tokens"], segments, tags, dropout
+            batch["tokens"], segments, tags, dropout, batch["types"]
         )
         real, points = segments > 0, batch["pointers"] > 0
         pointers = batch["pointers"] + jnp.arange(segments.shape[1]) - within_segments(segments)
@@ -180,6 +180,20 @@ class TaggerTask(ColumnTask[felix.FelixConfig]):
 
 
 class InserterTask(ColumnTask[felix.FelixConfig]):
+    def __init__(
+        self,
+        config: Config,
+        model_config: felix.FelixConfig,
+        train: ByEpoch,
+        dev: Sequence[Columns] = (),
+    ) -> None:
+        def partly_filled(epoch: int) -> list[Columns]:
+            random = np.random.default_rng([config.train.seed, epoch])
+            return [_filled(each, int(random.integers(_scored(each)))) for each in train(epoch)]
+
+        in_turn = config.edit.fill_in_turn
+        super().__init__(config, model_config, partly_filled if in_turn else train, dev)
+
     @staticmethod
     def graphdef(model_config: felix.FelixConfig, compute: Compute | None = None) -> GraphDef:
         return bert.graphdef(model_config.bert, compute)
@@ -194,6 +208,14 @@ class InserterTask(ColumnTask[felix.FelixConfig]):
         missed = (masks > 0) & (logits.argmax(-1) != wanted)
         wrong = (jax.nn.one_hot(masks, states.shape[1], dtype=bool) & missed[..., None]).any(axis=1)
         return token_loss(logits, wanted, masks > 0), wrong
+
+
+def _filled(example: Columns, count: int) -> Columns:
+    """The inserter's example as it stands once its first `count` masks are filled."""
+    wanted = example["wanted"]
+    is_filled = (wanted > 0) & (np.cumsum(wanted > 0) <= count)
+    tokens = np.where(is_filled, wanted, example["tokens"])
+    return example | {"tokens": tokens, "wanted": np.where(is_filled, 0, wanted)}
 
 
 STAGES: dict[str, type[ColumnTask[felix.FelixConfig]]] = {

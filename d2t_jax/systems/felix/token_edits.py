@@ -161,22 +161,24 @@ class InserterInput(NamedTuple):
 
     tokens: list[int]
     types: list[int]
-    """1 within the markers."""
+    """Twice the number of the token's entity, and 1 more within the markers."""
     masks: list[int]
     """The places of the masks."""
 
     @classmethod
-    def of(cls, source: Sequence[int], edit: Edit, vocabulary: Vocabulary) -> "InserterInput":
-        gaps = cls([], [], [])
+    def of(
+        cls, source: Sequence[int], edit: Edit, vocabulary: Vocabulary, entities: Sequence[int] = ()
+    ) -> "InserterInput":
+        gaps, entities = cls([], [], []), entities or [0] * len(source)
         next_kept = dict(itertools.pairwise(sorted(edit.order)))
         for place, inserted in zip(edit.order, edit.inserted, strict=True):
             first = len(gaps.tokens) + 1
             gaps.masks.extend(range(first, first + len(inserted)))
-            shown = [source[place], *[vocabulary.mask] * len(inserted)]
-            if deleted := source[place + 1 : next_kept.get(place, place)]:
-                deleted = [vocabulary.deletion_start, *deleted, vocabulary.deletion_end]
-            gaps.tokens.extend([*shown, *deleted])
-            gaps.types.extend([0] * len(shown) + [1] * len(deleted))
+            gaps.tokens.extend([source[place], *[vocabulary.mask] * len(inserted)])
+            gaps.types.extend([2 * entities[place], *[0] * len(inserted)])
+            if deleted := source[run := slice(place + 1, next_kept.get(place, place))]:
+                gaps.tokens.extend([vocabulary.deletion_start, *deleted, vocabulary.deletion_end])
+                gaps.types.extend(2 * number + 1 for number in (0, *entities[run], 0))
         return gaps
 
 

@@ -61,8 +61,11 @@ def students_records(run: TrainingRun, codec: TextCodec) -> list[Record]:
 def _teachers_records(run: TrainingRun, codec: TextCodec) -> list[Record]:
     """The run keeps them, so that a resume needs no teacher."""
     if not run.has(FILE):
-        made = _written(run, _inputs(run, codec))
-        taught = [x for x in made if x.references and _fits(x, codec)]
+        inputs = _inputs(run, codec)
+        with blaming("distill.teacher"):
+            texts = teachers_texts(run, str(run.config.distill.teacher), inputs, "strict")
+        made = [Record(x.facts, (text,)) for x, text in zip(inputs, texts, strict=True)]
+        taught = [x for x in made if x.references[0] and _fits(x, codec)]
         require(
             bool(taught),
             "No text of distill.teacher passes the guard. Give a run trained on such data.",
@@ -87,28 +90,27 @@ def _inputs(run: TrainingRun, codec: TextCodec) -> list[Record]:
     return [*(spread(records, settings.real) if settings.real else ()), *made]
 
 
-def _written(run: TrainingRun, inputs: Sequence[Record]) -> list[Record]:
-    """Each input with the teacher's text, or with none if the guard had to split it."""
-    name = str(run.config.distill.teacher)
-    with blaming("distill.teacher"):
-        model = load_model(name, _ONE_BEST)
+def teachers_texts(run: TrainingRun, name: str, inputs: Sequence[Record], guard: str) -> list[str]:
+    """A text is empty if the model cannot take its input, or if the guard had to split that."""
+    model = load_model(name, _ONE_BEST)
     search = dataclasses.replace(model.decode, batch_size=None)
     identity = {
         "model": content_of(model),
         "settings": repr((model.codec.settings, search)),
-        "guard": [model.knowledge.to_json(), code_digest()],
+        "guard": guard if guard == "off" else [guard, model.knowledge.to_json(), code_digest()],
     }
     del model
-    teacher = functools.cache(lambda: run.load_system(name, _ONE_BEST, "strict"))
+    teacher = functools.cache(lambda: run.load_system(name, _ONE_BEST, guard))
 
     def answer(questions: list[Any]) -> list[list[str]]:
-        outputs = teacher().outputs([Record(facts, flags=flags) for facts, flags in questions])
-        return [[x.text] * (x.method in ("model", "constrained")) for x in outputs]
+        records = [Record(facts, flags=flags) for facts, flags in questions]
+        outputs = teacher().outputs(list(filter(teacher().accepts, records)))
+        whole = {x.record.facts: x.text for x in outputs if x.method in ("model", "constrained")}
+        return [[whole.get(record.facts, "")] for record in records]
 
     _logger.info("The teacher writes texts for %s inputs.", f"{len(inputs):,}")
     ask = shared_look_up(LookUp("distill", identity), answer, cpu_chunk=2048)
-    answers = ask([(x.facts, x.flags) for x in inputs])
-    return [Record(x.facts, tuple(y.texts)) for x, y in zip(inputs, answers, strict=True)]
+    return [found.texts[0] for found in ask([(x.facts, x.flags) for x in inputs])]
 
 
 def _fits(record: Record, codec: TextCodec) -> bool:

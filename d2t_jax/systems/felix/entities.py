@@ -1,0 +1,31 @@
+"""Gives FELIX's networks the tokens that name the same value, as BERT's token types.
+
+A few layers cannot learn to compare names, and without that they give a fact to the wrong subject.
+The lowest bit of a type is each network's own, and the rest is the entity's number.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from d2t_jax.data.english import sentence_starts
+from d2t_jax.data.records import Span
+from d2t_jax.systems.felix.token_edits import Pieces
+
+_MOST_ENTITIES = 11
+TYPES = 2 * (_MOST_ENTITIES + 1)
+
+
+def entity_numbers(source: Pieces, mentions: Mapping[str, Sequence[Span]]) -> list[int]:
+    """Values count from the text's end, so 1 and 2 are those of the new sentence. 0 is no value."""
+    numbers = [0] * len(source)
+    from_the_end = sorted(filter(None, mentions.values()), key=max, reverse=True)
+    for number, spans in enumerate(from_the_end[:_MOST_ENTITIES], 1):
+        for place in (place for span in spans for place in source.within(span)):
+            numbers[place] = numbers[place] or number
+    return numbers
+
+
+def tagger_types(source: Pieces, entities: Sequence[int]) -> list[int]:
+    """The tagger's own bit marks the last sentence."""
+    last = max(sentence_starts(source.text), default=0)
+    starts = (start for start, _ in source.spans)
+    return [2 * number + (start >= last) for number, start in zip(entities, starts, strict=True)]
