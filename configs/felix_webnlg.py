@@ -8,8 +8,8 @@ def get_config() -> Config:
         data=DataSettings("webnlg_enriched"),
         model=ModelSettings("google-bert/bert-base-cased", kind="felix", dropout=0.0),
         train=TrainSettings(
-            epochs=3,
-            max_steps=550,
+            epochs=2,
+            max_steps=900,
             batch_size=16,
             learning_rate=3e-4,
             warmup_steps=20,
@@ -18,7 +18,7 @@ def get_config() -> Config:
         edit=EditSettings(
             language_model=None,
             teacher="teacher_webnlg",
-            max_edits=8,
+            max_edits=6,
             layers=2,
             freeze_vocabulary=True,
             mark_entities=True,

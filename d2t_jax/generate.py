@@ -59,7 +59,8 @@ _EDITING = {
     "edit.split_clauses": "split a text into clauses before it is edited",
     "order.by": "none, gold (as the first reference) or predicted (by the run's ordering model)",
     "edit.boldness": "above 0 edits more, below 0 less",
-    "edit.candidates": "keep the most fluent of this many edits and the unedited text",
+    "edit.candidates": "choose among this many edits and the unedited text",
+    "edit.choose_by": "fluency (GPT-2 chooses) or check (the first edit that passes it)",
     "edit.pointer_beam": "the width of the search for the order of words",
 }
 

@@ -40,6 +40,7 @@ def toy_keys(config, models, data):
     if config.model.kind in ("felix", "templates", "rule"):
         keys["edit.language_model"] = models["gpt2"]
     if config.model.kind == "felix":
+        keys |= {"edit.teacher": "runs/b"} if config.edit.teacher else {}
         return keys | {"model.name": models["bert"], "edit.layers": 1, "edit.window": 32}
     if config.model.kind in ("templates", "rule"):
         return keys

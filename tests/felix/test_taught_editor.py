@@ -16,6 +16,7 @@ from d2t_jax.systems.felix.entities import TYPES, entity_numbers, tagger_types
 from d2t_jax.systems.felix.fusing import Editing
 from d2t_jax.systems.felix.lexicalizer import Lexicalizer
 from d2t_jax.systems.felix.pairs import text_pairs
+from d2t_jax.systems.felix.phrasings import phrasings
 from d2t_jax.systems.felix.settings import EditSettings
 from d2t_jax.systems.felix.shortest_join import ShortestJoin
 from d2t_jax.systems.felix.stages import stored_pairs
@@ -79,7 +80,9 @@ def test_the_check_takes_the_first_true_edit_or_else_none(sound, asked):
     true, false = (f"Ada has height {a} and weight {b}." for a, b in [(170, 60), (60, 170)])
     editor = Scripted([true if n == sound else false for n in range(3)])
     settings = EditSettings(keep_words=False, candidates=3, choose_by="check")
-    system = Editing(Lexicalizer(Templates(), None, settings), editor, None, settings)
+    known = {*phrasings(facts, true), *phrasings(facts, false)}
+    lexicalizer = Lexicalizer(Templates(), None, settings)
+    system = Editing(lexicalizer, editor, None, settings, phrasings=known)
     [output] = system.stream([Record(facts)])
     assert len(editor.asked) == asked
     if sound is None:
@@ -111,16 +114,18 @@ def test_felix_learns_its_teachers_way_and_resumes_without_it(keys, trained_run,
     assert load_system(str(run)).generate([Record(FACTS[:2])]) == [text]
 
 
-def test_a_teacher_that_states_nothing_is_named(keys, tiny_inputs, tmp_path):
+def test_the_references_make_up_for_a_useless_teacher(keys, tiny_inputs, tmp_path):
     teacher = tmp_path / "teacher.py"
     teacher.write_text(
         "from d2t_jax.config import load_config\n"
         f"get_config = lambda: load_config('teacher_webnlg', {{'train.max_steps': 1, "
         f"'model.name': {str(tiny_inputs['model__name'])!r}, 'decode.length_factor': 0}})"
     )
-    config = load_config("felix_webnlg", keys | {"edit.teacher": teacher})
-    with pytest.raises(UserError, match=r"No text of edit\.teacher"):
-        train_run(config, tmp_path / "run", final_test=False)
+    config = load_config("felix_webnlg", keys | {"edit.teacher": teacher, "train.max_steps": 2})
+    train_run(config, tmp_path / "run", final_test=False)
+    targets = {x.references[0] for x in stored_pairs(RunFolder(tmp_path / "run"))["train"]}
+    assert targets
+    assert all(re.fullmatch(r"[A-Z]\w+ \w+ .*\.", target) for target in targets)
     assert len(tiny.losses(tmp_path / "run/teacher_training")) == 1
 
 
@@ -134,3 +139,5 @@ def test_a_run_of_the_first_felix_webnlg_resumes_and_trains_further_under_that_n
     further = load_config("felix_webnlg", keys | {"model.name": run})
     train_run(further, tmp_path / "next", final_test=False)
     assert RunFolder(tmp_path / "next").manifest().config.edit.keep_words
+    with pytest.raises(UserError, match="no phrasings"):
+        load_system(str(run), {"edit.choose_by": "check"})

@@ -215,12 +215,16 @@ def test_a_bundled_sweep_runs_at_toy_size(name, tiny_inputs, tiny_bert, data, wo
 
 
 @pytest.mark.parametrize(
-    ("config", "digest"), [("quickstart", "f70524c59f"), ("t5_small_table", "7f9ca25e5a")]
+    ("config", "released"),
+    [
+        ("quickstart", "quickstart-t5-small-n8-s0-f70524c59f"),
+        ("t5_small_table", "quickstart-t5-small-n8-s0-7f9ca25e5a"),
+        ("felix_webnlg", "webnlg_enriched-felix-n8-s0-a9d362c4de"),
+    ],
 )
-def test_a_sweep_of_the_first_release_keeps_its_folders(config, digest, tmp_path):
+def test_a_sweep_of_the_first_release_keeps_its_folders(config, released, tmp_path):
     sweep = Sweep(config=config, grid={"data.train_size": (8,)}, seeds=(0,), baselines=())
     [new] = runs(sweep, tmp_path)
-    released = f"quickstart-t5-small-n8-s0-{digest}"
     assert new.folder.name != released
     new.folder.with_name(released).mkdir(parents=True)
     assert [x.folder.name for x in runs(sweep, tmp_path)] == [released]

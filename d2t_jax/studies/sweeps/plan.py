@@ -22,11 +22,12 @@ _UNNAMED_KEYS = {
     *("train.log_every", "train.checkpoint_every", "decode.batch_size", "mix.path"),
     *("train.parallelism", "train.accumulation", "train.remat", "decode.guard"),
 }
-_FIRST_RELEASE: dict[str, dict[str, object]] = {
+_FIRST_RELEASE: dict[str, dict[str, object] | str] = {
+    "felix_webnlg": "felix_seams_webnlg",
     "quickstart": {"train.epochs": 2, "train.max_steps": None, "train.max_minutes": 2},
     "t5_small_table": {"train.epochs": 12, "train.max_minutes": 5, "augment.variants": 0},
 }
-"""What these bundled configs were when version 0.1.0 named runs after them."""
+"""What these bundled configs were when version 0.1.0 named runs after them: keys, or a config."""
 _MODEL_KEYS = (
     "model.name",
     "augment.substitute_model",
@@ -80,7 +81,9 @@ def plan(sweep: Sweep, workdir: Path) -> list[Point]:
     """
     points = _points(sweep, workdir, {})
     if sweep.config in _FIRST_RELEASE and not _begun(points):
-        earlier = _points(sweep, workdir, _FIRST_RELEASE[sweep.config])
+        then = _FIRST_RELEASE[sweep.config]
+        keys = load_config(then).keys() if isinstance(then, str) else then
+        earlier = _points(sweep, workdir, keys)
         return earlier if _begun(earlier) else points
     return points
 

@@ -5,7 +5,7 @@ All texts grow by one sentence a round. A text keeps an edit only if the edit pa
 
 import dataclasses
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from d2t_jax.data.english import sentence_starts
 from d2t_jax.data.records import Fact, Record
@@ -16,11 +16,11 @@ from d2t_jax.systems.felix.arranging import Arranger
 from d2t_jax.systems.felix.clauses import Passage
 from d2t_jax.systems.felix.editor import Edited, Editor
 from d2t_jax.systems.felix.lexicalizer import Facts, Fluency, Lexicalizer, Sentence
+from d2t_jax.systems.felix.phrasings import new_untruth
 from d2t_jax.systems.felix.settings import EditSettings
 from d2t_jax.systems.felix.shortest_join import ShortestJoin
 from d2t_jax.systems.felix.surface import mentions, new_fault
 from d2t_jax.systems.felix.tagging import EditInput
-from d2t_jax.systems.felix.truth import new_untruth
 
 _logger = logging.getLogger(__name__)
 
@@ -68,13 +68,16 @@ class Editing(System):
         settings: EditSettings,
         arranger: Arranger | None = None,
         follows_references: bool = False,
+        phrasings: Collection[str] = (),
     ) -> None:
         self._lexicalizer, self._edits = lexicalizer, editor is not None
         self._follows_references = follows_references
         # Edits at a seam leave the rest of a text alone, so taking it apart again would undo them.
         at_each_step = self._edits and not settings.keep_words
         self._arranger = None if at_each_step else arranger
-        self._fuser = _Fuser(editor, fluency, settings, arranger if at_each_step else None)
+        self._fuser = _Fuser(
+            editor, fluency, settings, arranger if at_each_step else None, phrasings
+        )
 
     def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
         for record, partial in zip(records, self._partial_texts(records), strict=True):
@@ -170,10 +173,11 @@ class _Fuser:
         fluency: Fluency | None,
         settings: EditSettings,
         arranger: Arranger | None = None,
+        phrasings: Collection[str] = (),
     ) -> None:
         """Without an editor, sentences are only joined. An arranger acts before each edit."""
         self._editor, self._settings, self._arranger = editor, settings, arranger
-        self._checks = settings.choose_by == "check"
+        self._checks, self._phrasings = settings.choose_by == "check", phrasings
         self._fluency = fluency if settings.candidates > 1 and not self._checks else None
 
     def add(self, partials: Sequence[_PartialText], sentences: Sequence[Sentence]) -> None:
@@ -276,7 +280,9 @@ class _Fuser:
             return "the link does not fit"
         if settings.mend and (fault := new_fault(source, edit.text)):
             return fault
-        return new_untruth(facts, source, edit.text) if self._checks and facts else None
+        if self._checks and facts:
+            return new_untruth(self._phrasings, facts, source, edit.text)
+        return None
 
     def _choose(
         self, partials: Sequence[_PartialText], passed: list[list[Edited]]

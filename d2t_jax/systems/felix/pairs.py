@@ -11,6 +11,7 @@ import numpy as np
 from d2t_jax.checking.verifier import check_rules
 from d2t_jax.data.corpora.fusion import Fusion, FusionSplit, entry_pairs
 from d2t_jax.data.records import Fact, Record
+from d2t_jax.data.splits import spread
 from d2t_jax.inputs.templates import fallback
 from d2t_jax.matching import Matcher, object_names
 from d2t_jax.matching.knowledge import Knowledge
@@ -44,11 +45,10 @@ def text_pairs(
     teacher: Teacher | None = None,
 ) -> list[Record]:
     """Makes records with a source and one reference. A record with a source is used as it is."""
-    if teacher:
-        found = _taught(records, lexicalizer, teacher)
-    else:
-        found = (_all if settings.pairs == "all" else _closest)(records, lexicalizer)
-    made = list(dict.fromkeys(found))
+    fusible = spread([x for x in records if len(x.facts) > 1], settings.teacher_records)
+    taught = _taught(fusible, lexicalizer, teacher) if teacher else ()
+    mined = (_all if settings.pairs == "all" else _closest)(records, lexicalizer)
+    made = list(dict.fromkeys(itertools.chain(taught, mined)))
     sources, targets = [pair.source for pair in made], [pair.target for pair in made]
     texts = [source.text for source in sources]
     if settings.clause_pairs:
@@ -58,7 +58,8 @@ def text_pairs(
         zip(texts, targets, strict=True),
         _synthetic(records) if settings.synthetic_pairs else (),
     )
-    stated = {x.target: tuple(x.source.facts) for x in made} if settings.mark_entities else {}
+    needs_facts = settings.mark_entities or settings.choose_by == "check"
+    stated = {x.target: tuple(x.source.facts) for x in made} if needs_facts else {}
     return [Record(stated.get(y, ()), (y,), source=x) for x, y in dict.fromkeys(pairs)]
 
 

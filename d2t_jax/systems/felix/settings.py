@@ -25,7 +25,7 @@ class EditSettings:
     pairs: Literal["all", "closest"] = "closest"
     """Learn from every two texts of an entry pair, or give each text its closest source."""
     teacher: str | None = None
-    """A run, an export or a config to train, whose texts take the references' place in pairs."""
+    """A run, an export or a config to train, whose texts make further pairs."""
     teacher_records: int = 3000
     """The most training records that it writes for, evenly spread."""
     max_edits: int | None = None
@@ -65,7 +65,7 @@ class EditSettings:
     candidates: int = 1
     """The number of edits to choose among, besides the unedited text."""
     choose_by: Literal["fluency", "check"] = "fluency"
-    """GPT-2 picks if there are several edits, or the first wins in which `check` finds no fault."""
+    """GPT-2 picks if there are several edits, or the first wins that is true and well worded."""
     pointer_beam: int = 15
     """The width of the search for the order of tokens."""
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import json
 import logging
 from collections.abc import Sequence
@@ -21,6 +22,7 @@ from d2t_jax.systems.felix.lexicalizer import Lexicalizer, Writer, mine
 from d2t_jax.systems.felix.orderer import ORDERER, initial_orderer, train_orderer
 from d2t_jax.systems.felix.pairs import text_pairs
 from d2t_jax.systems.felix.parsing import parser
+from d2t_jax.systems.felix.phrasings import learn_phrasings, unheard
 from d2t_jax.systems.felix.tasks import STAGES
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.systems.saved_model import SavedModel
@@ -167,28 +169,28 @@ def _writers(config: Config) -> dict[str, str]:
 
 def _store_pairs(run: TrainingRun, budget: TrainSettings) -> None:
     edit, teacher = run.config.edit, None
-    records = {"train": run.train, "dev": run.dev}
     if edit.teacher and any(len(record.facts) > 1 for record in run.train):
         with blaming(_TEACHER):
             name = _trained(run, _TEACHER, "teacher_training", budget)
         teacher = functools.partial(teachers_texts, run, name, guard="off")
-        counts = {"train": edit.teacher_records, "dev": budget.eval_size or edit.teacher_records}
-        records = {split: _some_fusible(each, counts[split]) for split, each in records.items()}
     _logger.info("Making pairs of texts, once.")
     lexicalizer = lexicalizer_of(run.config, run, for_pairs=True)
-    pairs = {split: text_pairs(each, lexicalizer, edit, teacher) for split, each in records.items()}
-    require(
-        bool(pairs["train"]) or not teacher,
-        "No text of edit.teacher states its facts. Give a model that was trained on such data.",
-    )
+    for_dev = dataclasses.replace(edit, teacher_records=budget.eval_size or edit.teacher_records)
+    pairs = {
+        "train": text_pairs(run.train, lexicalizer, edit, teacher),
+        "dev": text_pairs(run.dev, lexicalizer, for_dev, teacher),
+    }
+    if edit.choose_by == "check":
+        known = learn_phrasings(itertools.chain(run.train, pairs["train"]))
+        run.once(lambda: run.write_files({stored.PHRASINGS: json.dumps(sorted(known), indent=0)}))
+        pairs = {split: _passing(each, known) or each for split, each in pairs.items()}
     rows = {split: [[x.source, *x.references, *x.facts] for x in pairs[split]] for split in pairs}
     run.write_once(_PAIRS, lambda: json.dumps(rows, indent=1, ensure_ascii=False))
 
 
-def _some_fusible(records: Sequence[Record], count: int) -> list[Record]:
-    """`count` records with several facts, and all text pairs, which need no teacher."""
-    fusible = [record for record in records if len(record.facts) > 1]
-    return [*splits.spread(fusible, count), *(record for record in records if record.source)]
+def _passing(pairs: Sequence[Record], known: set[str]) -> list[Record]:
+    """An edit that the check would refuse is not worth learning."""
+    return [x for x in pairs if not unheard(known, x.facts, x.source, x.references[0])]
 
 
 def _budget_of_a_stage(config: Config) -> TrainSettings:

@@ -41,7 +41,7 @@ from d2t_jax.systems.saved_model import EXPORT_VERSION, SavedModel
 from d2t_jax.systems.seq2seq.initial_checkpoint import stored_codec
 from d2t_jax.systems.seq2seq.system import Seq2Seq, Seq2SeqModel
 
-TEMPLATES, TOKENIZER = "templates.json", "tokenizer.json"
+TEMPLATES, TOKENIZER, PHRASINGS = "templates.json", "tokenizer.json", "phrasings.json"
 # What the baselines without FELIX can change when they generate.
 _OF_TEMPLATES = {
     "edit.templates",
@@ -74,6 +74,10 @@ def load_editing(model: SavedModel, cached: bool = True) -> Editing:
         config.order.by != "predicted" or manifest.config.order.by == "predicted",
         f"{run.path} has no ordering model. Train a run with order.by=predicted.",
     )
+    require(
+        settings.choose_by != "check" or manifest.config.edit.choose_by == "check",
+        f"{run.path} has learned no phrasings to check by. Train a run with edit.choose_by=check.",
+    )
     templates = Templates.read(settings.templates) if replaced else stored_templates(run)
     editor: AnyEditor | None = None
     dtype = product_dtype(config.decode.precision)
@@ -91,7 +95,10 @@ def load_editing(model: SavedModel, cached: bool = True) -> Editing:
         predictor = load_predictor(run, dtype) if config.order.by == "predicted" else None
         arranger = Arranger(settings.split_clauses, settings.mend, predictor)
     lexicalizer = Lexicalizer(templates, scorer, settings, writer)
-    return Editing(lexicalizer, editor, scorer, settings, arranger, config.order.by == "gold")
+    checks = kind == "felix" and settings.choose_by == "check"
+    phrasings = frozenset(run.read(PHRASINGS, json.loads) if checks else ())
+    is_gold = config.order.by == "gold"
+    return Editing(lexicalizer, editor, scorer, settings, arranger, is_gold, phrasings)
 
 
 def load_felix(run: RunFolder) -> Felix:

@@ -1,0 +1,121 @@
+"""Judges a free edit by the ways in which the training texts word each relation.
+
+A broken edit keeps all its values, so only the words between them can give it away. "It serves the
+city of Abilene is part of Texas" has "Abilene" between words that no writer put around a city.
+"""
+
+import collections
+import itertools
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from d2t_jax.checking.verifier import check_rules
+from d2t_jax.data.records import Fact, Record
+from d2t_jax.inputs.linearization import spell_predicate
+from d2t_jax.matching import Matcher
+from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.systems.felix.surface import mentions
+
+_CONNECTOR = re.compile(r"[.,;]|\b(?:and|which|who|whose|where|that)\b")
+_OPENING = re.compile(r"\.\s*(?:the)?$")
+_MUTE = re.compile(r"(?:[,\s()_]|\b(?:and|the|in|at|of|from|by|an?)\b)*")
+"""These words name no relation."""
+_VERB = re.compile(r"\b(?:is|are|was|were|has|have|had)\b")
+_FEWEST_TEXTS = 3
+"""What fewer texts have may be a slip of their writers, or of the matcher."""
+
+
+class _Mention(NamedTuple):
+    start: int
+    end: int
+    name: str
+
+
+def learn_phrasings(records: Iterable[Record]) -> set[str]:
+    """Where a text lacks a value, its words for that value would be taken for a neighbour's."""
+    texts = dict.fromkeys((x.facts, text) for x in records for text in x.references)
+    whole = (each for each in texts if not Matcher().match(*each).missing)
+    counts = collections.Counter(x for each in whole for x in set(phrasings(*each)))
+    return {phrasing for phrasing, count in counts.items() if count >= _FEWEST_TEXTS}
+
+
+def unheard(known: Collection[str], facts: Sequence[Fact], source: str, edited: str) -> str | None:
+    """The first phrasing of `edited` that is neither known nor the source's own."""
+    own = set(phrasings(facts, source))
+    return next((x for x in phrasings(facts, edited) if x not in known and x not in own), None)
+
+
+def new_untruth(
+    known: Collection[str], facts: Sequence[Fact], source: str, edited: str
+) -> str | None:
+    """Describes an unheard phrasing, or a fault that the rules of `check` find more often now."""
+    if phrasing := unheard(known, facts, source, edited):
+        return f'not in the training texts: "{phrasing.partition(" | ")[0]}"'
+    verdicts = check_rules(Knowledge(), [Record(tuple(facts))] * 2, [source, edited])
+    before, after = (collections.Counter(x.kind for x in each.faults) for each in verdicts)
+    new = (fault for fault in verdicts[1].faults if after[fault.kind] > before[fault.kind])
+    return next((f'{fault.kind}: "{fault.words}"' for fault in new), None)
+
+
+def phrasings(facts: Sequence[Fact], text: str) -> Iterator[str]:
+    """Describes each mention of a value: its words, its relation, and where its subject stands.
+
+    "… and has a runway length of 3500." gives "and has a <predicate> of _ | topic, sibling".
+    Wording that names its predicate holds for any predicate, and so for one that training lacked.
+    """
+    named = _in_order(facts, text)
+    gaps = list(_gaps(text, named))
+    unsaid = list(facts)
+    topic, verb, is_bare, earlier = "", "", False, None
+    for index, mention in enumerate(named):
+        before, after = gaps[index : index + 2]
+        # The words up to a connector belong to the value before it, and the rest to the next one.
+        lead = before[found.start() :] if (found := _CONNECTOR.search(before)) else before
+        trail = _CONNECTOR.split(after)[0] if index + 1 < len(named) else after.removesuffix(".")
+        words, opens = f"{lead} _ {trail}".strip(), bool(_OPENING.search(lead))
+        was_bare = is_bare and not lead.startswith(".")
+        is_bare = opens or (was_bare and bool(_MUTE.fullmatch(before)))
+        places = {"no verb yet": was_bare, "cut short": is_bare and after.startswith(".")}
+        # "And the code X" borrows a verb, and "and X" borrows a whole relation.
+        verb = "".join(_VERB.findall(before)[-1:]) or ("" if lead.startswith(".") else verb)
+        places[f"after {verb}"] = bool(verb) and not _VERB.search(words)
+        if earlier and _MUTE.fullmatch(words):
+            places[f"after {earlier.predicate}"] = True
+        if fact := next((x for x in unsaid if x.object == mention.name), None):
+            unsaid.remove(fact)
+            predicate = spell_predicate(fact.predicate).lower()
+            words, count = re.subn(rf"\b{re.escape(predicate)}\b", "<predicate>", words)
+            words += "" if count else f" | {predicate}"
+            following = [x.name for x in named[index + 1 : index + 2] if "." not in after]
+            places |= {
+                "topic": fact.subject == topic,
+                "last": index > 0 and fact.subject == named[index - 1].name,
+                "next": fact.subject in following,
+                "sibling": earlier is not None and earlier.subject == fact.subject,
+                "listed": earlier is not None and earlier[:2] == fact[:2],
+            }
+        yield f"{words} | {', '.join(place for place, holds in places.items() if holds)}"
+        if opens or not topic or (lead.startswith(".") and not fact):
+            topic = mention.name
+        earlier = fact
+
+
+def _in_order(facts: Sequence[Fact], text: str) -> list[_Mention]:
+    """A value within a longer one is left out."""
+    every = (_Mention(*x, name) for name, spans in mentions(facts, text).items() for x in spans)
+    named: list[_Mention] = []
+    for mention in sorted(every, key=lambda x: (x.start, -x.end)):
+        if not named or mention.start >= named[-1].end:
+            named.append(mention)
+    return named
+
+
+def _gaps(text: str, named: Sequence[_Mention]) -> Iterator[str]:
+    """The words before, between and after the mentions. A full stop precedes each sentence."""
+    edges = [0, *itertools.chain.from_iterable(x[:2] for x in named), len(text)]
+    for start, end in zip(edges[::2], edges[1::2], strict=True):
+        # A value such as "Chelsea F.C." may hold the full stop of its sentence.
+        follows = text[start : start + 2].lstrip()[:1]
+        is_new = not start or (text[start - 1] == "." and (follows.isupper() or not follows))
+        yield f"{'. ' * is_new}{text[start:end].lower().strip()}".strip()
