@@ -8,7 +8,7 @@ def get_config() -> Config:
         data=DataSettings("webnlg_enriched"),
         model=ModelSettings("google-bert/bert-base-cased", kind="felix", dropout=0.0),
         train=TrainSettings(
-            epochs=2,
+            epochs=3,
             max_steps=900,
             batch_size=16,
             learning_rate=3e-4,

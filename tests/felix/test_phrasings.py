@@ -50,6 +50,20 @@ def test_a_broken_edit_is_refused_although_it_has_every_value(edited):
     assert fault(edited, learned())
 
 
+@pytest.mark.parametrize(
+    "slip",
+    [
+        "The capacity of {0} is 900 and serves {1}, {2}.",
+        "{0}'s capacity is 900 and serves {1}, {2}.",
+        "{0} serves {1}, {2} and capacity is 900.",
+        "{0} is an airport that serves {1}, {2}. It has a capacity of 900.",
+    ],
+)
+def test_a_slip_or_an_added_claim_is_refused_however_many_texts_have_it(slip):
+    known = learn_phrasings(Record(facts_of(*x), (slip.format(*x),)) for x in NAMES)
+    assert fault(slip, known)
+
+
 def test_wording_that_names_its_predicate_holds_for_a_new_predicate():
     source, edited = (x.format(*NEW).replace("capacity", "budget") for x in (SOURCE, WRITTEN[0]))
     assert not unheard(learned(), facts_of(*NEW, "budget"), source, edited)

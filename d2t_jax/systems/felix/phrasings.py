@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from d2t_jax.checking.verifier import check_rules
+from d2t_jax.checking.wording import LINKING, senses
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.matching import Matcher
@@ -22,6 +23,15 @@ _OPENING = re.compile(r"\.\s*(?:the)?$")
 _MUTE = re.compile(r"(?:[,\s()_]|\b(?:and|the|in|at|of|from|by|an?)\b)*")
 """These words name no relation."""
 _VERB = re.compile(r"\b(?:is|are|was|were|has|have|had)\b")
+_OF_AN_ATTRIBUTE = re.compile(
+    r"(?:\b(?:the|its|his|her|their|whose)|'s) [\w ]+ (?:is|are|was|were) (?:the |in )?_[\w ]*$"
+)
+"""The clause's subject is an attribute, as in "The height of Ada is 170"."""
+_SLIPS = re.compile(
+    r"^,? ?and (?:<predicate> (?:is|are|was)|(?:the )?<predicate> _.*after (?:is|are|was|were)"
+    r"|(?!(?:the|its?|his|her?|she|they|their|_) ).*an attribute)"
+)
+"""Many writers leave out an article, a verb or a subject after "and", so counting passes these."""
 _FEWEST_TEXTS = 3
 """What fewer texts have may be a slip of their writers, or of the matcher."""
 
@@ -37,21 +47,26 @@ def learn_phrasings(records: Iterable[Record]) -> set[str]:
     texts = dict.fromkeys((x.facts, text) for x in records for text in x.references)
     whole = (each for each in texts if not Matcher().match(*each).missing)
     counts = collections.Counter(x for each in whole for x in set(phrasings(*each)))
-    return {phrasing for phrasing, count in counts.items() if count >= _FEWEST_TEXTS}
+    return {x for x, count in counts.items() if count >= _FEWEST_TEXTS and not _SLIPS.match(x)}
 
 
 def unheard(known: Collection[str], facts: Sequence[Fact], source: str, edited: str) -> str | None:
-    """The first phrasing of `edited` that is neither known nor the source's own."""
+    """Describes the first word or phrasing of `edited` that nothing vouches for."""
+    # "Is a dish from" is a common phrasing of `country`, and false of a book.
+    said = senses(" ".join([source, *LINKING, *(spell_predicate(x.predicate) for x in facts)]))
+    if facts and (added := [word for word in edited.split() if not senses(word) <= said]):
+        return f'a word that no fact has: "{added[0]}"'
     own = set(phrasings(facts, source))
-    return next((x for x in phrasings(facts, edited) if x not in known and x not in own), None)
+    new = (x for x in phrasings(facts, edited) if x not in known and x not in own)
+    return next((f'an unknown phrasing: "{x.partition(" | ")[0]}"' for x in new), None)
 
 
 def new_untruth(
     known: Collection[str], facts: Sequence[Fact], source: str, edited: str
 ) -> str | None:
-    """Describes an unheard phrasing, or a fault that the rules of `check` find more often now."""
-    if phrasing := unheard(known, facts, source, edited):
-        return f'not in the training texts: "{phrasing.partition(" | ")[0]}"'
+    """Describes what is unheard, or a fault that the rules of `check` find more often now."""
+    if wording := unheard(known, facts, source, edited):
+        return wording
     verdicts = check_rules(Knowledge(), [Record(tuple(facts))] * 2, [source, edited])
     before, after = (collections.Counter(x.kind for x in each.faults) for each in verdicts)
     new = (fault for fault in verdicts[1].faults if after[fault.kind] > before[fault.kind])
@@ -80,6 +95,8 @@ def phrasings(facts: Sequence[Fact], text: str) -> Iterator[str]:
         # "And the code X" borrows a verb, and "and X" borrows a whole relation.
         verb = "".join(_VERB.findall(before)[-1:]) or ("" if lead.startswith(".") else verb)
         places[f"after {verb}"] = bool(verb) and not _VERB.search(words)
+        said = " _ ".join(gaps[max(0, index - 2) : index]) + f" _ {before.removesuffix(lead)}"
+        places["after an attribute"] = "." not in before and bool(_OF_AN_ATTRIBUTE.search(said))
         if earlier and _MUTE.fullmatch(words):
             places[f"after {earlier.predicate}"] = True
         if fact := next((x for x in unsaid if x.object == mention.name), None):
@@ -88,13 +105,13 @@ def phrasings(facts: Sequence[Fact], text: str) -> Iterator[str]:
             words, count = re.subn(rf"\b{re.escape(predicate)}\b", "<predicate>", words)
             words += "" if count else f" | {predicate}"
             following = [x.name for x in named[index + 1 : index + 2] if "." not in after]
-            places |= {
+            subjects = {
                 "topic": fact.subject == topic,
                 "last": index > 0 and fact.subject == named[index - 1].name,
-                "next": fact.subject in following,
                 "sibling": earlier is not None and earlier.subject == fact.subject,
                 "listed": earlier is not None and earlier[:2] == fact[:2],
             }
+            places |= {"next": True} if fact.subject in following else subjects
         yield f"{words} | {', '.join(place for place, holds in places.items() if holds)}"
         if opens or not topic or (lead.startswith(".") and not fact):
             topic = mention.name
