@@ -24,7 +24,7 @@ def get_config() -> Config:
             mark_entities=True,
             fill_in_turn=True,
             keep_words=False,
-            candidates=3,
+            candidates=7,
             choose_by="check",
         ),
     )

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.systems.felix.phrasings import learn_phrasings, phrasings, unheard
+from d2t_jax.systems.felix.phrasings import learn_phrasings, new_untruth, phrasings, unheard
 
 NAMES = [("Arlo", "Quito", "Peru"), ("Bexa", "Lyon", "France"), ("Cato", "Graz", "Austria")]
 NEW = ("Dorn", "Porto", "Portugal")
@@ -67,6 +67,18 @@ def test_a_slip_or_an_added_claim_is_refused_however_many_texts_have_it(slip):
 def test_wording_that_names_its_predicate_holds_for_a_new_predicate():
     source, edited = (x.format(*NEW).replace("capacity", "budget") for x in (SOURCE, WRITTEN[0]))
     assert not unheard(learned(), facts_of(*NEW, "budget"), source, edited)
+
+
+@pytest.mark.parametrize(("country", "passes"), [("Gambia", True), ("Portugal", False)])
+def test_a_name_gets_an_article_only_if_the_training_texts_give_it_one(country, passes):
+    text, names = (
+        "{0} serves {1}, which is in the {2}. It has a capacity of 900.",
+        (*NEW[:2], country),
+    )
+    seen = [(*x[:2], "Gambia") for x in NAMES]
+    known = learn_phrasings(Record(facts_of(*x), (text.format(*x),)) for x in seen)
+    found = new_untruth(known, facts_of(*names), SOURCE.format(*names), text.format(*names))
+    assert found == (None if passes else 'an unknown article: "the Portugal"')
 
 
 def test_two_texts_are_too_few_to_vouch_for_a_wording():

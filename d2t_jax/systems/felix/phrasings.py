@@ -19,6 +19,7 @@ from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.systems.felix.surface import mentions
 
 _CONNECTOR = re.compile(r"[.,;]|\b(?:and|which|who|whose|where|that)\b")
+_PHRASE_END = re.compile(rf"$| ?(?:{_CONNECTOR.pattern}|(?:in|is|are)\b)")
 _OPENING = re.compile(r"\.\s*(?:the)?$")
 _MUTE = re.compile(r"(?:[,\s()_]|\b(?:and|the|in|at|of|from|by|an?)\b)*")
 """These words name no relation."""
@@ -46,7 +47,8 @@ def learn_phrasings(records: Iterable[Record]) -> set[str]:
     """Where a text lacks a value, its words for that value would be taken for a neighbour's."""
     texts = dict.fromkeys((x.facts, text) for x in records for text in x.references)
     whole = (each for each in texts if not Matcher().match(*each).missing)
-    counts = collections.Counter(x for each in whole for x in set(phrasings(*each)))
+    found = ({*phrasings(*each), *_with_article(*each)} for each in whole)
+    counts = collections.Counter(itertools.chain.from_iterable(found))
     return {x for x, count in counts.items() if count >= _FEWEST_TEXTS and not _SLIPS.match(x)}
 
 
@@ -67,6 +69,9 @@ def new_untruth(
     """Describes what is unheard, or a fault that the rules of `check` find more often now."""
     if wording := unheard(known, facts, source, edited):
         return wording
+    for name in sorted(_with_article(facts, edited) - _with_article(facts, source)):
+        if name not in known:
+            return f'an unknown article: "{name}"'
     verdicts = check_rules(Knowledge(), [Record(tuple(facts))] * 2, [source, edited])
     before, after = (collections.Counter(x.kind for x in each.faults) for each in verdicts)
     new = (fault for fault in verdicts[1].faults if after[fault.kind] > before[fault.kind])
@@ -116,6 +121,15 @@ def phrasings(facts: Sequence[Fact], text: str) -> Iterator[str]:
         if opens or not topic or (lead.startswith(".") and not fact):
             topic = mention.name
         earlier = fact
+
+
+def _with_article(facts: Sequence[Fact], text: str) -> set[str]:
+    """The values that are a whole phrase after "the", which suits "the Alps" and not "India"."""
+    return {
+        f"the {name}"
+        for start, end, name in _in_order(facts, text)
+        if text.endswith(" the ", 0, start) and _PHRASE_END.match(text, end)
+    }
 
 
 def _in_order(facts: Sequence[Fact], text: str) -> list[_Mention]:
