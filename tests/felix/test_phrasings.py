@@ -56,12 +56,14 @@ def test_a_broken_edit_is_refused_although_it_has_every_value(edited):
         "The capacity of {0} is 900 and serves {1}, {2}.",
         "{0}'s capacity is 900 and serves {1}, {2}.",
         "{0} serves {1}, {2} and capacity is 900.",
+        "{0} has a capacity of 900, is serving {1}, {2}.",
+        "The capacity of {0} came to 900 and serves {1}, {2}.",
         "{0} is an airport that serves {1}, {2}. It has a capacity of 900.",
     ],
 )
 def test_a_slip_or_an_added_claim_is_refused_however_many_texts_have_it(slip):
     known = learn_phrasings(Record(facts_of(*x), (slip.format(*x),)) for x in NAMES)
-    assert fault(slip, known)
+    assert new_untruth(known, facts_of(*NEW), SOURCE.format(*NEW), slip.format(*NEW))
 
 
 def test_wording_that_names_its_predicate_holds_for_a_new_predicate():

@@ -24,15 +24,23 @@ _OPENING = re.compile(r"\.\s*(?:the)?$")
 _MUTE = re.compile(r"(?:[,\s()_]|\b(?:and|the|in|at|of|from|by|an?)\b)*")
 """These words name no relation."""
 _VERB = re.compile(r"\b(?:is|are|was|were|has|have|had)\b")
+_NO_SUBJECT = "(?!(?:the|its?|his|her?|she|they|their|_) )"
 _OF_AN_ATTRIBUTE = re.compile(
     r"(?:\b(?:the|its|his|her|their|whose)|'s) [\w ]+ (?:is|are|was|were) (?:the |in )?_[\w ]*$"
 )
 """The clause's subject is an attribute, as in "The height of Ada is 170"."""
 _SLIPS = re.compile(
     r"^,? ?and (?:<predicate> (?:is|are|was)|(?:the )?<predicate> _.*after (?:is|are|was|were)"
-    r"|(?!(?:the|its?|his|her?|she|they|their|_) ).*an attribute)"
+    rf"|{_NO_SUBJECT}.*an attribute)"
 )
 """Many writers leave out an article, a verb or a subject after "and", so counting passes these."""
+_FAULTS_OF_A_SENTENCE = {
+    "a comma between two verbs": re.compile(rf"\. [^.,]*{_VERB.pattern}[^.]*, {_VERB.pattern}"),
+    "a verb for the wrong subject": re.compile(
+        rf"\. the [\w ]+ (?:of|at) (?:the )?_ [^.]* and {_NO_SUBJECT}"
+    ),
+}
+"""These span more words than a phrasing does. They are sought in a text with _ for each value."""
 _FEWEST_TEXTS = 3
 """What fewer texts have may be a slip of their writers, or of the matcher."""
 
@@ -72,6 +80,10 @@ def new_untruth(
     for name in sorted(_with_article(facts, edited) - _with_article(facts, source)):
         if name not in known:
             return f'an unknown article: "{name}"'
+    frames = [" _ ".join(_gaps(text, _in_order(facts, text))) for text in (source, edited)]
+    for name, pattern in _FAULTS_OF_A_SENTENCE.items():
+        if len(pattern.findall(frames[1])) > len(pattern.findall(frames[0])):
+            return name
     verdicts = check_rules(Knowledge(), [Record(tuple(facts))] * 2, [source, edited])
     before, after = (collections.Counter(x.kind for x in each.faults) for each in verdicts)
     new = (fault for fault in verdicts[1].faults if after[fault.kind] > before[fault.kind])
