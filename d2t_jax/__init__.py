@@ -28,7 +28,7 @@ __all__ = [
 __version__ = "0.1.0"
 
 _HOMES = {"Fact": "data.records", "Record": "data.records", "UserError": "errors"}
-_HOMES |= {"Fault": "systems.base", "Verdict": "systems.base"}
+_HOMES |= {"Fault": "checking.verdicts", "Verdict": "checking.verdicts"}
 
 
 class _Package(types.ModuleType):

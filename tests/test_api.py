@@ -23,6 +23,11 @@ print({"jax", "absl", "pandas"} & set(sys.modules))
     assert output.splitlines() == ["[]", "set()"]
 
 
+@pytest.mark.parametrize("name", d2t_jax.__all__)
+def test_every_public_name_can_be_imported(name):
+    assert getattr(d2t_jax, name).__name__ == name
+
+
 def test_a_dataframe_keeps_its_values_as_a_person_would_write_them():
     frame = pd.DataFrame(
         {

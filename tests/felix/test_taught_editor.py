@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from d2t_jax import read
 from d2t_jax.config import load_config
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
@@ -125,7 +126,8 @@ def test_the_references_make_up_for_a_useless_teacher(keys, tiny_inputs, tmp_pat
     train_run(config, tmp_path / "run", final_test=False)
     targets = {x.references[0] for x in stored_pairs(RunFolder(tmp_path / "run"))["train"]}
     assert targets
-    assert all(re.fullmatch(r"[A-Z]\w+ \w+ .*\.", target) for target in targets)
+    records = read(f"{tiny_inputs['data__path']}/train.jsonl")
+    assert targets <= {text for record in records for text in record.references}
     assert len(tiny.losses(tmp_path / "run/teacher_training")) == 1
 
 

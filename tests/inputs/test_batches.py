@@ -30,7 +30,8 @@ TEXTS = [(i, j) for i, example in enumerate(EXAMPLES) for j in range(len(example
 
 def filled_token_by_token(shape, rows, erasable):
     """The oracle: one batch of a plan, from the texts themselves and with plain lists."""
-    made = {name: [[] for _ in range(shape.rows)] for name in Batch._fields if name != "number"}
+    fields = set(Batch._fields) - {"number", "source_pools", "target_pools"}
+    made = {name: [[] for _ in range(shape.rows)] for name in fields}
 
     def add(row, side, text, place, **columns):
         marked = erasable.indices.get(place, []) if erasable and erasable.side == side else []
