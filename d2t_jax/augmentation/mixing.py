@@ -78,7 +78,8 @@ def _splicers(mixed: Mixed, codec: TextCodec, settings: AugmentSettings) -> Iter
     pools: dict[str, dict[tuple[int, int], dict[int, Pool]]] = {"source": {}, "target": {}}
     for place, draws in mixed.draws.items():
         by_word = enumerate(zip(*(text.split(" ") for text in draws), strict=True))
-        pools["target"][place] = {at: Pool(words) for at, words in by_word if len(set(words)) > 1}
+        # A pool is tokenised as in the middle of a text, so the first word has none.
+        pools["target"][place] = {at: Pool(x) for at, x in by_word if at and len(set(x)) > 1}
     if mixed.erasable and settings.erase_form == "letters":
         side, rate = mixed.erasable.side, settings.erase_rate
         for place, chosen in mixed.erasable.indices.items():

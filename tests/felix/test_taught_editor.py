@@ -139,7 +139,16 @@ def test_a_run_of_the_first_felix_webnlg_resumes_and_trains_further_under_that_n
     train_run(load_config("felix_webnlg", keys), run, final_test=False)
     assert json.loads((run / "config.json").read_text())["config"] == before
     further = load_config("felix_webnlg", keys | {"model.name": run})
+    further.recipe().prepare()
     train_run(further, tmp_path / "next", final_test=False)
     assert RunFolder(tmp_path / "next").manifest().config.edit.keep_words
     with pytest.raises(UserError, match="no phrasings"):
         load_system(str(run), {"edit.choose_by": "check"})
+
+
+def test_templates_made_with_the_first_felix_webnlg_open_under_that_name(tiny_inputs, tmp_path):
+    keys = {"data.path": tiny_inputs["data__path"], "model.kind": "templates"}
+    keys |= {"edit.split_clauses": False, "edit.clause_pairs": False, "edit.language_model": None}
+    for name in ("felix_seams_webnlg", "felix_webnlg"):
+        train_run(load_config(name, keys), tmp_path / "run", final_test=False)
+    assert RunFolder(tmp_path / "run").manifest().config.edit.teacher is None

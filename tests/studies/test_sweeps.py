@@ -228,3 +228,17 @@ def test_a_sweep_of_the_first_release_keeps_its_folders(config, released, tmp_pa
     assert new.folder.name != released
     new.folder.with_name(released).mkdir(parents=True)
     assert [x.folder.name for x in runs(sweep, tmp_path)] == [released]
+
+
+@pytest.mark.parametrize(("begun", "is_kept"), [("templates", True), ("felix_seams", False)])
+def test_a_config_named_by_an_axis_keeps_its_runs_unless_another_row_made_them(
+    begun, is_kept, tmp_path, caplog
+):
+    def of(*systems):
+        grid = {"system": {name: {} for name in systems}}
+        return runs(Sweep(config="{system}_webnlg", grid=grid, seeds=(0,), baselines=()), tmp_path)
+
+    for run in of(begun, "felix_seams"):
+        run.folder.mkdir(parents=True)
+    felix = of("felix", begun)[0]
+    assert (felix.config.edit.teacher is None) == is_kept == ("0.1.0" in caplog.text)

@@ -5,8 +5,9 @@ import functools
 import hashlib
 import itertools
 import json
+import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -16,6 +17,8 @@ from d2t_jax.data.sources import SingleFile, SplitFiles, find_source
 from d2t_jax.errors import UserError, require
 from d2t_jax.studies.sweeps.definition import Sweep
 from d2t_jax.systems.registry import Recipe, find_recipe
+
+_logger = logging.getLogger(__name__)
 
 # These change no result. A run that failed for lack of memory resumes with other values of them.
 _UNNAMED_KEYS = {
@@ -79,23 +82,32 @@ def plan(sweep: Sweep, workdir: Path) -> list[Point]:
 
     A sweep that was begun with an earlier form of its bundled config goes on with that form.
     """
-    points = _points(sweep, workdir, {})
-    if sweep.config in _FIRST_RELEASE and not _begun(points):
-        then = _FIRST_RELEASE[sweep.config]
-        keys = load_config(then).keys() if isinstance(then, str) else then
-        earlier = _points(sweep, workdir, keys)
-        return earlier if _begun(earlier) else points
-    return points
+    grid = list(_grid(sweep, load_config))
+    points = _points(sweep, grid, workdir)
+    if not (changed := sorted({each.name for each in grid} & set(_FIRST_RELEASE))):
+        return points
+    earlier = _points(sweep, list(_grid(sweep, _as_first_released)), workdir)
+    now, then = ({run.folder for run in distinct_runs(each)} for each in (points, earlier))
+    if any(map(Path.exists, now - then)) or not any(map(Path.exists, then - now)):
+        return points
+    _logger.warning(
+        "%s has runs with the settings that %s had in version 0.1.0, so the sweep goes on with "
+        "those. For today's settings, choose another --workdir.",
+        workdir,
+        " and ".join(changed),
+    )
+    return earlier
 
 
-def _begun(points: Iterable[Point]) -> bool:
-    return any(run.folder.exists() for run in distinct_runs(points))
+def _as_first_released(name: str) -> Config:
+    then = _FIRST_RELEASE.get(name, {})
+    return load_config(then) if isinstance(then, str) else load_config(name, then)
 
 
-def _points(sweep: Sweep, workdir: Path, base_keys: Mapping[str, object]) -> list[Point]:
+def _points(sweep: Sweep, grid: Sequence["_Combination"], workdir: Path) -> list[Point]:
     own_data, own_model = functools.cache(_own_data), functools.cache(_own_model)
-    grid, points = list(_grid(sweep)), []
-    for labels, base, variant, recipe in grid:
+    points = []
+    for labels, _, base, variant, recipe in grid:
         # A key for all runs skips a system that has no use for it, if another system has.
         keys = {
             key: value
@@ -105,9 +117,7 @@ def _points(sweep: Sweep, workdir: Path, base_keys: Mapping[str, object]) -> lis
         runs: dict[str, Run] = {}
         for seed in sweep.seeds:
             try:
-                config = _seeded(
-                    base.override({**base_keys, **keys, **variant}), sweep.seed_keys, seed
-                )
+                config = _seeded(base.override({**keys, **variant}), sweep.seed_keys, seed)
             except UserError as error:
                 raise UserError(f"At {spelled(labels)}: {error}") from error
             config = _without_idle_keys(config)
@@ -152,21 +162,22 @@ def spelled(labels: dict[str, str]) -> str:
 
 class _Combination(NamedTuple):
     labels: dict[str, str]
+    name: str
     base: Config
     variant: dict[str, object]
     """The keys that the axes set."""
     recipe: Recipe
 
 
-def _grid(sweep: Sweep) -> Iterator[_Combination]:
-    load = functools.cache(load_config)
+def _grid(sweep: Sweep, load: Callable[[str], Config]) -> Iterator[_Combination]:
+    load = functools.cache(load)
     for chosen in itertools.product(*(sweep.variants(axis).items() for axis in sweep.grid)):
         name, labels, variant = sweep.config, {}, dict[str, object]()
         for axis, (label, keys) in zip(sweep.grid, chosen, strict=True):
             name, labels[axis] = name.replace(f"{{{axis}}}", label), label
             variant |= keys
         kind = {**sweep.keys, **variant}.get("model.kind", load(name).model.kind)
-        yield _Combination(labels, load(name), variant, find_recipe(str(kind))(load(name)))
+        yield _Combination(labels, name, load(name), variant, find_recipe(str(kind))(load(name)))
 
 
 def _seeded(config: Config, keys: Sequence[str], seed: object) -> Config:

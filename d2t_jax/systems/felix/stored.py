@@ -214,6 +214,7 @@ def export_felix(model: Felix, settings: EditSettings, folder: Path) -> None:
         (folder / f"{name}.stablehlo").write_bytes(exported.serialize())
         hub.save_tensors(folder / f"{name}.safetensors", getattr(model, name))
     stored = {"format_version": EXPORT_VERSION, "system": "editing", "lengths": lengths}
+    stored |= {"mark_entities": settings.mark_entities, "fill_in_turn": settings.fill_in_turn}
     (folder / "stablehlo.json").write_text(json.dumps(stored, indent=2) + "\n")
     vocabulary.tokenizer.save(str(folder / "tokenizer.json"))
     shutil.copyfile(Path(__file__).with_name("felix_card.md"), folder / "README.md")
