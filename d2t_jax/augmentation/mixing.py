@@ -52,7 +52,6 @@ class MixedBatches:
             content = [content_digest(records), digest(copies), by_pieces and settings.erase_side]
             corpus = tokenize_once(content, lambda: (mix().examples, mix().erasable), codec)
         self.corpus, self.epoch = corpus, Batches(corpus, batching, seed).epoch
-        self.writes_any_token = bool(self._eraser or self._splicers)
 
     def in_step(self, batch: Batch, keys: Key[Array, " rows"]) -> Batch:
         """Applies the part of augmentation that is compiled into the training step."""

@@ -52,10 +52,10 @@ class TokenizedCorpus(NamedTuple):
         )
 
 
-def distinct(tokens: Int[np.ndarray, " tokens"]) -> list[int]:
+def count_each(tokens: Int[np.ndarray, " tokens"], vocabulary: int) -> Int[np.ndarray, " vocab"]:
     """Reads a part at a time, since the tokens may be mapped from a large file."""
     parts = (tokens[at : at + _TOKENS_AT_ONCE] for at in range(0, len(tokens), _TOKENS_AT_ONCE))
-    return sorted({token for part in parts for token in np.bincount(part).nonzero()[0].tolist()})
+    return sum((np.bincount(x, minlength=vocabulary) for x in parts), np.zeros(vocabulary, int))
 
 
 def tokenize(

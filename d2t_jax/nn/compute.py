@@ -93,11 +93,19 @@ def _row_major(x: Array) -> Array:
     )
 
 
+def _training_product(left: Array, right: Array, transpose_right: bool = False) -> Array:
+    """Fixed layouts also keep the CPU from fusing attention's products into float32 loops."""
+    if left.ndim == 2:
+        return _product(left, right, transpose_right)
+    right = right.mT if transpose_right else right
+    return _row_major(_product(_row_major(left), _row_major(right)))
+
+
 def _matmul_forward(
     left: Array, right: Array, dtype: str, transpose_right: bool
 ) -> tuple[Array, tuple[Array, Array]]:
     left, right = left.astype(dtype), right.astype(dtype)
-    return _product(left, right, transpose_right), (left, right)
+    return _training_product(left, right, transpose_right), (left, right)
 
 
 def _matmul_backward(
@@ -109,8 +117,8 @@ def _matmul_backward(
     if first.shape[-1] > 8 * second.shape[-1]:  # As for a vocabulary: copy the narrow side.
         to_right = _row_major(_row_major(_product(_row_major(second.mT), first)).mT)
     else:
-        to_right = _row_major(_product(_row_major(first.mT), second))
-    return _product(cotangent, right, not transpose_right), to_right
+        to_right = _row_major(_training_product(_row_major(first.mT), second))
+    return _training_product(cotangent, right, not transpose_right), to_right
 
 
 matmul.defvjp(_matmul_forward, _matmul_backward)

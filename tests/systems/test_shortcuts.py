@@ -29,7 +29,7 @@ TOKENS = "learned_tokens.json"
 def _short_lists(monkeypatch):
     monkeypatch.setattr(shortlist, "_FREQUENT", 3)
     monkeypatch.setattr(shortlist, "_ROUND", 1)
-    monkeypatch.setattr(sampled_softmax, "_SAMPLE", 50)
+    monkeypatch.setattr(sampled_softmax, "_BANDS", {0: 20, 20: 15, 80: 50})
 
 
 def system(run, **keys):
@@ -135,18 +135,31 @@ def test_one_record_of_any_size_never_compiles_again(trained_run, exact):
 
 
 def test_the_samples_of_successive_batches_add_up_to_the_whole_softmax():
-    random, task = np.random.default_rng(0), tiny.task(tiny.config())
-    table, states = (random.standard_normal((n, 8), np.float32) for n in (384, 3))
-    softmax = sampled_softmax.SampledSoftmax(np.array(task.learned_tokens), 384, "float32")
-    totals = []
-    for batch in softmax.numbered(task.batches(0, Share()).repeat()[:8]):
+    random, batches = np.random.default_rng(0), tiny.task(tiny.config()).batches(0, Share())
+    softmax = sampled_softmax.SampledSoftmax(random.integers(0, 9, 384), "float32")
+    table = random.standard_normal((384, 8), np.float32)
+    states = random.standard_normal((*batches[0].targets.shape, 8), np.float32)
+    whole, totals = states @ table.T, []
+    # One band is taken in 4 turns, and one in 7.
+    for batch in softmax.numbered(batches[:1].repeat(4 * 7)):
         head, renumbered = softmax(table, batch)
-        totals.append(np.exp(logits := np.asarray(head(states))).sum(axis=1))
-        real = batch.target_segments > 0
-        wanted = (states @ table.T)[:, batch.targets[real]]
-        np.testing.assert_allclose(logits[:, renumbered.targets[real]], wanted, atol=1e-5)
-    whole = scipy.special.logsumexp(states @ table.T, axis=1)
-    np.testing.assert_allclose(np.log(np.mean(totals, axis=0)), whole, rtol=1e-5)
+        totals.append(np.exp(logits := np.asarray(head(states))).sum(axis=-1))
+        np.testing.assert_allclose(
+            np.take_along_axis(logits, np.asarray(renumbered.targets)[..., None], -1),
+            np.take_along_axis(whole, batch.targets[..., None], -1),
+            atol=1e-5,
+        )
+    exact = scipy.special.logsumexp(whole, axis=-1)
+    assert not np.allclose(np.log(totals[0]), exact, rtol=1e-3)
+    np.testing.assert_allclose(np.log(np.mean(totals, axis=0)), exact, rtol=1e-5)
+
+
+def test_a_row_is_sampled_alike_in_any_micro_batch(tiny_inputs, tmp_path):
+    keys = {**tiny_inputs, "train__max_steps": 3, "train__sampled_softmax": True}
+    for parts in (1, 2):
+        config = tiny.config(**keys, train__accumulation=parts)
+        train_run(config, tmp_path / str(parts), final_test=False)
+    np.testing.assert_allclose(tiny.losses(tmp_path / "1"), tiny.losses(tmp_path / "2"), rtol=1e-4)
 
 
 def test_a_model_trained_on_samples_is_right_over_the_whole_vocabulary(

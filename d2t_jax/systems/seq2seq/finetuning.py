@@ -17,11 +17,10 @@ from d2t_jax.data import splits
 from d2t_jax.data.cache import derived_value
 from d2t_jax.data.records import Record
 from d2t_jax.data.splits import content_digest, count_texts, default_protocol, spread
-from d2t_jax.decoding.shortlist import common_tokens
 from d2t_jax.inputs.batch_plan import Batching
 from d2t_jax.inputs.batches import Batch, Batches, Share, prefetch
 from d2t_jax.inputs.examples import TextCodec
-from d2t_jax.inputs.tokenized import distinct, tokenize
+from d2t_jax.inputs.tokenized import count_each, tokenize
 from d2t_jax.matching import knowledge
 from d2t_jax.metrics.scoring import METRICS, check_names, check_references, score
 from d2t_jax.models.registry import HEAD, ModelConfig
@@ -90,22 +89,16 @@ class Seq2SeqTask:
         self._train_batches = MixedBatches(
             train, copies, codec, config.augment, batching, settings.seed
         )
-        self.learned_tokens = distinct(self._train_batches.corpus.targets)
-        self._softmax = self._sampled_softmax() if settings.sampled_softmax else None
+        counts = count_each(self._train_batches.corpus.targets, model_config.vocabulary)
+        self.learned_tokens: list[int] = counts.nonzero()[0].tolist()
+        softmax = SampledSoftmax(counts, compute.dtype)
+        # Smoothing aims at all tokens, and a small vocabulary costs little more than a sample.
+        pays = model_config.takes_shortlist and softmax.share < 0.5 and not settings.label_smoothing
+        self._softmax = softmax if settings.sampled_softmax and pays else None
         self._untied = model_config.untied().graphdef(compute)
         tokens = tokenize(list(map(codec.example, self._dev)), codec)
         self._dev_batches = Batches(tokens, dataclasses.replace(batching, one_shape=True), seed=0)
         self._system: Seq2Seq | None = None
-
-    def _sampled_softmax(self) -> SampledSoftmax | None:
-        """Returns None where the whole vocabulary is needed, or costs little more."""
-        config, vocabulary = self._config, self._model_config.vocabulary
-        common = common_tokens(self.learned_tokens, vocabulary)
-        # Smoothing aims at all tokens.
-        needs_all = self._train_batches.writes_any_token or config.train.label_smoothing
-        if common is None or needs_all or not self._model_config.takes_shortlist:
-            return None
-        return SampledSoftmax(common, vocabulary, self._dtype)
 
     def is_frozen(self, weight: str) -> bool:
         return weight in (self._graphdef.shapes if self.lora else self._frozen)
