@@ -131,7 +131,9 @@ def extend(
     is_met = (after.counts >= guide.constraints.needed[:, None, None]).all(-1)
 
     here = jnp.arange(length) == search.positions[:, None, None]
-    ending = jnp.where(allowed & is_met, totals, IMPOSSIBLE)[..., 0]
+    # An end that the model does not propose itself would break a sentence off.
+    may_end = (allowed & is_met)[..., 0] & (likeliest == ids.eos).any(-1)
+    ending = jnp.where(may_end, totals[..., 0], IMPOSSIBLE)
     pool = jax.tree.map(
         lambda *parts: jnp.concatenate(parts, axis=1),
         search.finished,

@@ -221,10 +221,13 @@ class Scheduler:
             self._queues[self._engine.bucket(len(job.request.tokens))].append(self._inbox.popleft())
 
     def _bucket_to_serve(self) -> int | None:
-        """Returns the smallest bucket that has no worker, or else one with work enough for two."""
-        served = {worker.bucket: worker.size for worker in self._running.values()}
-        wanted = [x for x, queue in self._queues.items() if len(queue) > 2 * served.get(x, 0)]
-        return min(wanted, key=lambda bucket: (bucket in served, bucket), default=None)
+        """Returns the largest bucket that has no worker, or else one with more jobs than slots.
+
+        Long inputs go first, since the last ones are searched with most slots and cores idle.
+        """
+        free = {x.bucket: x.size - len(x.jobs) for x in self._running.values()}
+        wanted = [x for x, queue in self._queues.items() if len(queue) > free.get(x, 0)]
+        return max(wanted, key=lambda bucket: (bucket not in free, bucket), default=None)
 
     def _start_turn(self, worker: "_Worker") -> None:
         """A worker that is left without a job ends here, which frees its cache."""

@@ -28,6 +28,8 @@ _BATCH = 32
 """The outputs that are checked together while the system is still writing the others."""
 _SEARCHES = 2
 """A search for one value can push another out. The next search asks for both."""
+_MOST_FACTS_SEARCHED = 3
+"""For a larger record, the texts of its halves are truer than a forced one, and cost less."""
 _ADJECTIVE = re.compile(
     r"^(?:[a-z]+(?:ed|ic|ous|ive|ful|arian)|vegan|halal|kosher|open|new|quiet|extinct|alive)$", re.I
 )
@@ -89,7 +91,8 @@ class Strict(Checked):
         outputs = dict(zip(fitting, _reranked(drafts, checker), strict=True))
 
         failed = [index for index in fitting if not passes(outputs[index])]
-        outputs |= zip(failed, self._searched([outputs[i] for i in failed], checker), strict=True)
+        tried = [index for index in failed if not self._splits_at_once(records[index])]
+        outputs |= zip(tried, self._searched([outputs[i] for i in tried], checker), strict=True)
 
         left = [index for index in range(len(records)) if index not in outputs]
         left += [index for index in failed if not passes(outputs[index])]
@@ -103,6 +106,11 @@ class Strict(Checked):
     def _fits(self, record: Record) -> bool:
         is_small = self._most_facts is None or len(record.facts) <= self._most_facts
         return is_small and self._system.accepts(record)
+
+    def _splits_at_once(self, record: Record) -> bool:
+        """Not with a model of one table, which has seen few half rows, or with a prompted one."""
+        knows_halves = self._system.learns_sizes and not self._knowledge.columns
+        return knows_halves and len(record.facts_to_state) > _MOST_FACTS_SEARCHED
 
     def _searched(self, drafts: Sequence[Output], checker: Checker) -> list[Output]:
         """For each draft, a text from a constrained search that passes, or else the draft."""

@@ -63,6 +63,9 @@ class Verified(Strict):
         found = {fact: difference(columns, fact) for fact in record.facts if columns}
         return {fact: x.words for fact, x in found.items() if x and x.kind in ("header", "unit")}
 
+    def _splits_at_once(self, record: Record) -> bool:
+        return False
+
     def _fallbacks(
         self,
         records: Sequence[Record],

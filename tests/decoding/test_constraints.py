@@ -19,8 +19,10 @@ SUFFIX = 5
 WITHIN_WORD = np.arange(6) == SUFFIX
 
 
-def chain(seed):
+def chain(seed, never_last=()):
     logits = np.random.default_rng(seed).standard_normal((6, 6), np.float32)
+    logits[:, EOS] = np.median(logits[:, 1:], axis=1) + 0.01  # Four beams always propose it.
+    logits[list(never_last), EOS] = logits.min() - 0.01
     return np.asarray(jax.nn.log_softmax(logits))
 
 
@@ -68,6 +70,13 @@ def test_a_wide_beam_finds_the_likeliest_text_that_obeys(seed):
     allowed = [text for text in texts if count(text, [3]) and not count(text, [2])]
     best = max(allowed, key=lambda text: table[[0, *text[:-1]], text].sum())
     assert decode(table, [Goal([[3]])], [[2]], beams=16, length=3)[0][0] == best
+
+
+@given(st.integers(0, 2**20))
+def test_no_text_is_broken_off_where_the_model_would_go_on(seed):
+    found = decode(chain(seed, never_last=[3]), [Goal([[2, 3]])])
+    assert found
+    assert all(text[-2] != 3 for text, _ in found)
 
 
 def test_a_text_that_costs_too_much_is_given_up():

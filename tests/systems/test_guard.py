@@ -18,6 +18,7 @@ from d2t_jax.guard.checks import default_checks
 from d2t_jax.guard.repairs import Strict, split
 from d2t_jax.matching import Matcher, demands
 from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.schema import Column
 from d2t_jax.runs.lifecycle import load_system, train_run
 from d2t_jax.systems.base import Candidate, Output, Retry, System
 from d2t_jax.systems.saved_model import SavedModel
@@ -166,6 +167,22 @@ def test_strict_gives_a_true_text_whatever_the_system_writes(rate):
     outputs = list(guarded(Careless(rate), "strict", Knowledge(5)).stream(records))
     assert [output.record for output in outputs] == records
     assert [x.text for x in outputs if not is_true(x.record, x.text)] == []
+
+
+@pytest.mark.parametrize("is_of_one_table", [False, True])
+def test_a_large_record_is_split_before_any_search_unless_half_rows_are_new(is_of_one_table):
+    searched = set()
+
+    class Watched(Careless):
+        def rewrite(self, retries):
+            searched.update(len(x.draft.record.facts) for x in retries)
+            return super().rewrite(retries)
+
+    columns = {"colour": Column()} if is_of_one_table else {}
+    records = [made_up(1 + seed % 7, seed) for seed in range(70)]
+    outputs = guarded(Watched(0.5), "strict", Knowledge(columns=columns)).stream(records)
+    assert all(is_true(x.record, x.text) for x in outputs)
+    assert searched == set(range(1, 8 if is_of_one_table else 4))
 
 
 @pytest.mark.parametrize("mode", ["rerank", "strict"])
