@@ -22,6 +22,7 @@ import transformers
 from tqdm import tqdm
 
 from benchmarks import peer
+from d2t_jax import memory
 from d2t_jax.data.records import Record
 from d2t_jax.data.settings import DataSettings
 from d2t_jax.data.splits import load_split
@@ -38,6 +39,8 @@ VARIANTS = {
 }
 NO_LABEL = -100
 _ROW_MULTIPLE = 128
+_STEPS_TO_RELEASE = 100
+"""Batches of ever new shapes leave holes in the memory that is kept: 24 GB in 15 minutes."""
 
 
 class Pair(NamedTuple):
@@ -218,6 +221,8 @@ def _train(trainer: Trainer, work: Iterable[tuple[Batch, float]]) -> dict[str, A
         source_tokens += batch.source_tokens
         target_tokens += batch.target_tokens
         positions += batch.positions
+        if len(losses) % _STEPS_TO_RELEASE == 0:
+            memory.release_freed_memory()
     losses = torch.stack(losses).tolist()  # This waits for the last step.
     seconds = time.perf_counter() - start
     return {
