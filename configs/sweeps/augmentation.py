@@ -17,6 +17,7 @@ def get_sweep() -> Sweep:
             "train.learning_rate": 1e-3,
             "train.warmup_steps": 10,
             "train.eval_size": 64,
+            "train.sampled_softmax": False,
         },
         grid={
             "augmentation": {name: {"augment.strategy": name} for name in strategies}

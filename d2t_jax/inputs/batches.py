@@ -47,7 +47,7 @@ class Batch(NamedTuple):
     """Marks the words that the step may replace, as a `Splicer` describes."""
     target_pools: Int[Any, "rows target"] | None = None
     number: Int[Any, " rows"] | None = None
-    """The batch's place in its epoch, which a sampled softmax follows."""
+    """The batch's place in the run, which a sampled softmax follows."""
 
     def counts(self) -> dict[str, int]:
         return {

@@ -42,7 +42,7 @@ _FREE_KEYS = {f"train.{key}" for key in MAY_CHANGE_ON_RESUME} | {
     *("data.header_row", "data.verbatim", "data.extra"),
     *("train.precision", "order.epochs", "decode.batch_size", "decode.guard"),
 }
-_LATER_KEYS = ("decode.guard", "augment.variants")
+_LATER_KEYS = ("decode.guard", "augment.variants", "train.sampled_softmax")
 
 
 class TrainingRun(RunFolder):
@@ -55,7 +55,7 @@ class TrainingRun(RunFolder):
     """The inputs that the run will be scored on. This and `dev` may be empty."""
 
     load_system: Callable[[str, Mapping[str, object], str], System]
-    """Opens another model with these overrides, behind this guard. Whoever trains sets it."""
+    """Opens a teacher with these overrides, behind this guard. Whoever trains sets it."""
 
     def __init__(self, config: Config, workdir: str | Path, final_test: bool = True) -> None:
         """Reads the data and checks the folder, but writes nothing."""

@@ -219,6 +219,7 @@ def test_a_bundled_sweep_runs_at_toy_size(name, tiny_inputs, tiny_bert, data, wo
     [
         ("quickstart", "quickstart-t5-small-n8-s0-f70524c59f"),
         ("t5_small_table", "quickstart-t5-small-n8-s0-7f9ca25e5a"),
+        ("t5_small_webnlg", "webnlg_2020-t5-small-n8-s0-e81988c1af"),
         ("felix_webnlg", "webnlg_enriched-felix-n8-s0-a9d362c4de"),
     ],
 )
@@ -228,6 +229,16 @@ def test_a_sweep_of_the_first_release_keeps_its_folders(config, released, tmp_pa
     assert new.folder.name != released
     new.folder.with_name(released).mkdir(parents=True)
     assert [x.folder.name for x in runs(sweep, tmp_path)] == [released]
+
+
+def test_a_config_file_that_builds_on_a_bundled_one_keeps_its_folders(tmp_path):
+    (mine := tmp_path / "mine.py").write_text(
+        "from d2t_jax.config import load_config\n"
+        "def get_config():\n"
+        "    return load_config('t5_small_webnlg')\n"
+    )
+    released = "webnlg_2020-t5-small-n8-s0-e81988c1af"
+    test_a_sweep_of_the_first_release_keeps_its_folders(str(mine), released, tmp_path)
 
 
 @pytest.mark.parametrize(("begun", "is_kept"), [("templates", True), ("felix_seams", False)])

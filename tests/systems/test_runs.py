@@ -52,12 +52,13 @@ def test_a_run_resumes_without_its_base_model_and_with_moved_data(tiny_inputs, t
     assert ["dev_bleu" in row for row in tiny.metrics(tmp_path / "run")] == [True, True]
 
 
-def test_a_run_begun_without_variants_and_verification_resumes_without(tiny_inputs, tmp_path):
+def test_a_run_begun_without_the_later_keys_resumes_without(tiny_inputs, tmp_path):
     train_run(tiny.config(**tiny_inputs, train__max_steps=1), tmp_path, final_test=False)
-    today = {"augment__variants": 600, "decode__guard": "verified"}
+    today = {"augment__variants": 600, "decode__guard": "verified", "train__sampled_softmax": True}
     train_run(tiny.config(**tiny_inputs, **today, train__max_steps=2), tmp_path, final_test=False)
     stored = RunFolder(tmp_path).manifest().config
     assert (stored.augment.variants, stored.decode.guard) == (0, "strict")
+    assert not stored.train.sampled_softmax
     assert len(tiny.losses(tmp_path)) == 2
 
 

@@ -140,8 +140,8 @@ def test_the_samples_of_successive_batches_add_up_to_the_whole_softmax():
     table = random.standard_normal((384, 8), np.float32)
     states = random.standard_normal((*batches[0].targets.shape, 8), np.float32)
     whole, totals = states @ table.T, []
-    # One band is taken in 4 turns, and one in 7.
-    for batch in softmax.numbered(batches[:1].repeat(4 * 7)):
+    # One band is taken in 4 turns, and one in 7. An epoch has fewer steps than either.
+    for batch in (x for epoch in range(14) for x in softmax.numbered(batches[:1].repeat(2), epoch)):
         head, renumbered = softmax(table, batch)
         totals.append(np.exp(logits := np.asarray(head(states))).sum(axis=-1))
         np.testing.assert_allclose(

@@ -84,7 +84,11 @@ def plan(sweep: Sweep, workdir: Path) -> list[Point]:
     """
     grid = list(_grid(sweep, load_config))
     points = _points(sweep, grid, workdir)
-    if not (changed := sorted({each.name for each in grid} & set(_FIRST_RELEASE))):
+    # A user's config may build on a bundled one, and so have gained the sampled softmax too.
+    changed = sorted(
+        {x.name for x in grid if x.name in _FIRST_RELEASE or x.base.train.sampled_softmax}
+    )
+    if not changed:
         return points
     earlier = _points(sweep, list(_grid(sweep, _as_first_released)), workdir)
     now, then = ({run.folder for run in distinct_runs(each)} for each in (points, earlier))
@@ -101,7 +105,8 @@ def plan(sweep: Sweep, workdir: Path) -> list[Point]:
 
 def _as_first_released(name: str) -> Config:
     then = _FIRST_RELEASE.get(name, {})
-    return load_config(then) if isinstance(then, str) else load_config(name, then)
+    config = load_config(then) if isinstance(then, str) else load_config(name, then)
+    return config.override({"train.sampled_softmax": False})
 
 
 def _points(sweep: Sweep, grid: Sequence["_Combination"], workdir: Path) -> list[Point]:

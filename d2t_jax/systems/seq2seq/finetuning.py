@@ -131,7 +131,7 @@ class Seq2SeqTask:
 
     def batches(self, epoch: int, share: Share) -> grain.MapDataset:
         batches = self._train_batches.epoch(epoch, share)
-        return self._softmax.numbered(batches) if self._softmax else batches
+        return self._softmax.numbered(batches, epoch) if self._softmax else batches
 
     def dev_batches(self, share: Share) -> Iterable[Batch]:
         return prefetch(self._dev_batches.epoch(0, share))

@@ -40,9 +40,11 @@ class SampledSoftmax:
         self.share = sum(map(len, self._bands)) / len(counts)
         """The part of the output layer that all rows of a step compute."""
 
-    def numbered(self, batches: grain.MapDataset) -> grain.MapDataset:
+    def numbered(self, batches: grain.MapDataset, epoch: int) -> grain.MapDataset:
+        """The numbers go on from epoch to epoch, since a short one has too few for a whole band."""
+        first = epoch * len(batches)
         return batches.map_with_index(
-            lambda index, batch: batch._replace(number=np.full(len(batch.source), index, np.int32))
+            lambda index, x: x._replace(number=np.full(len(x.source), first + index, np.int32))
         )
 
     def __call__(self, table: Float[Array, "vocab width"], batch: Batch) -> tuple[Head, Batch]:
