@@ -225,8 +225,10 @@ class Scheduler:
 
         Long inputs go first, since the last ones are searched with most slots and cores idle.
         """
-        free = {x.bucket: x.size - len(x.jobs) for x in self._running.values()}
-        wanted = [x for x, queue in self._queues.items() if len(queue) > free.get(x, 0)]
+        free = collections.Counter[int]()
+        for worker in self._running.values():
+            free[worker.bucket] += worker.size - len(worker.jobs)
+        wanted = [x for x, queue in self._queues.items() if len(queue) > free[x]]
         return max(wanted, key=lambda bucket: (bucket not in free, bucket), default=None)
 
     def _start_turn(self, worker: "_Worker") -> None:

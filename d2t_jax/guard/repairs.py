@@ -16,7 +16,7 @@ from d2t_jax.guard.checks import Check, Checker, Wrapper
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.inputs.templates import answer, by_subject, fallback
 from d2t_jax.matching import demands
-from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.knowledge import FEW_FACTS, Knowledge
 from d2t_jax.matching.phrases import Phrases
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.matching.schema import neighbours
@@ -28,8 +28,6 @@ _BATCH = 32
 """The outputs that are checked together while the system is still writing the others."""
 _SEARCHES = 2
 """A search for one value can push another out. The next search asks for both."""
-_MOST_FACTS_SEARCHED = 3
-"""For a larger record, the texts of its halves are truer than a forced one, and cost less."""
 _ADJECTIVE = re.compile(
     r"^(?:[a-z]+(?:ed|ic|ous|ive|ful|arian)|vegan|halal|kosher|open|new|quiet|extinct|alive)$", re.I
 )
@@ -108,9 +106,9 @@ class Strict(Checked):
         return is_small and self._system.accepts(record)
 
     def _splits_at_once(self, record: Record) -> bool:
-        """Not with a model of one table, which has seen few half rows, or with a prompted one."""
-        knows_halves = self._system.learns_sizes and not self._knowledge.columns
-        return knows_halves and len(record.facts_to_state) > _MOST_FACTS_SEARCHED
+        """The texts of a large record's halves are truer than a forced one, and cost less."""
+        knows_parts = self._system.learns_sizes and self._knowledge.knows_parts
+        return knows_parts and len(record.facts_to_state) > FEW_FACTS
 
     def _searched(self, drafts: Sequence[Output], checker: Checker) -> list[Output]:
         """For each draft, a text from a constrained search that passes, or else the draft."""

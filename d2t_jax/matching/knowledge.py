@@ -17,6 +17,7 @@ from d2t_jax.matching.schema import Column, Columns, learn_columns, learn_refrai
 FILE = "guard.json"
 
 _logger = logging.getLogger(__name__)
+FEW_FACTS = 3
 _MOST_FOR_ALIASES = 20_000
 _SAMPLE = 1000
 _SAMPLE_OF_ROWS = 300
@@ -43,6 +44,8 @@ class Knowledge:
     """Empty unless the training data is a table."""
     refrain: list[str] = dataclasses.field(default_factory=list)
     """The words that most of a table's texts have, which are therefore no added claim."""
+    knows_parts: bool = False
+    """Whether many of its inputs were small, and not rows of one table, as a record's parts are."""
 
     @classmethod
     def learn(cls, train: Sequence[Record]) -> "Knowledge":
@@ -59,6 +62,8 @@ class Knowledge:
             known,
             columns=columns,
             refrain=learn_refrain(columns, read),
+            knows_parts=not columns
+            and 4 * sum(len(x.facts) <= FEW_FACTS for x in rows) > len(rows),
             aliases=matcher.aliases,
             phrases=matcher.phrases,
             inflected=sorted(matcher.inflected),

@@ -1,6 +1,7 @@
 """What the commands do with a run of any system: train it, load it, score it and export it."""
 
 import dataclasses
+import functools
 import json
 import logging
 import tempfile
@@ -29,7 +30,7 @@ def train_run(
 ) -> scoring.Scores | None:
     """Trains or resumes, and returns the best checkpoint's scores if there is a test split."""
     run = TrainingRun(config, workdir, final_test)
-    run.load_system, recipe = load_system, run.config.recipe()
+    run.load_system, recipe = functools.partial(load_system, whole=True), run.config.recipe()
     if not run.exists():  # A wrong name should leave no folder behind, and a resume needs no hub.
         recipe.prepare()
     with run.locked():
@@ -60,11 +61,18 @@ def _final_test(run: TrainingRun, step: object) -> scoring.Scores:
 
 
 def load_system(
-    name: str, overrides: Mapping[str, object] | None = None, guard: str = "off"
+    name: str,
+    overrides: Mapping[str, object] | None = None,
+    guard: str = "off",
+    whole: bool = False,
 ) -> System:
+    """With `whole`, the guard splits a record only when every search for it has failed."""
     model = SavedModel.open(name, overrides)
+    knowledge = (
+        dataclasses.replace(model.knowledge, knows_parts=False) if whole else model.knowledge
+    )
     with memory.explain_out_of_memory(memory.DECODING_CURE):
-        return guarded(model.load(), guard, model.knowledge)
+        return guarded(model.load(), guard, knowledge)
 
 
 def evaluate_run(

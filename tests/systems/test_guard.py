@@ -18,7 +18,6 @@ from d2t_jax.guard.checks import default_checks
 from d2t_jax.guard.repairs import Strict, split
 from d2t_jax.matching import Matcher, demands
 from d2t_jax.matching.knowledge import Knowledge
-from d2t_jax.matching.schema import Column
 from d2t_jax.runs.lifecycle import load_system, train_run
 from d2t_jax.systems.base import Candidate, Output, Retry, System
 from d2t_jax.systems.saved_model import SavedModel
@@ -169,8 +168,24 @@ def test_strict_gives_a_true_text_whatever_the_system_writes(rate):
     assert [x.text for x in outputs if not is_true(x.record, x.text)] == []
 
 
-@pytest.mark.parametrize("is_of_one_table", [False, True])
-def test_a_large_record_is_split_before_any_search_unless_half_rows_are_new(is_of_one_table):
+def trained_on(sizes, subjects):
+    facts = [tuple(Fact(subjects[n % 2], f"p{n}", "v") for n in range(size)) for size in sizes]
+    return Knowledge.learn([Record(some, ("A has v, as has B.",)) for some in facts])
+
+
+@pytest.mark.parametrize(
+    ("knowledge", "most_searched"),
+    [
+        (lambda: trained_on([2, 3, 7] * 4, "AB"), 3),
+        (lambda: trained_on([2, 3, 7] * 4, "AA"), 7),
+        (lambda: trained_on([7] * 4, "AA"), 7),
+        (lambda: Knowledge.from_json('{"most_facts": 7, "aliases": {}}'), 7),
+    ],
+    ids=["triples", "table", "short table", "version 0.1.0"],
+)
+def test_a_large_record_is_split_before_any_search_if_its_parts_are_nothing_new(
+    knowledge, most_searched
+):
     searched = set()
 
     class Watched(Careless):
@@ -178,11 +193,10 @@ def test_a_large_record_is_split_before_any_search_unless_half_rows_are_new(is_o
             searched.update(len(x.draft.record.facts) for x in retries)
             return super().rewrite(retries)
 
-    columns = {"colour": Column()} if is_of_one_table else {}
     records = [made_up(1 + seed % 7, seed) for seed in range(70)]
-    outputs = guarded(Watched(0.5), "strict", Knowledge(columns=columns)).stream(records)
+    outputs = guarded(Watched(0.5), "strict", knowledge()).stream(records)
     assert all(is_true(x.record, x.text) for x in outputs)
-    assert searched == set(range(1, 8 if is_of_one_table else 4))
+    assert searched == set(range(1, most_searched + 1))
 
 
 @pytest.mark.parametrize("mode", ["rerank", "strict"])
