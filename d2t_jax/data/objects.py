@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from d2t_jax.data.readers import parquet
+from d2t_jax.data.readers import arrow, parquet
 from d2t_jax.data.readers.cells import cell_text
 from d2t_jax.data.readers.columns import SAMPLE, Columns
 from d2t_jax.data.readers.json_records import Objects, flat_record
@@ -29,7 +29,7 @@ def as_records(data: Any, options: FileOptions) -> Iterator[Record]:
         return
     if hasattr(data, "schema") and hasattr(data, "column"):  # A table or a batch of Arrow.
         names, places = data.schema.names, parquet.column_order(data.schema)
-        data = _rows_of({names[x]: parquet.values(data.column(x)) for x in places})
+        data = _rows_of({names[x]: arrow.values(data.column(x), data.schema, x) for x in places})
     elif isinstance(data, Mapping) and _is_batch(data):
         data = _rows_of(data)
     items = [data] if isinstance(data, Mapping | Record) else list(data)

@@ -11,7 +11,7 @@ from typing import Protocol
 from d2t_jax.data.cache import cache_folder, digest_files, make_once
 from d2t_jax.data.corpora import CORPORA, Corpus, read_split
 from d2t_jax.data.corpora.download import downloaded
-from d2t_jax.data.readers import FileOptions, is_record_file, read_records
+from d2t_jax.data.readers import FileOptions, is_record_file, parquet, read_records
 from d2t_jax.data.readers.webnlg import instance_types_file
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.settings import QUICKSTART, DataSettings
@@ -25,7 +25,7 @@ _QUICKSTART_FOLDER = Path(__file__).parent / QUICKSTART
 
 
 # Raise this when a reader or the builder changes what the same files give.
-_FORMAT = 2
+_FORMAT = 3
 
 
 class Source(Protocol):
@@ -99,10 +99,10 @@ def find_source(settings: DataSettings) -> Source:
     path = Path(settings.path or _QUICKSTART_FOLDER).expanduser()
     if not path.exists():
         raise UserError(f"data.path is {path}, which does not exist. Name a file or a folder.")
-    if not path.is_dir():
-        return SingleFile(path, settings.seed, settings.file_options)
-    if files := find_split_files(path):
+    if path.is_dir() and (files := find_split_files(path)):
         return SplitFiles(files, settings.file_options)
+    if not path.is_dir() or path.suffix.lower() == ".parquet":
+        return SingleFile(path, settings.seed, settings.file_options)
     return _local_copy(settings.name, path)
 
 
@@ -240,6 +240,7 @@ def _merge(group: list[Record]) -> Record:
 
 def _digest(files: list[Path], folder: Path | None = None) -> str:
     folder = folder or files[0].parent
+    files = [part for x in files for part in (parquet.parts(x) if x.is_dir() else [x])]
     return digest_files(folder, [*files, *filter(None, map(instance_types_file, files))])
 
 

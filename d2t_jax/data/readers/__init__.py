@@ -71,6 +71,8 @@ def check_path(path: Path) -> None:
         return
     suffixes = ", ".join(_TABLES | _READERS)
     if path.is_dir():
+        if parquet.parts(path):
+            return
         raise UserError(f"{path} is a folder. Name one file of records ({suffixes}).")
     if not path.exists():
         raise UserError(f"{path} does not exist. Check the path.")
@@ -84,8 +86,10 @@ class InputFile:
     def __init__(self, path: str | Path, options: FileOptions) -> None:
         self.path, self.options = Path(path).expanduser(), options
         check_path(self.path)
-        piped = self.path == STANDARD_INPUT
-        self._suffix = _piped_suffix(options) if piped else self.path.suffix.lower()
+        if self.path == STANDARD_INPUT:
+            self._suffix = _piped_suffix(options)
+        else:
+            self._suffix = ".parquet" if self.path.is_dir() else self.path.suffix.lower()
         read_table = _TABLES.get(self._suffix)
         if not read_table:
             options.refuse(describe(self.path), "header_row")

@@ -15,6 +15,7 @@ from d2t_jax.data.readers.table import (
     NUMBER,
     TEXT_COLUMNS,
     are_numbers,
+    is_null,
     is_value,
     plain,
 )
@@ -88,7 +89,7 @@ class Columns:
             "%s: the subject is %r, %s, and the facts are: %s.", source, self.subject, text, facts
         )
         self.warn_of_flags(source)
-        texts = [cell for cell in self._sample.get(self.text or "", ()) if cell]
+        texts = [cell for cell in self._sample.get(self.text or "", ()) if is_value(cell)]
         if texts and not any(" " in x or not x.isascii() for x in texts):
             _logger.warning(
                 "%s: %r is read as the text, but holds single words such as %r. If it is a fact, "
@@ -170,8 +171,8 @@ class Columns:
         return bool(name.strip()) and _plain(name) not in self._texts and not is_added
 
     def _is_gap(self, name: str, value: str) -> bool:
-        if self._options.is_missing(value):
-            return True
+        if states_nothing(value, self._options):
+            return not (value == "Null" and name == self.subject)  # It is also a surname.
         if value.startswith(REVIEW_MARK) and name.lower().startswith("review"):
             return True
         if is_value(value) or self._options.verbatim:
@@ -187,9 +188,10 @@ class Columns:
         if self.is_attribute(name) and are_numbers(cells):
             _logger.info("%s among numbers. Such a cell states nothing.", found)
             return True
-        # NA is also Namibia and North America, so it takes numbers to tell.
-        is_alone = cells and not any(map(is_value, cells)) and value.lower() != "na"
-        if ERROR_VALUE.fullmatch(value) or (is_alone and name != self.subject):
+        # NA is also Namibia and North America, and beside a + the - is a sign.
+        has_signs = any(is_value(x) and not any(map(str.isalnum, x)) for x in cells)
+        may_be_value = value.lower() == "na" or has_signs or name == self.subject
+        if ERROR_VALUE.fullmatch(value) or not may_be_value:
             _logger.warning("%s, which states nothing. To confirm that, give %s.", found, flag)
             return True
         _logger.warning("%s, which is read as typed. If it means no value, give %s.", found, flag)
@@ -198,16 +200,24 @@ class Columns:
     def _without_subject(self) -> str:
         problem = f"the row needs one value under {self.subject!r}, its subject."
         rows = [row for row in zip(*self._sample.values(), strict=True) if any(row)]
-        blanks = {x: sum(not row[place] for row in rows) for place, x in enumerate(self._sample)}
+        blanks = {
+            name: sum(not row[place] or is_null(row[place]) for row in rows)
+            for place, name in enumerate(self._sample)
+        }
         full = [x for x in blanks if not blanks[x] and self._is_data(x) and x != self.subject]
         full = [x for x in full if NAMING.fullmatch(_plain(x)) or not are_numbers(self._sample[x])]
         if count := blanks.get(self.subject):
-            problem += f" It is blank in {count:,} of the first {len(rows):,} rows."
+            problem += f" It has none in {count:,} of the first {len(rows):,} rows."
         other = f"--subject_column={shlex.quote(full[0])}" if full else "another --subject_column"
         return (
             f"{problem} Fill it in on every row, a product's variants too, or name a column that "
             f"is never blank: give {other}."
         )
+
+
+def states_nothing(value: str, options: FileOptions) -> bool:
+    """Whether the value is a gap wherever it stands."""
+    return options.is_missing(value) or (is_null(value) and not options.verbatim)
 
 
 def with_unit(value: str, unit: str | None) -> str:

@@ -67,6 +67,12 @@ def from_cell(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell, 1) else cell
 
 
+def unescaped(cell: str) -> str:
+    """As `from_cell`, for a shop's export too, which guards -3 and writes a comma as \\,."""
+    is_guarded = cell.startswith(("'-", "'+")) and not cell.endswith("'")
+    return (cell[1:] if is_guarded else from_cell(cell)).replace("\\,", ",")
+
+
 def _rows(
     path: Path, lines: Iterable[str], delimiter: str, skipped: int = 0, is_raw: bool = False
 ) -> Iterator[Row]:
@@ -115,9 +121,13 @@ def _misfit(rows: Sequence[Row], options: FileOptions) -> float:
 def _roughly(lines: Sequence[str], delimiter: str) -> list[Row]:
     """Under a wrong delimiter, quotes are out of place, and that is no error."""
     rows, line = [], 1
+    data = "".join(text for text in lines if not text.startswith("#"))
+    is_tight = 2 * data.count(f"{delimiter} ") < data.count(delimiter)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     with contextlib.suppress(csv.Error):  # The strict reading reports it, in its turn.
         for cells in reader:
-            rows.append(Row(line, cells))
+            # In a comment, a comma with a space after it is punctuation, unless the rows have such.
+            is_prose = is_tight and Row(line, cells).is_comment and ", " in lines[line - 1]
+            rows.append(Row(line, [lines[line - 1].strip()] if is_prose else cells))
             line = reader.line_num + 1
     return rows

@@ -11,7 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from d2t_jax.data.readers import slots
-from d2t_jax.data.readers.columns import SAMPLE, TARGETS, TEXT_NAMES, Columns, Fields, verdicts_in
+from d2t_jax.data.readers.columns import (
+    SAMPLE,
+    TARGETS,
+    TEXT_NAMES,
+    Columns,
+    Fields,
+    states_nothing,
+    verdicts_in,
+)
 from d2t_jax.data.readers.reading import (
     STANDARD_INPUT,
     FileOptions,
@@ -41,6 +49,7 @@ GENERATED = frozenset(
 _BOOKKEEPING = re.compile(
     r"(?:gem|gem_parent|dart|webnlg)_id|subtree_was_extended|target_sources|\w+_delexicalized"
 )
+_WITHOUT_INPUT = {"gem_id", "gem_parent_id", *TEXT_NAMES}
 _OUTPUT_NAMES = {"input": "output", "in": "out"}
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _EXAMPLES = '{"triples": [["Ada", "birthPlace", "London"]]} or {"slots": {"name": "The Mill"}}'
@@ -147,13 +156,18 @@ class Objects:
                 value = {"references": value.pop(name), **value}
             else:
                 self._options.refuse(self._source, "text_column")
-            return within_limits(slots.without_placeholders(_record(value, facts, self._fields)))
+            return self._with_facts(value, facts)
         if self._columns is None:
-            self._columns = self._find_columns(value)
+            self._columns = self._find_columns(_flattened(value))
         return flat_record(value, self._columns)
 
+    def _with_facts(self, value: Object, facts: tuple[Fact, ...] = ()) -> Record:
+        record = _record(value, facts, self._fields, self._options)
+        return within_limits(slots.without_placeholders(record))
+
     def _find_columns(self, first: Object) -> Columns:
-        rows = [x for x in itertools.islice(self._ahead, SAMPLE) if isinstance(x, dict)] or [first]
+        ahead = itertools.islice(self._ahead, SAMPLE)
+        rows = [_flattened(row) for row in ahead if isinstance(row, dict)] or [first]
         later = [name for row in rows for name in row if name in TARGETS]
         names = list(dict.fromkeys([*first, *later]))
         sample = {
@@ -172,16 +186,29 @@ class Objects:
         if name in value or name != "text":
             kept = {key: x for key, x in kept.items() if key.strip().lower() not in TEXT_NAMES}
             kept["references"] = value.get(name or "")
-        return within_limits(slots.without_placeholders(_record(kept, (), self._fields)))
+        return self._with_facts(kept)
 
 
 def flat_record(value: Object, columns: Columns) -> Record:
     return columns.record(
         (name, as_text(each, f"the value of {name!r}"))
-        for name, values in value.items()
+        for name, values in _flattened(value).items()
         if columns.reads(name)
         for each in as_list(values)
     )
+
+
+def _flattened(value: Object) -> Object:
+    """Names each value of a nested object by its path: {"size": {"width": 8}} has size.width."""
+    if not any(isinstance(each, dict) for each in value.values()):
+        return value
+    flat: Object = {}
+    for name, each in value.items():
+        if isinstance(each, dict):
+            flat |= {f"{name}.{path}": leaf for path, leaf in _flattened(each).items()}
+        else:
+            flat[name] = each
+    return flat
 
 
 def _is_own(value: Object) -> bool:
@@ -205,7 +232,7 @@ def _translated(value: Object) -> tuple[tuple[Fact, ...], Object]:
             rest |= {"target": rest.pop(output)} if output in rest else {}
     if not facts and "gem_id" not in value:
         return (), rest
-    if not facts and "source" not in rest:
+    if not facts and "source" not in rest and rest.keys() - _WITHOUT_INPUT:
         raise Malformed(f"this row of GEM has no triples, slots or source. Write {_EXAMPLES}.")
     if "human_reference" in rest:
         rest["target"] = rest.pop("human_reference")
@@ -263,7 +290,7 @@ def _with_dart_texts(entry: Object) -> Object:
     return {"category": sources[0], **rest} if sources else rest
 
 
-def _record(value: Object, facts: tuple[Fact, ...], fields: Fields) -> Record:
+def _record(value: Object, facts: tuple[Fact, ...], fields: Fields, options: FileOptions) -> Record:
     if "references" in value:
         # In GEM, a training row has only its target, and a test row repeats it as a reference.
         texts = as_list(value["references"])
@@ -274,13 +301,13 @@ def _record(value: Object, facts: tuple[Fact, ...], fields: Fields) -> Record:
 
     facts += tuple([_stated(fact_from_json(triple)) for triple in as_list(given.get("triples"))])
     if given.get("slots") is not None:
-        facts += _slots(given["slots"])
+        facts += _slots(given["slots"], options)
     # Beside facts, a `source` says where they came from.
     is_pair = "source" in given and not facts and not _is_own(value)
     source = as_text(given["source"], "the source") if is_pair else ""
-    if not facts and not source.strip():
-        raise Malformed(f"the record has no facts. Write {_EXAMPLES}.")
     texts = [as_text(text, "a reference") for text in as_list(given.get("references"))]
+    if not (facts or source.strip()) and (options.needs_facts or not any(map(str.strip, texts))):
+        raise Malformed(f"the record has no facts. Write {_EXAMPLES}.")
     labels: Object = {x: as_text(given[x], repr(x)).strip() for x in _LABELS if x in given}
     if labels.get("text_so_far") and len(facts) < 2:
         raise Malformed('"text_so_far" states all facts but the last. List its facts and one more.')
@@ -315,7 +342,7 @@ def _stated(fact: Fact) -> Fact:
     return fact
 
 
-def _slots(given: Any) -> tuple[Fact, ...]:
+def _slots(given: Any, options: FileOptions) -> tuple[Fact, ...]:
     if not isinstance(given, dict):
         raise Malformed(f'"slots" must be like {{"name": "The Mill"}}, not {excerpt(given)}.')
     pairs = [
@@ -323,7 +350,9 @@ def _slots(given: Any) -> tuple[Fact, ...]:
         for name, values in given.items()
         for value in as_list(values) or [None]
     ]
-    return slots.facts_from_slots(pairs)
+    return slots.facts_from_slots(
+        [(name, "" if states_nothing(value.strip(), options) else value) for name, value in pairs]
+    )
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

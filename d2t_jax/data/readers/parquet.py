@@ -1,18 +1,19 @@
-"""The table in a Parquet file, read a batch at a time. pyarrow is an optional extra."""
+"""The table in a Parquet file or a folder of parts, read a batch at a time. pyarrow is optional."""
 
 import contextlib
 import dataclasses
 import json
 import logging
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
-from d2t_jax.data.readers.cells import cell_text
+from d2t_jax.data.readers.arrow import is_nested, values
 from d2t_jax.data.readers.reading import STANDARD_INPUT, FileOptions, describe, open_bytes
 from d2t_jax.data.readers.table import Columnar, Row, Table
-from d2t_jax.errors import UserError
+from d2t_jax.errors import UserError, require
 
 _logger = logging.getLogger(__name__)
 
@@ -28,28 +29,91 @@ def require_pyarrow() -> None:
         raise UserError("Parquet needs pyarrow. Run: pip install 'd2t_jax[parquet]'") from None
 
 
+def parts(folder: Path) -> list[Path]:
+    """The files that Spark, Ray or Dask has written for one table, with part-2 before part-10."""
+
+    def is_hidden(path: Path) -> bool:
+        return any(name.startswith((".", "_")) for name in path.relative_to(folder).parts)
+
+    def order(path: Path) -> str:
+        return re.sub(r"\d+", lambda number: number[0].zfill(20), str(path))
+
+    found = [*folder.glob("*.parquet"), *folder.glob("*=*/**/*.parquet")]
+    return sorted((path for path in found if path.is_file() and not is_hidden(path)), key=order)
+
+
 def read_table(path: Path, options: FileOptions) -> Table:
     options.refuse(describe(path), "header_row")
     require_pyarrow()
+    require(
+        not (path / "_delta_log").is_dir(),
+        f"{path} is a Delta table, whose parts include deleted rows. Export it as plain Parquet.",
+    )
+    files = parts(path) if path.is_dir() else [path]
     content = None
-    if path == STANDARD_INPUT or not path.is_file():  # A pipe cannot seek to the schema at its end.
-        with open_bytes(path) as pipe:
+    if path == STANDARD_INPUT or not (path.is_file() or path.is_dir()):
+        with open_bytes(path) as pipe:  # A pipe cannot seek to the schema at its end.
             content = pipe.read()
+    schema, count = _layout(path, files, content)
 
     def batches() -> Iterator[Any]:
-        with _opened(path, content) as file:
-            yield from file.iter_batches(_BATCH_ROWS, use_threads=False)
+        for part in files:
+            with _opened(part, content) as file:
+                for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
+                    yield _widened(batch, schema, _partition(path, part))
 
-    with _opened(path, content) as file:
-        schema, count = file.schema_arrow, file.metadata.num_rows
     places = column_order(schema)
     if not places:
         raise UserError(f"{describe(path)} has no columns. Give a table with at least one.")
-    nested = tuple(n for n, place in enumerate(places) if _is_nested(schema.types[place]))
+    nested = tuple(n for n, place in enumerate(places) if is_nested(schema.field(place)))
     header = Row(0, [schema.names[place] for place in places])
     columnar = Columnar(schema, count, batches, places, nested)
     table = Table(path, [], header, (), columnar=columnar)
     return dataclasses.replace(table, rows=_rows(table, columnar))
+
+
+def _layout(path: Path, files: list[Path], content: bytes | None) -> tuple[Any, int]:
+    """Returns a schema with the columns of all the files, and the number of their rows."""
+    import pyarrow
+
+    schemas, count = [], 0
+    for part in files:
+        with _opened(part, content) as file:
+            schemas.append(file.schema_arrow)
+            count += file.metadata.num_rows
+    if files == [path]:
+        return schemas[0], count
+    try:
+        schema = pyarrow.unify_schemas(schemas, promote_options="permissive")
+    except pyarrow.ArrowException as error:
+        raise UserError(f"The parts of {path} are not one table ({error}). Name one.") from error
+    for name in dict.fromkeys(name for part in files for name in _partition(path, part)):
+        if name not in schema.names:
+            schema = schema.append(pyarrow.field(name, pyarrow.string()))
+    return schema, count
+
+
+def _partition(folder: Path, part: Path) -> dict[str, str | None]:
+    """The cells that a part's place gives all its rows, as in colour=red/part-0.parquet."""
+    steps = (step.partition("=") for step in part.relative_to(folder).parts[:-1])
+    return {
+        unquote(name): None if cell == "__HIVE_DEFAULT_PARTITION__" else unquote(cell)
+        for name, sign, cell in steps
+        if sign
+    }
+
+
+def _widened(batch: Any, schema: Any, partition: Mapping[str, str | None]) -> Any:
+    """A batch of one part, with the columns and types of the whole table."""
+    import pyarrow
+
+    if batch.schema == schema:
+        return batch
+    columns = [
+        batch[name] if name in batch.schema.names else [partition.get(name)] * len(batch)
+        for name in schema.names
+    ]
+    return pyarrow.record_batch(columns, schema=schema)
 
 
 @contextlib.contextmanager
@@ -82,7 +146,7 @@ def _rows(table: Table, columnar: Columnar) -> Iterator[Row]:
         columns = []
         for number, place in enumerate(columnar.places):
             try:
-                cells = values(batch.column(place))
+                cells = values(batch.column(place), columnar.schema, place)
             except UnicodeDecodeError:
                 cells = [""] * len(batch)
                 if place not in told:
@@ -97,36 +161,3 @@ def _rows(table: Table, columnar: Columnar) -> Iterator[Row]:
             columns.append(cells)
         for row in zip(*columns, strict=True):
             yield Row(line := line + 1, list(row))
-
-
-def values(array: Any) -> list[Any]:
-    """An Arrow array's values as the JSON reader would give them: strings, lists and dicts."""
-    show = _shower(array.type)
-    return [show(value) for value in array.to_pylist()]
-
-
-def _is_nested(kind: Any) -> bool:
-    return bool(getattr(kind, "storage_type", kind).num_fields)
-
-
-def _shower(kind: Any) -> Callable[[Any], Any]:
-    import numpy as np
-    from pyarrow import types
-
-    if types.is_dictionary(kind):
-        return _shower(kind.value_type)
-    if types.is_float32(kind) or types.is_float16(kind):
-        # Widened to 64 bits, 0.1 would be 0.100000001490116.
-        narrow = np.dtype(f"f{kind.bit_width // 8}").type
-        return lambda value: "" if value is None else cell_text(float(str(narrow(value))))
-    if not _is_nested(kind):
-        return lambda value: value.decode() if isinstance(value, bytes) else cell_text(value)
-    kind = getattr(kind, "storage_type", kind)
-    if types.is_struct(kind):
-        shows = {field.name: _shower(field.type) for field in kind}
-        return lambda value: {name: shows[name](x) for name, x in (value or {}).items()}
-    if types.is_map(kind):
-        show_item = _shower(kind.item_type)
-        return lambda value: {cell_text(key): show_item(x) for key, x in value or ()}
-    show = _shower(kind.value_type)
-    return lambda value: [show(each) for each in value or ()]

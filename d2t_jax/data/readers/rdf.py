@@ -41,6 +41,12 @@ _ALIASES = (f"{_SKOS}altLabel", "schema.org/alternateName", f"{_SKOS}hiddenLabel
 _WIKIDATA_PROPERTY = re.compile(r"/prop/direct/(?=P\d+$)")
 # Wikidata says each thing twice: as a direct claim, and through nodes that also hold its sources.
 _WIKIDATA_DETAIL = re.compile(r"/entity/statement/|wikidata\.org/(?:reference|value|prop/novalue)/")
+_TOPICS = ("schema.org/about", "xmlns.com/foaf/0.1/primaryTopic")
+_OF_A_PAGE = re.compile(
+    rf"{_RDF}type|{_WIKIBASE}.*|creativecommons.org/ns#license|purl.org/dc/elements/1.1/language"
+    r"|xmlns.com/foaf/0.1/primaryTopic"
+    r"|schema.org/(?:about|inLanguage|isPartOf|name|version|softwareVersion|dateModified)"
+)
 _ENTITY = re.compile(r"/(?:resource|entity|ontology)/")
 _WEB_PAGE = re.compile(r"^https?://[^/]*$|^https?:[^#]*(?:\?.*|\.(?:html?|php|pdf|jpe?g|png|svg))$")
 _LINKS_TO_PAGE = re.compile(
@@ -109,7 +115,7 @@ class _Graph:
         """For a predicate of Wikibase, the entity that holds its label."""
         self._details = {node for node in statements if _WIKIDATA_DETAIL.search(node.path)}
         for node, pairs in statements.items():
-            if node not in self._details:
+            if node not in self._details and not _is_page(pairs, statements):
                 self._add(node, list(pairs))
         said = [pair for pairs in self._said.values() for pair in pairs]
         self._objects = {value for _, value in said}
@@ -223,6 +229,12 @@ class _Graph:
 
     def _is_nameless(self, node: _Node) -> bool:
         return node.kind == "blank" and node not in self._labels
+
+
+def _is_page(pairs: Iterable[Pair], statements: Statements) -> bool:
+    """Whether all that is said of a node is that it is the wiki page or the dump of an entity."""
+    is_about = any(predicate.path in _TOPICS and value in statements for predicate, value in pairs)
+    return is_about and all(_OF_A_PAGE.fullmatch(predicate.path) for predicate, _ in pairs)
 
 
 def _spaced(name: str) -> str:

@@ -46,6 +46,8 @@ class FileOptions:
     """Whether the texts are to be checked. Generated ones then take the place of references."""
     orders_columns: bool = True
     """Whether facts follow the order of `columns`, or else that of the table."""
+    needs_facts: bool = True
+    """Whether an object that has texts and nothing else is an error."""
 
     def __post_init__(self) -> None:
         try:
@@ -58,7 +60,7 @@ class FileOptions:
     @classmethod
     def names(cls) -> list[str]:
         """Those that are flags, and keys of `data`."""
-        own = ("inherited", "merges_rows", "reads_outputs", "orders_columns")
+        own = ("inherited", "merges_rows", "reads_outputs", "orders_columns", "needs_facts")
         return [x.name for x in dataclasses.fields(cls) if x.name not in own]
 
     def for_generating(self, *inherited: str) -> "FileOptions":
@@ -67,6 +69,10 @@ class FileOptions:
 
     def for_checking(self) -> "FileOptions":
         return dataclasses.replace(self, merges_rows=False, reads_outputs=True)
+
+    def for_scoring(self) -> "FileOptions":
+        """A record may be references alone, which is all that most metrics need."""
+        return dataclasses.replace(self, needs_facts=False)
 
     def inheriting(self, *options: str) -> "FileOptions":
         return dataclasses.replace(self, inherited=self.inherited.union(options))

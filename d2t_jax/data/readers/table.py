@@ -18,8 +18,11 @@ _logger = logging.getLogger(__name__)
 HEAD = 100
 """The header is looked for among this many first rows."""
 TEXT_COLUMNS = ("text", "ref", "reference", "texts", "refs", "references")
-PLACEHOLDERS = {"na", "n/a", "n.a.", "nan", "null", "-", "--", "–", "—", "?", "\\n"}
+_NULLS = {"n/a", "n.a.", "nan", "null", "(null)", "<null>", "<na>", "\\n"}
+PLACEHOLDERS = _NULLS | {"na", "-", "--", "–", "—", "?"}
 """What people and programs put in a cell that has no value, in lower case."""
+NO_VALUE = re.compile(r"none|unknown|tb[acd]|not \w+|keine?|unbekannt", re.IGNORECASE)
+"""Words that stand where a value is lacking. They are values all the same, as in allergens=none."""
 ERROR_VALUE = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!)")
 NUMBER = re.compile(r"[-+−]?[$€£¥]?\d[\d.,/-]*(?:[eE][-+]?\d+)?")
 _AMOUNT = re.compile(rf"{NUMBER.pattern}(?:[ :'\xa0\u202f]\d[\d.,:]*)*\s?[^\d\s]{{0,5}}")
@@ -28,6 +31,8 @@ _YEAR = re.compile(r"(?:1\d|20)\d\d")
 _COMMENT = re.compile(r"(?:#+ +(?!of\b|\d+$)\S|#[A-Za-z][a-z]+:? \w).*")
 NAMING = re.compile(r"product|item|subject|sku|id|title|.*name")
 """The usual names of a column of subjects, as `plain` spells them."""
+_LONGEST_NAME = 3
+"""A comment with more words between two separators is a sentence, and no header."""
 _NO_SUBJECT = ("", "-", "unit", "units")
 _CAPTION = re.compile(r"name|id|text|[(\[].+[)\]]")  # It describes the subjects, and is none.
 _UNIT = re.compile(
@@ -155,10 +160,15 @@ def plain(name: str) -> str:
     return "".join(name.split()).replace("_", "").casefold()
 
 
+def is_null(cell: str) -> bool:
+    """Whether it states nothing in any column, as N/A, null and NaN do. Nan is a name."""
+    return cell.lower() in _NULLS and cell != "Nan"
+
+
 def is_value(cell: str) -> bool:
     if cell.startswith("#"):
         return not ERROR_VALUE.fullmatch(cell)
-    return bool(cell) and cell.lower() not in PLACEHOLDERS
+    return bool(cell) and (cell.lower() not in PLACEHOLDERS or cell == "Nan")
 
 
 def is_amount(cell: str) -> bool:
@@ -323,8 +333,9 @@ def _check_rivals(table: Table, head: Sequence[Row], options: FileOptions) -> No
     header, start = table.header, [table.header, *table.subheader][-1].line
     below = [row for row in head if row.filled and row.line > start and not row.is_comment]
     is_certain = options.subject_column or _above_numbers(header, below)
-    last = table.above[-1] if table.above else Row(0, [])
-    if last.is_comment and last.filled == header.filled > 1 and not is_certain:
+    last = next((row for row in head[::-1] if row.line < header.line), Row(0, []))
+    is_prose = any(len(cell.lstrip("# ").split()) > _LONGEST_NAME for cell in last.cells)
+    if last.is_comment and last.filled == header.filled > 1 and not (is_certain or is_prose):
         raise _either(table, last, header)
     after_empty = {row.line + 1 for row in head if not row.filled}
     for index, row in enumerate(below):
@@ -335,7 +346,8 @@ def _check_rivals(table: Table, head: Sequence[Row], options: FileOptions) -> No
         is_repeat = list(map(plain, row.cells)) == list(map(plain, header.cells))
         if places and not is_repeat and not any(map(is_amount, row.cells)):
             has_data = any(is_amount(x.cell(place)) for x in below[:index] for place in places)
-            if is_apart and not (has_data or options.subject_column):
+            is_record = has_data or _resembles_records(row, header, below[index + 1 :], places)
+            if is_apart and not (is_record or options.subject_column):
                 raise _either(table, header, row)
             table.warn(
                 row.line,
@@ -344,6 +356,19 @@ def _check_rivals(table: Table, head: Sequence[Row], options: FileOptions) -> No
                 f"--header_row={header.line},{row.line} if it adds units or names to the header.",
             )
             return
+
+
+def _resembles_records(row: Row, header: Row, below: Sequence[Row], numeric: set[int]) -> bool:
+    """Whether a row that has words in the `numeric` columns is a record, and no second header."""
+
+    def cases(row: Row) -> set[bool]:
+        words = (cell for cell in map(row.cell, row.places) if not cell.isupper())
+        return {word[0].isupper() for word in words if word[0].isalpha()}
+
+    lacks_values = all(NO_VALUE.fullmatch(row.cell(place)) for place in numeric)
+    recurs = any(row.cell(place) == other.cell(place) for other in below for place in row.places)
+    # The names of one header are all capitalised, or none is.
+    return lacks_values or recurs or len(cases(header)) < len(cases(row)) == 2
 
 
 def _explain(table: Table) -> None:

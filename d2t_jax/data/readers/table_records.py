@@ -16,10 +16,11 @@ from d2t_jax.data.readers.columns import (
     check_distinct,
     is_generated,
     output_column,
+    states_nothing,
     text_column,
     verdicts_in,
 )
-from d2t_jax.data.readers.delimited import QUOTING, from_cell
+from d2t_jax.data.readers.delimited import QUOTING, from_cell, unescaped
 from d2t_jax.data.readers.json_records import Objects
 from d2t_jax.data.readers.reading import FileOptions, Malformed, describe, within_limits
 from d2t_jax.data.readers.slots import (
@@ -90,14 +91,15 @@ def _nested(table: Table, options: FileOptions) -> Iterator[Entry]:
 
 
 def _without_gaps(entry: Entry, table: Table, options: FileOptions) -> Entry:
-    """Where a row is a fact or an MR, only --missing says which values state nothing."""
+    """Where a row is a fact or an MR, no column tells what a doubtful NA or - means."""
     if isinstance(entry, UserError) or not entry.facts:
         return entry
-    facts = tuple(fact for fact in entry.facts if not options.is_missing(fact.object))
+    facts = tuple(fact for fact in entry.facts if not states_nothing(fact.object, options))
     if error := next((x for fact in facts for x in fact if ERROR_VALUE.fullmatch(x)), None):
         return table.error(entry.rows[0], f"a cell holds {error}. Mend it, or add it to --missing.")
     if not facts:
-        return table.error(entry.rows[0], "--missing leaves the record no fact. Give it one.")
+        problem = f"{entry.facts[0].object!r} states nothing, and the record has no other fact."
+        return table.error(entry.rows[0], f"{problem} Give it one, or give --verbatim.")
     return entry if len(facts) == len(entry.facts) else dataclasses.replace(entry, facts=facts)
 
 
@@ -344,8 +346,9 @@ def _data_rows(table: Table, options: FileOptions) -> Iterator[Row]:
         [x.strip() for x in row.cells[: row.width]] for row in (table.header, *table.subheader)
     ]
     width, warn, is_delimited = len(table.names), _Warnings(table), table.is_delimited
+    typed = from_cell if options.verbatim else unescaped
     for row in table.rows:
-        cells = [(from_cell(cell) if is_delimited else cell).strip() for cell in row.cells]
+        cells = [(typed(cell) if is_delimited else cell).strip() for cell in row.cells]
         if _NO_ROW.fullmatch("".join(cells)) and not row.fault:
             continue
         if is_delimited and row.is_comment and not options.verbatim:

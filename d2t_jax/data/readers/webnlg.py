@@ -22,7 +22,7 @@ from d2t_jax.data.readers.reading import (
 )
 from d2t_jax.data.readers.slots import parse_triple, without_placeholders
 from d2t_jax.data.records import Entry, Record
-from d2t_jax.errors import UserError
+from d2t_jax.errors import UserError, require
 
 _logger = logging.getLogger(__name__)
 
@@ -37,43 +37,62 @@ _ENTRY_PARTS = {
     "dbpedialinks",
     "links",
 }
+_ONLY_WEBNLG = (
+    "Only WebNLG's XML is read. Export a feed or any other XML as CSV, XLSX or JSON Lines."
+)
 _CHUNK_BYTES = 1 << 16
 
 
 def read(path: Path, options: FileOptions) -> Iterator[Entry]:
     options.refuse(describe(path), *COLUMN_OPTIONS)
-    subset_of, language = _subsets(path), _OneLanguage(describe(path), options.language)
+    subset_of, language, line = _subsets(path), _OneLanguage(path, options), 0
     for line, entry in _read_elements(path, "entry", options.encoding):
+        if len(entry) and not any(child.tag in _ENTRY_PARTS for child in entry):
+            raise error_at(path, line, f"this <entry> is not WebNLG's. {_ONLY_WEBNLG}")
         try:
             record = within_limits(without_placeholders(_record(entry, language)))
             yield dataclasses.replace(record, subset=subset_of(record))
         except Malformed as problem:
             yield error_at(path, line, problem)
+    require(line > 0, f"{describe(path)} holds no records, as it has no <entry>. {_ONLY_WEBNLG}")
 
 
 class _OneLanguage:
-    """Keeps the texts of one language, since some releases hold English beside another."""
+    """Keeps the texts of one language, since some releases hold English beside another.
 
-    def __init__(self, source: str, wanted: str | None) -> None:
-        self._source, self._wanted = source, wanted and _language(wanted)
+    WebNLG leaves its English unlabelled. Only a file with no label at all may be in any language.
+    """
+
+    def __init__(self, path: Path, options: FileOptions) -> None:
+        self._source, self._wanted = describe(path), _language(options.language or "")
         self._left_out: set[str] = set()
+        self._has_labels = False
+        if self._wanted not in ("", "en") and path.is_file():
+            texts = _read_elements(path, "lex", options.encoding)
+            self._has_labels = any(_label(text) for _, text in texts)
 
     def select(self, texts: list[Element]) -> list[Element]:
         """Unless one was named, the first entry decides: English, or else its first language."""
-        languages = [_language(x.get("lang") or x.get("xml:lang", "")) for x in texts]
-        if not self._wanted:
-            self._wanted = "en" if "en" in languages else next(filter(None, languages), None)
-        for other in sorted(set(languages) - {"", self._wanted, *self._left_out}):
+        self._has_labels = self._has_labels or any(map(_label, texts))
+        unlabelled = "en" if self._has_labels else self._wanted or "en"
+        languages = [_label(text) or unlabelled for text in texts]
+        if languages and not self._wanted:
+            self._wanted = "en" if "en" in languages else languages[0]
+        for other in sorted(set(languages) - {self._wanted, *self._left_out}):
             self._left_out.add(other)
             _logger.warning(
                 "%s: reading the texts in %r, and not those in %r. For them, pass --language=%s.",
                 *(self._source, self._wanted, other, other),
             )
-        return [x for x, each in zip(texts, languages, strict=True) if each in ("", self._wanted)]
+        return [x for x, each in zip(texts, languages, strict=True) if each == self._wanted]
+
+
+def _label(text: Element) -> str:
+    return _language(text.get("lang") or text.get("xml:lang", ""))
 
 
 def _language(tag: str) -> str:
-    return tag.strip().lower().partition("-")[0]
+    return tag.strip().lower().replace("_", "-").partition("-")[0]
 
 
 def _record(entry: Element, language: _OneLanguage) -> Record:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from d2t_jax.data.readers import read_records, record_to_json
+from d2t_jax.data.readers import FileOptions, read_records, record_to_json
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 
@@ -107,3 +107,11 @@ def test_an_unknown_key_is_reported_once(write, caplog):
 def test_a_bad_line_is_named_with_its_cause(write, line, cause):
     with pytest.raises(UserError, match=rf"a\.jsonl, line 3: .*{cause}"):
         list(read_records(write("a.jsonl", f"{json.dumps(TRIPLES)}\n\n{line}\n")))
+
+
+def test_references_alone_are_a_record_only_for_scoring(write):
+    path = write("a.json", '{"language": "en", "values": [{"target": ["A.", "B."]}]}')
+    [record] = read_records(path, FileOptions().for_scoring())
+    assert (record.facts, record.references) == ((), ("A.", "B."))
+    with pytest.raises(UserError, match="no facts"):
+        list(read_records(path))

@@ -2,6 +2,8 @@
 
 import datetime
 import decimal
+import json
+import subprocess
 import sys
 
 import numpy as np
@@ -48,6 +50,54 @@ def test_the_index_that_pandas_stores_last_is_the_subject(tmp_path):
     frame[["item", "grams"]].set_axis([5, 2]).to_parquet(tmp_path / "numbered.parquet")
     expected = [(("Mug", "grams", "300"),), (("Jug", "grams", "9"),)]
     assert facts(tmp_path / "named.parquet") == facts(tmp_path / "numbered.parquet") == expected
+
+
+@pytest.mark.parametrize("is_registered", [True, False])
+def test_periods_and_intervals_read_as_pandas_shows_them(tmp_path, is_registered):
+    cells = {x: [pd.Period("2025-01-15", x), None] for x in "DMQY"}
+    frame = pd.DataFrame({"item": ["Mug", "Jug"], **cells, "size": pd.cut([3, 99], [0, 10])})
+    frame.astype({"size": "interval[float64]"}).to_parquet(tmp_path / "a.parquet")
+    program = "import d2t_jax, sys; print(*(x.object for x in d2t_jax.read(sys.argv[1])[0].facts))"
+    if is_registered:
+        found = " ".join(fact.object for fact in facts(tmp_path / "a.parquet")[0])
+    else:
+        command = [sys.executable, "-c", program, tmp_path / "a.parquet"]
+        found = subprocess.check_output(command, text=True).strip()
+    assert found == "2025-01-15 2025-01 2025Q1 2025 (0.0, 10.0]"
+
+
+def test_a_class_label_of_hugging_face_reads_as_its_name():
+    features = {"tone": {"names": ["red", "blue"], "_type": "ClassLabel"}}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    table = pa.table({"item": ["Mug"], "tone": [1]}, metadata=metadata)
+    assert facts(table) == [(("Mug", "tone", "blue"),)]
+
+
+def test_the_values_of_a_struct_are_named_by_their_path(tmp_path):
+    rows = [{"item": "Jug", "size": None}, {"item": "Mug", "size": {"width": 8, "height": 10}}]
+    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "a.parquet")
+    expected = (("Mug", "size.width", "8"), ("Mug", "size.height", "10"))
+    assert facts(tmp_path / "a.parquet")[1] == facts(rows)[1] == expected
+
+
+def test_a_folder_of_parts_is_one_table(tmp_path):
+    parts = {
+        "shop=007/part-10.parquet": {"item": ["Jug"], "grams": [2.5], "tone": ["red"]},
+        "shop=007/part-2.parquet": {"item": ["Mug"], "grams": [3]},
+        "shop=a%2Fb/part-0.parquet": {"item": ["Cup"], "grams": [None]},
+        "shop=007/_temporary/part-0.parquet": {"item": ["Unfinished"]},
+    }
+    for name, columns in parts.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        pq.write_table(pa.table(columns), tmp_path / name)
+    assert facts(tmp_path) == [
+        (("Mug", "grams", "3"), ("Mug", "shop", "007")),
+        (("Jug", "grams", "2.5"), ("Jug", "tone", "red"), ("Jug", "shop", "007")),
+        (("Cup", "shop", "a/b"),),
+    ]
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(d2t_jax.UserError, match="Delta table"):
+        facts(tmp_path)
 
 
 def test_triples_and_references_may_be_lists(tmp_path):

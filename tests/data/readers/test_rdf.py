@@ -129,3 +129,13 @@ def test_a_name_is_chosen_by_language_in_any_order_and_is_no_fact(write, names, 
 def test_a_value_loses_nothing(write, said, value):
     [[fact]] = facts_of(write, f":a {said} .")
     assert fact.object == value
+
+
+def test_the_wiki_pages_of_an_entity_are_no_records_but_an_article_is(write):
+    text = """@prefix s: <http://schema.org/> . @prefix x: <http://example.org/> .
+    <https://en.wikipedia.org/wiki/Tor> a s:Article ; s:about x:Tor ; s:inLanguage "en" .
+    x:dump a s:Dataset ; s:about x:Tor ; s:version 7 .
+    x:Essay s:about x:Tor ; s:author "Ada" .
+    x:Tor x:country "Norway" ."""
+    records = read_records(write("a.ttl", text))
+    assert [record.facts[0].subject for record in records] == ["Essay", "Tor"]

@@ -67,6 +67,10 @@ def test_a_table_as_people_save_it_gives_the_clean_one(
         ("sep=;\nitem;price\nLamp;3\n", "3"),
         (",item,price\n0,Lamp,3\n1,Mug,4\n", "3"),
         ("item,price\nLamp,'=3\n", "=3"),
+        ("item,price\nLamp,'-3\n", "-3"),
+        ("item,price\nLamp,'+44 20\n", "+44 20"),
+        ("item,price\nLamp,'90s\n", "'90s"),
+        ('item,price\nLamp,"low\\, fair"\n', "low, fair"),
     ],
 )
 def test_a_separator_in_a_value_is_not_taken_for_the_tables(write, text, value):
@@ -163,8 +167,9 @@ def test_flat_objects_are_rows(write):
     assert read(write("a.jsonl", lines)) == [Record(LAMP, ("a", "b")), Record(MUG)]
     nested = write("b.jsonl", [{"item": "Mug", "code": "X1", "links": {"self": "x"}}])
     assert read(nested, columns=("code",)) == [Record(MUG)]
+    assert read(nested)[0].facts == (*MUG, ("Mug", "links.self", "x"))
     with pytest.raises(UserError, match="the value of 'links'"):
-        read(nested)
+        read(write("c.jsonl", [{"item": "Mug", "links": [{"self": "x"}]}]))
 
 
 @pytest.mark.parametrize(
@@ -277,6 +282,7 @@ def test_a_second_row_of_names_or_units_joins_the_header(said, text, facts):
             "Mug: price=3",
         ),
         ("thing,price /  / A,ask / B,3", (1,), "--header_row=1 or", "A: price=ask; B: price=3"),
+        ("thing,n /  / A,unknown / B,3", (1,), None, "A: n=unknown; B: n=3"),
         ("# thing,tone / Mug,red", (1,), "--header_row=1 or --header_row=2", "Mug: tone=red"),
         ("By,Orsa / thing,a,b / Mug,x,y", (2,), "line 2: .*--header_row", "Mug: a=x, b=y"),
         ("item,1,2 / Mug,x,y", (1,), "'1' looks like a value.*--header_row", "Mug: 1=x, 2=y"),
@@ -288,6 +294,21 @@ def test_a_header_in_doubt_is_asked_for_and_the_flag_settles_it(said, text, rows
         with pytest.raises(UserError, match=cause):
             said(text)
     assert said(text, header_row=rows) == (facts, "")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "town,people,region /  / Alsby,unknown,North / Borum,7000,South",
+        "Town,People,Region / ,, / Alsby,a few,North / Borum,7000,South",
+        "town,people,region /  / alsby,many,north / borum,7000,north",
+        "# from the list, as of May, not final / town,kind,region / Alsby,a,b / Borum,c,d",
+        "# list, May, draft / town,kind,region / Alsby,a,b / Borum,c,d",
+        "# from the old stock list, May / town, kind / Alsby, a / Borum, c",
+    ],
+)
+def test_neither_a_record_nor_a_sentence_rivals_the_header(said, text):
+    assert re.findall(r"(\w+): ", said(text)[0].title()) == ["Alsby", "Borum"]
 
 
 def test_a_header_row_that_is_none_is_refused(said, write):
@@ -378,7 +399,8 @@ def test_a_placeholder_states_nothing_among_numbers(said, gap):
     ("cells", "is_stated"),
     [
         (("NA", "DE"), True),
-        (("-", "DE"), True),
+        (("-", "DE"), False),
+        (("-", "+"), True),
         (("NA", "NA"), True),
         (("-", ""), False),
         (("#REF!", "DE"), False),
@@ -392,6 +414,21 @@ def test_a_placeholder_elsewhere_gets_a_warning_whose_cure_works(said, cells, is
     facts, warnings = said(table, missing=cells[:1])
     assert facts.startswith("A: n=1;")
     assert not warnings
+
+
+@pytest.mark.parametrize("gap", ["N/A", "n/a", "null", "NULL", "Null", "NaN", "nan", "<NA>"])
+def test_a_null_states_nothing_in_any_column(said, gap):
+    wide = f"item,tone,kind,text / A,{gap},mug,{gap} / B,red,jug,"
+    assert said(wide) == ("A: kind=mug; B: tone=red, kind=jug", "")
+    assert said(wide, verbatim=True)[0].startswith(f"A: tone={gap}")
+    assert said(f"id,subject,predicate,object / 1,A,tone,{gap} / 1,A,kind,mug")[0] == "A: kind=mug"
+    row = {"name": "A", "tone": gap, "kind": "mug"}
+    for data in (row, {"slots": row}, pd.DataFrame([row])):
+        assert d2t_jax.read(data) == [Record((Fact("A", "kind", "mug"),))]
+
+
+def test_nan_and_null_are_also_names(said):
+    assert said("name,town / Null,Nan") == ("Null: town=Nan", "")
 
 
 def test_missing_also_holds_where_a_row_is_a_fact(said):

@@ -92,6 +92,9 @@ def test_entities_are_neither_expanded_nor_dropped(write, doctype):
     [
         (["ru", "en", ""], None, ["en", ""]),
         (["ru", "en-GB"], "RU", ["ru"]),
+        (["", "de"], "de", ["de"]),
+        (["de", ""], None, [""]),
+        (["", ""], "de", ["", ""]),
         (["ru", "ru"], None, ["ru", "ru"]),
         (["ga", "cy"], None, ["ga"]),
     ],
@@ -102,3 +105,17 @@ def test_references_are_of_one_language(write, caplog, tags, language, kept):
     for record in read_records(path, FileOptions(language=language)):
         assert list(record.references) == [f"In {tag}." for tag in kept]
     assert caplog.text.count("--language") == len(tags) - len(kept)
+
+
+def test_an_entry_with_only_unlabelled_english_has_no_text_in_another_language(write):
+    bodies = [FACTS + '<lex lang="">Yes.</lex>', FACTS + '<lex lang="de">Ja.</lex>']
+    path = write("a.xml", benchmark(*map(entry, bodies)))
+    records = read_records(path, FileOptions(language="de"))
+    assert [record.references for record in records] == [(), ("Ja.",)]
+
+
+@pytest.mark.parametrize("item", ["item", "entry"])
+def test_a_feed_is_told_that_only_webnlg_is_read(write, item):
+    path = write("a.xml", f"<feed><{item}><title>Mug</title></{item}></feed>")
+    with pytest.raises(UserError, match="Only WebNLG's XML is read"):
+        list(read_records(path, FileOptions(skip_invalid=True)))
