@@ -30,7 +30,7 @@ PairEncoder = Callable[[str, str], tuple[list[int], list[int]]]
 
 class PairClassifier(Packed):
     def __init__(self, name: str, precision: str = "float32") -> None:
-        files = hub.locate(name)
+        files = hub.locate(name, check=lambda files: read_config(files.json("config.json")))
         stored, tensors = files.json("config.json"), hub.Tensors(files)
         config = read_config(stored)
         super().__init__(config.max_length)

@@ -4,11 +4,10 @@ import dataclasses
 import functools
 import importlib
 import json
-import sys
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import ml_dtypes  # noqa: F401  Teaches NumPy the bfloat16 that some models are stored in.
 import numpy as np
@@ -18,12 +17,18 @@ import tokenizers
 from d2t_jax.errors import UserError, require
 from d2t_jax.nn.weights import Weights
 
+if TYPE_CHECKING:
+    from d2t_jax.models.downloads import Snapshot
+
+_ADAPTER = "adapter_config.json"
 _SMALL_FILES = [
-    "chat_template.jinja",
     "config.json",
+    _ADAPTER,
+    "chat_template.jinja",
     "d2t.json",
     "generation_config.json",
     "guard.json",
+    "learned_tokens.json",
     "merges.txt",
     "prompt.json",
     "spiece.model",
@@ -34,6 +39,8 @@ _SMALL_FILES = [
     "vocab.txt",
 ]
 _SAFETENSORS, _PICKLE = "model.safetensors", "pytorch_model.bin"
+# The checker's thresholds were set for these weights, so a new upload must not change its verdicts.
+_PINNED = {"cross-encoder/nli-MiniLM2-L6-H768": "b95119ce93d3e065de6214e38cd4a97b0f2f2c6d"}
 
 Readers = dict[str, Callable[[], np.ndarray]]
 """For each tensor's name, a function that reads the tensor in float32."""
@@ -72,81 +79,81 @@ class ModelFiles:
         return fields
 
 
-def locate(name: str, revision: str | None = None, weights: bool = True) -> ModelFiles:
-    """A folder as it is, or a hub model, downloaded once."""
+def locate(
+    name: str,
+    revision: str | None = None,
+    weights: bool = True,
+    *,
+    check: Callable[[ModelFiles], object] = lambda _: None,
+    ignore_adapter: bool = False,
+) -> ModelFiles:
+    """A folder as it is, or a hub model, downloaded once.
+
+    Before any weights are downloaded, `check` may refuse the model by its other files.
+    """
     if (folder := Path(name).expanduser()).is_dir():
-        return ModelFiles(folder, None)
-    if (
-        name.startswith(("/", ".", "~"))
-        or name.count("/") > 1
-        or (folder.parent.name and folder.parent.is_dir())
-    ):
+        files, snapshot = ModelFiles(folder, None), None
+    else:
+        snapshot = _snapshot(name, revision or _PINNED.get(name))
+        files = ModelFiles(snapshot.folder, snapshot.folder.name)
+    if (files.folder / _ADAPTER).exists() and not ignore_adapter:
+        raise _adapter_error(name, files)
+    if snapshot and weights and not _has_weights(files):
+        if snapshot.failure:
+            raise snapshot.failure
+        check(files)
+        _download_weights(snapshot, files)
+    return files
+
+
+def _snapshot(name: str, revision: str | None) -> "Snapshot":
+    from d2t_jax.models.downloads import Snapshot  # The hub's client is slow to import.
+
+    parent = Path(name).parent
+    if name.startswith(("/", ".", "~")) or name.count("/") > 1 or (parent.name and parent.is_dir()):
         raise UserError(f"There is no folder {name}. Give a run, an export or a hub id.")
-    if not weights:
-        return _download(name, revision, _SMALL_FILES)
-    files = _download(name, revision, _SMALL_FILES + _patterns(_SAFETENSORS))
-    if _shards(files, _SAFETENSORS):
-        return files
-    return _download(name, files.revision, _patterns(_PICKLE))
+    return Snapshot.open(name, revision, _SMALL_FILES)
 
 
-def _download(name: str, revision: str | None, patterns: list[str]) -> ModelFiles:
-    """Takes the cache's copy if the hub does not answer, or refuses."""
-    import httpx2
-    from huggingface_hub import errors, snapshot_download
-
-    try:
-        snapshot = _fetch(name, revision, patterns)
-    except errors.HFValidationError as error:
-        raise _unknown_model(name, revision) from error
-    except (httpx2.HTTPError, errors.OfflineModeIsEnabled, errors.LocalEntryNotFoundError) as error:
-        try:
-            cached = snapshot_download(
-                name, revision=revision, allow_patterns=patterns, local_files_only=True
-            )
-        except errors.LocalEntryNotFoundError:
-            if isinstance(error, errors.HfHubHTTPError) and error.response.is_client_error:
-                raise _unknown_model(name, revision) from error
-            raise UserError(
-                f"Cannot get {name!r} from the Hugging Face hub, and it is not in the cache. Check "
-                "the name, the network and any proxy, run `prepare` on a machine that has a "
-                "network, or give a local folder."
-            ) from error
-        snapshot = Path(cached)
-    return ModelFiles(snapshot, snapshot.name)
-
-
-def _fetch(name: str, revision: str | None, patterns: list[str]) -> Path:
-    """Downloads file by file, as transformers does. Not every mirror serves a repository's tree."""
-    from huggingface_hub import HfApi, constants, hf_hub_download, utils
-
-    if not sys.stderr.isatty():
-        utils.disable_progress_bars()
-    info = HfApi().model_info(name, revision=revision, timeout=constants.HF_HUB_ETAG_TIMEOUT)
-    snapshot = Path(hf_hub_download(name, "config.json", revision=revision)).parent
-    files = [file.rfilename for file in info.siblings or ()]
-    for file in utils.filter_repo_objects(files, allow_patterns=patterns):
-        hf_hub_download(name, file, revision=snapshot.name)
-    return snapshot
-
-
-def _unknown_model(name: str, revision: str | None) -> UserError:
+def _adapter_error(name: str, files: ModelFiles) -> UserError:
+    if not (files.folder / "config.json").exists():
+        return UserError(
+            f"{name} holds a PEFT adapter, and no whole model. Give the run that it came from, or "
+            "merge it into its base model with PEFT's merge_and_unload."
+        )
+    # Nothing in the files says whether the adapter has been merged into the weights.
     return UserError(
-        f"{name!r} is neither a folder nor a model that the hub gives us"
-        f"{f' at revision {revision!r}' if revision else ''}. Check the name, which looks like "
-        "google-t5/t5-small, and for a private model set HF_TOKEN."
+        f"{name} holds a PEFT adapter beside its model. To use the adapter, save the model that "
+        "PEFT's merge_and_unload gives. If the weights include it already, or you do not want it, "
+        f"give a copy of the model's folder without {_ADAPTER}."
     )
 
 
-def _patterns(whole: str) -> list[str]:
-    return [whole, f"{whole}.index.json", whole.replace(".", "-*.")]
+def _download_weights(snapshot: "Snapshot", files: ModelFiles) -> None:
+    offered = [x for x in (_SAFETENSORS, _PICKLE) if {x, _index(x)} & set(snapshot.listed)]
+    require(
+        bool(offered), f"{snapshot.name} has no {_SAFETENSORS} and no {_PICKLE}. Choose another."
+    )
+    if (whole := offered[0]) == _PICKLE:
+        _pytorch_for(Path(snapshot.name, whole))
+    snapshot.download([whole, _index(whole)])
+    snapshot.download([shard.name for shard in _shards(files, whole)])
+
+
+def _index(whole: str) -> str:
+    return f"{whole}.index.json"
+
+
+def _has_weights(files: ModelFiles) -> bool:
+    shards = _shards(files, _SAFETENSORS) or _shards(files, _PICKLE)
+    return bool(shards) and all(shard.exists() for shard in shards)
 
 
 def _shards(files: ModelFiles, whole: str) -> list[Path]:
     """The file of this name, or else those that its index lists, or else none."""
     if (files.folder / whole).exists():
         return [files.folder / whole]
-    if not (files.folder / (index := f"{whole}.index.json")).exists():
+    if not (files.folder / (index := _index(whole))).exists():
         return []
     shards = files.json(index).get("weight_map")
     if not isinstance(shards, dict):
@@ -189,7 +196,10 @@ def _open_safetensors(path: Path) -> Readers:
     try:
         keys = safetensors.safe_open(path, "numpy").keys()
     except (OSError, safetensors.SafetensorError) as error:
-        raise UserError(f"The weights in {path.parent} are damaged: {error}") from error
+        raise UserError(
+            f"The weights in {path.parent} are damaged: {error}. Delete {path.resolve()}, and "
+            "download or copy the model again."
+        ) from error
     return {key: functools.partial(read, key) for key in keys}
 
 

@@ -205,6 +205,11 @@ def read_pretrained(files: hub.ModelFiles, with_weights: bool = True) -> Pretrai
     return Pretrained(config, tokenizer, read_weights)
 
 
+def check_supported(files: hub.ModelFiles) -> None:
+    """Refuses a model by its config and tokenizer, so that its weights need not be downloaded."""
+    read_pretrained(files, with_weights=False)
+
+
 @functools.cache
 def _graphdef(config: ModelConfig, compute: Compute) -> GraphDef[Any]:
     return GraphDef(functools.partial(config.build, compute))

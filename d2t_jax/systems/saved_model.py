@@ -57,9 +57,9 @@ class SavedModel:
             manifest = folder.manifest()
             config = manifest.config
         else:
-            from d2t_jax.models import hub  # It imports JAX, which patterns do without.
+            from d2t_jax.models import hub, registry  # They import JAX, which patterns do without.
 
-            files = hub.locate(name, revision)
+            files = hub.locate(name, revision, check=registry.check_supported)
             folder, revision = RunFolder(files.folder), files.revision
             config = _exported_config(name, files)
         config = config.override(overrides)
@@ -128,12 +128,6 @@ def _patterns_config(patterns: Patterns, overrides: Mapping[str, object]) -> Con
 
 
 def _exported_config(name: str, files: "ModelFiles") -> Config:
-    require(
-        (files.folder / "config.json").exists()
-        or not (files.folder / "adapter_config.json").exists(),
-        f"{name} holds a PEFT adapter, and no whole model. Give the run that it came from, or that "
-        "run's export with --format=hf.",
-    )
     if not (files.folder / EXPORT_SETTINGS).exists():
         return Config(model=ModelSettings(name))
     stored = files.json(EXPORT_SETTINGS)

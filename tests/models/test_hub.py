@@ -1,19 +1,12 @@
 import dataclasses
-import hashlib
-import http.server
 import json
-import os
-import threading
 
-import huggingface_hub
 import ml_dtypes
 import numpy as np
 import pytest
 import safetensors.numpy
-from huggingface_hub import constants
 
 from d2t_jax.errors import UserError
-from d2t_jax.models import hub
 from d2t_jax.systems.seq2seq.initial_checkpoint import from_hub
 from tests import tiny
 
@@ -72,93 +65,3 @@ def test_a_bad_model_folder_names_its_fault(tmp_path, name, content, message):
     path.write_text(content)
     with pytest.raises(UserError, match=message):
         load(tmp_path)
-
-
-@pytest.fixture
-def cached(tmp_path, monkeypatch):
-    """The folder of some/t5 in an otherwise empty cache of the hub."""
-    repository, commit = tmp_path / "models--some--t5", "a" * 40
-    (repository / "refs").mkdir(parents=True)
-    (repository / "refs/main").write_text(commit)
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
-    return tiny.write_model(repository / "snapshots" / commit)
-
-
-class RefusingProxy(http.server.BaseHTTPRequestHandler):
-    def do_CONNECT(self):
-        self.send_error(403)
-
-
-@pytest.fixture(params=["closed", "silent", "proxy"])
-def broken_network(request, monkeypatch):
-    """The hub is a port on loopback that is closed, never answers, or has a refusing proxy."""
-    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
-        monkeypatch.delenv(name)
-    with http.server.HTTPServer(("127.0.0.1", 0), RefusingProxy) as server:
-        address = f"127.0.0.1:{server.server_port}"
-        monkeypatch.setattr(constants, "ENDPOINT", f"https://{address}")
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        if request.param == "closed":
-            server.server_close()
-        elif request.param == "silent":
-            monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 0.1)
-        else:
-            monkeypatch.setenv("HTTPS_PROXY", f"http://{address}")
-            threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        huggingface_hub.close_session()  # A session reads the proxy when it opens.
-        yield
-        huggingface_hub.close_session()
-        if request.param == "proxy":
-            server.shutdown()
-
-
-def test_without_the_hub_a_cached_model_loads_and_another_is_named(cached, broken_network):
-    assert hub.locate("some/t5") == hub.ModelFiles(cached, cached.name)
-    with pytest.raises(UserError, match="Cannot get 'other/t5' from the Hugging Face hub"):
-        hub.locate("other/t5")
-
-
-def test_a_mirror_that_serves_no_tree_gives_the_files_that_are_needed(tmp_path, monkeypatch):
-    served = tiny.write_model(tmp_path / "served")
-    (served / "unwanted.onnx").write_text("large")
-    commit = "b" * 40
-    listing = {"id": "some/t5", "siblings": [{"rfilename": x.name} for x in served.iterdir()]}
-
-    class Mirror(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            if self.path.startswith("/some/t5/resolve/"):
-                body = (served / self.path.rpartition("/")[2]).read_bytes()
-            elif self.path == "/api/models/some/t5":
-                body = json.dumps(listing).encode()
-            else:
-                return self.send_error(404)
-            self.send_response(200)
-            self.send_header("X-Repo-Commit", commit)
-            self.send_header("ETag", hashlib.sha1(body).hexdigest())
-            self.send_header("Content-Length", len(body))
-            self.end_headers()
-            self.wfile.write(body if self.command == "GET" else b"")
-
-        do_HEAD = do_GET
-
-    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
-        monkeypatch.delenv(name)
-    with http.server.HTTPServer(("127.0.0.1", 0), Mirror) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        address = f"http://127.0.0.1:{server.server_port}"
-        template = address + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(constants, "ENDPOINT", address)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
-        huggingface_hub.close_session()
-        try:
-            files = hub.locate("some/t5")
-            with pytest.raises(UserError, match="neither a folder nor a model"):
-                hub.locate("other/t5")
-        finally:
-            server.shutdown()
-            huggingface_hub.close_session()
-    assert files.revision == commit
-    wanted = {x.name: x.read_bytes() for x in served.iterdir() if x.suffix != ".onnx"}
-    assert {x.name: x.read_bytes() for x in files.folder.iterdir()} == wanted
