@@ -5,8 +5,12 @@ SAMPLE := d2t_jax/data/quickstart/test.jsonl
 RUN ?= runs/quickstart
 # Three inputs with one subject each. So short a training still errs on longer ones.
 SHOW := sed -n 4,6p
+MAIN_JOB := tests/test_api.py tests/test_commands.py tests/test_evaluate.py tests/released \
+	tests/models/test_hub.py tests/models/test_downloads.py tests/training/test_checkpoints.py \
+	tests/systems/test_exports.py tests/data/test_public_data.py tests/data/readers/test_parquet.py \
+	tests/studies/test_reports.py
 
-.PHONY: quickstart test test-real lint
+.PHONY: quickstart test test-real test-lowest lint
 
 quickstart: $(VENV)/.installed
 	@echo "== Before: t5-small as pretrained"
@@ -27,6 +31,10 @@ test: $(VENV)/.installed
 test-real: $(VENV)/.peers
 	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder -m "parity or real_data"
 
+# The main job, with the oldest release of each dependency that pyproject.toml allows. Downloads weights.
+test-lowest: $(VENV)/.lowest
+	$(VENV)/lowest/bin/pytest -q -n 2 --dist loadfile -m "not real_data" $(MAIN_JOB)
+
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -45,4 +53,14 @@ $(VENV)/.peers: $(VENV)/.installed
 	@# BLEURT's reference needs transformers 4, so it gets a folder of its own.
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --target $(VENV)/bleurt "transformers<5"
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --target $(VENV)/bleurt --no-deps bleurt-pytorch
+	@# XLA's GPU compiler, with ptxas and libdevice. JAX would try to start a plugin that is on its path.
+	version=$$($(BIN)/python -c "import jaxlib.version as v; print(v.__version__)") && \
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --target $(VENV)/cuda --no-deps \
+		jax-cuda13-pjrt==$$version jax-cuda13-plugin==$$version nvidia-cuda-nvcc nvidia-nvvm
+	@touch $@
+
+$(VENV)/.lowest: $(VENV)/.installed
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/lowest
+	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --resolution lowest-direct --editable ".[parquet]"
+	$(BIN)/uv pip install --quiet --python $(VENV)/lowest hypothesis~=6.178.0 "pandas<3" pytest pytest-xdist
 	@touch $@

@@ -17,7 +17,8 @@ from d2t_jax.files import is_remote
 # JAX needs its CPU backend beside an accelerator's.
 _BACKENDS = {"gpu": "cuda,cpu", "tpu": "tpu,cpu", "cpu": "cpu"}
 _CURES = {
-    "gpu": "Check that nvidia-smi lists one, and install d2t_jax[cuda]",
+    "gpu": "Check that nvidia-smi lists one, and install d2t_jax[cuda13], or d2t_jax[cuda12] if "
+    "the driver is older than 580",
     "tpu": "Run on a TPU VM, and install d2t_jax[tpu]",
     "cpu": "Check the installation of JAX",
 }

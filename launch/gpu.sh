@@ -4,7 +4,7 @@
 #   launch/gpu.sh --gpus=0,1 -- --config=t5_base_webnlg --workdir=runs/base
 #
 #   --gpus=LIST     the GPUs to use (default: all that are visible)
-#   --python=PATH   a Python that has d2t_jax[cuda] (default: python)
+#   --python=PATH   a Python that has d2t_jax with CUDA (default: python)
 #   --dry_run       print the command and run nothing
 set -euo pipefail
 # shellcheck source-path=SCRIPTDIR

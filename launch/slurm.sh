@@ -11,7 +11,7 @@
 #   --minutes=N         the time limit of each turn in the queue (default: 240)
 #   --grace_seconds=N   how long before the limit training is told to save (default: 300)
 #   --sbatch=OPTION     one more option for sbatch; may be repeated
-#   --python=PATH       a Python on the nodes that has d2t_jax[cuda] (default: python)
+#   --python=PATH       a Python on the nodes that has d2t_jax with CUDA (default: python)
 #   --dry_run           print the command and submit nothing
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)

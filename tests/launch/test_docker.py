@@ -32,7 +32,7 @@ def test_a_failed_build_does_not_run_an_older_image(machine, flags):
 
 @pytest.mark.parametrize(
     ("accelerator", "installed"),
-    [("cpu", ["/source"]), ("cuda", ["/source[cuda]"]), ("tpu", ["/source[tpu]"]), ("gpu", [])],
+    [("cpu", ["/source"]), ("cuda", ["/source[cuda12]"]), ("tpu", ["/source[tpu]"]), ("gpu", [])],
 )
 def test_the_build_argument_chooses_the_extra(machine, accelerator, installed):
     machine.stand_in("pip")
