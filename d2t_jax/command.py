@@ -24,7 +24,10 @@ _FILE_FLAGS = {
     "header_row": ("N[,M]", "the header's row, or its two rows (default: below any title)"),
     "sheet": ("NAME", "the sheet of an XLSX file that has several"),
     "encoding": ("NAME", "of a file that is not UTF-8, such as cp1252"),
-    "language": ("CODE", "to read from XML or RDF that has several (default: en)"),
+    "language": (
+        "CODE",
+        "of the texts, such as de (default: detected), and to read from XML or RDF",
+    ),
 }
 FORMATS = "CSV, TSV, XLSX, Parquet, JSON Lines, DART .json, WebNLG .xml, N-Triples or Turtle"
 
