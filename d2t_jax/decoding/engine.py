@@ -11,62 +11,28 @@ the next size, which gives the result that it would have had there from the star
 import collections
 import contextlib
 import itertools
-import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent import futures
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import Bool
 
 from d2t_jax import memory
-from d2t_jax.decoding import search
-from d2t_jax.decoding.constraints import Constraints
-from d2t_jax.decoding.programs import PROMPT, Arrivals, Capacity, DecodeState, Program
+from d2t_jax.decoding.policy import Capacity, Intake, Policy, Turn, cache_sizes, policy_for
+from d2t_jax.decoding.programs import PROMPT, LoweredSearch, Program, Searcher, size_in_bytes
 from d2t_jax.decoding.settings import DecodeSettings
+from d2t_jax.decoding.workers import Hypothesis, Job, Request, Worker
 from d2t_jax.models.registry import TextModel
 from d2t_jax.nn.weights import Weights
 
-_FEW_SLOTS = 4
-_MOST_WORKERS = 4
 _ONLINE_BUCKET = 128
 _LOOKAHEAD = 2048
 """For each device, a request may overtake this many earlier ones that wait in other buckets."""
-
-
-class Request(NamedTuple):
-    tokens: Sequence[int]
-    draw: int = 0
-    """Requests with the same tokens and the same draw get the same sample."""
-    constraints: Constraints | None = None
-    own_tokens: Sequence[int] = ()
-    """Its additions to the shortlist. Only as many are used as it has tokens."""
-
-
-class Hypothesis(NamedTuple):
-    tokens: list[int]
-    """The tokens lack the end token if the length limit cut them short."""
-    score: float
-
-
-class Tuning(NamedTuple):
-    """The sizes that suit one kind of device. Inputs are put in buckets that double in length."""
-
-    slots: int
-    """The default of `decode.batch_size`."""
-    smallest_bucket: int
-    usual_length: int
-    """Longer inputs get fewer slots, so that their cache takes no more memory."""
-    short_queue: int
-    """A queue up to this long is searched in a few slots, since idle slots cost as much."""
-
-
-# An accelerator takes longer to compile a program than to decode a test set with it, so one
-# program serves all usual inputs. A CPU pays for every padded position and every idle slot.
-_ACCELERATOR = Tuning(slots=128, smallest_bucket=160, usual_length=160, short_queue=0)
-_CPU = Tuning(slots=32, smallest_bucket=32, usual_length=64, short_queue=24)
+_SHARE_FOR_SLOTS = 0.5
+"""Of a device's free memory. The rest is for a step's scratch space, and for fragmentation."""
 
 
 class Engine:
@@ -77,26 +43,39 @@ class Engine:
         bind: Callable[[Weights], TextModel],
         settings: DecodeSettings,
         within_word: Bool[np.ndarray, " pieces"] | None = None,
+        *,
+        devices: Sequence[jax.Device] | None = None,
+        memory_bytes: int | None = None,
+        policy: Policy | None = None,
     ) -> None:
-        """With `within_word`, which marks the tokens that begin no word, search is constrained."""
-        self._bind, self._settings, self._within_word = bind, settings, within_word
-        self._mesh = jax.sharding.Mesh(jax.local_devices(), "devices")
-        on_cpu = jax.default_backend() == "cpu"
-        self._tuning = _CPU if on_cpu else _ACCELERATOR
-        # A step's operations are too small to share among cores, so each core gets a search.
-        self.workers = min(_cores(), _MOST_WORKERS) if on_cpu and self._mesh.size == 1 else 1
-        self.lookahead = _LOOKAHEAD * self._mesh.size
+        """With `within_word`, which marks the tokens that begin no word, search is constrained.
+
+        By default the engine uses all local devices, and the policy for their kind. `memory_bytes`
+        is what each has for the weights and for search, and by default the devices are asked.
+        """
+        self._searcher, self._settings = Searcher(bind, settings, within_word), settings
+        self._devices = list(devices or jax.local_devices())
+        self._mesh = jax.sharding.Mesh(self._devices, "devices")
+        self.policy = policy or policy_for(self._devices[0].platform, len(self._devices))
+        self._memory_bytes = memory_bytes
+        self.workers = self.policy.workers
+        self.lookahead = _LOOKAHEAD * len(self._devices)
+        self.window = self.policy.window * len(self._devices)
         self.programs: dict[Capacity, Program] = {}
         self.compile_seconds = 0.0
         self.encoded_positions = 0
         """Source positions that went through the encoder, padding included."""
+
+    @property
+    def turn(self) -> Turn:
+        return self.policy.turn
 
     def place(self, weight: Any) -> Any:
         return jax.device_put(weight, jax.NamedSharding(self._mesh, jax.P()))
 
     def with_prompt(self, weights: Weights) -> Weights:
         """Adds what all inputs share to weights that were placed, so that no turn computes it."""
-        prompt = self._bind(weights).read_prompt()
+        prompt = self._searcher.bind(weights).read_prompt()
         return weights if prompt is None else {**weights, PROMPT: self.place(prompt)}
 
     def decode(self, weights: Weights, requests: Iterable[Request]) -> Iterator[list[Hypothesis]]:
@@ -109,64 +88,97 @@ class Engine:
                     scheduler.submit(request)
                 if ticket == scheduler.submitted:
                     return
-                while ticket not in results:
+                # A worker whose turn is over must not stand idle while the caller reads results.
+                while ticket not in results or scheduler.has_results():
                     results.update(scheduler.poll())
                 yield results.pop(ticket)
 
+    def lower(
+        self, weights: Weights, source_length: int, platform: str | None = None
+    ) -> LoweredSearch:
+        """The programs for a long queue of inputs of this length. It needs only weights' shapes."""
+        prompt = jax.eval_shape(lambda x: self._searcher.bind(x).read_prompt(), weights)
+        everywhere = jax.NamedSharding(self._mesh, jax.P())
+        shapes = jax.tree.map(
+            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=everywhere),
+            weights if prompt is None else {**weights, PROMPT: prompt},
+        )
+        capacity = self.capacity(shapes, self.bucket(source_length), waiting=self.window)
+        return self._searcher.lower(shapes, capacity, self.turn, self._mesh, platform)
+
     def bucket(self, length: int) -> int:
-        smallest = self._tuning.smallest_bucket
-        return smallest << (max(length - 1, 0) // smallest).bit_length()
+        return self.policy.bucket(length)
 
-    def capacity(self, bucket: int, waiting: int) -> Capacity:
-        """Returns the bucket's own capacity, or on a CPU a small one if few requests wait."""
-        tuning = self._tuning
-        most = self._settings.batch_size or tuning.slots
-        slots = most // max(1, bucket // tuning.usual_length)
-        if slots <= _FEW_SLOTS or waiting <= tuning.short_queue * self._mesh.size:
+    def is_short(self, waiting: int) -> bool:
+        """Whether so few requests wait that most of a bucket's own slots would be idle."""
+        return waiting <= self.policy.short_queue * len(self._devices)
+
+    def capacity(self, weights: Weights, bucket: int, waiting: int) -> Capacity:
+        """Returns the bucket's own capacity, or a small one if few requests wait."""
+        policy, asked = self.policy, self._settings.batch_size
+        most = asked or policy.slots
+        if asked and not policy.turn.repeats:  # These workers share a device, and not its cores.
+            most = -(-asked // self.workers)
+        slots = most // max(1, bucket // policy.usual_length)
+        if slots <= policy.few_slots or self.is_short(waiting):
             # So few slots cost little padding, and all usual lengths can share one program.
-            slots, bucket = min(most, _FEW_SLOTS), max(bucket, tuning.usual_length)
-        # Enough at once to encode efficiently, and few enough that slots are seldom idle.
-        intake = min(slots, max(_FEW_SLOTS, slots // 16))
-        return self._usual_capacity(slots, intake, bucket)
-
-    def _usual_capacity(self, slots: int, intake: int, source: int) -> Capacity:
-        """Beams share most of their tokens, so each further one adds only a part of a text."""
-        target, beams = source * 9 // 8 + 8, self._settings.beams
-        entries = target + (beams - 1) * max(target // 5, 16)
-        return Capacity(slots, intake, source, target, entries=-(-entries // 16) * 16)
+            slots, bucket = min(most, policy.few_slots), max(bucket, policy.usual_length)
+        sizes = cache_sizes(bucket, self._settings.beams)
+        if not asked:
+            slots = min(slots, self._fitting(weights, _single(bucket, *sizes)))
+        return Capacity(slots, policy.intake(slots, bucket), bucket, *sizes)
 
     def program(self, capacity: Capacity, weights: Weights) -> Program:
         if capacity not in self.programs:
             started = time.perf_counter()
-            program = Program(self._bind, self._settings, capacity, self._mesh, self._within_word)
-            program.compile(weights)
-            self.programs[capacity] = program
+            lowered = self._searcher.lower(weights, capacity, self.turn, self._mesh)
+            self.programs[capacity] = Program(self._searcher, lowered, self._mesh)
             self.compile_seconds += time.perf_counter() - started
         return self.programs[capacity]
 
+    def _fitting(self, weights: Weights, capacity: Capacity) -> int:
+        """The slots that each worker has room for: a power of two, so that programs are reused."""
+        started = time.perf_counter()
+        if self._memory_bytes is None:
+            self._memory_bytes = self._usable_memory(weights)
+        room = (self._memory_bytes - size_in_bytes(weights)) * _SHARE_FOR_SLOTS / self.workers
+        slots = max(int(room / self._searcher.slot_bytes(weights, capacity)), 1)
+        self.compile_seconds += time.perf_counter() - started  # It traced the model.
+        return 1 << (slots.bit_length() - 1)
+
+    def _usable_memory(self, weights: Weights) -> int:
+        """A device may hold more than these weights, such as a run's state during its training."""
+        stats = [device.memory_stats() for device in self._devices]
+        if not all(stats):  # A CPU keeps none.
+            return memory.physical_memory() // len(self._devices)
+        return min(x["bytes_limit"] - x["bytes_in_use"] for x in stats) + size_in_bytes(weights)
+
 
 class OnlineEngine(Engine):
-    """Searches one request at a time, with two programs that serve every length from the start."""
+    """Searches one request at a time, with two sizes that serve every length from the start."""
+
+    @property
+    def turn(self) -> Turn:
+        return self.policy.online_turn
 
     def compile(self, weights: Weights, longest: int) -> None:
         """`longest` is the most tokens of a request."""
-        limit = self._settings.length_limit(longest)
-        self._sizes = [Capacity(1, 1, longest, limit, limit * self._settings.beams)]
+        limit, beams = self._settings.length_limit(longest), self._settings.beams
+        self._sizes = [_single(longest, limit, limit * beams)]
         if longest > _ONLINE_BUCKET:
-            self._sizes.insert(0, self._usual_capacity(1, 1, _ONLINE_BUCKET))
+            self._sizes.insert(0, _single(_ONLINE_BUCKET, *cache_sizes(_ONLINE_BUCKET, beams)))
         for capacity in self._sizes:
             self.program(capacity, weights).idle_state()  # Making its zeros compiles too.
 
     def bucket(self, length: int) -> int:
-        return self.capacity(length, waiting=1).source
+        return next(size.source for size in self._sizes if size.source >= length)
 
-    def capacity(self, bucket: int, waiting: int) -> Capacity:
+    def capacity(self, weights: Weights, bucket: int, waiting: int) -> Capacity:
         return next(size for size in self._sizes if size.source >= bucket)
 
 
-class _Job(NamedTuple):
-    ticket: int
-    request: Request
+def _single(source: int, target: int, entries: int) -> Capacity:
+    return Capacity(1, Intake(inputs=1, rows=1, width=source), source, target, entries)
 
 
 class Scheduler:
@@ -174,31 +186,35 @@ class Scheduler:
 
     def __init__(self, engine: Engine, weights: Weights) -> None:
         self._engine, self._weights = engine, weights
-        self._inbox = collections.deque[_Job]()
-        self._queues = collections.defaultdict[int, collections.deque[_Job]](collections.deque)
+        self._inbox = collections.deque[Job]()
+        self._queues = collections.defaultdict[int, collections.deque[Job]](collections.deque)
         self._threads = futures.ThreadPoolExecutor(engine.workers)
-        self._running: dict[futures.Future, _Worker] = {}
+        self._running: dict[futures.Future, Worker] = {}
         self.submitted = 0
 
     def submit(self, request: Request) -> int:
         """Returns the request's ticket. Tickets count from 0."""
-        self._inbox.append(_Job(self.submitted, request))
+        self._inbox.append(Job(self.submitted, request))
         self.submitted += 1
         return self.submitted - 1
+
+    def has_results(self) -> bool:
+        """Whether `poll` would return without waiting for a turn."""
+        return any(turn.done() for turn in self._running)
 
     def poll(self) -> dict[int, list[Hypothesis]]:
         """Waits for one turn of a worker, and returns the results that it finished, by ticket."""
         self._sort_inbox()
         while len(self._running) < self._engine.workers and (bucket := self._bucket_to_serve()):
-            capacity = self._engine.capacity(bucket, len(self._queues[bucket]))
+            capacity = self._engine.capacity(self._weights, bucket, len(self._queues[bucket]))
             if capacity not in self._engine.programs:
                 futures.wait(self._running)  # So that `compile_seconds` hides no decoding.
-            self._start_turn(_Worker(self._engine.program(capacity, self._weights), bucket))
+            self._start_turn(Worker(self._engine.program(capacity, self._weights), bucket))
         if not self._running:
             return {}
         turn = next(futures.as_completed(self._running))
         worker, finished = self._running.pop(turn), {}
-        for job, found in worker.collect(*turn.result()):
+        for job, found in worker.collect(turn.result()):
             if found is None:
                 self._queues[self._engine.bucket(worker.capacity.source + 1)].appendleft(job)
             else:
@@ -213,12 +229,13 @@ class Scheduler:
 
     def _sort_inbox(self) -> None:
         """Holds new requests back while an old one waits, so that no bucket starves."""
-        while self._inbox:
-            job = self._inbox[0]
-            oldest = min((x[0].ticket for x in self._queues.values() if x), default=job.ticket)
-            if job.ticket >= oldest + self._engine.lookahead:
-                return
-            self._queues[self._engine.bucket(len(job.request.tokens))].append(self._inbox.popleft())
+        if not self._inbox:
+            return
+        waiting = [queue[0] for queue in self._queues.values() if queue] or [self._inbox[0]]
+        end = min(job.ticket for job in waiting) + self._engine.lookahead
+        while self._inbox and self._inbox[0].ticket < end:
+            job = self._inbox.popleft()
+            self._queues[self._engine.bucket(len(job.request.tokens))].append(job)
 
     def _bucket_to_serve(self) -> int | None:
         """Returns the largest bucket that has no worker, or else one with more jobs than slots.
@@ -231,74 +248,24 @@ class Scheduler:
         wanted = [x for x, queue in self._queues.items() if len(queue) > free[x]]
         return max(wanted, key=lambda bucket: (bucket not in free, bucket), default=None)
 
-    def _start_turn(self, worker: "_Worker") -> None:
+    def _start_turn(self, worker: Worker) -> None:
         """A worker that is left without a job ends here, which frees its cache."""
-        queue = self._queues[worker.bucket]
-        # A small worker whose queue has grown long finishes its jobs, and makes way for a big one.
-        if self._engine.capacity(worker.bucket, len(queue)).slots > worker.capacity.slots:
-            queue = collections.deque()
-        arrivals, until_done = worker.seat(queue)
+        queue = (
+            collections.deque[Job]() if self._is_outgrown(worker) else self._queues[worker.bucket]
+        )
+        intakes = worker.seat(queue)
         if worker.jobs:
-            self._engine.encoded_positions += arrivals.tokens.size * bool(arrivals.lengths.any())
-            turn = self._threads.submit(worker.turn, self._weights, arrivals, until_done)
+            _, rows, width = worker.capacity.intake
+            devices = worker.size // worker.capacity.slots
+            self._engine.encoded_positions += len(intakes) * devices * rows * width
+            until_done = worker.until_done(jobs_wait=bool(queue))
+            turn = self._threads.submit(worker.turn, self._weights, intakes, until_done)
             self._running[turn] = worker
 
-
-class _Worker:
-    """One set of slots on every device, and the job that is in each slot."""
-
-    def __init__(self, program: Program, bucket: int) -> None:
-        self._program, self.capacity, self.bucket = program, program.capacity, bucket
-        self.size = program.devices * program.capacity.slots
-        self.jobs: dict[int, _Job] = {}
-        """The job in each slot. The slots of all devices are numbered in one row."""
-        self._state: DecodeState | None = None
-
-    def seat(self, queue: collections.deque[_Job]) -> tuple[Arrivals, np.ndarray]:
-        """Moves jobs into free slots. Returns them, and the idle slots that end a device's turn."""
-        arrivals, (slots, intake, *_) = self._program.no_arrivals(), self.capacity
-        is_free = np.ones((self._program.devices, slots), bool)
-        is_free.flat[list(self.jobs)] = False
-        for place, device in np.ndindex(intake, self._program.devices):
-            if queue and is_free[device].any():
-                row, slot = device * intake + place, int(is_free[device].argmax())
-                job = self.jobs[device * slots + slot] = queue.popleft()
-                is_free[device, slot] = False
-                tokens, draw, rules, own = job.request
-                own = own[: len(tokens)]
-                arrivals.own_tokens[row, : len(own)] = own
-                arrivals.slots[row], arrivals.draws[row] = slot, draw
-                arrivals.tokens[row, : len(tokens)], arrivals.lengths[row] = tokens, len(tokens)
-                for rows, rule in zip(arrivals.constraints or (), rules or (), strict=True):
-                    rows[row] = rule
-        # With nobody waiting, the turn ends at the next result, so that new requests can join.
-        wanted = np.full(len(is_free), intake) if queue else is_free.sum(axis=1) + 1
-        return arrivals, np.minimum(wanted, slots).astype(np.int32)
-
-    def turn(
-        self, weights: Weights, arrivals: Arrivals, until_done: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, search.Hypotheses]:
-        state = self._state or self._program.idle_state()
-        self._state = state = self._program.turn(weights, state, arrivals, until_done)
-        found = state.searches
-        # A copy, since the next turn reuses the device's memory.
-        return jax.tree.map(np.array, (found.done, found.overflowed, found.finished))
-
-    def collect(
-        self, done: np.ndarray, overflowed: np.ndarray, finished: search.Hypotheses
-    ) -> Iterator[tuple[_Job, list[Hypothesis] | None]]:
-        """Frees the slots that are done. None stands for a search that outgrew this cache."""
-        for slot in [slot for slot in self.jobs if done[slot]]:
-            yield self.jobs.pop(slot), None if overflowed[slot] else _hypotheses(finished, slot)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _hypotheses(finished: search.Hypotheses, slot: int) -> list[Hypothesis]:
-    return [
-        Hypothesis(tokens[tokens != search.NO_TOKEN].tolist(), float(score))
-        for tokens, score in zip(finished.tokens[slot], finished.scores[slot], strict=True)
-        if score > search.IMPOSSIBLE
-    ]
+    def _is_outgrown(self, worker: Worker) -> bool:
+        """A small worker whose queue has grown long finishes its jobs, and makes way."""
+        waiting = len(self._queues[worker.bucket])
+        if self._engine.is_short(waiting) or worker.capacity.slots > self._engine.policy.few_slots:
+            return False
+        wanted = self._engine.capacity(self._weights, worker.bucket, waiting)
+        return wanted.slots > worker.capacity.slots

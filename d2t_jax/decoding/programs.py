@@ -1,7 +1,7 @@
-"""The functions that run on a device: the search of one batch, and one turn of the engine."""
+"""The functions that run on a device: the search of one batch, and the turns of the engine."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Int
 
 from d2t_jax.decoding import constraints, search
 from d2t_jax.decoding.constraints import Constraints
+from d2t_jax.decoding.policy import Capacity, Intake, Turn
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.decoding.shortlist import Shortlist
 from d2t_jax.models.registry import HEAD, TextModel
@@ -18,38 +19,35 @@ from d2t_jax.nn.weights import Weights
 
 PROMPT = "prompt"
 """The key under which the result of `read_prompt` travels with the weights."""
+_COPIES_OF_LOGITS = 3
+"""Sampling holds the most: the logits, their shares, and the noise."""
 
 
-class Capacity(NamedTuple):
-    """The array sizes on one device. Each capacity is a program to compile."""
+class Sources(NamedTuple):
+    """What the steps read of each slot's input."""
 
-    slots: int
-    """The inputs that are searched at once."""
-    intake: int
-    """The inputs that are encoded at once."""
-    source: int
-    target: int
-    entries: int
-    """The tokens that a slot's cache holds, of all its beams together."""
+    encoded: Any
+    own_tokens: Int[Any, "slots source"]
 
 
 class DecodeState(NamedTuple):
     """What stays on the devices between turns. Every array has one row for each slot."""
 
-    source: Any
+    sources: Sources
     cache: Any
     searches: search.Search
-    own_tokens: Int[Any, "slots source"]
 
 
 class Arrivals(NamedTuple):
     """New inputs, and the slot that each takes. A row whose slot is past the end is ignored."""
 
-    slots: Int[Any, " intake"]
-    tokens: Int[Any, "intake source"]
-    lengths: Int[Any, " intake"]
-    draws: Int[Any, " intake"]
-    own_tokens: Int[Any, "intake source"]
+    slots: Int[Any, " inputs"]
+    tokens: Int[Any, "inputs source"]
+    lengths: Int[Any, " inputs"]
+    starts: Int[Any, " inputs"]
+    """Where each input begins in the encoder's rows, whose positions are numbered in one run."""
+    draws: Int[Any, " inputs"]
+    own_tokens: Int[Any, "inputs source"]
     """Each input's additions to the shortlist, if there is one."""
     constraints: Constraints | None = None
 
@@ -59,10 +57,32 @@ class Arrivals(NamedTuple):
             slots=np.full(rows, capacity.slots, np.int32),
             tokens=np.zeros((rows, capacity.source), np.int32),
             lengths=np.zeros(rows, np.int32),
+            starts=np.zeros(rows, np.int32),
             draws=np.zeros(rows, np.int32),
             own_tokens=np.full((rows, capacity.source), search.NO_TOKEN, np.int32),
             constraints=Constraints.none(rows) if constrained else None,
         )
+
+
+class Report(NamedTuple):
+    """What the host reads of each slot after a turn."""
+
+    done: Bool[np.ndarray, " slots"]
+    overflowed: Bool[np.ndarray, " slots"]
+    finished: search.Hypotheses
+
+
+class LoweredSearch(NamedTuple):
+    """The programs of one capacity, before they are compiled."""
+
+    capacity: Capacity
+    turn: Turn
+    admit: jax.stages.Lowered
+    """Encodes one intake of inputs, and puts each in its slot."""
+    advance: jax.stages.Lowered
+    """Takes one turn's steps in all slots."""
+    state: DecodeState
+    """The shapes of one worker's arrays, over all devices."""
 
 
 def decode_batch(
@@ -74,8 +94,8 @@ def decode_batch(
     # An input may hold the padding id, if that is the end id too, so only the tail is padding.
     lengths = jnp.max(jnp.where(tokens != pad, jnp.arange(tokens.shape[1]) + 1, 0), axis=1)
     lengths = jnp.minimum(lengths + (pad == eos), tokens.shape[1])
-    inputs = Arrivals(jnp.arange(rows), tokens, lengths, jnp.arange(rows), own_tokens=None)
-    step = functools.partial(model.step, _prefill(model, inputs))
+    inputs = Arrivals(None, tokens, lengths, None, draws=jnp.arange(rows), own_tokens=None)
+    step = functools.partial(model.step, model.prefill(tokens, _mask(inputs)))
     cache = model.empty_cache(rows, length * settings.beams)
     extend = functools.partial(search.extend, settings, eos)
     searches = _start(inputs, settings, length, length * settings.beams)
@@ -83,111 +103,180 @@ def decode_batch(
     return found._replace(tokens=jnp.where(found.tokens == search.NO_TOKEN, pad, found.tokens))
 
 
-class Program:
-    """One turn of the engine: it admits new inputs, and searches until enough slots are done.
+class Searcher:
+    """One model with one kind of search, as functions of the weights and of one device's slots.
 
-    Each device has slots of its own, and never waits for another device within a turn. With
-    `within_word`, which marks the tokens that begin no word, each input comes with constraints.
+    With `within_word`, which marks the tokens that begin no word, inputs come with constraints.
     """
 
     def __init__(
         self,
         bind: Callable[[Weights], TextModel],
         settings: DecodeSettings,
-        capacity: Capacity,
-        mesh: jax.sharding.Mesh,
         within_word: Bool[np.ndarray, " pieces"] | None = None,
     ) -> None:
-        self.capacity, self.devices = capacity, mesh.size
-        self._bind, self._settings, self._within_word = bind, settings, within_word
-        self._by_device = jax.NamedSharding(mesh, split := jax.P(mesh.axis_names))
-        specs = (jax.P(), split, split, split)
-        on_each = jax.shard_map(
-            self._turn, mesh=mesh, in_specs=specs, out_specs=split, check_vma=False
-        )
-        self._jitted = jax.jit(on_each, donate_argnums=1)
+        self.bind, self.settings, self._within_word = bind, settings, within_word
+        self._slots: dict[tuple[int, int, int], DecodeState] = {}
 
-    def lower(self, weights: Weights, platform: str | None = None) -> jax.stages.Lowered:
-        """Lowers `turn`, by default for the devices of the mesh."""
-        self._state_shapes = jax.tree.map(
-            lambda x: x.update(sharding=self._by_device), jax.eval_shape(self._idle, weights)
-        )
-        until_done = np.zeros(self.devices, np.int32)
-        traced = self._jitted.trace(weights, self._state_shapes, self.no_arrivals(), until_done)
-        return traced.lower(lowering_platforms=(platform,) if platform else None)
+    def no_arrivals(self, rows: int, capacity: Capacity) -> Arrivals:
+        return Arrivals.blank(rows, capacity, constrained=self._within_word is not None)
 
-    def compile(self, weights: Weights) -> None:
-        # The workers keep a CPU's cores busy, and threads within a step would only hinder them.
-        on_cpu = jax.default_backend() == "cpu"
-        self.turn = self.lower(weights).compile(
-            {"xla_cpu_multi_thread_eigen": False} if on_cpu else None
-        )
+    def slot_shapes(self, weights: Weights, capacity: Capacity) -> DecodeState:
+        """The shapes of a state with a single slot."""
 
-    def no_arrivals(self, rows: int | None = None) -> Arrivals:
-        rows = rows or self.devices * self.capacity.intake
-        return Arrivals.blank(rows, self.capacity, constrained=self._within_word is not None)
+        def one_slot(weights: Weights, inputs: Arrivals) -> DecodeState:
+            model = self._model(weights)
+            return DecodeState(
+                Sources(model.prefill(inputs.tokens, _mask(inputs)), inputs.own_tokens),
+                model.empty_cache(1, capacity.entries),
+                _start(inputs, self.settings, capacity.target, capacity.entries),
+            )
 
-    def idle_state(self) -> DecodeState:
-        """An idle slot is all zeros and done, so the model need not be compiled to make one."""
-        source, cache, *small = self._state_shapes
-        searches, own_tokens = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), small)
-        searches.done[:] = True
-        # These take gigabytes, which should not travel from the host.
-        source, cache = jax.tree.map(
-            lambda x: jnp.zeros(x.shape, x.dtype, device=self._by_device), (source, cache)
-        )
-        return DecodeState(source, cache, *jax.device_put((searches, own_tokens), self._by_device))
+        sizes = (capacity.source, capacity.target, capacity.entries)
+        if sizes not in self._slots:
+            self._slots[sizes] = jax.eval_shape(one_slot, weights, self.no_arrivals(1, capacity))
+        return self._slots[sizes]
 
-    def _model(self, weights: Weights) -> TextModel:
-        return self._bind(weights).after(weights.get(PROMPT))
+    def slot_bytes(self, weights: Weights, capacity: Capacity) -> int:
+        logits = self.settings.beams * self.bind(weights).config.vocabulary * 4
+        return size_in_bytes(self.slot_shapes(weights, capacity)) + _COPIES_OF_LOGITS * logits
 
-    def _idle(self, weights: Weights) -> DecodeState:
-        model, rows = self._model(weights), self.devices * self.capacity.slots
-        inputs = jax.tree.map(jnp.asarray, self.no_arrivals(rows))
-        return DecodeState(
-            _prefill(model, inputs),
-            model.empty_cache(rows, self.capacity.entries),
-            self._start(inputs),
-            inputs.own_tokens,
+    def admit(
+        self,
+        capacity: Capacity,
+        weights: Weights,
+        seated: tuple[Sources, search.Search],
+        arrivals: Arrivals,
+    ) -> tuple[Sources, search.Search]:
+        encoded = _prefill(self._model(weights), arrivals, capacity.intake)
+        searches = _start(arrivals, self.settings, capacity.target, capacity.entries)
+        return jax.tree.map(
+            lambda old, new: old.at[arrivals.slots].set(new, mode="drop"),
+            seated,
+            (Sources(encoded, arrivals.own_tokens), searches),
         )
 
-    def _start(self, inputs: Arrivals) -> search.Search:
-        return _start(inputs, self._settings, self.capacity.target, self.capacity.entries)
-
-    def _turn(
-        self, weights: Weights, state: DecodeState, arrivals: Arrivals, until_done: Int[Array, " 1"]
-    ) -> DecodeState:
-        def admit(old: Any, new: Any) -> Any:
-            return jax.tree.map(lambda a, b: a.at[arrivals.slots].set(b, mode="drop"), old, new)
-
-        own_tokens, shortlist = admit(state.own_tokens, arrivals.own_tokens), None
+    def advance(
+        self,
+        turn: Turn,
+        weights: Weights,
+        running: tuple[Any, search.Search],
+        sources: Sources,
+        until_done: Int[Array, " 1"],
+    ) -> tuple[Any, search.Search]:
+        shortlist = None
         if isinstance(weights.get(HEAD), Shortlist):
-            shortlist = weights[HEAD]._replace(own=own_tokens)
+            shortlist = weights[HEAD]._replace(own=sources.own_tokens)
             weights = {**weights, HEAD: shortlist}
-        model, settings = self._model(weights), self._settings
-        # When the queue is empty, turns go on without paying for the encoder.
-        source = jax.lax.cond(
-            arrivals.lengths.any(),
-            lambda source: admit(source, _prefill(model, arrivals)),
-            lambda source: source,
-            state.source,
-        )
-        searches = admit(state.searches, self._start(arrivals))
+        model = self._model(weights)
         ids = model.config.special_ids
         if self._within_word is None:
-            extend = functools.partial(search.extend, settings, ids.eos, vocabulary=shortlist)
+            extend = functools.partial(search.extend, self.settings, ids.eos, vocabulary=shortlist)
         else:
             extend = functools.partial(
                 constraints.extend, self._within_word, ids, vocabulary=shortlist
             )
-        step = functools.partial(model.step, source)
-        cache, searches = search.run(step, state.cache, searches, extend, until_done[0])
-        return DecodeState(source, cache, searches, own_tokens)
+        step = functools.partial(model.step, sources.encoded)
+        enough = until_done[0] if turn.repeats else None
+        return search.run(step, *running, extend, enough, turn.steps)
+
+    def lower(
+        self,
+        weights: Weights,
+        capacity: Capacity,
+        turn: Turn,
+        mesh: jax.sharding.Mesh,
+        platform: str | None = None,
+    ) -> LoweredSearch:
+        """Each device has slots of its own, and never waits for another device within a turn."""
+        split = jax.P(mesh.axis_names)
+        by_device = jax.NamedSharding(mesh, split)
+
+        def lowered(function: Callable, *arguments: Any) -> jax.stages.Lowered:
+            specs = (jax.P(), *(split for _ in arguments))
+            on_each = jax.shard_map(
+                function, mesh=mesh, in_specs=specs, out_specs=split, check_vma=False
+            )
+            traced = jax.jit(on_each, donate_argnums=1).trace(weights, *arguments)
+            return traced.lower(lowering_platforms=(platform,) if platform else None)
+
+        def with_rows(rows: int, tree: Any) -> Any:
+            def shape(x: Any) -> jax.ShapeDtypeStruct:
+                sizes = (mesh.size * rows, *x.shape[1:])
+                return jax.ShapeDtypeStruct(sizes, x.dtype, sharding=by_device)
+
+            return jax.tree.map(shape, tree)
+
+        state = with_rows(capacity.slots, self.slot_shapes(weights, capacity))
+        sources, cache, searches = state
+        arrivals = with_rows(capacity.intake.inputs, self.no_arrivals(1, capacity))
+        until_done = with_rows(1, np.zeros(1, np.int32))
+        admit = lowered(functools.partial(self.admit, capacity), (sources, searches), arrivals)
+        advance = lowered(
+            functools.partial(self.advance, turn), (cache, searches), sources, until_done
+        )
+        return LoweredSearch(capacity, turn, admit, advance, state)
+
+    def _model(self, weights: Weights) -> TextModel:
+        return self.bind(weights).after(weights.get(PROMPT))
 
 
-def _prefill(model: TextModel, inputs: Arrivals) -> Any:
-    mask = jnp.arange(inputs.tokens.shape[1]) < inputs.lengths[:, None]
-    return model.prefill(inputs.tokens, mask)
+class Program:
+    """The compiled programs of one capacity."""
+
+    def __init__(self, searcher: Searcher, lowered: LoweredSearch, mesh: jax.sharding.Mesh) -> None:
+        self.capacity, self.repeats = lowered.capacity, lowered.turn.repeats
+        self.devices = mesh.size
+        self._searcher, self._shapes = searcher, lowered.state
+        # The workers keep a CPU's cores busy, and threads within a step would only hinder them.
+        on_cpu = mesh.devices.flat[0].platform == "cpu"
+        options = {"xla_cpu_multi_thread_eigen": False} if on_cpu else None
+        self._admit = lowered.admit.compile(options)
+        self._advance = lowered.advance.compile(options)
+
+    def no_arrivals(self) -> Arrivals:
+        return self._searcher.no_arrivals(self.devices * self.capacity.intake.inputs, self.capacity)
+
+    def idle_state(self) -> DecodeState:
+        """An idle slot is all zeros and done, so the model need not be compiled to make one."""
+        (encoded, own_tokens), cache, searches = self._shapes
+        by_device = own_tokens.sharding
+        small = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), (own_tokens, searches))
+        small[1].done[:] = True
+        own_tokens, searches = jax.device_put(small, by_device)
+        # These take gigabytes, which should not travel from the host.
+        encoded, cache = jax.tree.map(
+            lambda x: jnp.zeros(x.shape, x.dtype, device=by_device), (encoded, cache)
+        )
+        return DecodeState(Sources(encoded, own_tokens), cache, searches)
+
+    def turn(
+        self,
+        weights: Weights,
+        state: DecodeState,
+        intakes: Sequence[Arrivals],
+        until_done: Int[np.ndarray, " devices"],
+    ) -> tuple[DecodeState, Report]:
+        """Queues all of a turn's work on the devices, and then waits once, for its report."""
+        sources, cache, searches = state
+        for arrivals in intakes:
+            sources, searches = self._admit(weights, (sources, searches), arrivals)
+        cache, searches = self._advance(weights, (cache, searches), sources, until_done)
+        report = jax.device_get(Report(searches.done, searches.overflowed, searches.finished))
+        # On a CPU those are views of memory that the next turn reuses.
+        return DecodeState(sources, cache, searches), jax.tree.map(np.array, report)
+
+
+def size_in_bytes(arrays: Any) -> int:
+    return sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(arrays))
+
+
+def _mask(inputs: Arrivals) -> Bool[Array, "inputs source"]:
+    return jnp.arange(inputs.tokens.shape[1]) < inputs.lengths[:, None]
+
+
+def _prefill(model: TextModel, inputs: Arrivals, intake: Intake) -> Any:
+    return model.prefill(inputs.tokens, _mask(inputs))
 
 
 def _start(inputs: Arrivals, settings: DecodeSettings, length: int, entries: int) -> search.Search:

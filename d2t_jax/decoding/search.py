@@ -77,9 +77,17 @@ def start(
 
 
 def run(
-    step: StepFunction, cache: Any, search: Search, extend: Extend, until_done: int | Array
+    step: StepFunction,
+    cache: Any,
+    search: Search,
+    extend: Extend,
+    until_done: int | Array | None,
+    steps: int = 1,
 ) -> tuple[Any, Search]:
-    """Advances all rows until `until_done` of them are done."""
+    """Advances all rows `steps` tokens at a time until `until_done` are done, or else just once.
+
+    A GPU runs a loop of a fixed length by itself, but waits for its host to test a condition.
+    """
 
     def advance(state: tuple[Any, Search]) -> tuple[Any, Search]:
         cache, search = state
@@ -96,8 +104,15 @@ def run(
         keep = jax.vmap(jnp.where)
         return cache, jax.tree.map(lambda old, new: keep(search.done, old, new), search, advanced)
 
+    def stride(state: tuple[Any, Search]) -> tuple[Any, Search]:
+        return jax.lax.fori_loop(0, steps, lambda _, state: advance(state), state)
+
+    if until_done is None:
+        return stride((cache, search))
     return jax.lax.while_loop(
-        lambda state: state[1].done.sum() < until_done, advance, (cache, search)
+        lambda state: state[1].done.sum() < until_done,
+        advance if steps == 1 else stride,
+        (cache, search),
     )
 
 
@@ -182,15 +197,33 @@ def top_k(
     return values, block * _TOP_K_BLOCK + places % _TOP_K_BLOCK
 
 
+def nucleus(shares: Float[Array, "*batch vocab"], top_p: float) -> Bool[Array, "*batch vocab"]:
+    """Marks the likeliest tokens that together have `top_p`, and their ties, without a sort.
+
+    Floats from 0 to 1 are ordered as their 30 bits are. So the largest share that has `top_p` at
+    or above it can be found exactly, two bits in each pass over the vocabulary.
+    """
+    bits = jax.lax.bitcast_convert_type(shares.astype(jnp.float32), jnp.int32)
+
+    def refine(index: Array, least: Int[Array, "*batch 1"]) -> Int[Array, "*batch 1"]:
+        unit = 1 << (28 - 2 * index)
+        masses = [
+            jnp.sum(shares, axis=-1, keepdims=True, where=bits >= least + digit * unit)
+            for digit in (1, 2, 3)
+        ]
+        return least + unit * sum(mass >= top_p for mass in masses)
+
+    return bits >= jax.lax.fori_loop(0, 15, refine, jnp.zeros_like(bits[..., :1]))
+
+
 def _sample(
     search: Search, logits: Float[Array, "rows 1 vocab"], settings: DecodeSettings
 ) -> tuple[Float[Array, "rows 1 1"], Int[Array, "rows 1 1"]]:
     tempered = logits / settings.temperature
     if settings.top_k or settings.top_p < 1:
-        ranked, _ = top_k(tempered, settings.top_k or logits.shape[-1])
-        shares = jax.nn.softmax(ranked)
-        needed = jnp.cumsum(shares, axis=-1) - shares < settings.top_p
-        least = jnp.min(ranked, axis=-1, keepdims=True, where=needed, initial=jnp.inf)
+        allowed = top_k(tempered, settings.top_k)[0] if settings.top_k else tempered
+        needed = nucleus(jax.nn.softmax(allowed), settings.top_p) if settings.top_p < 1 else None
+        least = jnp.min(allowed, axis=-1, keepdims=True, where=needed, initial=jnp.inf)
         tempered = jnp.where(tempered >= least, tempered, -jnp.inf)
 
     def draw(logits: Array, draw: Array, position: Array) -> Array:

@@ -1,6 +1,7 @@
 """The engine gives the texts of a plain batch, whenever and wherever a request is searched."""
 
 import contextlib
+import dataclasses
 import itertools
 
 import jax
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 from d2t_jax.decoding.engine import Engine, Request, Scheduler
+from d2t_jax.decoding.policy import ACCELERATOR, CPU
 from d2t_jax.decoding.programs import decode_batch
 from d2t_jax.decoding.settings import DecodeSettings
 from tests import tiny
@@ -26,9 +28,12 @@ def weights():
     return GRAPHDEF.random_weights(0)
 
 
-@pytest.fixture(scope="module")
-def engine():
-    return Engine(GRAPHDEF.bind, SETTINGS)
+@pytest.fixture(scope="module", params=["cpu", "accelerator"])
+def engine(request):
+    if request.param == "cpu":
+        return Engine(GRAPHDEF.bind, SETTINGS)
+    small = ACCELERATOR._replace(smallest_bucket=32, usual_length=32, few_slots=3)
+    return Engine(GRAPHDEF.bind, dataclasses.replace(SETTINGS, batch_size=10), policy=small)
 
 
 @pytest.fixture(scope="module")
@@ -78,11 +83,16 @@ def test_a_flood_of_short_inputs_does_not_starve_a_long_one(engine, weights, mon
 
 
 @pytest.mark.parametrize(
-    ("backend", "longest", "waiting", "programs"),
-    [("gpu", 160, [1, 50, 5000], 1), ("cpu", 64, [25, 50, 5000], 2), ("cpu", 64, [1, 24], 1)],
+    ("policy", "longest", "waiting", "programs"),
+    [
+        (ACCELERATOR, 160, [50, 5000], 1),
+        (ACCELERATOR, 160, [1, 32], 1),
+        (CPU, 64, [25, 50, 5000], 2),
+        (CPU, 64, [1, 24], 1),
+    ],
 )
-def test_usual_inputs_need_few_programs(backend, longest, waiting, programs, monkeypatch):
-    monkeypatch.setattr(jax, "default_backend", lambda: backend)
-    engine = Engine(GRAPHDEF.bind, DecodeSettings())
+def test_usual_inputs_need_few_programs(weights, policy, longest, waiting, programs):
+    engine = Engine(GRAPHDEF.bind, DecodeSettings(), policy=policy)
     buckets = {engine.bucket(length) for length in range(1, longest + 1)}
-    assert len({engine.capacity(x, count) for x in buckets for count in waiting}) == programs
+    sizes = {engine.capacity(weights, x, count) for x in buckets for count in waiting}
+    assert len(sizes) == programs

@@ -3,9 +3,8 @@
 import jax
 import pytest
 
-from d2t_jax.decoding.programs import Capacity, Program
 from d2t_jax.decoding.settings import DecodeSettings
-from d2t_jax.nn.compute import Compute
+from d2t_jax.systems.seq2seq.shortcuts import lower_search
 from d2t_jax.training.parallelism import Parallelism
 from d2t_jax.training.step import Clock
 from tests import tiny
@@ -36,11 +35,11 @@ def test_the_training_step(platform, parallelism):
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_the_decoding_step(platform, monkeypatch):
-    mesh = jax.sharding.Mesh(jax.devices(), "devices")
     monkeypatch.setattr(jax, "default_backend", lambda: platform)
-    plan = tiny.SHAPE.graphdef(Compute("bfloat16"))
-    program = Program(plan.bind, DecodeSettings(), Capacity(8, 4, 32, 48, 96), mesh)
-    check_products(program.lower(plan.shapes, platform).as_text())
+    settings = DecodeSettings(precision="bfloat16")
+    lowered = lower_search(tiny.SHAPE, settings, 32, jax.devices(), 2**30, platform=platform)
+    check_products(lowered.admit.as_text())
+    check_products(lowered.advance.as_text())
 
 
 @pytest.mark.parametrize("fused", [False, True])

@@ -3,8 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
+from d2t_jax.decoding.engine import Engine
+from d2t_jax.decoding.policy import policy_for
+from d2t_jax.decoding.programs import LoweredSearch
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.decoding.shortlist import Shortlist, common_tokens
 from d2t_jax.errors import require
@@ -78,3 +82,29 @@ class Shortcuts:
     def _for_looking_up(self, table: np.ndarray) -> np.ndarray:
         """A table is read a few rows at a time, so it has the type of a cache."""
         return table.astype(self._compute.attention_dtype, copy=False)
+
+
+def lower_search(
+    config: ModelConfig,
+    settings: DecodeSettings,
+    source_length: int,
+    devices: Sequence[jax.Device],
+    memory_bytes: int,
+    learned_tokens: Sequence[int] = (),
+    platform: str | None = None,
+) -> LoweredSearch:
+    """The programs that would search a long file on these devices, which need not be at hand.
+
+    `memory_bytes` is what JAX may use of each. No weights are read: zeros take their place.
+    With a `platform`, such as "tpu", the devices only stand in for that kind.
+    """
+    shortcuts = Shortcuts(config, settings, learned_tokens)
+    shapes = config.graphdef().shapes
+    zeros = {name: np.broadcast_to(np.zeros((), x.dtype), x.shape) for name, x in shapes.items()}
+    weights = {name: jax.eval_shape(lambda x: x, x) for name, x in shortcuts.rounded(zeros)}
+    bind, policy = (
+        shortcuts.graphdef.bind,
+        policy_for(platform or devices[0].platform, len(devices)),
+    )
+    engine = Engine(bind, settings, devices=devices, memory_bytes=memory_bytes, policy=policy)
+    return engine.lower(weights, source_length, platform)

@@ -12,10 +12,11 @@ from jaxtyping import Bool
 
 from d2t_jax.data.records import Record
 from d2t_jax.decoding.constraints import Constraints, Goal, holds
-from d2t_jax.decoding.engine import Engine, Hypothesis, OnlineEngine, Request
+from d2t_jax.decoding.engine import Engine, OnlineEngine
 from d2t_jax.decoding.search import NO_TOKEN
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.decoding.shortlist import OwnTokens
+from d2t_jax.decoding.workers import Hypothesis, Request
 from d2t_jax.errors import UserError
 from d2t_jax.inputs.chat import ChatCodec
 from d2t_jax.inputs.examples import Example, TextCodec
