@@ -1,6 +1,7 @@
 """A run's whole configuration: its sections, the files that build one, and its JSON form."""
 
 import dataclasses
+import functools
 import logging
 import math
 import re
@@ -63,6 +64,8 @@ class Config:
     distill: DistillSettings = dataclasses.field(default_factory=DistillSettings)
 
     def __post_init__(self) -> None:
+        for section, kind in _types(Config).items():
+            object.__setattr__(self, section, _typed(section, getattr(self, section), kind))
         if self.train.best_by not in (names := ["loss", *METRICS]):
             raise unknown("train.best_by", self.train.best_by, names)
         if self.data.protocol not in (None, *PROTOCOLS):
@@ -108,7 +111,7 @@ class Config:
                 usual = list(filter(self.recipe().accepts, elsewhere))
                 raise unknown("config key", key, usual or elsewhere or known)
             section, name = key.split(".")
-            kind = typing.get_type_hints(type(getattr(self, section)))[name]
+            kind = _types(type(getattr(self, section)))[name]
             sections.setdefault(section, {})[name] = _convert(key, value, kind)
         changed = {s: dataclasses.replace(getattr(self, s), **keys) for s, keys in sections.items()}
         return dataclasses.replace(self, **changed)
@@ -116,9 +119,7 @@ class Config:
 
 def load_config(name: str | Path, overrides: Mapping[str, object] | None = None) -> Config:
     """A bundled config by name, or a Python file whose `get_config()` returns a `Config`."""
-    config = load_definition(Config, name, CONFIGS)
-    # The file's own values pass through the same checks of type.
-    return config.override(config.keys() | dict(overrides or {}))
+    return load_definition(Config, name, CONFIGS).override(overrides or {})
 
 
 def bundled_names(folder: Path = CONFIGS) -> list[str]:
@@ -151,6 +152,20 @@ def from_sections(sections: Mapping[str, Mapping[str, object]]) -> Config:
     )
 
 
+_types = functools.cache(typing.get_type_hints)
+
+
+def _typed(section: str, settings: Any, kind: type) -> Any:
+    """A section whose values from Python have passed the same checks as a command's flags."""
+    if not isinstance(settings, kind):
+        raise UserError(f"A config's {section} must be a {kind.__name__}, not {settings!r}.")
+    values = {
+        name: _convert(f"{section}.{name}", value, _types(kind)[name])
+        for name, value in vars(settings).items()
+    }
+    return kind(**values)
+
+
 def _convert(key: str, value: object, kind: Any) -> Any:
     options = typing.get_args(kind)
     if isinstance(kind, types.UnionType):
@@ -166,6 +181,7 @@ def _convert(key: str, value: object, kind: Any) -> Any:
         parts = value if isinstance(value, list | tuple) else listed.split(",")
         return tuple(name for part in parts if (name := str(part).strip(" '\"")))
     if kind is str:
+        require(value is not None, f"{key} needs a value, and cannot be None.")
         return str(value)
     try:
         if kind is bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from d2t_jax.config import Config, bundled_names, from_sections, load_config
+from d2t_jax.config import Config, TrainSettings, bundled_names, from_sections, load_config
 from d2t_jax.errors import UserError
 
 
@@ -69,3 +69,26 @@ def test_the_manual_gives_every_key_with_its_default():
     manual = (Path(__file__).parents[1] / "docs/config.md").read_text(encoding="utf-8")
     documented = dict(re.findall(r"^\| `(\w+\.\w+)` \| `(.*?)` \|", manual, re.MULTILINE))
     assert documented == {key: repr(value) for key, value in Config().keys().items()}
+
+
+@pytest.mark.parametrize("key", Config().keys())
+def test_python_and_the_command_line_refuse_and_read_the_same_values(key):
+    def outcome(make):
+        try:
+            return make()
+        except (UserError, TypeError, AttributeError):
+            return "refused"
+
+    section, name = key.split(".")
+    kind = type(getattr(Config(), section))
+    for value in ("adam", 2.5, float("nan"), True):
+        built = outcome(lambda x=value: Config(**{section: kind(**{name: x})}))
+        assert built in ("refused", outcome(lambda x=value: Config().override({key: str(x)})))
+
+
+def test_a_config_from_python_names_a_wrong_value():
+    with pytest.raises(UserError, match="Did you mean 'adamw'"):
+        Config(train=TrainSettings(optimizer="adam"))
+    with pytest.raises(UserError, match="train must be a TrainSettings"):
+        Config(train={"epochs": 1})
+    assert Config(train=TrainSettings(pack="false")).train.pack is False
