@@ -65,8 +65,8 @@ def main() -> None:
     parser.add_argument(
         "--protocol",
         metavar="NAME",
-        help=f"one of {', '.join(PROTOCOLS)} (default: the run's own; for files, e2e with "
-        f"E2E references, else {scoring.DEFAULT_PROTOCOL})",
+        help=f"one of {', '.join(PROTOCOLS)} (default: the run's own; for files, that of the "
+        f"challenge whose references they are, else {scoring.DEFAULT_PROTOCOL})",
     )
     parser.add_argument(
         "--metrics",
@@ -117,8 +117,7 @@ def _score_files(flags: argparse.Namespace) -> dict[str, scoring.Scores]:
     reading = Config().override(command.file_keys(flags)).data.file_options
     records, usual, skipped = read_references(flags.references, reading)
     scoring.check_references(records, flags.metrics)
-    protocol = flags.protocol or usual
-    scoring.warn_of_other_protocol(protocol, records, flags.references)
+    protocol = scoring.choose_protocol(flags.protocol, records, flags.references, usual)
     # Every file is read before any is scored, so that a fault in the last one shows at once.
     systems = {
         str(path): read_predictions(path, records, reading, skipped) for path in flags.predictions
@@ -156,7 +155,7 @@ def _score_patterns(flags: argparse.Namespace) -> dict[str, scoring.Scores]:
     records = pattern_scores.scored_rows(model, path, command.file_keys(flags))
     scoring.check_references(records, flags.metrics)
     texts = pattern_scores.texts_for(model, records, flags.guard or "off")
-    protocol = flags.protocol or scoring.DEFAULT_PROTOCOL
+    protocol = scoring.choose_protocol(flags.protocol, records)
     options = {"aliases": model.knowledge.matcher()} | _options(flags)
     return {flags.model: scoring.score(texts, records, protocol, flags.metrics, True, **options)}
 

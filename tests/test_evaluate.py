@@ -65,6 +65,8 @@ def test_several_systems_are_keyed_by_file(run):
     tested = both["references.txt"]["bootstrap"]["chrf"]
     assert tested["difference"] == pytest.approx(100 - alone["chrf"], abs=0.01)
     assert tested["p_value"] >= 0.5, "Two inputs prove nothing."
+    twice = json.loads(run(f"--predictions=lower.txt,references.txt {flags} --metrics=chrf,ter")[1])
+    assert twice["references.txt"]["bootstrap"]["chrf"]["p_value"] == 1
     assert alone["chrf"] < both["references.txt"]["chrf"] == 100
 
 

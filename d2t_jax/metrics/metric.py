@@ -31,6 +31,11 @@ class Measurement:
     """False if repeated inputs bias the score, as they do a count of distinct words."""
     details: Sequence[Mapping[str, object]] = ()
     """What else there is to say about each input."""
+    sentence_score: Callable[[int], float] | None = None
+    """The score of one input, if the metric has a form for that, as BLEU has."""
+
+    def of_input(self, position: int) -> float:
+        return self.sentence_score(position) if self.sentence_score else self.over([position])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,6 +45,8 @@ class Metric:
     """Takes predictions, records and the protocol. Metrics that come from one pass share one
     function, which returns them all by name."""
     higher_is_better: bool = True
+    variant: str = ""
+    """Whose implementation this is, if it does not equal the challenges' metric of that name."""
     prepared: bool = True
     """Whether texts arrive as the protocol prepares them. Facts always arrive as written."""
     needs_references: bool = True

@@ -1,5 +1,6 @@
 """Overlap with references, by the usual libraries: BLEU, chrF++, TER, ROUGE and METEOR."""
 
+import dataclasses
 import functools
 import importlib.metadata
 import itertools
@@ -30,12 +31,21 @@ def bleu(predictions: Sequence[str], records: Sequence[Record], protocol: Protoc
     from sacrebleu import BLEU
 
     # `lowercase` is for the signature, and `force` silences the warning about tokenised text.
-    scorer = BLEU(lowercase=protocol.lowercase, tokenize=protocol.tokenizer, force=True)
+    scorer = functools.partial(
+        BLEU, lowercase=protocol.lowercase, tokenize=protocol.tokenizer, force=True
+    )
     references = [record.references for record in records]
     if protocol.pad_references:
         most = max(map(len, references))
         references = [texts + ("",) * (most - len(texts)) for texts in references]
-    return _corpus_score(scorer, predictions, references)
+
+    def sentence_score(position: int) -> float:
+        # Without `effective_order`, a perfect text of under four tokens would score 0.
+        text, group = predictions[position], references[position]
+        return scorer(effective_order=True).sentence_score(text, group).score
+
+    measured = _corpus_score(scorer(), predictions, references)
+    return dataclasses.replace(measured, sentence_score=sentence_score)
 
 
 def chrf(predictions: Sequence[str], records: Sequence[Record], protocol: Protocol) -> Measurement:

@@ -10,9 +10,9 @@ import json
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from d2t_jax.data.corpora import CORPORA, DEFAULT_PROTOCOL
+from d2t_jax.data.corpora import CORPORA, DEFAULT_PROTOCOL, E2E_SLOTS, Corpus
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError, unknown
 from d2t_jax.metrics import edits, facts, learned, ngrams, overlap, significance, slot_errors
@@ -22,19 +22,23 @@ _logger = logging.getLogger(__name__)
 
 DEFAULT_METRICS = ("bleu", "chrf")
 
+Value = TypeVar("Value")
+
 _of_predictions = functools.partial(Metric, measure=ngrams.diversity, needs_references=False)
 _of_facts = functools.partial(Metric, prepared=False, needs_facts=True, needs_references=False)
 
 METRICS = {
     "bleu": Metric("BLEU", overlap.bleu),
     "chrf": Metric("chrF++", overlap.chrf),
-    "ter": Metric("TER", overlap.ter, higher_is_better=False),
+    "ter": Metric("TER (sacrebleu)", overlap.ter, higher_is_better=False, variant="sacrebleu"),
     **{
         kind + suffix: Metric(f"ROUGE-{kind[-1]}{label}", overlap.rouge)
         for kind in overlap.ROUGE_KINDS
         for suffix, label in [("", ""), ("_precision", " (P)"), ("_recall", " (R)")]
     },
-    "meteor": Metric("METEOR (NLTK)", overlap.meteor, check_installed=overlap.load_lexicon),
+    "meteor": Metric(
+        "METEOR (NLTK)", overlap.meteor, variant="nltk", check_installed=overlap.load_lexicon
+    ),
     "nist": Metric("NIST", ngrams.nist),
     "cider": Metric("CIDEr", ngrams.cider),
     "bertscore": Metric(
@@ -79,9 +83,10 @@ METRICS = {
     ),
     "parent": _of_facts("PARENT", facts.parent, needs_references=True),
     "slot_error_rate": _of_facts(
-        "Slot error rate",
+        "Slot error rate (d2t)",
         slot_errors.slot_error_rate,
         higher_is_better=False,
+        variant="d2t",
         check_record=slot_errors.slots_of,
     ),
     "unique_tokens": _of_predictions("Unique tokens"),
@@ -90,6 +95,16 @@ METRICS = {
     "distinct2": _of_predictions("Distinct-2"),
     "length": _of_predictions("Length"),
 }
+
+
+def reported_name(metric: str) -> str:
+    """A metric's name in results, such as `meteor_nltk`, which no challenge's figure equals."""
+    variant = METRICS[metric].variant
+    return f"{metric}_{variant}" if variant else metric
+
+
+def by_reported_name(by_metric: Mapping[str, Value]) -> dict[str, Value]:
+    return {reported_name(metric): value for metric, value in by_metric.items()}
 
 
 _BREAKDOWNS: dict[str, Callable[[Record], str | int]] = {
@@ -120,11 +135,15 @@ class Scores:
     measurements: Mapping[str, Measurement] = dataclasses.field(compare=False, repr=False)
 
     def per_example(self) -> list[dict[str, float]]:
-        """Each input's scores, as a corpus of one."""
         return [
-            _rounded({name: each.over([position]) for name, each in self.measurements.items()})
+            _rounded({name: each.of_input(position) for name, each in self.measurements.items()})
             for position in range(self.inputs)
         ]
+
+    def signed(self, search: str) -> "Scores":
+        """These scores, with signatures that also say how the texts were searched for."""
+        signatures = {name: joined(each, search) for name, each in self.signatures.items()}
+        return dataclasses.replace(self, signatures=signatures)
 
     def details(self, position: int) -> dict[str, object]:
         """What the metrics say about an input besides its scores."""
@@ -134,7 +153,7 @@ class Scores:
     def to_json(self) -> dict[str, Any]:
         return {
             **_rounded(self.overall),
-            "signatures": self.signatures,
+            "signatures": by_reported_name(self.signatures),
             "protocol": self.protocol,
             "inputs": self.inputs,
             **{
@@ -233,21 +252,41 @@ def _rules(protocol: str, predictions: Sequence[str], records: Sequence[Record])
     return PROTOCOLS[protocol].for_script_of(references or predictions)
 
 
-def warn_of_other_protocol(
-    protocol: str, records: Sequence[Record], paths: Sequence[Path] = ()
-) -> None:
-    """Warns if a challenge's test set, known by its size or its file name, has another protocol."""
-    size = len(records), sum(len(record.references) for record in records)
-    names = {path.name for path in paths}
+def choose_protocol(
+    given: str | None,
+    records: Sequence[Record],
+    paths: Sequence[Path] = (),
+    fallback: str = DEFAULT_PROTOCOL,
+) -> str:
+    """The `given` protocol, or else that of the challenge whose references these are."""
+    corpus = _recognize(records, paths)
+    if corpus and given and given != corpus.protocol:
+        _logger.warning(
+            "These references look like those of %s, whose published scores follow the protocol "
+            "%s. Scores under %s do not compare with them.",
+            *(corpus.name, corpus.protocol, given),
+        )
+    return given or (corpus.protocol if corpus else fallback)
+
+
+warn_of_other_protocol = choose_protocol
+
+
+def _recognize(records: Sequence[Record], paths: Sequence[Path]) -> Corpus | None:
+    """Knows a corpus by the name of its test file or the size of a split, and E2E by its slots."""
+    inputs, references = len(records), sum(len(record.references) for record in records)
+    predicates = {fact.predicate for record in records for fact in record.facts}
     for corpus in CORPORA.values():
-        is_named = not names.isdisjoint(corpus.test_files)
-        if (is_named or size == corpus.counts.get("test")) and protocol != corpus.protocol:
-            _logger.warning(
-                "These references look like the test set of %s, whose published scores follow the "
-                "protocol %s. Scores under %s do not compare with them. Pass --protocol=%s.",
-                *(corpus.name, corpus.protocol, protocol, corpus.protocol),
-            )
-            return
+        if any(path.name in corpus.test_files for path in paths):
+            return corpus
+    for corpus in CORPORA.values():
+        if (inputs, references) in corpus.counts.values():
+            return corpus
+        # Parallel text files often hold only the first few references of each input.
+        test_inputs, test_references = corpus.counts.get("test", (0, 0))
+        if not predicates and inputs == test_inputs < references < test_references:
+            return corpus
+    return CORPORA["e2e"] if "eatType" in predicates and predicates <= E2E_SLOTS else None
 
 
 def check_names(protocol: str | None, metrics: Sequence[str], **options: object) -> None:
@@ -291,6 +330,10 @@ def check_references(records: Sequence[Record], metrics: Sequence[str] = DEFAULT
         )
 
 
+def joined(*signatures: str) -> str:
+    return "|".join(filter(None, signatures))
+
+
 def _grouped(keys: Iterable[str | int]) -> dict[str, list[int]]:
     """The positions of each key, sorted by key. An empty key or a zero is in no group."""
     positions = collections.defaultdict(list)
@@ -301,7 +344,7 @@ def _grouped(keys: Iterable[str | int]) -> dict[str, list[int]]:
 
 
 def _rounded(scores: Mapping[str, float]) -> dict[str, float]:
-    return {name: round(value, 2) for name, value in scores.items()}
+    return {reported_name(name): round(value, 2) for name, value in scores.items()}
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
@@ -316,7 +359,8 @@ def as_json(systems: Mapping[str, Scores], resamples: int, per_example: bool) ->
     objects: dict[str, dict[str, Any]] = {name: x.to_json() for name, x in systems.items()}
     for metric, compared in _comparisons(systems, resamples).items():
         for name, comparison in compared.items():
-            objects[name].setdefault("bootstrap", {})[metric] = dataclasses.asdict(comparison)
+            tests = objects[name].setdefault("bootstrap", {})
+            tests[reported_name(metric)] = dataclasses.asdict(comparison)
     for name, scores in systems.items() if per_example else ():
         objects[name]["per_example"] = [
             example | scores.details(position)
@@ -332,7 +376,10 @@ def as_text(systems: Mapping[str, Scores], resamples: int, per_example: bool) ->
         if per_example:
             blocks.append(_example_table(scores))
     if comparisons := _comparisons(systems, resamples):
-        blocks.append(f"== Against the first: paired bootstrap, {resamples:,} resamples")
+        blocks.append(
+            f"== Against the first: paired bootstrap, {resamples:,} resamples, "
+            "p corrected by Holm's method"
+        )
     for metric, compared in comparisons.items():
         header = [METRICS[metric].label, "score [95%]", "difference [95%]", "p"]
         blocks.append(aligned([header, *([name, *_cells(x)] for name, x in compared.items())]))
@@ -344,12 +391,13 @@ def _comparisons(
 ) -> dict[str, dict[str, significance.Comparison]]:
     """By metric and system."""
     first, *others = systems.values()
-    return {
+    compared = {
         metric: significance.compare(
             {name: [x.measurements[metric]] for name, x in systems.items()}, first.inputs, resamples
         )
         for metric in (first.overall if others else ())
     }
+    return significance.corrected(compared)
 
 
 def _cells(comparison: significance.Comparison) -> list[str]:

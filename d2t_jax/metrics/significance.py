@@ -31,7 +31,8 @@ class Comparison:
     """The score minus the baseline's. This and what follows are None for the baseline."""
     difference_interval: Interval | None = None
     p_value: float | None = None
-    """Two-sided, and not corrected for the number of comparisons."""
+    """Two-sided. `corrected` raises it to allow for the other tests of its family."""
+    uncorrected_p_value: float | None = None
 
 
 class _Variance(NamedTuple):
@@ -72,6 +73,34 @@ def compare(
     }
 
 
+def corrected(
+    family: Mapping[str, Mapping[str, Comparison]],
+) -> dict[str, dict[str, Comparison]]:
+    """The comparisons by metric and system, with each p-value corrected for all the others."""
+    tested = {
+        (metric, system): comparison.uncorrected_p_value
+        for metric, compared in family.items()
+        for system, comparison in compared.items()
+        if comparison.uncorrected_p_value is not None
+    }
+    p_values = dict(zip(tested, holm(list(tested.values())), strict=True))
+    return {
+        metric: {
+            system: dataclasses.replace(comparison, p_value=p_values.get((metric, system)))
+            for system, comparison in compared.items()
+        }
+        for metric, compared in family.items()
+    }
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Corrects p-values so that the level bounds the chance of even one false finding."""
+    raised, floor = list(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        raised[index] = floor = max(floor, min(1.0, (len(p_values) - rank) * p_values[index]))
+    return raised
+
+
 def _resample(seeds: Sequence[Measurement], inputs: int, resamples: int, seed: int) -> _Seeds:
     # Every system starts the same generator, which is what pairs them.
     random = np.random.default_rng(seed)
@@ -93,7 +122,8 @@ def _compare(system: _Seeds, baseline: _Seeds | None, inputs: int, testable: boo
     variance = _variance(inputs, system, baseline)
     # On a handful of inputs, even winning them all is likely by chance.
     p_value = max(_p_value(difference, variance), 0.5 ** (inputs - 1))
-    return Comparison(score, interval, difference, _interval(difference, variance), p_value)
+    bounds = _interval(difference, variance)
+    return Comparison(score, interval, difference, bounds, p_value, uncorrected_p_value=p_value)
 
 
 def _variance(inputs: int, system: _Seeds, baseline: _Seeds | None = None) -> _Variance:

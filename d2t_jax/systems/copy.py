@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from d2t_jax.data.corpora import E2E_SLOTS
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.systems.registry import Recipe
@@ -10,8 +11,6 @@ from d2t_jax.systems.registry import Recipe
 if TYPE_CHECKING:
     from d2t_jax.systems.saved_model import SavedModel
     from d2t_jax.systems.training_run import TrainingRun
-
-_E2E_SLOTS = {"eatType", "food", "priceRange", "customer rating", "area", "familyFriendly", "near"}
 
 
 class CopyRecipe(Recipe):
@@ -43,6 +42,6 @@ class CopySystem(System):
 def _parts(facts: Sequence[Fact]) -> list[str]:
     """Triples are copied whole. E2E's slot names count as markup, so only its values are."""
     subjects = {fact.subject for fact in facts}
-    if len(subjects) == 1 and all(fact.predicate in _E2E_SLOTS for fact in facts):
+    if len(subjects) == 1 and all(fact.predicate in E2E_SLOTS for fact in facts):
         return [*subjects, *(fact.object for fact in facts)]
     return [part for fact in facts for part in fact]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 from d2t_jax.metrics.metric import Measurement, Metric
-from d2t_jax.metrics.scoring import METRICS, PROTOCOLS, score, warn_of_other_protocol
+from d2t_jax.metrics.scoring import METRICS, PROTOCOLS, choose_protocol, score
 
 FACT = Fact("Ada", "birthPlace", "London")
 
@@ -202,11 +202,29 @@ def test_memory_does_not_hold_the_ngrams_of_every_reference():
     assert peak < 4_000 * len(texts)
 
 
-def test_a_known_test_set_under_another_protocol_draws_a_warning(caplog):
-    renamed = [record("a")] * 629 + [record(*"a" * (4_693 - 629))]
-    warn_of_other_protocol("e2e", renamed)
-    warn_of_other_protocol("webnlg2017", renamed[:1], [Path("testdata_with_lex.xml")])
+def test_a_challenges_references_get_its_protocol(caplog):
+    e2e = [record("a")] * 629 + [record(*"a" * (4_693 - 629))]
+    assert choose_protocol(None, e2e) == "e2e"
+    assert choose_protocol(None, e2e[:1]) == "webnlg2020"
+    assert choose_protocol(None, e2e[:1], [Path("testdata_with_lex.xml")]) == "webnlg2017"
+    assert choose_protocol(None, [Record((), ("a", "b"))] * 1_862) == "webnlg2017"
+    assert choose_protocol(None, [Record((Fact("Fig", "eatType", "pub"),), ("a",))]) == "e2e"
+    assert choose_protocol(None, [Record((Fact("Peru", "area", "large"),), ("a",))]) == "webnlg2020"
+    assert choose_protocol("e2e", e2e) == "e2e"
     assert not caplog.messages
-    warn_of_other_protocol("webnlg2020", renamed)
-    warn_of_other_protocol("webnlg2020", renamed[:1], [Path("testdata_with_lex.xml")])
-    assert [x.rpartition("=")[2] for x in caplog.messages] == ["e2e.", "webnlg2017."]
+    assert choose_protocol("webnlg2020", e2e) == "webnlg2020"
+    assert "follow the protocol e2e" in caplog.text
+
+
+def test_a_metric_that_differs_from_the_challenges_is_named_after_its_maker():
+    inputs = [Record((Fact("Fig", "eatType", "pub"),), ("Fig is a pub.",))]
+    scores = score(["Fig is a pub."], inputs, "e2e", ["ter", "slot_error_rate"])
+    stored, names = scores.to_json(), {"ter_sacrebleu", "slot_error_rate_d2t"}
+    assert stored["signatures"].keys() == scores.per_example()[0].keys() == names
+    assert stored.keys() > names
+    assert stored.keys().isdisjoint(METRICS)
+    assert scores.table().startswith("TER (sacrebleu) 0.00  Slot error rate (d2t) 0.00")
+
+
+def test_a_short_perfect_text_has_a_perfect_score_of_its_own():
+    assert score(["Fig rocks."], [record("Fig rocks.")]).per_example()[0]["bleu"] == 100

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from d2t_jax.metrics.metric import Measurement, mean_of
-from d2t_jax.metrics.significance import compare
+from d2t_jax.metrics.significance import Comparison, compare, corrected
 
 
 def compared(first, second, resamples=200):
@@ -41,3 +41,13 @@ def test_a_count_of_distinct_things_is_not_tested():
     count = Measurement("", lambda positions: len(set(positions)), resamplable=False)
     found = compare({"a": [count], "b": [count]}, 10)["b"]
     assert (found.score, found.interval, found.p_value) == (10, None, None)
+
+
+def test_holm_corrects_for_every_metric_and_system():
+    def tests(*p_values):
+        return {n: Comparison(0, p_value=p, uncorrected_p_value=p) for n, p in enumerate(p_values)}
+
+    family = corrected({"bleu": tests(None, 0.04, 0.01), "chrf": tests(None, 0.03, 0.9)})
+    found = [each.p_value for compared in family.values() for each in compared.values()]
+    assert found == pytest.approx([None, 0.09, 0.04, None, 0.09, 0.9])
+    assert family["bleu"][1].uncorrected_p_value == 0.04

@@ -6,12 +6,12 @@ import shutil
 import pytest
 
 from d2t_jax.errors import UserError
+from d2t_jax.metrics.scoring import reported_name
 from d2t_jax.runs.lifecycle import train_run
 from d2t_jax.studies.stored_runs import stored_predictions
 from d2t_jax.studies.sweeps import plan
 from d2t_jax.studies.sweeps.definition import Sweep, bundled_sweeps, load_sweep
 from d2t_jax.studies.sweeps.driver import run_sweep
-from d2t_jax.studies.sweeps.outcomes import holm
 from tests import tiny
 
 
@@ -188,10 +188,6 @@ def test_a_sweep_and_its_report_read_a_table_as_its_stored_runs_did(tmp_path):
     assert receipt.items() >= stored["data_fingerprints"].items()
 
 
-def test_holm_multiplies_by_the_tests_left_and_keeps_the_order():
-    assert holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
-
-
 @pytest.fixture(scope="module")
 def workdir(tmp_path_factory):
     return tmp_path_factory.mktemp("sweeps")
@@ -210,7 +206,7 @@ def test_a_bundled_sweep_runs_at_toy_size(name, tiny_inputs, tiny_bert, data, wo
     assert run(sweep, workdir).failures == []
     rows = table(workdir / "results/scores.csv")
     assert len(rows) == len(plan.plan(sweep, workdir))
-    assert all(float(row[metric]) >= 0 for row in rows for metric in sweep.metrics)
+    assert all(float(row[reported_name(name)]) >= 0 for row in rows for name in sweep.metrics)
     assert {path.stem for path in workdir.glob("results/*.pdf")} == set(sweep.figures)
 
 

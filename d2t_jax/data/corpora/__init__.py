@@ -8,6 +8,7 @@ from d2t_jax.data.readers import read_records
 from d2t_jax.data.records import Record
 
 DEFAULT_PROTOCOL = "webnlg2020"
+E2E_SLOTS = {"eatType", "food", "priceRange", "customer rating", "area", "familyFriendly", "near"}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

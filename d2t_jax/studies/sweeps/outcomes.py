@@ -270,14 +270,6 @@ def summarize(
     return Summary(sweep, rows, contrasts, unfinished)
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Corrects p-values so that the level bounds the chance of even one false finding."""
-    corrected, floor = list(p_values), 0.0
-    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        corrected[index] = floor = max(floor, min(1.0, (len(p_values) - rank) * p_values[index]))
-    return corrected
-
-
 def _contrasts(
     rows: Sequence[ScoredPoint], axis: str, baseline: str, metric: str
 ) -> Iterator[Contrast]:
@@ -296,7 +288,7 @@ def _contrasts(
 
 def _corrected(family: list[Contrast]) -> list[Contrast]:
     p_values = [p for each in family if (p := each.comparison.p_value) is not None]
-    corrected = iter(holm(p_values))
+    corrected = iter(significance.holm(p_values))
     return [
         each
         if each.comparison.p_value is None

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from d2t_jax.data.writers.spreadsheets import as_csv
-from d2t_jax.metrics.scoring import METRICS
+from d2t_jax.metrics.scoring import METRICS, by_reported_name, reported_name
 from d2t_jax.studies.sweeps.outcomes import Contrast, ScoredPoint, Spread, Summary
 from d2t_jax.studies.sweeps.plan import grouped
 
@@ -77,13 +77,14 @@ def csv_files(summary: Summary) -> dict[str, str]:
             files["by_category.csv"].append((row.labels, named | _spreads(row, metrics, positions)))
         for seed, outcome in row.outcomes.items():
             run = {"seed": seed, "run": outcome.run.folder.name}
-            files["runs.csv"].append((row.labels, run | outcome.scores | outcome.counts))
+            scores = by_reported_name(outcome.scores)
+            files["runs.csv"].append((row.labels, run | scores | outcome.counts))
             files["dev_loss.csv"] += [(row.labels, run | x._asdict()) for x in outcome.dev_losses]
     for contrast in summary.contrasts:
         low, high = contrast.comparison.difference_interval or (None, None)
         cells = {
             "baseline": contrast.baseline,
-            "metric": contrast.metric,
+            "metric": reported_name(contrast.metric),
             "difference": contrast.comparison.difference,
             "low": low,
             "high": high,
@@ -152,8 +153,9 @@ def _spreads(
     row: ScoredPoint, metrics: Sequence[str], positions: Sequence[int] | None = None
 ) -> dict[str, object]:
     cells: dict[str, object] = {}
-    for name in metrics:
-        cells[name], cells[f"{name}_sd"] = row.score(name, positions)
+    for metric in metrics:
+        name = reported_name(metric)
+        cells[name], cells[f"{name}_sd"] = row.score(metric, positions)
     return cells
 
 
