@@ -62,5 +62,7 @@ $(VENV)/.peers: $(VENV)/.installed
 $(VENV)/.lowest: $(VENV)/.installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/lowest
 	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --resolution lowest-direct --editable ".[parquet]"
-	$(BIN)/uv pip install --quiet --python $(VENV)/lowest hypothesis~=6.178.0 "pandas<3" pytest pytest-xdist
+	@# The tests' own tools must upgrade nothing.
+	$(BIN)/uv pip freeze --quiet --python $(VENV)/lowest --exclude-editable > $(VENV)/lowest.txt
+	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --constraints $(VENV)/lowest.txt --editable ".[dev]"
 	@touch $@
