@@ -127,6 +127,17 @@ class Lineage(NamedTuple):
     """The position of the token in each entry."""
 
 
+class PackedInputs(NamedTuple):
+    """Inputs that share rows, and where each one's tokens lie."""
+
+    tokens: Int[Array, "rows width"]
+    segments: Int[Array, "rows width"]
+    """Each input has a number of its own, and padding has 0."""
+    places: tuple[Int[Array, "inputs source"], Int[Array, "inputs source"]]
+    """The row and the column of each token."""
+    mask: Bool[Array, "inputs source"]
+
+
 class TextModel(nnx.Module):
     """What training and search need of a model that writes a text for an input.
 
@@ -150,6 +161,10 @@ class TextModel(nnx.Module):
     def prefill(self, tokens: Int[Array, "rows source"], mask: Bool[Array, "rows source"]) -> Any:
         """Reads the inputs once, and returns what each step needs of them."""
         raise NotImplementedError
+
+    def prefill_packed(self, inputs: PackedInputs) -> Any:
+        """Equals `prefill`. A family that reads the rows as they are packed spares the padding."""
+        return self.prefill(inputs.tokens[inputs.places], inputs.mask)
 
     def empty_cache(self, rows: int, entries: int) -> Any:
         """Returns room for the keys and values of `entries` generated tokens in each row."""
