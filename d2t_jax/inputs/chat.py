@@ -12,6 +12,8 @@ have been found, so they cannot add one.
 
 import copy
 import dataclasses
+import datetime
+import itertools
 import json
 import re
 from collections.abc import Sequence
@@ -36,6 +38,9 @@ _PLAIN_TEMPLATE = (
     "{{ message.content }}{{ eos_token if message.role == 'assistant' else '' }}{{ '\\n' }}"
     "{% endfor %}{{ 'Text:\\n' if add_generation_prompt else '' }}"
 )
+# A prompt must not change from day to day. Llama 3's templates give this date without a clock.
+_TODAY = datetime.datetime(2024, 7, 26)
+_THINK, _THOUGHT = "<think>", "</think>"
 _PLACEHOLDER = re.compile("\ue000([0-9]+)\ue001")
 
 
@@ -75,11 +80,23 @@ class Chat:
         for name in ("config.json", "generation_config.json"):
             ids = fields(name).get("eos_token_id")
             stops += [ids] if isinstance(ids, int) else ids or []
-        return cls(
+        chat = cls(
             template or _PLAIN_TEMPLATE,
             {name: x["content"] if isinstance(x, dict) else x for name, x in named.items()},
             stops,
         )
+        return chat._without_thinking()
+
+    def _without_thinking(self) -> "Chat":
+        """Some models think whatever `enable_thinking` says. They get a thought that is over."""
+        reply = self.render(["system", "user"]).rpartition("\ue001")[2]
+        if _THOUGHT in reply or not (_THINK in reply or _THOUGHT in self.template):
+            return self
+        opening = "" if _THINK in reply else f"{_THINK}\n"
+        thought = json.dumps(f"{opening}\n{_THOUGHT}\n\n")
+        ending = "{% if add_generation_prompt %}{{ " + thought + " }}{% endif %}"
+        # Jinja drops a template's last line break, which would now be inside it.
+        return dataclasses.replace(self, template=self.template.removesuffix("\n") + ending)
 
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self), indent=1, ensure_ascii=False) + "\n"
@@ -109,6 +126,7 @@ class Chat:
                 add_generation_prompt=roles[-1] == "user",
                 enable_thinking=False,
                 raise_exception=refuse,
+                strftime_now=_TODAY.strftime,
                 tools=None,
                 **self.named_tokens,
             )
@@ -176,6 +194,12 @@ class ChatTokenizer(Tokenizer):
     def encode(self, text: str) -> list[int]:
         return self._plain(text) + self._end
 
+    def after_thinking(self, tokens: list[int]) -> list[int]:
+        """The tokens of a model's answer, without any reasoning before it or left unfinished."""
+        opening, closing = self._controls.get(_THINK), self._controls.get(_THOUGHT)
+        start = max((i + 1 for i, token in enumerate(tokens) if token == closing), default=0)
+        return list(itertools.takewhile(lambda token: token != opening, tokens[start:]))
+
     def _plain(self, text: str) -> list[int]:
         return self._backend.encode(text, add_special_tokens=False).ids
 
@@ -208,4 +232,5 @@ class ChatCodec(TextCodec):
         return {"tokenizer.json": self.tokenizer.serialized, FILE: self.tokenizer.chat.to_json()}
 
     def text(self, tokens: list[int], example: Example) -> str:
-        return " ".join(self.tokenizer.decode(tokens).split())
+        answer = self.tokenizer.after_thinking(tokens)
+        return " ".join(self.tokenizer.decode(answer).split())

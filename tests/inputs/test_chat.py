@@ -87,6 +87,42 @@ def test_a_template_is_found_wherever_transformers_stores_it(tokenizer, tmp_path
     assert ChatTokenizer.from_pretrained(tmp_path).prompt == tokenizer.prompt
 
 
+def test_a_template_that_reads_the_clock_gets_one_fixed_day(tmp_path):
+    dated = "{{ strftime_now('%d %b %Y') }}" + tiny_llama.TEMPLATE
+    tokenizer = ChatTokenizer.from_pretrained(tiny_llama.write_tokenizer(tmp_path, dated))
+    assert tokenizer.decode(tokenizer.prompt).startswith("26 Jul 2024system")
+
+
+@pytest.mark.parametrize(
+    "thinking",
+    [
+        "{{ '<think>\\n' if add_generation_prompt }}\n",
+        "{% set answer = messages[-1].content.split('</think>')[-1] %}",
+        "{{ '<think>\\n\\n</think>\\n\\n' if add_generation_prompt and not enable_thinking }}",
+    ],
+    ids=["opened by the template", "opened by the model", "switched off"],
+)
+def test_a_model_that_thinks_starts_after_an_empty_thought(tmp_path, thinking):
+    folder = tiny_llama.write_tokenizer(tmp_path, tiny_llama.TEMPLATE + thinking)
+    tokenizer = ChatTokenizer.from_pretrained(folder)
+    reply = own(tokenizer).decode(tokenizer.reply, skip_special_tokens=False)
+    assert reply == "<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n\n"
+
+
+@pytest.mark.parametrize(
+    ("written", "text"),
+    [
+        ("<think>Bo hates tea?</think>\n\nAda likes tea.", "Ada likes tea."),
+        ("Bo hates tea?</think>Ada likes tea.", "Ada likes tea."),
+        ("<think>Bo hates", ""),
+    ],
+)
+def test_reasoning_is_no_part_of_the_text(tokenizer, written, text):
+    codec = ChatCodec(tokenizer, TextSettings())
+    example = codec.example(tiny.records(1)[0])
+    assert codec.text(own(tokenizer).encode(written).ids, example) == text
+
+
 @pytest.mark.parametrize(
     ("template", "message"),
     [
