@@ -162,8 +162,11 @@ class Encoder(Packed):
         with_head: bool = False,
         precision: str = "float32",
     ) -> None:
-        self.files = hub.locate(name)
-        self.config = read_config(self.files.json("config.json"), layers, with_head)
+        def config_of(files: hub.ModelFiles) -> BertConfig:
+            return read_config(files.json("config.json"), layers, with_head)
+
+        self.files = hub.locate(name, check=config_of)
+        self.config = config_of(self.files)
         super().__init__(self.config.max_length)
         self.tokenizer = hub.read_tokenizer(self.files, self.config.vocabulary)
         dtype = product_dtype(precision)

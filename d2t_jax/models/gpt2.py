@@ -95,7 +95,7 @@ class LanguageModel(Packed):
     """A pretrained GPT-2 with its tokenizer, which says how likely texts are."""
 
     def __init__(self, name: str, revision: str | None = None, precision: str = "float32") -> None:
-        files = hub.locate(name, revision)
+        files = hub.locate(name, revision, check=lambda x: read_config(x.json("config.json")))
         stored = files.json("config.json")
         config, dtype = read_config(stored), product_dtype(precision)
         super().__init__(config.max_length)
