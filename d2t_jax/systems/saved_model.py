@@ -115,9 +115,8 @@ def _patterns_config(patterns: Patterns, overrides: Mapping[str, object]) -> Con
     for key in overrides.keys() - {"decode.guard"}:
         raise UserError(f"{key} does not apply to a patterns file. Leave it out.")
     settings = patterns.settings
-    examples = settings.get("data_path")
     data = DataSettings(
-        path=examples and str(patterns.path.parent / Path(examples).expanduser()),
+        path=_examples_beside(patterns),
         subject_column=settings.get("subject_column"),
         text_column=settings.get("text_column"),
         columns=patterns.columns_to_read(),
@@ -125,6 +124,14 @@ def _patterns_config(patterns: Patterns, overrides: Mapping[str, object]) -> Con
     )
     model = ModelSettings(str(patterns.path), kind="patterns")
     return Config(data=data, model=model, decode=DecodeSettings(guard="off")).override(overrides)
+
+
+def _examples_beside(patterns: Patterns) -> str | None:
+    """Whoever wrote the file chose its --data_path, so it counts only in the file's folder."""
+    if not (named := patterns.settings.get("data_path")) or Path(named).is_absolute():
+        return None
+    path = patterns.path.parent / named
+    return str(path) if path.resolve().is_relative_to(patterns.path.parent.resolve()) else None
 
 
 def _exported_config(name: str, files: "ModelFiles") -> Config:
