@@ -2,6 +2,7 @@
 
 import functools
 import os
+import pathlib
 import pickle
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -26,8 +27,8 @@ class DataFrame(Protocol):
 
 Path = str | os.PathLike[str]
 Item = Record | Mapping[str, Any]
-Data = Path | DataFrame | Item | Iterable[Item]
-"""A file, a DataFrame, an Arrow table, or dicts and records. A dict is a row, a record as in
+Data = os.PathLike[str] | DataFrame | Item | Iterable[Item]
+"""A file's Path, a DataFrame, an Arrow table, or dicts and records. A dict is a row, a record as in
 JSON, or a batch with a list or an array for each column."""
 
 
@@ -158,18 +159,19 @@ def fit(
     return load(workdir)
 
 
-def read(data: Data, **reading: Any) -> list[Record]:
+def read(data: Data | str, **reading: Any) -> list[Record]:
     """The records of `data`.
 
     `reading` takes subject_column, text_column, columns, missing and verbatim, and for a file also
     header_row, sheet, encoding, language and skip_invalid.
     """
+    data = pathlib.Path(data) if isinstance(data, str) else data
     return _read(data, Config().override(_data_keys(reading)).data.file_options)
 
 
 def score(
     texts: Iterable[str],
-    data: Data,
+    data: Data | str,
     metrics: Sequence[str] = scoring.DEFAULT_METRICS,
     *,
     protocol: str = scoring.DEFAULT_PROTOCOL,
@@ -217,6 +219,11 @@ def _data_keys(reading: Mapping[str, object]) -> dict[str, object]:
 
 
 def _read(data: Data, options: FileOptions) -> list[Record]:
-    if not isinstance(data, str | os.PathLike):
+    # A service that passes on what a request holds must not hand out the files of its machine.
+    require(
+        not isinstance(data, str),
+        "A string is no data. Give rows or records, or give a file as a pathlib.Path.",
+    )
+    if not isinstance(data, os.PathLike):
         return list(as_records(data, options))
     return list(read_records(os.fspath(data), options))

@@ -122,3 +122,13 @@ def test_a_pickle_refuses_a_model_that_has_changed(tmp_path):
     path.write_text("{item} weighs {price}.")
     with pytest.raises(d2t_jax.UserError, match="Load it again"):
         pickle.loads(sent).generate({"item": "Mug", "price": 4})
+
+
+def test_only_a_path_object_makes_a_generator_or_a_check_open_a_file(tmp_path):
+    (table := tmp_path / "private.csv").write_text("item,price\nMug,4\n")
+    (patterns := tmp_path / "a.patterns").write_text("{item} costs {price}.")
+    model = d2t_jax.load(patterns)
+    assert model.generate(table) == model.generate(d2t_jax.read(str(table))) == ["Mug costs 4."]
+    for call in (model.generate, model.generate_details, lambda data: d2t_jax.check(["A."], data)):
+        with pytest.raises(d2t_jax.UserError, match="A string is no data"):
+            call(str(table))

@@ -240,8 +240,8 @@ def test_a_wide_table_with_tangled_lines_and_no_cover_still_gets_its_text(load):
 def test_generating_imports_no_jax(tmp_path):
     (tmp_path / "a.patterns").write_text(SHOP)
     program = f"""
-import sys, d2t_jax, d2t_jax.generate
-assert len(d2t_jax.load("a.patterns").generate({str(PRODUCTS)!r})) == 80
+import pathlib, sys, d2t_jax, d2t_jax.generate
+assert len(d2t_jax.load("a.patterns").generate(pathlib.Path({str(PRODUCTS)!r}))) == 80
 sys.argv[1:] = ["--model=a.patterns", "--input={PRODUCTS}", "--output=out.jsonl"]
 try:
     d2t_jax.generate.main()
