@@ -64,7 +64,8 @@ def check_bertscore(bertscore_model: str = BERTSCORE_MODEL) -> None:
     from d2t_jax.models import bert, hub
 
     name, layer = _name_and_layer(bertscore_model)
-    bert.read_config(hub.locate(name).json("config.json"), layer, with_head=False)
+    bert.read_config(hub.locate(name, weights=False).json("config.json"), layer, with_head=False)
+    hub.locate(name)
 
 
 def _name_and_layer(model: str) -> tuple[str, int]:

@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 
 from d2t_jax.errors import UserError
 from d2t_jax.inputs.batches import Share
+from d2t_jax.models.downloads import Snapshot
 from d2t_jax.models.t5 import T5Config
 from d2t_jax.nn.block import BlockConfig
 from d2t_jax.nn.layers import Linear
@@ -190,6 +191,14 @@ def test_the_commands_take_the_run_and_its_merged_export(run, tiny_inputs, tiny_
     assert json.loads(out)["examples_per_second"] > 0
 
 
+def test_a_stored_run_opens_though_its_base_has_an_adapter_beside_it(run, tiny_inputs, tmp_path):
+    shutil.copytree(run, tmp_path / "run")
+    shutil.copytree(tiny_inputs["model__name"], tmp_path / "run/base")
+    (tmp_path / "run/base/adapter_config.json").write_text("{}")
+    expected = load_model(str(run)).weights
+    jax.tree.map(np.testing.assert_array_equal, load_model(f"{tmp_path}/run").weights, expected)
+
+
 def test_dev_metrics_score_the_merged_model(tiny_inputs, trained_run, tmp_path):
     train(
         tmp_path,
@@ -233,7 +242,7 @@ def test_only_the_very_same_base_opens_or_resumes_a_run(tiny_inputs, tmp_path, m
 
 def test_a_base_from_the_hub_is_read_at_the_runs_commit(tiny_inputs, tmp_path, monkeypatch):
     commits = {None: shutil.copytree(tiny_inputs["model__name"], tmp_path / "abc123")}
-    monkeypatch.setattr("d2t_jax.models.hub._fetch", lambda _, revision, __: commits[revision])
+    monkeypatch.setattr(Snapshot, "open", lambda name, at, _: Snapshot(name, commits[at]))
     run = train(tmp_path / "run", tiny_inputs, 1, model__name="someone/tiny")
     commits = {"abc123": commits[None], None: tiny.write_model(tmp_path / "new", tiny.SHAPE_V11)}
     tiny.call("export", f"--model={run}", "--format=peft", f"--output={tmp_path}/out")

@@ -126,7 +126,7 @@ def test_stages_that_start_later_use_the_commits_of_the_first_start(
 ):
     asked, head = [], "first"
 
-    def locate(name, revision=None, weights=True):
+    def locate(name, revision=None, weights=True, **_):
         asked.append((name, revision or head))
         return hub.ModelFiles(locate_folder(tiny_inputs["model__name"]).folder, revision or head)
 

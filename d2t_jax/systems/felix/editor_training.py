@@ -54,8 +54,12 @@ def initial_felix(config: Config) -> InitialFelix:
 
 def _from_bert(config: Config) -> InitialFelix:
     model = config.model
-    files = hub.locate(model.name, model.revision, model.pretrained)
-    bert = read_config(files.json("config.json"), config.edit.layers, with_head=True)
+
+    def config_of(files: hub.ModelFiles) -> BertConfig:
+        return read_config(files.json("config.json"), config.edit.layers, with_head=True)
+
+    files = hub.locate(model.name, model.revision, model.pretrained, check=config_of)
+    bert = config_of(files)
     vocabulary = Vocabulary(hub.read_tokenizer(files, bert.vocabulary))
     types = entities.TYPES if config.edit.mark_entities else bert.types
     model_config = _felix_config(config, dataclasses.replace(bert, types=types))

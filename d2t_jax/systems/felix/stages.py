@@ -143,9 +143,8 @@ def _pinned_models(config: Config) -> dict[str, str]:
     """Fetches and checks the other hub models. A stage that starts later uses these commits."""
     revisions: dict[str, str | None] = {}
     if (name := config.edit.language_model) is not None:
-        files = hub.locate(name)
-        gpt2.read_config(files.json("config.json"))
-        revisions[name] = files.revision
+        gpt2.read_config(hub.locate(name, weights=False).json("config.json"))
+        revisions[name] = hub.locate(name).revision
     if config.order.by == "predicted":
         revisions["order.model"] = initial_orderer(config).revision
     for key, writer in _writers(config).items():

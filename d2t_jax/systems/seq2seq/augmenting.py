@@ -30,7 +30,7 @@ from d2t_jax.data.records import Record
 from d2t_jax.errors import blaming
 from d2t_jax.files import is_remote
 from d2t_jax.inputs.examples import TextCodec
-from d2t_jax.models import hub
+from d2t_jax.models import bert, hub, registry
 from d2t_jax.nn.compute import product_dtype
 from d2t_jax.systems.seq2seq.system import Seq2Seq, Seq2SeqModel, load_model
 from d2t_jax.training import hosts
@@ -66,10 +66,15 @@ def fetch_models(settings: AugmentSettings) -> None:
     """Puts the strategies' hub models in the cache, and checks that all else is installed."""
     if "substitute" in settings.strategies:
         spacy_tagger()
+    checks = {"paraphrase": registry.check_supported, "substitute": _check_encoder}
     for strategy in _modelled(settings):
         with blaming(f"augment.{strategy}_model"):
             if not is_remote(name := getattr(settings, f"{strategy}_model")):
-                hub.locate(name).json("config.json")
+                hub.locate(name, check=checks[strategy]).json("config.json")
+
+
+def _check_encoder(files: hub.ModelFiles) -> None:
+    bert.read_config(files.json("config.json"), with_head=True)
 
 
 def load_paraphraser(settings: AugmentSettings) -> Seq2SeqModel:

@@ -77,7 +77,7 @@ def base_weights(folder: RunFolder, manifest: Manifest) -> Weights:
     try:
         require(not Path(name).is_absolute() or Path(name).is_dir(), f"{name} is gone.")
         require(RunFolder(name).path != folder.path, f"{name} is now the LoRA run itself.")
-        weights = from_hub(manifest.config.override(keys)).weights()
+        weights = from_hub(manifest.config.override(keys), ignore_adapter=True).weights()
         require(adapters.digest(weights) == base["sha256"], f"{name} holds other weights.")
     except UserError as error:
         at = f" at commit {manifest.model_revision}" if manifest.model_revision else ""
@@ -104,11 +104,17 @@ def _from_run(config: Config, run: RunFolder) -> InitialCheckpoint:
     return InitialCheckpoint(model_config, stored_codec(run, config.text), weights)
 
 
-def from_hub(config: Config) -> InitialCheckpoint:
+def from_hub(config: Config, ignore_adapter: bool = False) -> InitialCheckpoint:
     settings = config.model
     if (run := RunFolder(settings.name)).exists():
         return _from_run(config, run)
-    files = hub.locate(settings.name, settings.revision, weights=settings.pretrained)
+    files = hub.locate(
+        settings.name,
+        settings.revision,
+        weights=settings.pretrained,
+        check=registry.check_supported,
+        ignore_adapter=ignore_adapter,
+    )
     model_config, tokenizer, read = registry.read_pretrained(files, settings.pretrained)
     weights = read if settings.pretrained else functools.partial(_random, model_config, config)
     if isinstance(tokenizer, chat.ChatTokenizer):
