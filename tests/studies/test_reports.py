@@ -103,3 +103,17 @@ def test_examples_can_be_searched_and_stay_text_in_a_browser(runs, browser, tmp_
     control("[type=search]").send_keys("ZOE says")
     assert texts("output") == ["1 to 1 of 1"]
     assert browser.get_log("browser") == []
+
+
+@pytest.mark.parametrize("named", ["own/rows.csv", "../rows.csv", "link.csv", "{tmp}/rows.csv"])
+def test_a_patterns_file_brings_only_a_table_of_its_own_folder_into_a_report(tmp_path, named):
+    (folder := tmp_path / "received/own").mkdir(parents=True)
+    for place in (tmp_path, folder):
+        (place / "rows.csv").write_text("item,price,text\nMug,4,Mug costs 4.\n")
+    (folder.parent / "link.csv").symlink_to(tmp_path / "rows.csv")
+    lines = [f"# --data_path={named.format(tmp=tmp_path)}", "{item} costs {price}."]
+    (folder.parent / "a.patterns").write_text("\n".join(lines))
+    is_own = named.startswith("own")
+    _, err = tiny.call("report", "received/a.patterns", cwd=tmp_path, status=0 if is_own else 2)
+    assert (tmp_path / "report.html").exists() == is_own
+    assert "--data_path" in err
