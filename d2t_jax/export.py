@@ -22,6 +22,11 @@ def main() -> None:
         "is the whole decode, compiled by JAX",
     )
     parser.add_argument("--output", required=True, metavar="DIR", help="a new or empty folder")
+    parser.add_argument(
+        "--with_data",
+        action="store_true",
+        help="include the cells, words and examples of your data that the guard and the prompt use",
+    )
     parser.add_platform()
     command.run(parser, _export)
 
@@ -37,7 +42,7 @@ def _export(flags: argparse.Namespace) -> None:
 
     from d2t_jax.runs.lifecycle import export_named
 
-    export_named(flags.model, flags.format, output)
+    export_named(flags.model, flags.format, output, flags.with_data)
     print(output)
 
 

@@ -104,12 +104,12 @@ def evaluate_run(
     return scoring.score(texts, records, protocol, metrics, True, **options)
 
 
-def export_named(name: str, file_format: str, output: Path) -> None:
+def export_named(name: str, file_format: str, output: Path, with_data: bool = False) -> None:
     """Exports what --model names. `output` appears whole or not at all."""
     model = SavedModel.open(name)
     output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{output.name}.", dir=output.parent) as scratch:
         folder = Path(scratch) / "export"
         folder.mkdir()
-        model.config.recipe().export(model, file_format, folder)
+        model.config.recipe().export(model, file_format, folder, with_data)
         folder.replace(output)

@@ -92,8 +92,11 @@ class Recipe(abc.ABC):
     def load(self, model: SavedModel) -> System:
         """Reads all that the system needs from the folder, which may be moved afterwards."""
 
-    def export(self, model: SavedModel, file_format: str, folder: Path) -> None:
-        """Fills the empty `folder`. The format is `hf`, `peft` or `stablehlo`."""
+    def export(self, model: SavedModel, file_format: str, folder: Path, with_data: bool) -> None:
+        """Fills the empty `folder`. The format is `hf`, `peft` or `stablehlo`.
+
+        Without `with_data`, nothing of the user's data may go in, but for what weights learned.
+        """
         raise self._lacks_weights()
 
     def statistics(self, records: Sequence[Record], methods: Sequence[str]) -> dict[str, Any]:

@@ -106,7 +106,7 @@ def test_only_the_files_that_are_needed_are_downloaded(mirror, is_sharded):
 
 def test_an_export_is_the_same_model_on_the_hub(mirror, trained_run, tmp_path):
     mirror.folder = tmp_path / "export"
-    tiny.call("export", f"--model={trained_run}", f"--output={mirror.folder}")
+    tiny.call("export", f"--model={trained_run}", "--with_data", f"--output={mirror.folder}")
     local, uploaded = load_model(str(mirror.folder)), load_model("some/t5")
     assert local.learned_tokens
     for field in ("learned_tokens", "knowledge", "decode", "columns"):
@@ -185,6 +185,8 @@ def test_an_unsupported_model_is_refused_before_its_weights(mirror, tmp_path, fi
     edit_config(mirror.folder, **fields)
     with pytest.raises(UserError, match=message):
         d2t_jax.load("some/model")
+    with pytest.raises(UserError, match=message):
+        tiny.config(model__name="some/model").recipe().prepare()
     assert not any("safetensors" in path for path in mirror.asked)
 
 

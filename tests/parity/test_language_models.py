@@ -152,7 +152,7 @@ def test_the_model_cards_code_writes_our_texts(beams, transformers, tmp_path, mo
     (model / "prompt.json").write_text(json.dumps(stored))
     decode = {"beam_size": beams, "length_factor": 1, "length_margin": 2, "precision": "float32"}
     (model / "d2t.json").write_text(json.dumps({"decode": decode}))
-    export_named(str(model), "hf", tmp_path / "export")
+    export_named(str(model), "hf", tmp_path / "export", with_data=True)
 
     card = run_card(tmp_path / "export", monkeypatch)
     ours, records = load_model(str(model)), tiny.records(3)

@@ -4,8 +4,10 @@ import sys
 
 import pytest
 
+import d2t_jax
 from d2t_jax.data.readers import record_to_json
 from d2t_jax.data.records import Fact, Record
+from d2t_jax.runs.lifecycle import train_run
 from d2t_jax.systems.seq2seq.exports import export
 from d2t_jax.systems.seq2seq.system import Seq2Seq, load_model
 from tests import tiny
@@ -67,3 +69,32 @@ def test_stablehlo_runs_without_this_package(model, tmp_path):
         encoding="utf-8",
     )
     assert ran.stdout.splitlines() == Seq2Seq(model).generate(RECORDS), ran.stderr
+
+
+@pytest.fixture(scope="module")
+def private_run(tiny_inputs, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("private")
+    rows = [
+        f"{name}{n},{supplier},{90417 + n},{name}{n} from {supplier} costs {90417 + n}. Hushhush."
+        for n, supplier in enumerate(["Zorbex", "Quillon", "Zorbex"])
+        for name in tiny.NAMES
+    ]
+    (folder / "secret.csv").write_text("\n".join(["item,supplier,price,text", *rows]))
+    keys = tiny_inputs | {"data__path": folder / "secret.csv", "train__max_steps": 0}
+    train_run(tiny.config(**keys), folder / "run", final_test=False)
+    return folder / "run"
+
+
+@pytest.mark.parametrize("with_data", [False, True])
+def test_an_export_holds_the_users_data_only_if_asked(private_run, tmp_path, with_data):
+    flags = ["--with_data"] if with_data else []
+    _, err = tiny.call("export", f"--model={private_run}", f"--output={tmp_path}/hf", *flags)
+    held = b"".join(path.read_bytes() for path in (tmp_path / "hf").iterdir()).lower()
+    for secret in (b"zorbex", b"quillon", b"90417", b"hushhush"):
+        assert (secret in held) == with_data
+    assert (tmp_path / "hf/learned_tokens.json").exists() == with_data
+    assert bytes(tmp_path.parent).lower() not in held
+    assert ("export holds" if with_data else "export leaves out") in err
+    assert "guard.json: cells" in err
+    row = {"item": "Ada", "supplier": "Bo", "price": 3}
+    assert d2t_jax.load(tmp_path / "hf").generate_details(row)[0].missing == []

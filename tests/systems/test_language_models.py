@@ -83,8 +83,11 @@ def test_evaluate_and_benchmark_take_a_language_model(run):
 
 
 def test_a_run_and_its_export_keep_their_prompt_until_they_are_given_another(run, tmp_path):
-    tiny.call("export", f"--model={run}", "--format=hf", f"--output={tmp_path / 'hf'}")
+    tiny.call("export", f"--model={run}", "--with_data", f"--output={tmp_path / 'hf'}")
+    tiny.call("export", f"--model={run}", f"--output={tmp_path / 'bare'}")
     example = tiny.records(1, 9)[0].references[0]
+    assert not any(example.encode() in x.read_bytes() for x in (tmp_path / "bare").iterdir())
+    assert prompt_of(tmp_path / "bare").endswith("Be brief.\nuser\n")
     for name in (run, tmp_path / "hf"):
         assert prompt_of(name).endswith(f"\nassistant\n{example}\nuser\n")
         assert "Be brief." in prompt_of(name)

@@ -52,7 +52,7 @@ def without_values(trained_run, tmp_path):
 
 def test_a_run_and_its_export_list_the_tokens_of_the_training_texts(trained_run, tmp_path):
     texts = [text for record in tiny.records(400) for text in record.references]
-    export_named(str(trained_run), "hf", tmp_path / "export")
+    export_named(str(trained_run), "hf", tmp_path / "export", with_data=True)
     for folder in (trained_run, tmp_path / "export"):
         listed = json.loads((folder / TOKENS).read_text())
         assert set(listed) == {token for text in texts for token in tiny.TOKENIZER.encode(text)}

@@ -118,7 +118,7 @@ class FelixRecipe(_EditingRecipe):
             *(["train.seed"] if is_untrained else []),
         )
 
-    def export(self, model: SavedModel, file_format: str, folder: Path) -> None:
+    def export(self, model: SavedModel, file_format: str, folder: Path, with_data: bool) -> None:
         from d2t_jax.systems.felix.stored import export_felix, load_felix
 
         require(file_format == "stablehlo", "transformers has no FELIX. Use --format=stablehlo.")

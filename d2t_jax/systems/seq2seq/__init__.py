@@ -63,14 +63,13 @@ class Seq2SeqRecipe(Recipe):
 
         return Seq2Seq(Seq2SeqModel.load(model))
 
-    def export(self, model: SavedModel, file_format: str, folder: Path) -> None:
-        from d2t_jax.systems.seq2seq import exports
-        from d2t_jax.systems.seq2seq.system import Seq2SeqModel
+    def export(self, model: SavedModel, file_format: str, folder: Path, with_data: bool) -> None:
+        from d2t_jax.systems.seq2seq import adapters, exports, sharing
 
+        shared = sharing.to_share(model, file_format, with_data)
         if file_format == "peft":
-            exports.export_adapter(model, folder)
-        else:
-            exports.export(Seq2SeqModel.load(model), file_format, folder)
+            adapters.write_peft(model, shared.model_config, folder)
+        exports.export(shared, file_format, folder)
 
     def benchmark_stages(self, model: str | None) -> list[Stage]:
         from d2t_jax.systems.seq2seq.finetuning import benchmark_stage

@@ -16,13 +16,13 @@ from jaxtyping import Array, Int
 from d2t_jax.data.records import Fact
 from d2t_jax.decoding.programs import decode_batch
 from d2t_jax.errors import require
+from d2t_jax.files import is_remote
 from d2t_jax.inputs import linearization, stand_ins
 from d2t_jax.inputs.chat import ChatTokenizer
 from d2t_jax.matching import knowledge
 from d2t_jax.models import hub
 from d2t_jax.nn.weights import Weights
-from d2t_jax.systems.saved_model import EXPORT_SETTINGS, EXPORT_VERSION, SavedModel
-from d2t_jax.systems.seq2seq import adapters
+from d2t_jax.systems.saved_model import EXPORT_SETTINGS, EXPORT_VERSION
 from d2t_jax.systems.seq2seq.initial_checkpoint import TOKENS_FILE
 from d2t_jax.systems.seq2seq.system import Seq2SeqModel
 
@@ -38,18 +38,10 @@ def export(model: Seq2SeqModel, kind: str, folder: Path) -> None:
     """Writes the files into `folder`. An export always searches, even if the model samples."""
     model = dataclasses.replace(model, decode=model.decode.searching())
     folder.mkdir(parents=True, exist_ok=True)
-    {"hf": _write_hf, "stablehlo": _write_stablehlo}[kind](model, folder)
-    _write_texts(model, kind, folder, model.codec.files())
-
-
-def export_adapter(saved: SavedModel, folder: Path) -> None:
-    """Writes a LoRA run's adapter for PEFT, which goes with the base model's own tokenizer."""
-    model = Seq2SeqModel.load(saved)
-    adapters.write_peft(saved, model.model_config, folder)
-    _write_texts(dataclasses.replace(model, decode=model.decode.searching()), "peft", folder, {})
-
-
-def _write_texts(model: Seq2SeqModel, kind: str, folder: Path, tokenizers: dict[str, str]) -> None:
+    tokenizers = {}
+    if kind != "peft":  # An adapter goes with its base model's weights and tokenizer.
+        {"hf": _write_hf, "stablehlo": _write_stablehlo}[kind](model, folder)
+        tokenizers = model.codec.files()
     texts = {
         **tokenizers,
         "linearization.py": inspect.getsource(linearization),
@@ -79,7 +71,7 @@ def _write_hf(model: Seq2SeqModel, folder: Path) -> None:
         },
         EXPORT_SETTINGS: {
             "format_version": EXPORT_VERSION,
-            "model": {"name": model.base},
+            "model": {"name": _hub_id(model) or model.model_config.family},
             "data": dict(model.columns),
             "text": dataclasses.asdict(text),
             "decode": dataclasses.asdict(decode),
@@ -160,6 +152,13 @@ def _write_stablehlo(model: Seq2SeqModel, folder: Path) -> None:
     shutil.copyfile(Path(__file__).with_name("run_stablehlo.py"), folder / "run.py")
 
 
+def _hub_id(model: Seq2SeqModel) -> str | None:
+    """The base model's name, unless it is a path, which means nothing to an export's readers."""
+    is_path = model.base.startswith(("/", ".", "~")) or is_remote(model.base)
+    is_named = model.base != model.model_config.family
+    return model.base if is_named and not is_path and not Path(model.base).exists() else None
+
+
 def _model_card(model: Seq2SeqModel, kind: str) -> str:
     text = model.codec.settings
     template = Path(__file__).with_name("model_card.md.jinja").read_text(encoding="utf-8")
@@ -167,9 +166,7 @@ def _model_card(model: Seq2SeqModel, kind: str) -> str:
         kind=kind,
         chat=model.codec.tokenizer if isinstance(model.codec.tokenizer, ChatTokenizer) else None,
         family=model.model_config.family,
-        base=None
-        if Path(model.base).exists() or model.base == model.model_config.family
-        else model.base,
+        base=_hub_id(model),
         facts=[list(fact) for fact in _EXAMPLE],
         source=text.prefix + linearization.linearize(_EXAMPLE, text.linearization),
         text=text,
