@@ -16,6 +16,7 @@ from d2t_jax.nn.attention import Bias, KeyValues, Memory, mask_bias
 from d2t_jax.nn.block import Block, BlockConfig, Cache
 from d2t_jax.nn.compute import Compute, by_rows
 from d2t_jax.nn.dropout import NO_DROPOUT, Dropout
+from d2t_jax.nn.interleaving import interleave, separate, stored
 from d2t_jax.nn.loss import WeightedSum, token_loss
 from d2t_jax.nn.positions import RelativeBias, Rotation, within_segments
 
@@ -68,7 +69,7 @@ class Stack(nnx.Module):
         self.position_bias = position_bias
         self.blocks = nnx.List(Block(config, decoder, compute, rngs) for _ in range(layers))
         self.final_norm = config.new_norm() if config.norm_first else None
-        self.remat = compute.remat
+        self.remat, self.interleaved = compute.remat, compute.interleaved
 
     def __call__(
         self,
@@ -80,17 +81,22 @@ class Stack(nnx.Module):
     ) -> Float[Array, "batch length width"]:
         def layer(block: Block, x: Array, dropout: Dropout) -> Array:
             memory = source and Memory(block.cross_attention.key_values(source[0]), source[1])
+            # Added here, the position bias has its gradient summed over the rows in each block.
+            bias = mask if by_distance is None else by_distance + mask
             return block(x, bias, dropout, memory, rotation=rotation)[0]
 
         # Under jit, the block is traced once for all layers.
         run = jax.jit(jax.checkpoint(layer) if self.remat else layer)
-        bias = mask_bias(visible)
-        if self.position_bias is not None:
-            bias = self.position_bias(x.shape[1]) + bias
+        mask = mask_bias(visible)
+        by_distance = None if self.position_bias is None else self.position_bias(x.shape[1])
         first, last, *within = dropout.split(2 + len(self.blocks))
         x = first(x)
+        if self.interleaved:
+            x = stored(interleave(x))
+            source = source and (stored(interleave(source[0])), source[1])
         for block, block_dropout in zip(self.blocks, within, strict=True):
             x = run(block, x, block_dropout)
+        x = separate(stored(x)) if self.interleaved else x
         return x if self.final_norm is None else last(self.final_norm(x))
 
 
@@ -140,7 +146,10 @@ class EncoderDecoder(TextModel):
     ) -> Float[Array, "batch target width"]:
         """The states for `logits`. `sources` names each token's source segment: texts share one."""
         x = self.embed(tokens, within_segments(segments), "target")
-        source = (encoded, mask_bias(_same(sources, source_segments)))
+        source = (
+            encoded.astype(self.compute.activations),
+            mask_bias(_same(sources, source_segments)),
+        )
         return self.decoder(x, jnp.tril(_same(segments, segments)), dropout, source)
 
     def loss(self, batch: Batch, dropout: Dropout, smoothing: float) -> WeightedSum:
@@ -154,7 +163,8 @@ class EncoderDecoder(TextModel):
             batch.target_sources,
             in_decoder,
         )
-        return token_loss(self.logits(states), batch.targets, batch.target_segments > 0, smoothing)
+        logits = self.logits(states.astype(self.compute.activations))
+        return token_loss(logits, batch.targets, batch.target_segments > 0, smoothing)
 
     def prefill(
         self, tokens: Int[Array, "batch source"], mask: Bool[Array, "batch source"]

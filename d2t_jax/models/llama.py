@@ -215,7 +215,7 @@ class Llama(TextModel):
             & _none_or_own(row(-1, jnp.full_like(batch.source, -1), batch.target_segments))
         )
         states = self(row(self.config.prompt, batch.source, inputs), positions, visible, dropout)
-        logits = self.logits(states[:, -length:])
+        logits = self.logits(states[:, -length:].astype(self.compute.activations))
         return token_loss(logits, batch.targets, batch.target_segments > 0, smoothing)
 
     def read_prompt(self) -> Prompt:

@@ -150,7 +150,8 @@ class Transformer(EncoderDecoder):
         return x + sinusoids(positions, width) if learned is None else learned(x, positions)
 
     def logits(self, states: Float[Array, "*batch width"]) -> Float[Array, "*batch vocab"]:
-        return project(states, self.embedding, self.compute.dtype) + self.logits_bias[...]
+        logits = project(states, self.embedding, self.compute.dtype) + self.logits_bias[...]
+        return logits.astype(states.dtype)
 
     def constrain(
         self, logits: Float[Array, "batch beams vocab"], positions: Int[Array, " batch"]

@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
 from d2t_jax.errors import UserError
+from d2t_jax.nn import narrow, target
 from d2t_jax.nn.compute import Compute, by_rows, matmul
-from d2t_jax.nn.dropout import Dropout
+from d2t_jax.nn.dropout import NO_DROPOUT, Dropout
+from d2t_jax.nn.interleaving import interleave, is_interleaved, separate
 from d2t_jax.nn.layers import Linear, RMSNorm
 from d2t_jax.nn.positions import Rotation
 
@@ -85,7 +88,7 @@ class Attention(nnx.Module):
         keys = self._split_heads(self.key(x))
         keys = keys if self.key_norm is None else self.key_norm(keys)
         keys = rotation(keys) if rotation else keys
-        return KeyValues(keys.mT, self._split_heads(self.value(x)))
+        return KeyValues(keys.astype(x.dtype).mT, self._split_heads(self.value(x)))
 
     def __call__(
         self,
@@ -104,8 +107,11 @@ class Attention(nnx.Module):
         elif self.compute.fused_attention:
             mixed = _fused_attention(queries, seen, bias, dtype)
         else:
-            mixed = _by_groups(dropout(_weights(queries, seen, bias, dtype)), seen.values, dtype)
-        return self.output(mixed.swapaxes(1, 2).reshape(*x.shape[:2], -1))
+            weights = _weights(queries, seen, bias, dtype, dropout)
+            mixed = _by_groups(weights, seen.values, dtype)
+        heads = mixed.swapaxes(1, 2).astype(x.dtype)
+        heads = interleave(heads) if is_interleaved(x) else heads
+        return self.output(heads.reshape(*x.shape[:-1], -1))
 
     def weights(
         self, x: Float[Array, "batch queries width"], seen: KeyValues, bias: Bias
@@ -116,21 +122,29 @@ class Attention(nnx.Module):
         self, x: Float[Array, "batch queries width"], rotation: Rotation | None
     ) -> Float[Array, "batch heads queries head_width"]:
         if self.query_norm is None:
-            queries = self._split_heads(self.query(x) * self.scale)
+            queries = self._split_heads(self.query(x) * np.float32(self.scale))
         else:
             queries = self.query_norm(self._split_heads(self.query(x))) * self.scale
-        return rotation(queries) if rotation else queries
+        return (rotation(queries) if rotation else queries).astype(x.dtype)
 
     def _split_heads(
         self, x: Float[Array, "batch length inner"]
     ) -> Float[Array, "batch heads length head_width"]:
-        return x.reshape(*x.shape[:2], -1, self.head_width).swapaxes(1, 2)
+        heads = x.reshape(*x.shape[:-1], -1, self.head_width)
+        return (separate(heads) if is_interleaved(x) else heads).swapaxes(1, 2)
 
 
 def _weights(
-    queries: Float[Array, "batch heads queries head_width"], seen: KeyValues, bias: Bias, dtype: str
+    queries: Float[Array, "batch heads queries head_width"],
+    seen: KeyValues,
+    bias: Bias,
+    dtype: str,
+    dropout: Dropout = NO_DROPOUT,
 ) -> Float[Array, "batch heads queries keys"]:
-    return jax.nn.softmax(_by_groups(queries, seen.keys, dtype) + bias)
+    scores = _by_groups(queries, seen.keys, dtype)
+    if scores.dtype != jnp.float32:
+        return narrow.dropped_softmax(scores, bias.astype(jnp.float32), dropout)
+    return dropout(jax.nn.softmax(scores + bias))
 
 
 def _attend_to_parts(
@@ -156,10 +170,10 @@ def _by_groups(
     (batch, heads, queries, inner), key_heads = left.shape, right.shape[1]
     grouped = left.reshape(batch, key_heads, -1, inner)
     if right.shape[0] == batch:
-        product = matmul(grouped, right, dtype)
+        product = matmul(grouped, right, dtype, result=left.dtype)
     else:
         all_rows = grouped.swapaxes(0, 1).reshape(key_heads, -1, inner)
-        product = matmul(all_rows, right[0], dtype)
+        product = matmul(all_rows, right[0], dtype, result=left.dtype)
         product = product.reshape(key_heads, batch, -1).swapaxes(0, 1)
     return product.reshape(batch, heads, queries, -1)
 
@@ -168,9 +182,10 @@ def _fused_attention(
     queries: Float[Array, "batch heads queries head_width"], seen: KeyValues, bias: Bias, dtype: str
 ) -> Float[Array, "batch heads queries head_width"]:
     """cuDNN's kernel on a GPU in bfloat16, and JAX's own elsewhere. Neither takes dropout."""
-    cudnn = jax.default_backend() == "gpu" and dtype == "bfloat16"
-    batch, heads, length, _ = queries.shape
-    bias = jnp.broadcast_to(bias, (batch, heads, length, bias.shape[-1]))
+    cudnn = target.platform() == "gpu" and dtype == "bfloat16"
+    batch, _, length, _ = queries.shape
+    # Heads that share a mask keep sharing it. Only a position bias gives each head its own.
+    bias = jnp.broadcast_to(bias, (batch, bias.shape[1], length, bias.shape[-1]))
     # cuDNN trains with a bias only on even lengths.
     bias = _even(_even(bias, axis=3, fill=_MASKED), axis=2)
     # cuDNN can give NaN gradients for a query that sees no key. Such a query is padding, whose
@@ -191,7 +206,7 @@ def _fused_attention(
         raise UserError(
             f"cuDNN cannot run this model's attention: {error} Turn model.fused_attention off."
         ) from error
-    return mixed[:, :length].swapaxes(1, 2).astype(jnp.float32)
+    return mixed[:, :length].swapaxes(1, 2)
 
 
 def _even(x: Float[Array, "*shape"], axis: int, fill: float = 0.0) -> Float[Array, "*padded"]:

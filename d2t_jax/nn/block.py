@@ -74,7 +74,7 @@ class Block(nnx.Module):
         self.feed_forward_norm = config.new_norm()
         layer = (config.width, config.hidden_width, config.activation, config.gated)
         self.feed_forward = FeedForward(*layer, compute.dtype, rngs, config.biased)
-        self.norm_first = config.norm_first
+        self.norm_first, self.activations = config.norm_first, compute.activations
 
     def __call__(
         self,
@@ -89,10 +89,11 @@ class Block(nnx.Module):
         """Returns the new states, and the keys and values that are the next step's cache.
 
         Cross-attention reads `memory`. Self-attention also reads `earlier`, which stays as it is.
+        The rows of `x` may be interleaved.
         """
 
         def before(norm: RMSNorm, x: Array) -> Array:
-            return norm(x) if self.norm_first else x
+            return norm(x, self.activations) if self.norm_first else x.astype(self.activations)
 
         def after(norm: RMSNorm, x: Array) -> Array:
             return x if self.norm_first else norm(x)
@@ -103,9 +104,9 @@ class Block(nnx.Module):
         if cache is not None:
             seen = cache.key_values.write(seen, cache.entries)
         y = self.self_attention(y, seen, bias, in_self, rotation, earlier)
-        x = after(self.self_norm, x + out_self(y))
+        x = after(self.self_norm, x + out_self.of_states(y))
         if memory is not None:
             y = self.cross_attention(before(self.cross_norm, x), *memory, in_cross)
-            x = after(self.cross_norm, x + out_cross(y))
+            x = after(self.cross_norm, x + out_cross.of_states(y))
         y = self.feed_forward(before(self.feed_forward_norm, x), in_hidden)
-        return after(self.feed_forward_norm, x + out_hidden(y)), seen
+        return after(self.feed_forward_norm, x + out_hidden.of_states(y)), seen

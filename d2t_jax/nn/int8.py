@@ -12,17 +12,18 @@ from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import mlir
 from jaxtyping import Array, Float, Int8
 
+from d2t_jax.nn import target
 from d2t_jax.nn.compute import cpu_has
 
 _TINY = 1e-20
 
 
 def has_int8_products() -> bool:
-    return jax.default_backend() == "cpu" and cpu_has("avx2")
+    return target.platform() == "cpu" and cpu_has("avx2")
 
 
 def _has_mixed_products() -> bool:
-    return jax.default_backend() == "cpu" and cpu_has("avx512_vnni")
+    return target.platform() == "cpu" and cpu_has("avx512_vnni")
 
 
 @jax.tree_util.register_dataclass

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
+from d2t_jax.nn import narrow
 from d2t_jax.nn.compute import by_rows, matmul
 from d2t_jax.nn.dropout import Dropout
 
@@ -35,9 +36,9 @@ class Linear(nnx.Module):
 
     def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
         flat, kernel = by_rows(x.reshape(-1, x.shape[-1])), self.kernel.get_value()
-        y = kernel(flat) if callable(kernel) else matmul(flat, kernel, self.dtype)
+        y = kernel(flat) if callable(kernel) else matmul(flat, kernel, self.dtype, result=x.dtype)
         y = by_rows(y).reshape(*x.shape[:-1], -1)
-        return y if self.bias is None else y + self.bias[...]
+        return y if self.bias is None else (y + self.bias[...]).astype(y.dtype)
 
 
 class RMSNorm(nnx.Module):
@@ -45,7 +46,12 @@ class RMSNorm(nnx.Module):
         self.scale = nnx.Param(jnp.ones(width))
         self.epsilon = epsilon
 
-    def __call__(self, x: Float[Array, "*batch width"]) -> Float[Array, "*batch width"]:
+    def __call__(
+        self, x: Float[Array, "*batch width"], dtype: str = "float32"
+    ) -> Float[Array, "*batch width"]:
+        x = x.astype(jnp.float32)
+        if dtype != "float32":
+            return narrow.rms_norm(x, self.scale[...], self.epsilon, dtype)
         mean_square = jnp.mean(jnp.square(x), axis=-1, keepdims=True)
         return x * jax.lax.rsqrt(mean_square + self.epsilon) * self.scale[...]
 
@@ -55,8 +61,11 @@ class LayerNorm(RMSNorm):
         super().__init__(width, epsilon)
         self.bias = nnx.Param(jnp.zeros(width))
 
-    def __call__(self, x: Float[Array, "*batch width"]) -> Float[Array, "*batch width"]:
-        return super().__call__(x - x.mean(axis=-1, keepdims=True)) + self.bias[...]
+    def __call__(
+        self, x: Float[Array, "*batch width"], dtype: str = "float32"
+    ) -> Float[Array, "*batch width"]:
+        centred = x - x.mean(axis=-1, keepdims=True, dtype=jnp.float32)
+        return (super().__call__(centred) + self.bias[...]).astype(dtype)
 
 
 NORMS = {"rms": RMSNorm, "layer": LayerNorm}
@@ -83,7 +92,7 @@ class FeedForward(nnx.Module):
     ) -> Float[Array, "batch length width"]:
         activate = ACTIVATIONS[self.activation]
         hidden = activate(self.up(x)) if self.gate is None else activate(self.gate(x)) * self.up(x)
-        return self.down(dropout(hidden))
+        return self.down(dropout.of_states(hidden))
 
 
 def project(
@@ -93,5 +102,5 @@ def project(
     if callable(head := table.get_value()):
         return head(states)
     flat = states.reshape(-1, states.shape[-1])
-    logits = by_rows(matmul(flat, table[...], dtype, transpose_right=True))
+    logits = by_rows(matmul(flat, table[...], dtype, transpose_right=True, result=flat.dtype))
     return logits.reshape(*states.shape[:-1], -1)

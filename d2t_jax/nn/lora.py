@@ -27,8 +27,9 @@ class LoraLinear:
     dtype: str = dataclasses.field(metadata={"static": True})
 
     def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
-        narrow = by_rows(matmul(by_rows(x.reshape(-1, x.shape[-1])), self.a, self.dtype))
-        change = by_rows(matmul(narrow, self.b, self.dtype))
+        flat = by_rows(x.reshape(-1, x.shape[-1]))
+        narrow = by_rows(matmul(flat, self.a, self.dtype, result=x.dtype))
+        change = by_rows(matmul(narrow, self.b, self.dtype, result=x.dtype))
         return self.layer(x) + change.reshape(*x.shape[:-1], -1)
 
 

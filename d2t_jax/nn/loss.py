@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+_LOWEST = -1e30
+
 
 class WeightedSum(NamedTuple):
     """A mean as a sum and a count, so that devices and micro-batches add up exactly."""
@@ -34,18 +36,41 @@ def _cross_entropy(
 
 
 def _forward(logits: Array, targets: Array, smoothing: float) -> tuple[Array, tuple[Array, ...]]:
-    normalizer = jax.nn.logsumexp(logits, axis=-1)
-    wanted = jnp.take_along_axis(logits, targets[:, None], axis=-1)[:, 0]
+    if logits.dtype == jnp.float32:
+        normalizer = jax.nn.logsumexp(logits, axis=-1)
+        wanted = jnp.take_along_axis(logits, targets[:, None], axis=-1)[:, 0]
+    else:
+        normalizer, wanted = _in_one_pass(logits.astype(jnp.float32), targets)
     if smoothing:
-        wanted = (1 - smoothing) * wanted + smoothing * logits.mean(axis=-1)
+        wanted = (1 - smoothing) * wanted + smoothing * logits.mean(axis=-1, dtype=jnp.float32)
     return normalizer - wanted, (logits, normalizer, targets)
+
+
+def _in_one_pass(
+    logits: Float[Array, "tokens vocab"], targets: Int[Array, " tokens"]
+) -> tuple[Float[Array, " tokens"], Float[Array, " tokens"]]:
+    """The normalizer, by an online softmax, and the target's logit.
+
+    It takes twice the exponentials, which pays on an accelerator and not on a CPU.
+    """
+
+    def merge(left: tuple[Array, ...], right: tuple[Array, ...]) -> tuple[Array, ...]:
+        peak = jnp.maximum(left[0], right[0])
+        total = left[1] * jnp.exp(left[0] - peak) + right[1] * jnp.exp(right[0] - peak)
+        return peak, total, left[2] + right[2]
+
+    of_target = jnp.where(jnp.arange(logits.shape[-1]) == targets[:, None], logits, 0)
+    parts, empty = (logits, jnp.ones_like(logits), of_target), (_LOWEST, 0.0, 0.0)
+    peak, total, wanted = jax.lax.reduce(parts, empty, merge, dimensions=(1,))
+    return peak + jnp.log(total), wanted
 
 
 def _backward(smoothing: float, kept: tuple[Array, ...], cotangent: Array) -> tuple[Array, None]:
     logits, normalizer, targets = kept
     vocabulary = logits.shape[-1]
     wanted = (1 - smoothing) * jax.nn.one_hot(targets, vocabulary) + smoothing / vocabulary
-    return (jnp.exp(logits - normalizer[:, None]) - wanted) * cotangent[:, None], None
+    gradient = (jnp.exp(logits - normalizer[:, None]) - wanted) * cotangent[:, None]
+    return gradient.astype(logits.dtype), None
 
 
 _cross_entropy.defvjp(_forward, _backward)

@@ -9,6 +9,7 @@ import numpy as np
 
 from d2t_jax import memory
 from d2t_jax.inputs.batches import Share
+from d2t_jax.nn import target
 from d2t_jax.nn.compute import ROWS_AXIS
 from d2t_jax.nn.loss import WeightedSum
 from d2t_jax.nn.weights import Weights
@@ -27,8 +28,13 @@ from d2t_jax.training.step import (
 )
 
 _SMALLEST_SHARDED = 2**14
-# The default schedule keeps a quarter more memory alive, and is no faster.
-_CPU_OPTIONS = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    # The default schedule keeps a quarter more memory alive, and is no faster.
+    "cpu": {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"},
+    # One product for queries, keys and values would have to be copied apart again. With all
+    # products left to cuBLAS, the step that runs is the one that `--compile_for` has examined.
+    "gpu": {"xla_gpu_dot_merger_threshold_mb": 0, "xla_gpu_enable_triton_gemm": False},
+}
 # A GPU's scatters add in any order, and autotuning chooses kernels by their measured speed.
 _DETERMINISTIC_OPTIONS = {"xla_gpu_deterministic_ops": True, "xla_gpu_autotune_level": 0}
 
@@ -38,7 +44,8 @@ class Parallelism:
 
     def __init__(self, task: Task, settings: TrainSettings) -> None:
         self._task, self._settings = task, settings
-        self.mesh = jax.sharding.Mesh(np.array(jax.devices()), ROWS_AXIS)
+        self.mesh = jax.sharding.Mesh(np.array(target.devices()), ROWS_AXIS)
+        self._by_rows = jax.NamedSharding(self.mesh, jax.P(ROWS_AXIS))
         host_count = jax.process_count()
         multiple = self.mesh.size // host_count * settings.accumulation
         self.share = Share(jax.process_index(), host_count, multiple)
@@ -49,9 +56,10 @@ class Parallelism:
         self.train_step, self.eval_step = self._pmap() if self._pmapped else self._jit()
         self._steps: dict[tuple, tuple[jax.stages.Compiled, int]] = {}
         self._eval_steps: dict[tuple, jax.stages.Compiled] = {}
-        self._on_cpu = jax.default_backend() == "cpu"
-        self._options: dict[str, Any] = dict(_CPU_OPTIONS if self._on_cpu else {})
-        self._options |= _DETERMINISTIC_OPTIONS if settings.deterministic else {}
+        self._on_cpu = target.platform() == "cpu"
+        self.options = dict(_OPTIONS.get(target.platform(), {}))
+        """For the compiler."""
+        self.options |= _DETERMINISTIC_OPTIONS if settings.deterministic else {}
         self.saves_in_background = True
         """False on a CPU with too little memory for the second state that a save holds on to."""
 
@@ -69,22 +77,27 @@ class Parallelism:
 
     def rows(self, batch: Any) -> Rows:
         """This host's share of a batch, as the steps take it."""
-        count = len(jax.tree.leaves(batch)[0])
-        rows: Any = (batch, np.arange(count, dtype=np.int32) + self.share.host * count)
+        rows = self._numbered(batch)
         if self._pmapped:
-            return Rows(*jax.tree.map(lambda x: x.reshape(self.mesh.size, -1, *x.shape[1:]), rows))
-        sharding = jax.NamedSharding(self.mesh, jax.P(ROWS_AXIS))
-        return Rows(*jax.make_array_from_process_local_data(sharding, rows))
+            return jax.tree.map(lambda x: x.reshape(self.mesh.size, -1, *x.shape[1:]), rows)
+        return jax.make_array_from_process_local_data(self._by_rows, rows)
 
     def is_prepared(self, rows: Rows) -> bool:
         return _shapes(rows) in self._steps
 
-    def compiled(self, state: State, rows: Rows, clock: Clock) -> jax.stages.Compiled:
-        return self.train_step.lower(state, rows, clock).compile(self._options)
+    def lower(self, batch: Any) -> jax.stages.Lowered:
+        """The training step for batches of this shape. It puts nothing on a device."""
+
+        def abstract(x: np.ndarray) -> jax.ShapeDtypeStruct:
+            shape = (self.mesh.size, len(x) // self.mesh.size) if self._pmapped else x.shape[:1]
+            return jax.ShapeDtypeStruct((*shape, *x.shape[1:]), x.dtype, sharding=self._by_rows)
+
+        rows = jax.tree.map(abstract, self._numbered(batch))
+        return self.train_step.lower(self.abstract_state, rows, Clock.at(0, 0))
 
     def prepare(self, state: State, rows: Rows, clock: Clock) -> None:
         """Call ahead of `step` for rows of a new shape, so that compiling is not timed with it."""
-        compiled: Any = self.compiled(state, rows, clock)
+        compiled: Any = self.train_step.lower(state, rows, clock).compile(self.options)
         scratch = 0
         if self._on_cpu:
             sizes, devices = compiled.memory_analysis(), jax.local_device_count()
@@ -108,9 +121,14 @@ class Parallelism:
 
     def evaluate(self, weights: Weights, rows: Rows) -> WeightedSum:
         if (shapes := _shapes(rows)) not in self._eval_steps:
-            self._eval_steps[shapes] = self.eval_step.lower(weights, rows).compile(self._options)
+            self._eval_steps[shapes] = self.eval_step.lower(weights, rows).compile(self.options)
             hosts.gather(None)
         return self._eval_steps[shapes](weights, rows)
+
+    def _numbered(self, batch: Any) -> Rows:
+        count = len(jax.tree.leaves(batch)[0])
+        places: Any = np.arange(count, dtype=np.int32) + self.share.host * count
+        return Rows(batch, places)
 
     def _pmap(self) -> tuple[Any, Any]:
         def total(sums: Any) -> Any:

@@ -123,7 +123,7 @@ def train_step(
         )(state.trained)
 
     (loss, weight), gradients = total(_accumulate(loss_and_gradients, rows, settings.accumulation))
-    norm = optax.tree.norm(gradients) / weight
+    norm = _global_norm(gradients) / weight
     clipping = 1 if settings.clip_norm is None else jnp.minimum(1, settings.clip_norm / norm)
     gradients = optax.tree.scale(clipping / weight, gradients)
     direction, optimizer = update_direction(settings).update(
@@ -131,6 +131,14 @@ def train_step(
     )
     trained = optax.tree.add_scale(state.trained, jnp.negative(clock.learning_rate), direction)
     return State(trained, state.frozen, optimizer), Report(loss / weight, norm)
+
+
+def _global_norm(gradients: Weights) -> Float[Array, ""]:
+    """Arrays of one shape share a reduction. A GPU would launch two kernels for each of them."""
+    squares: dict[tuple[int, ...], Array] = {}
+    for gradient in gradients.values():
+        squares[gradient.shape] = squares.get(gradient.shape, 0) + jnp.square(gradient)
+    return jnp.sqrt(sum(map(jnp.sum, squares.values())))
 
 
 def eval_step(

@@ -12,9 +12,9 @@ from d2t_jax.nn.dropout import NO_DROPOUT
 
 
 def strict_kernel(query, key, value, bias, scale, implementation):
-    """Has cuDNN's limits: a full bias, even lengths, and NaN for a query that sees no key."""
+    """Has cuDNN's limits: a bias for each pair, even lengths, and NaN for a query with no key."""
     (batch, queries, heads, _), keys = query.shape, key.shape[1]
-    assert bias.shape == (batch, heads, queries, keys)
+    assert bias.shape in [(batch, each, queries, keys) for each in (1, heads)]
     assert queries % 2 == keys % 2 == 0
     scores = jnp.einsum("bqhd,bkhd->bhqk", query, key) * scale
     weights = jax.nn.softmax(scores + jnp.where(bias < -1e6, -jnp.inf, bias))

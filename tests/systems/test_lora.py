@@ -27,7 +27,6 @@ from d2t_jax.nn.weights import GraphDef
 from d2t_jax.runs.lifecycle import train_run
 from d2t_jax.systems.seq2seq.system import load_model
 from d2t_jax.training.parallelism import Parallelism
-from d2t_jax.training.step import Clock
 from tests import tiny
 
 ROOT = Path(__file__).parents[2]
@@ -65,9 +64,9 @@ def test_frozen_weights_get_no_gradient_and_no_optimizer_state(precision):
         config = tiny.config(train__precision=precision, **keys)
         task = tiny.task(config)
         devices = Parallelism(task, config.train)
-        rows = devices.rows(task.batches(0, devices.share)[0])
-        step = devices.compiled(devices.abstract_state, rows, Clock.at(0, 0))
-        assert len(rows.batch.source.ravel()) not in (32, 64)
+        batch = task.batches(0, devices.share)[0]
+        step = devices.lower(batch).compile(devices.options)
+        assert batch.source.size not in (32, 64)
         # The shapes of the feed-forward kernels and of the embedding.
         products = re.findall(r"= f32\[(?:32,64|64,32|384,32)\]\S* dot\(", step.as_text())
         return products, devices.abstract_state

@@ -24,7 +24,7 @@ from d2t_jax.inputs.tokenized import count_each, tokenize
 from d2t_jax.matching import knowledge
 from d2t_jax.metrics.scoring import METRICS, check_names, check_references, score
 from d2t_jax.models.registry import HEAD, ModelConfig
-from d2t_jax.nn.compute import Compute, product_dtype
+from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.dropout import Dropout
 from d2t_jax.nn.lora import linear_layers
 from d2t_jax.nn.loss import WeightedSum
@@ -62,8 +62,8 @@ class Seq2SeqTask:
     ) -> None:
         check_length(model_config, codec)
         self._config, self._model_config, self._codec = config, model_config, codec
-        compute = Compute(
-            product_dtype(config.train.precision), config.train.remat, config.model.fused_attention
+        compute = Compute.for_training(
+            config.train.precision, config.train.remat, config.model.fused_attention
         )
         self._graphdef, self._dtype = model_config.graphdef(compute), compute.dtype
         self._frozen = model_config.encoder_weights() if config.model.freeze_encoder else set()
