@@ -6,7 +6,6 @@ import os
 import re
 import sys
 import time
-from pathlib import Path
 from typing import NamedTuple
 
 from d2t_jax import memory
@@ -33,10 +32,10 @@ class Cluster(NamedTuple):
     process_id: int | None = None
 
 
-def start(platform: str | None = None, cluster: Cluster | None = None, workdir: str = "") -> None:
+def start(platform: str | None = None, cluster: Cluster | None = None) -> None:
     """Sets up JAX, and refuses a `platform` that is absent. Call before JAX starts a device.
 
-    With a `cluster`, this process joins the other hosts, which all see the folder `workdir`.
+    With a `cluster`, this process joins the other hosts.
     """
     global _started
     _started = time.monotonic()
@@ -61,11 +60,11 @@ def start(platform: str | None = None, cluster: Cluster | None = None, workdir: 
     # On a TPU pod this index follows the chips' topology, and need not be the worker's number.
     if several and jax.process_index():
         logging.getLogger("d2t_jax").setLevel(logging.WARNING)
-    if (cache := os.environ.get("JAX_COMPILATION_CACHE_DIR")) is None:
-        # Only one process writes the cache, so the others find it only on shared storage.
-        cache = _shared_cache(workdir) if several and workdir else str(cache_folder("compiled"))
-        jax.config.update("jax_compilation_cache_dir", cache)
-    if is_remote(cache):
+    # Hosts must compile in step, and only the first writes a cache, so theirs must be a shared one.
+    # Whoever can write to a cache can run code here, so only the user may name such a folder.
+    if (cache := os.environ.get("JAX_COMPILATION_CACHE_DIR")) is None and not several:
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
+    if cache and is_remote(cache):
         # JAX would give XLA's autotuner the bucket's address as the path of a local folder.
         jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
 
@@ -75,11 +74,6 @@ def take_start_time() -> float | None:
     global _started
     started, _started = _started, None
     return started
-
-
-def _shared_cache(workdir: str) -> str:
-    folder = workdir.rstrip("/") if is_remote(workdir) else Path(workdir).expanduser().resolve()
-    return f"{folder}/.compiled"
 
 
 def _require_platform(platform: str) -> None:

@@ -38,7 +38,7 @@ def _train(flags: argparse.Namespace) -> None:
     cluster = runtime.Cluster(flags.coordinator, flags.num_processes, flags.process_id)
     distributed = flags.distributed or cluster != runtime.Cluster()
     workdir = flags.workdir or f"runs/{Path(flags.config).stem}"
-    runtime.start(flags.platform, cluster if distributed else None, workdir)
+    runtime.start(flags.platform, cluster if distributed else None)
 
     from d2t_jax.runs.lifecycle import train_run
     from d2t_jax.training import hosts

@@ -73,20 +73,20 @@ def test_jaxs_warning_of_an_unused_gpu_is_shown(monkeypatch, capsys):
     assert "NVIDIA GPU may be present" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    ("hosts", "workdir", "cache"),
-    [
-        (2, "/shared/run", "/shared/run/.compiled"),
-        (2, "gs://bucket/run/", "gs://bucket/run/.compiled"),
-        (1, "/shared/run", "/home/cache/compiled"),
-    ],
-)
-def test_several_hosts_share_their_compilation_cache(settings, monkeypatch, hosts, workdir, cache):
+@pytest.mark.parametrize(("hosts", "cache"), [(1, "/home/cache/compiled"), (2, None)])
+def test_compiled_programs_come_only_from_the_users_own_cache(settings, monkeypatch, hosts, cache):
     monkeypatch.setenv("D2T_CACHE_DIR", "/home/cache")
     monkeypatch.setattr(jax, "process_count", lambda: hosts)
-    runtime.start("cpu", runtime.Cluster(), workdir)
-    assert settings["jax_compilation_cache_dir"] == cache
-    assert ("jax_persistent_cache_enable_xla_caches" in settings) == cache.startswith("gs://")
+    runtime.start("cpu", runtime.Cluster())
+    assert settings.get("jax_compilation_cache_dir") == cache
+
+
+def test_hosts_may_share_a_cache_in_a_bucket(settings, monkeypatch):
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "gs://bucket/compiled")
+    monkeypatch.setattr(jax, "process_count", lambda: 2)
+    runtime.start("cpu", runtime.Cluster())
+    assert "jax_compilation_cache_dir" not in settings
+    assert settings["jax_persistent_cache_enable_xla_caches"] == "none"
 
 
 @pytest.mark.parametrize(("worker", "index", "speaks"), [(0, 1, False), (1, 0, True)])
@@ -95,5 +95,5 @@ def test_the_host_that_speaks_is_jaxs_first_process(settings, monkeypatch, worke
     monkeypatch.setattr(logging.getLogger("d2t_jax"), "setLevel", levels.append)
     monkeypatch.setattr(jax, "process_count", lambda: 2)
     monkeypatch.setattr(jax, "process_index", lambda: index)
-    runtime.start("cpu", runtime.Cluster("127.0.0.1:1", 2, worker), "/shared/run")
+    runtime.start("cpu", runtime.Cluster("127.0.0.1:1", 2, worker))
     assert levels == ([] if speaks else [logging.WARNING])
