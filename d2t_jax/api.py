@@ -64,7 +64,7 @@ class _Address(NamedTuple):
 
 class _Loaded:
     def __init__(self, name: str, overrides: Mapping[str, object], revision: str | None) -> None:
-        from d2t_jax.runs.resuming import model_digest
+        from d2t_jax.outputs.resuming import model_digest
         from d2t_jax.systems.saved_model import SavedModel
 
         self.model = model = SavedModel.open(name, overrides, revision)
@@ -83,6 +83,19 @@ class _Loaded:
                 system = self._online() if len(records) == 1 else self._system
                 self._guarded[key] = guarded(system, guard, self.model.knowledge, always_check=True)
             return list(self._guarded[key].stream(records))
+
+    def update(
+        self, data: str, path: str, key: Sequence[str], guard: Guard, options: FileOptions
+    ) -> dict[str, int]:
+        from d2t_jax.guard import guarded
+        from d2t_jax.outputs import texts, updating
+        from d2t_jax.outputs.output_file import open_output
+
+        with self._lock, open_output(path, data, overwrite=False, update=True) as output:
+            updating.check_output(output)
+            system = guarded(self._system, guard, self.model.knowledge, always_check=True)
+            author = texts.Author(system, self.address.digest, guard)
+            return updating.update(author, updating.open_input(data, options), output, key)
 
 
 _reopening = threading.Lock()
@@ -122,13 +135,34 @@ class Generator:
         self, data: Data, *, guard: Guard | None = None, **reading: Any
     ) -> list[Text]:
         """As `generate`, with how each text came about and what it lacks."""
+        model = self._opened().model
+        records = _read(data, model.file_options(_data_keys(reading)))
+        outputs = self._opened().outputs(records, guard or model.config.decode.guard)
+        return list(map(_as_text, outputs))
+
+    def update(
+        self,
+        data: Path,
+        output: Path,
+        *,
+        key: str | Sequence[str] = (),
+        guard: Guard | None = None,
+        **reading: Any,
+    ) -> dict[str, int]:
+        """Brings the file `output` up to date with the file `data`, as `generate --update` does.
+
+        Returns how many texts are new, changed, kept and removed.
+        """
+        model = self._opened().model
+        columns = [key] if isinstance(key, str) else list(key)
+        options, guard = model.file_options(_data_keys(reading)), guard or model.config.decode.guard
+        return self._opened().update(os.fspath(data), os.fspath(output), columns, guard, options)
+
+    def _opened(self) -> _Loaded:
         if self._loaded is None:
             with _reopening:
                 self._loaded = _reopened(self._address)
-        model = self._loaded.model
-        records = _read(data, model.file_options(_data_keys(reading)))
-        outputs = self._loaded.outputs(records, guard or model.config.decode.guard)
-        return list(map(_as_text, outputs))
+        return self._loaded
 
 
 def _as_text(output: "Output") -> Text:
@@ -199,7 +233,7 @@ def check(
     `model` is a run whose wordings are also accepted, and `nli_model` another entailment model.
     """
     from d2t_jax.checking import entailment, verifier
-    from d2t_jax.runs.checked_files import settings
+    from d2t_jax.outputs.checked_files import settings
 
     given = [texts] if isinstance(texts, str) else list(texts)
     require(all(isinstance(text, str) for text in given), "Each text must be a string.")

@@ -16,8 +16,8 @@ from d2t_jax import command, runtime
 from d2t_jax.augmentation.settings import STRATEGIES
 from d2t_jax.config import load_config
 from d2t_jax.data.readers import read_records, record_to_json
-from d2t_jax.data.writers import OutputFile, open_output
 from d2t_jax.errors import require
+from d2t_jax.outputs.output_file import OutputFile, open_output
 
 
 def main() -> None:

@@ -16,8 +16,8 @@ from pathlib import Path
 from d2t_jax import command, runtime
 from d2t_jax.checking import entailment, verifier
 from d2t_jax.data.readers import InputFile, check_path
-from d2t_jax.data.writers import open_output
-from d2t_jax.runs import checked_files, progress
+from d2t_jax.outputs import checked_files, progress
+from d2t_jax.outputs.output_file import open_output
 
 _logger = logging.getLogger("d2t_jax.check")
 
@@ -62,7 +62,6 @@ def _run(flags: argparse.Namespace) -> None:
         knowledge, options = checked_files.settings(flags.model, command.file_keys(flags))
         source = InputFile(flags.input, options.for_checking())
         size = source.size()
-        output.prepare(source)
         check, tally = verifier.Verifier(knowledge, flags.nli_model), checked_files.Tally()
         with progress.shown(size, to_file=bool(output.path)) as shown:
             results = tally.counting(checked_files.results(check, source), shown)

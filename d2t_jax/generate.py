@@ -15,20 +15,15 @@ import os
 import signal
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from d2t_jax import command, memory, runtime
 from d2t_jax.data.readers import InputFile, check_path
-from d2t_jax.data.records import Record
-from d2t_jax.data.writers import OutputFile, open_output
 from d2t_jax.errors import require
 from d2t_jax.metrics import learned
-from d2t_jax.runs import output_files, progress, resuming, updating
-from d2t_jax.systems.base import GUARDS, System
+from d2t_jax.outputs import resuming, texts, updating
+from d2t_jax.outputs.output_file import OutputFile, open_output
+from d2t_jax.systems.base import GUARDS
 from d2t_jax.systems.patterns import is_patterns_file
-
-if TYPE_CHECKING:
-    from d2t_jax.systems.saved_model import SavedModel
 
 _logger = logging.getLogger("d2t_jax")
 _SETTINGS = {
@@ -80,12 +75,24 @@ def main() -> None:
         help="default: standard output. A .jsonl gets each record with its text, and a .csv, .tsv, "
         ".xlsx or .parquet the table with a column added",
     )
-    parser.add_argument("--overwrite", action="store_true", help="replace an existing --output")
+    parser.add_argument(
+        "--overwrite",
+        action="store_true",
+        help="replace an existing --output, after saving any edits",
+    )
     parser.add_argument(
         "--update",
         action="store_true",
         help="write texts only for the rows that are new or have changed since --output was "
         "written, and keep the others with their edits. --input may be that same file",
+    )
+    parser.add_argument(
+        "--key",
+        type=command.names,
+        default=(),
+        metavar="COLUMN[,COLUMN]",
+        help="what tells --update which row is which (default: the subject if it is unique, or "
+        "else a column that is)",
     )
     parser.add_argument(
         "--guard",
@@ -136,15 +143,17 @@ def _generate(flags: argparse.Namespace, output: OutputFile) -> None:
     from d2t_jax.systems.saved_model import SavedModel
 
     model = SavedModel.open(flags.model, overrides)
-    source = InputFile(flags.input, model.file_options(command.file_keys(flags)))
-    if flags.update:
-        source.hold_rows()
-    size = source.size()
-    output.prepare(source)
+    options = model.file_options(command.file_keys(flags))
+    source = (
+        updating.open_input(flags.input, options)
+        if flags.update
+        else InputFile(flags.input, options)
+    )
+    guard = flags.guard or model.config.decode.guard
     with memory.explain_out_of_memory(memory.DECODING_CURE):
         system = guarded(
             model.load(),
-            flags.guard or model.config.decode.guard,
+            guard,
             model.knowledge,
             flags.nlgi,
             always_check=output.holds_records,
@@ -158,36 +167,14 @@ def _generate(flags: argparse.Namespace, output: OutputFile) -> None:
             system.explains or not flags.explain,
             "Only an editing system has steps to show. Leave out --explain.",
         )
-        _write(flags, model, system, source, size, output)
-
-
-def _write(
-    flags: argparse.Namespace,
-    model: "SavedModel",
-    system: System,
-    source: InputFile,
-    size: int | None,
-    output: OutputFile,
-) -> None:
-    update = None
-    if flags.update:
-        update = updating.plan(source, output, system.check, model.knowledge, flags.overwrite)
-    if update:
-        size = sum(len(x.rows) or 1 for x in update.entries if isinstance(x, Record))
-    entries = update.entries if update else source.entries(system.check)
-    settings = [flags.guard or model.config.decode.guard, flags.nlgi, output.holds_records]
-    with (
-        resuming.saved_outputs(output, model, settings) as saved,
-        _told_if_stopped() if saved else contextlib.nullcontext(),
-        progress.shown(size, to_file=bool(output.path)) as shown,
-    ):
-        results = output_files.results(system, entries, saved, shown)
-        output_files.write(results, output, source, flags.explain, system.reviews, update)
-    if update:
-        update.finish(output)
-    elif flags.update:
-        said = f"{output.final}: {shown.records:,} new, 0 changed, 0 kept, 0 removed."
-        output.afterwards.append(lambda: _logger.info("%s", said))
+        author = texts.Author(
+            system, resuming.model_digest(model), guard, flags.nlgi, flags.explain
+        )
+        with _told_if_stopped() if output.final else contextlib.nullcontext():
+            if flags.update:
+                updating.update(author, source, output, flags.key, flags.overwrite)
+            else:
+                texts.write(author, source, output, flags.key)
 
 
 @contextlib.contextmanager

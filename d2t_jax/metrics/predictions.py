@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from d2t_jax.data import spreadsheets
 from d2t_jax.data.readers import FileOptions, InputFile, is_record_file, json_records
 from d2t_jax.data.readers.columns import is_generated
 from d2t_jax.data.readers.delimited import from_cell
@@ -19,7 +20,6 @@ from d2t_jax.data.readers.reading import STANDARD_INPUT, Malformed, describe, er
 from d2t_jax.data.readers.slots import parse_mr, without_placeholders
 from d2t_jax.data.readers.table import plain
 from d2t_jax.data.records import Entry, Fact, Record
-from d2t_jax.data.writers import spreadsheets
 from d2t_jax.errors import UserError, require
 from d2t_jax.metrics.scoring import DEFAULT_PROTOCOL
 

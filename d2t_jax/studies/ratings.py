@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from d2t_jax.data.readers import FileOptions, InputFile
 from d2t_jax.data.records import Record
-from d2t_jax.data.writers.spreadsheets import as_csv
+from d2t_jax.data.spreadsheets import as_csv
 from d2t_jax.errors import UserError, require
 
 QUESTIONS = ("disfluent", "hallucinated")

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from d2t_jax.data.writers.spreadsheets import as_csv
+from d2t_jax.data.spreadsheets import as_csv
 from d2t_jax.metrics.scoring import METRICS, by_reported_name, reported_name
 from d2t_jax.studies.sweeps.outcomes import Contrast, ScoredPoint, Spread, Summary
 from d2t_jax.studies.sweeps.plan import grouped

@@ -17,7 +17,7 @@ from d2t_jax.data import splits
 from d2t_jax.data.corpora.fusion import open_corpus
 from d2t_jax.data.records import Record
 from d2t_jax.data.settings import FUSION
-from d2t_jax.data.writers.spreadsheets import as_csv
+from d2t_jax.data.spreadsheets import as_csv
 from d2t_jax.errors import UserError, require
 from d2t_jax.metrics.scoring import aligned
 from d2t_jax.models.felix import DELETE

@@ -10,7 +10,6 @@ import hashlib
 import json
 import logging
 import os
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -20,8 +19,8 @@ from etils import epath
 from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.cache import code_digest, digest
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.data.writers import OutputFile
 from d2t_jax.files import list_folder
+from d2t_jax.outputs.output_file import OutputFile
 from d2t_jax.systems.base import Candidate, Output
 
 if TYPE_CHECKING:
@@ -86,19 +85,16 @@ def _restored(record: Record, fields: list) -> Output:
 
 
 @contextlib.contextmanager
-def saved_outputs(
-    output: OutputFile, model: "SavedModel", settings: object
-) -> Iterator[SavedOutputs | None]:
-    """None for a pipe. `settings` is a JSON value with all else that the texts depend on."""
+def saved_outputs(output: OutputFile, settings: object) -> Iterator[SavedOutputs | None]:
+    """None for a pipe. `settings` is a JSON value with the model and all else that texts need."""
     if not (output.path and output.final):
         yield None
         return
     path = output.final.with_name(f"{output.final.name}.progress")
-    identity = digest([code_digest(), model_digest(model), settings])
+    file = output.open_beside(path, "a+b")
     try:
-        with path.open("a+b") as file:
-            shutil.copymode(output.path, path)
-            saved = SavedOutputs(file, identity)
+        with file:
+            saved = SavedOutputs(file, digest([code_digest(), settings]))
             if saved.unused:
                 _logger.info("Going on from the %s texts in %s.", f"{saved.unused:,}", path)
             elif saved.others:

@@ -4,8 +4,18 @@ import sys
 
 import pytest
 
-from d2t_jax.data.writers import open_output
 from d2t_jax.errors import UserError
+from d2t_jax.outputs.output_file import open_output
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, text):
+        (path := tmp_path / name).parent.mkdir(exist_ok=True)
+        path.write_text(text)
+        return path
+
+    return write
 
 
 def opened(path, overwrite=False):
@@ -64,12 +74,13 @@ def test_a_full_disk_gives_one_message_and_keeps_what_fits(tmp_path, write, limi
     program = f"""
 import openpyxl, resource
 from d2t_jax.data.readers import FileOptions, InputFile
-from d2t_jax.data.writers import UserError, open_output
+from d2t_jax.outputs.output_file import UserError, open_output
+from d2t_jax.outputs.tables import TableWriter
 resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit}))
 try:
     with open_output("b.xlsx", "a.csv", False) as output:
-        output.prepare(source := InputFile("a.csv", FileOptions()))
-        output.write_table(((record, "A mug.") for record in source.entries()), source)
+        writer = TableWriter(output, source := InputFile("a.csv", FileOptions()))
+        writer.write(((record, ["A mug."]) for record in source.entries()), lambda _: ["text"])
 except UserError as error:
     print(error)
 """

@@ -1,28 +1,23 @@
-"""Writes a command's --output so that no text is lost and no file is left half written."""
+"""Claims a command's --output and the files beside it, so that none is lost or half written."""
 
 import contextlib
 import dataclasses
 import fcntl
 import itertools
+import logging
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import stat
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, Any
 
-from d2t_jax.data.readers import FileOptions, InputFile
+from d2t_jax.data import spreadsheets
 from d2t_jax.data.readers.parquet import require_pyarrow
-from d2t_jax.data.readers.table import Row, Table
-from d2t_jax.data.records import Record
-from d2t_jax.data.writers import parquet, spreadsheets
-from d2t_jax.data.writers.spreadsheets import Added, NewColumns
 from d2t_jax.errors import UserError, require
 
+_logger = logging.getLogger(__name__)
 _UNWRITTEN = {".json", ".xml", ".nt", ".ttl", ".xls", ".ods"}
-
-T = TypeVar("T")
-Addition = tuple[Record, *tuple[spreadsheets.Cell | None, ...]]
-"""A record, and its cell in each column that is added to the table."""
 
 
 @dataclasses.dataclass
@@ -36,9 +31,12 @@ class OutputFile:
     """The name that the file gets when it is whole. A device or a pipe has none."""
     saved: int = 0
     """How many texts are in the file."""
+    is_unchanged: bool = False
+    """Set this to leave the existing file as it is."""
+    beforehand: list[Callable[[], object]] = dataclasses.field(default_factory=list)
+    """These are called when the file is whole, and before it replaces the existing one."""
     afterwards: list[Callable[[], object]] = dataclasses.field(default_factory=list)
     """These are called once the file has its name."""
-    _rows: Iterable[Row] = ()
 
     @property
     def holds_records(self) -> bool:
@@ -47,19 +45,6 @@ class OutputFile:
     @property
     def holds_table(self) -> bool:
         return self.suffix in spreadsheets.SUFFIXES
-
-    def prepare(self, source: InputFile) -> None:
-        """Call before the source's records are read. It refuses a table that cannot be saved."""
-        if not (self.holds_table and source.table):
-            return
-        if self.suffix == ".xlsx" or isinstance(source.table.rows, list):
-            source.hold_rows()
-            self._rows = source.table.rows
-        else:  # Only the rows between the reader and the writer are in memory.
-            for_records, self._rows = itertools.tee(source.table.rows)
-            source.table = dataclasses.replace(source.table, rows=for_records)
-        if self.suffix == ".xlsx":
-            spreadsheets.check_fits(source.table, ((row, ()) for row in self._rows))
 
     def write_lines(self, lines: Iterable[str]) -> None:
         if self.path is None:
@@ -74,79 +59,40 @@ class OutputFile:
                 file.write(f"{line}\n")
                 self.saved += 1
 
-    def write_table(
-        self, additions: Iterable[Addition], source: InputFile, new: NewColumns | None = None
-    ) -> tuple[Sequence[str], Sequence[str]]:
-        """Saves the source's table with new columns, even if `additions` ends in an error.
-
-        Without `new`, the first new column holds the texts, and a second one their reviews.
-        Returns the names of the table's own columns, and those of the new ones.
-        """
-        additions, stop = iter(additions), _Stop()
-        first = next(additions)
-        additions = stop.caught(itertools.chain([first], additions))
-        if table := source.table:
-            rows = self._beside_rows(additions, stop)
-        else:  # Any record may bring a column of its own.
-            held = list(additions)
-            table = spreadsheets.as_table([each[0] for each in held])
-            rows = zip(table.rows, (each[1:] for each in held), strict=True)
-            self.saved = len(held)
-        names = spreadsheets.names_for_texts(table, source.options)[: len(first) - 1]
-        new = new or NewColumns(names)
-        try:
-            self._save_table(table, rows, new, source.options)
-        except OSError:
-            self.saved = 0
-            raise
-        stop.go_on()
-        return table.names, new.names
-
-    def _beside_rows(
-        self, additions: Iterable[Addition], stop: "_Stop"
-    ) -> Iterator[tuple[Row, Added]]:
-        """Records come in the order of their first rows, so the rows up to there are complete."""
-        rows, waiting = iter(self._rows), dict[int, Added]()
-        for record, *cells in additions:
-            waiting |= dict.fromkeys(record.rows, cells)
-            while record.rows and record.rows[0] in waiting:
-                row = next(rows)
-                yield row, waiting.pop(row.line, ())
-            self.saved += 1
-        if not isinstance(stop.error, KeyboardInterrupt):
-            yield from ((row, waiting.pop(row.line, ())) for row in stop.caught(rows))
-
-    def _save_table(
-        self, table: Table, rows: Iterator[tuple[Row, Added]], new: NewColumns, options: FileOptions
-    ) -> None:
+    def open_beside(self, path: Path, mode: str) -> IO[bytes]:
+        """Opens a side file, which gets the output's permissions."""
         assert self.path
-        if self.suffix == ".parquet":
-            parquet.write(self.path, table, rows, new)
-        elif self.suffix != ".xlsx":
-            spreadsheets.write_delimited(self.path, table, rows, new, self.suffix, options)
-        else:
-            held = list(rows)
-            try:
-                self.path.write_bytes(spreadsheets.as_workbook(table, held, new))
-            except UserError as error:  # CSV can still keep the texts.
-                spreadsheets.write_delimited(self.path, table, held, new, ".csv", options)
-                raise UserError(f"{error} The table was saved as CSV instead.") from error
+        file = open_side_file(path, mode)
+        os.fchmod(file.fileno(), stat.S_IMODE(self.path.stat().st_mode))
+        return file
+
+    def back_up(self) -> None:
+        """Copies the existing file to the first free name of NAME.bak, NAME.2.bak and so on."""
+        assert self.final
+        numbered = (f"{self.final}.{number}.bak" for number in itertools.count(2))
+        names = itertools.chain([f"{self.final}.bak"], numbered)
+        path = Path(next(name for name in names if not os.path.lexists(name)))
+        with self.final.open("rb") as existing, self.open_beside(path, "xb") as backup:
+            shutil.copyfileobj(existing, backup)
+            sync(backup)
+        _logger.info("The earlier %s, with any edits, is saved as %s.", self.final.name, path)
 
 
-class _Stop:
-    """Holds back the error that ends a stream, until the items before it are saved."""
+def open_side_file(path: Path, mode: str) -> IO[bytes]:
+    """Opens a file that the user has not named. As a link, it could lead to any other file."""
+    with contextlib.suppress(FileNotFoundError):
+        found = path.lstat()
+        is_shared = found.st_nlink > 1 and mode != "rb"
+        require(
+            stat.S_ISREG(found.st_mode) and not is_shared,
+            f"{path} is a link, or no plain file, and this command needs its name. Remove it.",
+        )
+    return open(path, mode, opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW, 0o666))
 
-    error: BaseException | None = None
 
-    def caught(self, items: Iterable[T]) -> Iterator[T]:
-        try:
-            yield from items
-        except (Exception, KeyboardInterrupt) as error:
-            self.error = self.error or error
-
-    def go_on(self) -> None:
-        if self.error:
-            raise self.error
+def sync(file: IO[Any]) -> None:
+    file.flush()
+    os.fsync(file.fileno())
 
 
 @contextlib.contextmanager
@@ -180,19 +126,25 @@ def open_output(
         output, before = OutputFile(partial, suffix, path), _version(path)
         try:
             yield output
-            # It may have been made or edited since.
-            _check_free(path, Path(source).expanduser(), overwrite, update)
-            require(
-                not update or _version(path) == before,
-                f"{path} was saved meanwhile, and is left as it is. Run the same command again.",
-            )
+            with partial.open("rb") as file:
+                sync(file)
+            # The file may have been made or edited since, and may be while a step runs.
+            for step in (*output.beforehand, None):
+                _check_free(path, Path(source).expanduser(), overwrite, update)
+                require(
+                    not update or _version(path) == before,
+                    f"{path} was saved meanwhile, and is left as it is. Run the command again.",
+                )
+                if step:
+                    step()
         except (UserError, OSError) as error:
             problem = f"Cannot finish {path}: {error}." if isinstance(error, OSError) else error
             kept = f" The {output.saved:,} texts so far are in {partial}." if output.saved else ""
             raise UserError(f"{problem}{kept}") from error
-        with partial.open("rb") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
+        if output.is_unchanged:
+            partial.unlink()
+        else:
+            partial.replace(path)
         for finish in output.afterwards:
             finish()
 
@@ -222,7 +174,7 @@ def _claimed(path: Path) -> Iterator[Path]:
     with contextlib.ExitStack() as stack:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            lock = stack.enter_context(partial.open("ab"))
+            lock = stack.enter_context(open_side_file(partial, "ab"))
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise busy from None

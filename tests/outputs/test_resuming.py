@@ -6,7 +6,7 @@ import time
 import pytest
 
 from d2t_jax.data.records import Record
-from d2t_jax.runs import progress
+from d2t_jax.outputs import progress
 from d2t_jax.systems import base
 from d2t_jax.systems.patterns.system import PatternSystem
 from tests import tiny

@@ -6,24 +6,22 @@ import pytest
 
 from d2t_jax.data.readers import FileOptions, InputFile, read_records
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.data.writers import open_output
 from d2t_jax.errors import UserError
 from d2t_jax.guard import guarded
-from d2t_jax.guard.checks import Checker, default_checks
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.metrics.predictions import read_predictions
-from d2t_jax.runs import output_files
-from d2t_jax.systems.base import Candidate, Output
+from d2t_jax.outputs import texts
+from d2t_jax.outputs.output_file import open_output
+from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.systems.copy import CopySystem
 from tests import tiny
 
 
-def generate(source, output, **options):
-    file, system = InputFile(source, FileOptions(**options).for_generating()), CopySystem()
-    system = guarded(system, "off", Knowledge(), always_check=True)
+def generate(source, output, system=None, **options):
+    file = InputFile(source, FileOptions(**options).for_generating())
+    system = guarded(system or CopySystem(), "off", Knowledge(), always_check=True)
     with open_output(str(output), str(source), overwrite=True) as opened:
-        opened.prepare(file)
-        output_files.write(output_files.results(system, file.entries()), opened, file, False)
+        texts.write(texts.Author(system), file, opened)
     return output
 
 
@@ -36,11 +34,13 @@ def test_records_name_the_values_that_the_best_text_misses(tmp_path):
     record = Record((Fact("Ada_King", "born", "1815-12-10"), Fact("Ada_King", "poet", "no")))
     whole = Candidate("Ada King, born on 10 December 1815, was not a poet.", -1.0, False)
     wrong = Candidate("Ada King, born in 1816, was a poet.", -2.0, False)
-    source = InputFile(tiny.write_records(tmp_path / "in.jsonl", [record]), FileOptions())
-    outputs = [Output(record, [whole, wrong]), Output(record, [wrong, whole])]
-    outputs = Checker(default_checks(Knowledge())).checked(outputs)
-    with open_output(str(path := tmp_path / "out.jsonl"), "-", overwrite=False) as output:
-        output_files.write(outputs, output, source, explain=False)
+
+    class Scripted(System):
+        def write(self, records, places):
+            return (Output(record, [[whole, wrong], [wrong, whole]][place]) for place in places)
+
+    source = tiny.write_records(tmp_path / "in.jsonl", [record, record])
+    path = generate(source, tmp_path / "out.jsonl", Scripted())
     lines = [json.loads(line) for line in path.read_text().splitlines()]
     assert [line["missing"] for line in lines] == [[], ["1815-12-10", "poet: no"]]
     assert [line.get("invented") for line in lines] == [None, ["1816"]]
@@ -66,8 +66,8 @@ def test_a_skipped_row_keeps_its_line_and_every_output_can_be_scored(tmp_path, s
     source = saved(tmp_path / "a.csv", 'item,n,ref\nA,"1\n2",a\n,2,b\n=C,3,c\n')
     output = generate(source, tmp_path / f"b{suffix}", skip_invalid=True)
     options = FileOptions(skip_invalid=True)
-    texts = read_predictions(output, list(read_records(source, options)), options, skipped={1})
-    assert texts == ["A n 1 2", "=C n 3"]
+    found = read_predictions(output, list(read_records(source, options)), options, skipped={1})
+    assert found == ["A n 1 2", "=C n 3"]
 
 
 @pytest.mark.parametrize("suffix", [".txt", ".jsonl"])
@@ -137,3 +137,12 @@ def test_records_from_no_table_become_one(tmp_path):
     source = saved(tmp_path / "a.jsonl", '{"item": "A", "n": 1}\n{"item": "B", "m": 2}\n')
     text = generate(source, tmp_path / "b.csv").read_text()
     assert text == "subject,n,m,text\nA,1,,A n 1\nB,,2,B m 2\n"
+
+
+def test_a_csv_made_from_a_workbook_tells_excel_its_encoding(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["item", "price"], ["Café", "4 €"]):
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    output = generate(tmp_path / "a.xlsx", tmp_path / "b.csv")
+    assert output.read_bytes().decode() == "\ufeffitem,price,text\r\nCafé,4 €,Café price 4 €\r\n"

@@ -13,13 +13,14 @@ from d2t_jax.config import Config
 from d2t_jax.data.readers import FileOptions, InputFile, record_to_json
 from d2t_jax.data.readers.columns import names_for_verdicts, verdicts_in
 from d2t_jax.data.readers.reading import describe
+from d2t_jax.data.readers.table import Table
 from d2t_jax.data.records import Record
-from d2t_jax.data.writers import Addition, OutputFile, spreadsheets
-from d2t_jax.data.writers.spreadsheets import NewColumns
 from d2t_jax.errors import UserError, require
 from d2t_jax.guard.checks import Check, combined, in_words
 from d2t_jax.matching.knowledge import Knowledge
-from d2t_jax.runs.progress import Progress
+from d2t_jax.outputs.output_file import OutputFile
+from d2t_jax.outputs.progress import Progress
+from d2t_jax.outputs.tables import Addition, Cell, TableWriter
 from d2t_jax.systems.base import windows
 
 _SAMPLE = 100
@@ -95,6 +96,7 @@ class Tally:
 
 
 def write(found: Iterable[Result], output: OutputFile, source: InputFile, as_json: bool) -> None:
+    """`found` must not have begun to read the source."""
     if output.holds_table:
         _write_table(found, output, source)
     elif output.holds_records or (as_json and not output.path):
@@ -148,25 +150,22 @@ def _without(line: str, stale: list[str]) -> str:
 
 
 def _write_table(found: Iterable[Result], output: OutputFile, source: InputFile) -> None:
-    def cells(verdict: Verdict) -> tuple[spreadsheets.Cell, ...]:
+    def cells(verdict: Verdict) -> tuple[Cell, ...]:
         return str(verdict.ok).lower(), round(verdict.score, 3), in_words(verdict)
 
     def additions(each: Result) -> Iterator[Addition]:
         if isinstance(each, UserError):
             note = ("",) * (2 if source.table else 3) + (f"skipped: {each}",)
-            yield Record(()), *note
+            yield Record(()), note
         elif source.table:  # The rows of a long table share their texts.
-            yield each.record, *cells(combined([verdict for _, verdict in each.verdicts]))
+            yield each.record, cells(combined([verdict for _, verdict in each.verdicts]))
         else:
             bare = dataclasses.replace(each.record, references=())
             for text, verdict in each.verdicts:
-                added = (text, *cells(verdict))
-                yield bare, *added
+                yield bare, (text, *cells(verdict))
 
-    rows = itertools.chain.from_iterable(map(additions, found))
-    if source.table:
-        output.write_table(rows, source, NewColumns(names_for_verdicts(source.table.names)))
-        return
-    held = list(rows)  # Any record may bring a column of its own, such as `score`.
-    names = names_for_verdicts(spreadsheets.as_table([row[0] for row in held]).names)
-    output.write_table(held, source, NewColumns(["text", *names]))
+    def names(table: Table) -> list[str]:
+        return [*([] if source.table else ["text"]), *names_for_verdicts(table.names)]
+
+    writer = TableWriter(output, source)
+    writer.write(itertools.chain.from_iterable(map(additions, found)), names)

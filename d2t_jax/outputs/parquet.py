@@ -1,14 +1,18 @@
 """Writes a table with added columns as Parquet, a row group at a time."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from d2t_jax.data.readers.columns import with_unit
 from d2t_jax.data.readers.delimited import from_cell
 from d2t_jax.data.readers.table import Row, Table
-from d2t_jax.data.writers.spreadsheets import Added, NewColumns
+
+if TYPE_CHECKING:
+    from d2t_jax.outputs.tables import Added, NewColumns
 
 _GROUP_ROWS = 16_384
 

@@ -1,0 +1,22 @@
+"""Writes CSV in which users' text stays text: a spreadsheet runs none of it as a formula."""
+
+import csv
+import io
+from collections.abc import Iterable
+
+from d2t_jax.data.readers.delimited import FORMULA
+
+SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
+"""The tables that a command can write."""
+
+
+def as_csv(rows: Iterable[Iterable[object]], delimiter: str = ",") -> str:
+    file = io.StringIO()
+    csv.writer(file, delimiter=delimiter).writerows(map(as_cell, row) for row in rows)
+    return file.getvalue()
+
+
+def as_cell(value: object) -> object:
+    if isinstance(value, float):
+        return f"{value:.8g}"
+    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value

@@ -1,0 +1,1 @@
+"""The files that commands write: rows with texts, their ledger, updating and resuming."""

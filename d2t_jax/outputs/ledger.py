@@ -1,0 +1,231 @@
+"""The hidden file beside an output, .NAME.d2t, that says what each text was written for.
+
+An output alone cannot tell an edited text from one whose row has changed. The ledger has a line of
+digests for each row, and holds no text and no value:
+
+    {"version": 2}
+    {"columns": [...]}    names the cells of the lines that follow
+    ...                   a line for each row of the output
+    {"layout": {...}}
+    ...                   earlier lines, newest first, since an older copy may be saved again
+    {"seal": {...}}       added once the output has its name, so a kill leaves none
+"""
+
+import dataclasses
+import functools
+import hashlib
+import itertools
+import json
+import logging
+import os
+import shutil
+from collections.abc import Iterable, Iterator, KeysView, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from d2t_jax.data.readers.table import plain
+from d2t_jax.data.records import Record
+from d2t_jax.errors import require
+from d2t_jax.outputs import cells
+from d2t_jax.outputs.output_file import OutputFile, open_side_file, sync
+from d2t_jax.outputs.spool import Spool, scratch_file
+
+_logger = logging.getLogger(__name__)
+
+VERSION = 2
+NONE = "-"
+"""The digest of nothing, or of what is not known."""
+_LEAST_REMEMBERED = 10_000
+_plain = functools.lru_cache(maxsize=4096)(plain)
+
+
+class Line(NamedTuple):
+    text: str = NONE
+    generated: str = NONE
+    """The model's text for the row. It differs from `text` if a person has edited that."""
+    review: str = NONE
+    """The model's note on its text."""
+    doubt: str = NONE
+    """The mark that an update gave the text."""
+    data: str = NONE
+    """The record, exactly."""
+    model: str = NONE
+    row: str = NONE
+    """All of the row's cells, exactly."""
+    cells: Mapping[str, str] = {}
+    """Each cell by its value, so that a spreadsheet's way of showing it plays no part."""
+
+    def has_cell(self, column: str, cell: str) -> bool:
+        return self.cells.get(column, NONE) in map(digest, cells.values(cell))
+
+
+_WORDS = Line._fields[:-1]
+"""A stored line has these, and then its cells."""
+
+
+class Layout(NamedTuple):
+    text: str = "text"
+    review: str | None = None
+    columns: Sequence[str] = ()
+    """Those that came from the input."""
+    sheet: str | None = None
+    key: Sequence[str] = ()
+    """What was last given as --key."""
+
+
+class Seal(NamedTuple):
+    file: str = NONE
+    """The digest of the output as it was written."""
+    is_generated: bool = False
+    """Whether nothing in it was a person's work."""
+
+
+@dataclasses.dataclass
+class Ledger:
+    """An output that has none gets an empty one."""
+
+    lines: Spool[Line] = dataclasses.field(default_factory=Spool)
+    rows: int = 0
+    """How many of the first lines are of the output's rows. The others are earlier ones."""
+    layout: Layout | None = None
+    seal: Seal | None = None
+    version: int = VERSION
+
+    def current(self) -> Iterator[Line]:
+        return itertools.islice(self.lines, self.rows)
+
+    def has_written(self, output: Path) -> bool:
+        """Whether nobody has saved the output since."""
+        return bool(self.seal and self.seal.file == file_digest(output))
+
+    def is_all_generated(self, output: Path) -> bool:
+        return bool(self.seal and self.seal.is_generated) and self.has_written(output)
+
+
+def digest(text: str) -> str:
+    found = hashlib.blake2b(text.encode(errors="replace"), digest_size=8)
+    return found.hexdigest()[:12] if text else NONE
+
+
+def text_digest(text: str) -> str:
+    return digest(cells.tidy(text))
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def cell_digests(row: Mapping[str, str]) -> dict[str, str]:
+    return {column: digest(cells.value(cell)) for column, cell in row.items()}
+
+
+def line_for(row: Mapping[str, str], record: Record | None, model: str) -> Line:
+    """The line of a row that has no text yet. The order of columns plays no part."""
+    line = Line(row=digest(json.dumps(sorted(row.items()))), cells=cell_digests(row))
+    if record is None:
+        return line
+    facts = sorted((subject, _plain(name), value) for subject, name, value in record.facts)
+    data = digest(json.dumps([record.source, record.text_so_far, facts]))
+    # How a column is read depends on its other rows too, and changes a text as a model does.
+    return line._replace(data=data, model=digest(json.dumps([model, record.flags])))
+
+
+def with_generated(line: Line, text: str, review: str) -> Line:
+    found = text_digest(text)
+    return line._replace(text=found, generated=found, review=text_digest(review))
+
+
+def _path_of(output: Path) -> Path:
+    return output.with_name(f".{output.name}.d2t")
+
+
+def read(output: Path) -> Ledger:
+    """The lines of a ledger in version 1 have only its three digests, for `migrate` to read."""
+    ledger, path = Ledger(), _path_of(output)
+    if not os.path.lexists(path):
+        return ledger
+    try:
+        with open_side_file(path, "rb") as file:
+            ledger.lines = Spool(_parsed(map(bytes.decode, file), ledger, path))
+        if ledger.layout:
+            return ledger
+    except (ValueError, TypeError, KeyError):
+        pass
+    _logger.warning("%s is damaged, so the history of the texts is not known.", path)
+    return Ledger()
+
+
+def _parsed(lines: Iterable[str], ledger: Ledger, path: Path) -> Iterator[Line]:
+    columns: list[str] = []
+    for line in lines:
+        if not line.startswith("{"):
+            words, ledger.rows = line.split(), ledger.rows + (ledger.layout is None)
+            row = zip(columns, words[len(_WORDS) :], strict=True)
+            own = {name: cell for name, cell in row if cell != NONE}
+            yield Line(**dict(zip(_WORDS, words, strict=False)), cells=own)
+            continue
+        match json.loads(line):
+            case {"version": 1, "text": text, "review": review, "data": data}:
+                ledger.version, ledger.layout = 1, Layout(text, review, data)
+            case {"version": version}:
+                require(version <= VERSION, f"{path} is of a newer d2t_jax. Upgrade to use it.")
+            case {"columns": names}:
+                columns = names
+            case {"layout": layout}:
+                ledger.layout = Layout(**layout)
+            case {"seal": seal}:
+                ledger.seal = Seal(**seal)
+
+
+class Writer:
+    """Gathers the lines of an output's next ledger, which follows the `earlier` one."""
+
+    def __init__(self, earlier: Ledger) -> None:
+        self._earlier = earlier
+        self._columns: KeysView[str] = {}.keys()
+        self._file = scratch_file(self)
+        self._added: set[int] = set()
+        self._write(version=VERSION)
+
+    def add(self, line: Line) -> None:
+        if not line.cells.keys() <= self._columns:
+            self._columns = line.cells.keys()
+            self._write(columns=list(self._columns))
+        words = [*line[:-1], *(line.cells.get(column, NONE) for column in self._columns)]
+        self._file.write(f"{' '.join(words)}\n".encode())
+        self._added.add(hash(line[:-1]))
+
+    def _write(self, **fields: object) -> None:
+        self._file.write(f"{json.dumps(fields)}\n".encode())
+
+    def save_with(
+        self, output: OutputFile, layout: Layout, is_generated: bool, replaced: Iterable[Line] = ()
+    ) -> None:
+        """The ledger goes first. It knows both states of the output, whichever a kill leaves."""
+        assert output.path
+        assert output.final
+        self._write(layout=layout._asdict())
+        most = max(2 * len(self._added), _LEAST_REMEMBERED)
+        earlier = itertools.chain(replaced, self._earlier.lines)
+        for line in itertools.islice((x for x in earlier if hash(x[:-1]) not in self._added), most):
+            self.add(line)
+        path, seal = _path_of(output.final), self._earlier.seal or Seal()
+        if not output.is_unchanged:
+            seal = Seal(file_digest(output.path), is_generated)
+
+        def store() -> None:
+            partial = path.with_name(f"{path.name}~")
+            partial.unlink(missing_ok=True)
+            with output.open_beside(partial, "xb") as file:
+                self._file.seek(0)
+                shutil.copyfileobj(self._file, file)
+                sync(file)
+            partial.replace(path)
+
+        def add_seal() -> None:
+            with open_side_file(path, "ab") as file:
+                file.write(f"{json.dumps({'seal': seal._asdict()})}\n".encode())
+
+        output.beforehand.append(store)
+        output.afterwards.append(add_seal)

@@ -1,0 +1,273 @@
+"""The two sides of an update as rows of named cells: the input, and the earlier output."""
+
+import array
+import bisect
+import contextlib
+import dataclasses
+import itertools
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from d2t_jax.data.readers import FileOptions, InputFile, json_records
+from d2t_jax.data.readers.columns import REVIEW_MARK, is_generated
+from d2t_jax.data.readers.delimited import QUOTING, from_cell
+from d2t_jax.data.readers.reading import Malformed, error_at, quietly, read_lines
+from d2t_jax.data.readers.table import Row, Table, plain
+from d2t_jax.data.records import Record
+from d2t_jax.errors import UserError, require
+from d2t_jax.outputs import cells, tables
+from d2t_jax.outputs.ledger import Layout
+from d2t_jax.outputs.output_file import OutputFile
+from d2t_jax.outputs.spool import Spool
+
+if TYPE_CHECKING:
+    from d2t_jax.outputs.workbooks import Worksheet
+
+_OF_A_RECORD = ("triples", "source", "references", "id", "category", "subset", "text_so_far")
+
+
+class TextRow(NamedTuple):
+    line: int
+    cells: Mapping[str, str] = {}
+    """Those of the input's columns that are not empty, by the columns' plain names."""
+    numbers: Mapping[str, str] = {}
+    """The numbers that a workbook stores for them, whatever their format shows."""
+    text: str = ""
+    review: str = ""
+    notes: Mapping[str, Any] = {}
+    """What it has in the columns that people have added."""
+    json: str = ""
+
+    def differences(self, given: "TextRow") -> list[str]:
+        """The columns in which it has other values than the input's row."""
+        if self.cells == given.cells:
+            return []
+        return [
+            column
+            for column in {**given.cells, **self.cells}
+            if not cells.may_show(self.cells.get(column, ""), cell := given.cells.get(column, ""))
+            if self.numbers.get(column) != given.numbers.get(column, cell)
+        ]
+
+
+class Given:
+    """The input, read once. For an output of JSON Lines, its cells are those of its records."""
+
+    def __init__(
+        self, source: InputFile, check: Callable[[Record], object], output: OutputFile
+    ) -> None:
+        if source.table:
+            source.table = dataclasses.replace(source.table, rows=Spool(source.table.rows))
+        self.entries = Spool(source.entries(check))
+        self._is_table = bool(source.table) and output.holds_table
+        records = (x if isinstance(x, Record) else Record(()) for x in self.entries)
+        if source.table and self._is_table:
+            self.table = source.table
+        else:
+            cells_of = json_cells if output.holds_records else tables.record_cells
+            self.table = tables.as_table(records, cells_of)
+        self.names = {plain(name): name for name in column_names(self.table)}
+        self.places = places_of(self.table)
+        self.sheet = tables.worksheet(self.table) if output.suffix == ".xlsx" else None
+        self.rows = Spool(
+            _text_row(self.table, x, self.places, self.sheet) for x in self.table.rows
+        )
+        self._lines = array.array("q", (row.line for row in self.table.rows))
+
+    def records(self) -> Iterator[tuple[Record, list[int]]]:
+        """Each record with the indices of its rows. In a long table, it has several."""
+        for index, entry in enumerate(self.entries):
+            if isinstance(entry, Record):
+                rows = [bisect.bisect_left(self._lines, line) for line in entry.rows]
+                yield entry, rows if self._is_table else [index]
+
+
+@dataclasses.dataclass
+class Earlier:
+    """An output of `generate`, with what people have done to it since."""
+
+    layout: Layout
+    rows: Spool[TextRow] = dataclasses.field(default_factory=Spool)
+    table: Table | None = None
+    columns: dict[str, int] = dataclasses.field(default_factory=dict)
+    """The places of the columns that came from the input, by their plain names."""
+    notes: dict[str, int] = dataclasses.field(default_factory=dict)
+    sheet: "Worksheet | None" = None
+
+
+def column_names(table: Table, width: int | None = None) -> list[str]:
+    names = itertools.zip_longest(range(width or tables.width(table)), table.names)
+    return [name or f"Unnamed: {place}" for place, name in names]
+
+
+def places_of(table: Table) -> dict[str, int]:
+    return {plain(name): place for place, name in enumerate(column_names(table))}
+
+
+def named_cells(table: Table, row: Row, places: Mapping[str, int]) -> dict[str, str]:
+    found = ((column, cells.tidy(_cell(table, row, place))) for column, place in places.items())
+    return {column: cell for column, cell in found if cell}
+
+
+def json_cells(record: Record) -> dict[str, str]:
+    labels = {name: getattr(record, name) for name in ("category", "subset", "text_so_far")}
+    return {name: label for name, label in labels.items() if label} | tables.record_cells(record)
+
+
+def record_row(record: Record) -> dict[str, str]:
+    """The cells of a record in JSON Lines."""
+    found = ((plain(name), cells.tidy(cell)) for name, cell in json_cells(record).items())
+    return {column: cell for column, cell in found if cell}
+
+
+def _cell(table: Table, row: Row, place: int | None) -> str:
+    cell = row.cells[place] if place is not None and place < len(row.cells) else ""
+    return from_cell(cell) if table.is_delimited else cell
+
+
+def _text_row(
+    table: Table, row: Row, places: Mapping[str, int], sheet: "Worksheet | None"
+) -> TextRow:
+    stored = sheet.numbers if sheet else {}
+    numbers = {x: stored[row.line, at] for x, at in places.items() if (row.line, at) in stored}
+    return TextRow(row.line, named_cells(table, row, places), numbers)
+
+
+def read_json_lines(path: Path) -> Earlier:
+    earlier, objects = Earlier(Layout()), json_records.Objects(str(path), FileOptions(), ())
+
+    def as_row(number: int, line: str) -> TextRow:
+        try:
+            typed, fields = json_records.parse(line), json.loads(line)
+        except (ValueError, Malformed) as error:
+            raise error_at(path, number, f"this is not valid JSON ({error}). Mend it.") from None
+        is_output = isinstance(fields, dict) and fields.keys() & {"triples", "source", "error"}
+        if not (is_output and isinstance(text := fields.get("text") or "", str)):
+            problem = "--update needs the triples and the text, as generate writes them."
+            raise error_at(path, number, f"{problem} Give an --output that generate has written.")
+        own = {key: typed[key] for key in _OF_A_RECORD if key in typed}
+        row = {"record": json.dumps(own, ensure_ascii=False)} if own else {}
+        with contextlib.suppress(Malformed):
+            row = record_row(objects.record(own))
+        earlier.columns |= dict.fromkeys(row, 0)
+        ours = {*_OF_A_RECORD, *json_records.GENERATED, "error"}
+        notes = {key: value for key, value in fields.items() if key not in ours}
+        review = REVIEW_MARK + str(fields["review"]) if fields.get("review") else ""
+        return TextRow(number, row, {}, text, review, notes, line)
+
+    lines = enumerate(map(str.rstrip, read_lines(path)), 1)
+    earlier.rows = Spool(as_row(number, line) for number, line in lines if line)
+    return earlier
+
+
+def open_table(path: Path, known: Layout | None, given: Table, options: FileOptions) -> Table:
+    """The output that was made from the table `given`, or from an earlier state of it."""
+    has_title = bool(given.header.line) and path.suffix.lower() != ".parquet"
+    sheets = [known.sheet if known else None, given.sheet.name if given.sheet else None, "Sheet"]
+    options = FileOptions(
+        text_column=known.text if known else None,
+        header_row=options.header_row if has_title else (),
+        sheet=first_sheet(path, sheets),
+        encoding=None if tables.has_mark(path) else options.encoding,
+    )
+    with quietly():
+        table = InputFile(path, options).table
+    assert table
+    return table
+
+
+def first_sheet(path: Path, names: Sequence[str | None]) -> str | None:
+    """The first of these that the file has. People may have added other sheets since."""
+    if path.suffix.lower() != ".xlsx":
+        return None
+    from d2t_jax.outputs.workbooks import sheet_names
+
+    return next((name for name in names if name in sheet_names(path)), None)
+
+
+def read_table(
+    table: Table, known: Layout | None, options: FileOptions, given: Sequence[str] | None
+) -> Earlier:
+    """`given` are the plain names of the input's columns, or None if the table is the input."""
+    table = dataclasses.replace(table, rows=Spool(table.rows))
+    names = column_names(table, max(tables.width(table), len(table.header.cells)))
+    text, review = _our_places(table, known, options, given)
+    # If the table is the input, its data stands left of the texts, or is named by a flag.
+    data = given or map(plain, [*names[:text], options.subject_column or "", *options.columns])
+    of_input = {*data, *map(plain, known.columns if known else ())}
+    sheet = tables.worksheet(table)
+    layout = Layout(names[text], None if review is None else names[review])
+    earlier = Earlier(layout, table=table, sheet=sheet)
+    for place, name in enumerate(names):
+        if place in (text, review):
+            continue
+        if plain(name) in of_input and plain(name) not in earlier.columns:
+            earlier.columns[plain(name)] = place
+        elif name in table.names or any(row.cell(place) for row in table.rows):
+            taken = [*earlier.notes, *earlier.columns, *(given or ()), layout.text]
+            earlier.notes[tables.free_name(name if name in table.names else "notes", taken)] = place
+
+    def as_row(row: Row, typed: Mapping[str, Any]) -> TextRow:
+        if table.is_delimited and (row.fault or row.width > len(names)):
+            problem = f"the row has more cells than the header has names. {QUOTING}"
+            raise table.error(row.line, row.fault or problem)
+        notes = typed or {name: _cell(table, row, place) for name, place in earlier.notes.items()}
+        return _text_row(table, row, earlier.columns, sheet)._replace(
+            text=_cell(table, row, text), review=_cell(table, row, review), notes=notes
+        )
+
+    earlier.rows = Spool(map(as_row, table.rows, _typed_notes(table, earlier.notes)))
+    return earlier
+
+
+def _our_places(
+    table: Table, known: Layout | None, options: FileOptions, given: Sequence[str] | None
+) -> tuple[int, int | None]:
+    """The places of the texts and of their reviews."""
+    places = {plain(name): place for place, name in reversed(list(enumerate(table.names)))}
+    for name in (known.text, known.review) if known else ():
+        require(
+            not (name and plain(name) in places and plain(name) in (given or ())),
+            f"The input has a column {name!r}, and {table.path} has one of its own. Rename either. "
+            "If the input is a copy of the output, give one file as both.",
+        )
+    places = {name: place for name, place in places.items() if name not in (given or ())}
+    wanted = [*([known.text] if known else []), *filter(is_generated, places), "text"]
+    if given is None and options.insists_on("text_column"):
+        wanted.append(str(options.text_column))
+    text = next((places[plain(name)] for name in wanted if plain(name) in places), None)
+    if text is None:
+        raise UserError(
+            f"{table.path} has no column of generated texts, so there is nothing to update. Name "
+            "that column text or generated_text again, or choose another --output."
+        )
+    if known and known.review:
+        return text, places.get(plain(known.review))
+    # Elsewhere, a column of that name may hold what customers say.
+    beside = (x for name, x in places.items() if x == text + 1 and re.fullmatch(r"review\d*", name))
+    return text, next(beside, None)
+
+
+def _typed_notes(table: Table, notes: Mapping[str, int]) -> Iterator[dict[str, Any]]:
+    """In Parquet, notes keep their types."""
+    if not (notes and (columnar := table.columnar)):
+        return itertools.repeat({})
+    places = [columnar.places[place] for place in notes.values()]
+    batches = (batch.select(places).rename_columns(list(notes)) for batch in columnar.batches())
+    return (row for batch in batches for row in batch.to_pylist())
+
+
+def without_texts(earlier: Earlier) -> Table:
+    """The table of an output that is also the input, with only its columns of data."""
+    assert earlier.table
+    places, whole = list(earlier.columns.values()), earlier.table
+    narrow = dataclasses.replace(whole, rows=()).narrowed(
+        [x for x in places if x < len(whole.names)]
+    )
+    rows = (
+        x._replace(cells=[(x.cells[at : at + 1] or [""])[0] for at in places]) for x in whole.rows
+    )
+    return dataclasses.replace(narrow, rows=rows)

@@ -1,0 +1,353 @@
+"""Changes cells of one sheet inside an XLSX file, and copies every other part as it is.
+
+openpyxl would drop what it does not know when it saves, such as text boxes and drop-down lists.
+"""
+
+import bisect
+import collections
+import dataclasses
+import io
+import itertools
+import posixpath
+import re
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from lxml import etree
+from openpyxl.utils import column_index_from_string, get_column_letter
+from openpyxl.worksheet.cell_range import CellRange
+
+from d2t_jax.data.readers.table import Row, Sheet
+from d2t_jax.errors import require
+from d2t_jax.outputs.cells import CONTROL
+
+Element = Any
+Position = tuple[int, int]
+"""A cell's line, counted from 1, and its place in the line, counted from 0."""
+
+_FORMULA = re.compile(rb"<(?:\w+:)?f[\s>/]")
+_REFERENCE = re.compile(
+    rb"<(?:\w+:)?(?:f|\w*[fF]ormula\d?|worksheetSource|hyperlink|definedName(?![^>]*_FilterData))"
+    rb"[\s>/]"
+)
+"""What names cells by their positions, in any part: formulas, charts, pivot tables and names."""
+_MOVABLE = {
+    *("sheetPr", "dimension", "sheetViews", "sheetFormatPr", "cols", "sheetData", "sheetCalcPr"),
+    *("sheetProtection", "autoFilter", "sortState", "phoneticPr", "printOptions", "pageMargins"),
+    *("pageSetup", "headerFooter", "tableParts"),
+}
+"""The elements of a sheet that stay right when rows move, or that `Worksheet.save` puts right."""
+_KEEP_SPACES = "{http://www.w3.org/XML/1998/namespace}space"
+_PARSER = etree.XMLParser(resolve_entities=False)
+
+
+class Copied(NamedTuple):
+    """A number of the input. It takes the format of its column, if that is one of numbers."""
+
+    shown: str
+    number: str
+
+
+Value = str | float | Copied
+Cells = Mapping[int, Value]
+
+
+@dataclasses.dataclass
+class Changes:
+    header: Row
+    columns: Mapping[int, str]
+    """The places and names of our columns, which belong in the sheet's Table and filter."""
+    last: int = 0
+    """The line of the table's last record."""
+    cells: dict[int, Cells] = dataclasses.field(default_factory=dict)
+    added: list[Cells] = dataclasses.field(default_factory=list)
+    removed: set[int] = dataclasses.field(default_factory=set)
+
+    @property
+    def names(self) -> list[str]:
+        """What the header will say, up to the last of our columns."""
+        found = dict(self.columns) | {x: self.header.cells[x] for x in self.header.places}
+        return [found.get(place, "") for place in range(max(self.columns) + 1)]
+
+
+def sheet_names(workbook: Path) -> list[str]:
+    """Empty for a file that is no workbook, of which its reader has more to say."""
+    if not zipfile.is_zipfile(workbook):
+        return []
+    with zipfile.ZipFile(workbook) as archive:
+        return [name for book in _related(archive, "").values() for name in _sheets(archive, book)]
+
+
+def _related(archive: zipfile.ZipFile, part: str, kind: str = "officeDocument") -> dict[str, str]:
+    """The names of the parts of one kind that a part refers to, by the ids of the references."""
+    folder, name = posixpath.split(part)
+    if (listed := posixpath.join(folder, "_rels", f"{name}.rels")) not in archive.namelist():
+        return {}
+    return {
+        link.get("Id"): posixpath.normpath(posixpath.join(folder, link.get("Target"))).lstrip("/")
+        for link in _parsed(archive, listed).iter("{*}Relationship")
+        if link.get("Type").endswith(f"/{kind}")
+    }
+
+
+def _sheets(archive: zipfile.ZipFile, book: str) -> dict[str, str | None]:
+    parts = _related(archive, book, "worksheet")
+    return {
+        sheet.get("name"): parts.get(sheet.xpath("string(@*[local-name()='id'])"))
+        for sheet in _parsed(archive, book).iterfind("{*}sheets/{*}sheet")
+    }
+
+
+def _parsed(archive: zipfile.ZipFile, part: str) -> Element:
+    return etree.fromstring(archive.read(part), _PARSER)
+
+
+class Worksheet:
+    """What a sheet holds besides the texts that its cells show."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        self._archive = archive = zipfile.ZipFile(io.BytesIO(sheet.workbook))
+        [self._book] = _related(archive, "").values()
+        sheets = _sheets(archive, self._book)
+        self._part, self._index = str(sheets[sheet.name]), list(sheets).index(sheet.name)
+        self._tables = list(_related(archive, self._part, "table").values())
+        self.numbers: dict[Position, str] = {}
+        self.formulas: dict[Position, str] = {}
+        self._ends: dict[int, int] = {}
+        """Where each line that is not empty ends."""
+        for line, row in self._rows():
+            for place, cell in _cells(row).items():
+                if (formula := cell.find("{*}f")) is not None:
+                    self.formulas[line, place] = formula.text or ""
+                if _is_number(cell):
+                    self.numbers[line, place] = cell.findtext("{*}v")
+                if len(cell):
+                    self._ends[line] = place + 1
+        areas = [CellRange(area.get("ref")) for area in self._root.iter("{*}mergeCell")]
+        self.merged = {(line, column - 1) for area in areas for line, column in area.cells}
+        self._has_formulas = self._any_part_has(_FORMULA)
+        self.can_move_rows = (
+            _MOVABLE.issuperset(etree.QName(child).localname for child in self._root.findall("*"))
+            and len(self._tables) < 2
+            and not self._any_part_has(_REFERENCE)
+        )
+
+    def _any_part_has(self, pattern: re.Pattern[bytes]) -> bool:
+        names = (name for name in self._archive.namelist() if name.endswith(".xml"))
+        return any(pattern.search(self._archive.read(name)) for name in names)
+
+    def _rows(self) -> Iterator[tuple[int, Element]]:
+        """Takes each row out of the tree, so that only the rest of the sheet stays in `_root`."""
+        line = 0
+        with self._archive.open(self._part) as file:
+            events = etree.iterparse(file, tag=("{*}row", "{*}worksheet"), resolve_entities=False)
+            # The parser has finished with a row only when the next element has come.
+            for (_, row), _ in itertools.pairwise(events):
+                if (parent := row.getparent()).tag.endswith("}sheetData"):
+                    line = int(row.get("r", line + 1))
+                    parent.remove(row)
+                    yield line, row
+            self._root = events.root
+
+    def first_free_place(self, header: int) -> int:
+        """Right of all cells from the header down. A formula may show nothing, and still counts."""
+        ends = [end for line, end in self._ends.items() if line >= header]
+        return max(ends + [place + 1 for line, place in self.merged if line >= header])
+
+    def save(self, path: Path, changes: Changes) -> None:
+        """Rows can be removed only if `can_move_rows`. If not, new ones go below all others."""
+        anchor = changes.last
+        if changes.added and not self.can_move_rows:
+            anchor = max([*self._ends, *(line for line, _ in self.merged)])
+        rows = _Rows(changes, anchor, self.can_move_rows)
+        markup = list(rows.markup(self._rows(), _like(self._root, "sheetData")))
+        root, data = self._root, self._root.find("{*}sheetData")
+        tables = {name: _parsed(self._archive, name) for name in self._tables}
+        parts = self._with_ranges(rows, tables)
+        for dimension in root.iterfind("{*}dimension"):
+            dimension.set("ref", f"A1:{get_column_letter(rows.width)}{rows.height}")
+        if self._has_formulas:  # Their stored results may depend on the cells that have changed.
+            etree.strip_elements(root, "{*}sheetCalcPr")
+            data.addnext(_like(data, "sheetCalcPr", fullCalcOnLoad="1"))
+        data.clear()
+        data.append(etree.Comment("rows"))
+        head, _, tail = _serialised(root).rpartition(b"<!--rows-->")
+        parts[self._part] = b"".join([head, *markup, tail])
+        with zipfile.ZipFile(path, "w") as archive:
+            for name in dict.fromkeys(self._archive.namelist()):
+                content = parts.get(name) or self._archive.read(name)
+                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
+    def _with_ranges(self, rows: "_Rows", tables: Mapping[str, Element]) -> dict[str, bytes]:
+        """Takes new rows and columns into the Table and the filter, so that a sort moves them."""
+        changes, parts = rows.changes, {}
+        areas = {name: CellRange(table.get("ref")) for name, table in tables.items()}
+        for name, table in tables.items():
+            area = areas[name]
+            if (
+                area.min_col > len(changes.names) or area.max_row <= changes.header.line
+            ):  # Another's.
+                continue
+            require(
+                area.min_row > changes.last
+                or rows.anchor == changes.last
+                or table.get("totalsRowCount", "0") == "0",
+                f"New rows cannot go above the totals of the Table {table.get('displayName')} "
+                "without moving its formulas. Turn its Total Row off, update, and turn it on.",
+            )
+            between = range(area.max_col + 1, len(changes.names) + 1)
+            is_hemmed_in = any(other.min_col in between for other in areas.values())
+            has_numbers = any((area.min_row, column - 1) in self.numbers for column in between)
+            joins = area.min_row == changes.header.line and not (is_hemmed_in or has_numbers)
+            right = _join(table, area, changes.names) if joins else area.max_col
+            if _resize(table.iter("*"), rows, right):
+                parts[name] = _serialised(table)
+        filters = [*self._root.iterfind("{*}autoFilter"), *self._root.iterfind("{*}sortState")]
+        if _resize((each for top in filters for each in top.iter("*")), rows, len(changes.names)):
+            # LibreOffice takes the filter's range from this name.
+            book, area = _parsed(self._archive, self._book), filters[0].get("ref")
+            own = f"[@name='_xlnm._FilterDatabase'][@localSheetId='{self._index}']"
+            for named in book.iterfind(f".//{{*}}definedName{own}"):
+                fixed = re.sub(r"[A-Z]+|\d+", r"$\g<0>", area)
+                named.text = f"{named.text.rpartition('!')[0]}!{fixed}"
+                parts[self._book] = _serialised(book)
+        return parts
+
+
+class _Rows:
+    """Applies the changes to a sheet's rows, one at a time. New rows follow the line `anchor`."""
+
+    def __init__(self, changes: Changes, anchor: int, makes_room: bool) -> None:
+        self.changes, self.anchor = changes, anchor
+        self.width = self.height = 1
+        self._removed, self._room = sorted(changes.removed), len(changes.added) if makes_room else 0
+        self._styles: dict[int, str] = {}
+        self._number_styles: dict[int, str] = {}
+        """Those of each column's latest cell and latest number, which a new cell takes over."""
+
+    def moved(self, line: int) -> int:
+        room = self._room if line > self.anchor else 0
+        return line - bisect.bisect_right(self._removed, line) + room
+
+    def markup(self, rows: Iterable[tuple[int, Element]], data: Element) -> Iterator[bytes]:
+        """Each row is serialised inside `data`, which spares it the namespaces' declarations."""
+        for line, row, values in self._placed(rows, data):
+            data[:] = [row]
+            cells = _cells(row)
+            for place, value in values.items():
+                if place not in cells:
+                    is_header = line == self.changes.header.line and place - 1 in cells
+                    style = cells[place - 1].get("s") if is_header else self._styles.get(place)
+                    cells[place] = _like(row, "c", s=style or "0")
+                self._fill(cells[place], place, value)
+            if values:
+                row.attrib.pop("spans", None)
+                row[:] = [*(cells[place] for place in sorted(cells)), *row.findall("{*}extLst")]
+            row.set("r", str(line))
+            for place, cell in cells.items():
+                cell.set("r", f"{get_column_letter(place + 1)}{line}")
+            self.width, self.height = max(self.width, max(cells, default=0) + 1), line
+            markup = etree.tostring(data, encoding="utf-8")
+            yield markup[markup.index(b">") + 1 : markup.rindex(b"<")]
+
+    def _placed(
+        self, rows: Iterable[tuple[int, Element]], data: Element
+    ) -> Iterator[tuple[int, Element, Cells]]:
+        """The rows in their new lines, each with the values that it is to get."""
+        changes = self.changes
+        values = {self.moved(line): cells for line, cells in changes.cells.items()}
+        values.update(enumerate(changes.added, self.moved(self.anchor) + 1))
+        lines = collections.deque(sorted(values))
+        for line, row in rows:
+            while lines and (first := lines[0]) < self.moved(line):
+                if lines.popleft() in values:
+                    yield first, _like(data, "row"), values.pop(first)
+            for place, cell in (
+                _cells(row).items() if changes.header.line < line <= changes.last else ()
+            ):
+                styles = [self._styles, self._number_styles] if _is_number(cell) else [self._styles]
+                for known in styles:
+                    known[place] = cell.get("s", "0")
+            if line not in changes.removed:
+                yield self.moved(line), row, values.pop(self.moved(line), {})
+        yield from ((line, _like(data, "row"), values[line]) for line in lines if line in values)
+
+    def _fill(self, cell: Element, place: int, value: Value) -> None:
+        """A formula stays, and the value becomes its stored result."""
+        number = f"{value:.15g}" if isinstance(value, float) else None
+        if isinstance(value, Copied) and (_is_number(cell) or place in self._number_styles):
+            number = value.number
+            if not _is_number(cell):
+                cell.set("s", self._number_styles[place])
+        text = CONTROL.sub(" ", value.shown if isinstance(value, Copied) else str(value))
+        cell[:] = formula = cell.findall("{*}f")
+        for name in ("t", "vm"):
+            cell.attrib.pop(name, None)
+        if number or formula:
+            cell.set("t", "n" if number else "str")
+            cell.append(_like(cell, "v"))
+            cell[-1].text = number or text
+        elif text:  # An inline string leaves the workbook's shared strings as they are.
+            cell.set("t", "inlineStr")
+            cell.append(_like(cell, "is"))
+            cell[0].append(_like(cell, "t", **{_KEEP_SPACES: "preserve"}))
+            cell[0][0].text = text
+
+
+def _cells(row: Element) -> dict[int, Element]:
+    cells, column = {}, 0
+    for cell in row.iterchildren("{*}c"):
+        name = cell.get("r")
+        column = column_index_from_string(name.rstrip("0123456789")) if name else column + 1
+        cells[column - 1] = cell
+    return cells
+
+
+def _is_number(cell: Element) -> bool:
+    return cell.get("t", "n") == "n" and bool(cell.findtext("{*}v"))
+
+
+def _like(element: Element, tag: str, **attributes: str) -> Element:
+    """A new element with the same namespaces."""
+    return element.makeelement(etree.QName(element, tag), attributes, element.nsmap)
+
+
+def _serialised(root: Element) -> bytes:
+    return etree.tostring(root, encoding="UTF-8", xml_declaration=True, standalone=True)
+
+
+def _join(table: Element, area: CellRange, names: list[str]) -> int:
+    """Adds the columns that follow a Table to it, and returns its last column then."""
+    columns, new = table.find("{*}tableColumns"), names[area.max_col :]
+    taken = {name.casefold() for name in (*new, *(column.get("name") for column in columns))}
+    # Excel insists that each has a name of its own, and a query decides its Table's columns.
+    if table.get("tableType") or "" in taken or len(taken) < len(columns) + len(new):
+        return area.max_col
+    for number, name in enumerate(new, max(int(column.get("id")) for column in columns) + 1):
+        columns.append(
+            _like(columns, "tableColumn", id=str(number), name=name.replace("\n", "_x000a_"))
+        )
+    columns.set("count", str(len(columns)))
+    return area.max_col + len(new)
+
+
+def _resize(elements: Iterable[Element], rows: _Rows, right: int) -> bool:
+    """Fits the ranges of a Table, a filter and their sorting. Says whether any has changed."""
+    changes, has_changed = rows.changes, False
+    for element in (each for each in elements if each.get("ref")):
+        area = CellRange(before := element.get("ref"))
+        if area.min_row > changes.last:
+            area.shift(row_shift=rows.moved(area.min_row) - area.min_row)
+        else:
+            bottom = max(area.min_row, rows.moved(area.max_row))
+            if changes.added and area.max_row >= changes.last:
+                bottom = max(bottom, rows.moved(rows.anchor) + len(changes.added))
+            area.max_row = bottom
+            if not element.tag.endswith("}sortCondition"):
+                area.max_col = max(area.max_col, right)
+        if area != CellRange(before):
+            element.set("ref", area.coord)
+            has_changed = True
+    return has_changed
