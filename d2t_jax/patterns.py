@@ -11,7 +11,6 @@ examples:
 import argparse
 import functools
 import logging
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -89,20 +88,17 @@ def _run(flags: argparse.Namespace) -> None:
 
     draft = Draft(table, make_check)
     examples = Path(flags.examples or flags.input).expanduser().resolve()
+    folder = output.resolve().parent
+    is_beside = has_examples and examples.is_relative_to(folder)
     settings = {
         "subject_column": table.options.subject_column,
         "text_column": table.options.text_column,
         "missing": ",".join(table.options.missing),
-        "data_path": _seen_from(output.resolve().parent, examples) if has_examples else None,
+        "data_path": str(examples.relative_to(folder)) if is_beside else None,
     }
     write_whole(epath.Path(output), draft.text(settings))
     _logger.info("%s", draft.summary(output))
     print(output)
-
-
-def _seen_from(folder: Path, path: Path) -> str:
-    """A relative path for a file nearby, so that the two can be moved together."""
-    return os.path.relpath(path, folder) if path.is_relative_to(folder.parent) else str(path)
 
 
 def _verifier(knowledge: "Knowledge", model: str) -> "Check":

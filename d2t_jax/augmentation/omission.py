@@ -8,7 +8,8 @@ import enum
 import re
 from collections.abc import Iterator, Sequence
 
-from d2t_jax.data.english import split_sentences
+from d2t_jax.language.grammar import capitalised
+from d2t_jax.language.sentences import split_sentences
 
 MOST_MENTIONS = 0x400
 
@@ -57,7 +58,7 @@ def shortenings(skeleton: str, is_english: bool) -> Iterator[str]:
     for place, sentence in enumerate(sentences):
         body = sentence.rstrip(".!")
         cuts = _english_cuts(body) if is_english else _foreign_cuts(body)
-        for shorter in ([], *([_capitalised(cut) + sentence[len(body) :]] for cut in cuts)):
+        for shorter in ([], *([capitalised(cut) + sentence[len(body) :]] for cut in cuts)):
             text = " ".join([*sentences[:place], *shorter, *sentences[place + 1 :]])
             if name and is_english and not re.search(_SUBJECT, text):
                 text = _with_name(text, name[0])
@@ -70,11 +71,7 @@ def _with_name(text: str, name: str) -> str:
     if not (pronoun := _PRONOUN.search(split_sentences(text)[0])):
         return text
     name = name.replace("The ", "the ") + ("" if pronoun[1] else "'s")
-    return _capitalised(text[: pronoun.start()] + name + text[pronoun.end() :])
-
-
-def _capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    return capitalised(text[: pronoun.start()] + name + text[pronoun.end() :])
 
 
 def _foreign_cuts(sentence: str) -> Iterator[str]:

@@ -6,18 +6,15 @@ from collections.abc import Iterator, Sequence
 
 from d2t_jax.data.records import Fact, Record, Span
 from d2t_jax.inputs.linearization import linearize
-from d2t_jax.matching import AMOUNT_WORDS, Matcher
+from d2t_jax.language import units
+from d2t_jax.language.negation import is_negation
+from d2t_jax.language.numbers import AMOUNT_WORDS
+from d2t_jax.language.sentences import sentence_starts
+from d2t_jax.language.words import OPENERS
+from d2t_jax.matching import Matcher
 
 _WORD = re.compile(r"[^\W_]+(?:['’]t\b)?")
 _AFTER_NUMBER = re.compile(r"(?<=\d )[^\W\d_]+")
-_SENTENCE_START = re.compile(r"(?:^|[.!?]\s)\W*")
-_OPENERS = re.compile("an?|the|this|there|its?|he|his|she|her|they|in|at|for|with")
-_NEGATIONS = re.compile(r"no|not|non|none|never|neither|nor|without|cannot|\w+['’]t")
-_UNITS = re.compile(
-    "(?:kilo|centi|milli)?(?:met(?:re|er)|gram|lit(?:re|er))s?|[kcm]?m|[km]?g|feet|foot|ft|inch(?:es)?"
-    "|(?:mile|yard|acre|hectare|pound|ounce|ton|tonne|knot|degree|kelvin|dollar|euro|calorie)s?"
-    "|(?:second|minute|hour|day|week|month|year)s?|percent|square"
-)
 # A value's shorter words, such as "of", also have other work to do in a text.
 _SHORTEST_VALUE_WORD = 4
 
@@ -77,20 +74,25 @@ class Protection:
 
     def _key_words(self, facts: Sequence[Fact], text: str) -> Iterator[re.Match[str]]:
         values = {word for word in _value_words(facts) if len(word) >= _SHORTEST_VALUE_WORD}
-        starts = {match.end() for match in _SENTENCE_START.finditer(text)}
+        firsts = (_WORD.search(text, start) for start in (0, *sentence_starts(text)))
+        starts = {first.start() for first in firsts if first}
         after_numbers = {match.start() for match in _AFTER_NUMBER.finditer(text)}
         for match in _WORD.finditer(text):
             word = _folded(match[0])
             # A sentence's first word is a name unless the corpus also has it in lower case.
-            opens = match.start() in starts and (word in self._ordinary or _OPENERS.fullmatch(word))
+            opens = match.start() in starts and (word in self._ordinary or word in OPENERS)
             is_name = not (match[0].islower() or opens)
-            is_unit = match.start() in after_numbers and _UNITS.fullmatch(word)
+            is_unit = match.start() in after_numbers and word != "in" and _is_unit(word)
             if is_name or is_unit or counts_or_negates(word) or word in values:
                 yield match
 
 
 def counts_or_negates(word: str) -> bool:
-    return not word.isalpha() or word in AMOUNT_WORDS or bool(_NEGATIONS.fullmatch(word))
+    return not word.isalpha() or word in AMOUNT_WORDS or is_negation(word)
+
+
+def _is_unit(word: str) -> bool:
+    return word == "square" or bool(units.named(word))
 
 
 def _value_words(facts: Sequence[Fact]) -> set[str]:
@@ -103,4 +105,4 @@ def _words(text: str) -> set[str]:
 
 def _folded(word: str) -> str:
     """One negation may stand for another."""
-    return "not" if _NEGATIONS.fullmatch(word.casefold()) else word.casefold()
+    return "not" if is_negation(word) else word.casefold()

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record
-from d2t_jax.matching import yes_no
+from d2t_jax.language.negation import is_yes_or_no
 
 _MERGED, _DROPPED = 0.3, 0.15
 """The chances that a record gains the facts of another with its subject, and that a fact goes."""
@@ -38,7 +38,7 @@ def recombine(
 
     def other(value: str, role: tuple[str, int]) -> str:
         value = draws.choice(by_role[role]) if draws.random() < _SWAPPED else value
-        is_fixed = role[0] == DIALOGUE_ACT or yes_no.is_yes_or_no(value)
+        is_fixed = role[0] == DIALOGUE_ACT or is_yes_or_no(value)
         if is_fixed or draws.random() > _RENAMED:
             return value
         if names and (found := list(_WORD.finditer(value))):

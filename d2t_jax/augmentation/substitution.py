@@ -12,8 +12,9 @@ import tokenizers
 from jaxtyping import Array, Bool, Float, Int
 
 from d2t_jax.augmentation.settings import AugmentSettings
-from d2t_jax.data.english import english
 from d2t_jax.data.records import Span
+from d2t_jax.language.stems import stem
+from d2t_jax.language.tagger import english
 from d2t_jax.models.bert import Bert, Encoder
 
 Tagger = Callable[[Sequence[str]], Iterable[Iterable[Span]]]
@@ -56,8 +57,6 @@ class Lexicon:
     """
 
     def __init__(self, tokenizer: tokenizers.Tokenizer, size: int) -> None:
-        from nltk.stem.porter import PorterStemmer
-
         pieces = tokenizer.decode_batch([[piece] for piece in range(size)])
         self._words = [piece.strip() for piece in pieces]
         spaced = tokenizer.encode_batch([f" {w}" for w in self._words], add_special_tokens=False)
@@ -67,7 +66,7 @@ class Lexicon:
                 for piece, (word, alone) in enumerate(zip(self._words, spaced, strict=True))
             ]
         )
-        stems = list(map(PorterStemmer().stem, self._words))
+        stems = [stem(word.lower()) for word in self._words]
         self.stems = np.unique(stems, return_inverse=True)[1]
 
     def draft(

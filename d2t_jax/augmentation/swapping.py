@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from d2t_jax.data.records import Fact, Record, Span
+from d2t_jax.language.stems import PREFIX
+from d2t_jax.language.words import FUNCTION_WORDS
 from d2t_jax.matching import Matcher
 from d2t_jax.matching.renderings import spelled
-from d2t_jax.matching.tokens import FUNCTION_WORDS, keys
+from d2t_jax.matching.tokens import keys
 
 _ARTICLE = re.compile(r"\b(?:an?|the) $", re.IGNORECASE)
-_STEM = 4
 
 
 class _Place(NamedTuple):
@@ -97,4 +98,4 @@ def _article(before: str) -> str:
 
 
 def stems(text: str) -> set[str]:
-    return {word[:_STEM] for word in keys(text) if word.isalnum() and word not in FUNCTION_WORDS}
+    return {word[:PREFIX] for word in keys(text) if word.isalnum() and word not in FUNCTION_WORDS}

@@ -13,18 +13,20 @@ from typing import NamedTuple
 
 from d2t_jax.augmentation.omission import MENTION, MOST_MENTIONS, Kind, shortenings
 from d2t_jax.augmentation.swapping import stems
-from d2t_jax.data.english import is_english, takes_an
 from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record, Span
-from d2t_jax.matching import Match, answer_name, yes_no
+from d2t_jax.language import Language, dates
+from d2t_jax.language.grammar import takes_an
+from d2t_jax.language.negation import ENGLISH_ANSWERS, is_yes_or_no
+from d2t_jax.matching import Match, answer_name
 from d2t_jax.matching.knowledge import Knowledge
-from d2t_jax.matching.renderings import date_of, spelled
+from d2t_jax.matching.renderings import spelled
 
 _CUTS = (0, 0, 0, 0, 1, 1, 1, 2, 2, 3, 4, 6)
 """How many cuts a variant gets: one of these."""
 _SWAPPED, _RENUMBERED, _SHUFFLED = 0.8, 0.5, 0.25
 """The chances that a value is swapped, that its digits change, and that columns change places."""
 _GENDERS = (re.compile(r"\b(?:[Hh]e|[Hh]is|him)\b"), re.compile(r"\b(?:[Ss]he|[Hh]er)\b"))
-_ANSWERS = (("yes", "no"), ("true", "false"), ("y", "n"), ("1", "0"))
+_ANSWERS = (*ENGLISH_ANSWERS, ("1", "0"))
 _OPPOSITES = dict(_ANSWERS) | {no: yes for yes, no in _ANSWERS}
 _COPULA = re.compile(r"\b(?:is|are|was|were) ")
 
@@ -52,6 +54,7 @@ class Varier:
     def __init__(self, records: Sequence[Record]) -> None:
         self._knowledge = Knowledge.learn(records)
         self._matcher = self._knowledge.matcher()
+        self._is_english = Language(self._knowledge.language).is_english
         self._examples = {
             (record.facts, text): self._read(record, text)
             for record in records
@@ -74,7 +77,7 @@ class Varier:
         skeleton = example.skeleton
         if len({fact.subject for fact in facts}) == 1:
             for _ in range(draws.choice(_CUTS)):
-                skeleton = _cut(skeleton, example, draws)
+                skeleton = _cut(skeleton, example, self._is_english, draws)
         new: dict[int, Fact] = dict(enumerate(facts))
         words: dict[str, str] = {}
         taken = {value.cell for value in example.values}
@@ -95,7 +98,7 @@ class Varier:
         varied = list(new.values())
         if draws.random() < _SHUFFLED:
             draws.shuffle(varied)
-        text = _filled(skeleton, words)
+        text = _filled(skeleton, words, self._is_english)
         before, after = example.match, self._match(example.record, tuple(varied), text)
         is_true = set(after.invented_numbers) <= set(before.invented_numbers)
         is_true &= set(after.lacking) <= set(before.lacking)
@@ -113,7 +116,7 @@ class Varier:
         words = draws.choice(wordings)
         digits = re.findall("[1-9]", cell)
         is_copied = len(digits) > 1 and digits == re.findall("[1-9]", words)
-        if is_copied and not date_of(spelled(cell)) and draws.random() < _RENUMBERED:
+        if is_copied and not _is_date(spelled(cell)) and draws.random() < _RENUMBERED:
             digits = [digits[0], *draws.choices("123456789", k=len(digits) - 1)]
             return _with_digits(cell, digits), _with_digits(words, digits)
         return cell, words
@@ -132,7 +135,7 @@ class Varier:
             name = answer_name(fact) if answer_name(fact) in match.stated else fact.object
             owners.setdefault(name, []).append(place)
             kind = Kind.FIGURE if re.match(r"\W*\d", name) else Kind.WORD
-            is_answer = name != fact.object and yes_no.is_yes_or_no(fact.object)
+            is_answer = name != fact.object and is_yes_or_no(fact.object)
             kinds.setdefault(name, Kind.ANSWER if is_answer else kind)
         marks = {
             span: chr(kinds[name] + spans.index(span))
@@ -145,13 +148,13 @@ class Varier:
         # A word that stays would give the old value away, as "Indonesian" does.
         staying = stems(" ".join([skeleton, *map(spelled, match.missing)]))
         staying -= stems(" ".join(fact.predicate for fact in stated))
-        values, in_english = [], is_english(skeleton)
+        values = []
         for name, own in owners.items():
             if not (found := match.stated.get(name)):
                 continue
             cell = record.facts[own[0]].object if own else name
             words = {marks[span]: text[slice(*span)] for span in found}
-            contexts = {_context(text, span, cell, kinds[name], in_english) for span in found}
+            contexts = {_context(text, span, cell, kinds[name], self._is_english) for span in found}
             is_free = len(contexts) == len(set(words.values())) == 1 and len(own) <= 1
             is_free &= staying.isdisjoint(stems(spelled(cell))) or kinds[name] == Kind.FIGURE
             role = (kinds[name], *(record.facts[x].predicate for x in own), *contexts)
@@ -187,11 +190,11 @@ def _alternatives(value: _Value, skeleton: str) -> Iterator[tuple[str, str]]:
         yield other, words[:at] + ("not " + rest if rest == words[at:] else rest)
 
 
-def _cut(skeleton: str, example: _Example, draws: random.Random) -> str:
+def _cut(skeleton: str, example: _Example, is_english: bool, draws: random.Random) -> str:
     """Leaves out one fact, and as few others as go with it."""
     is_gendered = any(pronouns.search(skeleton) for pronouns in _GENDERS)
     cuts = collections.defaultdict[int, list[tuple[int, str]]](list)
-    for shorter in shortenings(skeleton, is_english(example.skeleton)):
+    for shorter in shortenings(skeleton, is_english):
         values = [x for x in example.values if _mentions(x, shorter) < _mentions(x, skeleton)]
         lost = [x for value in values if not _mentions(value, shorter) for x in value.facts]
         names = " ".join(example.record.facts[place].predicate for place in lost)
@@ -204,17 +207,21 @@ def _cut(skeleton: str, example: _Example, draws: random.Random) -> str:
     return draws.choice([text for size, text in options if size == min(options)[0]])
 
 
-def _filled(skeleton: str, words: Mapping[str, str]) -> str:
+def _filled(skeleton: str, words: Mapping[str, str], is_english: bool) -> str:
     def article(found: re.Match[str]) -> str:
         return f"{found[1]}{'n' * takes_an(words[found[2]])} {found[2]}"
 
-    if is_english(skeleton):
+    if is_english:
         skeleton = re.sub(rf"\b([Aa])n? ({MENTION.pattern})", article, skeleton)
     return MENTION.sub(lambda mark: words[mark[0]], skeleton)
 
 
 def _mentions(value: _Value, skeleton: str) -> int:
     return sum(mark in skeleton for mark in value.words)
+
+
+def _is_date(cell: str) -> bool:
+    return bool(dates.readings(cell) or dates.month_of(cell))
 
 
 def _is_answer(value: _Value) -> bool:

@@ -6,65 +6,12 @@ from collections.abc import Sequence
 
 from d2t_jax.data.records import Fact, Span
 from d2t_jax.inputs.linearization import spell_predicate
+from d2t_jax.language import units
+from d2t_jax.language.units import Unit
 
-# Each unit is a pattern of its spellings, and is known by that pattern.
-_METRE = "met(?:re|er)s?"
-_LENGTHS = (
-    *(f"nm|nano{_METRE}", f"[µμ]m|microns?|micro{_METRE}", f"mm|milli{_METRE}"),
-    *(f"cm|centi{_METRE}", f"m|{_METRE}", f"kms?|kilo{_METRE}", 'in|inch(?:es)?|["″]'),
-    *("ft|feet|foot", "yds?|yards?", "mi|miles?", "nautical miles?", "light[ -]years?"),
-)
-_UNITS = {
-    "length": _LENGTHS,
-    "area": (
-        *(f"(?:sq\\.? ?|square[ -])(?:{x})|(?:{x})(?:\\^?2|²| squared)" for x in _LENGTHS),
-        *("ha|hectares?", "acres?"),
-    ),
-    "volume": (
-        *(f"(?:cu\\.? ?|cubic[ -])(?:{x})|(?:{x})(?:\\^?3|³)" for x in _LENGTHS[4:8]),
-        f"ml|millilit(?:re|er)s?|cc|cm[3³]|cubic (?:cm|centi{_METRE})",
-        *("cl|centilit(?:re|er)s?", "l|lit(?:re|er)s?", "gal|gallons?", "pints?", "cups?"),
-        "fl\\.? ?oz|fluid ounces?",
-    ),
-    "mass": (
-        *("[µμ]g|mcg|micrograms?", "mg|milligram(?:me)?s?", "g|gram(?:me|m)?s?"),
-        *("kgs?|kilos?|kilogram(?:me|m)?s?", "t|(?:metric )?ton(?:ne)?s?", "lbs?|pounds?"),
-        *("oz|ounces?", "ct|carats?"),
-    ),
-    "time": (
-        *("ms|milliseconds?", "s|secs?|seconds?", "mins?|minutes?", "h|hrs?|hours?"),
-        *("days?", "wks?|weeks?", "months?", "yrs?|years?"),
-    ),
-    "speed": (
-        f"km ?/? ?h|kph|(?:km|kilo{_METRE}) (?:per|an) hour",
-        f"(?:kms?|kilo{_METRE})(?: ?/ ?| per | a )(?:s|secs?|seconds?)",
-        f"(?:m|{_METRE})(?: ?/ ?| per | a )(?:s|secs?|seconds?)",
-        *("mph|miles (?:per|an) hour", "kn|kts?|knots?"),
-    ),
-    "money": (
-        *("\\$|usd|(?:us )?dollars?", "€|eur|euros?", "£|gbp|pounds?(?: sterling)?"),
-        *("¥|jpy|yen", "₹|inr|rupees?", "chf|(?:swiss )?francs?", "cents?", "pence"),
-    ),
-    "temperature": (
-        *(f"(?:°|deg(?:rees?)?) ?{x[0]}|(?:degrees? )?{x}" for x in ("celsius", "fahrenheit")),
-        "kelvins?",
-    ),
-    "power": ("w|watts?", "kw|kilowatts?", "mw|megawatts?", "gw|gigawatts?", "b?hp|horsepower"),
-    "energy": (
-        *("wh|watt[ -]hours?", "kwh|kilowatt[ -]hours?", "mwh|megawatt[ -]hours?"),
-        *("gwh|gigawatt[ -]hours?", "k?cal|(?:kilo)?calories?", "kj|kilojoules?", "joules?"),
-    ),
-    "electricity": ("v|volts?", "kv|kilovolts?", "amps?|amperes?", "mah|milliamp[ -]hours?", "ah"),
-    "data": (
-        *("kb|kilobytes?", "mb|megabytes?", "gb|gigabytes?", "tb|terabytes?"),
-        *("kbps", "mbps|mbit/s", "gbps|gbit/s"),
-    ),
-    "frequency": ("hz|hertz", "khz|kilohertz", "mhz|megahertz", "ghz|gigahertz", "rpm", "bpm"),
-    "pressure": ("pa|pascals?", "hpa|mbar|millibars?", "kpa", "mpa", "psi", "mm ?hg"),
-    "ratio": ("%|pct|per ?cent", "ppm", "ppb", "mg/dl", "mmol/l", "mg/l", "g/l", "kg/m[3³]"),
-    "other": ("db|decibels?", "lm|lumens?", "mpg|miles per gallon"),
-}
-_PATTERNS = {x: re.compile(x, re.IGNORECASE) for units in _UNITS.values() for x in units}
+_NOT_JUDGED = ("angle", "count")
+"""These measures are too loose: "20 degrees" is a temperature, and "4 stars" any rating."""
+_OTHER_WORDS = ("won", "try", "real", "rub", "bar", "bars", "'")
 _MEASURES = {
     "length": "length|width|height|depth|diameter|thickness|elevation|altitude",
     "mass": "weight|mass",
@@ -101,9 +48,9 @@ _LIMITS = {
 
 
 @functools.lru_cache(maxsize=1 << 12)
-def _units(spelling: str) -> frozenset[str]:
-    """All that it may mean: a pound is a mass, and money."""
-    return frozenset(unit for unit, pattern in _PATTERNS.items() if pattern.fullmatch(spelling))
+def _units(spelling: str) -> frozenset[Unit]:
+    named = () if spelling.lower() in _OTHER_WORDS else units.named(spelling)
+    return frozenset(unit for unit in named if unit.measure not in _NOT_JUDGED)
 
 
 def is_unit(word: str) -> bool:
@@ -121,7 +68,7 @@ def _parted(predicate: str) -> tuple[str, str]:
     for cut in range(max(1, len(words) - _MOST_UNIT_WORDS), len(words)):
         unit = " ".join(words[cut:])
         # A "birth year" is no length of time, and a "price per kg" no mass.
-        is_other = unit in ("in", "s", "t", "year", "month", "week", "day", "hour", "min", "cup")
+        is_other = unit in ("in", "s", "t") or unit in units.ALSO_NAMES
         if (_units(unit) or _SCALE.fullmatch(unit)) and not is_other and words[cut - 1] != "per":
             return " ".join(words[:cut]).removesuffix(" in"), unit
     return predicate, ""
@@ -146,19 +93,18 @@ def scaled(fact: Fact) -> Fact:
     return fact._replace(object=f"{fact.object} {found[1].lower()}") if found else fact
 
 
-def written_unit(text: str, span: Span) -> tuple[frozenset[str], Span]:
+def written_unit(text: str, span: Span) -> tuple[frozenset[Unit], Span]:
     """The unit beside a number, and the span of both. The longest spelling counts."""
     start, end = span
-    if (sign := text[start - 1 : start]) and sign in "$€£¥₹":
+    if (sign := text[start - 1 : start]) and sign in units.SIGNS:
         return _units(sign), (start - 1, end)
-    following = text[end : end + 40]
-    stops = [x.end() for x in re.finditer(r"\w+|[^\w\s]", following)][: _MOST_UNIT_WORDS + 1]
-    for stop in reversed(stops):
-        spelling = following[:stop].lstrip(" -\u00a0\u202f")
+    for spelling, stop in units.following(text, end):
         # These are also a preposition, a closing quote and the plural of "1990s".
-        is_other = spelling in ("in", '"', "s") and not re.match(r" in[.,]| s\b", following)
-        if (units := _units(spelling)) and not is_other:
-            return units, (start, end + stop)
+        is_other = spelling in ("in", '"', "s") and not re.match(
+            r" in[.,]| s\b", text[end : stop + 1]
+        )
+        if (named := _units(spelling)) and not is_other:
+            return named, (start, stop)
     return frozenset(), span
 
 
@@ -174,7 +120,7 @@ def wrong_unit(facts: Sequence[Fact], others: Sequence[Fact], text: str, span: S
     return None if is_right else text[start:end]
 
 
-def _fits(fact: Fact, written: frozenset[str], others: Sequence[Fact]) -> bool:
+def _fits(fact: Fact, written: frozenset[Unit], others: Sequence[Fact]) -> bool:
     if own := own_units(fact):
         return bool(own & written)
     words = spell_predicate(fact.predicate).lower()
@@ -182,18 +128,19 @@ def _fits(fact: Fact, written: frozenset[str], others: Sequence[Fact]) -> bool:
         return True
     for measure, names in _MEASURES.items():
         if re.search(rf"\b(?:{names})$", words):  # The length of a film is a time.
-            return not written.isdisjoint(_UNITS[measure] + _UNITS["time"] * ("length" in words))
+            fitting = (measure, "duration") if "length" in words else (measure,)
+            return any(unit.measure in fitting for unit in written)
     return not any(own_units(other) & written for other in others)
 
 
 @functools.lru_cache(maxsize=1 << 12)
-def own_units(fact: Fact) -> frozenset[str]:
+def own_units(fact: Fact) -> frozenset[Unit]:
     found = _NUMBER.fullmatch(fact.object.strip('"'))
     if not found:
         return frozenset()
     spellings = (found[1], spell_predicate(found[2] or ""), _parted(fact.predicate)[1])
-    units = (_units(_SCALE.sub("", spelling).strip()) for spelling in spellings)
-    return next(filter(None, units), frozenset())
+    named = (_units(_SCALE.sub("", spelling).strip()) for spelling in spellings)
+    return next(filter(None, named), frozenset())
 
 
 def wrong_bound(facts: Sequence[Fact], text: str, span: Span) -> str | None:

@@ -12,9 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from d2t_jax.checking import quantities
 from d2t_jax.checking.verdicts import Fault
 from d2t_jax.checking.wording import (
-    ARTICLES,
     CONJUNCTIONS,
-    GRAMMAR,
     LINKING,
     Mention,
     Word,
@@ -24,6 +22,7 @@ from d2t_jax.checking.wording import (
     senses,
 )
 from d2t_jax.data.records import Fact, Span
+from d2t_jax.language.words import ARTICLES, GRAMMAR
 
 _SYMBOLS = {"are": "is", "was": "is", "were": "is", "an": "a"}
 _PRONOUNS = dict.fromkeys(("it", "he", "she"), "S")

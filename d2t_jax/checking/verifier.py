@@ -19,11 +19,13 @@ from d2t_jax.checking.wording import Mention, Wording, attribute
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import require
 from d2t_jax.inputs.templates import answer
+from d2t_jax.language import Language
+from d2t_jax.language.detection import UNDETERMINED
+from d2t_jax.language.words import fold
 from d2t_jax.matching import Matcher, schema
-from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.knowledge import Knowledge, language_of
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.matching.schema import Columns
-from d2t_jax.matching.tokens import fold
 
 _logger = logging.getLogger(__name__)
 
@@ -87,6 +89,7 @@ class Verifier:
     def __init__(self, knowledge: Knowledge, model: str = entailment.MODEL) -> None:
         self._knowledge, self._judge = knowledge, entailment.load(model)
         self._matcher = knowledge.matcher()
+        self._language = Language(knowledge.language) if knowledge.language else None
         self.foreign = 0
         """How many texts were not in English, and were judged without the model."""
 
@@ -97,8 +100,8 @@ class Verifier:
 
     def _verdicts(self, records: Sequence[Record], texts: Sequence[str]) -> Iterator[Verdict]:
         pairs = zip(map(self._knowledge.interpret, records), texts, strict=True)
-        wordings = [_read(self._matcher, self._knowledge, record, text) for record, text in pairs]
-        self._note_languages(wordings)
+        is_english = self._are_english(records, texts)
+        wordings = [_read(self._matcher, self._knowledge, *pair, is_english) for pair in pairs]
         doubts = [self._doubts(wording) for wording in wordings]
         asked = ((*x.questions, *x.contrasts) for some in doubts for x in some)
         questions = list(dict.fromkeys(itertools.chain.from_iterable(asked)))
@@ -115,16 +118,22 @@ class Verifier:
         inventions = [Doubt(Fault("claim", words)) for _, words in foreign]
         return [*inventions, *_by_examples(columns, wording, _doubts(wording))]
 
-    def _note_languages(self, wordings: Sequence[Wording]) -> None:
-        foreign = [wording.text for wording in wordings if not wording.is_english]
-        if foreign and not self.foreign:
+    def _are_english(self, records: Sequence[Record], texts: Sequence[str]) -> bool:
+        """Unless the user or the model names the language, the first texts decide it for all."""
+        language = language_of(records, texts)
+        if not records[0].language:
+            language = self._language or language
+            if any(texts) and language.code != UNDETERMINED:
+                self._language = language
+        if not (language.is_english or self.foreign):
             _logger.warning(
-                "The text that starts with %r is not in English. In such texts, values, numbers, "
-                "units and repetitions are checked, but added claims are not, and relations only "
-                "by the words of the column names.",
-                foreign[0][:40],
+                "The texts are not in English (their language is %r). Values, numbers, units and "
+                "repetitions are checked, but added claims are not, and relations only by the "
+                "words of the column names. If they are English, give --language=en.",
+                language.code,
             )
-        self.foreign += len(foreign)
+        self.foreign += 0 if language.is_english else len(texts)
+        return language.is_english
 
 
 def check_rules(
@@ -155,7 +164,9 @@ def _by_examples(columns: Columns, wording: Wording, doubts: Iterable[Doubt]) ->
             yield Doubt(Fault("relation", wording.quote(wording.clause_of(mention)), fact))
 
 
-def _read(matcher: Matcher, knowledge: Knowledge, record: Record, text: str) -> Wording:
+def _read(
+    matcher: Matcher, knowledge: Knowledge, record: Record, text: str, is_english: bool = True
+) -> Wording:
     require_facts(record)
     facts = record.facts_to_state
     match = matcher.match(facts, text)
@@ -166,7 +177,7 @@ def _read(matcher: Matcher, knowledge: Knowledge, record: Record, text: str) -> 
         match = matcher.match(facts, text)
     own = (knowledge.columns[x.predicate] for x in facts if x.predicate in knowledge.columns)
     usual = re.findall(r"\w+", fold(" ".join(frame for column in own for frame in column.frames)))
-    return Wording(facts, text, match, {*usual, *knowledge.refrain})
+    return Wording(facts, text, match, {*usual, *knowledge.refrain}, is_english)
 
 
 def _doubts(wording: Wording) -> Iterator[Doubt]:

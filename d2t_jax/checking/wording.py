@@ -11,43 +11,28 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from d2t_jax.checking import quantities
 from d2t_jax.data.records import Fact, Span
 from d2t_jax.inputs.linearization import spell_predicate
+from d2t_jax.language import negation, units
+from d2t_jax.language.sentences import sentence_starts
+from d2t_jax.language.stems import stem
+from d2t_jax.language.words import GRAMMAR, fold, word_set
 from d2t_jax.matching import Match, answer_name
 from d2t_jax.matching.renderings import spelled
-from d2t_jax.matching.tokens import FUNCTION_WORDS, fold
 
-
-def _words(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-GRAMMAR = FUNCTION_WORDS | _words(
-    """about after although among another any around because before being between both could did
-    during each either him however include included includes including into itself just like
-    many more most much neither nor now one only onto other our out over own per same should
-    since some still such t them then these those though through thus too under until up upon
-    using via well what when whereas while whilst whom within without would yet your having
-    additionally furthermore moreover meanwhile along alongside plus isn doesn wasn don"""
-)
-LINKING = _words(
+LINKING = word_set(
     """available based belongs called came come comes coming contains currently featuring features
     find found give given gives goes hails holds known listed lives living located lies made
     makes measure measured measures measuring named offering offers place provides reaches
     recorded runs sits situated stands standing takes total totals used uses boasts carries"""
 )
 """These join a value to its subject, and claim little by themselves."""
-_THINGS = _words(
+_THINGS = word_set(
     """product item model device unit piece brand car vehicle aircraft ship film movie book novel
     song album game restaurant venue hotel building house property home city town country area
     company business person people player team club animal bird plant specie dish food drink"""
 )
 """A text has to call its subject something, and the facts seldom say what it is."""
-_DENIALS = _words("not no never non without t nor neither cannot hardly barely free lacks lack")
-_FOREIGN = _words(
-    """der die das und ist ein eine einen einem einer mit von hat wird wurde nicht er sie es aus im
-    le la les et est une un des du il elle avec dans pour el los las y una con del por tiene
-    di che della è ha het een van zijn heeft niet os uma com não é em tem och är ett har på og
-    jest się nie oraz ma je na ja ve bir dan yang"""
-)
+_DENIALS = negation.ENGLISH | negation.NEAR_NEGATIONS | {"t", "free"}
+"""The t is that of "isn't"."""
 _SYNONYMS = """length long; width wide; height tall high; depth deep; weight weigh mass heavy;
     price cost sell; birth born; death die died dead; age aged old; speed fast; colour color;
     author write wrote written writer; maker manufacturer brand; material made;
@@ -56,40 +41,29 @@ _SYNONYMS = """length long; width wide; height tall high; depth deep; weight wei
     language speak spoken; win won; loss lost lose; begin began start; end finish;
     minimum min lowest; maximum max highest; buy bought purchase; sex gender;
     temperature temp; rainfall rain precipitation; quantity qty; rating rate star"""
-_DURATIONS = _words("years months weeks days hours")
+_DURATIONS = word_set("years months weeks days hours")
 """They are units, and do not name a column such as `year`."""
 _MADE = {"of": "made", "from": "made", "by": "makes"}
 """What "made" stands for before these words. Before any other, it names no relation."""
 _WORD = re.compile(r"[^\W\d_]+|\d+(?:[.,]\d+)*(?:(?:st|nd|rd|th)\b)?")
 _INFLECTIONS = ("s", "es", "n", "ns", "an", "ans", "ian", "ians", "ese", "ish", "ic", "ed", "ing")
 _INITIALS = re.compile(r"\b(?:[A-Z]\.?){2,5}(?!\w)")
-_ENDING = re.compile(
-    r"(?<=...)(?:at(?:ions?|e[sd]?|ing|ors?)|ions?|able|al|ure|e?ly|[eo]rs?|ing|ed|es|(?<!s)s|e)$"
-)
-_SENTENCE_END = re.compile(r"[.!?][\"'”’)]*\s|[。\n]")
 _QUALIFIER = re.compile(r" \([^()]*\)$")
-_ABBREVIATIONS = _words("mr mrs ms dr st mt no jr sr prof approx vs inc ltd co sq")
 _CLAUSE_END = re.compile(r"[,;(|—]|\s[-–]\s")
-CONJUNCTIONS = _words("and but while whereas whilst with which who whose where that und et y")
-ARTICLES = _words("a an the")
-_FEWEST_FOREIGN = 4
-"""So many unknown words, with no "the" or "of" among them, are hardly English."""
+CONJUNCTIONS = word_set("and but while whereas whilst with which who whose where that und et y")
 _LONGEST_SENTENCE = 60
 """A sentence with more words is cut at its next clause, so that the model can read it."""
 
 
-@functools.lru_cache(maxsize=1 << 14)
-def _root(key: str) -> str:
-    bare = key if key in _DURATIONS else _ENDING.sub("", key)
-    return re.sub(r"(.)\1$", r"\1", bare)[:7] if key.isalpha() else key
-
-
-_SENSES = {_root(x): _root(xs.split()[0]) for xs in _SYNONYMS.split(";") for x in xs.split()}
+@functools.cache
+def _senses() -> dict[str, str]:
+    groups = (synonyms.split() for synonyms in _SYNONYMS.split(";"))
+    return {stem(word): stem(group[0]) for group in groups for word in group}
 
 
 def sense(key: str) -> str:
     """One name for "weighs", "weight" and "mass"."""
-    return _SENSES.get(_root(key), _root(key))
+    return key if key in _DURATIONS else _senses().get(stem(key), stem(key))
 
 
 @functools.lru_cache(maxsize=1 << 12)
@@ -134,10 +108,15 @@ class Wording:
     """A text cut into words, clauses and sentences, with the mentions that the matcher found."""
 
     def __init__(
-        self, facts: Sequence[Fact], text: str, match: Match, usual: Collection[str] = ()
+        self,
+        facts: Sequence[Fact],
+        text: str,
+        match: Match,
+        usual: Collection[str] = (),
+        is_english: bool = True,
     ) -> None:
         """`usual` are the words with which a table's own examples state such facts."""
-        self._usual = usual
+        self._usual, self.is_english = usual, is_english
         self.facts, self.text, self.match = tuple(dict.fromkeys(facts)), text, match
         self.words = _cut(text, sorted({x for spans in match.stated.values() for x in spans}))
         self.sentences = [list(x) for _, x in itertools.groupby(self.words, lambda x: x.sentence)]
@@ -168,21 +147,12 @@ class Wording:
             if first < beyond:
                 yield Mention(fact, (start, end), first)
 
-    @functools.cached_property
-    def is_english(self) -> bool:
-        """Judged by the words around the values, as names come from any language."""
-        free = [word for word in self.words if not word.value and word.key.isalpha()]
-        written = [self.text[word.start : word.end] for word in free]
-        english = sum(x.lower() in GRAMMAR and len(x) > 1 for x in written)
-        foreign = sum(x.lower() in _FOREIGN or not (x.isascii() or x.istitle()) for x in written)
-        return english >= foreign and (english > 0 or len(self.new_words(free)) < _FEWEST_FOREIGN)
-
     def span(self, words: Sequence[Word]) -> Span:
         """From the first word to the last, with the signs and brackets that belong to them."""
         first, last = words[0], words[-1]
         start = first.value[0] if first.value else first.start
         end = max(last.value[1], last.end) if last.value else last.end
-        has_sign = self.text.endswith(tuple("$€£¥₹"), 0, start)
+        has_sign = self.text.endswith(tuple(units.SIGNS), 0, start)
         return start - has_sign, end + self.text.startswith("%", end)
 
     def quote(self, words: Sequence[Word]) -> str:
@@ -281,6 +251,7 @@ class Wording:
 def _cut(text: str, values: Sequence[Span]) -> list[Word]:
     words: list[Word] = []
     sentence = clause = length = 0
+    starts = sentence_starts(_masked(text, values))
     for found in _WORD.finditer(text):
         place = bisect.bisect_right(values, (found.start(), len(text))) - 1
         value = values[place] if place >= 0 and found.start() < values[place][1] else None
@@ -288,7 +259,7 @@ def _cut(text: str, values: Sequence[Span]) -> list[Word]:
             key = _MADE.get("".join(text[found.end() : found.end() + 6].split()[:1]), "did")
         if words and not (value and value == words[-1].value):
             gap = text[words[-1].end : found.start()]
-            ends = bool(_SENTENCE_END.search(gap)) and not _is_abbreviated(text, words, found[0])
+            ends = bisect.bisect(starts, words[-1].start) < bisect.bisect(starts, found.start())
             turns = bool(_CLAUSE_END.search(gap)) or (not value and key in CONJUNCTIONS)
             if ends or length > _LONGEST_SENTENCE * (1 if turns else 2):
                 sentence, clause, length = sentence + 1, clause + 1, 0
@@ -299,13 +270,9 @@ def _cut(text: str, values: Sequence[Span]) -> list[Word]:
     return words
 
 
-def _is_abbreviated(text: str, words: Sequence[Word], following: str) -> bool:
-    """Whether the full stop after the last word is that of "Dr." or "J.", and not of "9 g."."""
-    last = words[-1]
-    if not text.startswith(". ", last.end):
-        return False
-    if following[0].islower() and text[0].isupper():
-        return True
-    is_unit = len(words) > 1 and words[-2].key[0].isdigit()
-    is_short = last.key in _ABBREVIATIONS or (len(last.key) == 1 and last.key.isalpha())
-    return is_short and not (is_unit or (last.value and following[0].isupper()))
+def _masked(text: str, values: Sequence[Span]) -> str:
+    """The text without the last letter of each value, so that "size M." is taken for no initial."""
+    characters = list(text)
+    for _, end in values:
+        characters[end - 1] = "0" if text[end - 1].isalpha() else text[end - 1]
+    return "".join(characters)

@@ -4,10 +4,11 @@ import functools
 import re
 from collections.abc import Collection, Iterable
 
+from d2t_jax.language.negation import ANSWERS
+
 LETTERS = {"Y": "yes", "y": "yes", "N": "no", "n": "no"}
 DIGITS = {"1": "yes", "1.0": "yes", "0": "no", "0.0": "no"}
 MEANINGS = LETTERS | DIGITS
-_WORDS = ("yes", "no", "true", "false")
 
 _QUESTION = re.compile(
     r"^(?:is|has|can|contains|includes|allows|needs|requires) |\?$"
@@ -27,7 +28,7 @@ _CODE = re.compile(
 def is_flag(predicate: str, cells: Iterable[str]) -> bool:
     """Whether a column with these cells, none of them empty, says yes and no in short."""
     cells = set(cells)
-    found = {cell for cell in cells if cell.lower() not in _WORDS}
+    found = {cell for cell in cells if cell.lower() not in ANSWERS}
     if not found or not found <= MEANINGS.keys():
         return False
     if found <= LETTERS.keys():
@@ -42,7 +43,7 @@ def is_flag(predicate: str, cells: Iterable[str]) -> bool:
 
 
 def is_answer(cell: str) -> bool:
-    return cell in MEANINGS or cell.lower() in _WORDS
+    return cell in MEANINGS or cell.lower() in ANSWERS
 
 
 def is_doubtful(predicate: str, cells: Collection[str]) -> bool:

@@ -24,6 +24,10 @@ _LISTS_OF_FACTS = ("triples", "tripleset", "input", "in")
 def as_records(data: Any, options: FileOptions) -> Iterator[Record]:
     """One for each item or row, but for a long table, which has one for each id."""
     options.refuse("data that is no file", "header_row")
+    return map(options.labelled, _records(data, options))
+
+
+def _records(data: Any, options: FileOptions) -> Iterator[Record]:
     if hasattr(data, "itertuples"):
         yield from _of_frame(data, options)
         return

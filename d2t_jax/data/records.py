@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from d2t_jax.data.flags import MEANINGS
 from d2t_jax.errors import UserError
+from d2t_jax.language.notation import Notation
 
 Span = tuple[int, int]
 """Where some characters of a text start and end."""
@@ -26,6 +27,8 @@ class Header(NamedTuple):
     names: tuple[str, ...]
     is_whole: bool
     """False for JSON objects and dicts, of which a later one may have other keys."""
+    notations: tuple[Notation, ...] = ()
+    """How each of those columns writes numbers and dates."""
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -50,6 +53,8 @@ class Record:
     """The predicates whose column says yes and no with Y and N, or with 1 and 0."""
     line: str = dataclasses.field(default="", compare=False, repr=False)
     """Its line of JSON Lines, which is kept only while its text is checked."""
+    language: str | None = dataclasses.field(default=None, compare=False, repr=False)
+    """The language of its file's texts, if the user has named one."""
     header: Header | None = dataclasses.field(default=None, compare=False, repr=False)
     """That of the table whose row it is. A record that is stored loses it."""
 

@@ -48,7 +48,7 @@ class DataSettings:
     encoding: str | None = None
     """That of a file which is not UTF-8, such as cp1252."""
     language: str | None = None
-    """The language to read from WebNLG's XML or RDF that has several. By default English."""
+    """That of the texts, by default detected. XML or RDF with several is read in this one."""
     skip_invalid: bool = False
     """Leave out a record that cannot be read, with a warning."""
     verbatim: bool = False

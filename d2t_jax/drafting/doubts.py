@@ -13,29 +13,25 @@ from typing import NamedTuple
 
 from d2t_jax.checking import quantities
 from d2t_jax.checking.verdicts import Fault
-from d2t_jax.checking.wording import GRAMMAR, LINKING, sense, senses
+from d2t_jax.checking.wording import LINKING, sense, senses
 from d2t_jax.data.readers.columns import as_predicate
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.drafting.sentences import CONDITION, SLOT, SUBJECT, Reading, Sentence
 from d2t_jax.guard.checks import Check
 from d2t_jax.inputs.linearization import spell_predicate
-from d2t_jax.matching import negation
+from d2t_jax.language.negation import NEGATIONS
+from d2t_jax.language.words import FOREIGN_GRAMMAR, GRAMMAR, word_set
 from d2t_jax.matching.tokens import STOP, keys, tokenize
 from d2t_jax.systems.patterns.filling import Filler, Row
 from d2t_jax.systems.patterns.lines import Condition, Line, Patterns, Slot, column_key
 
-_LOADED = negation.NEGATIONS | negation.words(
+_LOADED = NEGATIONS | word_set(
     """only just more most much many over under about around still now well same other own all both
     one too up until since before after could should would may will can currently available"""
 )
 """Small words that can make a sentence false."""
-_FOREIGN_GRAMMAR = negation.words(
-    """der die das den dem des ein eine einen einem einer und ist sind hat mit von aus im in bei fur
-    wird zu an auf le la les un une et est du de avec en el los las una y es con il di e het een
-    van"""
-)
 _GENDERS = [
-    negation.words(listed)
+    word_set(listed)
     for listed in ("he his him himself", "she her hers herself", "er", "sie", "es", "il", "elle")
 ]
 _ARTICLE = re.compile(
@@ -142,7 +138,7 @@ class Vocabulary:
         return len({tuple(self._rows[number].items()) for number in self._having[word]})
 
     def _is_grammar(self, word: str) -> bool:
-        small = GRAMMAR if self._reading.is_english else _FOREIGN_GRAMMAR
+        small = GRAMMAR if self._reading.is_english else FOREIGN_GRAMMAR
         return (word in small and word not in _LOADED) or any(word in own for own in _GENDERS)
 
     def _is_known(self, word: str, sentence: Sentence) -> bool:
@@ -280,7 +276,7 @@ def check_lines(
     """Fills each line for a few rows, and doubts it if `check` fails most of those texts."""
     table = reading.table
     patterns = Patterns(tuple(sentence.line for sentence in sentences), tuple(reading.words))
-    filler = Filler(patterns, table.subject, reading.is_english)
+    filler = Filler(patterns, table.subject, reading.language, table.notations)
     rows = [*table.rows[:: -(len(table.rows) // 500 + 1)], *reading.rows]
     usable = [filler.usable(row) for row in rows]
     trials = []

@@ -16,6 +16,7 @@ from d2t_jax.drafting.selection import Selection, kinds_of
 from d2t_jax.drafting.sentences import Reading, Sentence
 from d2t_jax.drafting.table import Table
 from d2t_jax.guard.checks import Check
+from d2t_jax.language.detection import UNDETERMINED
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.systems.base import System
 from d2t_jax.systems.patterns.filling import Filler, Row
@@ -63,7 +64,7 @@ class Draft:
 
         # Most derived lines are never chosen, so a line is checked only once it is.
         rows = [*table.rows, *self._likely_rows()]
-        kinds = kinds_of(rows, pool, table)
+        kinds = kinds_of(rows, pool, table, reading.language)
         unchecked = {sentence for sentence in pool if sentence.origin != "plain"}
         common = sorted(pool, key=lambda x: -len(x.examples))
         due = [x for x in common if x.origin == "example" and not x.is_off][:_MOST_CHECKED]
@@ -112,7 +113,7 @@ class Draft:
 
     def _filler_of(self, sentences: Sequence[Sentence]) -> Filler:
         patterns = Patterns(tuple(x.line for x in sentences), tuple(self._reading.words))
-        return Filler(patterns, self._table.subject, self._reading.is_english)
+        return Filler(patterns, self._table.subject, self._reading.language, self._table.notations)
 
     def _plain(self) -> Iterator[Sentence]:
         table = self._table
@@ -136,6 +137,9 @@ class Draft:
     def text(self, settings: Mapping[str, str | None]) -> str:
         table = self._table
         blocks = [_INTRODUCTION]
+        # A header alone says too little of the language in which the lines will be reworded.
+        if (code := self._reading.knowledge.language or table.options.language) != UNDETERMINED:
+            settings = {**settings, "language": code}
         if given := [f"# --{name}={value}" for name, value in settings.items() if value]:
             blocks.append("\n".join(["# These flags apply wherever the file is used:", *given]))
         left_out = [

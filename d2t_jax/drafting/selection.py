@@ -5,6 +5,7 @@ from collections.abc import Container, Sequence
 
 from d2t_jax.drafting.sentences import Sentence
 from d2t_jax.drafting.table import Table
+from d2t_jax.language import Language
 from d2t_jax.systems.patterns.covering import Covering, bits
 from d2t_jax.systems.patterns.filling import Filler, Row
 from d2t_jax.systems.patterns.lines import Patterns
@@ -19,9 +20,11 @@ Kind = tuple[int, int]
 """All that the choice of lines sees of a row: its columns, and the lines that hold for it."""
 
 
-def kinds_of(rows: Sequence[Row], sentences: Sequence[Sentence], table: Table) -> list[Kind]:
+def kinds_of(
+    rows: Sequence[Row], sentences: Sequence[Sentence], table: Table, language: Language
+) -> list[Kind]:
     """The commonest first."""
-    filler = Filler(Patterns(tuple(x.line for x in sentences)), table.subject)
+    filler = Filler(Patterns(tuple(x.line for x in sentences)), table.subject, language)
     kinds = collections.Counter((_columns(row, table), filler.usable(row)) for row in rows)
     return [kind for kind, _ in kinds.most_common()]
 

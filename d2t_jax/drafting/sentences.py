@@ -6,14 +6,17 @@ Unicode's private planes. Regular expressions can then cut and compare lines.
 
 import collections
 import dataclasses
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from d2t_jax.data import english
 from d2t_jax.data.records import Record
 from d2t_jax.drafting.table import Table
+from d2t_jax.language import Language
+from d2t_jax.language.notation import Notation
+from d2t_jax.language.sentences import begins_sentence, sentence_starts
 from d2t_jax.matching import answer_name
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.matching.mentions import cell_of
@@ -29,7 +32,6 @@ SLOT = "[\U000f0000-\U000fffff]"
 CONDITION = "[\U00100000-\U0010fffd]"
 MARK = "[\U000f0000-\U0010fffd]"
 
-_BOUNDARY = re.compile(rf"[.!?][\"”’)]*{CONDITION}*\s+|[。！？]{CONDITION}*|\s*\n\s*")
 _MOST_READINGS = 64
 
 
@@ -104,7 +106,8 @@ class Reading:
     def __init__(self, table: Table, knowledge: Knowledge) -> None:
         self.table, self.knowledge, self.marks = table, knowledge, Marks(table)
         self.rows = [table.row_of(example) for example in table.examples]
-        self.is_english = True
+        self.language = Language(knowledge.language) if knowledge.language else table.language
+        self.is_english = self.language.is_english
         self.own_words: dict[Condition, set[str]] = collections.defaultdict(set)
         """The words by which the examples state the value of each condition."""
         self.sentences: dict[str, Sentence] = {}
@@ -140,7 +143,7 @@ class Reading:
                 owners.setdefault(span, []).append(column_key(fact.predicate))
         mentions: list[_Mention] = []
         for (start, end), own_keys in sorted(owners.items()):
-            is_first = bool(re.search(r"(?:^|[.!?]\s|\n)\W*$", text[max(0, start - 4) : start]))
+            is_first = begins_sentence(text[:start])
             is_worded = (start, end) in worded
             # The matcher's span leaves out signs such as the stop of "Acme Inc. makes".
             value = self.table.row_of(example)[own_keys[0]]
@@ -155,35 +158,42 @@ class Reading:
         return mentions
 
     def _style(self, key: str) -> _Style:
+        fitting = functools.partial(self._fitting, key)
         found = [
             (row[key], mention)
             for row, mentions in zip(self.rows, self._found, strict=True)
             for mention in mentions
             if key in mention.keys and not self.table.answer(key, row[key])
         ]
-        votes = collections.Counter(name for each in found for name in _fitting(*each))
+        votes = collections.Counter(name for each in found for name in fitting(*each))
         style = _Style(max(votes, key=lambda name: (votes[name], not name), default=""))
         if key in self.table.numeric:
             return style
         style.is_inflected = any(_ending(value, mention) for value, mention in found)
-        others = [x for x in found if not (_fitting(*x) or _is_shortened(*x) or _ending(*x))]
+        others = [x for x in found if not (fitting(*x) or _is_shortened(*x) or _ending(*x))]
         are_words = len(self.table.values[key]) > 2 or all(" " not in x.written for _, x in others)
         style.is_coded = are_words and 2 * len(others) > len(found) > 5 * votes[""]
         spellings = collections.defaultdict(list)
         for value, mention in sorted(found, key=lambda each: each[1].is_first):
-            if style.is_coded or _fitting(value, mention) or _is_shortened(value, mention):
-                fits = style.format in _fitting(value, mention)
+            if style.is_coded or fitting(value, mention) or _is_shortened(value, mention):
+                fits = style.format in fitting(value, mention)
                 spellings[value].append(None if fits else mention.written)
         for value, written in spellings.items():
             if usual := collections.Counter(written).most_common(1)[0][0]:
                 style.words[value] = usual
         return style
 
+    def _fitting(self, key: str, value: str, mention: _Mention) -> list[str]:
+        """The formats in which the value gives the mention's words."""
+        written, notation = mention.written, self.table.notations.get(key, Notation())
+        spellings = [written, written[:1].lower() + written[1:]] if mention.is_first else [written]
+        wanted = value if written.endswith(".") else value.removesuffix(".")
+        names = (formats.fitting(wanted, each, self.language, notation) for each in spellings)
+        return list(dict.fromkeys(itertools.chain(*names)))
+
     def _read(self) -> None:
         self.sentences, self.own_words = {}, collections.defaultdict(set)
         texts = [example.references[0] for example in self.table.examples]
-        outside = (_without(text, found) for text, found in zip(texts, self._found, strict=True))
-        self.is_english = english.is_english(" ".join(outside)) if texts else self.table.is_english
         unclear: list[tuple[int, float, list[str]]] = []
         twice = set()
         for number, (text, mentions) in enumerate(zip(texts, self._found, strict=True)):
@@ -250,7 +260,7 @@ class Reading:
                 return slot + ending
             # German "lila" takes no ending in a place where "rot" needs one.
             is_odd = style.is_inflected and is_before_name and not takes_endings(value)
-            is_copied = _fitting(value, mention) or _is_shortened(value, mention)
+            is_copied = self._fitting(key, value, mention) or _is_shortened(value, mention)
             is_usual = style.words.get(value, "").casefold() == mention.written.casefold()
             is_amount = key in self.table.numeric and not mention.is_worded
             if (is_copied or is_usual or is_amount) and not is_odd:
@@ -295,13 +305,6 @@ def takes_endings(value: str) -> bool:
     return not re.search(r"(?:[aeioy]|e[lr]|[^ae]u)$", value.lower())
 
 
-def _fitting(value: str, mention: _Mention) -> list[str]:
-    small = mention.written[:1].lower() + mention.written[1:]
-    spellings = dict.fromkeys([mention.written, small] if mention.is_first else [mention.written])
-    wanted = value.removesuffix(".") if not mention.written.endswith(".") else value
-    return list(dict.fromkeys(x for written in spellings for x in formats.fitting(wanted, written)))
-
-
 def _is_shortened(value: str, mention: _Mention) -> bool:
     """As "Adelie penguin" is, for "Adelie Penguin (Pygoscelis adeliae)"."""
     return not mention.is_worded and set(keys(mention.written)) <= set(keys(value))
@@ -315,20 +318,9 @@ def _ending(value: str, mention: _Mention) -> str:
     return ending if is_regular and is_word and is_ending else ""
 
 
-def _without(text: str, mentions: Sequence[_Mention]) -> str:
-    ends = [0, *(x for each in mentions if not each.is_worded for x in each[:2]), len(text)]
-    return " ".join(text[start:end] for start, end in zip(ends[::2], ends[1::2], strict=True))
-
-
 def _split(text: str) -> Iterator[str]:
-    start = 0
-    for found in [*_BOUNDARY.finditer(text), None]:
-        end = found.end() if found else len(text)
-        if found and found[0].startswith(".") and "\n" not in found[0]:
-            before = text[start : found.start() + 1]
-            is_initial = re.search(rf"(?<!{AMOUNT}) [A-Z]\.$", before)
-            if text[end : end + 1].islower() or is_initial or english.ABBREVIATED.search(before):
-                continue
+    # A condition stands where the words that state it end, which may be after their end mark.
+    shown = re.sub(CONDITION, '"', re.sub(AMOUNT, "0", text))
+    for start, end in itertools.pairwise([0, *sentence_starts(shown), len(text)]):
         if sentence := re.sub(r"(?<!\.)\.\.$", ".", " ".join(text[start:end].split())):
             yield sentence + "." * bool(re.search(rf"(?:\w|{SLOT}){CONDITION}*$", sentence))
-        start = end

@@ -8,17 +8,20 @@ import logging
 import re
 from collections.abc import Collection, Sequence
 
-from d2t_jax.data import english, flags
+from d2t_jax.data import flags
 from d2t_jax.data.readers import FileOptions, read_records
 from d2t_jax.data.readers.reading import quietly
 from d2t_jax.data.readers.table import PLACEHOLDERS, are_numbers
 from d2t_jax.data.records import DIALOGUE_ACT, Record
 from d2t_jax.data.splits import spread
 from d2t_jax.errors import require
+from d2t_jax.language import ENGLISH, Language
+from d2t_jax.language.detection import UNDETERMINED
+from d2t_jax.language.negation import ANSWERS, is_yes_or_no
+from d2t_jax.language.notation import Notation
 from d2t_jax.matching import Matcher, object_names
 from d2t_jax.matching.knowledge import Knowledge
-from d2t_jax.matching.yes_no import ANSWERS, is_yes_or_no
-from d2t_jax.systems.patterns.filling import Row, rows_of
+from d2t_jax.systems.patterns.filling import Row, notations_of, rows_of
 from d2t_jax.systems.patterns.lines import column_key
 
 _logger = logging.getLogger(__name__)
@@ -85,13 +88,18 @@ class Table:
         found = self.values.items()
         return {key for key, own in found if all(len(x) > 1 and is_yes_or_no(x) for x in own)}
 
+    @functools.cached_property
+    def notations(self) -> dict[str, Notation]:
+        return notations_of(self.records[0].header)
+
     @property
-    def is_english(self) -> bool:
-        """A guess from the header and the answers, for a table with no texts."""
-        names = " ".join(self.names.values())
-        is_spelled_so = not re.search(r"(?![µμΩ])[^\W\d\x00-\x7f²³]", names)
-        is_answered_so = all(self.answers(key) == ["yes", "no"] for key in self._foreign_answers)
-        return english.is_english(names) and is_spelled_so and is_answered_so
+    def language(self) -> Language:
+        """For a table with no texts: the one that is named, or that of its header and answers."""
+        answers = [answer for key in sorted(self._foreign_answers) for answer in self.answers(key)]
+        answers = [answer for answer in answers if answer not in ANSWERS]
+        found = Language(self.options.language, [*self.names.values(), *answers])
+        is_plain = not answers and all(name.isascii() for name in self.names.values())
+        return ENGLISH if is_plain and found.code == UNDETERMINED else found
 
     def answers(self, key: str) -> list[str]:
         """Both answers of a yes/no column, even if it has only one so far. Otherwise none."""

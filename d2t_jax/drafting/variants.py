@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from d2t_jax.data.readers.columns import as_predicate
+from d2t_jax.data.readers.table import NO_VALUE
 from d2t_jax.data.records import Fact
 from d2t_jax.drafting.sentences import (
     AMOUNT,
@@ -21,8 +22,10 @@ from d2t_jax.drafting.sentences import (
     Sentence,
     takes_endings,
 )
-from d2t_jax.matching.tokens import fold
-from d2t_jax.systems.patterns.filling import is_one
+from d2t_jax.language.grammar import capitalised, singular
+from d2t_jax.language.negation import is_negation
+from d2t_jax.language.numbers import is_one
+from d2t_jax.language.words import fold
 from d2t_jax.systems.patterns.lines import Condition, Line, Part, Slot, column_key
 
 _MOST_SOURCES = 150
@@ -42,7 +45,6 @@ _NOUN = (
 _CLAUSE = re.compile(rf"(?:[^,]+, )??({_NOUN}) (?:{_VERB}|measure\b)")
 _JOINT = re.compile(r"(,? (?:and|und|et) |, )")
 _ITEM = re.compile(rf"an? |{AMOUNT}(?: \w+){{1,2}}$")
-_DENIAL = re.compile(r"\b(?:not|no|n't|never|neither|or|without|nicht|kein\w*|oder|pas)\b")
 _OMISSIONS = [
     # "a {colour} {type}"
     re.compile(rf"(?:(?<=\ba )|(?<=\bA )|(?<=\b[Tt]he )|(?<={NAME} )){NAME} (?={NAME})"),
@@ -64,7 +66,6 @@ _HAVING = re.compile(rf"\b(has) an?((?: [\w-]+){{1,3}})({CONDITION})")
 _PRONOUN = re.compile(r"(?:(He|She|Er|Sie|Es|Il|Elle)|His|Her) ")
 _COUNTED = re.compile(r" (?:[a-z]+ )??([^\W\d_]{3,}s)\b| ([^\W\d_]{3,})")
 _NO_PLURALS = re.compile(rf"{_VERB}|plus|its|his|this|across|less|series|species|\w+ss|[kmg]bps")
-_NO_VALUE = re.compile(r"none|unknown|tb[acd]|not \w+|keine?|unbekannt", re.IGNORECASE)
 
 
 def derived(reading: Reading) -> list[Sentence]:
@@ -91,21 +92,26 @@ def _shorter(text: str) -> Iterator[str]:
     for omission in _OMISSIONS:
         yield from (text[: x.start()] + text[x.end() :] for x in omission.finditer(text))
     if (fronted := _FRONTED.match(text)) and _CLAUSE.match(text[fronted.end() :]):
-        yield _capitalised(text[fronted.end() :])
+        yield capitalised(text[fronted.end() :])
     clauses = _clauses(text[:-1])
     if len(clauses) > 1:
-        yield from (_capitalised(f"{noun}{said}.") for noun, said in clauses)
+        yield from (capitalised(f"{noun}{said}.") for noun, said in clauses)
         for left_out in range(len(clauses)) if len(clauses) > 2 else ():
             rest = clauses[:left_out] + clauses[left_out + 1 :]
             if not any(said[:1].isupper() or not noun for noun, said in rest[1:]):
                 told = [rest[0][0] + rest[0][1], *(said for _, said in rest[1:])]
                 if len({noun for noun, _ in clauses[1:]}) == 1:
-                    yield _capitalised(f"{_listed(told, text)}.")
-    elif (having := re.match(rf"({_NOUN} has )(.+)\.$", text)) and not _DENIAL.search(text):
+                    yield capitalised(f"{_listed(told, text)}.")
+    elif (having := re.match(rf"({_NOUN} has )(.+)\.$", text)) and _is_plain_list(text):
         items = _pieces(having[2], lambda _, piece: bool(_ITEM.match(piece)))
         for left_out in range(len(items)) if len(items) > 1 else ():
             yield f"{having[1]}{items[left_out]}."
             yield f"{having[1]}{_listed(items[:left_out] + items[left_out + 1 :], text)}."
+
+
+def _is_plain_list(text: str) -> bool:
+    """Whether each item holds by itself, which it does not after "no" or beside "or"."""
+    return not any(is_negation(x) or x in ("or", "oder") for x in re.findall(r"[\w'’]+", text))
 
 
 def _clauses(text: str) -> list[tuple[str, str]]:
@@ -141,10 +147,6 @@ def _pieces(text: str, is_cut: Callable[[str, str], bool]) -> list[str]:
 def _listed(items: list[str], text: str) -> str:
     word = next((x for x in ("und", "et") if f" {x} " in text), "and")
     return f" {word} ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
-
-
-def _capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def _turned(text: str, reading: Reading) -> Iterator[str]:
@@ -214,7 +216,7 @@ def _odd_values(reading: Reading, key: str) -> list[str]:
         value
         for value, _ in table.values[key].most_common()
         if value not in shown
-        and (_NO_VALUE.fullmatch(value) or (key in table.numeric and not re.search(r"\d", value)))
+        and (NO_VALUE.fullmatch(value) or (key in table.numeric and not re.search(r"\d", value)))
     ]
     return odd[:_MOST_EXCLUDED]
 
@@ -239,13 +241,6 @@ def _nouns(reading: Reading) -> dict[str, dict[str, tuple[str, str]]]:
             if alike:
                 pairs.append((alike[0], plural))
             elif reading.is_english and plural.endswith("s") and not _NO_PLURALS.fullmatch(plural):
-                pairs.append((_singular(plural), plural))
+                pairs.append((singular(plural), plural))
         nouns[key] = {word: pair for pair in pairs for word in pair}
     return nouns
-
-
-def _singular(plural: str) -> str:
-    for ending, replacement in ((r"(?<=[^aeiou]{2})ies|(?<=[rtl])ies", "y"), (r"(?<=l)ves", "f")):
-        if re.search(f"(?:{ending})$", plural) and plural not in ("calories", "valves"):
-            return re.sub(f"(?:{ending})$", replacement, plural)
-    return re.sub(r"(?<=ch|sh|ss)es$|(?<=x)es$|s$", "", plural)

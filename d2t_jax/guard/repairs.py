@@ -5,7 +5,6 @@ import dataclasses
 import functools
 import itertools
 import logging
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from d2t_jax.checking.verdicts import Verdict
@@ -15,6 +14,8 @@ from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record
 from d2t_jax.guard.checks import Check, Checker, Wrapper
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.inputs.templates import answer, by_subject, fallback
+from d2t_jax.language.grammar import is_quality
+from d2t_jax.language.sentences import ended
 from d2t_jax.matching import demands
 from d2t_jax.matching.knowledge import FEW_FACTS, Knowledge
 from d2t_jax.matching.phrases import Phrases
@@ -28,9 +29,6 @@ _BATCH = 32
 """The outputs that are checked together while the system is still writing the others."""
 _SEARCHES = 2
 """A search for one value can push another out. The next search asks for both."""
-_ADJECTIVE = re.compile(
-    r"^(?:[a-z]+(?:ed|ic|ous|ive|ful|arian)|vegan|halal|kosher|open|new|quiet|extinct|alive)$", re.I
-)
 
 
 class Checked(Wrapper):
@@ -236,7 +234,7 @@ def _retry(failures: Sequence[Output], phrases: Phrases | None) -> Retry | None:
 
 
 def joined(record: Record, parts: Sequence[Output]) -> Output:
-    texts = [x.text if re.search(r"[.!?。]\W*$", x.text) else f"{x.text}." for x in parts]
+    texts = [ended(part.text) for part in parts]
     return Output(
         record,
         [Candidate(" ".join(texts), sum(part.candidates[0].score for part in parts), False)],
@@ -264,8 +262,7 @@ def _plain(record: Record, template: Callable[[Fact], str]) -> Output:
 
 def _sentence(fact: Fact) -> str:
     """A yes or no needs a verb or an adjective: "The egg is clutch completion" says nothing."""
-    is_quality = asks(fact.predicate) or _ADJECTIVE.search(fact.predicate)
-    if answer(fact) is not None and not is_quality:
+    if answer(fact) is not None and not (asks(fact.predicate) or is_quality(fact.predicate)):
         return _label(fact)
     return next(iter(fallback(fact, verbs=True)))
 

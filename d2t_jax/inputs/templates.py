@@ -14,9 +14,10 @@ from d2t_jax.data.readers.table import plain
 from d2t_jax.data.records import Fact
 from d2t_jax.errors import UserError, require, unknown
 from d2t_jax.inputs.linearization import spell_predicate
+from d2t_jax.language.negation import ANSWERS
+from d2t_jax.language.sentences import ended, followed_by
 from d2t_jax.matching import yes_no
 from d2t_jax.matching.renderings import spelled
-from d2t_jax.matching.yes_no import ANSWERS
 
 PUBLISHED = {
     "kasner:webnlg": ["webnlg/templates.json"],
@@ -111,16 +112,9 @@ def fill(template: str, facts: Sequence[Fact]) -> str:
     values = {"subject": facts[0].subject, "object": facts[0].object}
     values |= {f"object{number}": fact.object for number, fact in enumerate(facts, 1)}
 
-    def value(slot: re.Match[str]) -> str:
-        text = spelled(values[slot[1].lower()])
-        return before_stop(text) if template.startswith(".", slot.end()) else text
-
-    return _SLOT.sub(value, template)
-
-
-def before_stop(value: str) -> str:
-    """A value such as "Acme Inc." shares the full stop that follows it."""
-    return value.removesuffix(".")
+    start, *rest = _SLOT.split(template)
+    pairs = zip(rest[::2], rest[1::2], strict=True)
+    return start + "".join(followed_by(spelled(values[x.lower()]), after) for x, after in pairs)
 
 
 def _entries(name: str, entry: Any) -> Iterator[tuple[Key, str]]:
@@ -181,7 +175,7 @@ def _tidied(template: str) -> str:
     """Undoes the tokenisation that published templates have."""
     template = " ".join(template.split()).replace("`` ", '"').replace(" ''", '"')
     template = re.sub(r" (?=[.,;:](?: |$)|'s\b)", "", template)
-    return template if re.search(r"[.!?。]\W*$", template) else f"{template}."
+    return ended(template)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -2,6 +2,5 @@
 
 from d2t_jax.matching.matcher import Demands, Match, Matcher, demands
 from d2t_jax.matching.mentions import answer_name, object_names
-from d2t_jax.matching.tokens import AMOUNT_WORDS
 
-__all__ = ["AMOUNT_WORDS", "Demands", "Match", "Matcher", "answer_name", "demands", "object_names"]
+__all__ = ["Demands", "Match", "Matcher", "answer_name", "demands", "object_names"]

@@ -15,10 +15,14 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from d2t_jax.matching import renderings, yes_no
+from d2t_jax.language import dates
+from d2t_jax.language.negation import is_yes_or_no
+from d2t_jax.language.stems import PREFIX, are_akin
+from d2t_jax.language.words import FUNCTION_WORDS
+from d2t_jax.matching import yes_no
 from d2t_jax.matching.mentions import Mentions, Value
 from d2t_jax.matching.renderings import Form
-from d2t_jax.matching.tokens import FUNCTION_WORDS, STOP, Token, keys, tokenize
+from d2t_jax.matching.tokens import STOP, Token, keys, tokenize
 
 _LEAST_TEXTS = 3
 _LEAST_SHARE = 0.05
@@ -27,7 +31,6 @@ _LEAST_LIFT = 4
 """How many times more common the alias is where the value is missing than where it is stated."""
 _LEAST_PRECISION = 0.8
 """Of all texts with an alias that is not plain, the share whose input has the value."""
-_STEM = 4
 _KINDS = {"music", "language", "people", "cuisine", "industry"}
 
 _Place = tuple[int, int]
@@ -84,9 +87,9 @@ def _collect(
 ) -> None:
     wording = value.spelled if value.answer is None else yes_no.wordings(value.spelled)[0]
     words = _words_of(wording)
-    if not any(map(str.isalpha, words)) or renderings.date_of(wording):
+    if not any(map(str.isalpha, words)) or dates.readings(wording):
         return  # A number or a date that is written otherwise is another one.
-    if yes_no.is_yes_or_no(wording):
+    if is_yes_or_no(wording):
         return  # "Nein" is said in other words in each column.
     tokens = mentions.tokens
     variants = list(_variants(mentions, wording, whole=value.answer is not None))
@@ -123,11 +126,11 @@ def _variants(mentions: Mentions, value: str, whole: bool) -> Iterator[_Place]:
     whole = whole or _is_list(value)
 
     def is_own(token: Token) -> bool:
-        return token.key in FUNCTION_WORDS or any(_resemble(token.key, word) for word in words)
+        return token.key in FUNCTION_WORDS or any(are_akin(token.key, word) for word in words)
 
     for first, last in _runs(mentions, is_own, keep=lambda t: t.key not in FUNCTION_WORDS):
         run = mentions.tokens[first : last + 1]
-        present = [any(_resemble(token.key, word) for token in run) for word in needed]
+        present = [any(are_akin(token.key, word) for token in run) for word in needed]
         # A name may lose a part. "light" is not light blue, though "pop" is pop music.
         is_common = mentions.text[run[0].start].islower()
         left_out = {word for word, found in zip(needed, present, strict=True) if not found}
@@ -140,7 +143,7 @@ def _variants(mentions: Mentions, value: str, whole: bool) -> Iterator[_Place]:
 def _names(mentions: Mentions, values: Sequence[Value]) -> list[_Place]:
     """Runs of capitalised words, but for those that are likely to be part of a longer name."""
     tokens = mentions.tokens
-    stems = {word[:_STEM] for value in values for word in _words_of(value.spelled)}
+    stems = {word[:PREFIX] for value in values for word in _words_of(value.spelled)}
 
     def is_capitalised(token: Token) -> bool:
         written = mentions.text[token.start : token.end]
@@ -151,7 +154,7 @@ def _names(mentions: Mentions, values: Sequence[Value]) -> list[_Place]:
         for first, last in _runs(mentions, is_capitalised, keep=is_capitalised)
         if first > 0
         and tokens[first - 1].key != STOP
-        and stems.isdisjoint(token.key[:_STEM] for token in tokens[first : last + 1])
+        and stems.isdisjoint(token.key[:PREFIX] for token in tokens[first : last + 1])
     ]
 
 
@@ -196,13 +199,6 @@ def _texts_with(forms: set[Form], texts: Sequence[Form]) -> dict[Form, set[int]]
                 if (phrase := text[first : first + length]) in found:
                     found[phrase].add(number)
     return found
-
-
-def _resemble(one: str, other: str) -> bool:
-    if one[:_STEM] != other[:_STEM] or not one.isalpha():
-        return other in (one, f"{one}s") or one == f"{other}s"
-    half = (min(len(one), len(other)) + 1) // 2
-    return one[:half] == other[:half]
 
 
 def _numbers(form: Form) -> list[str]:

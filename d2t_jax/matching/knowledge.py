@@ -11,6 +11,7 @@ from d2t_jax.data import flags
 from d2t_jax.data.cache import derived_value
 from d2t_jax.data.records import Record
 from d2t_jax.data.splits import content_digest, spread
+from d2t_jax.language import Language
 from d2t_jax.matching import Matcher, object_names
 from d2t_jax.matching.schema import Column, Columns, learn_columns, learn_refrain
 
@@ -25,6 +26,7 @@ _ENOUGH_TO_TELL = 5
 _MOST_SHOWN = 5
 _LEAST_COPIED = 0.8
 """A column is a count if its texts spell out this share of its ones."""
+_WORD = re.compile(r"[^\W_]+")
 _NUMBER_OR_LETTER = re.compile(r"\d+(?:\.0)?|[A-Za-z]")
 
 
@@ -46,6 +48,8 @@ class Knowledge:
     """The words that most of a table's texts have, which are therefore no added claim."""
     knows_parts: bool = False
     """Whether many of its inputs were small, and not rows of one table, as a record's parts are."""
+    language: str | None = None
+    """The code of the texts' language."""
 
     @classmethod
     def learn(cls, train: Sequence[Record]) -> "Knowledge":
@@ -68,6 +72,7 @@ class Knowledge:
             phrases=matcher.phrases,
             inflected=sorted(matcher.inflected),
             decimal_comma=matcher.decimal_comma,
+            language=language_of(read, [x.references[0] for x in read]).code if read else None,
         )
 
     @classmethod
@@ -88,6 +93,18 @@ class Knowledge:
 
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self), indent=1, ensure_ascii=False) + "\n"
+
+
+def language_of(records: Sequence[Record], texts: Sequence[str]) -> Language:
+    """The one that the user has named, or else that of the words around the records' values."""
+
+    def around(record: Record, text: str) -> str:
+        cells = " ".join(f"{fact.subject} {fact.object}" for fact in record.facts)
+        names = set(_WORD.findall(cells))
+        return _WORD.sub(lambda word: "" if word[0] in names else word[0], text)
+
+    named = records[0].language if records else None
+    return Language(named, map(around, records, texts))
 
 
 def _learn_flags(records: Sequence[Record]) -> dict[str, bool]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from d2t_jax.data.records import Fact, Record, Span
+from d2t_jax.language.dates import readings
 from d2t_jax.matching import units, yes_no
 from d2t_jax.matching.aliases import learn_aliases
 from d2t_jax.matching.mentions import (
@@ -19,7 +20,7 @@ from d2t_jax.matching.mentions import (
     values_of,
 )
 from d2t_jax.matching.phrases import Example, Phrases, claim_phrases, learn_inflected, learn_phrases
-from d2t_jax.matching.renderings import date_of, spell_words, spelled, spellings
+from d2t_jax.matching.renderings import spell_words, spelled, spellings
 from d2t_jax.matching.separators import uses_decimal_comma, with_english_separators
 from d2t_jax.matching.tokens import Token, keys, tokenize
 
@@ -97,7 +98,7 @@ class Matcher:
         facts = tuple(facts)
         _, values, mentions = self._search(facts, text, _answers(facts, text))
         found = mentions.spans
-        dates = {name for value in found if date_of(value.spelled) for name in value.names}
+        dates = {name for value in found if readings(value.spelled) for name in value.names}
         invented = _numbers_beyond(_numbers_of(facts, dates), mentions)
         return Match(
             stated={name: sorted(found[v]) for v in values if v in found for name in v.names},

@@ -10,9 +10,11 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from d2t_jax.data.records import DIALOGUE_ACT, Fact, Span
+from d2t_jax.language.negation import FOREIGN
+from d2t_jax.language.words import FUNCTION_WORDS
 from d2t_jax.matching import negation, renderings, yes_no
 from d2t_jax.matching.renderings import Form
-from d2t_jax.matching.tokens import FUNCTION_WORDS, STOP, Token, keys, tokenize
+from d2t_jax.matching.tokens import STOP, Token, keys, tokenize
 
 _AFTER_INCHES = re.compile(r"\s*(?:[^\w\s]|$|(?:wide|long|tall|high|deep|thick|screen|and|x)\b)")
 """What tells the unit of "27 in wide" from the preposition of "27 in black"."""
@@ -286,7 +288,7 @@ class Mentions:
 
     def _logic(self) -> list[Token]:
         """The tokens that a yes or no is read from. The "No" of "No Frills" denies nothing."""
-        foreign = negation.FOREIGN
+        foreign = FOREIGN
         if any(token.key == "weder" for token in self.tokens):  # Elsewhere "noch" means "still".
             foreign |= {"noch"}
         return [

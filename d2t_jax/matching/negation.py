@@ -3,22 +3,11 @@
 import re
 from collections.abc import Sequence
 
+from d2t_jax.language.negation import NEGATIONS
+from d2t_jax.language.words import word_set
 from d2t_jax.matching.tokens import STOP, Token
 
-
-def words(listed: str) -> frozenset[str]:
-    return frozenset(listed.split())
-
-
-ENGLISH = words("not no non never neither nor without cannot lack lacks lacking isnt doesnt")
-FOREIGN = words(
-    """nicht nein kein keine keinen keinem keiner keines ohne weder nie pas sans aucun aucune ni sin
-    nunca tampoco senza nessun nessuna nao sem nem niet nee geen zonder ikke inte nej ingen uden
-    uten utan neni nejsou nema bez не нет без ни 不 非 没 无"""
-)
-"""As `tokens.fold` spells them."""
-NEGATIONS = ENGLISH | FOREIGN
-FILLERS = words(
+FILLERS = word_set(
     """a an the any very so too that as really particularly exactly considered known to be been
     being yet for have has offer offers provide provides include includes contain contains allow
     allows come with of longer"""
@@ -27,12 +16,12 @@ FILLERS = words(
 BREAK = re.compile(r"[,.()|—，、。]| [-–] ")
 """Punctuation that ends the reach of a negation."""
 
-_PREPOSITIONS = words("in on at from by near aus de en di")
+_PREPOSITIONS = word_set("in on at from by near aus de en di")
 _PARTICIPLE = re.compile(r"\w{2,}ed|made|born|built|found|sold|written|available")
-_DO = words("do does did don doesn didn")
-_HAVING = words("has have had with comes contains")
+_DO = word_set("do does did don doesn didn")
+_HAVING = word_set("has have had with comes contains")
 _CONTRASTS = {("rather", "than"), ("instead", "of"), ("anything", "but"), ("free", "of")}
-CUES = NEGATIONS | words("free rather instead anything")
+CUES = NEGATIONS | word_set("free rather instead anything")
 """A text without any of these denies nothing."""
 _REACH = 5
 

@@ -15,16 +15,18 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from d2t_jax.data.records import Fact
+from d2t_jax.language.negation import NEGATIONS, is_yes_or_no
+from d2t_jax.language.stems import without_agreement
+from d2t_jax.language.words import FUNCTION_WORDS
 from d2t_jax.matching import negation, yes_no
 from d2t_jax.matching.mentions import Mentions, Value, answer_name, cell_of
 from d2t_jax.matching.renderings import Form
-from d2t_jax.matching.tokens import FUNCTION_WORDS, STOP, Token, keys
+from d2t_jax.matching.tokens import STOP, Token, keys
 
 Phrases = Mapping[str, Mapping[str, Sequence[str]]]
 """By predicate and value: {"wasserdicht": {"nein": ["nicht wasserdicht"]}}."""
 
 _NOT = "(not)"
-_ENDING = re.compile(r"(?<=[^\W\d]{3})(?:[aeios]|e[mnr]){1,6}$")
 LONGEST = 5
 _REACH = 4
 _MOST_VALUES = 20
@@ -51,7 +53,7 @@ class Example(NamedTuple):
 @functools.lru_cache(maxsize=1 << 16)
 def _stem(key: str) -> str:
     """Makes "rote" and "roter" one word, and all negations another."""
-    return _NOT if key in negation.NEGATIONS else _ENDING.sub("", key)
+    return _NOT if key in NEGATIONS else without_agreement(key)
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -197,7 +199,7 @@ class _Index:
 
 
 def _learn_column(predicate: str, cells: dict[str, _Texts], index: _Index) -> dict[str, list[str]]:
-    is_yes_no = len(cells) == 2 or all(map(yes_no.is_yes_or_no, cells))
+    is_yes_no = len(cells) == 2 or all(map(is_yes_or_no, cells))
     # Of two answers, the one or the other is likely to be said with the column's own name.
     names = _form(yes_no.wordings(predicate)[-2]) if is_yes_no else ()
     anchors = {x[:_LONG_WORD] for x in names if _is_content(x)}

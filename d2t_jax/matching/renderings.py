@@ -1,35 +1,16 @@
 """The ordinary ways to write a value."""
 
-import datetime
 import functools
 import itertools
 import re
 from collections.abc import Iterator
 
+from d2t_jax.language import dates
 from d2t_jax.matching import units
 from d2t_jax.matching.tokens import STOP, keys
 
 Form = tuple[str, ...]
 """The keys of the tokens of one rendering."""
-
-# Not `calendar.month_name`, which follows the locale.
-_MONTHS = re.findall(
-    r"\w+", "january february march april may june july august september october november december"
-)
-_MONTH_NUMBERS = {
-    name: number for number, month in enumerate(_MONTHS, 1) for name in (month, month[:3])
-} | {"sept": 9}
-_FOREIGN_MONTHS = {
-    "{d}. {m} {y}": "januar februar märz april mai juni juli august september oktober november "
-    "dezember",
-    "{d} {m} {y}": "janvier février mars avril mai juin juillet août septembre octobre novembre "
-    "décembre",
-    "{d} de {m} de {y}": "enero febrero marzo abril mayo junio julio agosto septiembre octubre "
-    "noviembre diciembre",
-}
-_NAMED_DATES = ("{m} {d} {y}", "{m} the {d} {y}", "{d} {m} {y}", "{d} of {m} {y}", "{y} {m} {d}")
-_NUMERIC_DATES = ("{y}/{m}/{d}", "{d}/{m}/{y}", "{m}/{d}/{y}", "{d}.{m}.{y}", "{y}.{m}.{d}")
-_ISO_DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:[T ]00:00:00Z?)?")
 
 _AMOUNT = r"(?<![\d.,])(\d+(?:[.,]\d+)*)"
 _RANGE = re.compile(rf"([£$€]?){_AMOUNT} ?[-–] ?[£$€]?{_AMOUNT}")
@@ -69,10 +50,8 @@ def forms(value: str) -> tuple[Form, ...]:
 def spellings(value: str) -> list[str]:
     """The few renderings of a spelled value that a writer is likeliest to choose."""
     texts = [value]
-    if date := date_of(value):
-        month, ending = _MONTHS[date.month - 1].title(), ordinal_ending(date.day)
-        layouts = ("{m} {d}, {y}", "{m} {d}{e}, {y}", "{d} {m} {y}", "{d}{e} of {m}, {y}")
-        texts += [x.format(y=date.year, m=month, d=date.day, e=ending) for x in layouts]
+    if date := dates.date_of(value):
+        texts += dates.usual_spellings(date)
     texts += [" ".join(variant.split()) for variant in _unqualified(value)]
     texts += [variant for text in texts for variant in _without_article(text)]
     for text in list(texts):
@@ -100,31 +79,6 @@ def spell_words(predicate: str) -> str:
     return _WORD_START.sub(" ", predicate).replace("_", " ")
 
 
-def month_names(month: int) -> list[str]:
-    """In English, and in the other languages whose dates the matcher reads."""
-    return [_MONTHS[month - 1], *(x.split()[month - 1] for x in _FOREIGN_MONTHS.values())]
-
-
-def ordinal_ending(day: int) -> str:
-    return "th" if 4 <= day <= 20 else {1: "st", 2: "nd", 3: "rd"}.get(day % 10, "th")
-
-
-@functools.lru_cache(maxsize=1 << 14)
-def date_of(value: str) -> datetime.date | None:
-    """The date in "1930-01-20", "January 20, 1930" or "20 Jan 1930", if the value is no more."""
-    iso = _ISO_DATE.fullmatch(value)
-    try:
-        match iso.groups() if iso else keys(value):
-            case (year, month, day) if iso:
-                return datetime.date(int(year), int(month), int(day))
-            case (first, second, year) if len(year) == 4:
-                month, day = (first, second) if first in _MONTH_NUMBERS else (second, first)
-                return datetime.date(int(year), _MONTH_NUMBERS[month], int(day))
-    except (KeyError, ValueError, OverflowError):
-        pass
-    return None
-
-
 def _unqualified(value: str) -> Iterator[str]:
     # Brackets beside nothing but digits are part of a code, as in "(020) 7946".
     if "(" in value and not value.startswith("("):
@@ -137,15 +91,12 @@ def _without_article(value: str) -> Iterator[str]:
 
 
 def _dates(value: str) -> Iterator[str]:
-    if date := date_of(value):
-        names = [name for name, number in _MONTH_NUMBERS.items() if number == date.month]
-        digits = [f"{date.month}", f"{date.month:02}"]
-        for layouts, months in ((_NAMED_DATES, names), (_NUMERIC_DATES, digits)):
-            days = (f"{date.day}", f"{date.day:02}")
-            for layout, month, day in itertools.product(layouts, months, days):
-                yield layout.format(y=date.year, m=month, d=day)
-        for layout, listed in _FOREIGN_MONTHS.items():
-            yield layout.format(y=date.year, m=listed.split()[date.month - 1], d=date.day)
+    """A timestamp may lose its time, and 03/04/2025 may be either day."""
+    for day in dates.readings(value):
+        yield from dates.spellings(day)
+    # 2010-11 is a season.
+    if (first := dates.month_of(value)) and first.month != (first.year + 1) % 100:
+        yield from dates.month_spellings(first)
 
 
 def _ranges(value: str) -> Iterator[str]:
@@ -160,7 +111,8 @@ def _ranges(value: str) -> Iterator[str]:
 
 def _as_list(value: str) -> Iterator[str]:
     head, _, last = value.rpartition(", ")
-    if ", " in head:
+    # Two names are more often a place and its region, as in "Austin, Texas".
+    if ", " in head or (head and last[:1].islower()):
         yield f"{head} and {last}"
 
 

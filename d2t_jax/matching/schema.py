@@ -12,11 +12,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record
-from d2t_jax.matching import yes_no
+from d2t_jax.language.negation import ANSWER_PAIRS, is_yes_or_no
+from d2t_jax.language.words import FUNCTION_WORDS, fold
 from d2t_jax.matching.matcher import Match, Matcher
 from d2t_jax.matching.mentions import answer_name, object_names
 from d2t_jax.matching.renderings import spelled
-from d2t_jax.matching.tokens import FUNCTION_WORDS, fold
 
 _LEAST_ROWS = 10
 _MOST_COLUMNS = 100
@@ -87,7 +87,7 @@ def learn_refrain(columns: Columns, sample: Sequence[Record]) -> list[str]:
 
 
 def _column(name: str, counts: collections.Counter[str]) -> Column:
-    if all(map(yes_no.is_yes_or_no, counts)):
+    if all(map(is_yes_or_no, counts)):
         return Column(values=["yes", "no"], answers=sorted(counts))
     if all(quantities := [_quantity(cell) for cell in counts]):
         sizes = [size for size, _ in filter(None, quantities)]
@@ -96,7 +96,7 @@ def _column(name: str, counts: collections.Counter[str]) -> Column:
             return Column()
         return Column(units=units, sizes=[min(sizes), max(sizes)])
     words = (x for x, _ in counts.most_common() if re.search(r"[^\W\d_]{2}", x))
-    values = [x for x in words if fold(x) not in FUNCTION_WORDS and not yes_no.is_yes_or_no(x)]
+    values = [x for x in words if fold(x) not in FUNCTION_WORDS and not is_yes_or_no(x)]
     return Column(values=[] if name == DIALOGUE_ACT else values[:_MOST_VALUES])
 
 
@@ -220,5 +220,6 @@ def difference(columns: Columns, fact: Fact) -> Difference | None:
 def _spellings(answers: Sequence[str]) -> set[str]:
     """These answers and their opposites, which a few examples may lack."""
     own = set(map(fold, answers))
-    pairs = ({"yes", "no"}, {"true", "false"}, {"y", "n"}, {"ja", "nein"}, {"oui", "non"})
-    return own.union(*(pair for pair in pairs if pair & own))
+    # Two answers settle the language. With only "no", the other is taken to be "yes".
+    pairs = [pair for pair in ANSWER_PAIRS if own.intersection(pair)]
+    return own.union(*sorted(pairs, key=lambda pair: -len(own.intersection(pair)))[:1])

@@ -1,34 +1,18 @@
-"""The names and symbols of units and currencies."""
+"""The other ways to write an amount that has a unit or a currency."""
 
-import dataclasses
 import functools
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from d2t_jax.matching.tokens import fold
+from d2t_jax.language import units
+from d2t_jax.language.units import Unit
+from d2t_jax.language.words import fold
 
-
-def _table(rows: str) -> list[list[str]]:
-    return [row.strip().split("|") for row in re.split(r"[;\n]", rows)]
-
-
-_CURRENCIES = _table(
-    """£|GBP|pounds|pound; $|USD|dollars|dollar|US dollars; €|EUR|euros|euro; ¥|JPY|yen
-    ₹|INR|rupees|rupee; Fr.|CHF|francs|franc|Franken; ₩|KRW|won; ₺|TRY|lira; zł|PLN|zloty|zlotys
-    ₽|RUB|rubles|roubles|ruble; R$|BRL|reais; kr|SEK|kronor; kr|NOK|kroner; ¥|CNY|yuan"""
+_AMOUNT = re.compile(
+    r"(?:(?<![^\W\d])(?P<sign>[A-Za-z]{3}|Fr\.|zł|kr|R?[^\w\s.,−-]) ?)?"
+    r"(?<![\d.,])(?P<number>[-−]?\d+(?:[.,]\d+)*(?: (?:thousand|million|billion))?)"
 )
-"""The first two names of each may also stand before the amount."""
-_MEASURES = _table(
-    """%|percent|per cent|Prozent; *|stars|star; "|inches|inch|in|Zoll; '|feet|foot|ft
-    °C|degrees Celsius|degrees C|Grad Celsius; °F|degrees Fahrenheit|degrees F; °|degrees|degree
-    mm|millimetres|millimeters|millimetre|millimeter; m|metres|meters|metre|meter
-    cm|centimetres|centimeters|centimetre|centimeter|Zentimeter
-    km|kilometres|kilometers|kilometre|kilometer; mg|milligrams|milligram; g|grams|gram|Gramm
-    kg|kilograms|kilogram|kilos|Kilogramm; lb|lbs|pounds|pound; oz|ounces|ounce
-    ml|millilitres|milliliters|millilitre|milliliter; l|L|litres|liters|litre|liter
-    V|volts|volt; W|watts|watt; kW|kilowatts|kilowatt; h|hours|hour; min|minutes|minute"""
-)
-_AMOUNT = r"(?<![\d.,])[-−]?\d+(?:[.,]\d+)*(?: (?:thousand|million|billion))?"
 _MOST_UNITS = 2
 """The renderings of a value multiply with each unit in it."""
 _NAMED_BY = {
@@ -42,58 +26,49 @@ _NAMED_BY = {
 """A letter after a number is a unit only under such a predicate, since 12A is also a seat."""
 
 
-@dataclasses.dataclass(frozen=True)
-class _Unit:
-    names: tuple[str, ...]
-    leading: tuple[str, ...]
-    """The names that may stand before the amount."""
-
-    @functools.cached_property
-    def pattern(self) -> re.Pattern[str]:
-        """Finds an amount of this unit, and captures it in its first or second group."""
-        tail = r"(?!\d)" if self.leading else ""  # In "20-£25" the sign belongs to the 25.
-        return re.compile(
-            rf"(?<![^\W\d])(?:{_either(self.leading)}) ?({_AMOUNT})"
-            rf"|({_AMOUNT})[ -]?(?:{_either(self.names)})(?![^\W\d]){tail}"
-        )
+class _Amount(NamedTuple):
+    number: str
+    start: int
+    end: int
+    """Its span takes in the unit."""
+    units: frozenset[Unit]
 
 
-def _either(names: tuple[str, ...]) -> str:
-    # Case tells 5 m from 5M, and 5 g from 5G.
-    spelled = [re.escape(x) if len(x) == 1 else f"(?i:{re.escape(x)})" for x in names]
-    return "|".join(sorted(spelled, key=len, reverse=True)) or "(?!)"
-
-
-def _pieces(text: str) -> list[str]:
-    return re.findall(r"[^\W\d]+|[^\w\s]", text.lower())
-
-
-_UNITS = {
-    _Unit(tuple(names), tuple(names[:leading])): {_pieces(name)[0] for name in names}
-    for table, leading in ((_CURRENCIES, 2), (_MEASURES, 0))
-    for names in table
-}
-"""Each unit with the beginnings of its names, which spare most values its pattern."""
-
-
-def _units_in(value: str) -> list[_Unit]:
-    pieces = _pieces(value) if any(map(str.isdigit, value)) else []
-    likely = (unit for unit, starts in _UNITS.items() if not starts.isdisjoint(pieces))
-    return [unit for unit in likely if unit.pattern.search(value)] if pieces else []
+def _amounts(value: str) -> Iterator[_Amount]:
+    for found in _AMOUNT.finditer(value):
+        number = found["number"]
+        if currencies := frozenset(x for x in units.named(found["sign"] or "") if x.leading):
+            yield _Amount(number, *found.span(), currencies)
+            continue
+        spelling, end = next(units.following(value, found.end()), ("", 0))
+        # Case tells 5 m from 5M, and 5 g from 5G. In "20-£25" the sign belongs to the 25.
+        own = {x for x in units.named(spelling) if len(spelling) > 1 or spelling in x.symbols}
+        if own := {x for x in own if not (x.leading and value[end : end + 1].isdigit())}:
+            yield _Amount(number, found.start("number"), end, frozenset(own))
 
 
 def with_other_names(value: str) -> Iterator[str]:
     """For "12.50 €": "€12.50", "EUR 12.50", "12.50 euros" and so on."""
     texts = [value.replace("US$", "$")]
-    for unit in _units_in(texts[0])[:_MOST_UNITS]:
-        layouts = [rf"\1\2{' ' * x[0].isalpha()}{x} " for x in unit.names]
-        layouts += [rf"{x}{' ' * x[0].isalpha()}\1\2" for x in unit.leading]
-        texts += [unit.pattern.sub(layout, text) for text in texts for layout in layouts]
+    found = dict.fromkeys(unit for amount in _amounts(texts[0]) for unit in sorted(amount.units))
+    for unit in list(found)[:_MOST_UNITS]:
+        layouts = [f"{{}}{' ' if x[0].isalpha() else ''}{x} " for x in units.spellings(unit)]
+        layouts += [f"{x}{' ' if x[0].isalpha() else ''}{{}}" for x in unit.leading]
+        texts += [variant for text in texts for variant in _rewritten(text, unit, layouts)]
     return iter(texts[1:])
 
 
+def _rewritten(text: str, unit: Unit, layouts: list[str]) -> Iterator[str]:
+    amounts = [amount for amount in _amounts(text) if unit in amount.units]
+    for layout in layouts if amounts else ():
+        variant = text
+        for number, start, end, _ in reversed(amounts):
+            variant = variant[:start] + layout.format(number) + variant[end:]
+        yield variant
+
+
 def is_price(value: str) -> bool:
-    return any(unit.leading for unit in _units_in(value))
+    return any(unit.leading for amount in _amounts(value) for unit in amount.units)
 
 
 @functools.lru_cache(maxsize=1 << 14)

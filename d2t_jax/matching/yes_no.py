@@ -7,31 +7,29 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from d2t_jax.data.flags import names_a_code
-from d2t_jax.matching.negation import BREAK, ENGLISH, FILLERS, is_free_of, words
+from d2t_jax.language.negation import ANSWERS, ENGLISH, NEAR_NEGATIONS, OTHER_ANSWERS
+from d2t_jax.language.stems import stem
+from d2t_jax.language.words import FUNCTION_WORDS, fold, word_set
+from d2t_jax.matching.negation import BREAK, FILLERS, is_free_of
 from d2t_jax.matching.renderings import spell_words
-from d2t_jax.matching.tokens import FUNCTION_WORDS, STOP, Token, fold, keys
+from d2t_jax.matching.tokens import STOP, Token, keys
 
-ANSWERS = {"yes": True, "true": True, "no": False, "false": False}
-_OTHER_ANSWERS = dict.fromkeys(words("y ja oui si sim"), True)
-_OTHER_ANSWERS |= dict.fromkeys(words("n nein non nao nee nej"), False)
-"""These may also be plain values, as N is for north."""
 VALUE = "_"
 """The key of a value's tokens, which are no part of the sentence's logic. Only its first opens."""
 
-NEGATIONS = ENGLISH | words("fails failed unable")
-_DOUBTS = NEGATIONS | words("hardly barely less least anti nothing none")
-_CONJUNCTIONS = words("and but yet though although however while whereas which because")
-_COPULAS = words("is are was were isn aren wasn weren")
-_LIST_ENDS = _CONJUNCTIONS | _COPULAS | words("has have it with") | {STOP}
-_ABSENT = words("not never unavailable absent missing")
-_OFFERED = words("available included provided offered allowed permitted welcome")
-_LINKS = _COPULAS | words(
+NEGATIONS = ENGLISH | word_set("fails failed unable")
+_DOUBTS = NEGATIONS | NEAR_NEGATIONS | word_set("less least anti")
+_CONJUNCTIONS = word_set("and but yet though although however while whereas which because")
+_COPULAS = word_set("is are was were isn aren wasn weren")
+_LIST_ENDS = _CONJUNCTIONS | _COPULAS | word_set("has have it with") | {STOP}
+_ABSENT = word_set("not never unavailable absent missing")
+_OFFERED = word_set("available included provided offered allowed permitted welcome")
+_LINKS = _COPULAS | word_set(
     "has have had hasn haven hadn been be being can could not never yet fully a an the its their "
     "his her for to in of with"
 )
 """These may stand between the words of a predicate: "its clutch has not been completed"."""
-_INTRODUCING = words("not never did no without contain contains")
-_SUFFIX = re.compile(r"(?<=...)(?:ation|ated?|ion|ment|ance|able|al|ing|ie[sd]|e[sd]?|(?<!s)s|y)$")
+_INTRODUCING = word_set("not never did no without contain contains")
 _OPPOSITE = re.compile(r"(?:un|non|in(?=compl|activ|valid|elig))(.{4,})|(.{3,})(?:less|free|frei)")
 _CAPITAL = re.compile(r"(?<![\w.'’-])[B-HJ-Z](?![\w-])")
 _REACH = 12  # Tokens to either side, which keeps the time linear in a text with no punctuation.
@@ -53,7 +51,7 @@ def answer(predicate: str, value: str) -> bool | None:
 @functools.lru_cache(maxsize=1 << 14)
 def other_answer(predicate: str, value: str) -> bool | None:
     """The answer that Y, N, "ja" or "nein" may be."""
-    said = _OTHER_ANSWERS.get(fold(value)) if len(value) < 5 else None
+    said = OTHER_ANSWERS.get(fold(value)) if len(value) < 5 else None
     return None if said is None or names_a_code(predicate) else said
 
 
@@ -62,10 +60,6 @@ def is_copied(value: str, text: str) -> bool:
     if len(value) == 1 and _CAPITAL.search(text):
         return True
     return bool(re.search(rf"(?<![\w'’]){re.escape(value)}(?![\w'’-])", text, re.IGNORECASE))
-
-
-def is_yes_or_no(value: str) -> bool:
-    return fold(value) in ANSWERS or fold(value) in _OTHER_ANSWERS
 
 
 def wordings(predicate: str) -> list[str]:
@@ -81,7 +75,7 @@ def wordings(predicate: str) -> list[str]:
 def stems(predicate: str) -> frozenset[str]:
     """What "clutch completion" has in common with "completed its clutch"."""
     own = keys(wordings(predicate)[-2])
-    return frozenset(_stem(key) for key in own if key not in FUNCTION_WORDS or key in NEGATIONS)
+    return frozenset(stem(key) for key in own if key not in FUNCTION_WORDS or key in NEGATIONS)
 
 
 def stems_of_absent(predicate: str) -> frozenset[str]:
@@ -91,15 +85,10 @@ def stems_of_absent(predicate: str) -> frozenset[str]:
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def _stem(key: str) -> str:
-    return _SUFFIX.sub("", key)
-
-
-@functools.lru_cache(maxsize=1 << 16)
 def _opposite(key: str) -> str | None:
     """The stem that "unvaccinated" or "cordless" denies."""
     found = _OPPOSITE.fullmatch(key)
-    return _stem(found[1] or found[2]) if found else None
+    return stem(found[1] or found[2]) if found else None
 
 
 class Paraphrase(NamedTuple):
@@ -114,17 +103,17 @@ def paraphrases(
     text: str, tokens: Sequence[Token], sought: Collection[frozenset[str]]
 ) -> Iterator[Paraphrase]:
     """Finds a predicate's words in other forms or another order. Claimed tokens are VALUEs."""
-    known = {stem for own in sought for stem in own}
+    known = frozenset().union(*sought)
     for first, token in enumerate(tokens):
-        if _stem(token.key) not in known and _opposite(token.key) not in known:
+        if stem(token.key) not in known and _opposite(token.key) not in known:
             continue
         found, is_negated, start = set(), False, first
         for last in range(first, min(first + _REACH, len(tokens))):
             key = tokens[last].key
             if last > first and BREAK.search(text, tokens[last - 1].end, tokens[last].start):
                 break
-            if _stem(key) in known:
-                found.add(_stem(key))
+            if stem(key) in known:
+                found.add(stem(key))
             elif (denied := _opposite(key)) and denied in known:
                 found.add(denied)
                 is_negated = not is_negated

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import importlib.metadata
 import itertools
+import re
 import types
 import unicodedata
 from collections.abc import Sequence
@@ -11,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from d2t_jax.data.english import split_sentences
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError
 from d2t_jax.metrics.metric import Measurement, Protocol, mean_of
@@ -25,6 +25,8 @@ _ROUGE_SUFFIXES = ("_precision", "_recall", "")
 """In the order of rouge-score's tuples."""
 _COCO_BETA = 1.2
 _CACHED_WORDS = 2**16
+# It is part of the scores' definition, so it does not follow `language.sentences`.
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[^\W\d]\.)\s+")
 
 
 def bleu(predictions: Sequence[str], records: Sequence[Record], protocol: Protocol) -> Measurement:
@@ -147,7 +149,7 @@ def _coco_rouge_l(text: str, references: Sequence[str]) -> tuple[float, float, f
 
 def _as_lines(text: str) -> str:
     """rouge-score takes a line for a sentence."""
-    return "\n".join(split_sentences(text))
+    return "\n".join(_SENTENCE_END.split(text))
 
 
 def _words_in_any_script(text: str) -> list[str]:
@@ -165,7 +167,7 @@ def meteor(
     from nltk.translate.meteor_score import meteor_score
 
     def words(text: str) -> list[str]:
-        sentences = split_sentences(protocol.spaced(text))
+        sentences = _SENTENCE_END.split(protocol.spaced(text))
         return [word for x in sentences for word in nltk.word_tokenize(x, preserve_line=True)]
 
     stemmer, wordnet = load_lexicon()

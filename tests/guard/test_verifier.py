@@ -181,7 +181,16 @@ def test_another_language_is_named_and_never_shown_to_the_model(caplog):
     assert faults(row, text.format("140 mm", "75 cm"), check) == [("unit", "140 mm")]
     assert faults(row, text.format("75 cm", "140 cm"), check)[0][0] == "relation"
     assert check.foreign == 3
-    assert caplog.text.count("is not in English") == 1
+    assert caplog.text.count("are not in English") == 1
+
+
+def test_terse_texts_are_english_and_the_language_is_decided_once():
+    check, row = verifier(lambda *question: -9.0), {"product": "Mug", "colour": "red", "price": "9"}
+    for text in ("Mug: red, 9 euros. Dishwasher-safe, handmade.", "Mug: red, 9. Très chic!"):
+        assert faults(row, text, check)[-1][0] == "claim"
+    assert check.foreign == 0
+    check(d2t_jax.read(row, language="fr"), ["Mug: red, 9."])
+    assert check.foreign == 1
 
 
 def test_it_accepts_what_a_run_has_learned():

@@ -153,3 +153,13 @@ def test_a_mistake_gives_a_message_and_writes_nothing(tmp_path, flags, message):
     )
     assert {x.name for x in tmp_path.iterdir()} == {"old.patterns", "bare.csv"}
     assert (tmp_path / "old.patterns").read_text() == "mine"
+
+
+def test_a_weekday_belongs_to_its_dates_format_and_the_language_is_written_down(tmp_path):
+    lines = """event;day;text
+Tonfest;2025-03-04;Das Tonfest findet am Dienstag, 4. März 2025 statt.
+Wollfest;2025-06-12;Das Wollfest findet am Donnerstag, 12. Juni 2025 statt.
+Holzfest;2025-10-17;"""
+    file, texts = from_lines(tmp_path, lines)
+    assert texts["Holzfest"] == "Das Holzfest findet am Freitag, 17. Oktober 2025 statt."
+    assert "# --language=de" in file

@@ -13,7 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import d2t_jax
-from d2t_jax.data.english import takes_an
+from d2t_jax.language import ENGLISH
+from d2t_jax.language.notation import Notation
 from d2t_jax.systems.patterns import formats
 from d2t_jax.systems.patterns.covering import Covering, bits
 from d2t_jax.systems.patterns.lines import Condition, Line, Patterns, Slot, Words
@@ -126,12 +127,6 @@ def test_the_syntax(load, lines, row, text):
     assert (found.text, found.review) == (text or longer[row["a"]], "")
 
 
-def test_a_and_an():
-    an = ["hour", "owl", "8 kg", "11-inch", "18,000", "1800s", "LED", "HDMI", "XL", "umber", "écru"]
-    a = ["unit", "one-way", "European", "USB", "110", "1,800", "hat", "MALE", "RED", "yew", "UK"]
-    assert [x for x in an + a if takes_an(x)] == an
-
-
 @pytest.mark.parametrize("cell", ["NA", "on request"])
 def test_a_value_that_may_not_fit_its_sentence_is_noted(load, cell):
     [found] = load(SHOP).generate_details(MUG | {"weight in grams": cell}, verbatim=True)
@@ -201,8 +196,12 @@ def test_any_name_value_and_words_are_read_back_as_written(name, value, words):
 
 @given(st.decimals(0, 10**9, places=2), st.dates())
 def test_formats_agree_with_pythons(number, date):
-    assert formats.writer(",")(str(number)) == f"{number:,}"
-    assert formats.writer("03/02/2001")(date.isoformat()) == f"{date:%d/%m/}{date.year:04}"
+    def written(name, value):
+        return formats.writer(name, ENGLISH, Notation())(str(value)).words
+
+    assert written(",", number) == f"{number:,}"
+    assert written("03/02/2001", date) == f"{date:%d/%m/}{date.year:04}"
+    assert written("Saturday 3 Feb 2001", date) == f"{date:%A} {date.day} {date:%b} {date.year:04}"
 
 
 @given(

@@ -149,7 +149,7 @@ class InputFile:
         valid = skipped = 0
         for entry in entries:
             if isinstance(entry, Record):
-                valid += 1
+                entry, valid = self.options.labelled(entry), valid + 1
             elif not self.options.skip_invalid:
                 raise UserError(f"{entry} --skip_invalid would leave out every such record.")
             elif (skipped := skipped + 1) <= _MOST_WARNINGS:

@@ -20,6 +20,7 @@ from d2t_jax.data.readers.table import (
     plain,
 )
 from d2t_jax.data.records import Fact, Header, Record
+from d2t_jax.language.notation import notations
 
 GENERATED_COLUMN = "generated_text"
 """What `generate` adds beside a column of texts. It is never read as a fact."""
@@ -51,6 +52,7 @@ class Columns:
         are_all: bool = True,
         sample: Sample | None = None,
         units: Mapping[str, str] | None = None,
+        delimiter: str | None = None,
     ) -> None:
         """`names` are the header's, or those of a first object, which later ones may add to."""
         check_distinct(names)
@@ -74,7 +76,9 @@ class Columns:
         if not others:
             raise Malformed("there is no column of data. Add the subject and its attributes.")
         self.subject = others[0]
-        self._header = Header(self.subject, tuple(filter(self._is_data, names)), are_all)
+        data = tuple(filter(self._is_data, names))
+        found = notations([set(self._sample.get(name, ())) for name in data], delimiter)
+        self._header = Header(self.subject, data, are_all, tuple(found))
         self.is_attribute = functools.lru_cache(maxsize=4096)(self._is_attribute)
         self._flags = {
             name: flags.is_flag(name, self._values_of(name))

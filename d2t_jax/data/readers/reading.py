@@ -14,6 +14,7 @@ from pathlib import Path
 
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError, require
+from d2t_jax.language.detection import check_code
 
 COLUMN_OPTIONS = ("subject_column", "text_column", "columns", "missing")
 """These say what a table means, so a run passes them on. The others describe one file."""
@@ -50,6 +51,8 @@ class FileOptions:
     """Whether an object that has texts and nothing else is an error."""
 
     def __post_init__(self) -> None:
+        if self.language:
+            check_code(self.language)
         try:
             "a".encode(self.encoding or "utf-8")
         except LookupError:
@@ -84,6 +87,10 @@ class FileOptions:
     @functools.cached_property
     def _missing(self) -> frozenset[str]:
         return frozenset(cell.strip("()[]") for cell in self.missing)
+
+    def labelled(self, record: Record) -> Record:
+        """The record with the language that these options name."""
+        return dataclasses.replace(record, language=self.language) if self.language else record
 
     def insists_on(self, option: str) -> bool:
         return bool(getattr(self, option)) and option not in self.inherited

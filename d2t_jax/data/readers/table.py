@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from d2t_jax.data.readers.reading import FileOptions, Malformed, describe, error_at
 from d2t_jax.data.readers.slots import ACT_NAMES, MR_NAMES
 from d2t_jax.errors import UserError
+from d2t_jax.language import units
 
 _logger = logging.getLogger(__name__)
 
@@ -35,13 +36,7 @@ _LONGEST_NAME = 3
 """A comment with more words between two separators is a sentence, and no header."""
 _NO_SUBJECT = ("", "-", "unit", "units")
 _CAPTION = re.compile(r"name|id|text|[(\[].+[)\]]")  # It describes the subjects, and is none.
-_UNIT = re.compile(
-    r"[(\[].+[)\]]|[%‰$€£¥]|°.?|\w{1,4}[²³]|\w{1,4}/\w{1,4}[²³]?|[kcmµμn]?[gml]|[kmg]?(?:wh?|hz)"
-    r"|[kmgt]b|m?a|mah|k?v|t|oz|lbs?|in|ft|mi|m2|m3|sqm|m?s|sec|h|mph|rpm|kcal|knots|k?pa|bar|psi|db|pcs"
-    r"|eur|usd|gbp|chf|jpy|(?:kilo|centi|milli)?(?:gram|met(?:re|er)|lit(?:re|er))s?|inches|feet"
-    r"|(?:euro|dollar|pound|mile|second|minute|hour|day|week|month|year|watt|volt)s|percent",
-    re.IGNORECASE,
-)
+_LIKE_UNIT = re.compile(r"[(\[].+[)\]]|°.?|\w{1,4}[²³]|\w{1,4}/\w{1,4}[²³]?|A")
 
 
 class Row(NamedTuple):
@@ -173,7 +168,7 @@ def is_value(cell: str) -> bool:
 
 def is_amount(cell: str) -> bool:
     """Whether it is a number, a date or a time, perhaps with a short unit."""
-    return bool(_AMOUNT.fullmatch(cell))
+    return bool(_AMOUNT.fullmatch(cell.removeprefix("'")))
 
 
 def are_numbers(cells: Iterable[str]) -> bool:
@@ -296,15 +291,20 @@ def _has_two_rows(rows: Sequence[Row]) -> bool:
     places = [x for x in lower.places if x > first and lower.cell(x) not in ("-", upper.cell(x))]
     in_gaps = any(upper.cell(x) in ("", upper.cell(x - 1)) for x in places)
     numeric = _above_numbers(lower, below)
-    units = {x for x in places if _UNIT.fullmatch(lower.cell(x))}
-    describes = bool(places) and (numeric | units).issuperset(places)
+    measured = {x for x in places if _is_unit(lower.cell(x))}
+    describes = bool(places) and (numeric | measured).issuperset(places)
     if is_blank:
         return describes or (in_gaps and not low)
     if top:  # The lower row could be a header by itself, so the upper one must look like no title.
         is_whole = upper.width >= lower.width and bool(upper.cell(first + 1))
-        return is_whole and describes and (in_gaps or bool(units & numeric))
+        return is_whole and describes and (in_gaps or bool(measured & numeric))
     # The upper row has only the names of groups, whose columns may have the same names.
     return in_gaps and (bool(numeric) or len(set(map(lower.cell, places))) < len(places))
+
+
+def _is_unit(cell: str) -> bool:
+    is_named = cell.lower() not in units.ALSO_NAMES and units.named(cell)
+    return bool(is_named or _LIKE_UNIT.fullmatch(cell))
 
 
 def _joined(upper: Row, lower: Row) -> list[tuple[str, str]]:
@@ -321,7 +321,7 @@ def _joined(upper: Row, lower: Row) -> list[tuple[str, str]]:
         is_caption = is_first and (plain(low) in _NO_SUBJECT or _CAPTION.fullmatch(plain(low)))
         if is_caption or plain(low) in (plain(top), "-"):
             low = ""
-        if top and _UNIT.fullmatch(low) and tops.count(top) == 1:
+        if top and _is_unit(low) and tops.count(top) == 1:
             columns.append((top, low.strip("()[] ")))
         else:
             columns.append((f"{top} {low}".strip(), ""))

@@ -139,7 +139,8 @@ def _wide(table: Table, options: FileOptions) -> Iterator[Entry]:
     usual = [row for row in first if not row.fault]
     names = _with_ids(table, usual, options)
     sample = {name: [x.cell(place) for x in usual] for place, name in enumerate(names) if name}
-    columns = Columns(names, options, sample=sample, units=table.units)
+    delimiter = table.delimiter if table.is_delimited else None
+    columns = Columns(names, options, sample=sample, units=table.units, delimiter=delimiter)
     columns.announce(describe(table.path), names)
     entries = (
         _read_row(table, row, names, options, lambda cells: columns.record(cells.items()))

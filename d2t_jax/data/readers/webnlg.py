@@ -23,6 +23,7 @@ from d2t_jax.data.readers.reading import (
 from d2t_jax.data.readers.slots import parse_triple, without_placeholders
 from d2t_jax.data.records import Entry, Record
 from d2t_jax.errors import UserError, require
+from d2t_jax.language.detection import base_of
 
 _logger = logging.getLogger(__name__)
 
@@ -64,7 +65,7 @@ class _OneLanguage:
     """
 
     def __init__(self, path: Path, options: FileOptions) -> None:
-        self._source, self._wanted = describe(path), _language(options.language or "")
+        self._source, self._wanted = describe(path), base_of(options.language or "")
         self._left_out: set[str] = set()
         self._has_labels = False
         if self._wanted not in ("", "en") and path.is_file():
@@ -88,11 +89,7 @@ class _OneLanguage:
 
 
 def _label(text: Element) -> str:
-    return _language(text.get("lang") or text.get("xml:lang", ""))
-
-
-def _language(tag: str) -> str:
-    return tag.strip().lower().replace("_", "-").partition("-")[0]
+    return base_of(text.get("lang") or text.get("xml:lang", ""))
 
 
 def _record(entry: Element, language: _OneLanguage) -> Record:

@@ -6,8 +6,8 @@ The lowest bit of a type is each network's own, and the rest is the entity's num
 
 from collections.abc import Mapping, Sequence
 
-from d2t_jax.data.english import sentence_starts
 from d2t_jax.data.records import Span
+from d2t_jax.language.sentences import sentence_starts
 from d2t_jax.systems.felix.token_edits import Pieces
 
 _MOST_ENTITIES = 11

@@ -7,9 +7,9 @@ import dataclasses
 import logging
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from d2t_jax.data.english import sentence_starts
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import require
+from d2t_jax.language.sentences import sentence_starts
 from d2t_jax.matching import Matcher
 from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.systems.felix.arranging import Arranger

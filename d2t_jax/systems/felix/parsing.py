@@ -5,8 +5,9 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from d2t_jax.data.english import english, sentence_starts
 from d2t_jax.data.records import Fact, Span
+from d2t_jax.language.sentences import sentence_starts
+from d2t_jax.language.tagger import english
 from d2t_jax.systems.felix.surface import mentions
 
 Word = Any

@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 
 from d2t_jax.data.records import Fact, Span
-from d2t_jax.matching import AMOUNT_WORDS, Matcher
+from d2t_jax.language.numbers import AMOUNT_WORDS
+from d2t_jax.matching import Matcher
 from d2t_jax.matching.renderings import spelled
 
 _LINKS = "a|an|the|and|is|are|was|were|has|which|who|whose|where|its|their"

@@ -8,22 +8,34 @@ import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from d2t_jax.data import english, flags
+from d2t_jax.data import flags
 from d2t_jax.data.readers.table import is_value
-from d2t_jax.data.records import Record
-from d2t_jax.inputs.templates import before_stop
+from d2t_jax.data.records import Header, Record
+from d2t_jax.language import Language, grammar
+from d2t_jax.language.negation import ANSWERS
+from d2t_jax.language.notation import Notation
+from d2t_jax.language.numbers import is_one
+from d2t_jax.language.sentences import begins_sentence, followed_by
 from d2t_jax.matching.renderings import spelled
-from d2t_jax.matching.yes_no import ANSWERS
 from d2t_jax.systems.patterns import formats
 from d2t_jax.systems.patterns.covering import Covering, bits
+from d2t_jax.systems.patterns.formats import Written
 from d2t_jax.systems.patterns.lines import Condition, Line, Patterns, Slot, column_key
 
 Row = Mapping[str, str]
 """The value under each column's key, the subject's included. An empty cell is left out."""
 
-_ARTICLE = re.compile(r"(?:(?:^|(?<=[.!?:] ))(A)|(?<![\w'’-])(a))n?( [\"“'‘(]?)$")
-_SENTENCE_START = re.compile(r"(?:^|[.!?] )[\"“„«¿¡]?$")
-_SMALL_WORD = re.compile(r"[^\W\d_]+(?![\w@]|[.:/]\S)")
+
+class _Several(str):
+    """The values of one column. It is compared as their list with commas, and worded one by one."""
+
+    items: tuple[str, ...]
+
+    @classmethod
+    def of(cls, earlier: str, value: str) -> "_Several":
+        several = cls(f"{earlier}, {value}")
+        several.items = (*earlier.items, value) if isinstance(earlier, cls) else (earlier, value)
+        return several
 
 
 def rows_of(record: Record, subject_key: str) -> Iterator[dict[str, str]]:
@@ -34,8 +46,15 @@ def rows_of(record: Record, subject_key: str) -> Iterator[dict[str, str]]:
         if (row := rows.get(subject)) is None:
             row = rows[subject] = {subject_key: spell(subject)}
         if (key := column_key(predicate)) != subject_key:
-            row[key] = f"{row[key]}, {spell(cell)}" if key in row else spell(cell)
+            row[key] = _Several.of(row[key], spell(cell)) if key in row else spell(cell)
     return iter(rows.values())
+
+
+def notations_of(header: Header | None) -> dict[str, Notation]:
+    """By each column's key."""
+    return (
+        dict(zip(map(column_key, header.names), header.notations, strict=False)) if header else {}
+    )
 
 
 def _on_one_line(cell: str) -> str:
@@ -49,27 +68,28 @@ class Filled(NamedTuple):
     has_opener: bool
     uncovered: list[str]
     """The keys of the columns that the file names, but has no fitting line for."""
-    odd: list[str]
-    """The keys of those whose values look out of place, such as NA, or a code without words."""
+    doubts: dict[str, str]
+    """By a column's key, why its value looks out of place, as NA or a code without words does."""
 
 
 class _Gap(NamedTuple):
-    """A slot, ready to be filled, with the text before it."""
+    """A slot, ready to be filled."""
 
-    before: str
     key: str
-    write: Callable[[str], tuple[str, bool]]
-    """Gives the words for a value, and whether the value is odd."""
+    write: formats.Writer
+    """Gives the words for a value, with the text that follows up to the next slot."""
 
 
 class Filler:
     def __init__(
-        self, patterns: Patterns, subject_key: str, is_english: bool | None = None
+        self,
+        patterns: Patterns,
+        subject_key: str,
+        language: Language | None = None,
+        notations: Mapping[str, Notation] | None = None,
     ) -> None:
         self._subject, lines = subject_key, patterns.lines
-        if is_english is None:
-            is_english = english.is_english(" ".join(line.literal for line in lines))
-        self.is_english = is_english
+        self.language, self._notations = language or patterns.language, notations or {}
         self._value_keys = _value_keys(patterns)
         self._words = {
             (key := column_key(x.column), self._key(key, x.value)): x.words for x in patterns.words
@@ -125,20 +145,20 @@ class Filler:
         opener, others, uncovered = self._covering.choose(wanted, usable, seed)
         chosen = [line for line in bits(others | usable & self._constant) if line != opener]
         chosen = chosen if opener is None else [opener, *chosen]
-        odd: list[str] = []
-        sentences = [self.sentence(line, row, odd) for line in chosen]
+        doubts: dict[str, str] = {}
+        sentences = [self.sentence(line, row, doubts) for line in chosen]
         left = [key for place in bits(uncovered) if (key := self.columns[place]) in row]
-        return Filled(sentences, chosen, opener is not None, left, odd)
+        return Filled(sentences, chosen, opener is not None, left, doubts)
 
-    def sentence(self, line: int, row: Row, odd: list[str] | None = None) -> str:
-        gaps, end = self._gaps[line]
-        parts: list[str] = []
-        for before, key, write in gaps:
-            words, is_odd = write(row[key])
-            parts += before, words
-            if is_odd and odd is not None:
-                odd.append(key)
-        return "".join(parts) + end
+    def sentence(self, line: int, row: Row, doubts: dict[str, str] | None = None) -> str:
+        start, gaps = self._gaps[line]
+        parts = [start]
+        for key, write in gaps:
+            words, doubt = write(row[key])
+            parts.append(words)
+            if doubt and doubts is not None:
+                doubts[key] = doubt
+        return "".join(parts)
 
     def words_for(self, key: str, value: str) -> str:
         return self._words.get((key, self._key(key, value)), value)
@@ -156,61 +176,60 @@ class Filler:
             }
         )
 
-    def _compiled(self, line: Line) -> tuple[list[_Gap], str]:
-        shown = [part for part in line.parts if not isinstance(part, Condition)]
-        gaps: list[_Gap] = []
-        before = ""
-        for part, following in zip(shown, [*shown[1:], ""], strict=False):
-            if isinstance(part, str):
-                before += part
-                continue
-            context = "gap" * bool(gaps) + before  # Only the first gap can begin the line.
-            article = _ARTICLE.search(context) if self.is_english else None
-            write = self._writer(
-                part,
-                (article[1] or article[2], article[3]) if article else None,
-                bool(_SENTENCE_START.search(context)) and not english.ABBREVIATED.search(context),
-                following if isinstance(following, str) else "",
-            )
-            before = before.removesuffix(article[0]) if article else before
-            gaps.append(_Gap(before, column_key(part.column), write))
-            before = ""
-        return gaps, before
+    def _compiled(self, line: Line) -> tuple[str, list[_Gap]]:
+        """Returns the text before the first slot, and the slots."""
+        texts = [""]
+        for part in line.parts:
+            if isinstance(part, Slot):
+                texts.append("")
+            elif isinstance(part, str):
+                texts[-1] += part
+        # Only the first slot can begin the line, so a word stands for each slot before the others.
+        befores = [f"Slot{text}" if place else text for place, text in enumerate(texts[:-1])]
+        leanings = [text[grammar.leaning_start(text, self.language) :] for text in befores]
+        texts = [x.removesuffix(y) for x, y in zip(texts, [*leanings, ""], strict=True)]
+        places = zip(line.slots, leanings, map(begins_sentence, befores), texts[1:], strict=True)
+        return texts[0], [_Gap(column_key(x[0].column), self._writer(*x)) for x in places]
 
-    def _writer(
-        self, slot: Slot, article: tuple[str, str] | None, is_first: bool, after: str
-    ) -> Callable[[str], tuple[str, bool]]:
-        key, formatted = column_key(slot.column), formats.writer(slot.format)
-        has_words = any(key == column for column, _ in self._words)
+    def _writer(self, slot: Slot, leaning: str, is_first: bool, after: str) -> formats.Writer:
+        """`leaning` is a word before the slot that changes with the value, as "a" does."""
+        words_of = self._wording(slot)
         next_word = re.match(r" [^\W\d]+\b", after.lower())
-        repeated = next_word[0] if next_word else ""
 
-        @functools.lru_cache(maxsize=128)
-        def write(value: str) -> tuple[str, bool]:
-            is_odd = False
-            if slot.forms:
-                words = slot.forms[not is_one(value)]
-            elif has_words and (found := self._words.get((key, self._key(key, value)))):
-                words = found
-            else:
-                written = formatted(value) if formatted else value
-                words, is_odd = written or value, written is None or not is_value(value)
-                is_odd |= key in self._coded and value.isupper()
-            # As in "fast food food".
-            is_odd |= bool(repeated) and words.lower().endswith(repeated)
-            if after.startswith("."):
-                words = before_stop(words)
-            if article:
-                words = f"{article[0]}{'n' * english.takes_an(words)}{article[1]}{words}"
-            elif is_first and (word := _SMALL_WORD.match(words)) and word[0].islower():
-                words = words[0].title() + words[1:]  # Not so "iPhone" or "www.example.org".
-            return words, is_odd
+        def write(value: str) -> Written:
+            words, doubt = words_of(value)
+            if next_word and words.lower().endswith(next_word[0]):  # As in "fast food food".
+                doubt = doubt or formats.UNFIT
+            if leaning:
+                words = grammar.leaning_on(leaning, words)
+            elif is_first:
+                words = grammar.opening(words, self.language)
+            return Written(followed_by(words, after), doubt)
 
-        return write
+        # Two lists may differ in their items alone, which the cache would not see.
+        cached = functools.lru_cache(maxsize=128)(write)
+        return lambda value: write(value) if isinstance(value, _Several) else cached(value)
 
+    def _wording(self, slot: Slot) -> formats.Writer:
+        if slot.forms:
+            return lambda value: Written(slot.forms[not is_one(value)])
+        key = column_key(slot.column)
+        name = slot.format or (formats.RAW if key == self._subject else "")
+        formatted = formats.writer(name, self.language, self._notations.get(key, Notation()))
+        assert formatted, f"{slot} was not checked."
+        has_words = any(key == column for column, _ in self._words)
 
-def is_one(value: str) -> bool:
-    return value in ("1", "-1") or value.lower() == "one"
+        def words_of(value: str) -> Written:
+            if has_words and (found := self._words.get((key, self._key(key, value)))):
+                return Written(found)
+            if isinstance(value, _Several):
+                items, doubts = zip(*map(words_of, value.items), strict=True)
+                return Written(grammar.listed(items, self.language), max(doubts))
+            written = formatted(value)
+            is_odd = not is_value(value) or (key in self._coded and value.isupper())
+            return written._replace(doubt=formats.UNFIT) if is_odd else written
+
+        return words_of
 
 
 def _set(members: Iterator[bool]) -> int:

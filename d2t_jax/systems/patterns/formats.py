@@ -1,112 +1,120 @@
 """The formats of a slot, as in {weight:,} and {day:3 February 2001}.
 
 A format is an example: it shows how 1234.5 or the third of February 2001 is written. None of them
-rounds or shortens, so a formatted value is still the same value.
+rounds, so a formatted number is still the same number.
 """
 
-import datetime
 import functools
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
-from d2t_jax.matching.renderings import date_of, month_names, ordinal_ending
+from d2t_jax.language import Language, dates, grammar, numbers
+from d2t_jax.language.notation import Notation
 
-Writer = Callable[[str], str | None]
-"""It gives None for a value of another kind, such as a word where a number should be."""
+EXAMPLES = (
+    "lower, upper, title, raw, a comma, a number such as 1.234,50, or a date such as 3 Feb 2001"
+)
+RAW = "raw"
+UNFIT = "may not fit its sentence"
 
-EXAMPLES = "lower, upper, title, a comma, a number such as 1.234,50, or a date such as 3 Feb 2001"
-NUMBER = re.compile(r"([-+−]?[$€£¥₹]? ?)([1-9]\d*|0)(?:\.(\d+))?(\s?[^\d\s.,]\D*)?")
-"""A number as programs write it, perhaps with a currency or a unit."""
-
-_CASES: dict[str, Writer] = {
-    "lower": str.lower,
-    "upper": str.upper,
-    "title": lambda value: re.sub(r"[^\W_]+(?:['’]\w+)?", lambda x: x[0].capitalize(), value),
-}
 _NUMBER_FORMAT = re.compile(r"1([,. '’\u00a0\u202f]?)234(?:([.,])(50*))?")
-_DAY = datetime.date(2001, 2, 3)
-_DATE_PART = re.compile(r"(\d+(?:rd)?|[^\W\d]+)")
+_JOINED_WORDS = re.compile(r"[^\W\d_]+(?:[_ -][^\W\d_]+)+")
+_WORD = re.compile(r"[^\W_]+(?:['’]\w+)?")
 
 
-@functools.lru_cache(maxsize=256)
-def writer(name: str) -> Writer | None:
-    """The function for a format, or None if `name` is not a format."""
-    if name in _CASES:
-        return _CASES[name]
-    found = _NUMBER_FORMAT.fullmatch("1,234" if name == "," else name)
-    if found and (not found[1] or found[1] != found[2]):
-        group, point, decimals = found.groups("")
-        point = point or ("," if group == "." else ".")
-        return functools.partial(_number, group, point, len(decimals) if decimals != "5" else 0)
-    return _date_writer(name)
+class Written(NamedTuple):
+    words: str
+    doubt: str = ""
+    """Why a person should look at them. It completes "the value, which ..."."""
+
+
+Writer = Callable[[str], Written]
+
+
+class _Digits(NamedTuple):
+    """A number's format."""
+
+    group: str
+    decimal_mark: str
+    least_decimals: int
+
+
+def _title(value: str, language: Language) -> str:
+    def word(found: re.Match[str]) -> str:
+        return grammar.capitalised(grammar.lower(found[0], language), language)
+
+    return _WORD.sub(word, value)
+
+
+_CASES = {"lower": grammar.lower, "upper": grammar.upper, "title": _title}
+
+
+def is_format(name: str) -> bool:
+    return name in (*_CASES, RAW) or bool(_digits(name)) or dates.is_example(name)
+
+
+def writer(name: str, language: Language, notation: Notation) -> Writer | None:
+    """The function for a format or for "", or None for a date whose month is not found."""
+    if name == RAW:
+        return Written
+    if not name:
+        return lambda value: Written(_spaced(value))
+    if change := _CASES.get(name):
+        return lambda value: Written(change(_spaced(value), language))
+    if digits := _digits(name):
+        return functools.partial(_number, digits, notation)
+    layout = dates.layout_of(name, language)
+    return functools.partial(_date, layout, notation) if layout else None
 
 
 def has_decimal_comma(name: str) -> bool:
-    write = writer(name)
-    return write is not None and write("0.25") is not None and "," in str(write("0.25"))
+    digits = _digits(name)
+    return digits is not None and digits.decimal_mark == ","
 
 
-def fitting(value: str, written: str) -> list[str]:
+def fitting(value: str, written: str, language: Language, notation: Notation) -> list[str]:
     """The formats that give `written` for this value, the simplest first. "" is no format."""
-    names = list(_CASES)
-    if date := date_of(value):
-        names = [_date_format(date, written)]
-    elif NUMBER.fullmatch(value):
+    names = [*_CASES, RAW] if "_" in value else list(_CASES)
+    if day := dates.date_of(value, notation.day_first) or dates.month_of(value):
+        names = [dates.example_of(day, written, language)]
+    elif numbers.readings(value):
         marks = [(x, y) for y in ".," for x in ("", ",", ".", " ", "\u00a0", "'") if x != y]
         names = [",", *(f"1{x}234{y}{end}" for end in ("5", "50", "500") for x, y in marks)]
-    found = [name for name in names if (write := writer(name)) and write(value) == written]
-    return [""] * (value == written) + found
+    writers = {name: writer(name, language, notation) for name in ("", *names)}
+    return [name for name, write in writers.items() if write and write(value).words == written]
 
 
-def _number(group: str, point: str, least_decimals: int, value: str) -> str | None:
-    if not (found := NUMBER.fullmatch(value)):
-        return value if any(map(str.isdigit, value)) else None
-    before, whole, decimals, after = found.groups("")
-    head = len(whole) % 3 or 3
-    groups = [whole[:head], *(whole[at : at + 3] for at in range(head, len(whole), 3))]
-    decimals = decimals.ljust(least_decimals, "0")
-    return f"{before}{group.join(groups)}{decimals and point}{decimals}{after}"
+def _spaced(value: str) -> str:
+    """ "in_stock" is two words. A code such as ab_12, an address or a file's name stays whole."""
+    return value.replace("_", " ") if "_" in value and _JOINED_WORDS.fullmatch(value) else value
 
 
-def _date_parts(date: datetime.date) -> dict[str, str]:
-    """Each way to write a part of the date, under the way that it has in the example day."""
-    parts = {"2001": f"{date.year:04}", "03": f"{date.day:02}", "3": f"{date.day}"}
-    parts |= {"3rd": f"{date.day}{ordinal_ending(date.day)}"}
-    parts |= {"02": f"{date.month:02}", "2": f"{date.month}"}
-    for example, name in zip(month_names(_DAY.month), month_names(date.month), strict=True):
-        parts |= {example.title(): name.title(), example: name}
-    return parts | {"Feb": parts["February"][:3]}
-
-
-def _date_writer(name: str) -> Writer | None:
-    pieces, known = _DATE_PART.split(name), _date_parts(_DAY)
-    used = [piece for piece in pieces if piece in known]
-    days = [piece for piece in used if piece in ("3", "03", "3rd")]
-    others = (piece for piece in pieces if piece not in known)
-    if len(used) != 3 or "2001" not in used or len(days) != 1 or re.search(r"\d", "".join(others)):
+@functools.lru_cache(maxsize=256)
+def _digits(name: str) -> _Digits | None:
+    if not (found := _NUMBER_FORMAT.fullmatch("1,234" if name == "," else name)):
         return None
-
-    def write(value: str) -> str | None:
-        if not (date := date_of(value)):
-            return value if any(map(str.isdigit, value)) else None
-        parts = _date_parts(date)
-        return "".join([parts.get(piece, piece) for piece in pieces])
-
-    return write
+    group, mark, decimals = found.groups("")
+    if group and group == mark:
+        return None
+    mark = mark or ("," if group == "." else ".")
+    return _Digits(group, mark, 0 if decimals == "5" else len(decimals))
 
 
-def _date_format(date: datetime.date, written: str) -> str:
-    """The example day, written as this date is. It is "" where the day could be the month."""
-    pieces = re.split(r"(\d+(?:st|nd|rd|th)?|[^\W\d]+)", written)
-    if date.day == date.month and sum(piece[:1].isdigit() for piece in pieces) == 3:
-        return ""
-    is_numeric = sum(piece[:1].isdigit() for piece in pieces) == 3
-    is_padded = any(piece.startswith("0") for piece in pieces) or (
-        is_numeric and all(len(piece) > 1 for piece in pieces if piece.isdigit())
-    )
-    examples: dict[str, str] = {}
-    for example, part in _date_parts(date).items():
-        is_unwanted = example in (("3", "2") if is_padded else ("03", "02"))
-        if not is_unwanted and (is_numeric or example not in ("2", "02")):
-            examples.setdefault(part, example)
-    return "".join([examples.get(piece, piece) for piece in pieces])
+def _number(digits: _Digits, notation: Notation, value: str) -> Written:
+    if not (readings := numbers.readings(value)):
+        # A code or a range stays as it is, unless the text's readers would misread its marks.
+        is_misread = digits.decimal_mark != notation.decimal_mark and re.search(r"\d[.,]\d", value)
+        return Written(value, "" if any(map(str.isdigit, value)) and not is_misread else UNFIT)
+    amount = readings.get(notation.decimal_mark) or next(iter(readings.values()))
+    may_be_comma = notation.is_guessed and "," in (digits.decimal_mark, notation.decimal_mark)
+    if may_be_comma and len(set(readings.values())) > 1:
+        return Written(amount.written(*digits), "may have thousands or decimals")
+    return Written(amount.written(*digits))
+
+
+def _date(layout: dates.Layout, notation: Notation, value: str) -> Written:
+    day = dates.date_of(value, notation.day_first)
+    if day := day or (None if layout.has_day else dates.month_of(value)):
+        return Written(layout.write(day))
+    return Written(value, "may begin with the day or the month" if dates.readings(value) else UNFIT)

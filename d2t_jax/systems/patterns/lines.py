@@ -11,9 +11,12 @@ from typing import NamedTuple
 from d2t_jax.data.readers.reading import Malformed, error_at, read_lines
 from d2t_jax.data.readers.table import plain
 from d2t_jax.errors import UserError, require, unknown
+from d2t_jax.language import Language
+from d2t_jax.language.detection import check_code
+from d2t_jax.language.sentences import is_ended
 from d2t_jax.systems.patterns import formats
 
-SETTINGS = ("subject_column", "text_column", "missing", "data_path")
+SETTINGS = ("subject_column", "text_column", "missing", "language", "data_path")
 """A line such as `# --missing=NA` stands for that flag, wherever the file is used."""
 RESERVE = "if needed"
 
@@ -158,6 +161,12 @@ class Patterns:
         )
         return cls(tuple(lines), tuple(words.values()), settings, path, source)
 
+    @functools.cached_property
+    def language(self) -> Language:
+        """The one that the file names, or else that of its sentences' own words."""
+        texts = ["".join(x for x in line.parts if isinstance(x, str)) for line in self.lines]
+        return Language(self.settings.get("language"), texts)
+
     def mentions(self) -> Iterator[tuple[str, int]]:
         """Each name of a column in the file, with the number of its line."""
         for line in self.lines:
@@ -179,7 +188,13 @@ def _setting(name: str, value: str) -> str:
     if name not in SETTINGS:
         raise Malformed(str(unknown("setting", name, SETTINGS)))
     value = re.split(r"\s+#\s", value)[0].strip()
-    return value[1:-1] if re.fullmatch(r"(['\"]).*\1", value) else value
+    value = value[1:-1] if re.fullmatch(r"(['\"]).*\1", value) else value
+    if name == "language":
+        try:
+            check_code(value)
+        except UserError as error:
+            raise Malformed(str(error)) from None
+    return value
 
 
 def _parsed(typed: str, number: int, known: Collection[str]) -> Line | Words | None:
@@ -218,7 +233,7 @@ def _without_comment(text: str) -> str:
     if not sign:
         return text
     kept, comment = text[: sign.start()].rstrip(), text[sign.end() :]
-    is_finished = re.search(r"[.!?。}]\W*$", kept) or _WORDS.fullmatch(kept)
+    is_finished = is_ended(kept) or re.search(r"\}\W*$", kept) or _WORDS.fullmatch(kept)
     if not is_finished and (_BRACES.search(comment) or re.fullmatch(r"\w.*\.", comment)):
         raise Malformed(r"# begins a comment in the middle of a sentence. For the sign, write \#.")
     return kept
@@ -235,7 +250,7 @@ def _part(body: str, known: Collection[str]) -> Slot | Condition:
         raise Malformed(r"{} names no column. Put a name in it, or write the braces as \{\}.")
     name, _, form = body.rpartition(":")
     form = form.strip().translate(_SHOWN)
-    slot = Slot(shown(name), form) if name and formats.writer(form) else Slot(shown(body))
+    slot = Slot(shown(name), form) if name and formats.is_format(form) else Slot(shown(body))
     if len(pieces := body.rsplit("|", 2)) == 3:
         slot = Slot(shown(pieces[0]), forms=(shown(pieces[1]), shown(pieces[2])))
     if is_known(body) or "=" not in body or is_known(slot.column):
@@ -275,7 +290,7 @@ def _escaped(text: str, signs: str) -> str:
 
 
 def _name(column: str) -> str:
-    is_doubtful = ":" in column and formats.writer(column.rpartition(":")[2].strip())
+    is_doubtful = ":" in column and formats.is_format(column.rpartition(":")[2].strip())
     name = _escaped(column, "=|:" if is_doubtful else "=|")
     # A key ignores the difference between a space and an underscore.
     return re.sub(r"(?i)^if ", "if_", re.sub("!$", r"\\!", name))

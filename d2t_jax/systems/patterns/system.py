@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import difflib
+import functools
 import logging
 import re
 import shlex
@@ -16,15 +17,18 @@ from d2t_jax.data.readers.table import NAMING
 from d2t_jax.data.records import Fact, Header, Record
 from d2t_jax.errors import UserError, require, unknown
 from d2t_jax.inputs.templates import fallback
+from d2t_jax.language import Language, grammar
+from d2t_jax.language.negation import ANSWERS
+from d2t_jax.language.notation import Notation
+from d2t_jax.language.words import FUNCTION_WORDS
 from d2t_jax.matching import Matcher, negation
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.matching.phrases import LONGEST
 from d2t_jax.matching.renderings import spelled
-from d2t_jax.matching.tokens import FUNCTION_WORDS, keys, tokenize
-from d2t_jax.matching.yes_no import ANSWERS
+from d2t_jax.matching.tokens import keys, tokenize
 from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.systems.patterns import formats
-from d2t_jax.systems.patterns.filling import Filler, Row, rows_of
+from d2t_jax.systems.patterns.filling import Filler, Row, notations_of, rows_of
 from d2t_jax.systems.patterns.lines import Condition, Line, Patterns, Slot, column_key
 
 _logger = logging.getLogger(__name__)
@@ -39,7 +43,8 @@ def plain_line(subject: str, column: str, said: str | None, is_english: bool) ->
     answer = ANSWERS.get(flags.MEANINGS.get(said or "", said or "").lower())
     condition = [Condition(column, (said,))] if said else []
     # "It is not clutch completion" is no sentence, so only a name such as "waterproof" is used so.
-    if not is_english or (said and (answer is None or not flags.asks(name))):
+    is_quality = grammar.is_quality(name) or flags.asks(name)
+    if not is_english or (said and (answer is None or not is_quality)):
         told = value if answer is None or not is_english else "yes" if answer else "no"
         if is_english:
             return Line((f"The {name} of ", Slot(subject), " is ", told, ".", *condition))
@@ -54,7 +59,9 @@ def plain_line(subject: str, column: str, said: str | None, is_english: bool) ->
 class _Table:
     """The patterns, fitted to the names of one table."""
 
-    def __init__(self, patterns: Patterns, header: Header | None) -> None:
+    def __init__(self, patterns: Patterns, header: Header | None, code: str | None) -> None:
+        """`code` is a language that the user has named, which outweighs the file's own."""
+        language = Language(code) if code else patterns.language
         if header and any(re.search("[=:|]", name) for name in header.names):
             patterns = Patterns.parse(patterns.source, patterns.path, header.names)
         self.names = {column_key(name): name for name, _ in patterns.mentions()}
@@ -63,7 +70,8 @@ class _Table:
             self._check_names(patterns, header)
             self.names |= {column_key(name): name for name in header.names}
         self._check_subject(patterns, header)
-        self.filler = Filler(patterns, self.subject)
+        self._check_dates(patterns, language)
+        self.filler = Filler(patterns, self.subject, language, notations_of(header))
         self._plain: dict[tuple[str, str | None], Filler] = {}
 
     def _subject_of(self, patterns: Patterns) -> str:
@@ -87,6 +95,15 @@ class _Table:
                 names = [spare[near[0]]] if near else header.names
                 raise error_at(patterns.path, number, str(unknown("column", name, names)))
 
+    def _check_dates(self, patterns: Patterns, language: Language) -> None:
+        for number, slot in ((line.number, x) for line in patterns.lines for x in line.slots):
+            if not formats.writer(slot.format, language, Notation()):
+                problem = (
+                    f"{slot} has no month that is known. Write February, or in another language "
+                    "name that with a line such as: # --language=cy"
+                )
+                raise error_at(patterns.path, number, problem)
+
     def _check_subject(self, patterns: Patterns, header: Header | None) -> None:
         if not any(self.subject in line.inserted for line in patterns.lines):
             name = self.names.get(self.subject, self.subject)
@@ -101,8 +118,8 @@ class _Table:
 
     def text(self, row: Row, flagged: Sequence[str]) -> tuple[str, bool, list[str]]:
         """Returns the row's text, whether the file alone gave it, and what to review in it."""
-        sentences, _, has_opener, uncovered, odd = self.filler.fill(row)
-        notes = [f"{self.names[x]} is {row[x][:40]!r}, which may not fit its sentence" for x in odd]
+        sentences, _, has_opener, uncovered, doubts = self.filler.fill(row)
+        notes = [f"{self.names[x]} is {row[x][:40]!r}, which {why}" for x, why in doubts.items()]
         if uncovered:
             plain = [self._plain_sentence(key, row, flagged) for key in uncovered]
             sentences = sentences + plain if has_opener else plain + sentences
@@ -121,9 +138,9 @@ class _Table:
         is_flag = value in flags.MEANINGS and key in map(column_key, flagged)
         said = value if is_flag or value.lower() in ANSWERS else None
         if (key, said) not in self._plain:
-            subject = self.names[self.subject]
-            line = plain_line(subject, self.names[key], said, self.filler.is_english)
-            self._plain[key, said] = Filler(Patterns((line,)), self.subject, is_english=False)
+            subject, language = self.names[self.subject], self.filler.language
+            line = plain_line(subject, self.names[key], said, language.is_english)
+            self._plain[key, said] = Filler(Patterns((line,)), self.subject, language)
         return self._plain[key, said].sentence(0, {self.subject: row[self.subject], key: value})
 
 
@@ -135,7 +152,7 @@ class PatternSystem(System):
 
     def __init__(self, patterns: Patterns) -> None:
         self._patterns = patterns
-        self._last: tuple[Header | None, _Table] | None = None
+        self._fitted = functools.lru_cache(maxsize=8)(functools.partial(_Table, patterns))
 
     def __reduce__(self) -> tuple[type, tuple[Patterns]]:
         return PatternSystem, (self._patterns,)
@@ -145,7 +162,7 @@ class PatternSystem(System):
 
     def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
         for record in records:
-            table = self._table(record.header)
+            table = self._fitted(record.header, record.language)
             texts, whole, notes = zip(
                 *(table.text(row, record.flags) for row in rows_of(record, table.subject)),
                 strict=True,
@@ -172,12 +189,6 @@ class PatternSystem(System):
         )
         if doubted:
             _logger.warning("The first texts to review:\n%s", "\n".join(doubted))
-
-    def _table(self, header: Header | None) -> _Table:
-        last = self._last  # Another thread may replace it.
-        if last is None or (last[0] is not header and last[0] != header):
-            last = self._last = header, _Table(self._patterns, header)
-        return last[1]
 
 
 def knowledge_of(patterns: Patterns) -> Knowledge:
@@ -223,6 +234,7 @@ def knowledge_of(patterns: Patterns) -> Knowledge:
         Knowledge(),
         phrases=dict(phrases),
         inflected=sorted(inflected),
+        language=patterns.settings.get("language"),
         decimal_comma=any(formats.has_decimal_comma(slot.format) for slot in slots),
         flags={as_predicate(slot.column): False for slot in slots}
         | dict.fromkeys(map(as_predicate, answered), True),

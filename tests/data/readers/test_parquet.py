@@ -74,9 +74,9 @@ def test_a_class_label_of_hugging_face_reads_as_its_name():
 
 
 def test_the_values_of_a_struct_are_named_by_their_path(tmp_path):
-    rows = [{"item": "Jug", "size": None}, {"item": "Mug", "size": {"width": 8, "height": 10}}]
+    rows = [{"item": "Jug", "size": None}, {"item": "Mug", "size": {"depth": 8, "height": 10}}]
     pq.write_table(pa.Table.from_pylist(rows), tmp_path / "a.parquet")
-    expected = (("Mug", "size.width", "8"), ("Mug", "size.height", "10"))
+    expected = (("Mug", "size.depth", "8"), ("Mug", "size.height", "10"))
     assert facts(tmp_path / "a.parquet")[1] == facts(rows)[1] == expected
 
 
