@@ -39,7 +39,7 @@ class ScoreTable:
     protocol: str
     records: list[Record]
     matcher: Matcher
-    """All systems share this matcher, which has the aliases of the first system that has any."""
+    """Marks the examples, with the aliases of the first system that has any. Scores use none."""
     runs: list[NamedRun]
     texts: dict[str, list[str]]
     """The texts of each system's first seed."""
@@ -75,7 +75,7 @@ def _compare(
     matcher = next((each for each in known if each.has_learned), Matcher())
     texts = {x.name: x.texts(records) for x in runs}
     scored = {
-        name: [scoring.score(x, records, protocol, metrics, aliases=matcher) for x in seeds]
+        name: [scoring.score(x, records, protocol, metrics) for x in seeds]
         for name, seeds in texts.items()
     }
     first = next(iter(scored.values()))[0]
