@@ -14,7 +14,7 @@ from d2t_jax.decoding.constraints import Constraints
 from d2t_jax.decoding.policy import Capacity, Intake, Turn
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.decoding.shortlist import Shortlist
-from d2t_jax.models.registry import HEAD, TextModel
+from d2t_jax.models.registry import HEAD, PackedInputs, TextModel
 from d2t_jax.nn.weights import Weights
 
 PROMPT = "prompt"
@@ -230,7 +230,7 @@ class Program:
         self._searcher, self._shapes = searcher, lowered.state
         # The workers keep a CPU's cores busy, and threads within a step would only hinder them.
         on_cpu = mesh.devices.flat[0].platform == "cpu"
-        options = {"xla_cpu_multi_thread_eigen": False} if on_cpu else None
+        options: dict[str, Any] = {"xla_cpu_multi_thread_eigen": False} if on_cpu else {}
         self._admit = lowered.admit.compile(options)
         self._advance = lowered.advance.compile(options)
 
@@ -276,7 +276,19 @@ def _mask(inputs: Arrivals) -> Bool[Array, "inputs source"]:
 
 
 def _prefill(model: TextModel, inputs: Arrivals, intake: Intake) -> Any:
-    return model.prefill(inputs.tokens, _mask(inputs))
+    mask = _mask(inputs)
+    if intake.rows == intake.inputs:
+        return model.prefill(inputs.tokens, mask)
+    rows, starts = jnp.divmod(inputs.starts[:, None], intake.width)
+    columns = starts + jnp.arange(mask.shape[1])
+
+    def packed(values: Int[Array, "inputs #source"]) -> Int[Array, "rows width"]:
+        empty = jnp.zeros((intake.rows, intake.width), jnp.int32)
+        return empty.at[rows, jnp.where(mask, columns, intake.width)].set(values, mode="drop")
+
+    segments = packed(jnp.arange(1, intake.inputs + 1)[:, None])
+    places = (jnp.broadcast_to(rows, mask.shape), jnp.where(mask, columns, starts))
+    return model.prefill_packed(PackedInputs(packed(inputs.tokens), segments, places, mask))
 
 
 def _start(inputs: Arrivals, settings: DecodeSettings, length: int, entries: int) -> search.Search:

@@ -11,7 +11,7 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
 from d2t_jax.inputs.batches import Batch
-from d2t_jax.models.registry import Lineage, ModelConfig, TextModel
+from d2t_jax.models.registry import Lineage, ModelConfig, PackedInputs, TextModel
 from d2t_jax.nn.attention import Bias, KeyValues, Memory, mask_bias
 from d2t_jax.nn.block import Block, BlockConfig, Cache
 from d2t_jax.nn.compute import Compute, by_rows
@@ -54,6 +54,19 @@ class EncodedSource(NamedTuple):
 
     mask: Bool[Array, "batch source"]
     key_values: list[KeyValues]
+
+    @classmethod
+    def unpack(cls, packed: list[KeyValues], inputs: PackedInputs) -> "EncodedSource":
+        """Gives each input a row of its own."""
+        rows, columns = inputs.places
+        key_values = [
+            KeyValues(
+                keys[rows, :, :, columns].transpose(0, 2, 3, 1),
+                values[rows, :, columns].swapaxes(1, 2),
+            )
+            for keys, values in packed
+        ]
+        return cls(inputs.mask, key_values)
 
 
 class Stack(nnx.Module):
@@ -169,11 +182,17 @@ class EncoderDecoder(TextModel):
     def prefill(
         self, tokens: Int[Array, "batch source"], mask: Bool[Array, "batch source"]
     ) -> EncodedSource:
-        encoded = self.encode(tokens, mask.astype(int))
+        return EncodedSource(mask, self._read(tokens, mask.astype(int)))
+
+    def prefill_packed(self, inputs: PackedInputs) -> EncodedSource:
+        return EncodedSource.unpack(self._read(inputs.tokens, inputs.segments), inputs)
+
+    def _read(
+        self, tokens: Int[Array, "batch source"], segments: Int[Array, "batch source"]
+    ) -> list[KeyValues]:
+        encoded = self.encode(tokens, segments)
         seen = [block.cross_attention.key_values(encoded) for block in self.decoder.blocks]
-        return EncodedSource(
-            mask, jax.tree.map(lambda x: x.astype(self.compute.attention_dtype), seen)
-        )
+        return jax.tree.map(lambda x: x.astype(self.compute.attention_dtype), seen)
 
     def empty_cache(self, rows: int, entries: int) -> list[KeyValues]:
         block = self.config.block

@@ -23,7 +23,7 @@ from d2t_jax.inputs.chat import ChatTokenizer
 from d2t_jax.inputs.tokenizer import SpecialIds, Tokenizer
 from d2t_jax.models import hub
 from d2t_jax.models.encoder_decoder import EncodedSource, Stack, look_up
-from d2t_jax.models.registry import Lineage, ModelConfig, TextModel
+from d2t_jax.models.registry import Lineage, ModelConfig, PackedInputs, TextModel
 from d2t_jax.nn.attention import Bias, KeyValues, Memory, mask_bias
 from d2t_jax.nn.block import Block, BlockConfig, Cache
 from d2t_jax.nn.compute import Compute
@@ -222,7 +222,8 @@ class Llama(TextModel):
         """Outside `jit`, this compiles one block and not all of them."""
         length = len(self.config.prompt)
         tokens = np.array([self.config.prompt + (0,) * (_PROMPT_STEP - length % _PROMPT_STEP)])
-        return Prompt(jnp.int32(length), self.read(jnp.asarray(tokens), 0, lambda _: []))
+        seen = self.read(jnp.asarray(tokens), jnp.ones_like(tokens), 0, lambda _: [])
+        return Prompt(jnp.int32(length), seen)
 
     def after(self, prompt: Prompt | None) -> "PromptedLlama":
         return PromptedLlama(self, prompt or self.read_prompt())
@@ -230,13 +231,13 @@ class Llama(TextModel):
     def read(
         self,
         tokens: Int[Array, "rows length"],
+        segments: Int[Array, "rows length"],
         first_position: Int[Array, ""] | int,
         earlier: Callable[[int], list[Memory]],
     ) -> list[KeyValues]:
         """Returns each block's keys and values. `earlier` gives what a block sees before them."""
-        places = jnp.arange(tokens.shape[1])[None]
-        rotation = Rotation.at(first_position + places, self.config.frequencies)
-        bias = mask_bias(places[:, :, None] >= places[:, None])
+        rotation = Rotation.at(first_position + within_segments(segments), self.config.frequencies)
+        bias = mask_bias(jnp.tril(segments[:, :, None] == segments[:, None]))
         x, seen = look_up(self.embedding, tokens), []
         for index, block in enumerate(self.decoder.blocks):
             x, own = _run(block, x, bias, None, rotation, earlier(index))
@@ -255,8 +256,10 @@ class PromptedLlama(TextModel):
     def prefill(
         self, tokens: Int[Array, "rows source"], mask: Bool[Array, "rows source"]
     ) -> EncodedSource:
-        seen = self.model.read(tokens, self.prompt.length, lambda index: [self._prompt(index)])
-        return EncodedSource(mask, seen)
+        return EncodedSource(mask, self._read(tokens, mask.astype(int)))
+
+    def prefill_packed(self, inputs: PackedInputs) -> EncodedSource:
+        return EncodedSource.unpack(self._read(inputs.tokens, inputs.segments), inputs)
 
     def empty_cache(self, rows: int, entries: int) -> list[KeyValues]:
         block = self.config.block
@@ -284,6 +287,12 @@ class PromptedLlama(TextModel):
             written.append(past)
         assert model.decoder.final_norm is not None
         return _one_end(model.logits(model.decoder.final_norm(x)), config.ends), written
+
+    def _read(
+        self, tokens: Int[Array, "rows source"], segments: Int[Array, "rows source"]
+    ) -> list[KeyValues]:
+        length = self.prompt.length
+        return self.model.read(tokens, segments, length, lambda index: [self._prompt(index)])
 
     def _prompt(self, block: int) -> Memory:
         seen = self.prompt.key_values[block]
@@ -314,7 +323,12 @@ def _one_end(
     if len(ends) == 1:
         return logits
     total = functools.reduce(jnp.logaddexp, (logits[..., end] for end in ends))
-    return logits.at[..., np.array(ends)].set(-jnp.inf).at[..., ends[0]].set(total)
+    # Once the total is known, the columns can be written in place. Else XLA copies all logits.
+    logits, total = jax.lax.optimization_barrier((logits, total))
+    for end in ends:
+        column = total if end == ends[0] else jnp.full_like(total, -jnp.inf)
+        logits = jax.lax.dynamic_update_index_in_dim(logits, column, end, axis=-1)
+    return logits
 
 
 def read_config(stored: Mapping[str, Any]) -> LlamaConfig:

@@ -12,7 +12,8 @@ from d2t_jax.decoding.engine import Engine, Request, Scheduler
 from d2t_jax.decoding.policy import ACCELERATOR, CPU
 from d2t_jax.decoding.programs import decode_batch
 from d2t_jax.decoding.settings import DecodeSettings
-from tests import tiny
+from tests import tiny, tiny_llama
+from tests.plugins.toy_family import ToyConfig
 
 GRAPHDEF = tiny.SHAPE_V11.graphdef()
 SETTINGS = DecodeSettings(beam_size=2, batch_size=5, length_margin=4)
@@ -96,3 +97,27 @@ def test_usual_inputs_need_few_programs(weights, policy, longest, waiting, progr
     buckets = {engine.bucket(length) for length in range(1, longest + 1)}
     sizes = {engine.capacity(weights, x, count) for x in buckets for count in waiting}
     assert len(sizes) == programs
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        tiny.SHAPE_BART,
+        dataclasses.replace(tiny_llama.QWEN3, prompt=(7, 0, 9), start=3, ends=(1, 2)),
+        ToyConfig(100, width=16),
+    ],
+    ids=["bart", "qwen3", "a family that cannot pack"],
+)
+def test_inputs_that_share_a_row_do_not_see_each_other(shape):
+    graphdef = shape.graphdef()
+    weights = graphdef.random_weights(0)
+    settings = DecodeSettings(beam_size=2, length_factor=0, length_margin=5)
+    packing = ACCELERATOR._replace(slots=128, short_queue=0, smallest_bucket=40)
+    found, scores = [], []
+    for policy in (packing, packing._replace(packs=False, slots=8)):
+        engine = Engine(graphdef.bind, settings, policy=policy)
+        results = list(engine.decode(engine.with_prompt(weights), REQUESTS))
+        found.append([best.tokens for best, *_ in results])
+        scores.append([best.score for best, *_ in results])
+    assert found[0] == found[1]
+    np.testing.assert_allclose(*scores, rtol=1e-4)
