@@ -80,12 +80,14 @@ class Engine:
 
     def decode(self, weights: Weights, requests: Iterable[Request]) -> Iterator[list[Hypothesis]]:
         """Yields each request's hypotheses in order, and reads at most `lookahead` ahead."""
-        unread, results = iter(requests), dict[int, list[Hypothesis]]()
+        unread, is_read, results = iter(requests), False, dict[int, list[Hypothesis]]()
         with contextlib.closing(Scheduler(self, weights)) as scheduler:
             for ticket in itertools.count():
                 room = ticket + self.lookahead - scheduler.submitted
                 for request in itertools.islice(unread, room):
                     scheduler.submit(request)
+                if not is_read and (is_read := scheduler.submitted < ticket + self.lookahead):
+                    scheduler.take_longest_first()
                 if ticket == scheduler.submitted:
                     return
                 # A worker whose turn is over must not stand idle while the caller reads results.
@@ -197,6 +199,13 @@ class Scheduler:
         self._inbox.append(Job(self.submitted, request))
         self.submitted += 1
         return self.submitted - 1
+
+    def take_longest_first(self) -> None:
+        """Call after the last request, so that no long text is left to run in idle slots."""
+        self._sort_inbox()
+        for bucket, queue in self._queues.items():
+            by_length = sorted(queue, key=lambda job: -len(job.request.tokens))
+            self._queues[bucket] = collections.deque(by_length)
 
     def has_results(self) -> bool:
         """Whether `poll` would return without waiting for a turn."""

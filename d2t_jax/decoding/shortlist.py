@@ -6,6 +6,7 @@ These are the common ones, which all inputs share, and a few of each input's own
 import collections
 import functools
 import itertools
+import operator
 import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ _FREQUENT = 4096
 """A vocabulary lists its most frequent pieces first."""
 _STEM = 5
 _ROUND = 128
+_WORD = re.compile(r"\w+")
 
 
 def common_tokens(learned: Iterable[int], vocabulary: int) -> Int[np.ndarray, " common"] | None:
@@ -44,21 +46,28 @@ class OwnTokens:
         for token, piece in enumerate(tokenizer.pieces):
             if len(piece) > _STEM and piece[0] == " " and piece.islower():
                 self._by_stem[piece[1 : 1 + _STEM]].append(token)
-        self._spellings = functools.lru_cache(maxsize=2**16)(self._spell)
+        self._for_word = functools.lru_cache(maxsize=2**16)(self._find)
 
     def __call__(self, source: str, needed: Iterable[int]) -> list[int]:
         """Ranks `needed` first, then "bread" for "Bread", then "musician" for "music"."""
-        words = re.findall(r"\w+", source)
-        respelled = (token for word in words for token in self._spellings(word))
-        related = (self._by_stem.get(word[:_STEM].lower(), ()) for word in words)
-        in_turns = itertools.chain.from_iterable(itertools.zip_longest(*related, fillvalue=0))
-        ranked = dict.fromkeys(itertools.chain(needed, respelled, in_turns))
-        return [token for token in ranked if token not in self._common]
+        ranked, related = [token for token in needed if token not in self._common], []
+        for spellings, relatives in map(self._for_word, _WORD.findall(source)):
+            ranked += spellings
+            related += relatives
+        # The words take turns: each one's most frequent relative comes before any word's second.
+        ranked += [token for _, token in sorted(related, key=operator.itemgetter(0))]
+        return list(dict.fromkeys(ranked))
 
-    def _spell(self, word: str) -> list[int]:
+    def _find(self, word: str) -> tuple[list[int], list[tuple[int, int]]]:
+        """The rare tokens that spell a word, and those that share its stem, with their ranks."""
         # Some pieces hold their punctuation, as "2007." does.
         forms = (word, word.lower(), word.title(), f"{word}.", f"{word},", f"{word.lower()}s")
-        return [token for form in forms for token in self._tokenizer.phrase(form)]
+        spellings = itertools.chain.from_iterable(map(self._tokenizer.phrase, dict.fromkeys(forms)))
+        relatives = enumerate(self._by_stem.get(word[:_STEM].lower(), ()))
+        return (
+            [token for token in dict.fromkeys(spellings) if token not in self._common],
+            [(rank, token) for rank, token in relatives if token not in self._common],
+        )
 
 
 class Shortlist(NamedTuple):

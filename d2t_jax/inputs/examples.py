@@ -59,6 +59,10 @@ class TextCodec:
         return {"tokenizer.json": self.tokenizer.serialized, **source}
 
     def example(self, record: Record, with_targets: bool = True) -> Example:
+        return self.encoded(record, with_targets)[0]
+
+    def encoded(self, record: Record, with_targets: bool = True) -> tuple[Example, list[int]]:
+        """The example, and the tokens of its source."""
         source = source_text(record, self.settings)
         source, originals = (
             self._stand_ins.hide(source) if self.settings.stand_ins else (source, {})
@@ -67,20 +71,20 @@ class TextCodec:
         targets = tuple(" ".join(text.split()) for text in references)
         if originals:
             targets = tuple(hide_alike(text, originals) for text in targets)
-        source_length = self._length(source, self.source_tokenizer, record)
-        lengths = tuple([self._length(text, self.tokenizer, record) for text in targets])
-        return Example(source, targets, source_length, lengths, originals, len(record.facts))
+        tokens = self._tokens(source, self.source_tokenizer, record)
+        lengths = tuple([len(self._tokens(text, self.tokenizer, record)) for text in targets])
+        return Example(source, targets, len(tokens), lengths, originals, len(record.facts)), tokens
 
     def text(self, tokens: list[int], example: Example) -> str:
         """What the model wrote for `example`, on one line."""
         return " ".join(restore(self.tokenizer.decode(tokens), example.originals).splitlines())
 
-    def _length(self, text: str, tokenizer: Tokenizer, record: Record) -> int:
+    def _tokens(self, text: str, tokenizer: Tokenizer, record: Record) -> list[int]:
         limit = self.settings.max_tokens
         if len(text) <= limit * _MAX_CHARACTERS_PER_TOKEN:
-            length = tokenizer.count(text)
-            if length <= limit:
-                return length
+            tokens = tokenizer.encode_by_words(text)
+            if len(tokens) <= limit:
+                return tokens
         place = f" of record {record.id!r}" if record.id else ""
         raise UserError(
             f"The text {text[:50]!r}...{place} has more than {limit} tokens, and "

@@ -30,6 +30,7 @@ def linearize(facts: Iterable[Sequence[str]], style: str = "grouped") -> str:
     return " ".join(f"{subject} | {'; '.join(said)}." for subject, said in by_subject.items())
 
 
+@functools.lru_cache(maxsize=4096)
 def _value(value: str) -> str:
     """Underscores become spaces and an RDF literal loses its quotes. "McCoy" stays whole."""
     value = _LANGUAGE_OR_TYPE.sub("", value)

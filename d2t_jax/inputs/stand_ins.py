@@ -75,7 +75,7 @@ class StandIns:
             and not (plain.isalpha() and f" {plain}" in self._vocabulary)
             and not _NAME.fullmatch(plain)
             and _numbers(word) <= _numbers(plain)  # "10²" is not 102.
-            and not re.search(_as_word(plain), source)
+            and not (plain in source and re.search(_as_word(plain), source))
         )
         return plain if usable else ""
 

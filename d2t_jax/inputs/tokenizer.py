@@ -39,7 +39,7 @@ class Tokenizer:
         self.serialized = serialized
         self._backend = tokenizers.Tokenizer.from_str(serialized)
         self._backend.encode_special_tokens = True
-        self._word_tokens = functools.lru_cache(maxsize=2**18)(self._encode_word)
+        self._word_tokens = functools.lru_cache(maxsize=2**18)(self.phrase)
 
     @classmethod
     def from_pieces(cls, pieces: Sequence[tuple[str, float]]) -> "Tokenizer":
@@ -142,6 +142,9 @@ class Tokenizer:
 
     def phrase(self, text: str) -> list[int]:
         """The tokens that `text` has after a space, in the middle of a longer text."""
+        # For one word, the steps around the model would only add the space, and take most time.
+        if self._pieces_model and text and " " not in text and "<" not in text:
+            return [piece.id for piece in self._pieces_model.tokenize(f" {text}")]
         spaced = f" {text}" if isinstance(self._backend.model, models.BPE) else text
         return self._backend.encode(spaced, add_special_tokens=False).ids
 
@@ -156,10 +159,20 @@ class Tokenizer:
         return len(self.encode_by_words(text))
 
     def decode(self, tokens: Sequence[int]) -> str:
+        if self._pieces_model and self._joinable.issuperset(tokens):
+            return "".join(map(self.pieces.__getitem__, tokens)).removeprefix(" ")
         return self._backend.decode(tokens, skip_special_tokens=True)
 
-    def _encode_word(self, word: str) -> list[int]:
-        return self.encode(word)[:-1]
+    @functools.cached_property
+    def _pieces_model(self) -> models.Unigram | None:
+        """The model of a tokenizer that `from_pieces` made."""
+        adds_space = getattr(self._backend.normalizer, "prepend", None) == " "
+        return self._backend.model if self.is_unigram and adds_space else None
+
+    @functools.cached_property
+    def _joinable(self) -> frozenset[int]:
+        """The tokens whose text is just their piece. The bytes of a character are not."""
+        return frozenset(index for index, piece in enumerate(self.pieces) if piece) | {self.eos_id}
 
 
 def renumbered(size: int, pad: int, end: int) -> list[int]:

@@ -15,7 +15,6 @@ from d2t_jax.decoding.settings import Guard
 from d2t_jax.errors import UserError
 from d2t_jax.matching import Demands
 
-_WINDOW = 2048
 _WINDOW_SECONDS = 20.0
 """A guard finishes a window's texts together, so a kill loses the time that one takes."""
 _MOST_GROWTH = 16
@@ -81,6 +80,8 @@ class System(Protocol):
     """Whether a person has read its wording. Its outputs have a verdict, and are never repaired."""
     learns_sizes: bool = False
     """Whether it fails on more facts than it was trained on."""
+    window: int = 2048
+    """The most records that `outputs` hands to `write` at once."""
 
     def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
         """One output for each record, in order.
@@ -127,7 +128,7 @@ class System(Protocol):
         """As `stream`, without the summary.
 
         From an iterator, the first record goes alone, so that its text comes at once, and later
-        windows are sized by time. A sequence is cut into the same windows on every machine.
+        windows are sized by time. A sequence is cut into the same windows in every run.
         """
 
         def checked() -> Iterator[Record]:
@@ -135,8 +136,8 @@ class System(Protocol):
                 self.check(record)
                 yield record
 
-        pace, unused = _Pace(), iter(itertools.count() if places is None else places)
-        sizes = itertools.repeat(_WINDOW) if isinstance(records, Sequence) else pace
+        pace, unused = _Pace(self.window), iter(itertools.count() if places is None else places)
+        sizes = itertools.repeat(self.window) if isinstance(records, Sequence) else pace
         for window in windows(checked(), sizes):
             started = time.monotonic()
             yield from self.write(window, list(itertools.islice(unused, len(window))))
@@ -149,8 +150,8 @@ class System(Protocol):
 class _Pace:
     """The sizes of windows, each from the time that the one before it took."""
 
-    def __init__(self) -> None:
-        self._size, self._shortest = 1, math.inf
+    def __init__(self, largest: int) -> None:
+        self._size, self._largest, self._shortest = 1, largest, math.inf
 
     def __iter__(self) -> Iterator[int]:
         while True:
@@ -161,7 +162,7 @@ class _Pace:
         self._shortest = min(self._shortest, seconds)
         allowed = max(_WINDOW_SECONDS, 2 * self._shortest)
         growth = allowed / max(seconds, allowed / _MOST_GROWTH)
-        self._size = max(1, min(round(self._size * growth), _WINDOW))
+        self._size = max(1, min(round(self._size * growth), self._largest))
 
 
 def windows(records: Iterator[Item], sizes: Iterable[int]) -> Iterator[list[Item]]:

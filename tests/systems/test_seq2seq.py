@@ -44,7 +44,7 @@ def test_bfloat16_gives_nearly_the_same_scores(system, trained_run):
 
 def test_it_reads_no_further_than_a_window(system, monkeypatch):
     expected = system.generate(RECORDS)
-    monkeypatch.setattr(base, "_WINDOW", 5)
+    monkeypatch.setattr(system, "window", 5)
     endless = system.stream(itertools.cycle(RECORDS))
     assert [output.text for output in itertools.islice(endless, 12)] == expected
 

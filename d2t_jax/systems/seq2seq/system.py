@@ -13,6 +13,7 @@ from jaxtyping import Bool
 from d2t_jax.data.records import Record
 from d2t_jax.decoding.constraints import Constraints, Goal, holds
 from d2t_jax.decoding.engine import Engine, OnlineEngine
+from d2t_jax.decoding.policy import Policy
 from d2t_jax.decoding.search import NO_TOKEN
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.decoding.shortlist import OwnTokens
@@ -102,14 +103,19 @@ def check_length(model_config: ModelConfig, codec: TextCodec) -> None:
 
 
 class Seq2Seq(System):
-    def __init__(self, model: Seq2SeqModel) -> None:
-        self._codec, self.settings = model.codec, model.decode
+    def __init__(self, model: Seq2SeqModel, policy: Policy | None = None) -> None:
+        """The `policy` of search is by default the one for this machine's devices."""
+        self._codec, self.settings, self._policy = model.codec, model.decode, policy
         self.learns_sizes = not isinstance(model.codec, ChatCodec)
         self.shortcuts = Shortcuts(model.model_config, model.decode, model.learned_tokens)
         self._bind, self._is_online = self.shortcuts.graphdef.bind, False
         common = self.shortcuts.common
         self._own_tokens = None if common is None else OwnTokens(self._codec.tokenizer, common)
         self.engine = self._new_engine(model.decode)
+        self.window = self.engine.window
+        # A record is checked, perhaps more than once, a window's length before it is written.
+        encoded = functools.partial(self._codec.encoded, with_targets=False)
+        self._encoded = functools.lru_cache(maxsize=self.window)(encoded)
         self.load_weights(model.weights)
 
     def load_weights(self, weights: Weights) -> None:
@@ -125,18 +131,18 @@ class Seq2Seq(System):
         return system
 
     def check(self, record: Record) -> None:
-        self._codec.example(record, with_targets=False)
+        self._encoded(record)
 
     def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
-        examples = [self._codec.example(record, with_targets=False) for record in records]
+        encoded = list(map(self._encoded, records))
         draws = self.settings.n_best if self.settings.samples else 1
-        requests = [
-            self._request(example, place * draws + draw)
-            for place, example in zip(places, examples, strict=True)
+        requests = (
+            self._request(example, tokens, place * draws + draw)
+            for place, (example, tokens) in zip(places, encoded, strict=True)
             for draw in range(draws)
-        ]
+        )
         results = self.engine.decode(self._weights, requests)
-        for record, example in zip(records, examples, strict=True):
+        for record, (example, _) in zip(records, encoded, strict=True):
             found = [each for result in itertools.islice(results, draws) for each in result]
             if not found:
                 raise UserError("The model gives no finite scores. Its weights are damaged.")
@@ -146,17 +152,17 @@ class Seq2Seq(System):
 
     def rewrite(self, retries: Sequence[Retry]) -> Iterator[list[Candidate]]:
         tokenizer, penalty = self._codec.tokenizer, self.settings.length_penalty
-        examples = [self._codec.example(x.draft.record, with_targets=False) for x in retries]
+        encoded = [self._encoded(retry.draft.record) for retry in retries]
         requests = []
-        for (draft, demands), example in zip(retries, examples, strict=True):
+        for (draft, demands), (example, source) in zip(retries, encoded, strict=True):
             # A text that was cut short is a loop, and its length says nothing of a sound one's.
             length = min(tokenizer.count(draft.text), 2 * example.source_length)
             reached = draft.candidates[0].score * length**penalty
             rules = constraints_for(demands, example, tokenizer, reached)
-            requests.append(self._request(example, 0, rules))
+            requests.append(self._request(example, source, 0, rules))
         possible = [request for request in requests if request.constraints]
         results = self._constrained_engine.decode(self._weights, possible)
-        for request, example in zip(requests, examples, strict=True):
+        for request, (example, _) in zip(requests, encoded, strict=True):
             yield [
                 self._candidate(Hypothesis(tokens, total / len(tokens) ** penalty), example)
                 for tokens, total in (next(results) if request.constraints else ())
@@ -193,13 +199,14 @@ class Seq2Seq(System):
         self, search: DecodeSettings, joining: Bool[np.ndarray, " pieces"] | None = None
     ) -> Engine:
         if not self._is_online:
-            return Engine(self._bind, search, joining)
-        engine = OnlineEngine(self._bind, search, joining)
+            return Engine(self._bind, search, joining, policy=self._policy)
+        engine = OnlineEngine(self._bind, search, joining, policy=self._policy)
         engine.compile(self._weights, self._codec.settings.max_tokens)
         return engine
 
-    def _request(self, example: Example, draw: int, rules: Constraints | None = None) -> Request:
-        tokens = self._codec.source_tokenizer.encode(example.source)
+    def _request(
+        self, example: Example, tokens: list[int], draw: int, rules: Constraints | None = None
+    ) -> Request:
         if self._own_tokens is None:
             return Request(tokens, draw, rules)
         demanded = rules.phrases[rules.phrases != NO_TOKEN].tolist() if rules else []
