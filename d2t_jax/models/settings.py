@@ -46,11 +46,6 @@ class ModelSettings:
     def label(self) -> str:
         return self.name if self.kind == "hub" else self.kind
 
-    @property
-    def edits(self) -> bool:
-        """Kept for programs that use it. The package itself asks the system's recipe."""
-        return self.kind in ("felix", "templates", "rule")
-
     def __post_init__(self) -> None:
         for name in ("layers", "width", "heads", "hidden_width"):
             require(getattr(self, name) >= 1, f"model.{name} must be at least 1.")

@@ -67,7 +67,7 @@ def test_the_sweeps_run_at_toy_size_and_their_runs_can_be_analysed(
 
     def toy(name):
         config = load_config(name)
-        if not config.model.edits:
+        if config.model.kind == "hub":
             return {"model.name": t5, "decode.length_margin": 1, "decode.length_factor": 1}
         writer = (
             {"edit.sentence_model": tmp_path / "writer.py"} if config.edit.sentence_model else {}

@@ -27,7 +27,6 @@ from d2t_jax.systems.felix.tagging import (
     kept_runs,
     rules_for,
     tag_and_point,
-    with_types,
 )
 from d2t_jax.systems.felix.tasks import Columns
 from d2t_jax.systems.felix.token_edits import (
@@ -118,11 +117,12 @@ class Editor(Packed):
         sources = [self.vocabulary.split(request.text) for request in requests]
         rules = [rules_for(*each, self._settings) for each in zip(sources, requests, strict=True)]
         entities: list[Sequence[int]] = [()] * len(sources)
+        types = [[0] * len(source) for source in sources]
         if self._settings.mark_entities:
             entities = list(map(entity_numbers, sources, (x.mentions for x in requests)))
-            rules = list(map(with_types, rules, map(tagger_types, sources, entities)))
+            types = list(map(tagger_types, sources, entities))
         run = functools.partial(tag_and_point, self._tagger, self._boldness[some])
-        tagged = self.map(run, [source.ids for source in sources], rules)
+        tagged = self.map(run, [source.ids for source in sources], rules, types)
         masked = [
             _MaskedEdit(index, requests[index], sources[index], entities[index], edit)
             for index, each in enumerate(tagged)
@@ -143,8 +143,9 @@ class Editor(Packed):
         """The tagger's own choice for each token of its examples, under no guard."""
         run = functools.partial(tag_and_point, self._tagger, self._boldness[:1])
         texts = [example["tokens"] for example in examples]
-        rules = [with_types(end_rules(len(x["tokens"])), x["types"]) for x in examples]
-        return [tagged[:, 0, 0].astype(int) for tagged in self.map(run, texts, rules)]
+        rules = [end_rules(len(tokens)) for tokens in texts]
+        types = [example["types"] for example in examples]
+        return [tagged[:, 0, 0].astype(int) for tagged in self.map(run, texts, rules, types)]
 
     def _ordered(
         self, tagged: Float[np.ndarray, "length edits 1+row"], rules: Sequence[int], moves: bool

@@ -194,9 +194,13 @@ def export_felix(model: Felix, settings: EditSettings, folder: Path) -> None:
     model_config, vocabulary = model.config, model.vocabulary
     tagger, inserter = felix.graphdef(model_config), bert.graphdef(model_config.bert)
 
-    def tag(weights: Weights, tokens: Ids, rules: Ids) -> tuple[Ids, Float[Array, "rows n n"]]:
+    def tag(
+        weights: Weights, tokens: Ids, rules: Ids, types: Ids | int = 0
+    ) -> tuple[Ids, Float[Array, "rows n n"]]:
         boldness = jnp.array([settings.boldness], jnp.float32)
-        found = tag_and_point(tagger.bind(weights), boldness, _segments(tokens), tokens, rules)
+        found = tag_and_point(
+            tagger.bind(weights), boldness, _segments(tokens), tokens, rules, types
+        )
         return found[:, :, 0, 0].astype(jnp.int32), found[:, :, 0, 1:]
 
     def insert(weights: Weights, tokens: Ids, types: Ids) -> Float[Array, "rows n vocab"]:
@@ -210,7 +214,8 @@ def export_felix(model: Felix, settings: EditSettings, folder: Path) -> None:
     lower = functools.partial(jax.export.export, platforms=("cpu", "cuda", "tpu"))
     for name, run, plan in (("tagger", tag, tagger), ("inserter", insert, inserter)):
         ids = jax.ShapeDtypeStruct(jax.export.symbolic_shape(f"batch, {lengths[name]}"), jnp.int32)
-        exported = lower(jax.jit(run))(plan.shapes, ids, ids)
+        inputs = 3 if name == "tagger" and settings.mark_entities else 2
+        exported = lower(jax.jit(run))(plan.shapes, *[ids] * inputs)
         (folder / f"{name}.stablehlo").write_bytes(exported.serialize())
         hub.save_tensors(folder / f"{name}.safetensors", getattr(model, name))
     stored = {"format_version": EXPORT_VERSION, "system": "editing", "lengths": lengths}

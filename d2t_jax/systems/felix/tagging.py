@@ -32,16 +32,19 @@ class TokenRule(enum.IntFlag):
 
 # Plain numbers, since arithmetic on flags is slow.
 _KEPT, _CLOSED, _TIED = int(TokenRule.KEPT), int(TokenRule.CLOSED), int(TokenRule.TIED)
-_TYPE_SHIFT = len(TokenRule)
-"""A token's type travels in the bits above its rule, so that an export keeps its two inputs."""
 
 
 @jax.jit
 def tag_and_point(
-    tagger: Tagger, boldness: Float[Array, " edits"], segments: Ids, tokens: Ids, rules: Ids
+    tagger: Tagger,
+    boldness: Float[Array, " edits"],
+    segments: Ids,
+    tokens: Ids,
+    rules: Ids,
+    types: Ids | int = 0,
 ) -> Float[Array, "rows length edits 1+length"]:
     """Returns for each token and boldness its tag, then its pointer scores within its segment."""
-    states = tagger.bert(tokens, segments, rules >> _TYPE_SHIFT).states[-1]
+    states = tagger.bert(tokens, segments, types).states[-1]
     places = jnp.arange(segments.shape[1])
     columns = ((places - within_segments(segments))[..., None] + places) % len(places)
 
@@ -109,10 +112,6 @@ class EditInput:
 def end_rules(length: int) -> list[int]:
     """These rules only keep [CLS] and [SEP] at the ends."""
     return [_KEPT, *[0] * (length - 2), _KEPT | _CLOSED]
-
-
-def with_types(rules: Sequence[int], types: Sequence[int]) -> list[int]:
-    return [rule | kind << _TYPE_SHIFT for rule, kind in zip(rules, types, strict=True)]
 
 
 def rules_for(source: Pieces, request: EditInput, settings: EditSettings) -> list[int]:

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import hashlib
 import logging
-import re
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -94,7 +93,6 @@ def text_to_texts(model: Seq2SeqModel) -> TextToTexts:
 def _paraphraser(settings: AugmentSettings) -> Rewriter:
     model = load_paraphraser(settings)
     search = dataclasses.asdict(dataclasses.replace(model.decode, batch_size=None, seed=0))
-    del search["exact"]  # It always is, and stored caches are named without that key.
     identity = {
         "model": content_of(model),
         "text": dataclasses.asdict(model.codec.settings),
@@ -149,9 +147,7 @@ def shared_look_up(look_up: LookUp, answer: Answerer, cpu_chunk: int) -> Rewrite
 
 def content_of(model: Seq2SeqModel) -> str:
     """Digests the weights, since they change as a run trains on and its folder keeps its name."""
-    # Caches are stored under the names that these classes had in version 0.1.0.
-    sizes = re.sub(r"\b(T5|Transformer|Block)Config\(", r"\1Shape(", repr(model.model_config))
-    digest = hashlib.sha256(f"({sizes}, {model.codec.files()!r})".encode())
+    digest = hashlib.sha256(repr((model.model_config, model.codec.files())).encode())
     for name in sorted(model.weights):
         digest.update(np.ascontiguousarray(model.weights[name]).view(np.uint8).data)
     return digest.hexdigest()
