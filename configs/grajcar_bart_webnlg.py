@@ -1,6 +1,13 @@
 """Grajcar's end-to-end baseline (section 4.4.1): BART, reading one plain sentence for each fact."""
 
-from d2t_jax.config import Config, DataSettings, ModelSettings, TextSettings, TrainSettings
+from d2t_jax.config import (
+    Config,
+    DataSettings,
+    DecodeSettings,
+    ModelSettings,
+    TextSettings,
+    TrainSettings,
+)
 
 
 def get_config() -> Config:
@@ -17,4 +24,5 @@ def get_config() -> Config:
             weight_decay=0.01,
             warmup_steps=200,
         ),
+        decode=DecodeSettings(exact=True),
     )

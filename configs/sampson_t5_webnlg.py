@@ -7,6 +7,7 @@ from d2t_jax.config import (
     AugmentSettings,
     Config,
     DataSettings,
+    DecodeSettings,
     ModelSettings,
     TextSettings,
     TrainSettings,
@@ -28,5 +29,6 @@ def get_config() -> Config:
             warmup_steps=0,
             best_by="loss",
         ),
+        decode=DecodeSettings(exact=True),
         augment=AugmentSettings(protect_values=False, erase_form="letters"),
     )

@@ -25,7 +25,7 @@ __all__ = [
     "read",
     "score",
 ]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {"Fact": "data.records", "Record": "data.records", "UserError": "errors"}
 _HOMES |= {"Fault": "checking.verdicts", "Verdict": "checking.verdicts"}

@@ -1,5 +1,6 @@
 """The Python interface, which `d2t_jax` hands on. JAX is imported when it is first needed."""
 
+import dataclasses
 import functools
 import os
 import pathlib
@@ -32,7 +33,10 @@ Data = os.PathLike[str] | DataFrame | Item | Iterable[Item]
 JSON, or a batch with a list or an array for each column."""
 
 
-class _Text(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Text:
+    """A text and what is known of it."""
+
     text: str
     method: str
     """model, constrained, split, template or pattern."""
@@ -40,16 +44,8 @@ class _Text(NamedTuple):
     """The values that it does not state."""
     invented: list[str]
     """Its numbers that the input does not have, and the values of other rows."""
-
-
-class Text(_Text):
-    """A text and what is known of it. It unpacks into four values, which `review` is not among."""
-
     review: str = ""
     """Why a person should read the text. It is empty for a good one."""
-
-    def __repr__(self) -> str:
-        return f"{super().__repr__()[:-1]}, review={self.review!r})"
 
 
 class _Address(NamedTuple):
@@ -166,10 +162,8 @@ class Generator:
 
 
 def _as_text(output: "Output") -> Text:
-    words = output.findings.words
-    text = Text(output.text, output.method, words("missing"), output.findings.invented)
-    text.review = output.review
-    return text
+    found = output.findings
+    return Text(output.text, output.method, found.words("missing"), found.invented, output.review)
 
 
 def load(model: Path, overrides: Mapping[str, object] | None = None) -> Generator:
@@ -208,16 +202,21 @@ def score(
     data: Data | str,
     metrics: Sequence[str] = scoring.DEFAULT_METRICS,
     *,
-    protocol: str = scoring.DEFAULT_PROTOCOL,
+    protocol: str | None = None,
     **reading: Any,
 ) -> dict[str, float]:
-    """Each metric's score for one text for each record of `data`, which holds the references."""
+    """Each metric's score for one text for each record of `data`, which holds the references.
+
+    The protocol is by default that of the challenge whose references these are.
+    """
     names = metrics.split(",") if isinstance(metrics, str) else metrics
     given = [texts] if isinstance(texts, str) else list(texts)
     require(all(isinstance(text, str) for text in given), "Each text must be a string.")
-    records = read(data, **reading)
-    scoring.warn_of_other_protocol(protocol, records)
-    return scoring.score(given, records, protocol, names, breakdowns=False).overall
+    records = _read(data, Config().override(_data_keys(reading)).data.file_options.for_scoring())
+    paths = [pathlib.Path(data)] if isinstance(data, str | os.PathLike) else []
+    protocol = scoring.choose_protocol(protocol, records, paths)
+    scores = scoring.score(given, records, protocol, names, breakdowns=False)
+    return scoring.by_reported_name(scores.overall)
 
 
 def check(

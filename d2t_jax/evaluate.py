@@ -58,7 +58,9 @@ def main() -> None:
     )
     run.add_argument("--data_path", metavar="PATH", help="where that data is now, if it has moved")
     run.add_argument("--guard", choices=GUARDS, help="as in generate (default: off)")
-    run.add_argument("--precision", help="auto, float32, bfloat16 or int8. float32 is exact")
+    run.add_argument(
+        "--precision", help="float32 (the default), bfloat16, or int8 with all shortcuts"
+    )
     run.add_argument("--beam_size", type=int, metavar="N", help="default: the run's own")
     run.add_argument("--length_penalty", type=float, metavar="X", help="default: the run's own")
     run.add_argument("--batch_size", type=int, metavar="N", help="inputs in flight on each device")

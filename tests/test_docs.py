@@ -36,7 +36,7 @@ def commands(page):
 
 
 def toy_keys(config, models, data):
-    keys = {"data.path": data, "train.max_steps": 2}
+    keys = {"data.path": data, "data.keep_overlap": True, "train.max_steps": 2}
     if config.model.kind in ("felix", "templates", "rule"):
         keys["edit.language_model"] = models["gpt2"]
     if config.model.kind == "felix":

@@ -5,6 +5,7 @@ import types
 
 import pytest
 
+import d2t_jax
 from d2t_jax import evaluate
 from d2t_jax.data.records import Record
 from d2t_jax.matching.knowledge import Knowledge
@@ -138,3 +139,12 @@ def test_predictions_can_be_piped_and_need_no_jax(tmp_path):
     )
     assert result.stdout.startswith("BLEU 100.00")
     assert "jax" not in result.stderr.split()
+
+
+def test_references_need_no_facts_unless_a_metric_does(run, tmp_path):
+    values = [{"target": [text]} for text in FILES["references.txt"].splitlines()]
+    (tmp_path / "bare.json").write_text(json.dumps({"language": "en", "values": values}))
+    flags = "--predictions=references.txt --references=bare.json"
+    assert run(flags)[1].startswith("BLEU 100.00")
+    assert "needs each input's facts" in run(f"{flags} --metrics=stated")[2]
+    assert d2t_jax.score([x["target"][0] for x in values], tmp_path / "bare.json")["chrf"] == 100

@@ -145,6 +145,8 @@ def config(**keys):
     """Keys are written with two underscores, as in train__seed."""
     base = {"train.batch_size": 16, "train.precision": "float32", "decode.precision": "float32"}
     base |= {"train.log_every": 1, "train.warmup_steps": 2, "train.learning_rate": 0.01}
+    base["train.max_warmup_share"] = None  # Tests compare runs of different lengths.
+    base["data.keep_overlap"] = True  # So few names and values give the splits equal inputs.
     return Config().override(base | {key.replace("__", "."): x for key, x in keys.items()})
 
 

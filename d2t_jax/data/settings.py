@@ -55,6 +55,8 @@ class DataSettings:
     """Read every row as a record, and every cell that `missing` does not list as a value."""
     extra: tuple[str, ...] = ()
     """More to train on: files of records, or the names of data sets, whose train split is added."""
+    keep_overlap: bool = False
+    """Train even on records that dev or test also has, and with models that have seen the test."""
 
     @property
     def file_options(self) -> FileOptions:

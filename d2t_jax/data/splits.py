@@ -22,16 +22,13 @@ from d2t_jax.data.corpora import DEFAULT_PROTOCOL
 from d2t_jax.data.corpora.fusion import fusion_steps
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.settings import FUSION, DataSettings
-from d2t_jax.data.sources import PublicData, Source, extra_sources, find_source
+from d2t_jax.data.sources import PublicData, extra_sources, find_source
 from d2t_jax.errors import UserError, require, unknown
 
 _FIELDS = [field.name for field in dataclasses.fields(Record) if field.name != "header"]
 _logger = logging.getLogger(__name__)
 _MOST_PARAPHRASES = 3
-IF_UNCHANGED = (
-    "If the data is unchanged, the run comes from a version that misread it, for example its "
-    "header. The run still generates, but training and scoring need a new run."
-)
+_SPELLING = str.maketrans("", "", ' _"')
 
 Item = TypeVar("Item")
 
@@ -44,6 +41,7 @@ class StoredRecords(Sequence[Record]):
         self.fingerprint: str = summary["fingerprint"]
         self.digest: str = summary["digest"]
         self.text_count: int = summary["texts"]
+        self._inputs = path.with_suffix(".inputs").read_text()
         self._bounds = array.array("q", path.with_suffix(".bounds").read_bytes())
         # The file stays readable through this handle even if someone empties the cache.
         self._descriptor = os.open(path.with_suffix(".jsonl"), os.O_RDONLY)
@@ -53,6 +51,7 @@ class StoredRecords(Sequence[Record]):
     def write(path: Path, records: Iterable[Record]) -> None:
         """Writes a few files with the name of `path`, holding only one record at a time."""
         bounds, content, texts = array.array("q", [0]), hashlib.sha256(), 0
+        inputs = set()
         with path.with_suffix(".jsonl").open("wb") as file:
 
             def written() -> Iterator[Record]:
@@ -61,12 +60,17 @@ class StoredRecords(Sequence[Record]):
                     content.update(line := _line(record))
                     bounds.append(bounds[-1] + file.write(line))
                     texts += len(record.references)
+                    inputs.add(input_digest(record))
                     yield record
 
             found = fingerprint(written())
         path.with_suffix(".bounds").write_bytes(bounds)
+        path.with_suffix(".inputs").write_text(" ".join(sorted(inputs)))
         summary = {"fingerprint": found, "digest": content.hexdigest(), "texts": texts}
         path.with_suffix(".json").write_text(json.dumps(summary))
+
+    def input_digests(self) -> list[str]:
+        return self._inputs.split()
 
     def __len__(self) -> int:
         return len(self._bounds) - 1
@@ -93,6 +97,16 @@ def fingerprint(records: Iterable[Record]) -> str:
         separator = ", "
     total.update(b"]")
     return total.hexdigest()[:16]
+
+
+def input_digest(record: Record) -> str:
+    """Identifies an input in any order of its facts, and however a corpus spells them.
+
+    Run folders store it. "Ada_King | birthPlace" and "ada king | BIRTH_PLACE" are the same.
+    """
+    parts = [record.source] if record.source else map("|".join, record.facts)
+    plain = sorted({part.casefold().translate(_SPELLING) for part in parts})
+    return hashlib.sha256(json.dumps(plain).encode()).hexdigest()[:16]
 
 
 def content_digest(records: Iterable[Record]) -> str:
@@ -127,6 +141,8 @@ class TrainingData(NamedTuple):
     dev: list[Record]
     test: list[Record]
     """The inputs that the run is scored on. This list and `dev` may be empty."""
+    left_out: int
+    """How many training records were left out because dev or test has their input."""
 
     @property
     def fingerprints(self) -> dict[str, str]:
@@ -157,48 +173,20 @@ def open_training_data(settings: DataSettings, with_test: bool = True) -> Traini
     folder = derived_folder("splits", key, fill)
     for warning in [] if is_parsed_now else json.loads((folder / "warnings.json").read_bytes()):
         _logger.warning("%s", warning)
-    train, dev, test = (StoredRecords(folder / name) for name in TrainingData._fields)
-    return TrainingData(train, list(dev), list(test))
-
-
-def open_as_trained(
-    settings: DataSettings, stored: Mapping[str, str], with_test: bool = True
-) -> tuple[DataSettings, TrainingData]:
-    """As `open_training_data`, but verbatim if only that gives a run's `stored` fingerprints.
-
-    Stored runs may have been trained with a table's totals as a record, or with NA as a value.
-    """
-    data = open_training_data(settings, with_test)
-    if stored and not data.fingerprints.items() <= stored.items() and is_own(settings):
-        verbatim = dataclasses.replace(settings, verbatim=True)
-        with contextlib.suppress(UserError):
-            other = open_training_data(verbatim, with_test)
-            if other.fingerprints.items() <= stored.items():
-                _logger.warning(
-                    "This run was trained on %s with its notes, totals and cells such as NA, so "
-                    "they are kept, as by --verbatim. To leave them out, train a new run.",
-                    settings.path,
-                )
-                return verbatim, other
-    return settings, data
+    train, dev, test = (StoredRecords(folder / name) for name in ("train", "dev", "test"))
+    return TrainingData(train, list(dev), list(test), int((folder / "left_out").read_text()))
 
 
 def load_split(settings: DataSettings, split: str) -> list[Record]:
     """One split in the publisher's order, after `held_out_categories` and `train_size`."""
     with _collector_paused():
-        return list(_records(settings, split))
+        return list(_Splits(settings).records(split))
 
 
 def load_test(settings: DataSettings, split: str | None = None) -> list[Record]:
-    """The inputs that a run is scored on, or those of another split.
-
-    Train and dev may have entries without a text, which are left out here as they are in training.
-    """
-    records = load_split(settings, split or settings.test_split)
-    if (split or settings.test_split) in ("train", "dev"):
-        records = [record for record in records if record.references] or records
-    is_tested = split in (None, settings.test_split)
-    return list(spread(records, settings.test_size if is_tested else None))
+    """The inputs that a run is scored on, or those of another split."""
+    with _collector_paused():
+        return _Splits(settings).scored(split or settings.test_split)
 
 
 def spread(records: Sequence[Item], count: int | None) -> Sequence[Item]:
@@ -236,84 +224,132 @@ def statistics(settings: DataSettings) -> dict[str, dict[str, int]]:
     names = source.split_names()
     if isinstance(source, PublicData) and source.corpus.for_fusion:
         names += [name + FUSION for name in names]
-    loaded = {name: load_split(settings, name) for name in names}
+    reader = _Splits(settings)
+    with _collector_paused():
+        loaded = {name: list(reader.records(name)) for name in names}
     scored = {name: loaded.get(name, ()) for name in ("dev", settings.test_split)}
-    warn_of_overlap(loaded.get("train", ()), scored)
+    _warn_of_overlap(map(input_digest, loaded.get("train", ())), scored)
     return {
         name: {"inputs": len(records), "references": sum(len(x.references) for x in records)}
         for name, records in loaded.items()
     }
 
 
-def warn_of_overlap(train: Sequence[Record], scored: Mapping[str, Sequence[Record]]) -> None:
-    """Warns of each scored split that shares inputs with train, in any order of facts."""
-
-    def key(record: Record) -> object:
-        return record.source or frozenset(record.facts)
-
-    others = {name: list(map(key, x)) for name, x in scored.items() if not name.startswith("train")}
-    shared = set().union(*others.values()).intersection(map(key, train))
-    for name, keys in others.items():
-        if numbers := [number for number, each in enumerate(keys, 1) if each in shared]:
+def _warn_of_overlap(train: Iterable[str], scored: Mapping[str, Sequence[Record]]) -> None:
+    """Warns of each scored split that has inputs whose digests are in `train`."""
+    trained = set(train)
+    for name, records in scored.items():
+        numbers = [n for n, record in enumerate(records, 1) if input_digest(record) in trained]
+        if numbers and not name.startswith("train"):
             _logger.warning(
-                "%s of the %s inputs of %s are also in train, first its input %d. Scores on %s "
-                "will be too high, unless you remove them from one of the two.",
-                *(f"{len(numbers):,}", f"{len(keys):,}", name, numbers[0], name),
+                "%s of the %s inputs of %s are also in train, first its input %d. That raises the "
+                "scores on %s.",
+                *(f"{len(numbers):,}", f"{len(records):,}", name, numbers[0], name),
             )
 
 
 def _store_splits(folder: Path, settings: DataSettings, with_test: bool) -> None:
-    names = split_names(settings)
-    StoredRecords.write(folder / "train", _records(settings, "train"))
+    reader = _Splits(settings)
+    StoredRecords.write(folder / "train", reader.records("train"))
     train = StoredRecords(folder / "train")
-    require(
-        settings.train_size == 0 or train.text_count > 0,
-        "The training data has no texts. Give each record its `references`.",
-    )
-    if with_test and settings.test_split == "test" and "test" not in names:
+    if settings.train_size != 0 and not train.text_count:
+        raise UserError(
+            "Every training text is for an input that dev or test also has. Give splits that "
+            "differ, or set data.keep_overlap=true."
+            if reader.left_out
+            else "The training data has no texts. Give each record its `references`."
+        )
+    if with_test and settings.test_split == "test" and "test" not in reader.names:
         _logger.warning("The data has no test split, so the run will not be scored.")
         with_test = False
-    dev = load_split(settings, "dev") if "dev" in names else []
-    test = load_test(settings) if with_test else []
-    warn_of_overlap(train, {settings.test_split: test, "dev": dev})
+    dev = list(reader.records("dev")) if "dev" in reader.names else []
+    test = reader.scored(settings.test_split) if with_test else []
+    _warn_of_overlap(train.input_digests(), {settings.test_split: test, "dev": dev})
     StoredRecords.write(folder / "dev", dev)
     StoredRecords.write(folder / "test", test)
+    (folder / "left_out").write_text(str(reader.left_out))
 
 
-def _records(settings: DataSettings, split: str) -> Iterable[Record]:
-    """A file's records stream through, unless a setting needs all of them at once."""
-    if split.endswith(FUSION):
-        whole = dataclasses.replace(settings, test_size=None)
-        return fusion_steps(load_split(whole, split.removesuffix(FUSION)))
-    source = find_source(settings)
-    records = _load(source, settings, split)
-    if held_out := settings.held_out_categories:
-        if split == "train":
-            records = _without_categories(list(records), held_out)
-        elif split == "dev":
-            _check_categories(_load(source, settings, "train"), held_out)
+class _Splits:
+    """Reads the splits of one data set. Each but train is read only once."""
+
+    def __init__(self, settings: DataSettings) -> None:
+        self._settings, self._source = settings, find_source(settings)
+        self._held_out: dict[str, list[Record]] = {}
+        self.names = self._source.split_names()
+        self.left_out = 0
+        """How many records the latest pass over train has left out, as dev or test has them."""
+
+    def records(self, split: str) -> Iterable[Record]:
+        """A file's records stream through, unless a setting needs all of them at once."""
+        settings = self._settings
+        if split.endswith(FUSION):
+            whole = dataclasses.replace(settings, test_size=None)
+            return fusion_steps(load_split(whole, split.removesuffix(FUSION)))
+        records = self._train() if split == "train" else self._load(split)
+        if split == "dev" and (held_out := settings.held_out_categories):
+            _check_categories(self._load("train"), held_out)
             records = _only_categories(records, held_out)
-    if split == "train":
-        records = itertools.chain(records, *(x.load("train") for x in extra_sources(settings)))
-    if most := settings.max_facts:
-        records = (record for record in records if len(record.facts) <= most)
-    if settings.paraphrases:
-        records = _paraphrase_pairs(list(records))
-    if split == "train" and settings.train_size is not None:
-        records = _sample_pairs(list(records), settings.train_size, settings.seed)
-    # Scoring on part of the training split must not shrink what is trained on.
-    if split == settings.test_split and split not in ("train", "dev"):
-        records = spread(list(records), settings.test_size)
-    return records
+        if most := settings.max_facts:
+            records = (record for record in records if len(record.facts) <= most)
+        if settings.paraphrases:
+            records = _paraphrase_pairs(list(records))
+        if split == "train" and settings.train_size is not None:
+            records = _sample_pairs(list(records), settings.train_size, settings.seed)
+        # Scoring on part of the training split must not shrink what is trained on.
+        if split == settings.test_split and split not in ("train", "dev"):
+            records = spread(list(records), settings.test_size)
+        return records
 
+    def scored(self, split: str) -> list[Record]:
+        """Train and dev may have entries without a text, which are left out as in training."""
+        records = list(self.records(split))
+        if split in ("train", "dev"):
+            records = [record for record in records if record.references] or records
+        is_tested = split == self._settings.test_split
+        return list(spread(records, self._settings.test_size if is_tested else None))
 
-def _load(source: Source, settings: DataSettings, split: str) -> Iterable[Record]:
-    if split not in (available := source.split_names()):
-        raise UserError(
-            f"{settings.path or settings.name} has no {split!r} split. Use one that it has "
-            f"({', '.join(available) or 'none'}), or set data.path to data with that split."
-        )
-    return source.load(split)
+    def _train(self) -> Iterable[Record]:
+        settings, own = self._settings, self._load("train")
+        if settings.held_out_categories:
+            own = _without_categories(list(own), settings.held_out_categories)
+        extra = (record for each in extra_sources(settings) for record in each.load("train"))
+        if settings.keep_overlap:
+            return itertools.chain(own, extra)
+        # An official split stays whole, so that scores compare with published ones.
+        if isinstance(self._source, PublicData):
+            return itertools.chain(own, self._without_overlap(extra) if settings.extra else ())
+        return self._without_overlap(itertools.chain(own, extra))
+
+    def _without_overlap(self, train: Iterable[Record]) -> Iterator[Record]:
+        names = {"dev", "test", self._settings.test_split.removesuffix(FUSION)} - {"train"}
+        held_out = {
+            input_digest(x) for name in self.names if name in names for x in self._load(name)
+        }
+        self.left_out = 0
+        for record in train:
+            if input_digest(record) in held_out:
+                self.left_out += 1
+            else:
+                yield record
+        if self.left_out:
+            _logger.warning(
+                "Leaving out the training records whose input dev or test also has (%s).",
+                f"{self.left_out:,}",
+            )
+
+    def _load(self, split: str) -> Iterable[Record]:
+        if split not in self.names:
+            raise UserError(
+                f"{self._settings.path or self._settings.name} has no {split!r} split. Use one "
+                f"that it has ({', '.join(self.names) or 'none'}), or set data.path to data with "
+                "that split."
+            )
+        if split == "train":
+            return self._source.load(split)
+        if split not in self._held_out:
+            self._held_out[split] = list(self._source.load(split))
+        return self._held_out[split]
 
 
 def _check_categories(train: Iterable[Record], held_out: tuple[str, ...]) -> None:

@@ -44,7 +44,7 @@ def read_references(paths: Sequence[Path], options: FileOptions | None = None) -
     options = options or FileOptions()
     if of_text:
         return References(_parallel(of_text, options.encoding))
-    files = [InputFile(path, options) for path in of_records]
+    files = [InputFile(path, options.for_scoring()) for path in of_records]
     entries: list[Entry] = [entry for file in files for entry in file.entries()]
     is_e2e = all(file.table and "mr" in map(plain, file.table.names) for file in files)
     return References(

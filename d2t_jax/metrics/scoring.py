@@ -133,17 +133,14 @@ class Scores:
     breakdowns: dict[str, dict[str, Group]]
     """By "subset", "category" and "size". One is empty if the records do not have that field."""
     measurements: Mapping[str, Measurement] = dataclasses.field(compare=False, repr=False)
+    seen: Mapping[str, int | None] = dataclasses.field(default_factory=dict)
+    """For a run: how many of the inputs its data and each of its models have, if that is known."""
 
     def per_example(self) -> list[dict[str, float]]:
         return [
             _rounded({name: each.of_input(position) for name, each in self.measurements.items()})
             for position in range(self.inputs)
         ]
-
-    def signed(self, search: str) -> "Scores":
-        """These scores, with signatures that also say how the texts were searched for."""
-        signatures = {name: joined(each, search) for name, each in self.signatures.items()}
-        return dataclasses.replace(self, signatures=signatures)
 
     def details(self, position: int) -> dict[str, object]:
         """What the metrics say about an input besides its scores."""
@@ -156,6 +153,7 @@ class Scores:
             "signatures": by_reported_name(self.signatures),
             "protocol": self.protocol,
             "inputs": self.inputs,
+            **({"seen_in_training": self.seen} if self.seen else {}),
             **{
                 f"by_{field}": {
                     name: {**_rounded(group.scores), "inputs": group.inputs}
@@ -172,6 +170,8 @@ class Scores:
         inputs = f"{self.inputs:,} input{'s' * (self.inputs != 1)}"
         protocol = f"protocol {self.protocol}: {self.rules.description}"
         blocks = [f"{headline}\n{inputs}, {protocol}"]
+        if seen := [f"{count:,} through {key}" for key, count in self.seen.items() if count]:
+            blocks[0] += f"\nInputs that were seen in training: {', '.join(seen)}"
         for field, groups in self.breakdowns.items():
             if len(groups) > 1:
                 rows = [
@@ -269,9 +269,6 @@ def choose_protocol(
     return given or (corpus.protocol if corpus else fallback)
 
 
-warn_of_other_protocol = choose_protocol
-
-
 def _recognize(records: Sequence[Record], paths: Sequence[Path]) -> Corpus | None:
     """Knows a corpus by the name of its test file or the size of a split, and E2E by its slots."""
     inputs, references = len(records), sum(len(record.references) for record in records)
@@ -314,7 +311,7 @@ def check_references(records: Sequence[Record], metrics: Sequence[str] = DEFAULT
     for name in metrics:
         if METRICS[name].needs_facts and not all(record.facts for record in records):
             raise UserError(
-                f"The metric {name} needs each input's facts, and plain text references have none. "
+                f"The metric {name} needs each input's facts, and these references have none. "
                 "Give the references as a table or another file of records."
             )
         if check_record := METRICS[name].check_record:

@@ -17,6 +17,7 @@ from d2t_jax.data import splits
 from d2t_jax.errors import require
 from d2t_jax.guard import guarded
 from d2t_jax.metrics import scoring
+from d2t_jax.systems import leakage, migrate
 from d2t_jax.systems.base import System, predict
 from d2t_jax.systems.run_folder import SPEED_FILE, RunFolder, predictions_file, scores_file
 from d2t_jax.systems.saved_model import SavedModel
@@ -41,16 +42,24 @@ def train_run(
 def _final_test(run: TrainingRun, step: object) -> scoring.Scores:
     data, records = run.config.data, run.test
     _logger.info("Decoding the %s inputs of %s.", f"{len(records):,}", data.test_split)
+    overrides, search = _exact_search(run.config, {})
     started = time.perf_counter()
-    texts, methods = predict(load_system(str(run.path)), records)
+    texts, methods = predict(load_system(str(run.path), overrides), records)
     speed = {
         "inputs": len(records),
         "seconds": time.perf_counter() - started,
         "device": jax.devices()[0].device_kind,
     }
     scores = scoring.score(texts, records, splits.default_protocol(data))
-    stored = scores.to_json() | {"step": step, "fingerprint": splits.fingerprint(records)}
-    stored |= run.config.recipe().statistics(records, methods)
+    scores = _of_run(scores, search, leakage.count(run.seen, records))
+    stored = scores.to_json() | {
+        "dev_seen_in_training": leakage.count(run.seen, run.dev),
+        "left_out_of_training": run.left_out,
+        "search": search,
+        "step": step,
+        "fingerprint": splits.fingerprint(records),
+        **run.config.recipe().statistics(records, methods),
+    }
     files = {
         scores_file(data.test_split): json.dumps(stored, indent=2) + "\n",
         SPEED_FILE: json.dumps(speed) + "\n",
@@ -58,6 +67,19 @@ def _final_test(run: TrainingRun, step: object) -> scoring.Scores:
     }
     run.once(lambda: run.write_files(files))
     return scores
+
+
+def _exact_search(config: Config, given: Mapping[str, object]) -> tuple[dict[str, object], str]:
+    """The overrides with which a run is scored, and the signature of that search."""
+    # A stored `exact` must not stand in the way of a score that asks for int8.
+    config = dataclasses.replace(config, decode=dataclasses.replace(config.decode, exact=False))
+    overrides = {**given, **config.override(given).recipe().exact_search_keys()}
+    return overrides, config.override(overrides).recipe().search_signature()
+
+
+def _of_run(scores: scoring.Scores, search: str, seen: Mapping[str, int | None]) -> scoring.Scores:
+    signatures = {name: scoring.joined(x, search) for name, x in scores.signatures.items()}
+    return dataclasses.replace(scores, signatures=signatures, seen=seen)
 
 
 def load_system(
@@ -86,22 +108,25 @@ def evaluate_run(
     **options: object,
 ) -> scoring.Scores:
     """Scores a run on one split of its own data. `options` are those of the metrics."""
-    manifest = RunFolder(name).manifest()
+    run = RunFolder(name)
+    manifest = run.manifest()
     data = dataclasses.replace(manifest.config.data, path=data_path or manifest.config.data.path)
     if data.path and Path(data.path).expanduser().is_file():
-        stored = manifest.data_fingerprints
-        data, found = splits.open_as_trained(data, stored, with_test=False)
+        data, found = migrate.open_data(data, manifest, with_test=False)
         require(
-            found.fingerprints["train"] == stored["train"],
+            found.fingerprints["train"] == manifest.data_fingerprints["train"],
             f"{data.path} is not the file that the run was trained on, so its splits would mix "
             "training records in. To score other data, run generate and score its output. "
-            + splits.IF_UNCHANGED,
+            + migrate.OTHER_READING,
         )
     records = splits.load_test(data, split)
     scoring.check_references(records, metrics)
+    overrides, search = _exact_search(manifest.config, overrides)
     texts, _ = predict(load_system(name, overrides, guard), records)
     protocol = protocol or splits.default_protocol(data)
-    return scoring.score(texts, records, protocol, metrics, True, **options)
+    scores = scoring.score(texts, records, protocol, metrics, True, **options)
+    search = scoring.joined(search, "" if guard == "off" else f"guard:{guard}")
+    return _of_run(scores, search, leakage.count(leakage.of_run(run, data), records))
 
 
 def export_named(name: str, file_format: str, output: Path, with_data: bool = False) -> None:

@@ -86,13 +86,18 @@ def _compare(
         matcher,
         runs,
         {name: seeds[0] for name, seeds in texts.items()},
-        {
-            metric: significance.compare(
-                {name: [x.measurements[metric] for x in seeds] for name, seeds in scored.items()},
-                len(records),
-            )
-            for metric in first.overall
-        },
+        significance.corrected(
+            {
+                metric: significance.compare(
+                    {
+                        name: [x.measurements[metric] for x in seeds]
+                        for name, seeds in scored.items()
+                    },
+                    len(records),
+                )
+                for metric in first.overall
+            }
+        ),
         {
             field: {x: (group.inputs, _means(scored, field, x)) for x, group in groups.items()}
             for field, groups in first.breakdowns.items()

@@ -15,6 +15,7 @@ from d2t_jax.errors import UserError, require
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.runs import pattern_scores
 from d2t_jax.studies.sweeps.result_tables import POINTS
+from d2t_jax.systems import migrate
 from d2t_jax.systems.patterns import is_patterns_file
 from d2t_jax.systems.run_folder import SPEED_FILE, RunFolder, predictions_file, scores_file
 from d2t_jax.systems.saved_model import SavedModel
@@ -139,7 +140,7 @@ def config_as_trained(run: RunFolder, data_path: str | None) -> Config:
     config = manifest.config.override({"data.path": data_path or manifest.config.data.path})
     with contextlib.suppress(UserError):  # Whoever needs the data says that it is missing.
         if splits.is_own(config.data):
-            data, _ = splits.open_as_trained(config.data, manifest.data_fingerprints, False)
+            data, _ = migrate.open_data(config.data, manifest, with_test=False)
             return dataclasses.replace(config, data=data)
     return config
 

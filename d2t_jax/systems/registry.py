@@ -69,6 +69,41 @@ class Recipe(abc.ABC):
         """
         return ()
 
+    def uses(self, key: str) -> bool:
+        """Whether the key has an effect on this config's run."""
+        return self.accepts(key) and not key.startswith(self.idle_keys())
+
+    def exact_search_keys(self) -> dict[str, object]:
+        """The overrides with which the system is scored: no shortcut, and float32 for `auto`.
+
+        Its texts then depend neither on the hardware nor on whether an export writes them.
+        """
+        precision = self.config.decode.precision
+        keys = {
+            "decode.precision": "float32" if precision == "auto" else precision,
+            "decode.exact": precision != "int8",
+        }
+        return {key: value for key, value in keys.items() if self.uses(key)}
+
+    def search_signature(self) -> str:
+        """Says how the texts are searched for, in the form of a metric's signature."""
+        decode, parts = self.config.decode, []
+        if self.uses("decode.beam_size"):
+            sampling = f"t{decode.temperature},k{decode.top_k},p{decode.top_p},seed{decode.seed}"
+            parts += [
+                f"search:{'shortcuts' if decode.takes_shortcuts else 'exact'}",
+                f"sample:{sampling},n{decode.n_best}"
+                if decode.samples
+                else f"beams:{decode.beams}",
+                f"lp:{decode.length_penalty}",
+                f"maxlen:{decode.length_factor}n+{decode.length_margin}",
+            ]
+        if self.uses("order.by"):
+            parts += ["search:exact", f"order:{self.config.order.by}"]
+        if self.uses("decode.precision"):
+            parts.append(f"precision:{decode.precision}")
+        return "|".join(parts)
+
     def check(self) -> None:
         """Raises a UserError if the config's values do not go together."""
         return None

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from etils import epath
 
-from d2t_jax.config import Config, from_sections
+from d2t_jax.config import Config
 from d2t_jax.errors import UserError, require
 from d2t_jax.files import forget_listings, is_remote, write_whole
+from d2t_jax.systems import migrate
 
 if TYPE_CHECKING:
     from d2t_jax.nn.weights import Weights
 
-FORMAT_VERSION = 1
 SPEED_FILE = "scores/speed.json"
 
 Parsed = TypeVar("Parsed")
@@ -48,7 +48,7 @@ class Manifest:
             raise UserError(f"The shape in the run's config.json is damaged: {error!r}") from error
 
     def to_json(self) -> str:
-        stored = {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}
+        stored = {"format_version": migrate.FORMAT_VERSION, **dataclasses.asdict(self)}
         return json.dumps(stored, indent=2) + "\n"
 
 
@@ -66,13 +66,10 @@ class RunFolder:
         require(self.exists(), f"{self.path} is not a run folder. Give a --workdir of train.")
         try:
             stored = json.loads((self.path / "config.json").read_bytes())
-            require(
-                stored["format_version"] <= FORMAT_VERSION,
-                f"{self.path} was written by a newer d2t_jax. Upgrade to open it.",
-            )
+            config = migrate.stored_config(stored, self.path)
             names = {field.name for field in dataclasses.fields(Manifest)} - {"config"}
             fields = {name: stored[name] for name in names & stored.keys()}
-            return Manifest(from_sections(stored["config"]), **fields)
+            return Manifest(config, **fields)
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{self.path / 'config.json'} is damaged: {error!r}") from error
 

@@ -7,6 +7,7 @@ import contextlib
 import dataclasses
 import hashlib
 import importlib.metadata
+import json
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -17,7 +18,6 @@ import filelock
 import d2t_jax
 from d2t_jax import memory
 from d2t_jax.config import Config, TrainSettings
-from d2t_jax.data import splits
 from d2t_jax.data.cache import cache_folder
 from d2t_jax.data.corpora import CORPORA
 from d2t_jax.data.records import Record
@@ -26,6 +26,7 @@ from d2t_jax.files import is_remote, list_folder
 from d2t_jax.metrics.scoring import check_references
 from d2t_jax.nn.compute import product_dtype
 from d2t_jax.nn.weights import Weights
+from d2t_jax.systems import leakage, migrate
 from d2t_jax.systems.base import System
 from d2t_jax.systems.run_folder import Manifest, RunFolder
 from d2t_jax.training import hosts, loop
@@ -42,7 +43,6 @@ _FREE_KEYS = {f"train.{key}" for key in MAY_CHANGE_ON_RESUME} | {
     *("data.header_row", "data.verbatim", "data.extra"),
     *("train.precision", "order.epochs", "decode.batch_size", "decode.guard"),
 }
-_LATER_KEYS = ("decode.guard", "augment.variants", "train.sampled_softmax")
 
 
 class TrainingRun(RunFolder):
@@ -53,6 +53,9 @@ class TrainingRun(RunFolder):
     dev: Sequence[Record]
     test: Sequence[Record]
     """The inputs that the run will be scored on. This and `dev` may be empty."""
+    left_out: int
+    """How many training records were left out because dev or test has their input."""
+    seen: leakage.Seen
 
     load_system: Callable[[str, Mapping[str, object], str], System]
     """Opens a teacher with these overrides, behind this guard. Whoever trains sets it."""
@@ -60,18 +63,21 @@ class TrainingRun(RunFolder):
     def __init__(self, config: Config, workdir: str | Path, final_test: bool = True) -> None:
         """Reads the data and checks the folder, but writes nothing."""
         super().__init__(workdir)
-        config = config.recipe().completed(self.manifest().config if self.exists() else None)
-        self._asked = config = self._as_begun(config)
+        manifest = self.manifest() if self.exists() else None
+        config = config.recipe().completed(manifest.config if manifest else None)
+        self._asked = config = migrate.resumed_config(config, manifest) if manifest else config
         self._check_config()
-        stored = self.manifest().data_fingerprints if self.exists() else {}
-        settings, data = splits.open_as_trained(config.data, stored, final_test)
+        settings, data = migrate.open_data(config.data, manifest, final_test)
         self.config = self._asked = config = dataclasses.replace(config, data=settings)
         if config.recipe().accepts("train.precision"):
             self.config = config.override({"train.precision": self._precision()})
-        self.train, self.dev, self.test = data
+        self.train, self.dev, self.test, self.left_out = data
         if self.test:
             check_references(self.test)
         self._fingerprints = data.fingerprints
+        is_listed = (self.path / leakage.FILE).exists()
+        self.seen = leakage.of_run(self) if is_listed else leakage.gather(config, self.train)
+        leakage.check(config, self.seen, self.test)
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -123,6 +129,7 @@ class TrainingRun(RunFolder):
             all(hosts.gather(self.exists())),
             f"Not all hosts see {self.path}. Give a --workdir on a shared disk or in a bucket.",
         )
+        self.write_once(leakage.FILE, lambda: json.dumps(self.seen))
 
     def once(self, action: Callable[[], object]) -> None:
         """Runs `action` on the first host only. The others wait for it, and fail if it fails."""
@@ -153,22 +160,6 @@ class TrainingRun(RunFolder):
         with memory.explain_out_of_memory(memory.TRAINING_CURE):
             settings = settings or self.config.train
             return loop.train(task, settings, self.path / stage, initial_weights, saves_frozen)
-
-    def _as_begun(self, config: Config) -> Config:
-        """A run that was begun before the bundled configs had these keys goes on without them."""
-        stored, asked = self.manifest().config.keys() if self.exists() else {}, config.keys()
-        defaults = Config().keys()
-        kept = {x: defaults[x] for x in _LATER_KEYS if stored.get(x) == defaults[x] != asked[x]}
-        if not kept:
-            return config
-        _logger.warning(
-            "This run keeps %s, as it was begun. To change that, train a new run.",
-            " and ".join(f"{key}={value}" for key, value in kept.items()),
-        )
-        epochs = [stored["train.epochs"], asked["train.epochs"]]
-        if "augment.variants" in kept and None not in epochs:  # Its epochs are far shorter.
-            kept["train.epochs"] = max(epochs)
-        return config.override(kept)
 
     def _precision(self) -> str:
         """With `auto`, a resume keeps its precision, so that a run does not change unnoticed."""
@@ -211,7 +202,7 @@ class TrainingRun(RunFolder):
             not self.exists()
             or self._fingerprints.items() <= self.manifest().data_fingerprints.items(),
             f"{self.path} was trained on other data. Give the same data, or another --workdir. "
-            + splits.IF_UNCHANGED,
+            + migrate.OTHER_READING,
         )
 
 

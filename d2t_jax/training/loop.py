@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import dataclasses
 import logging
 import math
 from collections.abc import Callable
@@ -125,7 +126,9 @@ class _Loop:
                     return False
                 with self._watch.phase("input"):
                     rows = self._devices.rows(next(remaining))
-                self._step(rows, learning_rate(settings, progress.step, spent))
+                warmup = progress.warmup_steps(settings, len(batches))
+                schedule = dataclasses.replace(settings, warmup_steps=warmup)
+                self._step(rows, learning_rate(schedule, progress.step, spent))
                 self._display.show(progress, spent, self._last_row.get("loss"), settings)
                 if epoch_ended := progress.position == len(batches):
                     progress.epoch, progress.position = progress.epoch + 1, 0

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import math
 import statistics
 
 from d2t_jax.training import hosts
@@ -51,6 +52,15 @@ class Progress:
             if budget is not None
         ]
         return min(1.0, max(shares, default=0.0))
+
+    def warmup_steps(self, settings: TrainSettings, epoch_batches: int) -> int:
+        """`settings.warmup_steps`, or fewer if the warm-up would take too much of the run."""
+        by_epochs = None if settings.epochs is None else settings.epochs * epoch_batches
+        budgets = (by_epochs, settings.max_steps, self.planned_steps(settings))
+        if (share := settings.max_warmup_share) is None:
+            return settings.warmup_steps
+        limits = [math.ceil(share * steps) for steps in budgets if steps is not None]
+        return min([settings.warmup_steps, *limits])
 
     def planned_steps(self, settings: TrainSettings) -> int | None:
         """What `max_minutes` comes to, or None while the pace is still being measured."""

@@ -34,6 +34,8 @@ class TrainSettings:
     """The peak, reached after `warmup_steps`."""
     warmup_steps: int = 30
     """The learning rate rises linearly over these."""
+    max_warmup_share: float | None = 0.25
+    """In a short run, the warm-up ends after this share of the steps. None sets no limit."""
     decay: Literal["linear", "cosine", "inverse_sqrt", "constant"] = "linear"
     """`linear` and `cosine` reach zero at the end of the budget."""
     weight_decay: float = 0.0
@@ -81,5 +83,8 @@ class TrainSettings:
         ):
             value = getattr(self, name)
             require(value is None or value > 0, f"train.{name} must be above 0.")
+        require(
+            0 <= (self.max_warmup_share or 0) <= 1, "train.max_warmup_share must be from 0 to 1."
+        )
         require(self.seed < 2**31, "train.seed must be below 2**31.")
         require(0 <= self.label_smoothing < 1, "train.label_smoothing must be from 0 to below 1.")

@@ -26,7 +26,7 @@ def test_paraphrases_pair_different_references_of_one_input(tmp_path):
         tmp_path / "train.jsonl", [Record(fact, tuple("xyxz")), Record(fact, ("w",))]
     )
     tiny.write_records(tmp_path / "dev.jsonl", [Record(fact, ("w",))])
-    settings = DataSettings(path=str(tmp_path), paraphrases=True)
+    settings = DataSettings(path=str(tmp_path), paraphrases=True, keep_overlap=True)
     pairs = {each.source: each.references for each in load_split(settings, "train")}
     assert pairs == {"x": ("y", "z"), "y": ("z", "x"), "z": ("x", "y")}
     with pytest.raises(UserError, match="several references"):

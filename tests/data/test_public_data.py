@@ -7,7 +7,13 @@ import pytest
 from d2t_jax.data.corpora import builder
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.settings import DataSettings
-from d2t_jax.data.splits import default_protocol, fingerprint, load_split, split_names
+from d2t_jax.data.splits import (
+    default_protocol,
+    fingerprint,
+    load_split,
+    open_training_data,
+    split_names,
+)
 from d2t_jax.errors import UserError
 
 pytestmark = pytest.mark.usefixtures("cache")
@@ -138,3 +144,12 @@ print({"jax", "tensorflow"} & set(sys.modules))
     command = [sys.executable, "-c", program, copy(COPY_2020)]
     processes = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(2)]
     assert [process.communicate()[0] for process in processes] == ["3\nset()\n"] * 2
+
+
+def test_an_official_split_stays_whole_but_extra_records_do_not(copy, write, caplog):
+    path = copy(COPY_2020 | {"train/2triples/Food.xml": webnlg("Kale")})
+    extra = write("extra.xml", webnlg("Leek", "Bean"))
+    data = open_training_data(DataSettings(path=path, extra=(str(extra),)))
+    assert [record.facts[0].subject for record in data.train] == ["Oats", "Rice", "Kale", "Bean"]
+    assert data.left_out == 1
+    assert "1 of the 2 inputs of test are also in train" in caplog.text

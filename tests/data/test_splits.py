@@ -41,7 +41,7 @@ def folder(tmp_path_factory):
     for name, lines in {"train": items(12, "ABC"), "Valid": items(4, "AB")}.items():
         (folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, lines)))
     (folder / "test.txt").write_text("Not records.")
-    return DataSettings(name="e2e", path=str(folder))
+    return DataSettings(name="e2e", path=str(folder), keep_overlap=True)
 
 
 def test_a_folder_is_own_data_whatever_the_name_says(folder):
@@ -161,9 +161,26 @@ def test_inputs_that_are_also_in_train_draw_a_warning(write, caplog):
     rows = {"train": [[red, big]], "dev": [[red]], "test": [[old], [big, red]]}
     for name, inputs in rows.items():
         path = write(f"{name}.jsonl", [{"triples": x, "text": name} for x in inputs])
-    statistics(DataSettings(path=str(path.parent)))
+    statistics(DataSettings(path=str(path.parent), keep_overlap=True))
     [message] = caplog.messages
     assert message.startswith("1 of the 2 inputs of test are also in train, first its input 2.")
+
+
+def test_own_records_that_dev_or_test_has_are_left_out_in_any_order_and_spelling(write):
+    red, big, old = (["Big Mug", name, "yes"] for name in ("isRed", "isBig", "isOld"))
+    train = [[red, big], [["big_mug", "IS_RED", "yes"]], [big], [old, big]]
+    for name, inputs in {"train": train, "dev": [[red]], "test": [[old], [big, red]]}.items():
+        path = write(f"{name}.jsonl", [{"triples": x, "text": name} for x in inputs])
+    settings = DataSettings(path=str(path.parent))
+    kept = load_split(settings, "train")
+    assert [list(map(list, record.facts)) for record in kept] == train[2:]
+    # What is trained on must not depend on what is scored.
+    for scored in ({"test_split": "dev"}, {"test_size": 1}):
+        data = open_training_data(dataclasses.replace(settings, **scored), with_test=False)
+        assert (list(data.train), data.left_out) == (kept, 2)
+    write("train.jsonl", [{"triples": [red], "text": "train"}])
+    with pytest.raises(UserError, match="Every training text is for an input that dev or test"):
+        open_training_data(settings)
 
 
 def test_extra_records_join_the_training_split_alone(tmp_path):
@@ -171,8 +188,10 @@ def test_extra_records_join_the_training_split_alone(tmp_path):
         (path := tmp_path / f"{name}.jsonl").parent.mkdir(exist_ok=True)
         path.write_text("".join(f"{json.dumps(item)}\n" for item in items(count)))
     settings = DataSettings(path=str(tmp_path / "data"), extra=(str(path),))
-    assert [len(split) for split in open_training_data(settings)] == [11, 2, 0]
+    assert len(open_training_data(dataclasses.replace(settings, keep_overlap=True)).train) == 11
+    train, dev, test, left_out = open_training_data(settings)
+    assert (len(train), len(dev), len(test), left_out) == (7, 2, 0, 4)
     path.write_text(json.dumps(items(1)[0]))
-    assert len(open_training_data(settings).train) == 5
+    assert len(open_training_data(settings).train) == 2
     with pytest.raises(UserError, match=r"data\.extra has rel3text"):
         load_split(dataclasses.replace(settings, extra=("rel3text",)), "train")

@@ -69,9 +69,9 @@ def test_a_second_opening_parses_nothing_and_warns_alike(name, tmp_path, monkeyp
     assert "skipped" in caplog.text
     expected = [load_split(settings, "train"), load_split(settings, "dev"), load_test(settings)]
     caplog.clear()
-    monkeypatch.setattr(splits, "_records", None)
+    monkeypatch.setattr(splits, "_Splits", None)
     monkeypatch.setattr(sources, "_split_file", None)
-    assert list(map(list, open_training_data(settings))) == expected
+    assert list(map(list, open_training_data(settings)[:3])) == expected
     assert caplog.messages == warnings
 
 
@@ -112,7 +112,7 @@ def test_a_second_start_of_training_reads_no_training_record(
 
     monkeypatch.setattr(TrainingRun, "fit", first_batch)
     train_run(tiny.config(**keys), tmp_path / "first", final_test=False)
-    monkeypatch.setattr(splits, "_records", None)
+    monkeypatch.setattr(splits, "_Splits", None)
     monkeypatch.setattr(
         StoredRecords, "__getitem__", lambda x, at: read.append(len(x)) or get(x, at)
     )

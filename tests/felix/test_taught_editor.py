@@ -1,4 +1,4 @@
-import json
+import dataclasses
 import re
 import shutil
 
@@ -24,6 +24,7 @@ from d2t_jax.systems.felix.stages import stored_pairs
 from d2t_jax.systems.felix.surface import mentions
 from d2t_jax.systems.felix.token_edits import Changes
 from d2t_jax.systems.run_folder import RunFolder
+from d2t_jax.systems.saved_model import SavedModel
 from tests import tiny
 
 FACTS = (Fact("Ada", "likes", "tea"), Fact("Ada", "hates", "jazz"), Fact("Ada", "likes", "red"))
@@ -131,24 +132,11 @@ def test_the_references_make_up_for_a_useless_teacher(keys, tiny_inputs, tmp_pat
     assert len(tiny.losses(tmp_path / "run/teacher_training")) == 1
 
 
-def test_a_run_of_the_first_felix_webnlg_resumes_and_trains_further_under_that_name(keys, tmp_path):
+def test_a_run_without_phrasings_cannot_check(keys, tmp_path):
     plain = {"edit.split_clauses": False, "edit.clause_pairs": False, "edit.language_model": None}
-    keys = keys | plain | {"train.max_steps": 2}
-    train_run(load_config("felix_seams_webnlg", keys), run := tmp_path / "run", final_test=False)
-    before = json.loads((run / "config.json").read_text())["config"]
-    train_run(load_config("felix_webnlg", keys), run, final_test=False)
-    assert json.loads((run / "config.json").read_text())["config"] == before
-    further = load_config("felix_webnlg", keys | {"model.name": run})
-    further.recipe().prepare()
-    train_run(further, tmp_path / "next", final_test=False)
-    assert RunFolder(tmp_path / "next").manifest().config.edit.keep_words
+    config = load_config("felix_seams_webnlg", keys | plain | {"model.kind": "rule"})
+    train_run(config, tmp_path / "run", final_test=False)
+    model = SavedModel.open(str(tmp_path / "run"))
+    checking = model.config.override({"edit.choose_by": "check"})
     with pytest.raises(UserError, match="no phrasings"):
-        load_system(str(run), {"edit.choose_by": "check"})
-
-
-def test_templates_made_with_the_first_felix_webnlg_open_under_that_name(tiny_inputs, tmp_path):
-    keys = {"data.path": tiny_inputs["data__path"], "model.kind": "templates"}
-    keys |= {"edit.split_clauses": False, "edit.clause_pairs": False, "edit.language_model": None}
-    for name in ("felix_seams_webnlg", "felix_webnlg"):
-        train_run(load_config(name, keys), tmp_path / "run", final_test=False)
-    assert RunFolder(tmp_path / "run").manifest().config.edit.teacher is None
+        dataclasses.replace(model, config=checking).load()

@@ -161,7 +161,6 @@ def test_the_reason_reaches_json_lines_a_spreadsheet_and_the_api(trained_run, tm
     for reviews in ([x["review"] for x in each] for each in (lines, rows, map(vars, details))):
         assert "no column 'shoe'" in reviews[1]
         assert "shoe" not in reviews[0]
-    assert len(details[1]) == 4
     again = d2t_jax.read(tmp_path / "out.csv")
     assert [x.facts for x in again] == [x.facts for x in d2t_jax.read(source)]
 

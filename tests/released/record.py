@@ -1,4 +1,4 @@
-"""Stores tiny runs in today's format. For a new format: python -m tests.released.record FOLDER"""
+"""Stores tiny runs in today's format. At a release: python -m tests.released.record FOLDER"""
 
 import contextlib
 import json
@@ -8,15 +8,15 @@ import tempfile
 from pathlib import Path
 
 import d2t_jax
+from d2t_jax.config import from_sections
 from d2t_jax.models.t5 import T5Config
 from d2t_jax.nn.block import BlockConfig
 from d2t_jax.runs.lifecycle import export_named, load_system, train_run
-from d2t_jax.systems.run_folder import RunFolder
 from tests import tiny
 
 RUNS = {
     "t5": {
-        "model__name": "./t5-base-model",
+        "model__name": "./model",
         "augment__strategy": "erase,swap",
         "decode__length_factor": 0,
         "decode__length_margin": 6,
@@ -29,7 +29,18 @@ RUNS = {
         "train__pack": False,
         "edit__keep_words": False,
     },
+    "lora": {"model__name": "./model", "model__lora_rank": 2, "train__learning_rate": 1.0},
+    "ordering": {
+        "model__kind": "templates",
+        "edit__language_model": None,
+        "order__by": "predicted",
+        "order__model": "./model",
+    },
 }
+SWEEP_FLAGS = ("--sweep=sweep.py", "--workdir=sweep")
+TYPED_FILES = [
+    Path(__file__).parent / "440145b" / x for x in ("sweep.py", "shop.patterns", "shop.csv")
+]
 
 
 def generated(model):
@@ -39,32 +50,52 @@ def generated(model):
 
 def resumed(run):
     """The losses of each stage, after two more steps."""
-    train_run(RunFolder(run).manifest().config.override({"train.max_steps": 4}), run)
+    stored = json.loads(Path(run, "config.json").read_text())["config"]
+    train_run(from_sections(stored).override({"train.max_steps": 4}), run)
     files = sorted(Path(run).rglob("metrics.jsonl"))
     return [loss for file in files for loss in tiny.losses(file.parent)]
+
+
+def swept():
+    """The losses of each run, once the sweep is finished."""
+    tiny.call("sweep", *SWEEP_FLAGS)
+    return {run.name: tiny.losses(run) for run in sorted(Path("sweep/runs").iterdir())}
 
 
 def record(folder):
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         for seed, (split, count) in enumerate([("train", 40), ("dev", 4), ("test", 4)]):
             tiny.write_records(Path(f"data/{split}.jsonl"), tiny.records(count, seed))
-        tiny.write_model(Path("t5-base-model"), T5Config(128, BlockConfig(8, 2, 4, 16), 1, 1))
+        tiny.write_model(Path("model"), T5Config(128, BlockConfig(8, 2, 4, 16), 1, 1))
         tiny.write_bert(Path("bert-base-model"), ["[unused1]", "[unused2]"], width=8)
         for name, keys in RUNS.items():
             common = {"data__path": "data", "train__max_steps": 2, "train__batch_size": 4}
             train_run(tiny.config(**common, **keys), name)
-            stored = Path(name, "config.json")
+        for path in TYPED_FILES:
+            shutil.copy(path, ".")
+        tiny.call("sweep", *SWEEP_FLAGS, "--index=0", "--of=2")
+        for stored in Path().rglob("config.json"):
             stored.write_text(stored.read_text().replace(f"{Path.cwd()}/", ""))
         export_named("t5", "hf", Path("export"))
         # The events are named after the machine, and nothing reads them back.
         left_out = shutil.ignore_patterns(
-            "*-base-model", "tensorboard", ".lock", "*.py", "README.md"
+            "bert-base-model",
+            "tensorboard",
+            ".lock",
+            "linearization.py",
+            "stand_ins.py",
+            "README.md",
         )
         shutil.copytree(".", folder, ignore=left_out)
         for marker in folder.rglob("commit_success.txt"):
             marker.write_text("")  # Orbax notes the scratch folder in it.
         texts = {name: generated(name) for name in (*RUNS, "export")}
-        expected = {"outputs": texts, "losses": {name: resumed(name) for name in RUNS}}
+        expected = {
+            "outputs": texts,
+            "losses": {name: resumed(name) for name in RUNS},
+            "sweep": swept(),
+            "patterns": d2t_jax.load("shop.patterns").generate("shop.csv"),
+        }
         (folder / "expected.json").write_text(json.dumps(expected, indent=2) + "\n")
 
 

@@ -171,7 +171,7 @@ def test_a_sweep_and_its_report_read_a_table_as_its_stored_runs_did(tmp_path):
         (tmp_path / f"data/{split}.csv").parent.mkdir(exist_ok=True)
         (tmp_path / f"data/{split}.csv").write_text(f"name,weight,text\n{rows}Cup,NA,A cup.\n")
     grid = {"model.kind": ("copy",)}
-    keys = {"data.path": tmp_path / "data"}
+    keys = {"data.path": tmp_path / "data", "data.keep_overlap": True}
     sweep = Sweep(config="sampson_copy_webnlg", grid=grid, keys=keys, metrics=["chrf"])
     sweep = sweep.override({"data.test_split": "test"})
     (only,) = runs(sweep, tmp_path)
@@ -179,6 +179,7 @@ def test_a_sweep_and_its_report_read_a_table_as_its_stored_runs_did(tmp_path):
     train_run(only.config.override({"data.verbatim": True}), only.folder)
     stored = json.loads((only.folder / "config.json").read_text())
     del stored["config"]["data"]["verbatim"]
+    stored["libraries"]["d2t_jax"] = "0.1.0"
     (only.folder / "config.json").write_text(json.dumps(stored))
 
     _, texts = stored_predictions([str(only.folder)], None)
@@ -208,44 +209,3 @@ def test_a_bundled_sweep_runs_at_toy_size(name, tiny_inputs, tiny_bert, data, wo
     assert len(rows) == len(plan.plan(sweep, workdir))
     assert all(float(row[reported_name(name)]) >= 0 for row in rows for name in sweep.metrics)
     assert {path.stem for path in workdir.glob("results/*.pdf")} == set(sweep.figures)
-
-
-@pytest.mark.parametrize(
-    ("config", "released"),
-    [
-        ("quickstart", "quickstart-t5-small-n8-s0-f70524c59f"),
-        ("t5_small_table", "quickstart-t5-small-n8-s0-7f9ca25e5a"),
-        ("t5_small_webnlg", "webnlg_2020-t5-small-n8-s0-e81988c1af"),
-        ("felix_webnlg", "webnlg_enriched-felix-n8-s0-a9d362c4de"),
-    ],
-)
-def test_a_sweep_of_the_first_release_keeps_its_folders(config, released, tmp_path):
-    sweep = Sweep(config=config, grid={"data.train_size": (8,)}, seeds=(0,), baselines=())
-    [new] = runs(sweep, tmp_path)
-    assert new.folder.name != released
-    new.folder.with_name(released).mkdir(parents=True)
-    assert [x.folder.name for x in runs(sweep, tmp_path)] == [released]
-
-
-def test_a_config_file_that_builds_on_a_bundled_one_keeps_its_folders(tmp_path):
-    (mine := tmp_path / "mine.py").write_text(
-        "from d2t_jax.config import load_config\n"
-        "def get_config():\n"
-        "    return load_config('t5_small_webnlg')\n"
-    )
-    released = "webnlg_2020-t5-small-n8-s0-e81988c1af"
-    test_a_sweep_of_the_first_release_keeps_its_folders(str(mine), released, tmp_path)
-
-
-@pytest.mark.parametrize(("begun", "is_kept"), [("templates", True), ("felix_seams", False)])
-def test_a_config_named_by_an_axis_keeps_its_runs_unless_another_row_made_them(
-    begun, is_kept, tmp_path, caplog
-):
-    def of(*systems):
-        grid = {"system": {name: {} for name in systems}}
-        return runs(Sweep(config="{system}_webnlg", grid=grid, seeds=(0,), baselines=()), tmp_path)
-
-    for run in of(begun, "felix_seams"):
-        run.folder.mkdir(parents=True)
-    felix = of("felix", begun)[0]
-    assert (felix.config.edit.teacher is None) == is_kept == ("0.1.0" in caplog.text)

@@ -1,7 +1,6 @@
 """What every system gets from its recipe and from the run that trains it."""
 
 import importlib.metadata
-import json
 import shutil
 import subprocess
 import sys
@@ -148,25 +147,12 @@ def test_stages_that_start_later_use_the_commits_of_the_first_start(
         assert asked == [("google-t5/t5-small" if more else "some/orderer", "first")]
 
 
-@pytest.mark.parametrize("released", [False, True])
-def test_freezing_berts_vocabulary_spares_the_ordering_model_except_in_a_released_run(
-    ordering, tmp_path, monkeypatch, released
-):
-    files = orderer.OrdererCheckpoint.files
-
-    def as_released(checkpoint):
-        stored = files(checkpoint)
-        shape = json.loads(stored["orderer/shape.json"])
-        del shape["trains_embedding"]
-        return stored | {"orderer/shape.json": json.dumps(shape)}
-
-    if released:
-        monkeypatch.setattr(orderer.OrdererCheckpoint, "files", as_released)
+def test_freezing_berts_vocabulary_spares_the_ordering_model(ordering, tmp_path):
     config = tiny.config(**ordering, edit__freeze_vocabulary=True)
     train_run(config, tmp_path, final_test=False)
     before = orderer.initial_orderer(config).weights()["base.embedding"]
     after = orderer.stored_orderer(RunFolder(tmp_path)).weights()["base.embedding"]
-    assert np.array_equal(before, after) == released
+    assert not np.array_equal(before, after)
 
 
 def test_freezing_the_vocabulary_freezes_berts_token_embedding_alone(tiny_inputs, tmp_path):

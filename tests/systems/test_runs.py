@@ -4,10 +4,11 @@ import shutil
 import pytest
 
 from d2t_jax import memory
-from d2t_jax.config import Config
 from d2t_jax.errors import UserError
 from d2t_jax.runs.lifecycle import evaluate_run, train_run
+from d2t_jax.systems.copy import CopySystem
 from d2t_jax.systems.run_folder import RunFolder
+from d2t_jax.systems.seq2seq import system
 from d2t_jax.systems.seq2seq.system import load_model
 from d2t_jax.systems.training_run import TrainingRun
 from tests import tiny
@@ -52,14 +53,29 @@ def test_a_run_resumes_without_its_base_model_and_with_moved_data(tiny_inputs, t
     assert ["dev_bleu" in row for row in tiny.metrics(tmp_path / "run")] == [True, True]
 
 
-def test_a_run_begun_without_the_later_keys_resumes_without(tiny_inputs, tmp_path):
-    train_run(tiny.config(**tiny_inputs, train__max_steps=1), tmp_path, final_test=False)
-    today = {"augment__variants": 600, "decode__guard": "verified", "train__sampled_softmax": True}
-    train_run(tiny.config(**tiny_inputs, **today, train__max_steps=2), tmp_path, final_test=False)
-    stored = RunFolder(tmp_path).manifest().config
-    assert (stored.augment.variants, stored.decode.guard) == (0, "strict")
-    assert not stored.train.sampled_softmax
-    assert len(tiny.losses(tmp_path)) == 2
+@pytest.mark.parametrize(
+    ("given", "signed"),
+    [
+        ({}, "search:exact|beams:4|lp:1.0|maxlen:2n+32|precision:float32"),
+        ({"decode.precision": "bfloat16", "decode.beam_size": 1}, "search:exact|beams:1|"),
+        ({"decode.precision": "int8"}, "search:shortcuts|beams:4|"),
+    ],
+)
+def test_a_score_names_its_search_which_is_exact_unless_int8_is_asked_for(
+    run, given, signed, monkeypatch
+):
+    stored = json.loads((run / "config.json").read_text())
+    stored["config"]["decode"] |= {"precision": "auto", "exact": "decode.precision" in given}
+    (run / "config.json").write_text(json.dumps(stored))
+    used = []
+    monkeypatch.setattr(system, "Seq2Seq", lambda model: used.append(model.decode) or CopySystem())
+    scores = evaluate_run(str(run), None, None, ["bleu"], given, None)
+    assert signed in scores.signatures["bleu"]
+    assert used[0].takes_shortcuts == ("shortcuts" in signed)
+    assert used[0].precision == given.get("decode.precision", "float32")
+    if not given:
+        assert train_run(config_of(run), run).signatures["bleu"] == scores.signatures["bleu"]
+        assert used[-1] == used[0]
 
 
 def test_another_config_or_other_data_overwrites_nothing(run, tmp_path):
@@ -75,19 +91,6 @@ def test_another_config_or_other_data_overwrites_nothing(run, tmp_path):
     ):
         train_run(config_of(run), run)
     assert content(run) == before
-
-
-def test_a_run_that_took_totals_and_na_for_data_resumes_and_is_scored_on_them(tmp_path):
-    rows = [f"M{n},{n or 'NA'},M{n} weighs {n}." for n in range(12)]
-    (path := tmp_path / "a.csv").write_text("\n".join(["item,weight,text", *rows, "Total,66,"]))
-    config = Config().override({"model.kind": "copy", "data.path": str(path)})
-    train_run(config.override({"data.verbatim": True}), run := tmp_path / "run")
-    stored = json.loads((run / "config.json").read_text())
-    del stored["config"]["data"]["verbatim"]
-    (run / "config.json").write_text(json.dumps(stored))
-    assert evaluate_run(str(run), "train", None, ["bleu"], {}, None).inputs == 10
-    train_run(config, run)
-    assert RunFolder(run).manifest().config.data.verbatim
 
 
 def test_a_file_that_would_split_otherwise_is_not_scored(run, tmp_path):

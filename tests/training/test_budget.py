@@ -120,3 +120,19 @@ def test_compiling_is_counted_once_and_taken_from_its_phase(clock):
         {"start": 0, "steps": 15, "compiling": 5},
         {"steps": 1},
     )
+
+
+@pytest.mark.parametrize(
+    ("keys", "peak"),
+    [
+        ({"max_steps": 20}, 5),
+        ({"epochs": 2}, 5),
+        ({"max_steps": 20, "warmup_steps": 3}, 3),
+        ({"max_steps": 20, "max_warmup_share": None}, 20),
+    ],
+)
+def test_the_warm_up_of_a_short_run_ends_after_a_quarter_of_it(keys, peak, tmp_path):
+    usual = {"warmup_steps": 30, "max_warmup_share": 0.25, "decay": "constant"}
+    toy.train(tmp_path, **usual | keys)
+    rates = [row["learning_rate"] for row in tiny.metrics(tmp_path) if "learning_rate" in row]
+    assert (len(rates), rates.index(max(rates)) + 1) == (20, peak)

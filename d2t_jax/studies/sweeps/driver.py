@@ -52,6 +52,8 @@ def run_sweep(
     _check_finished(runs, datasets)
     _fetch_models(waiting)
     results.parent.mkdir(parents=True, exist_ok=True)
+    for base in {point.base for point in points}:
+        base.store()
     _logger.info("Runs: %d finished, %d to do.", len(mine) - len(waiting), len(waiting))
     failures = _train_all(waiting, datasets, sweep.keep_checkpoints)
 

@@ -23,6 +23,7 @@ from d2t_jax.metrics import scoring, significance
 from d2t_jax.metrics.metric import Measurement, mean_of
 from d2t_jax.studies.sweeps.definition import Sweep
 from d2t_jax.studies.sweeps.plan import Point, Run, distinct_runs, grouped
+from d2t_jax.systems import migrate
 from d2t_jax.systems.run_folder import RunFolder, predictions_file, scores_file
 from d2t_jax.training.metrics_writer import METRICS_FILE, parse_metrics
 
@@ -78,8 +79,8 @@ def load_datasets(sweep: Sweep, points: Sequence[Point]) -> Datasets:
 def _load_dataset(
     settings: DataSettings, started: RunFolder | None, metrics: Sequence[str]
 ) -> Dataset:
-    stored = started.manifest().data_fingerprints if started else {}
-    settings, data = splits.open_as_trained(settings, stored, with_test=False)
+    manifest = started.manifest() if started else None
+    settings, data = migrate.open_data(settings, manifest, with_test=False)
     train, test = list(data.train), splits.load_test(settings)
     scoring.check_references(test, [*scoring.DEFAULT_METRICS, *metrics])
     return Dataset(
@@ -107,6 +108,8 @@ class Outcome:
     counts: dict[str, float]
     """The pairs, copies and steps of training, as far as the run had any."""
     dev_losses: list[DevLoss]
+    search: str
+    """The signature of the search that wrote its texts."""
 
 
 def read_outcome(run: Run, dataset: Dataset, sweep: Sweep) -> Outcome:
@@ -115,19 +118,23 @@ def read_outcome(run: Run, dataset: Dataset, sweep: Sweep) -> Outcome:
         *predictions, _ = path.read_bytes().decode().split("\n")
         if len(predictions) != len(dataset.test):
             raise ValueError(f"it has {len(predictions)} texts for {len(dataset.test)} inputs")
-        counts, dev_losses = _read_training(run, dataset)
+        stored = json.loads((run.folder / scores_file(run.config.data.test_split)).read_bytes())
+        counts, dev_losses = _read_training(run, dataset, stored)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UserError(
             f"Cannot read the finished run {run.folder}: {error}. Delete it, and it is run again."
         ) from error
     measurements = _measure(predictions, dataset, sweep, run.folder / "scores/by_input.json")
     scores = {name: each.over(range(len(predictions))) for name, each in measurements.items()}
-    return Outcome(run, measurements, scores, counts, dev_losses)
+    return Outcome(
+        run, measurements, scores, counts, dev_losses, stored.get("search", "search:unknown")
+    )
 
 
-def _read_training(run: Run, dataset: Dataset) -> tuple[dict[str, float], list[DevLoss]]:
+def _read_training(
+    run: Run, dataset: Dataset, stored: Mapping[str, Any]
+) -> tuple[dict[str, float], list[DevLoss]]:
     """A run's scores name its best `step`: of its one model, of each stage, or of nothing."""
-    stored = json.loads((run.folder / scores_file(run.config.data.test_split)).read_bytes())
     if (best := stored["step"]) in (None, {}):
         return {}, []
     stage = next(iter(best)) if isinstance(best, dict) else ""

@@ -5,41 +5,26 @@ import functools
 import hashlib
 import itertools
 import json
-import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from d2t_jax.config import Config, DataSettings, load_config
+from d2t_jax.config import Config, DataSettings
 from d2t_jax.data.cache import digest_files
 from d2t_jax.data.sources import SingleFile, SplitFiles, find_source
 from d2t_jax.errors import UserError, require
+from d2t_jax.studies.sweeps.base_configs import BaseConfig, resolve
 from d2t_jax.studies.sweeps.definition import Sweep
+from d2t_jax.systems import migrate
+from d2t_jax.systems.leakage import MODEL_KEYS
 from d2t_jax.systems.registry import Recipe, find_recipe
-
-_logger = logging.getLogger(__name__)
 
 # These change no result. A run that failed for lack of memory resumes with other values of them.
 _UNNAMED_KEYS = {
     *("train.log_every", "train.checkpoint_every", "decode.batch_size", "mix.path"),
     *("train.parallelism", "train.accumulation", "train.remat", "decode.guard"),
 }
-_FIRST_RELEASE: dict[str, dict[str, object] | str] = {
-    "felix_webnlg": "felix_seams_webnlg",
-    "quickstart": {"train.epochs": 2, "train.max_steps": None, "train.max_minutes": 2},
-    "t5_small_table": {"train.epochs": 12, "train.max_minutes": 5, "augment.variants": 0},
-}
-"""What these bundled configs were when version 0.1.0 named runs after them: keys, or a config."""
-_MODEL_KEYS = (
-    "model.name",
-    "augment.substitute_model",
-    "augment.paraphrase_model",
-    "order.model",
-    "edit.sentence_model",
-    "edit.teacher",
-    "distill.teacher",
-)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,6 +49,7 @@ class Point:
     """The point's value on each axis."""
     runs: dict[str, Run]
     """The run of each seed. If seeds have no effect, as in the copy baseline, there is one run."""
+    base: BaseConfig
 
     def __str__(self) -> str:
         return spelled(self.labels)
@@ -78,41 +64,11 @@ _Item = TypeVar("_Item", bound=_Labelled)
 
 
 def plan(sweep: Sweep, workdir: Path) -> list[Point]:
-    """Lists the points of the grid, the last axis changing fastest, and checks each config.
-
-    A sweep that was begun with an earlier form of its bundled config goes on with that form.
-    """
-    grid = list(_grid(sweep, load_config))
-    points = _points(sweep, grid, workdir)
-    # A user's config may build on a bundled one, and so have gained the sampled softmax too.
-    changed = sorted(
-        {x.name for x in grid if x.name in _FIRST_RELEASE or x.base.train.sampled_softmax}
-    )
-    if not changed:
-        return points
-    earlier = _points(sweep, list(_grid(sweep, _as_first_released)), workdir)
-    now, then = ({run.folder for run in distinct_runs(each)} for each in (points, earlier))
-    if any(map(Path.exists, now - then)) or not any(map(Path.exists, then - now)):
-        return points
-    _logger.warning(
-        "%s has runs with the settings that %s had in version 0.1.0, so the sweep goes on with "
-        "those. For today's settings, choose another --workdir.",
-        workdir,
-        " and ".join(changed),
-    )
-    return earlier
-
-
-def _as_first_released(name: str) -> Config:
-    then = _FIRST_RELEASE.get(name, {})
-    config = load_config(then) if isinstance(then, str) else load_config(name, then)
-    return config.override({"train.sampled_softmax": False})
-
-
-def _points(sweep: Sweep, grid: Sequence["_Combination"], workdir: Path) -> list[Point]:
+    """Lists the points of the grid, the last axis changing fastest, and checks each config."""
+    grid = list(_grid(sweep, functools.cache(lambda name: _base(name, sweep, workdir))))
     own_data, own_model = functools.cache(_own_data), functools.cache(_own_model)
     points = []
-    for labels, _, base, variant, recipe in grid:
+    for labels, base, variant, recipe in grid:
         # A key for all runs skips a system that has no use for it, if another system has.
         keys = {
             key: value
@@ -122,19 +78,19 @@ def _points(sweep: Sweep, grid: Sequence["_Combination"], workdir: Path) -> list
         runs: dict[str, Run] = {}
         for seed in sweep.seeds:
             try:
-                config = _seeded(base.override({**keys, **variant}), sweep.seed_keys, seed)
+                config = _seeded(base.config.override({**keys, **variant}), sweep.seed_keys, seed)
             except UserError as error:
                 raise UserError(f"At {spelled(labels)}: {error}") from error
             config = _without_idle_keys(config)
             values = config.keys()
-            contents = {key: own_model(values[key]) for key in _MODEL_KEYS if values[key]}
+            contents = {key: own_model(values[key]) for key in MODEL_KEYS if values[key]}
             for key in filter(values.get, ("edit.templates", "data.extra")):
                 contents[key] = ",".join(map(own_model, values[key]))
             name = _name(config, contents | {"data.path": own_data(config.data)})
             run = Run(config, workdir / "runs" / name)
             if run not in runs.values():
                 runs[str(seed)] = run
-        points.append(Point(labels, runs))
+        points.append(Point(labels, runs, base))
     return points
 
 
@@ -167,22 +123,30 @@ def spelled(labels: dict[str, str]) -> str:
 
 class _Combination(NamedTuple):
     labels: dict[str, str]
-    name: str
-    base: Config
+    base: BaseConfig
     variant: dict[str, object]
     """The keys that the axes set."""
     recipe: Recipe
 
 
-def _grid(sweep: Sweep, load: Callable[[str], Config]) -> Iterator[_Combination]:
-    load = functools.cache(load)
+def _base(name: str, sweep: Sweep, workdir: Path) -> BaseConfig:
+    variants = (keys for axis in sweep.grid for keys in sweep.variants(axis).values())
+    # A run stores its paths in full.
+    varied = _UNNAMED_KEYS.union(
+        sweep.keys, sweep.seed_keys, *variants, ["data.path", "data.extra"]
+    )
+    return resolve(name, workdir, varied)
+
+
+def _grid(sweep: Sweep, load: Callable[[str], BaseConfig]) -> Iterator[_Combination]:
     for chosen in itertools.product(*(sweep.variants(axis).items() for axis in sweep.grid)):
         name, labels, variant = sweep.config, {}, dict[str, object]()
         for axis, (label, keys) in zip(sweep.grid, chosen, strict=True):
             name, labels[axis] = name.replace(f"{{{axis}}}", label), label
             variant |= keys
-        kind = {**sweep.keys, **variant}.get("model.kind", load(name).model.kind)
-        yield _Combination(labels, name, load(name), variant, find_recipe(str(kind))(load(name)))
+        base = load(name)
+        kind = {**sweep.keys, **variant}.get("model.kind", base.config.model.kind)
+        yield _Combination(labels, base, variant, find_recipe(str(kind))(base.config))
 
 
 def _seeded(config: Config, keys: Sequence[str], seed: object) -> Config:
@@ -199,7 +163,7 @@ def _without_idle_keys(config: Config) -> Config:
 
 def _name(config: Config, contents: Mapping[str, str | None]) -> str:
     """Defaults do not count, so a key that a later version adds renames no run."""
-    defaults = Config().keys()
+    defaults = migrate.unnamed_values(config)
     keys: dict[str, Any] = {**config.keys(), **contents}
     identity = {k: x for k, x in keys.items() if x != defaults[k] and k not in _UNNAMED_KEYS}
     digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from d2t_jax.data.spreadsheets import as_csv
-from d2t_jax.metrics.scoring import METRICS, by_reported_name, reported_name
+from d2t_jax.metrics.scoring import METRICS, by_reported_name, joined, reported_name
 from d2t_jax.studies.sweeps.outcomes import Contrast, ScoredPoint, Spread, Summary
 from d2t_jax.studies.sweeps.plan import grouped
 
@@ -145,8 +145,8 @@ def _signatures(rows: Sequence[ScoredPoint]) -> Iterator[str]:
     for row in rows:
         for outcome in row.outcomes.values():
             for name, measurement in outcome.measurements.items():
-                protocol = row.dataset.protocol
-                yield f"- {METRICS[name].label}, protocol `{protocol}`: `{measurement.signature}`"
+                signature = joined(measurement.signature, outcome.search)
+                yield f"- {METRICS[name].label}, protocol `{row.dataset.protocol}`: `{signature}`"
 
 
 def _spreads(

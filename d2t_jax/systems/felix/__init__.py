@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -15,15 +14,12 @@ if TYPE_CHECKING:
 
     from matplotlib.figure import Figure
 
-    from d2t_jax.config import Config
     from d2t_jax.data.records import Record
     from d2t_jax.systems.base import System
     from d2t_jax.systems.run_folder import RunFolder
     from d2t_jax.systems.saved_model import SavedModel
     from d2t_jax.systems.training_run import TrainingRun
     from d2t_jax.training.meter import Decoded, Meter, Stage
-
-_logger = logging.getLogger(__name__)
 
 
 class _EditingRecipe(Recipe):
@@ -47,30 +43,10 @@ class _EditingRecipe(Recipe):
             "FELIX's networks are trained apart, so train.best_by must be loss or exact_match.",
         )
 
-    def completed(self, stored: Config | None) -> Config:
-        """In version 0.1.0, `felix_webnlg` was today's `felix_seams_webnlg`.
-
-        A run of that time is resumed, or trained further, with its own values.
-        """
-        from d2t_jax.config import load_config
-        from d2t_jax.systems.run_folder import RunFolder
-
-        config, start = self.config, RunFolder(self.config.model.name)
-        earlier = stored or (start.manifest().config if start.exists() else None)
-        now, then = (load_config(name).keys() for name in ("felix_webnlg", "felix_seams_webnlg"))
-        if not earlier or earlier.edit.teacher or config.edit.teacher != now["edit.teacher"]:
-            return config
-        asked, own = config.keys(), earlier.keys()
-        _logger.warning(
-            "The earlier run has no teacher, so its settings replace those of felix_webnlg. "
-            "To set a key such as train.epochs as you like, use --config=felix_seams_webnlg."
-        )
-        return config.override({x: own[x] for x in now if asked[x] == now[x] != then[x]})
-
     def prepare(self) -> None:
         from d2t_jax.systems.felix.stages import prepare
 
-        prepare(self.completed(None))
+        prepare(self.config)
 
     def train(self, run: TrainingRun) -> dict[str, int | None]:
         from d2t_jax.systems.felix.stages import train_stages
@@ -133,4 +109,4 @@ class FelixRecipe(_EditingRecipe):
         from d2t_jax.systems.felix.stages import benchmark_stages
 
         config = self.config.override({"model.name": model or self.config.model.name})
-        return benchmark_stages(config.recipe().completed(None))
+        return benchmark_stages(config)

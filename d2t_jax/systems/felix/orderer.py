@@ -24,6 +24,7 @@ from d2t_jax.nn.compute import Compute, product_dtype
 from d2t_jax.nn.dropout import Dropout
 from d2t_jax.nn.loss import WeightedSum
 from d2t_jax.nn.weights import GraphDef, Weights
+from d2t_jax.systems import migrate
 from d2t_jax.systems.felix.arranging import (
     MOST_TOKENS,
     Arranger,
@@ -51,15 +52,9 @@ class OrdererCheckpoint(NamedTuple):
     tokenizer: Tokenizer
     weights: Callable[[], Weights]
     revision: str | None = None
-    trains_embedding: bool = True
-    """False in runs of version 0.1.0, where `edit.freeze_vocabulary` froze this model's too."""
 
     def files(self) -> dict[str, str]:
-        stored = {
-            "family": self.model_config.base.family,
-            **dataclasses.asdict(self.model_config),
-            "trains_embedding": self.trains_embedding,
-        }
+        stored = {"family": self.model_config.base.family, **dataclasses.asdict(self.model_config)}
         return {
             _TOKENIZER_FILE: self.tokenizer.serialized,
             _CONFIG_FILE: json.dumps(stored, indent=2),
@@ -99,19 +94,17 @@ def initial_orderer(config: Config, revision: str | None = None) -> OrdererCheck
 def stored_orderer(run: RunFolder) -> OrdererCheckpoint:
     """Reads a run's ordering model, with the weights of its best checkpoint so far."""
 
-    def parse(text: str) -> tuple[OrdererConfig, bool]:
+    def parse(text: str) -> OrdererConfig:
         stored = json.loads(text)
         base = registry.find_family(stored["family"]).from_json(stored["base"])
         assert isinstance(base, EncoderDecoderConfig)
-        model_config = OrdererConfig(base, stored["order_prior"], stored["pooled"])
-        return model_config, stored.get("trains_embedding", False)
+        return OrdererConfig(base, stored["order_prior"], stored["pooled"])
 
-    model_config, trains_embedding = run.read(_CONFIG_FILE, parse)
+    model_config = run.read(_CONFIG_FILE, parse)
     return OrdererCheckpoint(
         model_config,
         run.read(_TOKENIZER_FILE, Tokenizer),
         lambda: run.best_weights(ordering.graphdef(model_config).shapes, ORDERER),
-        trains_embedding=trains_embedding,
     )
 
 
@@ -168,14 +161,15 @@ def train_orderer(run: TrainingRun, budget: TrainSettings, lexicalizer: Lexicali
     stored = run.read(_ORDERS, json.loads)
     train, dev = ([Ordered(*each) for each in stored[split]] for split in ("train", "dev"))
     require(bool(train), "order.by=predicted needs training records with several facts and a text.")
-    model_config, tokenizer, _, _, trains_embedding = stored_orderer(run)
+    model_config, tokenizer, *_ = stored_orderer(run)
     settings = config.order
     examples = _examples(train, tokenizer, settings.shuffle, budget.seed)
     checks = _examples(spread(dev, budget.eval_size), tokenizer, settings.shuffle, seed=0)(0)
     _logger.info("Training the ordering model on %s texts.", f"{len(train):,}")
     task = OrderTask(config, model_config, examples, checks)
     # A stored optimiser's state must fit the weights that are trained.
-    task.freezes_embedding = config.edit.freeze_vocabulary and not trains_embedding
+    shape = run.read(_CONFIG_FILE, json.loads)
+    task.freezes_embedding = migrate.freezes_orderers_embedding(run.manifest(), shape)
     own = dataclasses.replace(budget, epochs=settings.epochs, learning_rate=settings.learning_rate)
     step = run.fit(
         task, lambda: initial_orderer(config, revision).weights(), ORDERER, own

@@ -140,7 +140,7 @@ class PretrainedRecipe(Seq2SeqRecipe):
         sections = ("text.", "data.")
         unset = [key for key in own if key.startswith(sections) and own[key] == defaults[key]]
         unset = [x for x in unset if not (has_own_data and x in ("data.path", "data.extra"))]
-        return config.override({key: source[key] for key in unset})
+        return config.override({x: source[x] for x in unset if x != "data.keep_overlap"})
 
     def prepare(self) -> None:
         self.initial_checkpoint(())

@@ -153,7 +153,7 @@ class Seq2SeqTask:
     def dev_metrics(self, weights: Weights) -> dict[str, float]:
         if self._metric is None:
             return {}
-        config = self._config
+        config = self._config.override(self._config.recipe().exact_search_keys())
         if self.lora:
             weights = self.lora.merge({name: hosts.whole(x) for name, x in weights.items()})
         if self._system is None:
