@@ -212,8 +212,9 @@ def score(
     names = metrics.split(",") if isinstance(metrics, str) else metrics
     given = [texts] if isinstance(texts, str) else list(texts)
     require(all(isinstance(text, str) for text in given), "Each text must be a string.")
+    data = pathlib.Path(data) if isinstance(data, str) else data
     records = _read(data, Config().override(_data_keys(reading)).data.file_options.for_scoring())
-    paths = [pathlib.Path(data)] if isinstance(data, str | os.PathLike) else []
+    paths = [pathlib.Path(data)] if isinstance(data, os.PathLike) else []
     protocol = scoring.choose_protocol(protocol, records, paths)
     scores = scoring.score(given, records, protocol, names, breakdowns=False)
     return scoring.by_reported_name(scores.overall)

@@ -8,7 +8,7 @@ import re
 import runpy
 import types
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -152,7 +152,7 @@ def from_sections(sections: Mapping[str, Mapping[str, object]]) -> Config:
     )
 
 
-_types = functools.cache(typing.get_type_hints)
+_types: Callable[[type], dict[str, Any]] = functools.cache(typing.get_type_hints)
 
 
 def _typed(section: str, settings: Any, kind: type) -> Any:

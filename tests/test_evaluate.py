@@ -147,4 +147,4 @@ def test_references_need_no_facts_unless_a_metric_does(run, tmp_path):
     flags = "--predictions=references.txt --references=bare.json"
     assert run(flags)[1].startswith("BLEU 100.00")
     assert "needs each input's facts" in run(f"{flags} --metrics=stated")[2]
-    assert d2t_jax.score([x["target"][0] for x in values], tmp_path / "bare.json")["chrf"] == 100
+    assert d2t_jax.score([x["target"][0] for x in values], "bare.json")["chrf"] == 100

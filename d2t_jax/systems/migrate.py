@@ -74,7 +74,8 @@ def stored_config(stored: Mapping[str, Any], source: object) -> Config:
 
 def resumed_config(asked: Config, manifest: Manifest) -> Config:
     """The config that a command asks for, without what has changed since the run was begun."""
-    stored, kept = manifest.config.keys(), {}
+    stored = manifest.config.keys()
+    kept: dict[str, Any] = {}
     for earlier in _earlier_values(asked, manifest):
         still = {key: value for key, value in earlier.items() if stored[key] == value}
         if next(iter(earlier)) in still:

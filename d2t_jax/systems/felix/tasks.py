@@ -17,7 +17,7 @@ from d2t_jax.config import Config
 from d2t_jax.inputs.batch_plan import Batching, BatchShape, Lengths, Plan, Planner
 from d2t_jax.inputs.batches import Placement, Share, bounds_of, prefetch, read_plan
 from d2t_jax.models import bert, felix, ordering
-from d2t_jax.nn.compute import Compute, product_dtype
+from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.dropout import NO_DROPOUT, Dropout
 from d2t_jax.nn.loss import WeightedSum, token_loss
 from d2t_jax.nn.positions import within_segments
@@ -102,10 +102,10 @@ class ColumnTask(abc.ABC, Generic[NetworkConfig]):
         dev: Sequence[Columns] = (),
     ) -> None:
         settings, self._config = config.train, config
-        dtype = product_dtype(settings.precision)
-        self._graphdef = self.graphdef(
-            model_config, Compute(dtype, settings.remat, config.model.fused_attention)
+        compute = Compute.for_training(
+            settings.precision, settings.remat, config.model.fused_attention
         )
+        self._graphdef = self.graphdef(model_config, compute)
         self.weight_shapes = self._graphdef.shapes
         self.higher_is_better = settings.best_by == "exact_match"
         batching = Batching(settings.batch_size, settings.pack)
