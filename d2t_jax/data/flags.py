@@ -35,7 +35,7 @@ def is_flag(predicate: str, cells: Iterable[str]) -> bool:
         is_variable = cells in ({"y"}, {"n"}) and not asks(predicate)
         return not (is_variable or names_a_code(predicate))
     name = _words(predicate)
-    if re.match(r"(?:is|has|can) |in stock$", name):
+    if re.match(r"(?:is|has|can) |in stock\??$", name):
         return True
     # A column of ones alone is more often a count.
     has_zero = any(MEANINGS[cell] == "no" for cell in found)

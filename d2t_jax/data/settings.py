@@ -88,3 +88,12 @@ class DataSettings:
 def _check_count(key: str, value: object) -> None:
     if type(value) is not int or value < 0:
         raise UserError(f"data.{key} must be a whole number, 0 or more, not {value!r}.")
+
+
+@dataclasses.dataclass(frozen=True)
+class SettingsWithPlaceholders(DataSettings):
+    """Those of a stored run whose tables had N/A, NA or - as values in columns of words."""
+
+    @property
+    def file_options(self) -> FileOptions:
+        return dataclasses.replace(super().file_options, keeps_placeholders=True)

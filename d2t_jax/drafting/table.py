@@ -5,13 +5,12 @@ import dataclasses
 import functools
 import itertools
 import logging
-import re
 from collections.abc import Collection, Sequence
 
 from d2t_jax.data import flags
 from d2t_jax.data.readers import FileOptions, read_records
 from d2t_jax.data.readers.reading import quietly
-from d2t_jax.data.readers.table import PLACEHOLDERS, are_numbers
+from d2t_jax.data.readers.table import are_numbers
 from d2t_jax.data.records import DIALOGUE_ACT, Record
 from d2t_jax.data.splits import spread
 from d2t_jax.errors import require
@@ -25,7 +24,6 @@ from d2t_jax.systems.patterns.filling import Row, notations_of, rows_of
 from d2t_jax.systems.patterns.lines import column_key
 
 _logger = logging.getLogger(__name__)
-_USUAL_GAPS = ("NA", "N/A", "n/a", "NaN", "null", "-", "?")
 _MOST_EXAMPLES = 1000
 _SAMPLE = 5000
 _LEAST_STATED = 0.25
@@ -116,7 +114,7 @@ class Table:
 
 
 def read(path: str, examples_path: str | None, options: FileOptions) -> Table:
-    """A first, silent reading finds the subject and the empty cells, unless `options` give them."""
+    """A first, silent reading finds the subject, unless `options` give it."""
     paths = [path, *filter(None, [examples_path])]
     require("-" not in paths, "The table is read twice, so give it as a file.")
     with quietly():
@@ -124,8 +122,6 @@ def read(path: str, examples_path: str | None, options: FileOptions) -> Table:
     is_chosen = bool(options.subject_column or not first.records[0].header)
     if not is_chosen:
         options = dataclasses.replace(options, subject_column=first.names[_subject(first)])
-    if not (options.missing or options.verbatim):
-        options = dataclasses.replace(options, missing=_gaps(first))
     table = _read(path, examples_path, options, None)
     require(bool(table.columns), f"{path} has no column to state beside its subject. Add one.")
     subjects = len({row[table.subject] for row in table.rows})
@@ -222,24 +218,6 @@ def _subject(table: Table) -> str:
     }
     best = max(distinct, key=distinct.__getitem__, default=table.subject)
     return best if distinct.get(best, 0) >= 0.7 * len(rows) else table.subject
-
-
-def _gaps(table: Table) -> tuple[str, ...]:
-    """The cells that mean no value. NA is one, except among codes such as those of countries."""
-    found = [x for own in table.values.values() for x in own if x.lower() in PLACEHOLDERS]
-    meant = set()
-    for key, own in table.values.items():
-        are_codes = 2 * sum(bool(re.fullmatch("[A-Z]{2}", x)) and x != "NA" for x in own) >= len(
-            own
-        )
-        if are_codes and ("NA" in own or "NA" not in found):
-            meant.add("NA")
-        if "+" in own or key == table.subject:
-            meant.update(own)
-    for example in table.examples:
-        words = re.findall(r"\w+", example.references[0])
-        meant.update(fact.object for fact in example.facts if fact.object in words)
-    return tuple(cell for cell in dict.fromkeys([*_USUAL_GAPS, *found]) if cell not in meant)
 
 
 def sample(table: Table, count: int) -> Sequence[Record]:

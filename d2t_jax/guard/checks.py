@@ -94,6 +94,7 @@ class Wrapper(System):
 
     def __init__(self, system: System) -> None:
         self._system, self.explains, self.reviews = system, system.explains, system.reviews
+        self.window = system.window
 
     def check(self, record: Record) -> None:
         self._system.check(record)

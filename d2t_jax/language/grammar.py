@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from d2t_jax.language.detection import ENGLISH, Language
 from d2t_jax.language.words import fold
 
-_ARTICLE = re.compile(r"(?:(?:^|(?<=[.!?:] ))(A)|(?<![\w'’-])(a))n?( [\"“'‘(]?)$")
+_ARTICLE = re.compile(r"(?:(?:^|(?<=[.!?:] ))A|(?<![\w'’-])a)n? [\"“'‘(]?$")
 _ELIDABLE = re.compile(r"(?<![\w'’-])(d(?=e)|l|(?:jus|lors|puis)?qu(?=e))[ae] $", re.IGNORECASE)
 # An h may or may not allow elision, and a lone letter does not.
 _FRENCH_VOWEL = re.compile(r"(?!onz|oui\b)[aeiou][^\W\d_]")
@@ -57,9 +57,9 @@ def leaning_start(text: str, language: Language) -> int:
 
 def leaning_on(leaning: str, words: str) -> str:
     """Joins what `leaning_start` found to the next words: "an owl", "d'Orléans" and "de Lyon"."""
-    if article := _ARTICLE.fullmatch(leaning):
-        return f"{leaning[0]}{'n' if takes_an(words) else ''}{article[3]}{words}"
-    if leaning and _FRENCH_VOWEL.match(fold(words)):
+    if leaning[0] in "Aa":
+        return f"{leaning[0]}{'n' if takes_an(words) else ''}{leaning[1:].lstrip('n')}{words}"
+    if _FRENCH_VOWEL.match(fold(words)):
         return f"{leaning[:-2]}'{words}"
     return leaning + words
 

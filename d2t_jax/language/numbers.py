@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
 from d2t_jax.language.words import word_set
 
 _AMOUNT = re.compile(r"([-+−]?[$€£¥₹]? ?)(\d(?:[\d.,'’ \u00a0\u2009\u202f]*\d)?)(\s?[^\d\s.,]\D*)?")
+_SCIENTIFIC = re.compile(r"-?\d(?:\.\d+)?[eE][-+]\d\d")
 _DIGITS = {
     mark: re.compile(
         rf"(?P<whole>0|[1-9]\d*|[1-9]\d{{0,2}}([^\d{mark}])\d{{3}}(?:\2\d{{3}})*)"
@@ -35,6 +37,10 @@ class Amount(NamedTuple):
 
 def readings(cell: str) -> dict[str, Amount]:
     """The cell's amount under each decimal mark that fits it. Both fit 950, and both fit 12.500."""
+    if cell.isdecimal() and cell[0] != "0":  # Most numbers, at a tenth of the cost.
+        return dict.fromkeys(_DIGITS, Amount("", cell, "", ""))
+    if _SCIENTIFIC.fullmatch(cell):
+        return {".": readings(f"{Decimal(cell):f}")["."]}
     if not (found := _AMOUNT.fullmatch(cell)):
         return {}
     before, digits, after = found.groups("")

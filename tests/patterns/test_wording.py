@@ -32,6 +32,11 @@ def fill(tmp_path):
         ("{x}: {a:3 Feb 2001}", "31/12/2024", "Vela: 31 Dec 2024"),
         ("{x}: {a:February 2001}", "2025-01", "Vela: January 2025"),
         ("{x}: {a:,}", "1.299,5 kg", "Vela: 1,299.5 kg"),
+        ("{x}: {a:,}", "1200.0", "Vela: 1,200"),
+        ("{x}: {a:,}", "1.25E+04", "Vela: 12,500"),
+        ("{x} weighs {a:,} grams.", "1200 g", "Vela weighs 1,200 grams."),
+        ("{x} costs {a} euros.", "€9.50", "Vela costs 9.50 euros."),
+        ("{x} is {a} in all.", "9 cm", "Vela is 9 cm in all."),
         ("{x}: {a:1.234,5}", "12.500", "Vela: 12,500"),
         ("{x} comes in {a}.", ["red", "white"], "Vela comes in red and white."),
         ("{x} comes in {a:upper}.\n{a=w} -> snow", ["r", "w"], "Vela comes in R and snow."),
@@ -56,6 +61,11 @@ def fill(tmp_path):
 def test_a_value_is_worded_as_its_language_has_it(fill, line, value, text):
     [found] = fill(line, [{"x": "Vela", "a": value}])
     assert (found.text, found.review) == (text, "")
+
+
+def test_a_value_in_another_unit_than_its_lines_is_noted(fill):
+    [found] = fill("{x} weighs {a} grams.", [{"x": "Vela", "a": "1.2 kg"}])
+    assert found.review == "a is '1.2 kg', which is not in grams"
 
 
 def test_the_flag_outweighs_the_files_language(fill):

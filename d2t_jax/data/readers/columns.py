@@ -32,6 +32,8 @@ SAMPLE = 1_000
 """This many first rows decide what kind of values a column holds."""
 TARGETS = ("target", "targets")
 TEXT_NAMES = (*TEXT_COLUMNS, *TARGETS)
+_CODE = re.compile("[A-Z][A-Za-z]")
+_AREA = re.compile("region|market|continent|territory", re.IGNORECASE)
 _READ_AS_FLAGS = (
     "%s: in these columns, 1 or Y is read as yes, and 0 or N as no: %s. If one is a count or a "
     "code, name it 'number of ...' or '... code', or give --verbatim."
@@ -192,14 +194,26 @@ class Columns:
         if self.is_attribute(name) and are_numbers(cells):
             _logger.info("%s among numbers. Such a cell states nothing.", found)
             return True
-        # NA is also Namibia and North America, and beside a + the - is a sign.
-        has_signs = any(is_value(x) and not any(map(str.isalnum, x)) for x in cells)
-        may_be_value = value.lower() == "na" or has_signs or name == self.subject
-        if ERROR_VALUE.fullmatch(value) or not may_be_value:
-            _logger.warning("%s, which states nothing. To confirm that, give %s.", found, flag)
+        if ERROR_VALUE.fullmatch(value) or not self._may_be_value(name, value):
+            _logger.warning(
+                "%s, which states nothing. Give %s to confirm that, or --verbatim.", found, flag
+            )
             return True
         _logger.warning("%s, which is read as typed. If it means no value, give %s.", found, flag)
         return False
+
+    def _may_be_value(self, name: str, placeholder: str) -> bool:
+        """NA is also Namibia and North America, and beside a + the - is a sign."""
+        others = [cell for cell in self._sample.get(name, ()) if is_value(cell)]
+        is_na = placeholder.lower() == "na"
+        if name == self.subject or name not in self._sample:
+            return True
+        if self._options.keeps_placeholders:
+            return is_na or bool(others)
+        if is_na:
+            has_codes = any(_CODE.fullmatch(cell) and not flags.is_answer(cell) for cell in others)
+            return has_codes or flags.names_a_code(name) or bool(_AREA.search(name))
+        return any(not any(map(str.isalnum, cell)) for cell in others)
 
     def _without_subject(self) -> str:
         problem = f"the row needs one value under {self.subject!r}, its subject."
@@ -221,7 +235,8 @@ class Columns:
 
 def states_nothing(value: str, options: FileOptions) -> bool:
     """Whether the value is a gap wherever it stands."""
-    return options.is_missing(value) or (is_null(value) and not options.verbatim)
+    is_kept = options.verbatim or options.keeps_placeholders
+    return options.is_missing(value) or (is_null(value) and not is_kept)
 
 
 def with_unit(value: str, unit: str | None) -> str:

@@ -1,5 +1,6 @@
 """Records in JSON and JSON Lines. Values stay as they were typed: 1.50 is "1.50"."""
 
+import collections
 import contextlib
 import dataclasses
 import itertools
@@ -169,7 +170,10 @@ class Objects:
         ahead = itertools.islice(self._ahead, SAMPLE)
         rows = [_flattened(row) for row in ahead if isinstance(row, dict)] or [first]
         later = [name for row in rows for name in row if name in TARGETS]
-        names = list(dict.fromkeys([*first, *later]))
+        # The first object may be the one that lacks its subject.
+        subject = collections.Counter(name for row in rows for name in list(row)[:1]).most_common(1)
+        leading = [name for name, _ in subject if name not in first]
+        names = list(dict.fromkeys([*leading, *first, *later]))
         sample = {
             name: [x.strip() if isinstance(x := row.get(name), str) else "" for row in rows]
             for name in names

@@ -49,6 +49,8 @@ class FileOptions:
     """Whether facts follow the order of `columns`, or else that of the table."""
     needs_facts: bool = True
     """Whether an object that has texts and nothing else is an error."""
+    keeps_placeholders: bool = False
+    """Whether N/A among words is a value and '-3 keeps its apostrophe, as stored runs may need."""
 
     def __post_init__(self) -> None:
         if self.language:
@@ -63,8 +65,8 @@ class FileOptions:
     @classmethod
     def names(cls) -> list[str]:
         """Those that are flags, and keys of `data`."""
-        own = ("inherited", "merges_rows", "reads_outputs", "orders_columns", "needs_facts")
-        return [x.name for x in dataclasses.fields(cls) if x.name not in own]
+        fields = [field.name for field in dataclasses.fields(cls)]
+        return fields[: fields.index("inherited")]
 
     def for_generating(self, *inherited: str) -> "FileOptions":
         """Each row of a table gets its own text. The `inherited` options come from the run."""

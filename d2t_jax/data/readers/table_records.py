@@ -347,7 +347,7 @@ def _data_rows(table: Table, options: FileOptions) -> Iterator[Row]:
         [x.strip() for x in row.cells[: row.width]] for row in (table.header, *table.subheader)
     ]
     width, warn, is_delimited = len(table.names), _Warnings(table), table.is_delimited
-    typed = from_cell if options.verbatim else unescaped
+    typed = from_cell if options.verbatim or options.keeps_placeholders else unescaped
     for row in table.rows:
         cells = [(typed(cell) if is_delimited else cell).strip() for cell in row.cells]
         if _NO_ROW.fullmatch("".join(cells)) and not row.fault:

@@ -198,6 +198,9 @@ class Filler:
 
         def write(value: str) -> Written:
             words, doubt = words_of(value)
+            if not (words[:1].isalpha() or (words[:1].isdigit() and words[-1:].isdigit())):
+                words, unit_doubt = formats.before_unit(words, after)
+                doubt = doubt or unit_doubt
             if next_word and words.lower().endswith(next_word[0]):  # As in "fast food food".
                 doubt = doubt or formats.UNFIT
             if leaning:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from d2t_jax.language import Language, dates, grammar, numbers
+from d2t_jax.language import Language, dates, grammar, numbers, units
 from d2t_jax.language.notation import Notation
 
 EXAMPLES = (
@@ -20,6 +20,7 @@ UNFIT = "may not fit its sentence"
 
 _NUMBER_FORMAT = re.compile(r"1([,. '’\u00a0\u202f]?)234(?:([.,])(50*))?")
 _JOINED_WORDS = re.compile(r"[^\W\d_]+(?:[_ -][^\W\d_]+)+")
+_MEASURED = re.compile(rf"([{units.SIGNS}]?)(-?\d(?:[\d.,'’\s]*\d)?)\s?(\D*)")
 _WORD = re.compile(r"[^\W_]+(?:['’]\w+)?")
 
 
@@ -37,7 +38,8 @@ class _Digits(NamedTuple):
 
     group: str
     decimal_mark: str
-    least_decimals: int
+    decimals: str
+    """Those of the example: "" for 1,234, "5" for any number of them, or "50" for two or more."""
 
 
 def _title(value: str, language: Language) -> str:
@@ -98,7 +100,7 @@ def _digits(name: str) -> _Digits | None:
     if group and group == mark:
         return None
     mark = mark or ("," if group == "." else ".")
-    return _Digits(group, mark, 0 if decimals == "5" else len(decimals))
+    return _Digits(group, mark, decimals)
 
 
 def _number(digits: _Digits, notation: Notation, value: str) -> Written:
@@ -107,10 +109,25 @@ def _number(digits: _Digits, notation: Notation, value: str) -> Written:
         is_misread = digits.decimal_mark != notation.decimal_mark and re.search(r"\d[.,]\d", value)
         return Written(value, "" if any(map(str.isdigit, value)) and not is_misread else UNFIT)
     amount = readings.get(notation.decimal_mark) or next(iter(readings.values()))
+    if amount.decimals == "0" and not digits.decimals:  # pandas writes the whole number 5 as 5.0.
+        amount = amount._replace(decimals="")
+    least = 0 if digits.decimals == "5" else len(digits.decimals)
     may_be_comma = notation.is_guessed and "," in (digits.decimal_mark, notation.decimal_mark)
-    if may_be_comma and len(set(readings.values())) > 1:
-        return Written(amount.written(*digits), "may have thousands or decimals")
-    return Written(amount.written(*digits))
+    is_unclear = may_be_comma and len(set(readings.values())) > 1
+    doubt = "may have thousands or decimals" if is_unclear else ""
+    return Written(amount.written(digits.group, digits.decimal_mark, least), doubt)
+
+
+def before_unit(words: str, after: str) -> Written:
+    """An amount that the line's own unit follows. "300 g" before " grams" is 300."""
+    found = _MEASURED.fullmatch(words)
+    own = units.named(found[1] or found[3]) if found and bool(found[1]) != bool(found[3]) else ()
+    spelling, _ = next(units.following(after, 0), ("", 0)) if own else ("", 0)
+    if not found or spelling in ("", "in", '"', "'"):
+        return Written(words)
+    if units.named(spelling).isdisjoint(own):
+        return Written(words, f"is not in {spelling}")
+    return Written(found[2])
 
 
 def _date(layout: dates.Layout, notation: Notation, value: str) -> Written:

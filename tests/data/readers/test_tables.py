@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import d2t_jax
 from d2t_jax.data.readers import FileOptions, InputFile, read_records
 from d2t_jax.data.records import Fact, Record
+from d2t_jax.data.settings import SettingsWithPlaceholders
 from d2t_jax.errors import UserError
 
 LAMP = (Fact("Lamp", "code", "007"), Fact("Lamp", "net price", "1,50"))
@@ -401,7 +402,7 @@ def test_a_placeholder_states_nothing_among_numbers(said, gap):
         (("NA", "DE"), True),
         (("-", "DE"), False),
         (("-", "+"), True),
-        (("NA", "NA"), True),
+        (("NA", "MALE"), False),
         (("-", ""), False),
         (("#REF!", "DE"), False),
     ],
@@ -425,6 +426,25 @@ def test_a_null_states_nothing_in_any_column(said, gap):
     row = {"name": "A", "tone": gap, "kind": "mug"}
     for data in (row, {"slots": row}, pd.DataFrame([row])):
         assert d2t_jax.read(data) == [Record((Fact("A", "kind", "mug"),))]
+
+
+def test_na_is_a_value_under_the_name_of_a_code(said):
+    assert (
+        said("item,region,lid / A,NA,NA / B,EMEA,No")[0] == "A: region=NA; B: region=EMEA, lid=No"
+    )
+
+
+def test_a_stored_run_can_have_its_table_as_it_was_read(write):
+    path = write("a.csv", "item,tone,n,gap\nA,N/A,N/A,-\nB,red,'-3,\nC,NA,4,\nD,red,5,\n")
+    records = read_records(path, SettingsWithPlaceholders().file_options)
+    values = [[fact.object for fact in record.facts] for record in records]
+    assert values == [["N/A"], ["red", "'-3"], ["NA", "4"], ["red", "5"]]
+
+
+def test_a_first_object_without_a_subject_does_not_make_another_key_the_subject():
+    rows = [{"tone": "red", "n": 2}, *({"item": x, "tone": "red", "n": 3} for x in "AB")]
+    with pytest.raises(UserError, match=r"Item 0 .* under 'item'"):
+        d2t_jax.read(rows)
 
 
 def test_nan_and_null_are_also_names(said):
