@@ -8,7 +8,7 @@ SHOW := sed -n 4,6p
 MAIN_JOB := tests/test_api.py tests/test_commands.py tests/test_evaluate.py tests/released \
 	tests/models/test_hub.py tests/models/test_downloads.py tests/training/test_checkpoints.py \
 	tests/systems/test_exports.py tests/data/test_public_data.py tests/data/readers/test_parquet.py \
-	tests/studies/test_reports.py
+	tests/studies/test_reports.py tests/language tests/outputs
 
 .PHONY: quickstart test test-real test-lowest lint
 

@@ -68,6 +68,7 @@ def _without_cells(known: Knowledge) -> Knowledge:
         flags=known.flags,
         columns=dict.fromkeys(known.columns, Column()),
         knows_parts=known.knows_parts,
+        language=known.language,
     )
 
 
