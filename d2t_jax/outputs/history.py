@@ -2,11 +2,10 @@
 
 import collections
 import enum
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from d2t_jax.data.readers.columns import REVIEW_MARK
 from d2t_jax.outputs import cells
-from d2t_jax.outputs.keys import Identities
 from d2t_jax.outputs.ledger import NONE, Ledger, Line, text_digest
 from d2t_jax.outputs.rows import TextRow
 
@@ -50,13 +49,13 @@ class History:
     def __init__(
         self,
         ledger: Ledger,
-        identity: Identities,
+        identity: Callable[[Mapping[str, str]], int],
         rows: Iterable[tuple[str, Line]],
         unstated: set[str],
         in_place: bool,
     ) -> None:
         self._ledger, self._identity = ledger, identity
-        self._unstated, self._in_place = unstated, in_place
+        self._unstated, self.in_place = unstated, in_place
         self._indices = collections.defaultdict[int, tuple[int, ...]](tuple)
         self._generated: set[str] = set()
         self._fresh: set[int] = set()
@@ -110,14 +109,15 @@ class History:
             is_fresh = hash((text, line.data, line.model)) in self._fresh
             return Ruling.KEEP if is_fresh else Ruling.WRITE
         lines = self.of(line)
-        if line.data == NONE:  # A heading, or a row that cannot be read.
-            return Ruling.KEEP if lines and lines[0].data == NONE else Ruling.UNKNOWN
+        if line.data == NONE:  # A heading, a row without data, or one that cannot be read.
+            was_so = lines[0].data == NONE if lines else not (new.cells or old.json)
+            return Ruling.KEEP if was_so else Ruling.UNKNOWN
         differs = not self._unstated.issuperset(old.differences(new))
         if not lines:
             return Ruling.WRITE if differs else Ruling.UNKNOWN
         latest = lines[0]
         # The record also changes if other columns are read, or if a spreadsheet saves the input.
-        is_excused = self._in_place or latest.model != line.model
+        is_excused = self.in_place or latest.model != line.model
         if latest.data != line.data and not (is_excused and self._has_values(latest, new)):
             return Ruling.WRITE
         seen = [each for each in lines if each.text == text]
@@ -143,7 +143,7 @@ class History:
         if differs or self._strays or text_digest(old.text) in self._owners:
             return Ruling.UNKNOWN
         # An older copy's cells show which data it had, unless they are the input, but no model.
-        earlier = [each for each in lines if self._in_place or each.model != latest.model]
+        earlier = [each for each in lines if self.in_place or each.model != latest.model]
         if self._is_older and any(each.generated != latest.generated for each in earlier):
             return Ruling.UNKNOWN
         return Ruling.KEEP
@@ -160,7 +160,7 @@ class History:
         columns = {*line.cells, *row.cells} - self._unstated
         return all(line.has_cell(column, row.cells.get(column, "")) for column in columns)
 
-    def typed_cells(self, old: TextRow, columns: Iterable[str], line: Line) -> dict[str, str]:
+    def typed_cells(self, old: TextRow, columns: Iterable[str], line: Line) -> dict[str, object]:
         """The output's cells in these columns, except what the row once had from the input."""
         filled = {column: old.cells[column] for column in columns if column in old.cells}
         lines = self.of(line) if filled else []

@@ -2,16 +2,16 @@
 
 import array
 import collections
-import dataclasses
 import itertools
 import logging
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from d2t_jax.data.readers.table import NAMING, are_numbers, plain
 from d2t_jax.errors import UserError, unknown
 from d2t_jax.outputs import cells
-from d2t_jax.outputs.ledger import NONE, digest
-from d2t_jax.outputs.rows import Given, TextRow
+from d2t_jax.outputs.given import Given
+from d2t_jax.outputs.ledger import NONE
+from d2t_jax.outputs.rows import TextRow
 from d2t_jax.outputs.spool import Spool
 
 _logger = logging.getLogger(__name__)
@@ -25,48 +25,19 @@ EarlierRows = Callable[[Key], Iterable[Digests]]
 """Gives the digests of some cells, for each earlier row that has a text."""
 
 
-@dataclasses.dataclass
-class Survey:
-    """What the input's records say of its columns."""
-
-    subject: str
-    unstated: set[str]
-    """The columns that hold values, none of which is a fact."""
-    rows: Spool[TextRow]
-    """The first row of each record."""
-    is_long: bool
-
-    @classmethod
-    def of(cls, given: Given) -> "Survey":
-        first, indices = next(given.records())
-        row = given.rows[indices[0]].cells
-        name = first.id or (first.facts[0].subject if first.facts else first.source)
-        holders = [column for column, cell in row.items() if cell == cells.tidy(name)]
-        subject = plain(first.header.subject) if first.header else ""
-        subject = subject if subject in row else next(iter(holders or row))
-        predicates, firsts, is_long = {subject}, array.array("q"), False
-        for record, indices in given.records():
-            predicates.update(fact.predicate for fact in record.facts)
-            firsts.append(indices[0])
-            is_long = is_long or len(indices) > 1
-        rows = Spool(given.rows[index] for index in firsts)
-        filled = {column for row in rows for column in row.cells} if first.header else set()
-        return cls(subject, filled - set(map(plain, predicates)), rows, is_long)
-
-
-def named(names: Sequence[str], given: Given, survey: Survey, earlier: Collection[str]) -> Key:
-    """The key that the user has given. `earlier` are the output's columns, if there is one."""
-    header = next(given.records())[0].header
+def named(names: Sequence[str], given: Given, columns: Key) -> Key:
+    """The key that the user has given, if any. `columns` are those that both files have."""
+    header = given.first.header
     # In JSON Lines and in a table of records, the subject's column has lost its name.
-    renamed = {plain(header.subject): survey.subject} if header else {}
+    renamed = {plain(header.subject): given.subject} if header else {}
     key = tuple(renamed.get(plain(name), plain(name)) for name in names)
     for name, column in zip(names, key, strict=True):
         if column not in given.names:
             raise UserError(f"--key: {unknown('column', name, given.names.values())}")
-        if earlier and column not in earlier:
+        if column not in columns:
             raise UserError(f"--key: the output has no column {name!r}. Name one that it has.")
     lines: dict[int, int] = {}
-    for row in survey.rows:
+    for row in (first.row for first in given.firsts()) if key else ():
         value = tuple(row.cells.get(column, "") for column in key)
         if (line := lines.setdefault(hash(value), row.line)) != row.line:
             raise UserError(
@@ -76,19 +47,19 @@ def named(names: Sequence[str], given: Given, survey: Survey, earlier: Collectio
     return key
 
 
-def default(given: Given, survey: Survey, columns: Sequence[str], earlier: EarlierRows) -> Key:
+def default(given: Given, columns: Key, earlier: EarlierRows) -> Key:
     """The subject if it is unique, or else another of the `columns` that is."""
 
     def pairs(key: Key) -> dict[int, int] | None:
         """The earlier row of each record, unless the key repeats a value or lacks one."""
-        news = ({x: digest(cells.value(row.cells.get(x, ""))) for x in key} for row in survey.rows)
+        news = (first.line.cells for first in given.firsts())
         if (new := _index(news, key)) is None or (old := _index(earlier(key), key)) is None:
             return None
         return {index: old[value] for value, index in new.items() if value in old}
 
-    if survey.is_long or pairs((survey.subject,)) is not None:
-        return (survey.subject,)
-    for keys in _candidates(survey, columns):
+    if given.is_long or pairs((given.subject,)) is not None:
+        return (given.subject,)
+    for keys in _candidates(given, columns):
         found = {key: paired for key in keys if (paired := pairs(key)) is not None}
         if not found:
             continue
@@ -105,18 +76,18 @@ def default(given: Given, survey: Survey, columns: Sequence[str], earlier: Earli
     _logger.warning(
         "No column tells all rows apart. Where rows share their %s, a row with any changed cell "
         "counts as removed and new. Give --key if some columns together are unique.",
-        given.names[survey.subject],
+        given.names[given.subject],
     )
-    return (survey.subject,)
+    return (given.subject,)
 
 
-def _candidates(survey: Survey, columns: Sequence[str]) -> list[list[Key]]:
+def _candidates(given: Given, columns: Key) -> list[list[Key]]:
     """First the columns that are named as keys are, then those of words, then those of numbers.
 
     A number may be a quantity that passes to another row. So it counts only together with the
     subject, and not at all if texts state it.
     """
-    sample = list(itertools.islice(survey.rows, _SAMPLE))
+    sample = [first.row for first in itertools.islice(given.firsts(), _SAMPLE)]
     names: list[Key] = []
     words: list[Key] = []
     numbers: list[Key] = []
@@ -125,8 +96,8 @@ def _candidates(survey: Survey, columns: Sequence[str]) -> list[list[Key]]:
             names.append((column,))
         elif not are_numbers(row.cells.get(column, "") for row in sample):
             words.append((column,))
-        elif column in survey.unstated:
-            numbers.append((survey.subject, column))
+        elif column in given.unstated:
+            numbers.append((given.subject, column))
     return [names, words, numbers]
 
 
@@ -139,19 +110,19 @@ def _index(rows: Iterable[Digests], key: Key) -> dict[int, int] | None:
     return found
 
 
-def paired(news: Spool[TextRow], olds: Spool[TextRow], key: Key, columns: Key) -> array.array:
+def paired(given: Given, olds: Spool[TextRow], key: Key, columns: Key) -> array.array:
     """The index of each new row's earlier row, or UNPAIRED.
 
     A key pairs two rows if no other has it. The rest are paired if all their `columns` agree.
     Cells are compared as they are typed, and then as a spreadsheet may have rewritten them.
     """
-    pairs = array.array("q", [UNPAIRED]) * len(news)
+    pairs = array.array("q", [UNPAIRED]) * len(given.rows)
     is_taken = bytearray(len(olds))
     for by, locale in itertools.product((key, columns), (None, *cells.LOCALES)):
-        waiting = (index for index, pair in enumerate(pairs) if pair == UNPAIRED)
-        free = (index for index, taken in enumerate(is_taken) if not taken)
-        new_groups = _grouped(news, waiting, by, locale and cells.LOCALES[0])
-        for value, old_group in _grouped(olds, free, by, locale).items() if new_groups else ():
+        waiting = ((n, given.rows[n].row) for n, pair in enumerate(pairs) if pair == UNPAIRED)
+        free = ((n, olds[n]) for n, taken in enumerate(is_taken) if not taken)
+        new_groups = _grouped(waiting, by, locale and cells.LOCALES[0])
+        for value, old_group in _grouped(free, by, locale).items() if new_groups else ():
             new_group = new_groups.get(value, [])
             if by is columns or len(new_group) == len(old_group) == 1:
                 for new, old in zip(new_group, old_group, strict=False):
@@ -160,12 +131,11 @@ def paired(news: Spool[TextRow], olds: Spool[TextRow], key: Key, columns: Key) -
 
 
 def _grouped(
-    rows: Spool[TextRow], indices: Iterable[int], by: Key, locale: tuple[str, str] | None
+    rows: Iterable[tuple[int, TextRow]], by: Key, locale: tuple[str, str] | None
 ) -> dict[int, list[int]]:
     groups = collections.defaultdict[int, list[int]](list)
-    for index in indices:
-        row = rows[index].cells
-        typed = tuple(row.get(column, "") for column in by)
+    for index, row in rows:
+        typed = tuple(row.cells.get(column, "") for column in by)
         if any(typed):
             value = tuple(cells.value(cell, locale) for cell in typed) if locale else typed
             groups[hash(value)].append(index)

@@ -128,7 +128,9 @@ def line_for(row: Mapping[str, str], record: Record | None, model: str) -> Line:
     facts = sorted((subject, _plain(name), value) for subject, name, value in record.facts)
     data = digest(json.dumps([record.source, record.text_so_far, facts]))
     # How a column is read depends on its other rows too, and changes a text as a model does.
-    return line._replace(data=data, model=digest(json.dumps([model, record.flags])))
+    notations = sorted(map(repr, set(record.header.notations))) if record.header else []
+    reading = [model, record.flags, record.language, notations]
+    return line._replace(data=data, model=digest(json.dumps(reading)))
 
 
 def with_generated(line: Line, text: str, review: str) -> Line:
@@ -189,6 +191,8 @@ class Writer:
         self._write(version=VERSION)
 
     def add(self, line: Line) -> None:
+        if not line.cells and line.text == NONE:  # An empty row.
+            return
         if not line.cells.keys() <= self._columns:
             self._columns = line.cells.keys()
             self._write(columns=list(self._columns))

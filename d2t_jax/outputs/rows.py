@@ -1,13 +1,11 @@
-"""The two sides of an update as rows of named cells: the input, and the earlier output."""
+"""Reads tables and JSON Lines as rows of named cells, and an earlier output with its edits."""
 
-import array
-import bisect
 import contextlib
 import dataclasses
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,9 +16,9 @@ from d2t_jax.data.readers.reading import Malformed, error_at, quietly, read_line
 from d2t_jax.data.readers.table import Row, Table, plain
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError, require
-from d2t_jax.outputs import cells, tables
+from d2t_jax.outputs import tables
+from d2t_jax.outputs.cells import may_show, tidy
 from d2t_jax.outputs.ledger import Layout
-from d2t_jax.outputs.output_file import OutputFile
 from d2t_jax.outputs.spool import Spool
 
 if TYPE_CHECKING:
@@ -40,6 +38,8 @@ class TextRow(NamedTuple):
     notes: Mapping[str, Any] = {}
     """What it has in the columns that people have added."""
     json: str = ""
+    computed: frozenset[str] = frozenset()
+    """The columns in which it has a formula that reads no other sheet."""
 
     def differences(self, given: "TextRow") -> list[str]:
         """The columns in which it has other values than the input's row."""
@@ -48,41 +48,9 @@ class TextRow(NamedTuple):
         return [
             column
             for column in {**given.cells, **self.cells}
-            if not cells.may_show(self.cells.get(column, ""), cell := given.cells.get(column, ""))
-            if self.numbers.get(column) != given.numbers.get(column, cell)
+            if not may_show(self.cells.get(column, ""), typed := given.cells.get(column, ""))
+            if self.numbers.get(column) != given.numbers.get(column, typed)
         ]
-
-
-class Given:
-    """The input, read once. For an output of JSON Lines, its cells are those of its records."""
-
-    def __init__(
-        self, source: InputFile, check: Callable[[Record], object], output: OutputFile
-    ) -> None:
-        if source.table:
-            source.table = dataclasses.replace(source.table, rows=Spool(source.table.rows))
-        self.entries = Spool(source.entries(check))
-        self._is_table = bool(source.table) and output.holds_table
-        records = (x if isinstance(x, Record) else Record(()) for x in self.entries)
-        if source.table and self._is_table:
-            self.table = source.table
-        else:
-            cells_of = json_cells if output.holds_records else tables.record_cells
-            self.table = tables.as_table(records, cells_of)
-        self.names = {plain(name): name for name in column_names(self.table)}
-        self.places = places_of(self.table)
-        self.sheet = tables.worksheet(self.table) if output.suffix == ".xlsx" else None
-        self.rows = Spool(
-            _text_row(self.table, x, self.places, self.sheet) for x in self.table.rows
-        )
-        self._lines = array.array("q", (row.line for row in self.table.rows))
-
-    def records(self) -> Iterator[tuple[Record, list[int]]]:
-        """Each record with the indices of its rows. In a long table, it has several."""
-        for index, entry in enumerate(self.entries):
-            if isinstance(entry, Record):
-                rows = [bisect.bisect_left(self._lines, line) for line in entry.rows]
-                yield entry, rows if self._is_table else [index]
 
 
 @dataclasses.dataclass
@@ -108,8 +76,7 @@ def places_of(table: Table) -> dict[str, int]:
 
 
 def named_cells(table: Table, row: Row, places: Mapping[str, int]) -> dict[str, str]:
-    found = ((column, cells.tidy(_cell(table, row, place))) for column, place in places.items())
-    return {column: cell for column, cell in found if cell}
+    return {x: found for x, place in places.items() if (found := tidy(cell(table, row, place)))}
 
 
 def json_cells(record: Record) -> dict[str, str]:
@@ -119,21 +86,25 @@ def json_cells(record: Record) -> dict[str, str]:
 
 def record_row(record: Record) -> dict[str, str]:
     """The cells of a record in JSON Lines."""
-    found = ((plain(name), cells.tidy(cell)) for name, cell in json_cells(record).items())
-    return {column: cell for column, cell in found if cell}
+    return {plain(name): found for name, x in json_cells(record).items() if (found := tidy(x))}
 
 
-def _cell(table: Table, row: Row, place: int | None) -> str:
-    cell = row.cells[place] if place is not None and place < len(row.cells) else ""
-    return from_cell(cell) if table.is_delimited else cell
+def cell(table: Table, row: Row, place: int | None) -> str:
+    typed = row.cells[place] if place is not None and place < len(row.cells) else ""
+    return from_cell(typed) if typed.startswith("'") and table.is_delimited else typed
 
 
-def _text_row(
+def text_row(
     table: Table, row: Row, places: Mapping[str, int], sheet: "Worksheet | None"
 ) -> TextRow:
-    stored = sheet.numbers if sheet else {}
-    numbers = {x: stored[row.line, at] for x, at in places.items() if (row.line, at) in stored}
-    return TextRow(row.line, named_cells(table, row, places), numbers)
+    found = TextRow(row.line, named_cells(table, row, places))
+    if not sheet:
+        return found
+    positions = {column: (row.line, place) for column, place in places.items()}
+    return found._replace(
+        numbers={x: sheet.numbers[at] for x, at in positions.items() if at in sheet.numbers},
+        computed=frozenset(x for x, at in positions.items() if sheet.is_computed_here(at)),
+    )
 
 
 def read_json_lines(path: Path) -> Earlier:
@@ -214,9 +185,9 @@ def read_table(
         if table.is_delimited and (row.fault or row.width > len(names)):
             problem = f"the row has more cells than the header has names. {QUOTING}"
             raise table.error(row.line, row.fault or problem)
-        notes = typed or {name: _cell(table, row, place) for name, place in earlier.notes.items()}
-        return _text_row(table, row, earlier.columns, sheet)._replace(
-            text=_cell(table, row, text), review=_cell(table, row, review), notes=notes
+        notes = typed or {name: cell(table, row, place) for name, place in earlier.notes.items()}
+        return text_row(table, row, earlier.columns, sheet)._replace(
+            text=cell(table, row, text), review=cell(table, row, review), notes=notes
         )
 
     earlier.rows = Spool(map(as_row, table.rows, _typed_notes(table, earlier.notes)))

@@ -26,13 +26,16 @@ def scratch_file(owner: object) -> IO[bytes]:
 
 
 class Spool(Generic[Item]):
-    """Holds eight bytes of memory for each item."""
+    """Holds eight bytes of memory for each item. All are appended before any is read."""
 
     def __init__(self, items: Iterable[Item] = ()) -> None:
         self._file = scratch_file(self)
         self._ends = array.array("Q", [0])
         for item in items:
-            self._ends.append(self._ends[-1] + self._file.write(pickle.dumps(item)))
+            self.append(item)
+
+    def append(self, item: Item) -> None:
+        self._ends.append(self._ends[-1] + self._file.write(pickle.dumps(item)))
 
     def __len__(self) -> int:
         return len(self._ends) - 1

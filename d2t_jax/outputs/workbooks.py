@@ -57,7 +57,7 @@ Cells = Mapping[int, Value]
 @dataclasses.dataclass
 class Changes:
     header: Row
-    columns: Mapping[int, str]
+    columns: dict[int, str]
     """The places and names of our columns, which belong in the sheet's Table and filter."""
     last: int = 0
     """The line of the table's last record."""
@@ -68,7 +68,7 @@ class Changes:
     @property
     def names(self) -> list[str]:
         """What the header will say, up to the last of our columns."""
-        found = dict(self.columns) | {x: self.header.cells[x] for x in self.header.places}
+        found = self.columns | {x: self.header.cells[x] for x in self.header.places}
         return [found.get(place, "") for place in range(max(self.columns) + 1)]
 
 
@@ -127,6 +127,7 @@ class Worksheet:
                     self._ends[line] = place + 1
         areas = [CellRange(area.get("ref")) for area in self._root.iter("{*}mergeCell")]
         self.merged = {(line, column - 1) for area in areas for line, column in area.cells}
+        self._far = {place for (_, place), formula in self.formulas.items() if "!" in formula}
         self._has_formulas = self._any_part_has(_FORMULA)
         self.can_move_rows = (
             _MOVABLE.issuperset(etree.QName(child).localname for child in self._root.findall("*"))
@@ -150,6 +151,10 @@ class Worksheet:
                     parent.remove(row)
                     yield line, row
             self._root = events.root
+
+    def is_computed_here(self, position: Position) -> bool:
+        """A column's formulas may share one text, so none of them must name another sheet."""
+        return position in self.formulas and position[1] not in self._far
 
     def first_free_place(self, header: int) -> int:
         """Right of all cells from the header down. A formula may show nothing, and still counts."""
