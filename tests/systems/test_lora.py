@@ -215,6 +215,19 @@ def test_dev_metrics_score_the_merged_model(tiny_inputs, trained_run, tmp_path):
     assert abs(scores[0] - scores[1]) > 1
 
 
+def test_a_run_outlives_the_run_that_it_adapts(tiny_inputs, trained_run, tmp_path):
+    earlier = shutil.copytree(trained_run, tmp_path / "earlier")
+    run = train(tmp_path / "run", tiny_inputs, 1, model__name=earlier)
+    expected = load_model(str(run)).weights
+    shutil.rmtree(earlier / "checkpoints")
+    jax.tree.map(np.testing.assert_array_equal, load_model(str(run)).weights, expected)
+    train(run, tiny_inputs, 2, model__name=earlier)
+    assert tiny.metrics(run)[-1]["step"] == 2
+    (run / "base.safetensors").write_bytes(b"cut off")
+    with pytest.raises(UserError, match="only LoRA adapters"):
+        load_model(str(run))
+
+
 def test_only_the_very_same_base_opens_or_resumes_a_run(tiny_inputs, tmp_path, monkeypatch):
     base = shutil.copytree(tiny_inputs["model__name"], tmp_path / "model")
     monkeypatch.chdir(tmp_path)

@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
 
 from d2t_jax.errors import UserError, require, unknown
 from d2t_jax.models import hub
@@ -16,6 +17,8 @@ from d2t_jax.nn.lora import Lora, linear_layers
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.systems.saved_model import SavedModel
+
+_KEPT_BASE = "base.safetensors"
 
 
 def choose_adapters(settings: ModelSettings, model_config: ModelConfig) -> Lora | None:
@@ -48,6 +51,24 @@ def describe_base(name: str, weights: Weights) -> dict[str, str]:
     """What a LoRA run stores in place of the weights that it does not train."""
     folder = Path(name).expanduser()
     return {"name": str(folder.resolve()) if folder.is_dir() else name, "sha256": digest(weights)}
+
+
+def keep_base(run: RunFolder, name: str, weights: Weights) -> None:
+    """Copies a base that is a run, since further training replaces that run's best checkpoint."""
+    if RunFolder(name).exists():
+        arrays = {path: np.ascontiguousarray(weight) for path, weight in weights.items()}
+        (run.path / _KEPT_BASE).write_bytes(safetensors.numpy.save(arrays))
+
+
+def kept_base(run: RunFolder, sha256: str) -> Weights | None:
+    """The copy that `keep_base` made, unless it is missing or damaged."""
+    if not (path := run.path / _KEPT_BASE).exists():
+        return None
+    try:
+        weights = safetensors.numpy.load(path.read_bytes())
+    except safetensors.SafetensorError:
+        return None
+    return weights if digest(weights) == sha256 else None
 
 
 def digest(weights: Weights) -> str:

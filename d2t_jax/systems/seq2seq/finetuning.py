@@ -200,6 +200,8 @@ def finetune(recipe: Seq2SeqRecipe, run: TrainingRun) -> int | None:
     )
 
     begin(base=stored.base if resumes else base)
+    if base:
+        run.once(lambda: adapters.keep_base(run, config.model.name, weights()))
     run.write_once(knowledge.FILE, lambda: _knowledge(run.train))
     if task.learned_tokens and model_config.takes_shortlist and not resumes:
         run.write_once(TOKENS_FILE, lambda: json.dumps(_learned_tokens(config, task)))

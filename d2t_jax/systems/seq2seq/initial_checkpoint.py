@@ -72,6 +72,8 @@ def base_weights(folder: RunFolder, manifest: Manifest) -> Weights:
         base.keys() >= {"name", "sha256"},
         f"{folder.path / 'config.json'} is damaged: it does not name the run's base model.",
     )
+    if kept := adapters.kept_base(folder, base["sha256"]):
+        return kept
     name = str(beside) if beside.exists() else base["name"]
     keys = {"model.name": name, "model.revision": manifest.model_revision}
     try:
