@@ -60,8 +60,7 @@ class Protection:
         )
 
     def _stated(self, facts: Sequence[Fact], text: str) -> list[Span]:
-        stated = self._matcher.match(facts, text).stated
-        return [(start, end) for spans in stated.values() for start, end in spans]
+        return self._matcher.match(facts, text).spans
 
     def _unmatched(self, facts: Sequence[Fact], text: str) -> set[str]:
         """Key words outside the matcher's values, which may be put in other words."""

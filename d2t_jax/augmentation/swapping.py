@@ -71,9 +71,8 @@ class Swapper:
     def _find(self, facts: Sequence[Fact], text: str) -> list[_Slot]:
         match = self._matcher.match(facts, text)
         rest = list(text)
-        for spans in match.stated.values():
-            for start, end in spans:
-                rest[start:end] = " " * (end - start)
+        for start, end in match.spans:
+            rest[start:end] = " " * (end - start)
         # A word that stays would give the old value away: "Bean", or "Indonesian".
         staying = stems(" ".join(["".join(rest), *map(spelled, match.missing)]))
         roles = {x.subject: (x.predicate, True) for x in facts}

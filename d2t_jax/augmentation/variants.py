@@ -17,7 +17,7 @@ from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record, Span
 from d2t_jax.language import Language, dates
 from d2t_jax.language.grammar import takes_an
 from d2t_jax.language.negation import ENGLISH_ANSWERS, is_yes_or_no
-from d2t_jax.matching import Match, answer_name
+from d2t_jax.matching import Alignment
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.matching.renderings import spelled
 
@@ -47,7 +47,7 @@ class _Example(NamedTuple):
     record: Record
     skeleton: str
     values: list[_Value]
-    match: Match
+    alignment: Alignment
 
 
 class Varier:
@@ -99,12 +99,12 @@ class Varier:
         if draws.random() < _SHUFFLED:
             draws.shuffle(varied)
         text = _filled(skeleton, words, self._is_english)
-        before, after = example.match, self._match(example.record, tuple(varied), text)
+        before, after = example.alignment, self._align(example.record, tuple(varied), text)
         is_true = set(after.invented_numbers) <= set(before.invented_numbers)
         is_true &= set(after.lacking) <= set(before.lacking)
         return (tuple(varied), text) if is_true else None
 
-    def _match(self, record: Record, facts: tuple[Fact, ...], text: str) -> Match:
+    def _align(self, record: Record, facts: tuple[Fact, ...], text: str) -> Alignment:
         row = self._knowledge.interpret(Record(facts, flags=record.flags))
         return self._matcher.match(row.facts_to_state, text)
 
@@ -122,17 +122,17 @@ class Varier:
         return cell, words
 
     def _read(self, record: Record, text: str) -> _Example:
-        match = self._match(record, record.facts, text)
-        spans = sorted({span for some in match.stated.values() for span in some})
+        alignment = self._align(record, record.facts, text)
+        spans = alignment.spans
         is_apart = all(one[1] <= other[0] for one, other in itertools.pairwise(spans))
         if MENTION.search(text) or len(spans) > MOST_MENTIONS or not is_apart:
-            return _Example(record, text, [], match)
+            return _Example(record, text, [], alignment)
         places = [n for n, fact in enumerate(record.facts) if fact.predicate != DIALOGUE_ACT]
-        stated = self._knowledge.interpret(record).facts_to_state
+        stated = alignment.facts
         owners: dict[str, list[int]] = {fact.subject: [] for fact in stated}
         kinds = dict.fromkeys(owners, Kind.SUBJECT)
         for place, fact in zip(places, stated, strict=False):
-            name = answer_name(fact) if answer_name(fact) in match.stated else fact.object
+            name = alignment.name_of(fact) if alignment.states(fact) else fact.object
             owners.setdefault(name, []).append(place)
             kind = Kind.FIGURE if re.match(r"\W*\d", name) else Kind.WORD
             is_answer = name != fact.object and is_yes_or_no(fact.object)
@@ -140,17 +140,17 @@ class Varier:
         marks = {
             span: chr(kinds[name] + spans.index(span))
             for name in owners
-            for span in match.stated.get(name, ())
+            for span in alignment.stated.get(name, ())
         }
         skeleton = text
         for (start, end), mark in sorted(marks.items(), reverse=True):
             skeleton = skeleton[:start] + mark + skeleton[end:]
         # A word that stays would give the old value away, as "Indonesian" does.
-        staying = stems(" ".join([skeleton, *map(spelled, match.missing)]))
+        staying = stems(" ".join([skeleton, *map(spelled, alignment.missing)]))
         staying -= stems(" ".join(fact.predicate for fact in stated))
         values = []
         for name, own in owners.items():
-            if not (found := match.stated.get(name)):
+            if not (found := alignment.stated.get(name)):
                 continue
             cell = record.facts[own[0]].object if own else name
             words = {marks[span]: text[slice(*span)] for span in found}
@@ -159,7 +159,7 @@ class Varier:
             is_free &= staying.isdisjoint(stems(spelled(cell))) or kinds[name] == Kind.FIGURE
             role = (kinds[name], *(record.facts[x].predicate for x in own), *contexts)
             values.append(_Value(tuple(own), cell, words, role if is_free else None))
-        return _Example(record, skeleton, values, match)
+        return _Example(record, skeleton, values, alignment)
 
 
 def _context(text: str, span: Span, cell: str, kind: Kind, in_english: bool) -> tuple[object, ...]:

@@ -61,7 +61,7 @@ class Relations:
         for fact in wording.facts:
             for cue in _cues_of(fact):
                 self._cued[cue].append(fact)
-        copied = itertools.filterfalse(wording.is_worded, wording.facts)
+        copied = itertools.filterfalse(wording.alignment.is_worded, wording.facts)
         self.mentions = [mention for fact in copied for mention in wording.mentions[fact]]
         self._labelled: set[tuple[Span, Fact]] = set()
         self._introduced: set[Span] = set()
@@ -117,7 +117,7 @@ class Relations:
 
     def _is_taken_for(self, mention: Mention, rival: Fact) -> bool:
         """A cue beside a number is decisive. Beside a name it may be there for another reason."""
-        if self._wording.is_worded(rival):
+        if self._wording.alignment.is_worded(rival):
             return False
         if quantities.is_number(mention.fact.object):
             return True
@@ -213,7 +213,7 @@ class Relations:
 
     def _shape(self, words: Sequence[Word], fact: Fact) -> str:
         """The words, with S, P and O for the parts of `fact`, and V for any other value."""
-        stated, cues = self._wording.match.stated, _cues_of(fact)
+        stated, cues = self._wording.alignment.stated, _cues_of(fact)
         symbols = _SYMBOLS | _PRONOUNS if len(self._wording.subjects) == 1 else _SYMBOLS
 
         def symbol(word: Word) -> str:

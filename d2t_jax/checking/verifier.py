@@ -22,7 +22,7 @@ from d2t_jax.inputs.templates import answer
 from d2t_jax.language import Language
 from d2t_jax.language.detection import UNDETERMINED
 from d2t_jax.language.words import fold
-from d2t_jax.matching import Matcher, schema
+from d2t_jax.matching import schema
 from d2t_jax.matching.knowledge import Knowledge, language_of
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.matching.schema import Columns
@@ -88,7 +88,6 @@ class Verifier:
 
     def __init__(self, knowledge: Knowledge, model: str = entailment.MODEL) -> None:
         self._knowledge, self._judge = knowledge, entailment.load(model)
-        self._matcher = knowledge.matcher()
         self._language = Language(knowledge.language) if knowledge.language else None
         self.foreign = 0
         """How many texts were not in English, and were judged without the model."""
@@ -99,9 +98,9 @@ class Verifier:
         return [verdict for batch in batches for verdict in self._verdicts(*batch)]
 
     def _verdicts(self, records: Sequence[Record], texts: Sequence[str]) -> Iterator[Verdict]:
-        pairs = zip(map(self._knowledge.interpret, records), texts, strict=True)
+        pairs = zip(records, texts, strict=True)
         is_english = self._are_english(records, texts)
-        wordings = [_read(self._matcher, self._knowledge, *pair, is_english) for pair in pairs]
+        wordings = [_read(self._knowledge, *pair, is_english) for pair in pairs]
         doubts = [self._doubts(wording) for wording in wordings]
         asked = ((*x.questions, *x.contrasts) for some in doubts for x in some)
         questions = list(dict.fromkeys(itertools.chain.from_iterable(asked)))
@@ -113,10 +112,8 @@ class Verifier:
             yield Verdict(faults, _sigmoid(_BEST - penalty) if wording.words else 0.0)
 
     def _doubts(self, wording: Wording) -> list[Doubt]:
-        columns, facts, text = self._knowledge.columns, wording.facts, wording.text
-        foreign = schema.foreign_values(columns, self._matcher, facts, text, wording.match)
-        inventions = [Doubt(Fault("claim", words)) for _, words in foreign]
-        return [*inventions, *_by_examples(columns, wording, _doubts(wording))]
+        inventions = [Doubt(Fault("claim", words)) for words in wording.alignment.foreign_values]
+        return [*inventions, *_by_examples(self._knowledge.columns, wording, _doubts(wording))]
 
     def _are_english(self, records: Sequence[Record], texts: Sequence[str]) -> bool:
         """Unless the user or the model names the language, the first texts decide it for all."""
@@ -140,9 +137,9 @@ def check_rules(
     knowledge: Knowledge, records: Sequence[Record], texts: Sequence[str]
 ) -> list[Verdict]:
     """The wrong relations, wrong units and repetitions that can be found without the model."""
-    matcher, verdicts = knowledge.matcher(), []
+    verdicts = []
     for record, text in zip(records, texts, strict=True):
-        wording = _read(matcher, knowledge, record, text)
+        wording = _read(knowledge, record, text)
         relations = Relations(wording)
         faults = [*_wrong_quantities(wording, relations.mentions), *relations.misplaced()]
         doubts = map(Doubt, [*faults, *relations.repetitions()])
@@ -153,7 +150,7 @@ def check_rules(
 
 def _by_examples(columns: Columns, wording: Wording, doubts: Iterable[Doubt]) -> Iterator[Doubt]:
     """A table's examples settle how its columns are said, in any language."""
-    frames = schema.frames_of(wording.facts, wording.text, wording.match) if columns else {}
+    frames = schema.frames_of(wording.alignment) if columns else {}
     taught = {fact for fact, found in frames.items() if schema.is_as_taught(columns, fact, found)}
     yield from (x for x in doubts if x.fault.kind == "missing" or x.fault.fact not in taught)
     for fact, found in frames.items():
@@ -164,26 +161,22 @@ def _by_examples(columns: Columns, wording: Wording, doubts: Iterable[Doubt]) ->
             yield Doubt(Fault("relation", wording.quote(wording.clause_of(mention)), fact))
 
 
-def _read(
-    matcher: Matcher, knowledge: Knowledge, record: Record, text: str, is_english: bool = True
-) -> Wording:
+def _read(knowledge: Knowledge, record: Record, text: str, is_english: bool = True) -> Wording:
     require_facts(record)
-    facts = record.facts_to_state
-    match = matcher.match(facts, text)
+    alignment = knowledge.align(record, text)
     # Under "budget (millions)", the text has to say "14 million" for 14.
-    scaled = {x: quantities.scaled(x) for x in facts if x.object in match.missing}
-    if any(fact != other for fact, other in scaled.items()):
-        facts = tuple(scaled.get(fact, fact) for fact in facts)
-        match = matcher.match(facts, text)
+    facts = tuple(x if alignment.states(x) else quantities.scaled(x) for x in alignment.facts)
+    if facts != alignment.facts:
+        alignment = knowledge.align(Record(facts), text)
     own = (knowledge.columns[x.predicate] for x in facts if x.predicate in knowledge.columns)
     usual = re.findall(r"\w+", fold(" ".join(frame for column in own for frame in column.frames)))
-    return Wording(facts, text, match, {*usual, *knowledge.refrain}, is_english)
+    return Wording(alignment, {*usual, *knowledge.refrain}, is_english)
 
 
 def _doubts(wording: Wording) -> Iterator[Doubt]:
     relations = Relations(wording)
-    yield from (_omission(wording, name) for name in wording.match.lacking)
-    yield from (Doubt(Fault("number", x)) for x in wording.match.invented_numbers)
+    yield from (_omission(wording, name) for name in wording.alignment.lacking)
+    yield from (Doubt(Fault("number", x)) for x in wording.alignment.invented_numbers)
     yield from map(Doubt, _wrong_quantities(wording, relations.mentions))
     misplaced = list(relations.misplaced())
     yield from map(Doubt, misplaced)
@@ -205,10 +198,10 @@ def _omission(wording: Wording, name: str) -> Doubt:
         return Doubt(fault)
     if fault.fact and (said := answer(fault.fact)) is not None:
         return _unread_answer(wording, fault, fault.fact, said)
-    if fault.fact and wording.is_worded(fault.fact):
+    if fault.fact and wording.alignment.is_worded(fault.fact):
         return Doubt(fault)
     overlap = wording.overlap(name)
-    if name in wording.match.stated:  # One mention may serve twice: "born and buried in Oslo".
+    if name in wording.alignment.stated:  # One mention may serve twice: "born and buried in Oslo".
         needed = _SHORTENED * len(facts)
     elif not overlap or quantities.is_number(name) or _EXACT.search(name):
         needed = math.inf
@@ -308,18 +301,18 @@ def _evidence(
         return [_sigmoid((_SURE - x.odds(answers)) / 2) for x in asked]
 
     kinds = {doubt.fault.kind for doubt in doubts if doubt.odds(answers) < doubt.needed}
-    match, written = wording.match, _trigrams(wording.text)
+    alignment, written = wording.alignment, _trigrams(wording.text)
 
     def absent(words: str) -> float:
         own = _trigrams(words)
         return len(own - written) / max(1, len(own))
 
     facts = (f"{spelled(s)} {attribute(p)} {spelled(o)}" for s, p, o in wording.facts)
-    lost = [absent(wording.name(value)) for value in match.missing]
+    lost = [absent(wording.name(value)) for value in alignment.missing]
     new = wording.new_words(wording.words, with_things=True) if wording.is_english else []
     return {kind: float(kind in kinds) for kind in KINDS} | {
         "absent facts": absent(" ".join(facts)),
-        "absent values": sum(lost) / max(1, len(match.stated) + len(lost)),
+        "absent values": sum(lost) / max(1, len(alignment.stated) + len(lost)),
         "new words": math.sqrt(len(new) / max(1, len(wording.words))),
         "doubted value": max(doubted("missing"), default=0.0),
         "doubted relations": sum(doubted("relation")) / len(wording.facts),

@@ -15,7 +15,7 @@ from d2t_jax.language import negation, units
 from d2t_jax.language.sentences import sentence_starts
 from d2t_jax.language.stems import stem
 from d2t_jax.language.words import GRAMMAR, fold, word_set
-from d2t_jax.matching import Match, answer_name
+from d2t_jax.matching import Alignment
 from d2t_jax.matching.renderings import spelled
 
 LINKING = word_set(
@@ -105,44 +105,30 @@ class Mention:
 
 
 class Wording:
-    """A text cut into words, clauses and sentences, with the mentions that the matcher found."""
+    """An alignment, with its text cut into words, clauses and sentences."""
 
     def __init__(
-        self,
-        facts: Sequence[Fact],
-        text: str,
-        match: Match,
-        usual: Collection[str] = (),
-        is_english: bool = True,
+        self, alignment: Alignment, usual: Collection[str] = (), is_english: bool = True
     ) -> None:
         """`usual` are the words with which a table's own examples state such facts."""
-        self._usual, self.is_english = usual, is_english
-        self.facts, self.text, self.match = tuple(dict.fromkeys(facts)), text, match
-        self.words = _cut(text, sorted({x for spans in match.stated.values() for x in spans}))
+        self.alignment, self._usual, self.is_english = alignment, usual, is_english
+        self.facts, self.text = tuple(dict.fromkeys(alignment.facts)), alignment.text
+        self.words = _cut(self.text, alignment.spans)
         self.sentences = [list(x) for _, x in itertools.groupby(self.words, lambda x: x.sentence)]
-        self.subjects = {fact.subject for fact in facts}
+        self.subjects = {fact.subject for fact in self.facts}
         self.clauses = [list(x) for _, x in itertools.groupby(self.words, lambda x: x.clause)]
         self._starts = [word.start for word in self.words]
-        self._missing = set(match.missing)
         self._named: dict[str, list[Fact]] = {}
         for fact in self.facts:
-            self._named.setdefault(self._name_of(fact), []).append(fact)
+            self._named.setdefault(alignment.name_of(fact), []).append(fact)
         self.mentions = {fact: list(self._mentions_of(fact)) for fact in self.facts}
         self._at: dict[Span | None, list[Fact]] = collections.defaultdict(list)
         for mention in itertools.chain(*self.mentions.values()):
             self._at[mention.span].append(mention.fact)
-        self._of_subjects = {x for name in self.subjects for x in match.stated.get(name, ())}
-
-    def is_worded(self, fact: Fact) -> bool:
-        """Whether the text says it in words of its own, as it does a yes or a no."""
-        return self._name_of(fact) != fact.object
-
-    def _name_of(self, fact: Fact) -> str:
-        name = answer_name(fact)
-        return name if name in self.match.stated or name in self._missing else fact.object
+        self._of_subjects = {x for name in self.subjects for x in alignment.stated.get(name, ())}
 
     def _mentions_of(self, fact: Fact) -> Iterator[Mention]:
-        for start, end in self.match.stated.get(self._name_of(fact), ()):
+        for start, end in self.alignment.spans_of(fact):
             first, beyond = (bisect.bisect_left(self._starts, x) for x in (start, end))
             if first < beyond:
                 yield Mention(fact, (start, end), first)
@@ -176,7 +162,7 @@ class Wording:
 
     def name(self, value: str) -> str:
         """A value as the text spells it, or else as a text would."""
-        spans = self.match.stated.get(value)
+        spans = self.alignment.stated.get(value)
         return self.text[slice(*spans[0])] if spans else _QUALIFIER.sub("", spelled(value))
 
     def facts_named(self, name: str) -> list[Fact]:

@@ -12,12 +12,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from d2t_jax.data.records import Record
+from d2t_jax.data.records import Record, Span
 from d2t_jax.drafting.table import Table
 from d2t_jax.language import Language
 from d2t_jax.language.notation import Notation
 from d2t_jax.language.sentences import begins_sentence, sentence_starts
-from d2t_jax.matching import answer_name
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.matching.mentions import cell_of
 from d2t_jax.matching.tokens import keys
@@ -130,16 +129,15 @@ class Reading:
 
     def _mentions(self, example: Record) -> list[_Mention]:
         text = example.references[0]
-        facts = self.knowledge.interpret(self.table.to_state(example)).facts_to_state
-        if not facts or re.search(MARK, text):
+        alignment = self.knowledge.align(self.table.to_state(example), text)
+        if not alignment.facts or re.search(MARK, text):
             return []
-        stated = self.knowledge.matcher().match(facts, text).stated
-        owners = {span: [self.table.subject] for span in stated.get(facts[0].subject, ())}
-        worded = set()
-        for fact in facts:
-            own = stated.get(answer_name(fact), [])
-            worded.update(own)
-            for span in own or stated.get(fact.object, []):
+        naming = alignment.stated.get(alignment.facts[0].subject, ())
+        owners = {span: [self.table.subject] for span in naming}
+        worded: set[Span] = set()
+        for fact in alignment.facts:
+            worded.update(alignment.spans_of(fact) if alignment.is_worded(fact) else ())
+            for span in alignment.spans_of(fact):
                 owners.setdefault(span, []).append(column_key(fact.predicate))
         mentions: list[_Mention] = []
         for (start, end), own_keys in sorted(owners.items()):

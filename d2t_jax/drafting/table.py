@@ -18,7 +18,7 @@ from d2t_jax.language import ENGLISH, Language
 from d2t_jax.language.detection import UNDETERMINED
 from d2t_jax.language.negation import ANSWERS, is_yes_or_no
 from d2t_jax.language.notation import Notation
-from d2t_jax.matching import Matcher, object_names
+from d2t_jax.matching import Matcher
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.systems.patterns.filling import Row, notations_of, rows_of
 from d2t_jax.systems.patterns.lines import column_key
@@ -189,14 +189,12 @@ def _read(path: str, examples_path: str | None, options: FileOptions, most: int 
 def _stated_shares(table: Table) -> dict[str, float]:
     """For each column that some example has, the share of those examples that state it."""
     known = Knowledge.learn(table.examples)
-    matcher = known.matcher()
     given, stated = collections.Counter[str](), collections.Counter[str]()
     for example in table.examples:
-        facts = known.interpret(example).facts_to_state
-        missing = set(matcher.match(facts, example.references[0]).missing)
-        for fact in facts:
+        alignment = known.align(example, example.references[0])
+        for fact in alignment.facts:
             given[column_key(fact.predicate)] += 1
-            stated[column_key(fact.predicate)] += missing.isdisjoint(object_names(fact))
+            stated[column_key(fact.predicate)] += alignment.states(fact)
     return {key: stated[key] / count for key, count in given.items()}
 
 

@@ -12,9 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError, require
-from d2t_jax.matching import Matcher
 from d2t_jax.matching.knowledge import Knowledge
-from d2t_jax.matching.schema import Columns, foreign_values
 from d2t_jax.metrics import learned
 from d2t_jax.systems.base import Candidate, Output, Retry, System
 
@@ -25,21 +23,21 @@ Check = Callable[[Sequence[Record], Sequence[str]], Sequence[Verdict]]
 
 
 def default_checks(knowledge: Knowledge) -> list[Check]:
-    return [functools.partial(check_values, knowledge.matcher(), knowledge.columns)]
+    return [functools.partial(check_values, knowledge)]
 
 
 def check_values(
-    matcher: Matcher, columns: Columns, records: Sequence[Record], texts: Sequence[str]
+    knowledge: Knowledge, records: Sequence[Record], texts: Sequence[str]
 ) -> list[Verdict]:
     """Finds the values that each text lacks, and the numbers and other rows' values that it has."""
     verdicts = []
-    for record, text in zip(records, texts, strict=True):
-        match = matcher.match(record.facts_to_state, text)
-        missing = [Fault("missing", name) for name in match.lacking]
-        invented = [Fault("number", number) for number in match.invented_numbers]
-        foreign = foreign_values(columns, matcher, record.facts_to_state, text, match)
-        faults = (*missing, *invented, *dict.fromkeys(Fault("claim", x) for _, x in foreign))
-        wrong = len(faults) / (len(faults) + len(match.stated)) if faults else 0
+    for alignment in map(knowledge.align, records, texts):
+        faults = (
+            *(Fault("missing", name) for name in alignment.lacking),
+            *(Fault("number", number) for number in alignment.invented_numbers),
+            *(Fault("claim", words) for words in alignment.foreign_values),
+        )
+        wrong = len(faults) / (len(faults) + len(alignment.stated)) if faults else 0
         verdicts.append(Verdict(faults, score=1 - wrong))
     return verdicts
 

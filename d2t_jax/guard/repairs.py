@@ -56,7 +56,7 @@ class Strict(Checked):
     def __init__(self, system: System, checks: Sequence[Check], knowledge: Knowledge) -> None:
         """A record with more facts than any of training is split before the system sees it."""
         super().__init__(system, checks)
-        self._knowledge, self._matcher = knowledge, knowledge.matcher()
+        self._knowledge = knowledge
         self._most_facts = knowledge.most_facts if system.learns_sizes else None
         self._rules = functools.partial(check_rules, knowledge)
 
@@ -167,8 +167,8 @@ class Strict(Checked):
 
         Asked for Bo, a search may turn "Ada is the mother of B." into "Bo is the mother of Ada."
         """
-        facts = draft.record.facts_to_state
-        before, after = (neighbours(x, self._matcher.match(facts, x)) for x in (draft.text, text))
+        alignments = (self._knowledge.align(draft.record, each) for each in (draft.text, text))
+        before, after = map(neighbours, alignments)
         return any(before[words].isdisjoint(after[words]) for words in before.keys() & after.keys())
 
 

@@ -1,7 +1,7 @@
 """Numbers in English words, and in digits under either decimal mark."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -16,6 +16,16 @@ _DIGITS = {
     )
     for mark in ".,"
 }
+_FRACTION = re.compile(
+    r"(?P<whole>\d*) ?(?P<part>\.\d+|(?<!\d)\d/\d|[¼½¾⅓⅔])(?![\d./])(?=\s|$|[^\W\d])"
+)
+_FRACTIONS = (
+    ("½", "1/2", ".5", "a half", "one half", "half a", "half an"),
+    ("¼", "1/4", ".25", "a quarter", "one quarter", "a quarter of a"),
+    ("¾", "3/4", ".75", "three quarters", "three quarters of a"),
+    ("⅓", "1/3", "", "a third", "one third"),
+    ("⅔", "2/3", "", "two thirds"),
+)
 
 
 class Amount(NamedTuple):
@@ -60,6 +70,20 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
                 return set()
             proved |= marks if len(marks) == 1 else set()
     return proved
+
+
+def fraction_spellings(value: str) -> Iterator[str]:
+    """For a value that begins with 1.5, 1 1/2 or 1½: those, and "1 and a half"."""
+    if not (found := _FRACTION.match(value)):
+        return
+    part = found["part"].rstrip("0") if found["part"][0] == "." else found["part"]
+    if not (spellings := next((each for each in _FRACTIONS if part in each), None)):
+        return
+    sign, slashed, decimals, *worded = spellings
+    whole, rest = found["whole"].lstrip("0"), value[found.end() :]
+    yield from (f"{whole}{sign}{rest}", f"{whole} {slashed}{rest}")
+    yield from [f"{whole or 0}{decimals}{rest}"] if decimals else ()
+    yield from (f"{whole} and {words}{rest}" if whole else f"{words}{rest}" for words in worded)
 
 
 def is_one(value: str) -> bool:

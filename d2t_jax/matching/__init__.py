@@ -1,6 +1,7 @@
 """The value matcher finds which input values a text states, and which numbers it invents."""
 
-from d2t_jax.matching.matcher import Demands, Match, Matcher, demands
+from d2t_jax.matching.alignment import Alignment
+from d2t_jax.matching.matcher import Demands, Matcher, demands
 from d2t_jax.matching.mentions import answer_name, object_names
 
-__all__ = ["Demands", "Match", "Matcher", "answer_name", "demands", "object_names"]
+__all__ = ["Alignment", "Demands", "Matcher", "answer_name", "demands", "object_names"]

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import json
 import logging
 import re
@@ -9,11 +10,11 @@ from collections.abc import Sequence
 
 from d2t_jax.data import flags
 from d2t_jax.data.cache import derived_value
-from d2t_jax.data.records import Record
+from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.splits import content_digest, spread
 from d2t_jax.language import Language
-from d2t_jax.matching import Matcher, object_names
-from d2t_jax.matching.schema import Column, Columns, learn_columns, learn_refrain
+from d2t_jax.matching import Alignment, Matcher
+from d2t_jax.matching.schema import Column, Columns, foreign_values, learn_columns, learn_refrain
 
 FILE = "guard.json"
 
@@ -24,6 +25,7 @@ _SAMPLE = 1000
 _SAMPLE_OF_ROWS = 300
 _ENOUGH_TO_TELL = 5
 _MOST_SHOWN = 5
+_MOST_KEPT = 1 << 13
 _LEAST_COPIED = 0.8
 """A column is a count if its texts spell out this share of its ones."""
 _WORD = re.compile(r"[^\W_]+")
@@ -83,6 +85,22 @@ class Knowledge:
 
     def matcher(self) -> Matcher:
         return Matcher(self.aliases, self.phrases, self.inflected, self.decimal_comma)
+
+    def align(self, record: Record, text: str) -> Alignment:
+        """The latest are kept, so that one alignment serves every check of a text."""
+        facts, (matcher, latest) = self.interpret(record).facts_to_state, self._aligner
+        if (alignment := latest.get((facts, text))) is None:
+            alignment = matcher.match(facts, text)
+            foreign = (words for _, words in foreign_values(self.columns, matcher, alignment))
+            alignment = dataclasses.replace(alignment, foreign_values=tuple(dict.fromkeys(foreign)))
+            if len(latest) >= _MOST_KEPT:
+                latest.clear()
+            latest[facts, text] = alignment
+        return alignment
+
+    @functools.cached_property
+    def _aligner(self) -> tuple[Matcher, dict[tuple[tuple[Fact, ...], str], Alignment]]:
+        return self.matcher(), {}
 
     def interpret(self, record: Record) -> Record:
         """The record with the flags that training found, since a few new rows can mislead."""
@@ -145,27 +163,24 @@ def _warnings(train: Sequence[Record]) -> list[str]:
     with_texts = [index for index, record in enumerate(train) if record.references and record.facts]
     sample = [train[index] for index in spread(with_texts, _SAMPLE)]
     known = Knowledge.learn(sample)
-    matcher = known.matcher()
     given, stated, judged = collections.Counter[str](), set(), []
     for record in sample:
-        facts = known.interpret(record).facts_to_state
-        given.update(fact.predicate for fact in facts)
+        given.update(fact.predicate for fact in record.facts_to_state)
         for text in record.references:
-            match = matcher.match(facts, text)
-            missing = set(match.missing)
-            stated |= {x.predicate for x in facts if missing.isdisjoint(object_names(x))}
-            judged.append((record, facts, text, match))
+            alignment = known.align(record, text)
+            stated |= {fact.predicate for fact in alignment.facts if alignment.states(fact)}
+            judged.append((record, alignment))
     enough = min(_ENOUGH_TO_TELL, len(sample))
     never = {name: None for name, count in given.items() if count >= enough and name not in stated}
 
     rejected = []
-    for record, facts, text, match in judged:
-        excused = {name for x in facts if x.predicate in never for name in object_names(x)}
-        faults = [f"does not state {x!r}" for x in match.lacking if x not in excused]
-        faults += [f"has {x!r}, which is not in its data" for x in match.invented_numbers]
+    for record, alignment in judged:
+        excused = {alignment.name_of(fact) for fact in alignment.facts if fact.predicate in never}
+        faults = [f"does not state {x!r}" for x in alignment.lacking if x not in excused]
+        faults += [f"has {x!r}, which is not in its data" for x in alignment.invented_numbers]
         if faults:
             place = f"Row {record.rows[0]}" if record.rows else "This text"
-            rejected.append(f"  {place} {' and '.join(faults[:3])}: {text[:300]!r}")
+            rejected.append(f"  {place} {' and '.join(faults[:3])}: {alignment.text[:300]!r}")
 
     warnings = []
     if never:

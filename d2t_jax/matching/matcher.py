@@ -5,10 +5,11 @@ import functools
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from d2t_jax.data.records import Fact, Record, Span
+from d2t_jax.data.records import Fact, Record
 from d2t_jax.language.dates import readings
 from d2t_jax.matching import units, yes_no
 from d2t_jax.matching.aliases import learn_aliases
+from d2t_jax.matching.alignment import Alignment
 from d2t_jax.matching.mentions import (
     Forms,
     Mentions,
@@ -28,26 +29,6 @@ _DENIALS = ("not", "no", "not a", "without", "not have")
 _MOST_WANTED = 16
 """No search could add more values to a text, and each costs a pass over all the others."""
 _MOST_FOR_PHRASES = 1000
-
-
-@dataclasses.dataclass(frozen=True)
-class Match:
-    """Values are named as the input spells them, and a yes/no attribute as "predicate: value".
-
-    So is a value that the matcher has learned phrases for.
-    """
-
-    stated: dict[str, list[Span]]
-    """The character spans of all mentions of each subject and object that the text states."""
-    missing: list[str]
-    invented_numbers: list[str]
-    """The numbers that the input does not have, as the text spells them."""
-    lacking: list[str]
-    """The missing values, and those with fewer mentions than one subject has facts with them."""
-
-    @property
-    def is_whole(self) -> bool:
-        return not (self.lacking or self.invented_numbers)
 
 
 class Matcher:
@@ -94,13 +75,15 @@ class Matcher:
     def has_learned(self) -> bool:
         return bool(self.aliases or self.phrases or self.inflected or self.decimal_comma)
 
-    def match(self, facts: Iterable[Fact], text: str) -> Match:
+    def match(self, facts: Iterable[Fact], text: str) -> Alignment:
         facts = tuple(facts)
         _, values, mentions = self._search(facts, text, _answers(facts, text))
         found = mentions.spans
         dates = {name for value in found if readings(value.spelled) for name in value.names}
         invented = _numbers_beyond(_numbers_of(facts, dates), mentions)
-        return Match(
+        return Alignment(
+            facts,
+            text,
             stated={name: sorted(found[v]) for v in values if v in found for name in v.names},
             missing=[name for value in values if value not in found for name in value.names],
             invented_numbers=list(dict.fromkeys(text[t.start : t.end] for t in invented)),
@@ -233,7 +216,7 @@ def demands(
     invented: Iterable[str],
     phrases: Phrases | None = None,
 ) -> Demands | None:
-    """None if too much is lacking. `lacking` and `invented` are named as in a `Match`."""
+    """None if too much is lacking. `lacking` and `invented` are named as in an `Alignment`."""
     worded = {
         answer_name(fact): _worded(cell_of(fact), cells)
         for fact in facts

@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from d2t_jax.language import dates
+from d2t_jax.language import dates, numbers
 from d2t_jax.matching import units
 from d2t_jax.matching.tokens import STOP, keys
 
@@ -41,7 +41,8 @@ def spelled(value: str) -> str:
 def forms(value: str) -> tuple[Form, ...]:
     """Every rendering of a spelled value, the most literal first."""
     texts = [value]
-    for vary in (_unqualified, _without_article, _dates, _ranges, units.with_other_names, _as_list):
+    amounts = (_ranges, units.with_other_names, numbers.fraction_spellings)
+    for vary in (_unqualified, _without_article, _dates, *amounts, _as_list):
         texts += [variant for text in texts for variant in vary(text)]
     found = (variant for text in texts for variant in _respaced(keys(text)))
     return tuple(dict.fromkeys(filter(None, found)))

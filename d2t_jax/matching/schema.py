@@ -14,8 +14,8 @@ from typing import NamedTuple
 from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record
 from d2t_jax.language.negation import ANSWER_PAIRS, is_yes_or_no
 from d2t_jax.language.words import FUNCTION_WORDS, fold
-from d2t_jax.matching.matcher import Match, Matcher
-from d2t_jax.matching.mentions import answer_name, object_names
+from d2t_jax.matching.alignment import Alignment
+from d2t_jax.matching.matcher import Matcher
 from d2t_jax.matching.renderings import spelled
 
 _LEAST_ROWS = 10
@@ -63,9 +63,9 @@ def learn_columns(rows: Sequence[Record], sample: Sequence[Record], matcher: Mat
     frames = collections.defaultdict[str, collections.Counter[str]](collections.Counter)
     texts = [(row.facts_to_state, text) for row in sample for text in row.references]
     for facts, text in texts:
-        match = matcher.match(facts, text)
-        strays.update({x[1:] for x, _ in foreign_values(columns, matcher, facts, text, match)})
-        for fact, found in frames_of(facts, text, match).items():
+        alignment = matcher.match(facts, text)
+        strays.update({x[1:] for x, _ in foreign_values(columns, matcher, alignment)})
+        for fact, found in frames_of(alignment).items():
             frames[fact.predicate].update(found)
     return {
         name: dataclasses.replace(
@@ -106,19 +106,21 @@ def _quantity(cell: str) -> tuple[float, str] | None:
 
 
 def foreign_values(
-    columns: Columns, matcher: Matcher, facts: Sequence[Fact], text: str, match: Match
+    columns: Columns, matcher: Matcher, alignment: Alignment
 ) -> Iterator[tuple[Fact, str]]:
     """The values of other rows that the text has, each with its words there."""
     # All rows ask for the same facts, so the matcher prepares them once.
     others = [Fact("", name, value) for name, column in columns.items() for value in column.values]
-    found = matcher.match(others, text).stated if others else {}
-    own = [span for spans in match.stated.values() for span in spans]
+    if not others:
+        return
+    facts, text, own = alignment.facts, alignment.text, alignment.spans
+    found = matcher.match(others, text)
     filled = {fact.predicate for fact in facts}
     said = f" {_words(' '.join(spelled(part) for fact in facts for part in fact))} "
     for fact in others:
         if columns[fact.predicate].answers and fact.predicate in filled:
             continue
-        for start, end in (span for name in object_names(fact) for span in found.get(name, ())):
+        for start, end in found.spans_of(fact):
             is_own = any(first <= start and end <= last for first, last in own)
             is_same = any(x[1:] == fact[1:] for x in facts)
             if not (is_own or is_same or f" {_words(text[start:end])} " in said):
@@ -129,30 +131,30 @@ def _words(text: str) -> str:
     return " ".join(re.findall(r"\w+", fold(text)))
 
 
-def _surroundings(text: str, match: Match) -> Iterator[tuple[str, list[str], list[str]]]:
+def _surroundings(alignment: Alignment) -> Iterator[tuple[str, list[str], list[str]]]:
     """For each mention, the value and the nearest words of its clause, with * for other values."""
-    masked = list(text)
-    for start, end in (span for spans in match.stated.values() for span in spans):
+    masked = list(alignment.text)
+    for start, end in alignment.spans:
         masked[start:end] = "*".center(end - start)
-    for name, spans in match.stated.items():
+    for name, spans in alignment.stated.items():
         for start, end in spans:
             before = _FRAME_END.split("".join(masked[max(0, start - 200) : start]).lower())[-1]
             after = _FRAME_END.split("".join(masked[end : end + 200]).lower())[0]
             yield name, before.split()[-_FRAME_WORDS:], after.split()[:_FRAME_WORDS]
 
 
-def frames_of(facts: Sequence[Fact], text: str, match: Match) -> dict[Fact, list[str]]:
+def frames_of(alignment: Alignment) -> dict[Fact, list[str]]:
     """The words around each mention of each fact's object, such as "it weighs _ g"."""
     frames = collections.defaultdict[str, list[str]](list)
-    for name, before, after in _surroundings(text, match):
+    for name, before, after in _surroundings(alignment):
         frames[name].append(" ".join([*before, "_", *after]))
-    return {fact: frames.get(answer_name(fact)) or frames.get(fact.object, []) for fact in facts}
+    return {fact: frames.get(alignment.name_of(fact), []) for fact in alignment.facts}
 
 
-def neighbours(text: str, match: Match) -> dict[str, set[str]]:
+def neighbours(alignment: Alignment) -> dict[str, set[str]]:
     """The values that stand before or after each run of words which says something."""
     values = collections.defaultdict[str, set[str]](set)
-    for name, before, after in _surroundings(text, match):
+    for name, before, after in _surroundings(alignment):
         for words in ([*before, "_"], ["_", *after]):
             if any(word.isalpha() and word not in FUNCTION_WORDS for word in words):
                 values[" ".join(words)].add(name)

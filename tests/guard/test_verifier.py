@@ -1,5 +1,6 @@
 """The rules of `d2t check`, with a stand-in for the entailment model."""
 
+import functools
 import json
 import random
 
@@ -9,11 +10,12 @@ from hypothesis import strategies as st
 
 import d2t_jax
 from d2t_jax.checking import entailment
-from d2t_jax.checking.verifier import KINDS, Verifier
+from d2t_jax.checking.verifier import KINDS, Verifier, check_rules
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.guard.checks import default_checks
 from d2t_jax.guard.repairs import Strict
 from d2t_jax.inputs.templates import fallback
+from d2t_jax.matching import Matcher
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.systems.base import Candidate, Output, System
 
@@ -232,3 +234,13 @@ def test_any_text_gets_a_verdict_that_quotes_it_or_its_data(facts, words, rng):
     for kind, quoted, _ in found.faults:
         assert kind in KINDS
         assert kind == "missing" or all(part in text for part in quoted.split(", "))
+
+
+def test_one_alignment_serves_the_guards_check_the_rules_and_the_verifier(monkeypatch):
+    searched, search = [], Matcher._search
+    monkeypatch.setattr(Matcher, "_search", lambda *x: searched.append(x[2]) or search(*x))
+    knowledge, records = Knowledge(), d2t_jax.read(DESK)
+    checks = [*default_checks(knowledge), verifier(knowledge=knowledge)]
+    for check in [*checks, functools.partial(check_rules, knowledge)]:
+        assert check(records, [TRUE])[0].ok
+    assert searched == [TRUE]

@@ -5,7 +5,9 @@ import re
 from collections.abc import Sequence
 
 from d2t_jax.data.records import Fact, Span
+from d2t_jax.language import negation
 from d2t_jax.language.numbers import AMOUNT_WORDS
+from d2t_jax.language.words import word_set
 from d2t_jax.matching import Matcher
 from d2t_jax.matching.renderings import spelled
 
@@ -30,27 +32,27 @@ _FAULTS = {
 }
 
 
-def _words(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-RELATIVES = _words("which who whose where that")
-PRONOUNS = _words("it he she they")
-POSSESSIVES = _words("its his her their")
-_OTHERS = _words("and also a an the is are was were has have in of with , .")
+RELATIVES = word_set("which who whose where that")
+PRONOUNS = word_set("it he she they")
+POSSESSIVES = word_set("its his her their")
+_OTHERS = word_set("and also a an the is are was were has have in of with , .")
 LINKS = RELATIVES | PRONOUNS | POSSESSIVES | _OTHERS
 """These words join and refer, and state nothing of their own."""
 
-CLAIMS = AMOUNT_WORDS | _words(
-    """but although though however yet whereas while whilst despite unlike instead rather
+_DENIALS = negation.ENGLISH | negation.NEAR_NEGATIONS
+CLAIMS = (
+    AMOUNT_WORDS
+    | _DENIALS
+    | word_set(
+        """but although though however yet whereas while whilst despite unlike instead rather
     nevertheless nonetheless except unless otherwise because since due therefore thus hence so
-    consequently or not no non never nor neither none nothing nobody nowhere cannot without hardly
-    barely lack lacks lacking only"""
+    consequently or nobody nowhere only"""
+    )
 )
 """These words would claim a contrast, a cause, a denial or a number that no fact states."""
 
 # "Tirstrup, Denmark" says as much as "Tirstrup is located in Denmark".
-_DISPENSABLE = LINKS | _words("at located")
+_DISPENSABLE = LINKS | word_set("at located")
 
 CONNECTIVES = (
     *("and", "but", "although", "however", "because"),
@@ -58,7 +60,7 @@ CONNECTIVES = (
 )
 """Grajcar counts these in his Table 5.6, and relative clauses too."""
 RELATIVE = "relative clause"
-_UNCOUNTED = _words("though yet since whereas unless until when after before thus")
+_UNCOUNTED = word_set("though yet since whereas unless until when after before thus")
 CONNECTIVE = re.compile(rf"\b(?:{'|'.join([*CONNECTIVES, *sorted(_UNCOUNTED | RELATIVES)])})\b")
 
 
