@@ -36,11 +36,11 @@ class Dropout:
         return [Dropout(row, self.rate) for row in seeds]
 
     def __call__(self, x: Float[Array, "rows *shape"]) -> Float[Array, "rows *shape"]:
-        return self._by_place(x, (len(x), *[1] * (x.ndim - 1)))
+        return self._by_place(x, (x.shape[0], *[1] * (x.ndim - 1)))
 
     def of_states(self, x: Float[Array, "*tokens width"]) -> Float[Array, "*tokens width"]:
         """Drops the same elements of a row, whether or not the rows are interleaved."""
-        return self._by_place(x, (len(x), 1, x.shape[2], 1)) if is_interleaved(x) else self(x)
+        return self._by_place(x, (x.shape[0], 1, x.shape[2], 1)) if is_interleaved(x) else self(x)
 
     def of_pairs(
         self, x: Float[Array, "rows heads queries keys"]
