@@ -129,6 +129,10 @@ class _Loop:
                 warmup = progress.warmup_steps(settings, len(batches))
                 schedule = dataclasses.replace(settings, warmup_steps=warmup)
                 self._step(rows, learning_rate(schedule, progress.step, spent))
+                if progress.step == 1 and (
+                    advice := self._devices.batch_advice(rows, len(batches))
+                ):
+                    _logger.warning(advice)
                 self._display.show(progress, spent, self._last_row.get("loss"), settings)
                 if epoch_ended := progress.position == len(batches):
                     progress.epoch, progress.position = progress.epoch + 1, 0

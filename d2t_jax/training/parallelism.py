@@ -14,6 +14,7 @@ from d2t_jax.nn.compute import ROWS_AXIS
 from d2t_jax.nn.loss import WeightedSum
 from d2t_jax.nn.weights import Weights
 from d2t_jax.training import hosts
+from d2t_jax.training.batch_advice import better_batch
 from d2t_jax.training.settings import TrainSettings
 from d2t_jax.training.step import (
     Clock,
@@ -110,6 +111,17 @@ class Parallelism:
         self._steps[_shapes(rows)] = compiled, scratch
         hosts.gather(None)  # A step's first collective times out if a host is still compiling.
 
+    def batch_advice(self, rows: Rows, batches: int) -> str | None:
+        """For rows that were prepared, in an epoch of `batches`. A CPU is busy with any batch."""
+        if self._on_cpu:
+            return None
+        compiled: Any = self._steps[_shapes(rows)][0]
+        scratch = compiled.memory_analysis().temp_size_in_bytes
+        free = _memory_limit() - (device_bytes(compiled) - scratch)
+        parts = self.mesh.size * self._settings.accumulation
+        tokens = max(x.size for x in jax.tree.leaves(rows)) // parts
+        return better_batch(self._settings, tokens, batches, scratch, free)
+
     def step(self, state: State, rows: Rows, clock: Clock) -> tuple[State, Report]:
         """Donates `state`. On an accelerator it returns before the step has run."""
         compiled, scratch = self._steps[_shapes(rows)]
@@ -173,6 +185,10 @@ def device_bytes(compiled: jax.stages.Compiled) -> int:
     sizes: Any = compiled.memory_analysis()
     kept = sizes.argument_size_in_bytes + sizes.output_size_in_bytes - sizes.alias_size_in_bytes
     return kept + sizes.temp_size_in_bytes
+
+
+def _memory_limit() -> int:
+    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 0)
 
 
 def _shapes(rows: Rows) -> tuple:
