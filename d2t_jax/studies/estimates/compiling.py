@@ -61,7 +61,7 @@ class _Step(NamedTuple):
 def training(config: Config, machine: Machine) -> Estimate:
     """A system of several networks takes one step of each."""
     with target.compiling_for(absent_devices(machine)):
-        steps = [_step(stage, config) for stage in _stages(config)]
+        steps = [_step(stage, config) for stage in weightless_stages(config)]
     seconds = [roofline.least_seconds(step.kernels, machine) for step in steps]
     per_example = sum(time / step.examples for time, step in zip(seconds, steps, strict=True))
     figures = {
@@ -162,7 +162,7 @@ def _step(stage: Stage, config: Config) -> _Step:
     return _Step(program, hlo.kernels(program), examples, max(map(device_bytes, compiled.values())))
 
 
-def _stages(config: Config) -> list[Stage]:
+def weightless_stages(config: Config) -> list[Stage]:
     """Augmentation is left out, since making its copies can take a model's weights."""
     if not isinstance(config.recipe(), Seq2SeqRecipe):
         return _weightless(config).recipe().benchmark_stages(None)
