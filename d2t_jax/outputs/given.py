@@ -37,11 +37,12 @@ class Given:
             records = (x if isinstance(x, Record) else Record(()) for x in self.entries)
             cells_of = rows.json_cells if output.holds_records else tables.record_cells
             self.table = tables.as_table(records, cells_of)
+        self.is_table = self.table is source.table
         self.names = {plain(name): name for name in rows.column_names(self.table)}
         self.rows, self.is_long = Spool[GivenRow](), False
         places = rows.places_of(self.table)
         sheet = tables.worksheet(self.table) if output.suffix == ".xlsx" else None
-        records_at = self._records_by_line(self.table is source.table)
+        records_at = self._records_by_line()
         upcoming, waiting = next(records_at), dict[int, tuple[int, Record]]()
         predicates, filled = set[str](), set[str]()
         self.first = upcoming[1]
@@ -61,11 +62,11 @@ class Given:
         )
         """The columns that hold values, none of which is a fact."""
 
-    def _records_by_line(self, has_lines: bool) -> Iterator[tuple[int, Record, tuple[int, ...]]]:
+    def _records_by_line(self) -> Iterator[tuple[int, Record, tuple[int, ...]]]:
         """Each record with its number and its lines, in the order of their first lines."""
         for number, entry in enumerate(self.entries):
             if isinstance(entry, Record):
-                yield number, entry, entry.rows if has_lines else (number + 1,)
+                yield number, entry, entry.rows if self.is_table else (number + 1,)
 
     def firsts(self) -> Iterator[GivenRow]:
         return (row for row in self.rows if row.is_first)

@@ -150,8 +150,10 @@ class History:
 
     def basis(self, text: str, line: Line) -> Line:
         """The row's line when this text was last in it, or else its latest one."""
-        lines, found = self.of(line), text_digest(text)
-        return next((each for each in lines if each.text == found), lines[0] if lines else Line())
+        indices, found = self._indices.get(self._identity(line.cells), ()), text_digest(text)
+        lines = (self._ledger.lines[index] for index in indices)
+        seen = next((each for each in lines if each.text == found), None)
+        return seen or (self._ledger.lines[indices[0]] if indices else Line())
 
     def _stated(self, row: TextRow) -> dict[str, str]:
         return {x: cell for x, cell in row.cells.items() if x not in self._unstated}

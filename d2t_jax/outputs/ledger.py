@@ -71,6 +71,7 @@ class Layout(NamedTuple):
     sheet: str | None = None
     key: Sequence[str] = ()
     """What was last given as --key."""
+    from_table: bool = True
 
 
 class Seal(NamedTuple):
@@ -168,8 +169,9 @@ def _parsed(lines: Iterable[str], ledger: Ledger, path: Path) -> Iterator[Line]:
             yield Line(**dict(zip(_WORDS, words, strict=False)), cells=own)
             continue
         match json.loads(line):
-            case {"version": 1, "text": text, "review": review, "data": data}:
-                ledger.version, ledger.layout = 1, Layout(text, review, data)
+            case {"version": 1, "text": text, "review": review, "data": data, **rest}:
+                ledger.layout = Layout(text, review, data, from_table=bool(rest["from_table"]))
+                ledger.version = 1
             case {"version": version}:
                 require(version <= VERSION, f"{path} is of a newer d2t_jax. Upgrade to use it.")
             case {"columns": names}:

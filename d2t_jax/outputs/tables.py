@@ -132,8 +132,8 @@ def save(
         held = list(rows)
         try:
             check_fits(table, held)
-            if table.sheet:
-                _fill_workbook(output.path, table, held, new)
+            if sheet := worksheet(table):
+                _fill_workbook(output.path, table, sheet, held, new)
             else:
                 output.path.write_bytes(_new_workbook(_extended(table, held, new)))
         except UserError as error:  # CSV can still keep the texts.
@@ -265,16 +265,18 @@ def worksheet(table: Table) -> "Worksheet | None":
         return None
     from d2t_jax.outputs.workbooks import Worksheet  # Its libraries take a moment to import.
 
-    return Worksheet(table.sheet)
+    try:
+        return Worksheet(table.sheet)
+    except (KeyError, ValueError, SyntaxError) as error:
+        problem = f"The parts of {table.path} do not fit together ({error})."
+        raise UserError(f"{problem} Open it in a spreadsheet program and save it.") from error
 
 
 def _fill_workbook(
-    path: Path, table: Table, rows: Iterable[tuple[Row, Added]], new: NewColumns
+    path: Path, table: Table, sheet: "Worksheet", rows: Iterable[tuple[Row, Added]], new: NewColumns
 ) -> None:
-    from d2t_jax.outputs.workbooks import Changes, Worksheet
+    from d2t_jax.outputs.workbooks import Changes
 
-    assert table.sheet
-    sheet = Worksheet(table.sheet)
     free = itertools.count(sheet.first_free_place(table.header.line))
     places = [next(free) if place is None else place for place in new.places(table)]
     changes = Changes(table.header, dict(zip(places, new.names, strict=True)))

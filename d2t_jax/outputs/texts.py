@@ -200,7 +200,7 @@ def _write_table(
     table = writer.write(map(addition, found), names, enter)
     text, *review = names(table)
     sheet = table.sheet.name if table.sheet else None
-    return ledger.Layout(text, "".join(review) or None, list(places), sheet)
+    return ledger.Layout(text, "".join(review) or None, list(places), sheet, (), bool(source.table))
 
 
 def _as_json(author: Author, result: Result, lines: ledger.Writer) -> str:

@@ -99,6 +99,11 @@ class _Update:
     def _read(self, source: InputFile, exists: bool) -> tuple[Given, Earlier]:
         known, earlier = self._ledger.layout, None
         if self._in_place and source.table:
+            require(
+                not known or known.from_table or {"facts", "id"}.isdisjoint(known.columns),
+                f"{source.path} was made from records, and does not read back as them. Give their "
+                "file as --input.",
+            )
             earlier = rows.read_table(source.table, known, source.options, None)
             source.table = rows.without_texts(earlier)
             source.options = source.options.inheriting("text_column")
@@ -225,7 +230,6 @@ class _Update:
                 output.beforehand.append(output.back_up)
         is_current = known.seal and list(self._key) == list((known.layout or layout).key)
         if self._has_generated or not (is_current and output.is_unchanged):
-            layout = layout._replace(key=self._key)
             self._lines.save_with(output, layout, self._is_generated, self._replaced)
         if len(self._marked):
             marked = _named(self._marked)
@@ -261,9 +265,8 @@ class _Update:
             has_reviews = has_reviews or self._author.system.reviews or len(self._marked) > 0
             self._write_table(table, [review] if has_reviews else [])
         sheet = table.sheet.name if table.sheet else None
-        return Layout(
-            earlier.layout.text, review if has_reviews else None, list(given.names), sheet
-        )
+        ours = earlier.layout.text, review if has_reviews else None
+        return Layout(*ours, list(given.names), sheet, self._key, given.is_table)
 
     def _write_table(self, table: Table, reviews: Sequence[str]) -> None:
         earlier, old = self._earlier, self._earlier.table

@@ -5,6 +5,7 @@ openpyxl would drop what it does not know when it saves, such as text boxes and 
 
 import bisect
 import collections
+import contextlib
 import dataclasses
 import io
 import itertools
@@ -20,6 +21,7 @@ from openpyxl.utils import column_index_from_string, get_column_letter
 from openpyxl.worksheet.cell_range import CellRange
 
 from d2t_jax.data.readers.table import Row, Sheet
+from d2t_jax.data.readers.workbook import MOST_UNPACKED_BYTES
 from d2t_jax.errors import require
 from d2t_jax.outputs.cells import CONTROL
 
@@ -74,10 +76,11 @@ class Changes:
 
 def sheet_names(workbook: Path) -> list[str]:
     """Empty for a file that is no workbook, of which its reader has more to say."""
-    if not zipfile.is_zipfile(workbook):
-        return []
-    with zipfile.ZipFile(workbook) as archive:
-        return [name for book in _related(archive, "").values() for name in _sheets(archive, book)]
+    with contextlib.suppress(Exception), zipfile.ZipFile(workbook) as archive:
+        if sum(part.file_size for part in archive.infolist()) <= MOST_UNPACKED_BYTES:
+            [book] = _related(archive, "").values()
+            return list(_sheets(archive, book))
+    return []
 
 
 def _related(archive: zipfile.ZipFile, part: str, kind: str = "officeDocument") -> dict[str, str]:

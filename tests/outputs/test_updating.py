@@ -378,6 +378,22 @@ def test_a_copy_of_the_output_is_refused_as_its_input(files, tmp_path):
     assert "give one file as both" in generate(copy, files[1], status=2)[1]
 
 
+def test_a_table_that_was_made_from_records_is_refused_as_its_own_input(tmp_path):
+    source = save(tmp_path / "a.jsonl", [{"id": "1", "triples": [["Mug", "colour", "red"]]}])
+    generate(source, output := tmp_path / "b.csv")
+    assert "made from records" in generate(output, output, status=2)[1]
+
+
+def test_a_damaged_ledger_counts_as_none_and_a_newer_one_is_refused(files):
+    source, output = files
+    ledger = output.with_name(".b.csv.d2t")
+    edit(output, {"text": "Mine."})
+    ledger.write_bytes(ledger.read_bytes()[:200] + b"\xff")
+    assert ("is damaged" in generate(source, output)[1], marks(output)[0]) == (True, True)
+    ledger.write_text(ledger.read_text().replace('"version": 2', '"version": 3'))
+    assert "Upgrade" in generate(source, output, status=2)[1]
+
+
 def test_an_edit_that_is_saved_during_the_update_survives(files, monkeypatch):
     source, output = files
     write, pot = PatternSystem.write, MUG | {"item": "Pot"}
