@@ -205,9 +205,14 @@ class _Update:
 
     def _remove(self) -> None:
         if self._in_place:
-            present = {self._identity(new.line.cells) for new in self._given.rows}
-            before = (line for line in self._ledger.current() if line.text != NONE)
-            self.counts["removed"] = sum(self._identity(x.cells) not in present for x in before)
+            # A row whose key has changed is no longer under its name, but it still has its text.
+            before = {self._identity(x.cells) for x in self._ledger.current() if x.text != NONE}
+            now = (
+                (self._identity(new.line.cells), index)
+                for index, new in enumerate(self._given.rows)
+            )
+            present = {row for row, index in now if row in before or self._old(index).text}
+            self.counts["removed"] = max(0, len(before) - len(present))
             return
         sheet = self._earlier.sheet if self._edits_workbook else None
         for index in sorted(set(range(len(self._earlier.rows))).difference(self._pairs)):
