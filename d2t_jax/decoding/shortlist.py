@@ -62,7 +62,7 @@ class OwnTokens:
         """The rare tokens that spell a word, and those that share its stem, with their ranks."""
         # Some pieces hold their punctuation, as "2007." does.
         forms = (word, word.lower(), word.title(), f"{word}.", f"{word},", f"{word.lower()}s")
-        spellings = itertools.chain.from_iterable(map(self._tokenizer.phrase, dict.fromkeys(forms)))
+        spellings = itertools.chain.from_iterable(map(self._tokenizer.word, forms))
         relatives = enumerate(self._by_stem.get(word[:_STEM].lower(), ()))
         return (
             [token for token in dict.fromkeys(spellings) if token not in self._common],

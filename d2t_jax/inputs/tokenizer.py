@@ -39,7 +39,8 @@ class Tokenizer:
         self.serialized = serialized
         self._backend = tokenizers.Tokenizer.from_str(serialized)
         self._backend.encode_special_tokens = True
-        self._word_tokens = functools.lru_cache(maxsize=2**18)(self.phrase)
+        self.word = functools.lru_cache(maxsize=2**18)(self.phrase)
+        """`phrase` for a word, which is likely to come again. Callers share the list."""
 
     @classmethod
     def from_pieces(cls, pieces: Sequence[tuple[str, float]]) -> "Tokenizer":
@@ -153,14 +154,12 @@ class Tokenizer:
         words = text.split(" ")
         if "" in words or not self.is_unigram:
             return self.encode(text)
-        return [*itertools.chain.from_iterable(map(self._word_tokens, words)), self.eos_id]
+        return [*itertools.chain.from_iterable(map(self.word, words)), self.eos_id]
 
     def count(self, text: str) -> int:
         return len(self.encode_by_words(text))
 
     def decode(self, tokens: Sequence[int]) -> str:
-        if self._pieces_model and self._joinable.issuperset(tokens):
-            return "".join(map(self.pieces.__getitem__, tokens)).removeprefix(" ")
         return self._backend.decode(tokens, skip_special_tokens=True)
 
     @functools.cached_property
@@ -168,11 +167,6 @@ class Tokenizer:
         """The model of a tokenizer that `from_pieces` made."""
         adds_space = getattr(self._backend.normalizer, "prepend", None) == " "
         return self._backend.model if self.is_unigram and adds_space else None
-
-    @functools.cached_property
-    def _joinable(self) -> frozenset[int]:
-        """The tokens whose text is just their piece. The bytes of a character are not."""
-        return frozenset(index for index, piece in enumerate(self.pieces) if piece) | {self.eos_id}
 
 
 def renumbered(size: int, pad: int, end: int) -> list[int]:

@@ -2,7 +2,6 @@ import io
 
 import pytest
 import sentencepiece
-import tokenizers
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -50,10 +49,6 @@ def test_a_folder_without_a_tokenizer_is_refused(tmp_path):
         Tokenizer.from_pretrained(tmp_path)
 
 
-@given(TEXTS, st.lists(st.integers(0, TOKENIZER.size + 3)), st.lists(st.integers(1, 90)))
-def test_the_quick_paths_agree_with_the_tokenizers_library(text, any_tokens, usual_tokens):
-    library = tokenizers.Tokenizer.from_str(TOKENIZER.serialized)
-    library.encode_special_tokens = True
-    assert TOKENIZER.phrase(text) == library.encode(text, add_special_tokens=False).ids
-    for tokens in (any_tokens, usual_tokens):
-        assert TOKENIZER.decode(tokens) == library.decode(tokens, skip_special_tokens=True)
+@given(TEXTS)
+def test_a_phrase_has_the_tokens_that_it_has_as_a_whole_text(text):
+    assert TOKENIZER.phrase(text) == TOKENIZER.encode(text)[:-1]
