@@ -20,6 +20,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
+from d2t_jax import memory
 from d2t_jax.data.records import Record
 from d2t_jax.data.settings import DataSettings
 from d2t_jax.data.splits import load_split
@@ -172,6 +173,7 @@ def main() -> None:
     parser.add_argument("--slots", type=int, help="of each worker, as if memory allowed no more")
     parser.add_argument("--beam_size", type=int, default=4)
     flags = parser.parse_args()
+    memory.collect_garbage_seldom()  # As `d2t generate` does.
     records = list(load_split(DataSettings(path=flags.data_path), flags.split))
     tokenizer = Tokenizer.from_pretrained(hub.locate("google-t5/t5-small", weights=False).folder)
     rules = _POLICIES[flags.policy]

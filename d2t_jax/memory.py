@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import os
 import platform
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ DECODING_CURE = "Lower decode.batch_size (--batch_size in generate and evaluate)
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _ALIGNMENT_SLACK = 256
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 _libc: ctypes.CDLL | None = None
@@ -52,6 +54,14 @@ def keep_freed_memory() -> None:
         _libc.mallopt(_M_ARENA_MAX, 1)
         _libc.mallopt(_M_MMAP_MAX, 0)
         _libc.mallopt(_M_TRIM_THRESHOLD, -1)
+
+
+def collect_garbage_seldom() -> None:
+    """Call in a command that streams many records, whose small objects need no collector.
+
+    By default Python keeps walking all of JAX's objects, for a quarter of the host's time.
+    """
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def release_freed_memory() -> None:

@@ -8,9 +8,9 @@ import jax
 import numpy as np
 import pytest
 
-from d2t_jax.decoding.engine import Engine, Request, Scheduler
+from d2t_jax.decoding.engine import Engine, OnlineEngine, Request, Scheduler
 from d2t_jax.decoding.policy import ACCELERATOR, CPU
-from d2t_jax.decoding.programs import decode_batch
+from d2t_jax.decoding.programs import Program, decode_batch, size_in_bytes
 from d2t_jax.decoding.settings import DecodeSettings
 from tests import tiny, tiny_llama
 from tests.plugins.toy_family import ToyConfig
@@ -121,3 +121,52 @@ def test_inputs_that_share_a_row_do_not_see_each_other(shape):
         scores.append([best.score for best, *_ in results])
     assert found[0] == found[1]
     np.testing.assert_allclose(*scores, rtol=1e-4)
+
+
+def test_an_accelerator_takes_few_turns_and_encodes_little_padding(weights, monkeypatch):
+    turns, turn = itertools.count(), Program.turn
+    monkeypatch.setattr(Program, "turn", lambda *given: (next(turns), turn(*given))[1])
+    settings = DecodeSettings(beam_size=1, length_factor=0, length_margin=30)
+    engine = Engine(GRAPHDEF.bind, settings, policy=ACCELERATOR._replace(slots=64, workers=1))
+    lengths = np.random.default_rng(0).integers(10, 80, 110)
+    list(engine.decode(weights, (Request([5] * length) for length in lengths)))
+    assert next(turns) == 4, "64 slots are filled twice, and 30 tokens take two turns"
+    assert lengths.sum() / engine.encoded_positions > 0.7
+
+
+def test_a_turn_on_an_accelerator_has_no_branch_and_no_loop_of_unknown_length():
+    settings = DecodeSettings(temperature=1.0, top_p=0.9)
+    engine = Engine(GRAPHDEF.bind, settings, policy=ACCELERATOR._replace(slots=16))
+    lowered = engine.lower(GRAPHDEF.shapes, source_length=30)
+    programs = lowered.admit.compile().as_text() + lowered.advance.compile().as_text()
+    assert " conditional(" not in programs
+    loops = [line for line in programs.splitlines() if " while(" in line]
+    assert any('"known_trip_count":{"n":"16"}' in loop for loop in loops)
+    assert all("known_trip_count" in loop for loop in loops)
+
+
+@pytest.mark.parametrize("length", [20, 500])
+def test_slots_fill_a_share_of_the_memory_that_the_weights_leave(length):
+    shapes, counts = GRAPHDEF.shapes, []
+    for spare in (0, 2**23, 2**25, 2**40):
+        memory = size_in_bytes(shapes) + spare
+        engine = Engine(GRAPHDEF.bind, DecodeSettings(), memory_bytes=memory, policy=ACCELERATOR)
+        counts.append(engine.capacity(shapes, engine.bucket(length), waiting=5000).slots)
+        if spare == 2**25:
+            taken = engine.workers * size_in_bytes(engine.lower(shapes, length).state)
+            assert spare / 8 < taken <= spare / 2
+    assert counts[0] == 1
+    assert counts == sorted(set(counts))
+    assert engine.capacity(shapes, engine.bucket(length), waiting=1).slots == ACCELERATOR.few_slots
+
+
+def test_batch_size_counts_the_slots_of_an_accelerators_workers_together():
+    engine = Engine(GRAPHDEF.bind, DecodeSettings(batch_size=600), policy=ACCELERATOR)
+    assert engine.workers * engine.capacity(GRAPHDEF.shapes, 160, waiting=5000).slots == 600
+
+
+@pytest.mark.parametrize("policy", [CPU, ACCELERATOR], ids=["cpu", "accelerator"])
+def test_one_request_at_a_time_gives_the_same_texts(weights, expected, policy):
+    engine = OnlineEngine(GRAPHDEF.bind, SETTINGS, policy=policy)
+    engine.compile(weights, longest=35)
+    assert [next(engine.decode(weights, [x]))[0].tokens for x in REQUESTS[:4]] == expected[:4]

@@ -73,6 +73,20 @@ def test_samples_follow_the_distribution(options, weights):
     np.testing.assert_allclose(shares, np.divide(weights, sum(weights)), atol=0.025)
 
 
+@given(SEEDS, st.sampled_from([1e-9, 0.3, 0.9, 0.999]), st.sampled_from([0.0, 0.5, 3.0, 60.0]))
+def test_the_nucleus_is_the_one_that_a_sort_gives(seed, top_p, spread):
+    # Rounding makes ties, and a wide spread makes shares of 0 and of 1.
+    logits = np.random.default_rng(seed).standard_normal((4, 201), np.float32).round(1) * spread
+    shares = np.asarray(jax.nn.softmax(logits))
+    found = jax.jit(search.nucleus)(shares, top_p)
+    for row, kept in zip(shares.astype(np.float64), found, strict=True):
+        ranked = np.sort(row)[::-1]
+        before = np.cumsum(ranked) - ranked
+        fewest, most = (row >= ranked[before < top_p * x].min() for x in (1 - 1e-6, 1 + 1e-6))
+        assert (fewest <= kept).all()
+        assert (kept <= most).all()
+
+
 @functools.partial(jax.jit, static_argnums=1)
 def decode_with_memory(table, entries, length=12):
     """The model's logits depend on every token in the cache that a beam sees, and on its place."""
