@@ -157,13 +157,12 @@ _types: Callable[[type], dict[str, Any]] = functools.cache(typing.get_type_hints
 
 def _typed(section: str, settings: Any, kind: type) -> Any:
     """A section whose values from Python have passed the same checks as a command's flags."""
-    if not isinstance(settings, kind):
-        raise UserError(f"A config's {section} must be a {kind.__name__}, not {settings!r}.")
+    require(isinstance(settings, kind), f"A config's {section} must be a {kind.__name__}.")
     values = {
         name: _convert(f"{section}.{name}", value, _types(kind)[name])
         for name, value in vars(settings).items()
     }
-    return kind(**values)
+    return dataclasses.replace(settings, **values)
 
 
 def _convert(key: str, value: object, kind: Any) -> Any:

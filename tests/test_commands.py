@@ -79,7 +79,9 @@ def test_export_generate_and_evaluate_agree_with_the_run(trained_run, tiny_input
     assert list(read_records(output)) == list(read_records(source))
     out, _ = tiny.call("evaluate", f"--predictions={output}", f"--references={source}", "--json")
     stored = json.loads((trained_run / "scores/test.json").read_text())
-    assert json.loads(out).items() < stored.items()
+    scores = json.loads(out)
+    assert stored["signatures"]["bleu"] == f"{scores.pop('signatures')['bleu']}|{stored['search']}"
+    assert scores.items() < stored.items()
 
 
 def test_a_bad_line_costs_no_finished_text(trained_run, tmp_path):

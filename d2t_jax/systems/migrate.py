@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from d2t_jax.config import Config, DataSettings, from_sections, load_config
 from d2t_jax.data import splits
+from d2t_jax.data.settings import SettingsWithPlaceholders
 from d2t_jax.errors import UserError, require
 
 if TYPE_CHECKING:
@@ -119,20 +120,23 @@ def open_data(
     Version 0.1.0 took some notes and totals for records, and cells such as N/A for values.
     """
     data = splits.open_training_data(settings, with_test)
-    if not (manifest and _is_of_format_1(manifest) and splits.is_own(settings)):
+    stored = manifest.data_fingerprints.items() if manifest else data.fingerprints.items()
+    if data.fingerprints.items() <= stored or not splits.is_own(settings):
         return settings, data
-    stored = manifest.data_fingerprints.items()
-    if not data.fingerprints.items() <= stored:
-        verbatim = dataclasses.replace(settings, verbatim=True)
+    earlier_readings = {
+        "cells such as N/A among words": SettingsWithPlaceholders(**dataclasses.asdict(settings)),
+        "notes, totals and cells such as N/A": dataclasses.replace(settings, verbatim=True),
+    }
+    for kept, earlier in earlier_readings.items():
         with contextlib.suppress(UserError):
-            other = splits.open_training_data(verbatim, with_test)
+            other = splits.open_training_data(earlier, with_test)
             if other.fingerprints.items() <= stored:
                 _logger.warning(
-                    "This run was trained on %s with its notes, totals and cells such as N/A, so "
-                    "they are kept, as by --verbatim. To leave them out, train a new run.",
-                    settings.path,
+                    "This run was trained on %s with its %s, so they are kept. To leave them out, "
+                    "train a new run.",
+                    *(settings.path, kept),
                 )
-                return verbatim, other
+                return earlier, other
     return settings, data
 
 

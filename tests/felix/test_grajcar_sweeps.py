@@ -57,6 +57,7 @@ def test_the_sweeps_run_at_toy_size_and_their_runs_can_be_analysed(
         f"get_config = lambda: load_config('grajcar_sentences_webnlg', {{'model.name': {t5!r}}})"
     )
     keys = {"data.path": tmp_path / "data", "train.max_steps": 2, "train.precision": "float32"}
+    keys["data.keep_overlap"] = True
     keys |= {"edit.templates": (), "edit.language_model": None, "edit.window": 32}
     keys |= {"mix.path": tiny.write_fusions(tmp_path / "fusions", 8), "order.model": t5}
     options = {

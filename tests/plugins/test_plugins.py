@@ -15,7 +15,7 @@ RECORDS = [
     for value in ("tea", "jazz")
 ]
 KEYS = {
-    "system": {"model.kind": "retrieval", "data.path": "data"},
+    "system": {"model.kind": "retrieval", "data.path": "data", "data.keep_overlap": True},
     "family": tiny.config(
         model__name="./model", data__path="data", train__epochs=1, train__learning_rate=0.03
     ).keys(),

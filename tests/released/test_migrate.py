@@ -148,3 +148,19 @@ def test_a_run_that_took_totals_and_na_for_data_resumes_and_is_scored_on_them(tm
     assert (scores.inputs, scores.seen) == (10, {"data": 10})
     train_run(config, run)
     assert RunFolder(run).manifest().config.data.verbatim
+
+
+def test_a_run_that_took_na_for_a_word_but_not_for_a_number_resumes(tmp_path):
+    rows = [f"M{n},{'red' if n else 'N/A'},{n or 'N/A'},M{n} is a mug." for n in range(12)]
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/train.csv").write_text("\n".join(["item,tone,grams,text", *rows]))
+    config = Config().override({"model.kind": "copy", "data.path": tmp_path / "data"})
+    # The fingerprints that 440145b gave this table.
+    store(
+        run := tmp_path / "run",
+        config,
+        data_fingerprints={"train": "3dbf6bb91a5b235a", "dev": "4f53cda18c2baa0c"},
+    )
+    for _ in range(2):
+        train_run(config, run)
+    assert TrainingRun(config, run).train[0].facts == (("M0", "tone", "N/A"),)

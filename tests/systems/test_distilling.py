@@ -18,6 +18,7 @@ KEYS = {
     **{"distill.real": 300, "distill.recombined": 40, "distill.decoder_layers": 1},
     **{"train.epochs": 30, "train.batch_size": 16, "train.learning_rate": 0.01},
     **{"train.precision": "float32", "train.best_by": "loss", "train.eval_size": 24},
+    "data.keep_overlap": True,
 }
 
 
