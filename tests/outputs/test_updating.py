@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pyarrow.parquet as pq
@@ -246,6 +247,36 @@ def test_an_edit_in_an_older_copy_does_not_bring_back_the_old_price(files):
     output.write_bytes(older)
     assert generate(source, output)[0] == (0, 1, 2, 0)
     assert "Our Mug" in replaced(output)
+
+
+@pytest.mark.parametrize("was_seen", [False, True])
+def test_an_edit_in_a_copy_from_before_the_new_patterns_is_marked(files, tmp_path, was_seen):
+    source, output = files
+    older = output.read_bytes().replace(b"The Mug", b"Our Mug")
+    if was_seen:
+        output.write_bytes(older)
+    reword(tmp_path, "pounds")
+    generate(source, output)
+    output.write_bytes(older)
+    assert (generate(source, output)[0], marks(output)) == ((0, 2, 1, 0), [True, False, False])
+
+
+def test_a_mark_survives_a_kill_between_the_ledger_and_the_output(files, tmp_path, monkeypatch):
+    source, output = files
+    edit(output, *({"text": f"Mine {number}."} for number in range(3)))
+    reword(tmp_path, "pounds")
+    replace = os.replace
+
+    def stopping(old, new):
+        if new == output:
+            raise KeyboardInterrupt
+        replace(old, new)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", stopping)
+        generate(source, output, status=130)
+    generate(source, output)
+    assert all(marks(output))
 
 
 def test_a_replaced_edit_may_be_pasted_back(files):
