@@ -11,18 +11,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from d2t_jax.checking import quantities
 from d2t_jax.checking.verdicts import Fault
-from d2t_jax.checking.wording import (
-    CONJUNCTIONS,
-    LINKING,
-    Mention,
-    Word,
-    Wording,
-    attribute,
-    sense,
-    senses,
-)
+from d2t_jax.checking.wording import Mention, Word, Wording, attribute, senses
 from d2t_jax.data.records import Fact, Span
-from d2t_jax.language.words import ARTICLES, GRAMMAR
+from d2t_jax.language.senses import LINKING, sense
+from d2t_jax.language.words import ARTICLES, CONJUNCTIONS, GRAMMAR
 
 _SYMBOLS = {"are": "is", "was": "is", "were": "is", "an": "a"}
 _PRONOUNS = dict.fromkeys(("it", "he", "she"), "S")

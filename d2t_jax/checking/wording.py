@@ -12,58 +12,23 @@ from d2t_jax.checking import quantities
 from d2t_jax.data.records import Fact, Span
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.language import negation, units
+from d2t_jax.language.senses import LINKING, THINGS, sense
 from d2t_jax.language.sentences import sentence_starts
-from d2t_jax.language.stems import stem
-from d2t_jax.language.words import GRAMMAR, fold, word_set
+from d2t_jax.language.stems import bases
+from d2t_jax.language.words import CONJUNCTIONS, GRAMMAR, fold
 from d2t_jax.matching import Alignment
 from d2t_jax.matching.renderings import spelled
 
-LINKING = word_set(
-    """available based belongs called came come comes coming contains currently featuring features
-    find found give given gives goes hails holds known listed lives living located lies made
-    makes measure measured measures measuring named offering offers place provides reaches
-    recorded runs sits situated stands standing takes total totals used uses boasts carries"""
-)
-"""These join a value to its subject, and claim little by themselves."""
-_THINGS = word_set(
-    """product item model device unit piece brand car vehicle aircraft ship film movie book novel
-    song album game restaurant venue hotel building house property home city town country area
-    company business person people player team club animal bird plant specie dish food drink"""
-)
-"""A text has to call its subject something, and the facts seldom say what it is."""
 _DENIALS = negation.ENGLISH | negation.NEAR_NEGATIONS | {"t", "free"}
 """The t is that of "isn't"."""
-_SYNONYMS = """length long; width wide; height tall high; depth deep; weight weigh mass heavy;
-    price cost sell; birth born; death die died dead; age aged old; speed fast; colour color;
-    author write wrote written writer; maker manufacturer brand; material made;
-    population inhabitant resident; elevation altitude; duration last; salary earn pay paid wage;
-    build built construct; found establish; leader lead led; spouse married wife husband;
-    language speak spoken; win won; loss lost lose; begin began start; end finish;
-    minimum min lowest; maximum max highest; buy bought purchase; sex gender;
-    temperature temp; rainfall rain precipitation; quantity qty; rating rate star"""
-_DURATIONS = word_set("years months weeks days hours")
-"""They are units, and do not name a column such as `year`."""
 _MADE = {"of": "made", "from": "made", "by": "makes"}
 """What "made" stands for before these words. Before any other, it names no relation."""
 _WORD = re.compile(r"[^\W\d_]+|\d+(?:[.,]\d+)*(?:(?:st|nd|rd|th)\b)?")
-_INFLECTIONS = ("s", "es", "n", "ns", "an", "ans", "ian", "ians", "ese", "ish", "ic", "ed", "ing")
 _INITIALS = re.compile(r"\b(?:[A-Z]\.?){2,5}(?!\w)")
 _QUALIFIER = re.compile(r" \([^()]*\)$")
 _CLAUSE_END = re.compile(r"[,;(|—]|\s[-–]\s")
-CONJUNCTIONS = word_set("and but while whereas whilst with which who whose where that und et y")
 _LONGEST_SENTENCE = 60
 """A sentence with more words is cut at its next clause, so that the model can read it."""
-
-
-@functools.cache
-def _senses() -> dict[str, str]:
-    groups = (synonyms.split() for synonyms in _SYNONYMS.split(";"))
-    return {stem(word): stem(group[0]) for group in groups for word in group}
-
-
-def sense(key: str) -> str:
-    """One name for "weighs", "weight" and "mass"."""
-    return key if key in _DURATIONS else _senses().get(stem(key), stem(key))
 
 
 @functools.lru_cache(maxsize=1 << 12)
@@ -184,8 +149,7 @@ class Wording:
     @functools.cached_property
     def _stems(self) -> set[str]:
         """The words outside values, also without an ending such as that of "Italian"."""
-        keys = {word.key for word in self.words if not word.value}
-        return keys | {key.removesuffix(x) for key in keys if key.isalpha() for x in _INFLECTIONS}
+        return {base for word in self.words if not word.value for base in bases(word.key)}
 
     @functools.cached_property
     def _initials(self) -> set[str]:
@@ -223,7 +187,7 @@ class Wording:
         """The words with a meaning of their own that no fact accounts for."""
 
         def is_new(key: str) -> bool:
-            is_light = key in LINKING or (not with_things and key.removesuffix("s") in _THINGS)
+            is_light = key in LINKING or (not with_things and key.removesuffix("s") in THINGS)
             is_known = sense(key) in self._known or key in self._usual or quantities.is_unit(key)
             return len(key) > 1 and key.isalpha() and not (is_light or is_known)
 

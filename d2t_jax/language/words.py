@@ -40,5 +40,7 @@ FOREIGN_GRAMMAR = word_set(
     wird zu an auf le la les un une et est du de avec en el los las una y es con il di e het een
     van"""
 )
+CONJUNCTIONS = word_set("and but while whereas whilst with which who whose where that und et y")
+"""These may begin a clause."""
 OPENERS = ARTICLES | word_set("this there it its he his she her they their in at for with")
 """With a capital, these begin a sentence and are no name."""

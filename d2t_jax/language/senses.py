@@ -1,0 +1,41 @@
+"""English words that say little, and words that say the same as the name of a column."""
+
+import functools
+
+from d2t_jax.language.stems import stem
+from d2t_jax.language.words import word_set
+
+LINKING = word_set(
+    """available based belongs called came come comes coming contains currently featuring features
+    find found give given gives goes hails holds known listed lives living located lies made
+    makes measure measured measures measuring named offering offers place provides reaches
+    recorded runs sits situated stands standing takes total totals used uses boasts carries"""
+)
+"""These join a value to its subject, and claim little by themselves."""
+THINGS = word_set(
+    """product item model device unit piece brand car vehicle aircraft ship film movie book novel
+    song album game restaurant venue hotel building house property home city town country area
+    company business person people player team club animal bird plant specie dish food drink"""
+)
+"""A text has to call its subject something, and the facts seldom say what it is."""
+_SYNONYMS = """length long; width wide; height tall high; depth deep; weight weigh mass heavy;
+    price cost sell; birth born; death die died dead; age aged old; speed fast; colour color;
+    author write wrote written writer; maker manufacturer brand; material made;
+    population inhabitant resident; elevation altitude; duration last; salary earn pay paid wage;
+    build built construct; found establish; leader lead led; spouse married wife husband;
+    language speak spoken; win won; loss lost lose; begin began start; end finish;
+    minimum min lowest; maximum max highest; buy bought purchase; sex gender;
+    temperature temp; rainfall rain precipitation; quantity qty; rating rate star"""
+_DURATIONS = word_set("years months weeks days hours")
+"""They are units, and do not name a column such as `year`."""
+
+
+@functools.cache
+def _senses() -> dict[str, str]:
+    groups = (synonyms.split() for synonyms in _SYNONYMS.split(";"))
+    return {stem(word): stem(group[0]) for group in groups for word in group}
+
+
+def sense(key: str) -> str:
+    """One name for "weighs", "weight" and "mass"."""
+    return key if key in _DURATIONS else _senses().get(stem(key), stem(key))
