@@ -61,10 +61,10 @@ def _run(flags: argparse.Namespace) -> None:
 
     from etils import epath
 
-    from d2t_jax.drafting import table as tables
-    from d2t_jax.drafting.draft import Draft, model_examples
     from d2t_jax.files import write_whole
     from d2t_jax.guard import guarded
+    from d2t_jax.systems.patterns.drafting import table as tables
+    from d2t_jax.systems.patterns.drafting.draft import Draft, model_examples
     from d2t_jax.systems.saved_model import SavedModel
 
     keys = command.file_keys(flags)

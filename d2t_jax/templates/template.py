@@ -5,9 +5,10 @@ import enum
 import functools
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from d2t_jax.data.records import Fact
 from d2t_jax.language import Language, grammar
 from d2t_jax.language.sentences import begins_sentence, followed_by
 
@@ -33,6 +34,8 @@ class Slot:
     """A singular and a plural. The slot then holds the one that agrees with the value."""
     words: str = ""
     """In a mined template, what the example has in this place."""
+    facts: tuple[Fact, ...] = ()
+    """In a mined template, the facts whose object those words state."""
     kind: Kind = dataclasses.field(default=Kind.WORD, compare=False)
 
 
@@ -87,6 +90,11 @@ class Template:
         """The slots and the texts that are not empty, in their order."""
         pairs = itertools.zip_longest(self.texts, self.slots)
         return tuple(part for pair in pairs for part in pair if part)
+
+    def with_slots(self, parts: Iterable["str | Slot"]) -> "Template":
+        """The same texts, with a part in the place of each slot."""
+        pairs = zip(parts, self.texts[1:], strict=True)
+        return Template.of(self.texts[0], *itertools.chain.from_iterable(pairs))
 
     def fill(self, values: Mapping[str, str], language: Language | None = None) -> str:
         """Puts the words of `values` into the slots. A mined slot that has none keeps its own.

@@ -1,7 +1,7 @@
 """Patterns: a table's few sentences in a file that a person reads, filled in for every row.
 
 `lines` is the file's syntax, `formats` writes values, `covering` chooses a row's lines, and
-`system` puts them together. Nothing here needs JAX. The package `drafting` writes such files.
+`system` puts them together. Nothing here needs JAX. `drafting` writes such files.
 """
 
 from typing import TYPE_CHECKING

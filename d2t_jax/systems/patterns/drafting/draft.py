@@ -6,22 +6,25 @@ import itertools
 import logging
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from d2t_jax.data.records import Record
 from d2t_jax.data.splits import spread
-from d2t_jax.drafting import table as tables
-from d2t_jax.drafting import variants
-from d2t_jax.drafting.doubts import Vocabulary, check_lines
-from d2t_jax.drafting.selection import Selection, kinds_of
-from d2t_jax.drafting.sentences import Reading, Sentence
-from d2t_jax.drafting.table import Table
-from d2t_jax.guard.checks import Check
 from d2t_jax.language.detection import UNDETERMINED
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.systems.base import System
+from d2t_jax.systems.patterns.drafting import table as tables
+from d2t_jax.systems.patterns.drafting import variants
+from d2t_jax.systems.patterns.drafting.doubts import Vocabulary, check_lines
+from d2t_jax.systems.patterns.drafting.selection import Selection, kinds_of
+from d2t_jax.systems.patterns.drafting.sentences import Reading, Sentence
+from d2t_jax.systems.patterns.drafting.table import Table
 from d2t_jax.systems.patterns.filling import Filler, Row
 from d2t_jax.systems.patterns.lines import Condition, Line, Patterns, Slot
 from d2t_jax.systems.patterns.system import plain_line
+
+if TYPE_CHECKING:
+    from d2t_jax.guard.checks import Check
 
 _logger = logging.getLogger(__name__)
 _MOST_CHECKED = 150
@@ -50,7 +53,7 @@ def model_examples(table: Table, system: System, count: int) -> list[Record]:
 
 
 class Draft:
-    def __init__(self, table: Table, make_check: Callable[[Knowledge], Check | None]) -> None:
+    def __init__(self, table: Table, make_check: Callable[[Knowledge], "Check | None"]) -> None:
         """`make_check` gives the check of `d2t check`, or None if its model cannot be had."""
         self._table = table
         stating = [record for record in map(table.to_state, table.examples) if record.facts]

@@ -12,7 +12,11 @@ from collections.abc import Callable, Iterator
 from d2t_jax.data.readers.columns import as_predicate
 from d2t_jax.data.readers.table import NO_VALUE
 from d2t_jax.data.records import Fact
-from d2t_jax.drafting.sentences import (
+from d2t_jax.language.grammar import capitalised, singular
+from d2t_jax.language.negation import is_negation
+from d2t_jax.language.numbers import is_one
+from d2t_jax.language.words import fold
+from d2t_jax.systems.patterns.drafting.sentences import (
     AMOUNT,
     CONDITION,
     MARK,
@@ -22,10 +26,6 @@ from d2t_jax.drafting.sentences import (
     Sentence,
     takes_endings,
 )
-from d2t_jax.language.grammar import capitalised, singular
-from d2t_jax.language.negation import is_negation
-from d2t_jax.language.numbers import is_one
-from d2t_jax.language.words import fold
 from d2t_jax.systems.patterns.lines import Condition, Line, Part, Slot, column_key
 
 _MOST_SOURCES = 150

@@ -3,10 +3,10 @@
 import collections
 from collections.abc import Container, Sequence
 
-from d2t_jax.drafting.sentences import Sentence
-from d2t_jax.drafting.table import Table
 from d2t_jax.language import Language
 from d2t_jax.systems.patterns.covering import Covering, bits
+from d2t_jax.systems.patterns.drafting.sentences import Sentence
+from d2t_jax.systems.patterns.drafting.table import Table
 from d2t_jax.systems.patterns.filling import Filler, Row
 from d2t_jax.systems.patterns.lines import Patterns
 

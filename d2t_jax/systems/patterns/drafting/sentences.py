@@ -13,7 +13,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from d2t_jax.data.records import Record, Span
-from d2t_jax.drafting.table import Table
 from d2t_jax.language import Language
 from d2t_jax.language.notation import Notation
 from d2t_jax.language.sentences import begins_sentence, sentence_starts
@@ -21,6 +20,7 @@ from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.matching.mentions import cell_of
 from d2t_jax.matching.tokens import keys
 from d2t_jax.systems.patterns import formats
+from d2t_jax.systems.patterns.drafting.table import Table
 from d2t_jax.systems.patterns.lines import Condition, Line, Slot, Words, column_key, tidied
 
 SUBJECT = "\U000f0000"

@@ -9,22 +9,24 @@ import collections
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from d2t_jax.checking import quantities
 from d2t_jax.checking.verdicts import Fault
 from d2t_jax.checking.wording import senses
 from d2t_jax.data.readers.columns import as_predicate
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.drafting.sentences import CONDITION, SLOT, SUBJECT, Reading, Sentence
-from d2t_jax.guard.checks import Check
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.language.negation import NEGATIONS
 from d2t_jax.language.senses import LINKING, sense
 from d2t_jax.language.words import FOREIGN_GRAMMAR, GRAMMAR, word_set
 from d2t_jax.matching.tokens import STOP, keys, tokenize
+from d2t_jax.systems.patterns.drafting.sentences import CONDITION, SLOT, SUBJECT, Reading, Sentence
 from d2t_jax.systems.patterns.filling import Filler, Row
 from d2t_jax.systems.patterns.lines import Condition, Line, Patterns, Slot, column_key
+
+if TYPE_CHECKING:
+    from d2t_jax.guard.checks import Check
 
 _LOADED = NEGATIONS | word_set(
     """only just more most much many over under about around still now well same other own all both
@@ -272,7 +274,7 @@ class Vocabulary:
 
 
 def check_lines(
-    sentences: Sequence[Sentence], reading: Reading, vocabulary: Vocabulary, check: Check
+    sentences: Sequence[Sentence], reading: Reading, vocabulary: Vocabulary, check: "Check"
 ) -> None:
     """Fills each line for a few rows, and doubts it if `check` fails most of those texts."""
     table = reading.table
