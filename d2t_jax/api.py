@@ -16,6 +16,7 @@ from d2t_jax.data.records import Record
 from d2t_jax.decoding.settings import Guard
 from d2t_jax.errors import require
 from d2t_jax.metrics import scoring
+from d2t_jax.systems.registry import recipe_for
 
 if TYPE_CHECKING:
     from d2t_jax.checking.verdicts import Verdict
@@ -182,7 +183,7 @@ def fit(
         config = config.override(overrides or {})
     else:
         config = load_config(os.fspath(config), overrides)
-    config.warn_of_idle(overrides or {})
+    recipe_for(config).warn_of_idle(overrides or {})
     train_run(config, os.fspath(workdir))
     return load(workdir)
 

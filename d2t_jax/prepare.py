@@ -11,6 +11,7 @@ import logging
 from d2t_jax import command
 from d2t_jax.config import load_config
 from d2t_jax.errors import UserError
+from d2t_jax.systems.registry import recipe_for
 
 _logger = logging.getLogger("d2t_jax")
 
@@ -34,7 +35,7 @@ def _prepare(flags: argparse.Namespace) -> None:
         print(f"{'split':<24}{'inputs':>10}{'references':>12}")
         for split, count in counts.items():
             print(f"{split:<24}{count['inputs']:>10,}{count['references']:>12,}")
-    config.recipe().prepare()
+    recipe_for(config).prepare()
     if config.decode.guard == "verified":
         _fetch_verifier()
     _logger.info("The data and the models are ready.")

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from d2t_jax import command, runtime
 from d2t_jax.config import load_config
+from d2t_jax.systems.registry import recipe_for
 
 
 def main() -> None:
@@ -34,7 +35,7 @@ def main() -> None:
 
 def _train(flags: argparse.Namespace) -> None:
     config = load_config(flags.config, flags.overrides | command.file_keys(flags))
-    config.warn_of_idle(flags.overrides)
+    recipe_for(config).warn_of_idle(flags.overrides)
     cluster = runtime.Cluster(flags.coordinator, flags.num_processes, flags.process_id)
     distributed = flags.distributed or cluster != runtime.Cluster()
     workdir = flags.workdir or f"runs/{Path(flags.config).stem}"

@@ -7,12 +7,13 @@ import pytest
 
 from d2t_jax.config import Config, TrainSettings, bundled_names, from_sections, load_config
 from d2t_jax.errors import UserError
+from d2t_jax.systems.registry import recipe_for
 
 
 @pytest.mark.parametrize("name", bundled_names())
 def test_a_bundled_config_survives_json(name):
     config = load_config(name, {"data.held_out_categories": "Food, Artist"})
-    assert config.data.held_out_categories == ("Food", "Artist")
+    assert recipe_for(config).config.data.held_out_categories == ("Food", "Artist")
     assert from_sections(json.loads(json.dumps(dataclasses.asdict(config)))) == config
 
 

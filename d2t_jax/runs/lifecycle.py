@@ -19,6 +19,7 @@ from d2t_jax.guard import guarded
 from d2t_jax.metrics import scoring
 from d2t_jax.systems import leakage, migrate
 from d2t_jax.systems.base import System, predict
+from d2t_jax.systems.registry import recipe_for
 from d2t_jax.systems.run_folder import SPEED_FILE, RunFolder, predictions_file, scores_file
 from d2t_jax.systems.saved_model import SavedModel
 from d2t_jax.systems.training_run import TrainingRun
@@ -31,7 +32,7 @@ def train_run(
 ) -> scoring.Scores | None:
     """Trains or resumes, and returns the best checkpoint's scores if there is a test split."""
     run = TrainingRun(config, workdir, final_test)
-    run.load_system, recipe = functools.partial(load_system, whole=True), run.config.recipe()
+    run.load_system, recipe = functools.partial(load_system, whole=True), recipe_for(run.config)
     if not run.exists():  # A wrong name should leave no folder behind, and a resume needs no hub.
         recipe.prepare()
     with run.locked():
@@ -58,7 +59,7 @@ def _final_test(run: TrainingRun, step: object) -> scoring.Scores:
         "search": search,
         "step": step,
         "fingerprint": splits.fingerprint(records),
-        **run.config.recipe().statistics(records, methods),
+        **recipe_for(run.config).statistics(records, methods),
     }
     files = {
         scores_file(data.test_split): json.dumps(stored, indent=2) + "\n",
@@ -73,8 +74,8 @@ def _exact_search(config: Config, given: Mapping[str, object]) -> tuple[dict[str
     """The overrides with which a run is scored, and the signature of that search."""
     # A stored `exact` must not stand in the way of a score that asks for int8.
     config = dataclasses.replace(config, decode=dataclasses.replace(config.decode, exact=False))
-    overrides = {**given, **config.override(given).recipe().exact_search_keys()}
-    return overrides, config.override(overrides).recipe().search_signature()
+    overrides = {**given, **recipe_for(config.override(given)).exact_search_keys()}
+    return overrides, recipe_for(config.override(overrides)).search_signature()
 
 
 def _of_run(scores: scoring.Scores, search: str, seen: Mapping[str, int | None]) -> scoring.Scores:
@@ -136,5 +137,5 @@ def export_named(name: str, file_format: str, output: Path, with_data: bool = Fa
     with tempfile.TemporaryDirectory(prefix=f".{output.name}.", dir=output.parent) as scratch:
         folder = Path(scratch) / "export"
         folder.mkdir()
-        model.config.recipe().export(model, file_format, folder, with_data)
+        recipe_for(model.config).export(model, file_format, folder, with_data)
         folder.replace(output)

@@ -26,6 +26,7 @@ from d2t_jax.metrics import scoring, significance
 from d2t_jax.metrics.scoring import METRICS
 from d2t_jax.studies.stored_runs import NamedRun
 from d2t_jax.studies.sweeps.figures import STYLE, count_pairs_along_x
+from d2t_jax.systems.registry import recipe_for
 
 _MOST_EXAMPLES = 5000
 DEFAULT_METRICS = ("bleu", "chrf", "stated", "invented")
@@ -214,7 +215,7 @@ def render(runs: Sequence[NamedRun], metrics: Sequence[str] | None) -> str:
     )
     comparisons = compare(runs, metrics)
     with matplotlib.rc_context(STYLE):
-        asked = ((x.name, x.config.recipe().report_section(x.folders[0])) for x in runs)
+        asked = ((x.name, recipe_for(x.config).report_section(x.folders[0])) for x in runs)
         sections = [(name, section) for name, section in asked if section]
         return templates.get_template("report.html").render(
             version=d2t_jax.__version__,

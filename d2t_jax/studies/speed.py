@@ -7,6 +7,7 @@ from typing import Any
 from d2t_jax.config import Config
 from d2t_jax.data import splits
 from d2t_jax.metrics.scoring import score
+from d2t_jax.systems.registry import recipe_for
 from d2t_jax.systems.saved_model import SavedModel
 from d2t_jax.training.meter import Meter, Work, peak_host_memory
 
@@ -14,7 +15,7 @@ from d2t_jax.training.meter import Meter, Work, peak_host_memory
 def training(config: Config, model_name: str | None, steps: int, meter: Meter) -> dict[str, Any]:
     """Times `steps` of each stage. An example counts once it has passed through all stages."""
     rates, works, waited = {}, [], 0.0
-    for stage in config.recipe().benchmark_stages(model_name):
+    for stage in recipe_for(config).benchmark_stages(model_name):
         before = meter.seconds
         work, wait = meter.time_steps(stage, config.train, steps)
         rates[stage.name] = work.examples / (meter.seconds - before)
@@ -32,7 +33,7 @@ def training(config: Config, model_name: str | None, steps: int, meter: Meter) -
 def input_pipeline(config: Config, model_name: str | None, meter: Meter) -> dict[str, Any]:
     """Plans, fills and reads whole epochs as the training loop does, but takes no step."""
     started = time.perf_counter()
-    stages = config.recipe().benchmark_stages(model_name)
+    stages = recipe_for(config).benchmark_stages(model_name)
     prepared = time.perf_counter() - started
     rates, works = {}, []
     for stage in stages:
@@ -61,7 +62,7 @@ def generation(
     asked = time.perf_counter()
     records = splits.spread(splits.load_test(config.data), inputs)
     waited = time.perf_counter() - asked
-    recipe = (model.config if model else config).recipe()
+    recipe = recipe_for(model.config if model else config)
     texts, figures = recipe.time_generation(model, records, meter)
     if all(record.references for record in records):
         scores = score(texts, records, splits.default_protocol(config.data), ["bleu"], False)

@@ -15,6 +15,7 @@ from d2t_jax.data import splits
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError
 from d2t_jax.systems import migrate
+from d2t_jax.systems.registry import recipe_for
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.systems.saved_model import EXPORT_SETTINGS, read_examples
 
@@ -44,7 +45,7 @@ def gather(config: Config, train: splits.StoredRecords) -> Seen:
     if config.prompt.examples:
         with contextlib.suppress(UserError):  # Only a first start needs the file, and says so.
             seen["prompt.examples"] = _digests(read_examples(config))
-    for key in filter(config.recipe().uses, MODEL_KEYS):
+    for key in filter(recipe_for(config).uses, MODEL_KEYS):
         name = config.keys()[key]
         if not name or (key == "model.name" and not config.model.pretrained):
             continue

@@ -16,6 +16,7 @@ from d2t_jax.config import Config, DataSettings, from_sections, load_config
 from d2t_jax.data import splits
 from d2t_jax.data.settings import SettingsWithPlaceholders
 from d2t_jax.errors import UserError, require
+from d2t_jax.systems.registry import recipe_for
 
 if TYPE_CHECKING:
     from d2t_jax.systems.run_folder import Manifest
@@ -101,7 +102,7 @@ def swept_config(config: Config, runs: Iterable[Manifest], varied: Collection[st
         if all(
             value in (defaults[key], stored[key]) or key in varied
             for key, value in earlier.keys().items()
-            if manifest.config.recipe().uses(key)
+            if recipe_for(manifest.config).uses(key)
         ):
             return earlier
     return config
@@ -148,7 +149,7 @@ def freezes_orderers_embedding(manifest: Manifest, orderer_shape: Mapping[str, A
 
 
 def _added_keys(config: Config) -> dict[str, Any]:
-    return {key: value for key, value in _ADDED_KEYS.items() if config.recipe().uses(key)}
+    return {key: value for key, value in _ADDED_KEYS.items() if recipe_for(config).uses(key)}
 
 
 def _earlier_values(config: Config, manifest: Manifest) -> Iterator[dict[str, Any]]:

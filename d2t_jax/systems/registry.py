@@ -6,18 +6,19 @@ package adds a system with an entry point in the group `d2t_jax.systems`:
     [project.entry-points."d2t_jax.systems"]
     retrieval = "my_package.retrieval:RetrievalRecipe"
 
-Every `Config` asks its recipe to check it, so a recipe imports JAX only inside its methods.
+Commands ask the recipe to check a config before they start JAX, so it imports JAX only in methods.
 """
 
 from __future__ import annotations
 
 import abc
 import importlib.metadata
+import logging
 import pkgutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from d2t_jax.errors import UserError, unknown
+from d2t_jax.errors import UserError, require, unknown
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -42,6 +43,7 @@ RECIPES = {
     "copy": "d2t_jax.systems.copy:CopyRecipe",
 }
 ENTRY_POINTS = "d2t_jax.systems"
+_logger = logging.getLogger(__name__)
 
 
 class Recipe(abc.ABC):
@@ -72,6 +74,12 @@ class Recipe(abc.ABC):
     def uses(self, key: str) -> bool:
         """Whether the key has an effect on this config's run."""
         return self.accepts(key) and not key.startswith(self.idle_keys())
+
+    def warn_of_idle(self, given: Iterable[str]) -> None:
+        """Names those of the `given` keys that have no effect."""
+        changed = self.config.changed_keys()
+        if idle := [key for key in given if key in changed and not self.uses(key)]:
+            _logger.warning("With this config, %s will have no effect.", ", ".join(idle))
 
     def exact_search_keys(self) -> dict[str, object]:
         """The overrides with which the system is scored: no shortcut, and float32 for `auto`.
@@ -159,6 +167,18 @@ class Recipe(abc.ABC):
             f"model.kind={self.config.model.kind} has no weights, so there is nothing to export "
             "and no training step to time."
         )
+
+
+def recipe_for(config: Config) -> Recipe:
+    """The recipe that `model.kind` names, once it has checked that the config suits it."""
+    recipe = find_recipe(config.model.kind)(config)
+    for key in config.changed_keys():
+        require(
+            recipe.accepts(key),
+            f"{key} does not apply to model.kind={config.model.kind}. Leave it out.",
+        )
+    recipe.check()
+    return recipe
 
 
 def find_recipe(kind: str) -> type[Recipe]:

@@ -17,6 +17,7 @@ from d2t_jax.systems.base import System
 from d2t_jax.systems.patterns import is_patterns_file
 from d2t_jax.systems.patterns.lines import Patterns
 from d2t_jax.systems.patterns.system import knowledge_of
+from d2t_jax.systems.registry import recipe_for
 from d2t_jax.systems.run_folder import Manifest, RunFolder
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ class SavedModel:
             folder, revision = RunFolder(files.folder), files.revision
             config = _exported_config(name, files)
         config = config.override(overrides)
-        config.warn_of_idle(overrides)
+        recipe_for(config).warn_of_idle(overrides)
         examples = read_examples(config) if "prompt.examples" in overrides else []
         if (folder.path / knowledge.FILE).exists():
             known = folder.read(knowledge.FILE, Knowledge.from_json)
@@ -78,7 +79,7 @@ class SavedModel:
         return dataclasses.replace(self, examples=examples, knowledge=Knowledge.learn(examples))
 
     def load(self) -> System:
-        return self.config.recipe().load(self)
+        return recipe_for(self.config).load(self)
 
     @property
     def columns(self) -> dict[str, Any]:

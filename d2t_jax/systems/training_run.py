@@ -28,6 +28,7 @@ from d2t_jax.nn.compute import product_dtype
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems import leakage, migrate
 from d2t_jax.systems.base import System
+from d2t_jax.systems.registry import recipe_for
 from d2t_jax.systems.run_folder import Manifest, RunFolder
 from d2t_jax.training import hosts, loop
 from d2t_jax.training.checkpoints import Checkpoints
@@ -64,12 +65,12 @@ class TrainingRun(RunFolder):
         """Reads the data and checks the folder, but writes nothing."""
         super().__init__(workdir)
         manifest = self.manifest() if self.exists() else None
-        config = config.recipe().completed(manifest.config if manifest else None)
+        config = recipe_for(config).completed(manifest.config if manifest else None)
         self._asked = config = migrate.resumed_config(config, manifest) if manifest else config
         self._check_config()
         settings, data = migrate.open_data(config.data, manifest, final_test)
         self.config = self._asked = config = dataclasses.replace(config, data=settings)
-        if config.recipe().accepts("train.precision"):
+        if recipe_for(config).accepts("train.precision"):
             self.config = config.override({"train.precision": self._precision()})
         self.train, self.dev, self.test, self.left_out = data
         if self.test:

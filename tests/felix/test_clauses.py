@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from d2t_jax.config import EditSettings
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.settings import DataSettings
 from d2t_jax.data.splits import load_split, spread
@@ -12,7 +13,6 @@ from d2t_jax.systems.felix.arranging import Arranger
 from d2t_jax.systems.felix.clauses import Passage, split_into_clauses
 from d2t_jax.systems.felix.lexicalizer import Lexicalizer
 from d2t_jax.systems.felix.pairs import text_pairs
-from d2t_jax.systems.felix.settings import EditSettings
 from d2t_jax.systems.felix.surface import RELATIVE
 
 pytestmark = pytest.mark.real_data

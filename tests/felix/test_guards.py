@@ -7,6 +7,7 @@ import re
 import numpy as np
 import pytest
 
+from d2t_jax.config import EditSettings
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.inputs.templates import Templates
 from d2t_jax.matching import Matcher
@@ -15,7 +16,6 @@ from d2t_jax.systems.felix.editor import Editor, Felix
 from d2t_jax.systems.felix.editor_training import initial_felix
 from d2t_jax.systems.felix.fusing import Editing
 from d2t_jax.systems.felix.lexicalizer import Lexicalizer
-from d2t_jax.systems.felix.settings import EditSettings
 from d2t_jax.systems.felix.surface import content_words
 from d2t_jax.systems.felix.tagging import EditInput
 from tests import tiny

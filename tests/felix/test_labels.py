@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from d2t_jax.config import EditSettings
 from d2t_jax.data.records import Record
 from d2t_jax.models.felix import DELETE, KEEP
 from d2t_jax.systems.felix.labels import Labeller, align
-from d2t_jax.systems.felix.settings import EditSettings
 from d2t_jax.systems.felix.surface import new_fault
 from d2t_jax.systems.felix.token_edits import Edit, InserterInput, changes, spell
 

@@ -3,12 +3,12 @@ import collections
 import numpy as np
 import pytest
 
+from d2t_jax.config import EditSettings, MixSettings
 from d2t_jax.data.corpora.fusion import open_corpus
 from d2t_jax.inputs.batch_plan import Batching
 from d2t_jax.inputs.batches import Share
 from d2t_jax.systems.felix.labels import Labeller
 from d2t_jax.systems.felix.pairs import draw_labelled
-from d2t_jax.systems.felix.settings import EditSettings, MixSettings
 from d2t_jax.systems.felix.surface import RELATIVE, added_connective
 from d2t_jax.systems.felix.tasks import ColumnBatches
 from tests import tiny

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from d2t_jax import read
-from d2t_jax.config import load_config
+from d2t_jax.config import EditSettings, load_config
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 from d2t_jax.inputs.templates import Templates
@@ -18,7 +18,6 @@ from d2t_jax.systems.felix.fusing import Editing
 from d2t_jax.systems.felix.lexicalizer import Lexicalizer
 from d2t_jax.systems.felix.pairs import text_pairs
 from d2t_jax.systems.felix.phrasings import phrasings
-from d2t_jax.systems.felix.settings import EditSettings
 from d2t_jax.systems.felix.shortest_join import ShortestJoin
 from d2t_jax.systems.felix.stages import stored_pairs
 from d2t_jax.systems.felix.surface import mentions

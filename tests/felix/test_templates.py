@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from d2t_jax.config import EditSettings
 from d2t_jax.data.corpora.fusion import fusion_steps
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.settings import DataSettings
@@ -11,7 +12,6 @@ from d2t_jax.inputs.templates import Templates
 from d2t_jax.matching import Matcher
 from d2t_jax.systems.felix.lexicalizer import Lexicalizer, mine
 from d2t_jax.systems.felix.pairs import text_pairs
-from d2t_jax.systems.felix.settings import EditSettings
 
 BORN, WORKS = Fact("Ada_King", "birthPlace", "London"), Fact("Ada_King", "employer", "Acme Inc.")
 FRIENDLY, FOOD = Fact("Aromi", "familyFriendly", "no"), Fact("Aromi", "food", "Thai")

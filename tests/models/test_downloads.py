@@ -14,6 +14,7 @@ import d2t_jax
 from d2t_jax.checking import entailment
 from d2t_jax.errors import UserError
 from d2t_jax.models import hub
+from d2t_jax.systems.registry import recipe_for
 from d2t_jax.systems.seq2seq.system import load_model
 from tests import tiny, tiny_llama
 
@@ -186,7 +187,7 @@ def test_an_unsupported_model_is_refused_before_its_weights(mirror, tmp_path, fi
     with pytest.raises(UserError, match=message):
         d2t_jax.load("some/model")
     with pytest.raises(UserError, match=message):
-        tiny.config(model__name="some/model").recipe().prepare()
+        recipe_for(tiny.config(model__name="some/model")).prepare()
     assert not any("safetensors" in path for path in mirror.asked)
 
 

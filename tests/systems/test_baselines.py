@@ -7,6 +7,7 @@ import pytest
 from d2t_jax.data.readers import record_to_json
 from d2t_jax.errors import UserError
 from d2t_jax.runs.lifecycle import evaluate_run, load_system, train_run
+from d2t_jax.systems.registry import recipe_for
 from d2t_jax.systems.seq2seq.exports import export
 from d2t_jax.systems.seq2seq.initial_checkpoint import new_transformer
 from d2t_jax.systems.seq2seq.system import load_model
@@ -69,4 +70,4 @@ def test_the_copy_baseline_leaves_a_run_like_any_other(tiny_inputs, tmp_path):
 )
 def test_a_key_that_would_have_no_effect_is_refused(keys, message):
     with pytest.raises(UserError, match=message):
-        tiny.config(**keys)
+        recipe_for(tiny.config(**keys))

@@ -25,6 +25,7 @@ from d2t_jax.nn.layers import Linear
 from d2t_jax.nn.lora import Lora, linear_layers
 from d2t_jax.nn.weights import GraphDef
 from d2t_jax.runs.lifecycle import train_run
+from d2t_jax.systems.registry import recipe_for
 from d2t_jax.systems.seq2seq.system import load_model
 from d2t_jax.training.parallelism import Parallelism
 from tests import tiny
@@ -103,7 +104,7 @@ def test_targets_and_a_frozen_encoder_choose_the_layers():
 )
 def test_what_makes_no_sense_is_refused(keys, message):
     with pytest.raises(UserError, match=message):
-        tiny.task(tiny.config(**LORA | keys))
+        tiny.task(recipe_for(tiny.config(**LORA | keys)).config)
 
 
 def train(folder, tiny_inputs, steps, **keys):

@@ -15,7 +15,7 @@ from d2t_jax.models import hub
 from d2t_jax.runs.lifecycle import evaluate_run, train_run
 from d2t_jax.systems import training_run
 from d2t_jax.systems.felix import orderer
-from d2t_jax.systems.registry import RECIPES
+from d2t_jax.systems.registry import RECIPES, recipe_for
 from d2t_jax.systems.run_folder import RunFolder
 from tests import tiny
 
@@ -35,7 +35,7 @@ from tests import tiny
 )
 def test_a_key_that_a_system_does_not_read_is_refused(name, key, value):
     with pytest.raises(UserError, match=f"{key} does not apply to model.kind="):
-        load_config(name, {key: value})
+        recipe_for(load_config(name, {key: value}))
 
 
 def test_the_first_host_acts_only_once_all_hosts_have_come(tiny_inputs, tmp_path, monkeypatch):
@@ -53,14 +53,14 @@ def test_scoring_what_is_no_run_fetches_nothing(monkeypatch):
 
 def test_a_key_without_effect_is_named_if_the_user_gave_it(caplog):
     given = {"augment.erase_rate": 0.3, "train.epochs": 1}
-    load_config("quickstart", given).warn_of_idle(given)
-    load_config("quickstart", given | {"augment.strategy": "erase"}).warn_of_idle(given)
+    recipe_for(load_config("quickstart", given)).warn_of_idle(given)
+    recipe_for(load_config("quickstart", given | {"augment.strategy": "erase"})).warn_of_idle(given)
     assert caplog.messages == ["With this config, augment.erase_rate will have no effect."]
 
 
 def test_an_unknown_kind_names_the_nearest():
     with pytest.raises(UserError, match="Did you mean 'felix'"):
-        Config().override({"model.kind": "felics"})
+        recipe_for(Config().override({"model.kind": "felics"}))
 
 
 def test_checking_a_config_of_any_system_starts_no_jax():
@@ -167,6 +167,6 @@ def test_freezing_the_vocabulary_freezes_berts_token_embedding_alone(tiny_inputs
     )
     frozen = {
         stage.name: list(filter(stage.task.is_frozen, stage.task.weight_shapes))
-        for stage in config.recipe().benchmark_stages(None)
+        for stage in recipe_for(config).benchmark_stages(None)
     }
     assert frozen == {"tagger": ["bert.embedding"], "inserter": ["embedding"]}

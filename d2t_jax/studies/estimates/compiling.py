@@ -19,6 +19,7 @@ from d2t_jax.errors import UserError, require
 from d2t_jax.nn import target
 from d2t_jax.studies.estimates import hlo, roofline
 from d2t_jax.studies.estimates.gpus import Machine
+from d2t_jax.systems.registry import recipe_for
 from d2t_jax.systems.seq2seq import Seq2SeqRecipe, seq2seq_recipe
 from d2t_jax.systems.seq2seq.finetuning import Seq2SeqTask
 from d2t_jax.systems.seq2seq.initial_checkpoint import InitialCheckpoint
@@ -164,8 +165,8 @@ def _step(stage: Stage, config: Config) -> _Step:
 
 def weightless_stages(config: Config) -> list[Stage]:
     """Augmentation is left out, since making its copies can take a model's weights."""
-    if not isinstance(config.recipe(), Seq2SeqRecipe):
-        return _weightless(config).recipe().benchmark_stages(None)
+    if not isinstance(recipe_for(config), Seq2SeqRecipe):
+        return recipe_for(_weightless(config)).benchmark_stages(None)
     records = splits.open_training_data(config.data, with_test=False).train
     model_config, codec, weights, _ = _start(config, records)
     task = Seq2SeqTask(config, model_config, codec, records)
@@ -178,5 +179,5 @@ def _start(config: Config, records: Sequence[Record]) -> InitialCheckpoint:
 
 def _weightless(config: Config) -> Config:
     """The same model with random weights, which are neither downloaded nor drawn."""
-    accepts = config.recipe().accepts
+    accepts = recipe_for(config).accepts
     return config.override({key: value for key, value in _WEIGHTLESS.items() if accepts(key)})

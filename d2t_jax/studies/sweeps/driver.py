@@ -31,6 +31,7 @@ from d2t_jax.studies.sweeps.outcomes import (
     summarize,
 )
 from d2t_jax.studies.sweeps.plan import Point, Run, distinct_runs
+from d2t_jax.systems.registry import recipe_for
 
 _logger = logging.getLogger(__name__)
 
@@ -107,7 +108,7 @@ def _fetch_models(runs: Sequence[Run]) -> None:
     """Fetches every model that these runs need, so that a wrong name costs no training time."""
     neutral = functools.partial(dataclasses.replace, data=DataSettings(), train=TrainSettings())
     for config in {neutral(run.config): run.config for run in runs}.values():
-        config.recipe().prepare()
+        recipe_for(config).prepare()
 
 
 def _train_all(runs: Sequence[Run], datasets: Datasets, keep_checkpoints: bool) -> list[str]:

@@ -18,7 +18,7 @@ from d2t_jax.studies.sweeps.base_configs import BaseConfig, resolve
 from d2t_jax.studies.sweeps.definition import Sweep
 from d2t_jax.systems import migrate
 from d2t_jax.systems.leakage import MODEL_KEYS
-from d2t_jax.systems.registry import Recipe, find_recipe
+from d2t_jax.systems.registry import Recipe, find_recipe, recipe_for
 
 # These change no result. A run that failed for lack of memory resumes with other values of them.
 _UNNAMED_KEYS = {
@@ -151,13 +151,13 @@ def _grid(sweep: Sweep, load: Callable[[str], BaseConfig]) -> Iterator[_Combinat
 
 def _seeded(config: Config, keys: Sequence[str], seed: object) -> Config:
     """A system that draws no random numbers keeps its config, and so runs once for all seeds."""
-    unread = set(itertools.filterfalse(config.recipe().accepts, config.keys()))
+    unread = set(itertools.filterfalse(recipe_for(config).accepts, config.keys()))
     return config.override({key: seed for key in keys if key not in unread})
 
 
 def _without_idle_keys(config: Config) -> Config:
     """Resets the keys that this run never reads, so that runs which differ only there are one."""
-    idle = config.recipe().idle_keys()
+    idle = recipe_for(config).idle_keys()
     return config.override({key: x for key, x in Config().keys().items() if key.startswith(idle)})
 
 

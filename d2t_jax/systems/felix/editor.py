@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from d2t_jax.config import EditSettings
 from d2t_jax.data.records import Span
 from d2t_jax.models import bert, felix
 from d2t_jax.models.packed import Packed
@@ -19,7 +20,6 @@ from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.felix.entities import entity_numbers, tagger_types
 from d2t_jax.systems.felix.seams import LONGEST_LINK
-from d2t_jax.systems.felix.settings import EditSettings
 from d2t_jax.systems.felix.tagging import (
     EditInput,
     best_path,

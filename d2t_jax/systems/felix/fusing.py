@@ -7,6 +7,7 @@ import dataclasses
 import logging
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from d2t_jax.config import EditSettings
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import require
 from d2t_jax.language.sentences import sentence_starts
@@ -17,7 +18,6 @@ from d2t_jax.systems.felix.clauses import Passage
 from d2t_jax.systems.felix.editor import Edited, Editor
 from d2t_jax.systems.felix.lexicalizer import Facts, Fluency, Lexicalizer, Sentence
 from d2t_jax.systems.felix.phrasings import new_untruth
-from d2t_jax.systems.felix.settings import EditSettings
 from d2t_jax.systems.felix.shortest_join import ShortestJoin
 from d2t_jax.systems.felix.surface import mentions, new_fault
 from d2t_jax.systems.felix.tagging import EditInput

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from d2t_jax.config import EditSettings
 from d2t_jax.data.records import Record
 from d2t_jax.systems.felix.entities import entity_numbers, tagger_types
-from d2t_jax.systems.felix.settings import EditSettings
 from d2t_jax.systems.felix.surface import content_words, mentions
 from d2t_jax.systems.felix.tasks import Columns
 from d2t_jax.systems.felix.token_edits import Edit, InserterInput, Pieces, Vocabulary

@@ -10,13 +10,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from d2t_jax.config import EditSettings
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.inputs.templates import Templates, answer, by_subject, fallback, slot_name
 from d2t_jax.language.sentences import split_sentences
 from d2t_jax.matching import Matcher
 from d2t_jax.systems.felix.parsing import marked_sentences
-from d2t_jax.systems.felix.settings import EditSettings
 from d2t_jax.systems.felix.surface import CLAIMS, mentions
 
 _logger = logging.getLogger(__name__)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from d2t_jax.checking.verifier import check_rules
+from d2t_jax.config import EditSettings, MixSettings
 from d2t_jax.data.corpora.fusion import Fusion, FusionSplit, entry_pairs
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.splits import spread
@@ -19,7 +20,6 @@ from d2t_jax.systems.felix.arranging import Arranger, gold_order
 from d2t_jax.systems.felix.clauses import Passage, split_into_clauses, split_into_sentences
 from d2t_jax.systems.felix.labels import Labelled, Labels
 from d2t_jax.systems.felix.lexicalizer import Facts, Lexicalizer
-from d2t_jax.systems.felix.settings import EditSettings, MixSettings
 from d2t_jax.systems.felix.surface import added_connective, content_words, mentions
 
 _CLAUSE_END = re.compile(r"[.,;](?: |$)| (?:and|which|who|whose|where|with|that)\b")

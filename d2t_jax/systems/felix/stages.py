@@ -24,6 +24,7 @@ from d2t_jax.systems.felix.pairs import text_pairs
 from d2t_jax.systems.felix.parsing import parser
 from d2t_jax.systems.felix.phrasings import learn_phrasings, unheard
 from d2t_jax.systems.felix.tasks import STAGES
+from d2t_jax.systems.registry import recipe_for
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.systems.saved_model import SavedModel
 from d2t_jax.systems.seq2seq import PretrainedRecipe, seq2seq_recipe
@@ -218,7 +219,7 @@ def _trained(run: TrainingRun, key: str, folder: str, budget: TrainSettings) -> 
     revision = run.manifest().pinned.get(key, config.model.revision)
     config = config.override({"model.revision": revision})
     stage = TrainingRun(config, run.path / folder, final_test=False)
-    stage.config.recipe().train(stage)
+    recipe_for(stage.config).train(stage)
     return str(stage.path)
 
 

@@ -16,7 +16,7 @@ import safetensors.numpy
 import tokenizers
 from jaxtyping import Array, Float
 
-from d2t_jax.config import Config, DecodeSettings, TextSettings
+from d2t_jax.config import Config, DecodeSettings, EditSettings, TextSettings
 from d2t_jax.data.cache import LookUp
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError, require
@@ -31,7 +31,6 @@ from d2t_jax.systems.felix.editor import Editor, Felix
 from d2t_jax.systems.felix.fusing import AnyEditor, Editing
 from d2t_jax.systems.felix.lexicalizer import Fluency, Lexicalizer, Writer
 from d2t_jax.systems.felix.orderer import load_predictor
-from d2t_jax.systems.felix.settings import EditSettings
 from d2t_jax.systems.felix.shortest_join import ShortestJoin
 from d2t_jax.systems.felix.tagging import tag_and_point
 from d2t_jax.systems.felix.tasks import STAGES

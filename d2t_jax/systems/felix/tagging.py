@@ -12,11 +12,11 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 from scipy.special import log_softmax
 
+from d2t_jax.config import EditSettings
 from d2t_jax.data.records import Fact, Span
 from d2t_jax.models.felix import DELETE, KEEP, PAD, Ids, States, Tagger
 from d2t_jax.nn.positions import within_segments
 from d2t_jax.systems.felix.seams import Seam
-from d2t_jax.systems.felix.settings import EditSettings
 from d2t_jax.systems.felix.surface import content_words, mentions
 from d2t_jax.systems.felix.token_edits import Pieces
 

@@ -15,10 +15,10 @@ import numpy as np
 import tokenizers
 from jaxtyping import Bool
 
+from d2t_jax.config import EditSettings
 from d2t_jax.data.records import Span
 from d2t_jax.errors import require
 from d2t_jax.models.felix import DELETE, KEEP
-from d2t_jax.systems.felix.settings import EditSettings
 from d2t_jax.systems.felix.surface import CLAIMS, LINKS
 
 _SPECIAL = ("[UNK]", "[MASK]", "[unused1]", "[unused2]", "[CLS]", "[SEP]")

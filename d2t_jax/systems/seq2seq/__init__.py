@@ -7,10 +7,10 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from d2t_jax.config import DistillSettings
 from d2t_jax.errors import UserError, blaming, require
 from d2t_jax.models.settings import NEW_TRANSFORMER_KEYS
-from d2t_jax.systems.registry import Recipe
-from d2t_jax.systems.seq2seq.settings import DistillSettings
+from d2t_jax.systems.registry import Recipe, recipe_for
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -186,7 +186,7 @@ class TransformerRecipe(Seq2SeqRecipe):
 
 def seq2seq_recipe(config: Config) -> Seq2SeqRecipe:
     """The config's recipe, for a job that only a sequence-to-sequence model can do."""
-    if not isinstance(recipe := config.recipe(), Seq2SeqRecipe):
+    if not isinstance(recipe := recipe_for(config), Seq2SeqRecipe):
         raise UserError(
             f"model.kind={config.model.kind} is no sequence-to-sequence model, and this job needs "
             "one. Choose a T5, a BART or a Transformer."

@@ -30,6 +30,7 @@ from d2t_jax.nn.lora import linear_layers
 from d2t_jax.nn.loss import WeightedSum
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.base import predict
+from d2t_jax.systems.registry import recipe_for
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.systems.seq2seq import Seq2SeqRecipe, adapters
 from d2t_jax.systems.seq2seq.augmenting import augment
@@ -153,7 +154,7 @@ class Seq2SeqTask:
     def dev_metrics(self, weights: Weights) -> dict[str, float]:
         if self._metric is None:
             return {}
-        config = self._config.override(self._config.recipe().exact_search_keys())
+        config = self._config.override(recipe_for(self._config).exact_search_keys())
         if self.lora:
             weights = self.lora.merge({name: hosts.whole(x) for name, x in weights.items()})
         if self._system is None:

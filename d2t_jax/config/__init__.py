@@ -1,18 +1,22 @@
-"""A run's whole configuration: its sections, the files that build one, and its JSON form."""
+"""A run's whole configuration: its sections, the files that build one, and its JSON form.
+
+A config is plain data. Whether its keys suit its system is for that system's recipe to say.
+"""
 
 import dataclasses
 import functools
-import logging
 import math
 import re
 import runpy
 import types
 import typing
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from d2t_jax.augmentation.settings import AugmentSettings
+from d2t_jax.config.distilling import DistillSettings
+from d2t_jax.config.editing import EditSettings, MixSettings, OrderSettings
 from d2t_jax.data.settings import DataSettings
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.errors import UserError, require, unknown
@@ -20,9 +24,6 @@ from d2t_jax.inputs.settings import PromptSettings, TextSettings
 from d2t_jax.metrics.metric import PROTOCOLS
 from d2t_jax.metrics.scoring import METRICS
 from d2t_jax.models.settings import ModelSettings
-from d2t_jax.systems.felix.settings import EditSettings, MixSettings, OrderSettings
-from d2t_jax.systems.registry import Recipe, find_recipe
-from d2t_jax.systems.seq2seq.settings import DistillSettings
 from d2t_jax.training.settings import TrainSettings
 
 __all__ = [
@@ -41,8 +42,7 @@ __all__ = [
     "load_config",
 ]
 
-_logger = logging.getLogger(__name__)
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 # A wheel has the configs inside the package, and a checkout beside it.
 CONFIGS = next(x for x in (_PACKAGE / "configs", _PACKAGE.parent / "configs") if x.is_dir())
 
@@ -70,25 +70,9 @@ class Config:
             raise unknown("train.best_by", self.train.best_by, names)
         if self.data.protocol not in (None, *PROTOCOLS):
             raise unknown("data.protocol", str(self.data.protocol), PROTOCOLS)
-        recipe = self.recipe()
-        for key in self._changed_keys():
-            require(
-                recipe.accepts(key),
-                f"{key} does not apply to model.kind={self.model.kind}. Leave it out.",
-            )
-        recipe.check()
 
-    def recipe(self) -> Recipe:
-        """The recipe of the system that `model.kind` names."""
-        return find_recipe(self.model.kind)(self)
-
-    def warn_of_idle(self, given: Iterable[str]) -> None:
-        """Names those of the `given` keys that have no effect."""
-        idle = [key for key in self._changed_keys() if key.startswith(self.recipe().idle_keys())]
-        if pointless := [key for key in given if key in idle]:
-            _logger.warning("With this config, %s will have no effect.", ", ".join(pointless))
-
-    def _changed_keys(self) -> list[str]:
+    def changed_keys(self) -> list[str]:
+        """The keys whose values are not the defaults."""
         return [
             f"{section}.{key}"
             for section, settings in vars(self).items()
@@ -108,7 +92,8 @@ class Config:
         for key, value in changes.items():
             if key not in known:
                 elsewhere = [k for k in known if k.partition(".")[2] == key.rpartition(".")[2]]
-                usual = list(filter(self.recipe().accepts, elsewhere))
+                in_use = tuple(f"{k.partition('.')[0]}." for k in self.changed_keys())
+                usual = [k for k in elsewhere if k.startswith(in_use or "train.")]
                 raise unknown("config key", key, usual or elsewhere or known)
             section, name = key.split(".")
             kind = _types(type(getattr(self, section)))[name]
