@@ -6,18 +6,12 @@ found a fault.
 """
 
 import functools
-import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.errors import UserError, require
 from d2t_jax.matching.knowledge import Knowledge
-from d2t_jax.metrics import learned
-from d2t_jax.systems.base import Candidate, Output, Retry, System
-
-_logger = logging.getLogger(__name__)
-_MOST_NAMED = 50
+from d2t_jax.systems.base import Candidate, Output
 
 Check = Callable[[Sequence[Record], Sequence[str]], Sequence[Verdict]]
 
@@ -86,55 +80,32 @@ class Checker:
         verdicts = self.verdicts((output.record, output.text) for output in outputs)
         return [x._replace(verdict=verdict) for x, verdict in zip(outputs, verdicts, strict=True)]
 
-
-class Wrapper(System):
-    """A system that hands on to another whatever it does not change."""
-
-    def __init__(self, system: System) -> None:
-        self._system, self.explains, self.reviews = system, system.explains, system.reviews
-        self.window = system.window
-
-    def check(self, record: Record) -> None:
-        self._system.check(record)
-
-    def rewrite(self, retries: Sequence[Retry]) -> Iterable[list[Candidate]]:
-        return self._system.rewrite(retries)
-
-    def noted(self, outputs: Iterable[Output]) -> Iterator[Output]:
-        return self._system.noted(outputs)
+    def reranked(self, outputs: Sequence[Output]) -> list[Output]:
+        """The outputs, each with the best of its candidates and spares first."""
+        outputs = self.checked(outputs)
+        pools = list(map(_contenders, outputs))
+        pairs = [(x.record, y.text) for x, pool in zip(outputs, pools, strict=True) for y in pool]
+        verdicts = iter(self.verdicts(pairs))
+        for index, pool in enumerate(pools):
+            if ranked := sorted([(x, next(verdicts)) for x in pool], key=lambda x: _severity(*x)):
+                output = outputs[index]
+                best = [candidate for candidate, _ in ranked[: len(output.candidates)]]
+                outputs[index] = output._replace(candidates=best, spares=(), verdict=ranked[0][1])
+        return outputs
 
 
-class WithNlgi(Wrapper):
-    """Adds NLGI's opinion to a system's final texts. It errs too often to change any of them."""
+def passes(output: Output) -> bool:
+    return not output.record.facts or (not output.candidates[0].hit_limit and output.findings.ok)
 
-    def __init__(self, system: System, model: str) -> None:
-        learned.check_nlgi(model)
-        super().__init__(system)
-        self._judge = learned.Judge(model)
 
-    def check(self, record: Record) -> None:
-        require(bool(record.facts), "NLGI needs facts, and a text pair has none. Leave out --nlgi.")
-        self._system.check(record)
+def _contenders(output: Output) -> list[Candidate]:
+    """The candidates to rank. No spare can beat a text that passes, so it needs no ranking."""
+    if not output.record.facts or (len(output.candidates) == 1 and passes(output)):
+        return []
+    return [*output.candidates, *output.spares]
 
-    def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
-        outputs = list(self._system.write(records, places))
-        opinions = self._opinions(outputs)
-        return (x._replace(nlgi=opinion) for x, opinion in zip(outputs, opinions, strict=True))
 
-    def noted(self, outputs: Iterable[Output]) -> Iterator[Output]:
-        doubted, count = [], 0
-        for count, output in enumerate(self._system.noted(outputs), 1):
-            if output.nlgi and output.nlgi["nlgi_class"] != "OK":
-                doubted.append(f"row {output.record.rows[0]}" if output.record.rows else str(count))
-            yield output
-        named = ", ".join(doubted[:_MOST_NAMED]) + ", ..." * (len(doubted) > _MOST_NAMED)
-        _logger.info("NLGI doubts %d of %d texts%s.", len(doubted), count, named and f": {named}")
-
-    def _opinions(self, outputs: Sequence[Output]) -> list[dict[str, object]]:
-        """Halves a batch that the model refuses, so that only a text that is too long has none."""
-        try:
-            return self._judge.verdicts([x.text for x in outputs], [x.record for x in outputs])
-        except UserError:
-            if half := len(outputs) // 2:
-                return self._opinions(outputs[:half]) + self._opinions(outputs[half:])
-            return [{"nlgi_class": "too long", "omitted": []}]
+def _severity(candidate: Candidate, verdict: Verdict) -> tuple[bool, bool, int]:
+    """An unfinished text is the worst. A text that says something false comes next."""
+    omissions = len(verdict.words("missing"))
+    return candidate.hit_limit, len(verdict.faults) > omissions, omissions

@@ -1,6 +1,5 @@
-"""Matches a text against its facts, and says what a text that fails must gain and lose."""
+"""Aligns a text with its facts, and learns from examples how texts say values."""
 
-import dataclasses
 import functools
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -14,20 +13,14 @@ from d2t_jax.matching.mentions import (
     Forms,
     Mentions,
     Value,
-    answer_name,
-    cell_of,
-    containing,
     look_alikes,
     values_of,
 )
 from d2t_jax.matching.phrases import Example, Phrases, claim_phrases, learn_inflected, learn_phrases
-from d2t_jax.matching.renderings import spell_words, spelled, spellings
+from d2t_jax.matching.renderings import spell_words, spelled
 from d2t_jax.matching.separators import uses_decimal_comma, with_english_separators
 from d2t_jax.matching.tokens import Token, keys, tokenize
 
-_DENIALS = ("not", "no", "not a", "without", "not have")
-_MOST_WANTED = 16
-"""No search could add more values to a text, and each costs a pass over all the others."""
 _MOST_FOR_PHRASES = 1000
 
 
@@ -190,75 +183,3 @@ def _magnitude(token: Token) -> str:
 @functools.lru_cache(maxsize=1 << 14)
 def _numbers_in(part: str) -> tuple[str, ...]:
     return tuple([_magnitude(t) for t in tokenize(spelled(part)) if t.is_number])
-
-
-@dataclasses.dataclass(frozen=True)
-class Wanted:
-    """A value that a text must state `count` times, by any of its `phrases`."""
-
-    phrases: list[str]
-    count: int
-    decoys: list[str]
-    """Inside these the phrases say something else: another value, or the opposite."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Demands:
-    """What a text must gain and lose, in words that a constrained search can look for."""
-
-    wanted: list[Wanted]
-    forbidden: list[str]
-
-
-def demands(
-    facts: Sequence[Fact],
-    lacking: Collection[str],
-    invented: Iterable[str],
-    phrases: Phrases | None = None,
-) -> Demands | None:
-    """None if too much is lacking. `lacking` and `invented` are named as in an `Alignment`."""
-    worded = {
-        answer_name(fact): _worded(cell_of(fact), cells)
-        for fact in facts
-        if answer_name(fact) in lacking
-        and cell_of(fact) in (cells := (phrases or {}).get(fact.predicate, {}))
-    }
-    # Y and N are asked for in English words. No English word is forced into a German text.
-    letters = {fact.object for fact in facts if len(fact.object) == 1} - set(lacking)
-    values = values_of(facts, letters)
-    if not set(lacking) <= {name for value in values for name in value.names}.union(worded):
-        return None
-    chosen = [x for x in values if any(name in lacking and name not in worded for name in x.names)]
-    if len(chosen) > _MOST_WANTED:
-        return None
-    # Otherwise a search would cut "Aarhus Airport" short to gain "Aarhus".
-    longer = {other for value in chosen for other in _around(value, values)}.difference(chosen)
-    chosen += [value for value in values if value in longer]
-    if len(chosen) + len(worded) > _MOST_WANTED:
-        return None
-    wanted = [_wanted(value, values) for value in chosen]
-    return Demands([*wanted, *worded.values()], list(invented))
-
-
-def _worded(cell: str, cells: Mapping[str, Sequence[str]]) -> Wanted:
-    own = list(cells[cell])
-    around = [
-        x for said in cells.values() for x in said if x not in own and any(y in x for y in own)
-    ]
-    return Wanted(own, 1, around)
-
-
-def _wanted(value: Value, values: Sequence[Value]) -> Wanted:
-    if value.answer is None:
-        decoys = [text for other in _around(value, values) for text in spellings(other.spelled)]
-        return Wanted(spellings(value.spelled), value.mentions_needed, decoys)
-    wording = yes_no.wordings(value.spelled)[-2].lower()
-    plain = list(dict.fromkeys([wording, wording.replace(" ", "-")]))
-    denied = [f"{denial} {text}" for text in plain for denial in _DENIALS]
-    return Wanted(plain, 1, denied) if value.answer else Wanted(denied, 1, [])
-
-
-def _around(part: Value, values: Sequence[Value]) -> list[Value]:
-    """The other values that have `part` inside them. Yes/no attributes are left out."""
-    others = (value for value in values if value.answer is None and value is not part)
-    return containing(others, set(part.forms())) if part.answer is None else []

@@ -12,8 +12,8 @@ import d2t_jax
 from d2t_jax.checking import entailment
 from d2t_jax.checking.verifier import KINDS, Verifier, check_rules
 from d2t_jax.data.records import Fact, Record
+from d2t_jax.guard import Guard
 from d2t_jax.guard.checks import default_checks
-from d2t_jax.guard.repairs import Strict
 from d2t_jax.inputs.templates import fallback
 from d2t_jax.matching import Matcher
 from d2t_jax.matching.knowledge import Knowledge
@@ -202,17 +202,16 @@ def test_it_accepts_what_a_run_has_learned():
     assert faults(row, text, verifier(knowledge=taught)) == []
 
 
-def test_it_can_join_the_checks_of_the_strict_guard():
+def test_it_can_join_the_checks_of_a_guard():
     class Muddled(System):
         def write(self, records, places):
             best, spare = (Candidate(x, 0, False) for x in (TRUE.replace("kg", "g"), TRUE))
             return (Output(record, [best], spares=[spare]) for record in records)
 
     checks = default_checks(Knowledge())
-    assert Strict(Muddled(), checks, Knowledge()).generate(d2t_jax.read(DESK)) != [TRUE]
-    assert Strict(Muddled(), [*checks, verifier()], Knowledge()).generate(d2t_jax.read(DESK)) == [
-        TRUE
-    ]
+    for added, is_mended in (([], False), ([verifier()], True)):
+        guard = Guard(Muddled(), [*checks, *added], reranks=True)
+        assert (guard.generate(d2t_jax.read(DESK)) == [TRUE]) == is_mended
 
 
 PIECES = [*TRUE.split(), *"(),.;%$5É北_\n", "not", "the", "yes", "no", "1st"]

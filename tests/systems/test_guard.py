@@ -13,13 +13,14 @@ from hypothesis import strategies as st
 from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
-from d2t_jax.guard import guarded
+from d2t_jax.guard import Guard, guarded
 from d2t_jax.guard.checks import default_checks
-from d2t_jax.guard.repairs import Strict, split
+from d2t_jax.guard.modes import MODES
+from d2t_jax.guard.repairs import split
 from d2t_jax.matching import Matcher, demands
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.runs.lifecycle import load_system, train_run
-from d2t_jax.systems.base import Candidate, Output, Retry, System
+from d2t_jax.systems.base import GUARDS, Candidate, Output, Retry, System
 from d2t_jax.systems.saved_model import SavedModel
 from tests import tiny
 
@@ -225,7 +226,8 @@ def test_a_further_check_steers_the_guard_and_sees_each_text_once_in_a_batch():
 
     records = [Record(tuple(Fact("Mug", x, f"{x}{n}") for x in "uvw")) for n in range(20)]
     checks = [*default_checks(Knowledge()), no_praise]
-    outputs = list(Strict(Scripted(praising), checks, Knowledge()).write(records, range(20)))
+    guard = Guard(Scripted(praising), checks, MODES["strict"].repairs, reranks=True)
+    outputs = list(guard.write(records, range(20)))
     assert {output.method for output in outputs} == {"split"}
     assert outputs[3].text == "Mug shows u3. Mug shows v3. Mug shows w3."
     seen = [pair for batch in batches for pair in batch]
@@ -318,3 +320,7 @@ def test_nlgi_refuses_a_text_pair(tmp_path):
     system = guarded(Careless(0), "off", Knowledge(), str(tiny.write_doubter(tmp_path)))
     with pytest.raises(UserError, match="Leave out --nlgi"):
         system.generate([Record((), source="Ada likes tea.")])
+
+
+def test_the_modes_are_those_that_a_config_can_name():
+    assert tuple(MODES) == GUARDS
