@@ -123,6 +123,7 @@ def main() -> None:
 
 
 def _run(flags: argparse.Namespace) -> None:
+    memory.collect_garbage_seldom()
     check_path(Path(flags.input).expanduser())
     with open_output(flags.output, flags.input, flags.overwrite, flags.update) as output:
         if flags.update:
