@@ -33,7 +33,7 @@ def sari(
     protocol: Protocol,
     templates: Sequence[str] = (),
 ) -> Measurement:
-    """The form of the sentence fusion papers (Geva et al. 2019): sets of n-grams, F1 throughout."""
+    """SARI as in work on sentence fusion (Geva et al. 2019): sets of n-grams, F1 throughout."""
     sentences = Templates.read(templates)
     scores = [
         _sari(
@@ -80,7 +80,7 @@ def _sari(source: Tokens, text: Tokens, references: Sequence[Tokens]) -> float:
 
 
 def _f1(right: float, chosen: float, wanted: float) -> float:
-    """To choose nothing where nothing is wanted is perfect."""
+    """The F1 of the chosen n-grams, which is 1 if none is chosen and none is wanted."""
     precision, recall = (right / total if total else 1.0 for total in (chosen, wanted))
     return 2 * precision * recall / (precision + recall) if precision and recall else 0.0
 

@@ -27,7 +27,7 @@ def stated(
     protocol: Protocol,
     aliases: Aliases | None = None,
 ) -> Measurement:
-    """Without `aliases`, the figure depends on no training set."""
+    """The percentage of values that the texts state. Only `aliases` depend on a training set."""
     matcher = _matcher(aliases)
     matches = [
         matcher.match(r.facts_to_state, text) for text, r in zip(predictions, records, strict=True)
@@ -60,7 +60,7 @@ def _matcher(aliases: Aliases | None) -> Matcher:
 
 
 def percentage(counts: Sequence[int], totals: Sequence[int], signature: str) -> Measurement:
-    """One sum over another, so that an input weighs as much as it has values."""
+    """The sum of `counts` over that of `totals`, so an input weighs as much as its total."""
     above, below = np.asarray(counts), np.asarray(totals)
     return Measurement(
         signature, lambda at: 100 * int(above.take(at).sum()) / max(int(below.take(at).sum()), 1)
@@ -116,13 +116,13 @@ def _entailed(ngram: NGram, words: set[str]) -> float:
 
 
 def _precision(predicted: Counter[NGram], reference: Counter[NGram], words: set[str]) -> float:
-    """An n-gram that the reference lacks still counts, as far as the facts entail it."""
+    """PARENT's precision, which credits an n-gram that the reference has or the facts entail."""
     wrong = sum(n * (1 - _entailed(ngram, words)) for ngram, n in (predicted - reference).items())
     return 1 - wrong / predicted.total() if predicted else 0
 
 
 def _recall(predicted: Counter[NGram], reference: Counter[NGram], words: set[str]) -> float:
-    """A reference's n-gram is asked for only as far as the facts entail it."""
+    """PARENT's recall, which weighs a reference's n-gram by how far the facts entail it."""
     asked = sum(n * _entailed(ngram, words) for ngram, n in reference.items())
     found = sum(n * _entailed(ngram, words) for ngram, n in (predicted & reference).items())
     return found / asked if asked else 1

@@ -83,7 +83,7 @@ def _unit(states: Float[np.ndarray, "tokens width"]) -> Float[np.ndarray, "token
 
 
 def _f1(text: Float[np.ndarray, "tokens width"], reference: Float[np.ndarray, "_ width"]) -> float:
-    """The start and end tokens may be matched, but need no match themselves."""
+    """BERTScore's F1 for one pair. Start and end tokens may be matched, but need no match."""
     if min(len(text), len(reference)) <= 2:
         return 0.0
     cosines = text @ reference.T

@@ -33,7 +33,7 @@ class References(NamedTuple):
 
 
 def read_references(paths: Sequence[Path], options: FileOptions | None = None) -> References:
-    """Files of records follow one another. Text files lie side by side, and give no facts."""
+    """Reads files of records one after another, or parallel text files, which give no facts."""
     of_records = [path for path in paths if is_record_file(path)]
     of_text = [path for path in paths if not is_record_file(path)]
     if of_records and of_text:
@@ -139,7 +139,7 @@ def _outputs(path: Path) -> Iterator[_Output]:
 
 
 def _json_lines(path: Path) -> Iterator[_Output]:
-    """What `generate` writes."""
+    """Reads the JSON Lines that `generate` writes."""
     example = 'Write one object on each line, as in {"text": "Ada was born in London."}.'
     for line, source in enumerate(read_lines(path), 1):
         if not source.strip():
@@ -185,7 +185,7 @@ def _table(path: Path, delimiter: str) -> Iterator[_Output]:
 
 
 def texts_in_table(path: Path, records: Sequence[Record], options: FileOptions) -> list[str] | None:
-    """That of each record, found by its facts. None if the file is no such table."""
+    """Each record's text in a table that `generate` wrote, or None for any other file."""
     # Whatever the input was, an output is UTF-8. It may have no column of references.
     options = dataclasses.replace(options, encoding=None).inheriting("text_column")
     try:

@@ -247,7 +247,7 @@ def measure(
 
 
 def _rules(protocol: str, predictions: Sequence[str], records: Sequence[Record]) -> Protocol:
-    """The references choose the tokenizer, so that every system is split alike."""
+    """The protocol for the references' script, so that all systems are tokenised alike."""
     references = [text for record in records for text in record.references]
     return PROTOCOLS[protocol].for_script_of(references or predictions)
 
@@ -386,7 +386,7 @@ def as_text(systems: Mapping[str, Scores], resamples: int, per_example: bool) ->
 def _comparisons(
     systems: Mapping[str, Scores], resamples: int
 ) -> dict[str, dict[str, significance.Comparison]]:
-    """By metric and system."""
+    """Tests each system against the first. The result is keyed by metric, then by system."""
     first, *others = systems.values()
     compared = {
         metric: significance.compare(

@@ -7,7 +7,7 @@ resample, so their variance is added to it, and Student's t allows for how rough
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ CONFIDENCE = 0.95
 DEFAULT_RESAMPLES = 1000
 
 Interval = tuple[float, float]
+Group = TypeVar("Group")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,26 +75,26 @@ def compare(
 
 
 def corrected(
-    family: Mapping[str, Mapping[str, Comparison]],
-) -> dict[str, dict[str, Comparison]]:
-    """The comparisons by metric and system, with each p-value corrected for all the others."""
+    family: Mapping[Group, Mapping[str, Comparison]],
+) -> dict[Group, dict[str, Comparison]]:
+    """Corrects each p-value for all tests of the family, which has a group for each `compare`."""
     tested = {
-        (metric, system): comparison.uncorrected_p_value
-        for metric, compared in family.items()
+        (group, system): comparison.uncorrected_p_value
+        for group, compared in family.items()
         for system, comparison in compared.items()
         if comparison.uncorrected_p_value is not None
     }
-    p_values = dict(zip(tested, holm(list(tested.values())), strict=True))
+    p_values = dict(zip(tested, _holm(list(tested.values())), strict=True))
     return {
-        metric: {
-            system: dataclasses.replace(comparison, p_value=p_values.get((metric, system)))
+        group: {
+            system: dataclasses.replace(comparison, p_value=p_values.get((group, system)))
             for system, comparison in compared.items()
         }
-        for metric, compared in family.items()
+        for group, compared in family.items()
     }
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
+def _holm(p_values: Sequence[float]) -> list[float]:
     """Corrects p-values so that the level bounds the chance of even one false finding."""
     raised, floor = list(p_values), 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):

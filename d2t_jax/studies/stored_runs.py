@@ -46,7 +46,7 @@ class NamedRun:
         return load_test(self.config.data)
 
     def texts(self, records: Sequence[Record]) -> list[list[str]]:
-        """Those of each seed."""
+        """The texts of each seed."""
         return [stored_texts(folder, records) for folder in self.folders]
 
     def knowledge(self) -> Knowledge:
@@ -57,7 +57,7 @@ class NamedRun:
         return run.read(SPEED_FILE, json.loads) if (run.path / SPEED_FILE).exists() else None
 
     def batch_size(self, stage: str) -> int:
-        """A stage may be a run of its own."""
+        """The batch size of a stage, which may be a run of its own."""
         nested = RunFolder(self.folders[0].path / stage)
         return (nested.manifest().config if nested.exists() else self.config).train.batch_size
 
@@ -101,7 +101,7 @@ class NamedPatterns(NamedRun):
 
 
 def find_runs(names: Sequence[str], data_path: str | None) -> list[NamedRun]:
-    """Patterns come last, and get the inputs of the first run if there is one."""
+    """Opens runs, sweeps and then patterns files, which get the inputs of the first run."""
     files = [x for x in dict.fromkeys(names) if is_patterns_file(x) and not Path(x).is_dir()]
     found = _trained([name for name in names if name not in files], data_path)
     data = found[0].config.data if found else None

@@ -9,8 +9,8 @@ from d2t_jax.data.splits import load_split, spread
 from d2t_jax.inputs.templates import Templates
 from d2t_jax.matching import Matcher
 from d2t_jax.systems.felix.analysis import sentence_shares
-from d2t_jax.systems.felix.arranging import Arranger
 from d2t_jax.systems.felix.clauses import Passage, split_into_clauses
+from d2t_jax.systems.felix.content_ordering import ContentOrdering
 from d2t_jax.systems.felix.lexicalizer import Lexicalizer
 from d2t_jax.systems.felix.pairs import text_pairs
 from d2t_jax.systems.felix.surface import RELATIVE
@@ -61,7 +61,7 @@ def test_the_mapping_of_figure_4_5():
         "Alison O'Donnell also plays the bodhran, percussion and the autoharp.",
     ]
     source = Passage(f"{SINGER} Alison O'Donnell is in the genre of Jazz.", ALISON)
-    (arranged,) = Arranger(into_clauses=True, mend=False).arranged([source], [MUSICIAN])
+    (arranged,) = ContentOrdering(into_clauses=True, mend=False).arranged([source], [MUSICIAN])
     assert arranged.index("genre of Jazz") < arranged.index("also plays")
     assert arranged.index("a singer") < arranged.index("also plays")
 

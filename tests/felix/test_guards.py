@@ -11,7 +11,7 @@ from d2t_jax.config import EditSettings
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.inputs.templates import Templates
 from d2t_jax.matching import Matcher
-from d2t_jax.systems.felix.arranging import Arranger
+from d2t_jax.systems.felix.content_ordering import ContentOrdering
 from d2t_jax.systems.felix.editor import Editor, Felix
 from d2t_jax.systems.felix.editor_training import initial_felix
 from d2t_jax.systems.felix.fusing import Editing
@@ -127,7 +127,7 @@ def test_a_reordered_text_states_every_value(editor, keep_words):
         return [list(range(len(units)))[::-1] for units in texts]
 
     settings = EditSettings(keep_words=keep_words, boldness=-100)
-    system = system_of(editor, settings, arranger=Arranger(False, True, backwards))
+    system = system_of(editor, settings, content_ordering=ContentOrdering(False, True, backwards))
     steps = [Record(facts, text_so_far=TEMPLATES.first(facts[0])) for facts in FACTS]
     outputs = list(system.stream([*map(Record, FACTS), *steps]))
     assert not any(Matcher().match(x.record.facts, x.text).missing for x in outputs)

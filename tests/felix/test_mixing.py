@@ -10,7 +10,7 @@ from d2t_jax.inputs.batches import Share
 from d2t_jax.systems.felix.labels import Labeller
 from d2t_jax.systems.felix.pairs import draw_labelled
 from d2t_jax.systems.felix.surface import RELATIVE, added_connective
-from d2t_jax.systems.felix.tasks import ColumnBatches
+from d2t_jax.systems.felix.tasks import TokenBatches
 from tests import tiny
 
 
@@ -77,7 +77,7 @@ def test_only_a_connective_that_the_fusion_adds_counts(target, added):
 def test_a_later_epoch_keeps_the_first_ones_shapes(draw):
     first = draw(20).of_stage("tagger")
     longer = {name: column.repeat(30) for name, column in first[0].items()}
-    batches = ColumnBatches(lambda epoch: first + [longer] * epoch, Batching(4), seed=0)
+    batches = TokenBatches(lambda epoch: first + [longer] * epoch, Batching(4), seed=0)
     resumed, start = (list(batches.epoch(epoch, Share())) for epoch in (1, 0))
     assert {x["tokens"].shape for x in resumed} == {x["tokens"].shape for x in start}
     assert sum(x["segments"].max(axis=1).sum() for x in resumed) == 20
@@ -85,6 +85,6 @@ def test_a_later_epoch_keeps_the_first_ones_shapes(draw):
 
 def test_packed_rows_fit_the_models_positions_and_lose_no_example():
     examples = [{"tokens": np.full(n, n, np.int32)} for n in range(30, 61)]
-    batches = list(ColumnBatches(lambda _: examples, Batching(4), 0, 64).epoch(0, Share()))
+    batches = list(TokenBatches(lambda _: examples, Batching(4), 0, 64).epoch(0, Share()))
     assert max(batch["tokens"].shape[1] for batch in batches) == 64
     assert sum(batch["tokens"].sum() for batch in batches) == sum(n * n for n in range(30, 61))

@@ -9,8 +9,13 @@ from hypothesis import strategies as st
 
 from d2t_jax.metrics.edits import order_scores, random_order_scores
 from d2t_jax.models import ordering
-from d2t_jax.systems.felix.arranging import Arranger, OrderPredictor, gold_order, order_example
 from d2t_jax.systems.felix.clauses import Passage
+from d2t_jax.systems.felix.content_ordering import (
+    ContentOrdering,
+    OrderPredictor,
+    gold_order,
+    order_example,
+)
 from tests import tiny
 
 UNITS = ["Ada was born in London.", "London is in England.", "Ada likes tea.", "Ada knows Bo."]
@@ -30,7 +35,9 @@ def test_a_unit_that_the_text_lacks_stays_behind_its_neighbour():
 
 def test_a_sentence_that_refers_back_is_not_parted_from_the_one_before():
     passage, model = Passage("Ada likes tea. It is green. Bo sings."), "Green. Bo sings. Tea, Ada."
-    arranged = [Arranger(False, mend).arranged([passage], [model])[0] for mend in (False, True)]
+    arranged = [
+        ContentOrdering(False, mend).arranged([passage], [model])[0] for mend in (False, True)
+    ]
     assert arranged[0] == "It is green. Bo sings. Ada likes tea."
     assert "Ada likes tea. It is green." in arranged[1]
 

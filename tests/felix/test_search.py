@@ -23,8 +23,8 @@ def tagger(autoregressive):
     return plan.bind(plan.random_weights(1))
 
 
-def tagged(autoregressive, segments=SEGMENTS, tokens=TOKENS, boldness=0.0):
-    run = functools.partial(tag_and_point, tagger(autoregressive), np.float32([boldness]))
+def tagged(autoregressive, segments=SEGMENTS, tokens=TOKENS, keep_bias=0.0):
+    run = functools.partial(tag_and_point, tagger(autoregressive), np.float32([keep_bias]))
     return np.asarray(run(segments, tokens, np.zeros_like(tokens)))[0, :, 0]
 
 
@@ -53,6 +53,6 @@ def test_a_packed_text_is_tagged_as_it_is_alone(autoregressive):
     np.testing.assert_allclose(alone[:6, :7], tagged(autoregressive)[9:15, :7], atol=1e-4)
 
 
-def test_boldness_decides_how_much_is_edited():
-    assert (tagged(True, boldness=-99.0)[:, 0] == felix.KEEP).all()
-    assert (tagged(True, boldness=99.0)[:, 0] != felix.KEEP).all()
+def test_the_keep_bias_decides_how_much_is_edited():
+    assert (tagged(True, keep_bias=+99.0)[:, 0] == felix.KEEP).all()
+    assert (tagged(True, keep_bias=-99.0)[:, 0] != felix.KEEP).all()

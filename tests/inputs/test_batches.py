@@ -17,7 +17,7 @@ from d2t_jax.inputs.settings import TextSettings
 from d2t_jax.inputs.tokenized import ErasableWords, number_words, tokenize, tokenize_once
 from d2t_jax.inputs.tokenizer import learn_words
 from d2t_jax.studies import speed
-from d2t_jax.systems.felix.tasks import ColumnBatches
+from d2t_jax.systems.felix.tasks import TokenBatches
 from d2t_jax.systems.seq2seq.finetuning import Seq2SeqTask
 from d2t_jax.training import meter
 from tests import tiny
@@ -136,7 +136,7 @@ def test_columns_stay_whole_and_aligned_and_masks_name_the_wanted_places(sizes, 
         }
         for number, size in enumerate(sizes, 1)
     ]
-    made, found = ColumnBatches(lambda _: examples, Batching(batch_size), seed=0), []
+    made, found = TokenBatches(lambda _: examples, Batching(batch_size), seed=0), []
     for batch in (x for host in range(hosts) for x in made.epoch(0, Share(host, hosts))):
         for row, (segments, masks) in enumerate(
             zip(batch["segments"], batch["masks"], strict=True)

@@ -40,7 +40,7 @@ class BaseConfig:
 
 
 def resolve(name: str, workdir: Path, varied: Collection[str]) -> BaseConfig:
-    """`varied` are the keys in which the sweep's runs may differ from the config."""
+    """The config `name` as this workdir uses it. Its runs may differ from it in `varied`."""
     config = today = load_config(name)
     path = workdir / "configs" / f"{_file_stem(name)}.json"
     if not path.exists():

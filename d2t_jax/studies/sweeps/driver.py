@@ -45,7 +45,7 @@ class SweepResult(NamedTuple):
 def run_sweep(
     sweep: Sweep, points: Sequence[Point], mine: Sequence[Run], results: Path
 ) -> SweepResult:
-    """`mine` are the runs that fall to this process. Tables and figures go into `results`."""
+    """Trains this process's runs, `mine`, and writes the tables and figures into `results`."""
     runs = distinct_runs(points)
     waiting = [run for run in mine if not run.is_finished()]
     scoring.check_names(None, sweep.metrics, **sweep.options)
@@ -96,7 +96,7 @@ def _write(summary: Summary, folder: Path) -> str:
 
 
 def _check_finished(runs: Sequence[Run], datasets: Datasets) -> None:
-    """A run's name does not cover the content of a public data set, whose copies may differ."""
+    """Refuses a run that was made from another copy of a corpus, which its name cannot show."""
     for run in runs:
         require(
             not run.is_finished() or run.finished_file.read_text() == _receipt(run, datasets),

@@ -239,11 +239,11 @@ class Contrast:
     baseline: str
     metric: str
     comparison: significance.Comparison
-    holm_p_value: float | None = None
 
     @property
     def is_significant(self) -> bool:
-        return self.holm_p_value is not None and self.holm_p_value < 1 - significance.CONFIDENCE
+        p_value = self.comparison.p_value
+        return p_value is not None and p_value < 1 - significance.CONFIDENCE
 
 
 @dataclasses.dataclass(frozen=True)
@@ -257,7 +257,7 @@ class Summary:
 def summarize(
     sweep: Sweep, points: Sequence[Point], datasets: Datasets, outcomes: Mapping[Path, Outcome]
 ) -> Summary:
-    """`outcomes` are those of the finished runs, by folder."""
+    """Averages over the seeds and tests against the baselines. `outcomes` are keyed by folder."""
     rows, unfinished = [], []
     for point in points:
         runs = point.runs.items()
@@ -273,32 +273,27 @@ def summarize(
         earlier = sweep.baseline_labels[:number]
         tested = [row for row in rows if row.labels[sweep.last_axis] not in earlier]
         for metric in sweep.metrics:
-            contrasts += _corrected(list(_contrasts(tested, sweep.last_axis, baseline, metric)))
+            contrasts += _contrasts(tested, sweep.last_axis, baseline, metric)
     return Summary(sweep, rows, contrasts, unfinished)
 
 
 def _contrasts(
     rows: Sequence[ScoredPoint], axis: str, baseline: str, metric: str
 ) -> Iterator[Contrast]:
-    for group in grouped(rows, axis).values():
-        others = {row.labels[axis]: row for row in group}
-        if (first := others.pop(baseline, None)) is None or not others:
-            continue
-        systems = {
-            label: [each.measurements[metric] for each in row.outcomes.values()]
-            for label, row in {baseline: first, **others}.items()
-        }
-        compared = significance.compare(systems, len(first.dataset.test))
-        for label, row in others.items():
-            yield Contrast(row.labels, baseline, metric, compared[label])
-
-
-def _corrected(family: list[Contrast]) -> list[Contrast]:
-    p_values = [p for each in family if (p := each.comparison.p_value) is not None]
-    corrected = iter(significance.holm(p_values))
-    return [
-        each
-        if each.comparison.p_value is None
-        else dataclasses.replace(each, holm_p_value=next(corrected))
-        for each in family
-    ]
+    """One family of tests: each row against the baseline that has its values on the other axes."""
+    groups = {
+        fixed: {row.labels[axis]: row for row in group}
+        for fixed, group in grouped(rows, axis).items()
+    }
+    family = {}
+    for fixed, group in groups.items():
+        if baseline in group and len(group) > 1:
+            systems = {
+                label: [each.measurements[metric] for each in row.outcomes.values()]
+                for label, row in ({baseline: group[baseline]} | group).items()
+            }
+            family[fixed] = significance.compare(systems, len(group[baseline].dataset.test))
+    for fixed, compared in significance.corrected(family).items():
+        for label, comparison in compared.items():
+            if label != baseline:
+                yield Contrast(groups[fixed][label].labels, baseline, metric, comparison)

@@ -162,7 +162,7 @@ def _without_idle_keys(config: Config) -> Config:
 
 
 def _name(config: Config, contents: Mapping[str, str | None]) -> str:
-    """Defaults do not count, so a key that a later version adds renames no run."""
+    """A run's folder, named by its keys that are not defaults, so a new key renames no run."""
     defaults = migrate.unnamed_values(config)
     keys: dict[str, Any] = {**config.keys(), **contents}
     identity = {k: x for k, x in keys.items() if x != defaults[k] and k not in _UNNAMED_KEYS}
@@ -179,7 +179,7 @@ def _name(config: Config, contents: Mapping[str, str | None]) -> str:
 
 
 def _own_model(name: str) -> str:
-    """A file or a folder counts by its content, since it may be made anew under its name."""
+    """A hub id, or a digest of a file or folder, since that may be made anew under its name."""
     if (folder := Path(name).expanduser()).is_file():
         return digest_files(folder.parent, [folder])
     if not folder.is_dir():
@@ -190,7 +190,7 @@ def _own_model(name: str) -> str:
 
 
 def _own_data(settings: DataSettings) -> str | None:
-    """A user's files count by their content. A public data set is the same wherever it lies."""
+    """A digest of a user's data, or None for a public data set, which its name identifies."""
     source = find_source(settings)
     if not isinstance(source, SingleFile | SplitFiles):
         return None

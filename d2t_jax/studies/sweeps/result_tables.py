@@ -88,8 +88,8 @@ def csv_files(summary: Summary) -> dict[str, str]:
             "difference": contrast.comparison.difference,
             "low": low,
             "high": high,
-            "p_value": contrast.comparison.p_value,
-            "holm_p_value": contrast.holm_p_value,
+            "p_value": contrast.comparison.uncorrected_p_value,
+            "holm_p_value": contrast.comparison.p_value,
         }
         files["comparisons.csv"].append((contrast.labels, cells))
     return {name: as_csv(_cells(lines)) for name, lines in files.items() if lines}
@@ -119,7 +119,7 @@ def _differences(contrasts: Sequence[Contrast]) -> list[_Line]:
 
 def _difference(contrast: Contrast) -> str:
     shown = f"{contrast.comparison.difference:+,.2f}"
-    interval, p = contrast.comparison.difference_interval, contrast.holm_p_value
+    interval, p = contrast.comparison.difference_interval, contrast.comparison.p_value
     if interval is None or p is None:
         return f"{shown}, not testable"
     p_value = "p < 0.001" if p < 0.001 else f"p = {p:.3f}"

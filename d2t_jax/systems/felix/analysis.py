@@ -56,7 +56,7 @@ class Analysis:
 
 
 def analyze(run: RunFolder, split: str | None, size: int, paths: Mapping[str, str]) -> Analysis:
-    """`size` bounds the pairs of each data set, and the inputs. `paths` are of data that moved."""
+    """Analyses a run on at most `size` pairs and inputs. `paths` say where its data is now."""
     config = run.manifest().config.override(paths)
     require(config.model.kind == "felix", f"{run.path} holds no FELIX. Give a run that does.")
     parser()

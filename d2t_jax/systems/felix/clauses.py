@@ -171,7 +171,7 @@ def _trimmed(words: Sequence[Word]) -> list[ClauseWord]:
 
 
 def _spelled(clause: Sequence[ClauseWord], parsed: Parse) -> str:
-    """Words keep their own characters, and the space before them."""
+    """Joins the words into a text, each with its own characters and the space before it."""
     text, parts = parsed.sentence.text, []
     for number, item in enumerate(clause):
         if isinstance(item, str):
@@ -212,7 +212,7 @@ def _is_restrictive(word: Word, verb: Word) -> bool:
 
 
 def _wh(word: Word, verb: Word, subject: Word | None) -> Cut | None:
-    """A relative pronoun gives way to the noun that it stands for."""
+    """Cuts at a relative pronoun, and replaces it with the noun that it stands for."""
     first = next((x for x in word.subtree if not x.is_punct), word)
     if word.dep_ != "relcl" or first.tag_ not in ("WDT", "WP", "WP$", "WRB"):
         return None
@@ -239,7 +239,7 @@ def _wh(word: Word, verb: Word, subject: Word | None) -> Cut | None:
 
 
 def _conjunction(word: Word, verb: Word, subject: Word | None) -> Cut | None:
-    """An "and" before a verb gives way to the subject, and one before a subject to nothing."""
+    """Cuts at an "and", and repeats the subject if the second clause has none."""
     if word.dep_ != "conj" or word.head != verb or word.pos_ not in ("VERB", "AUX"):
         return None
     joined = [x for each in (word, *word.conjuncts) for x in each.children if x.dep_ == "cc"]
@@ -267,7 +267,7 @@ def _conjunction(word: Word, verb: Word, subject: Word | None) -> Cut | None:
 
 
 def _insertion(word: Word, verb: Word, subject: Word | None) -> Cut | None:
-    """A modifier becomes a statement about its noun."""
+    """Cuts out a modifier: "Ada, a writer, sings" gives "Ada is a writer"."""
     noun = word.head
     if word.dep_ == "advcl" and noun == verb and word.tag_ == "VBN" and word.left_edge.i == 0:
         opens = subject and word == word.left_edge and not subject_of(word)

@@ -28,7 +28,7 @@ from d2t_jax.systems.felix.tagging import (
     rules_for,
     tag_and_point,
 )
-from d2t_jax.systems.felix.tasks import Columns
+from d2t_jax.systems.felix.tasks import TokenArrays
 from d2t_jax.systems.felix.token_edits import (
     Changes,
     Edit,
@@ -105,15 +105,15 @@ class Editor(Packed):
         allowed = self.vocabulary.insertable(settings)
         self._allowed = self.copy(np.pad(allowed, (0, model.config.bert.vocabulary - len(allowed))))
         self._masks_a_pass = 1 if settings.fill_in_turn else None
-        # The given boldness, then bolder and more timid ones in turn.
+        # The given bias, then ones for more edits and for fewer, in turn.
         offsets = [-(-n // 2) * (1.5 if n % 2 else -1.5) for n in range(settings.candidates)]
-        self._boldness = settings.boldness + np.array(offsets, np.float32)
+        self._keep_biases = -settings.boldness - np.array(offsets, np.float32)
 
     def token_spans(self, text: str) -> list[Span]:
         return self.vocabulary.split(text).spans
 
     def edit(self, requests: Sequence[EditInput], some: slice = slice(None)) -> list[list[Edited]]:
-        """The different edits of each text, from `some` of the `candidates` degrees of boldness."""
+        """The different edits of each text, from `some` of the `candidates` keep biases."""
         sources = [self.vocabulary.split(request.text) for request in requests]
         rules = [rules_for(*each, self._settings) for each in zip(sources, requests, strict=True)]
         entities: list[Sequence[int]] = [()] * len(sources)
@@ -121,7 +121,7 @@ class Editor(Packed):
         if self._settings.mark_entities:
             entities = list(map(entity_numbers, sources, (x.mentions for x in requests)))
             types = list(map(tagger_types, sources, entities))
-        run = functools.partial(tag_and_point, self._tagger, self._boldness[some])
+        run = functools.partial(tag_and_point, self._tagger, self._keep_biases[some])
         tagged = self.map(run, [source.ids for source in sources], rules, types)
         masked = [
             _MaskedEdit(index, requests[index], sources[index], entities[index], edit)
@@ -139,9 +139,9 @@ class Editor(Packed):
             found[each.position].extend([edited] if edited else [])
         return found
 
-    def free_tags(self, examples: Sequence[Columns]) -> list[Int[np.ndarray, " length"]]:
+    def free_tags(self, examples: Sequence[TokenArrays]) -> list[Int[np.ndarray, " length"]]:
         """The tagger's own choice for each token of its examples, under no guard."""
-        run = functools.partial(tag_and_point, self._tagger, self._boldness[:1])
+        run = functools.partial(tag_and_point, self._tagger, self._keep_biases[:1])
         texts = [example["tokens"] for example in examples]
         rules = [end_rules(len(tokens)) for tokens in texts]
         types = [example["types"] for example in examples]

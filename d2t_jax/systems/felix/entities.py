@@ -15,7 +15,7 @@ TYPES = 2 * (_MOST_ENTITIES + 1)
 
 
 def entity_numbers(source: Pieces, mentions: Mapping[str, Sequence[Span]]) -> list[int]:
-    """Values count from the text's end, so 1 and 2 are those of the new sentence. 0 is no value."""
+    """Numbers each token by the value that it names, from the text's end. 0 is no value."""
     numbers = [0] * len(source)
     from_the_end = sorted(filter(None, mentions.values()), key=max, reverse=True)
     for number, spans in enumerate(from_the_end[:_MOST_ENTITIES], 1):
@@ -25,7 +25,7 @@ def entity_numbers(source: Pieces, mentions: Mapping[str, Sequence[Span]]) -> li
 
 
 def tagger_types(source: Pieces, entities: Sequence[int]) -> list[int]:
-    """The tagger's own bit marks the last sentence."""
+    """Each token's type for the tagger: twice its entity's number, plus 1 in the last sentence."""
     last = max(sentence_starts(source.text), default=0)
     starts = (start for start, _ in source.spans)
     return [2 * number + (start >= last) for number, start in zip(entities, starts, strict=True)]

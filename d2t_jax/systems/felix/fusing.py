@@ -1,6 +1,6 @@
 """The iterative editing system: a true sentence for each fact, fused one at a time.
 
-All texts grow by one sentence a round. A text keeps an edit only if the edit passes the guards.
+All texts grow by one sentence a round. A text keeps an edit only if the edit passes the filters.
 """
 
 import dataclasses
@@ -13,13 +13,13 @@ from d2t_jax.errors import require
 from d2t_jax.language.sentences import sentence_starts
 from d2t_jax.matching import Matcher
 from d2t_jax.systems.base import Candidate, Output, System
-from d2t_jax.systems.felix.arranging import Arranger
 from d2t_jax.systems.felix.clauses import Passage
+from d2t_jax.systems.felix.content_ordering import ContentOrdering
 from d2t_jax.systems.felix.editor import Edited, Editor
+from d2t_jax.systems.felix.filters import filters_for
 from d2t_jax.systems.felix.lexicalizer import Facts, Fluency, Lexicalizer, Sentence
-from d2t_jax.systems.felix.phrasings import new_untruth
 from d2t_jax.systems.felix.shortest_join import ShortestJoin
-from d2t_jax.systems.felix.surface import mentions, new_fault
+from d2t_jax.systems.felix.surface import mentions
 from d2t_jax.systems.felix.tagging import EditInput
 
 _logger = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ class _PartialText:
 
 
 class Editing(System):
-    """Without an editor, this is the baseline that copies the templates."""
+    """Writes a text by adding and fusing one sentence at a time. Without an editor it only adds."""
 
     explains = True
 
@@ -66,7 +66,7 @@ class Editing(System):
         editor: AnyEditor | None,
         fluency: Fluency | None,
         settings: EditSettings,
-        arranger: Arranger | None = None,
+        content_ordering: ContentOrdering | None = None,
         follows_references: bool = False,
         phrasings: Collection[str] = (),
     ) -> None:
@@ -74,9 +74,9 @@ class Editing(System):
         self._follows_references = follows_references
         # Edits at a seam leave the rest of a text alone, so taking it apart again would undo them.
         at_each_step = self._edits and not settings.keep_words
-        self._arranger = None if at_each_step else arranger
+        self._content_ordering = None if at_each_step else content_ordering
         self._fuser = _Fuser(
-            editor, fluency, settings, arranger if at_each_step else None, phrasings
+            editor, fluency, settings, content_ordering if at_each_step else None, phrasings
         )
 
     def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
@@ -116,8 +116,8 @@ class Editing(System):
             )
             for x in records
         ]
-        if self._arranger:
-            _arrange(partials, queues, self._arranger)
+        if self._content_ordering:
+            _arrange(partials, queues, self._content_ordering)
         active = list(range(len(records)))
         for round_ in range(max(map(len, queues), default=0)):
             active = [index for index in active if round_ < len(queues[index])]
@@ -140,7 +140,9 @@ def unedited_share(records: Sequence[Record], methods: Sequence[str]) -> float |
 
 
 def _arrange(
-    partials: Sequence[_PartialText], queues: Sequence[list[Sentence]], arranger: Arranger
+    partials: Sequence[_PartialText],
+    queues: Sequence[list[Sentence]],
+    content_ordering: ContentOrdering,
 ) -> None:
     """Takes each text so far and its sentences apart, and leaves their units in its queue."""
     jobs = [
@@ -150,10 +152,12 @@ def _arrange(
         if partial.open:
             queue.insert(0, Sentence(partial.open, "", (*partial.facts, *queue[0].facts)))
             partial.open, partial.facts = "", ()
-    split = iter(arranger.split([Passage(x.text, x.facts) for _, queue in jobs for x in queue]))
+    split = iter(
+        content_ordering.split([Passage(x.text, x.facts) for _, queue in jobs for x in queue])
+    )
     units = [[x._replace(text=text) for x in queue for text in next(split)] for _, queue in jobs]
     references = [Passage(partial.reference, _facts_of(queue)) for partial, queue in jobs]
-    orders = arranger.orders([[unit.text for unit in some] for some in units], references)
+    orders = content_ordering.orders([[unit.text for unit in some] for some in units], references)
     for (_, queue), some, order in zip(jobs, units, orders, strict=True):
         queue[:] = [some[index] for index in order]
 
@@ -172,12 +176,15 @@ class _Fuser:
         editor: AnyEditor | None,
         fluency: Fluency | None,
         settings: EditSettings,
-        arranger: Arranger | None = None,
+        content_ordering: ContentOrdering | None = None,
         phrasings: Collection[str] = (),
     ) -> None:
-        """Without an editor, sentences are only joined. An arranger acts before each edit."""
-        self._editor, self._settings, self._arranger = editor, settings, arranger
-        self._checks, self._phrasings = settings.choose_by == "check", phrasings
+        """Without an editor, sentences are only joined. The ordering acts before each edit."""
+        self._editor, self._settings, self._content_ordering = editor, settings, content_ordering
+        self._checks, self._filters = (
+            settings.choose_by == "check",
+            filters_for(settings, phrasings),
+        )
         self._fluency = fluency if settings.candidates > 1 and not self._checks else None
 
     def add(self, partials: Sequence[_PartialText], sentences: Sequence[Sentence]) -> None:
@@ -209,10 +216,12 @@ class _Fuser:
     def _arranged(
         self, partials: Sequence[_PartialText], requests: Sequence[EditInput], editor: AnyEditor
     ) -> Sequence[EditInput]:
-        if not self._arranger:
+        if not self._content_ordering:
             return requests
         passages = [Passage(request.text, tuple(request.facts)) for request in requests]
-        texts = self._arranger.arranged(passages, [partial.reference for partial in partials])
+        texts = self._content_ordering.arranged(
+            passages, [partial.reference for partial in partials]
+        )
         fits = [len(editor.token_spans(text)) <= self._settings.window for text in texts]
         return [
             EditInput(text, request.facts) if fit else request
@@ -220,7 +229,7 @@ class _Fuser:
         ]
 
     def _narrow(self, partial: _PartialText, editor: AnyEditor) -> bool:
-        """Settles the first sentences until the rest fits. Returns whether it then does."""
+        """Closes the first sentences to editing. Returns whether the rest fits the window."""
         spans, window = editor.token_spans(partial.open), self._settings.window
         if len(spans) <= window:
             return True
@@ -253,7 +262,7 @@ class _Fuser:
     def _proposed(
         self, requests: Sequence[EditInput], editor: AnyEditor
     ) -> tuple[list[list[Edited]], list[list[str]]]:
-        """Returns each text's edits that pass the guards, and what was wrong with the others."""
+        """Returns each text's edits that pass the filters, and what was wrong with the others."""
         passed: list[list[Edited]] = [[] for _ in requests]
         faults: list[list[str]] = [[] for _ in requests]
         # The check takes the first edit that passes, so the later ones are made only when needed.
@@ -263,26 +272,12 @@ class _Fuser:
             made = editor.edit([requests[index] for index in waiting], some)
             for index, edits in zip(waiting, made, strict=True):
                 for edit in edits:
-                    if fault := self._fault(requests[index], edit):
+                    found = (each(requests[index], edit.text) for each in self._filters)
+                    if fault := next(filter(None, found), None):
                         faults[index].append(fault)
                     else:
                         passed[index].append(edit)
         return passed, faults
-
-    def _fault(self, request: EditInput, edit: Edited) -> str | None:
-        source, facts, settings = request.text, request.facts, self._settings
-        if not edit.text.strip():
-            return "nothing is left"
-        guarded = facts and (settings.discard or settings.force_keep == "whole")
-        if guarded and not Matcher().keeps(facts, source, edit.text):
-            return "a value is lost or a number is new"
-        if not request.allows(edit.text):
-            return "the link does not fit"
-        if settings.mend and (fault := new_fault(source, edit.text)):
-            return fault
-        if self._checks and facts:
-            return new_untruth(self._phrasings, facts, source, edit.text)
-        return None
 
     def _choose(
         self, partials: Sequence[_PartialText], passed: list[list[Edited]]

@@ -13,7 +13,7 @@ from d2t_jax.config import EditSettings
 from d2t_jax.data.records import Record
 from d2t_jax.systems.felix.entities import entity_numbers, tagger_types
 from d2t_jax.systems.felix.surface import content_words, mentions
-from d2t_jax.systems.felix.tasks import Columns
+from d2t_jax.systems.felix.tasks import TokenArrays
 from d2t_jax.systems.felix.token_edits import Edit, InserterInput, Pieces, Vocabulary
 
 UNLABELLED = ("long_insertion", "unknown_token", "too_long")
@@ -23,8 +23,8 @@ Twins = list[int | None]
 
 
 class Labels(NamedTuple):
-    tagger: Columns
-    inserter: Columns | None
+    tagger: TokenArrays
+    inserter: TokenArrays | None
     """None if nothing is inserted."""
 
 
@@ -43,7 +43,7 @@ class Labelled:
         self.counts[outcome] += 1
         return None
 
-    def of_stage(self, name: str) -> list[Columns]:
+    def of_stage(self, name: str) -> list[TokenArrays]:
         return [columns for each in self.examples if (columns := getattr(each, name))]
 
 
@@ -92,7 +92,9 @@ class Labeller:
         return too_many or out_of_reach
 
 
-def _for_tagger(tokens: Sequence[int], types: Sequence[int], edit: Edit, balanced: bool) -> Columns:
+def _for_tagger(
+    tokens: Sequence[int], types: Sequence[int], edit: Edit, balanced: bool
+) -> TokenArrays:
     tags = edit.tags()
     counts = collections.Counter(tags)
     weights = [len(tags) / len(counts) / counts[tag] if balanced else 1 for tag in tags]
@@ -105,7 +107,7 @@ def _for_tagger(tokens: Sequence[int], types: Sequence[int], edit: Edit, balance
     }
 
 
-def _for_inserter(gaps: InserterInput, edit: Edit) -> Columns | None:
+def _for_inserter(gaps: InserterInput, edit: Edit) -> TokenArrays | None:
     if not gaps.masks:
         return None
     wanted = np.zeros(len(gaps.tokens), np.int32)
@@ -121,7 +123,7 @@ def align(source: Pieces, target: Pieces, method: str, vocabulary: Vocabulary) -
 
 
 def _nearest(source: Sequence[Hashable], target: Sequence[Hashable]) -> Twins:
-    """FELIX's own: from the left, each token takes the unused twin nearest to the last match."""
+    """FELIX's alignment: each token takes the unused equal token nearest to the last match."""
     unused, last = _places(source), 0
     twins: Twins = []
     for key in target:
@@ -135,7 +137,7 @@ def _nearest(source: Sequence[Hashable], target: Sequence[Hashable]) -> Twins:
 
 
 def _by_words(source: Pieces, target: Pieces, vocabulary: Vocabulary) -> Twins:
-    """A lone plain word that would have to move is inserted instead, which is easier to learn."""
+    """Aligns runs of whole words. A lone plain word is inserted, which is easier than moving it."""
     source_words, target_words = _words(source), _words(target)
     found = _longest_runs(
         [tuple(source.keys[place] for place in word) for word in source_words],

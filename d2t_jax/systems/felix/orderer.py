@@ -25,17 +25,17 @@ from d2t_jax.nn.dropout import Dropout
 from d2t_jax.nn.loss import WeightedSum
 from d2t_jax.nn.weights import GraphDef, Weights
 from d2t_jax.systems import migrate
-from d2t_jax.systems.felix.arranging import (
+from d2t_jax.systems.felix.clauses import Passage
+from d2t_jax.systems.felix.content_ordering import (
     MOST_TOKENS,
-    Arranger,
+    ContentOrdering,
     OrderPredictor,
     gold_order,
     joined_groups,
     order_example,
 )
-from d2t_jax.systems.felix.clauses import Passage
 from d2t_jax.systems.felix.lexicalizer import Lexicalizer
-from d2t_jax.systems.felix.tasks import ByEpoch, Columns, ColumnTask, Wrong
+from d2t_jax.systems.felix.tasks import ByEpoch, TokenArrays, TokenTask, Wrong
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.systems.seq2seq.initial_checkpoint import from_hub
 from d2t_jax.systems.training_run import TrainingRun
@@ -113,7 +113,7 @@ def load_predictor(run: RunFolder, dtype: str) -> OrderPredictor:
     return OrderPredictor(model_config, weights(), tokenizer, dtype)
 
 
-class OrderTask(ColumnTask[OrdererConfig]):
+class OrderTask(TokenTask[OrdererConfig]):
     freezes_embedding = False
 
     def is_frozen(self, weight: str) -> bool:
@@ -124,7 +124,7 @@ class OrderTask(ColumnTask[OrdererConfig]):
         return ordering.graphdef(model_config, compute)
 
     def _judge(
-        self, weights: Weights, batch: Columns, dropout: Dropout
+        self, weights: Weights, batch: TokenArrays, dropout: Dropout
     ) -> tuple[WeightedSum, Wrong]:
         tokens, segments, turns = batch["tokens"], batch["segments"], batch["turns"]
         model = self._graphdef.bind(weights)
@@ -152,9 +152,9 @@ def train_orderer(run: TrainingRun, budget: TrainSettings, lexicalizer: Lexicali
 
     def begin() -> str:
         run.write_files(initial_orderer(config, revision).files())
-        arranger = Arranger(config.edit.split_clauses, config.edit.mend)
+        content_ordering = ContentOrdering(config.edit.split_clauses, config.edit.mend)
         data = {"train": run.train, "dev": run.dev}
-        orders = {split: gold_orders(x, lexicalizer, arranger) for split, x in data.items()}
+        orders = {split: gold_orders(x, lexicalizer, content_ordering) for split, x in data.items()}
         return json.dumps(orders, ensure_ascii=False)
 
     run.write_once(_ORDERS, begin)
@@ -182,7 +182,7 @@ def train_orderer(run: TrainingRun, budget: TrainSettings, lexicalizer: Lexicali
 
 
 def gold_orders(
-    records: Sequence[Record], lexicalizer: Lexicalizer, arranger: Arranger
+    records: Sequence[Record], lexicalizer: Lexicalizer, content_ordering: ContentOrdering
 ) -> list[Ordered]:
     """The units of each input and of each step, in the order of each of their references."""
     inputs = [x for x in (*records, *fusion_steps(records)) if len(x.facts) > 1 and x.references]
@@ -190,12 +190,14 @@ def gold_orders(
         [Passage(record.text_so_far, record.facts), *(Passage(x.text, x.facts) for x in sentences)]
         for record, sentences in zip(inputs, lexicalizer.sentences(inputs), strict=True)
     ]
-    split = iter(arranger.split([passage for some in said for passage in some]))
-    parts = iter(arranger.split([Passage(text, x.facts) for x in inputs for text in x.references]))
+    split = iter(content_ordering.split([passage for some in said for passage in some]))
+    parts = iter(
+        content_ordering.split([Passage(text, x.facts) for x in inputs for text in x.references])
+    )
     found = []
     for record, passages in zip(inputs, said, strict=True):
         units = [unit for _ in passages for unit in next(split)]
-        units = joined_groups(units, arranger.groups(units))
+        units = joined_groups(units, content_ordering.groups(units))
         orders = [gold_order(units, next(parts)) for _ in record.references]
         found += [Ordered(units, x, bool(record.text_so_far)) for x in orders if len(x) > 1]
     return found

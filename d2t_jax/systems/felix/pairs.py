@@ -16,8 +16,8 @@ from d2t_jax.data.splits import spread
 from d2t_jax.inputs.templates import fallback
 from d2t_jax.matching import Matcher, object_names
 from d2t_jax.matching.knowledge import Knowledge
-from d2t_jax.systems.felix.arranging import Arranger, gold_order
 from d2t_jax.systems.felix.clauses import Passage, split_into_clauses, split_into_sentences
+from d2t_jax.systems.felix.content_ordering import ContentOrdering, gold_order
 from d2t_jax.systems.felix.labels import Labelled, Labels
 from d2t_jax.systems.felix.lexicalizer import Facts, Lexicalizer
 from d2t_jax.systems.felix.surface import added_connective, content_words, mentions
@@ -52,7 +52,7 @@ def text_pairs(
     sources, targets = [pair.source for pair in made], [pair.target for pair in made]
     texts = [source.text for source in sources]
     if settings.clause_pairs:
-        texts = Arranger(into_clauses=True, mend=settings.mend).arranged(sources, targets)
+        texts = ContentOrdering(into_clauses=True, mend=settings.mend).arranged(sources, targets)
     pairs = itertools.chain(
         ((x.source, text) for x in records if x.source for text in x.references),
         zip(texts, targets, strict=True),
@@ -66,7 +66,7 @@ def text_pairs(
 def _taught(
     records: Sequence[Record], lexicalizer: Lexicalizer, teacher: Teacher
 ) -> Iterator[_Pair]:
-    """Takes the steps that the editor will take, with the teacher's text as the aim of each.
+    """Makes a pair for each fact that is added, with the teacher's text as its target.
 
     One model words two such texts almost alike, where two people would not.
     """

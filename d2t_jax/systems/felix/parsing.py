@@ -34,7 +34,7 @@ class Parse(NamedTuple):
 
 
 def marked_sentences(text: str, facts: Sequence[Fact]) -> list[Marked]:
-    """No sentence ends within a value."""
+    """Splits the text into sentences, but never within a value."""
     text, values = " ".join(text.split()), [(0, 0)]
     for span in sorted(x for spans in mentions(facts, text).values() for x in spans):
         if span[0] >= values[-1][1]:
@@ -113,7 +113,7 @@ def _to_the_nearest_noun(relative: Word) -> None:
 
 
 def _asides_to_the_subject(verb: Word, subject: Word) -> None:
-    """As in "Ada, born in London, is"."""
+    """Attaches an aside to the subject, as in "Ada, born in London, is"."""
     for word in list(verb.lefts):
         is_aside = word.i > subject.i and word.left_edge.nbor(-1).text == ","
         relation = {"VBN": "acl", "JJ": "amod", "IN": "prep"}.get(word.tag_)

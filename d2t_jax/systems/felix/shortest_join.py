@@ -20,7 +20,7 @@ _AVOIDED = re.compile(
 
 
 class ShortestJoin:
-    """Stands in for an `Editor`."""
+    """An editor with no network, which proposes the joins that a seam allows."""
 
     def token_spans(self, text: str) -> list[Span]:
         return [token.span() for token in _TOKEN.finditer(text)]
@@ -33,7 +33,7 @@ class ShortestJoin:
 
 
 def _joins(request: EditInput) -> list[str]:
-    """Shortest first, so that the next is taken if a guard refuses one."""
+    """The allowed joins, shortest first, so that the next is taken if a filter refuses one."""
     avoided = len(_AVOIDED.findall(request.text))
     texts = request.seam.texts if request.seam else [request.text]
     plain = [text for text in texts if len(_AVOIDED.findall(text)) <= avoided]

@@ -189,12 +189,12 @@ def _store_pairs(run: TrainingRun, budget: TrainSettings) -> None:
 
 
 def _passing(pairs: Sequence[Record], known: set[str]) -> list[Record]:
-    """An edit that the check would refuse is not worth learning."""
+    """The pairs whose edit the check would accept. The others are not worth learning."""
     return [x for x in pairs if not unheard(known, x.facts, x.source, x.references[0])]
 
 
 def _budget_of_a_stage(config: Config) -> TrainSettings:
-    """The networks share `max_minutes` equally."""
+    """The settings of one network's training, with an equal share of `max_minutes`."""
     stages = len(STAGES) * _has_editor(config) * (1 + config.mix.pretrain)
     stages += (config.order.by == "predicted") + sum(
         map(_names_a_config, _writers(config).values())

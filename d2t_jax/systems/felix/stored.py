@@ -26,7 +26,7 @@ from d2t_jax.models.felix import FelixConfig, Ids
 from d2t_jax.models.gpt2 import LanguageModel
 from d2t_jax.nn.compute import product_dtype
 from d2t_jax.nn.weights import Weights
-from d2t_jax.systems.felix.arranging import Arranger
+from d2t_jax.systems.felix.content_ordering import ContentOrdering
 from d2t_jax.systems.felix.editor import Editor, Felix
 from d2t_jax.systems.felix.fusing import AnyEditor, Editing
 from d2t_jax.systems.felix.lexicalizer import Fluency, Lexicalizer, Writer
@@ -59,7 +59,7 @@ _CHUNK = 1024
 
 
 def load_editing(model: SavedModel, cached: bool = True) -> Editing:
-    """With `cached`, the sentence model's earlier sentences are looked up."""
+    """Builds a run's system. With `cached`, its sentence model reuses earlier sentences."""
     run, config, overrides = model.folder, model.config, model.overrides
     manifest = model.manifest or run.manifest()
     settings, kind, replaced = config.edit, config.model.kind, "edit.templates" in overrides
@@ -89,15 +89,15 @@ def load_editing(model: SavedModel, cached: bool = True) -> Editing:
     # Templates that the user names take the place of all the run's sentences.
     writes = settings.sentence_model and not replaced
     writer = sentence_writer(run, config.decode.precision, cached) if writes else None
-    arranger = None
+    content_ordering = None
     if settings.split_clauses or config.order.by != "none":
         predictor = load_predictor(run, dtype) if config.order.by == "predicted" else None
-        arranger = Arranger(settings.split_clauses, settings.mend, predictor)
+        content_ordering = ContentOrdering(settings.split_clauses, settings.mend, predictor)
     lexicalizer = Lexicalizer(templates, scorer, settings, writer)
     checks = kind == "felix" and settings.choose_by == "check"
     phrasings = frozenset(run.read(PHRASINGS, json.loads) if checks else ())
     is_gold = config.order.by == "gold"
-    return Editing(lexicalizer, editor, scorer, settings, arranger, is_gold, phrasings)
+    return Editing(lexicalizer, editor, scorer, settings, content_ordering, is_gold, phrasings)
 
 
 def load_felix(run: RunFolder) -> Felix:
@@ -122,7 +122,7 @@ def stored_templates(run: RunFolder) -> Templates:
 
 
 def fluency(config: Config, revision: str | None) -> Fluency | None:
-    """The language model is loaded when it is first asked."""
+    """A function that scores texts under GPT-2, which it loads at its first call."""
     if (name := config.edit.language_model) is None:
         return None
     # The working directory may have changed by then.
@@ -157,7 +157,7 @@ def store_sentence_model(model: Seq2SeqModel, run: RunFolder) -> None:
 
 
 def sentence_writer(run: RunFolder, precision: str, cached: bool = True) -> Writer:
-    """With `cached`, the sentences that this model has written before are looked up."""
+    """The run's sentence model. With `cached`, it looks up the sentences that it has written."""
     require(
         (run.path / SENTENCE_SETTINGS).exists(),
         f"{run.path} has no sentence model yet. Let its training run.",
@@ -196,9 +196,9 @@ def export_felix(model: Felix, settings: EditSettings, folder: Path) -> None:
     def tag(
         weights: Weights, tokens: Ids, rules: Ids, types: Ids | int = 0
     ) -> tuple[Ids, Float[Array, "rows n n"]]:
-        boldness = jnp.array([settings.boldness], jnp.float32)
+        keep_bias = jnp.array([-settings.boldness], jnp.float32)
         found = tag_and_point(
-            tagger.bind(weights), boldness, _segments(tokens), tokens, rules, types
+            tagger.bind(weights), keep_bias, _segments(tokens), tokens, rules, types
         )
         return found[:, :, 0, 0].astype(jnp.int32), found[:, :, 0, 1:]
 

@@ -37,29 +37,29 @@ _KEPT, _CLOSED, _TIED = int(TokenRule.KEPT), int(TokenRule.CLOSED), int(TokenRul
 @jax.jit
 def tag_and_point(
     tagger: Tagger,
-    boldness: Float[Array, " edits"],
+    keep_bias: Float[Array, " edits"],
     segments: Ids,
     tokens: Ids,
     rules: Ids,
     types: Ids | int = 0,
 ) -> Float[Array, "rows length edits 1+length"]:
-    """Returns for each token and boldness its tag, then its pointer scores within its segment."""
+    """Returns for each token and keep bias its tag, then its pointer scores within its segment."""
     states = tagger.bert(tokens, segments, types).states[-1]
     places = jnp.arange(segments.shape[1])
     columns = ((places - within_segments(segments))[..., None] + places) % len(places)
 
-    def edit(boldness: Float[Array, ""]) -> Float[Array, "rows length 1+length"]:
-        tags = _choose_tags(tagger, states, segments, rules, boldness)
+    def edit(keep_bias: Float[Array, ""]) -> Float[Array, "rows length 1+length"]:
+        tags = _choose_tags(tagger, states, segments, rules, keep_bias)
         scores = jnp.take_along_axis(tagger.pointer(states, segments, tags), columns, axis=-1)
         return jnp.concatenate([tags[..., None], scores], axis=-1)
 
-    return jnp.moveaxis(jax.lax.map(edit, boldness), 0, 2)
+    return jnp.moveaxis(jax.lax.map(edit, keep_bias), 0, 2)
 
 
 def _choose_tags(
-    tagger: Tagger, states: States, segments: Ids, rules: Ids, boldness: Float[Array, ""]
+    tagger: Tagger, states: States, segments: Ids, rules: Ids, keep_bias: Float[Array, ""]
 ) -> Ids:
-    """`boldness` is taken off the logit of a plain KEEP."""
+    """Tags the tokens greedily under their rules. `keep_bias` is added to the logit of KEEP."""
     decoder, starts = tagger.decoder, within_segments(segments) == 0
 
     def step(carried: tuple[Array, Any], place: Array) -> tuple[tuple[Array, Any], Array]:
@@ -67,7 +67,7 @@ def _choose_tags(
         previous, x = jnp.where(starts[:, place], PAD, previous), states[:, place]
         if decoder:
             x, cache = decoder.step(states, segments, previous, place, cache)
-        logits = tagger.output(x).at[:, KEEP].add(-boldness)
+        logits = tagger.output(x).at[:, KEEP].add(keep_bias)
         allowed = _allowed(rules[:, place], previous, logits.shape[-1])
         tags = jnp.where(allowed, logits, -jnp.inf).argmax(axis=-1)
         return (tags, cache), tags
@@ -110,7 +110,7 @@ class EditInput:
 
 
 def end_rules(length: int) -> list[int]:
-    """These rules only keep [CLS] and [SEP] at the ends."""
+    """The rules of an unguarded text, which only keep its [CLS] and [SEP]."""
     return [_KEPT, *[0] * (length - 2), _KEPT | _CLOSED]
 
 

@@ -25,14 +25,14 @@ from d2t_jax.nn.weights import GraphDef, Weights
 from d2t_jax.training import hosts
 from d2t_jax.training.meter import Work
 
-Columns = dict[str, Any]
+TokenArrays = dict[str, Any]
 """Arrays by name, with an entry for each token: of one example, or of packed rows."""
-ByEpoch = Callable[[int], Sequence[Columns]]
+ByEpoch = Callable[[int], Sequence[TokenArrays]]
 Wrong = Bool[Array, "rows length"]
 NetworkConfig = TypeVar("NetworkConfig", bound=felix.FelixConfig | ordering.OrdererConfig)
 
 
-class ColumnBatches:
+class TokenBatches:
     """Adds `segments` to a batch, and to the inserter's batch the places of its `masks`."""
 
     def __init__(
@@ -65,18 +65,18 @@ class ColumnBatches:
         return read_plan(plan, share, functools.partial(_fill, columns, bounds_of(lengths.sources)))
 
 
-def _scored(example: Columns) -> int:
+def _scored(example: TokenArrays) -> int:
     return int(np.count_nonzero(example["wanted" if "wanted" in example else "tokens"]))
 
 
-def _lengths(examples: Sequence[Columns]) -> Lengths:
-    """The planner's target side counts the tokens that have a loss."""
+def _lengths(examples: Sequence[TokenArrays]) -> Lengths:
+    """Each example's lengths for the batch plan, whose targets are the tokens with a loss."""
     tokens = np.array([len(each["tokens"]) for each in examples], int)
     scored = np.fromiter(map(_scored, examples), int)
     return Lengths(tokens, scored, np.ones_like(tokens), np.zeros_like(tokens))
 
 
-def _fill(columns: Columns, bounds: np.ndarray, plan: Plan) -> list[Columns]:
+def _fill(columns: TokenArrays, bounds: np.ndarray, plan: Plan) -> list[TokenArrays]:
     placed = Placement.of_sources(plan, bounds)
     arrays = {name: placed.arrays(placed.take(x), x.dtype) for name, x in columns.items()}
     arrays["segments"] = placed.arrays(placed.per_token(placed.segments))
@@ -93,13 +93,13 @@ def _masks(wanted: Int[np.ndarray, "rows length"], shape: BatchShape) -> np.ndar
     return masks
 
 
-class ColumnTask(abc.ABC, Generic[NetworkConfig]):
+class TokenTask(abc.ABC, Generic[NetworkConfig]):
     def __init__(
         self,
         config: Config,
         model_config: NetworkConfig,
         train: ByEpoch,
-        dev: Sequence[Columns] = (),
+        dev: Sequence[TokenArrays] = (),
     ) -> None:
         settings, self._config = config.train, config
         compute = Compute.for_training(
@@ -109,9 +109,9 @@ class ColumnTask(abc.ABC, Generic[NetworkConfig]):
         self.weight_shapes = self._graphdef.shapes
         self.higher_is_better = settings.best_by == "exact_match"
         batching = Batching(settings.batch_size, settings.pack)
-        self._train = ColumnBatches(train, batching, settings.seed, model_config.max_length)
+        self._train = TokenBatches(train, batching, settings.seed, model_config.max_length)
         for_dev = Batching(settings.batch_size, settings.pack, one_shape=True)
-        self._dev = ColumnBatches(lambda _: dev, for_dev, 0, model_config.max_length)
+        self._dev = TokenBatches(lambda _: dev, for_dev, 0, model_config.max_length)
         self._dev_count = len(dev)
         self._find_wrong = jax.jit(lambda weights, x: self._judge(weights, x, NO_DROPOUT)[1])
 
@@ -121,14 +121,14 @@ class ColumnTask(abc.ABC, Generic[NetworkConfig]):
 
     @abc.abstractmethod
     def _judge(
-        self, weights: Weights, batch: Columns, dropout: Dropout
+        self, weights: Weights, batch: TokenArrays, dropout: Dropout
     ) -> tuple[WeightedSum, Wrong]:
         """Returns the loss, and marks the tokens whose likeliest label is wrong."""
 
     def is_frozen(self, weight: str) -> bool:
         return self._config.edit.freeze_vocabulary and weight in ("embedding", "bert.embedding")
 
-    def work(self, batch: Columns) -> Work:
+    def work(self, batch: TokenArrays) -> Work:
         segments = batch["segments"]
         tokens = int(np.count_nonzero(segments))
         matrices = sum(x.size for name, x in self.weight_shapes.items() if name.endswith(".kernel"))
@@ -137,11 +137,11 @@ class ColumnTask(abc.ABC, Generic[NetworkConfig]):
     def batches(self, epoch: int, share: Share) -> grain.MapDataset:
         return self._train.epoch(epoch, share)
 
-    def dev_batches(self, share: Share) -> Iterable[Columns]:
+    def dev_batches(self, share: Share) -> Iterable[TokenArrays]:
         return prefetch(self._dev.epoch(0, share))
 
     def loss(
-        self, weights: Weights, batch: Columns, keys: Key[Array, " rows"] | None
+        self, weights: Weights, batch: TokenArrays, keys: Key[Array, " rows"] | None
     ) -> WeightedSum:
         seeds = None if keys is None else jax.vmap(jax.random.bits)(keys)
         return self._judge(weights, batch, Dropout(seeds, self._config.model.dropout))[0]
@@ -157,13 +157,13 @@ class ColumnTask(abc.ABC, Generic[NetworkConfig]):
         return {"exact_match": 100 * (1 - sum(hosts.gather(missed)) / self._dev_count)}
 
 
-class TaggerTask(ColumnTask[felix.FelixConfig]):
+class TaggerTask(TokenTask[felix.FelixConfig]):
     @staticmethod
     def graphdef(model_config: felix.FelixConfig, compute: Compute | None = None) -> GraphDef:
         return felix.graphdef(model_config, compute)
 
     def _judge(
-        self, weights: Weights, batch: Columns, dropout: Dropout
+        self, weights: Weights, batch: TokenArrays, dropout: Dropout
     ) -> tuple[WeightedSum, Wrong]:
         segments, tags = batch["segments"], batch["tags"]
         for_tags, for_pointers = self._graphdef.bind(weights)(
@@ -179,15 +179,15 @@ class TaggerTask(ColumnTask[felix.FelixConfig]):
         return WeightedSum(total, jnp.sum(real, dtype=jnp.float32)), wrong
 
 
-class InserterTask(ColumnTask[felix.FelixConfig]):
+class InserterTask(TokenTask[felix.FelixConfig]):
     def __init__(
         self,
         config: Config,
         model_config: felix.FelixConfig,
         train: ByEpoch,
-        dev: Sequence[Columns] = (),
+        dev: Sequence[TokenArrays] = (),
     ) -> None:
-        def partly_filled(epoch: int) -> list[Columns]:
+        def partly_filled(epoch: int) -> list[TokenArrays]:
             random = np.random.default_rng([config.train.seed, epoch])
             return [_filled(each, int(random.integers(_scored(each)))) for each in train(epoch)]
 
@@ -199,7 +199,7 @@ class InserterTask(ColumnTask[felix.FelixConfig]):
         return bert.graphdef(model_config.bert, compute)
 
     def _judge(
-        self, weights: Weights, batch: Columns, dropout: Dropout
+        self, weights: Weights, batch: TokenArrays, dropout: Dropout
     ) -> tuple[WeightedSum, Wrong]:
         model, masks = self._graphdef.bind(weights), batch["masks"]
         states = model(batch["tokens"], batch["segments"], batch["types"], dropout).states[-1]
@@ -210,7 +210,7 @@ class InserterTask(ColumnTask[felix.FelixConfig]):
         return token_loss(logits, wanted, masks > 0), wrong
 
 
-def _filled(example: Columns, count: int) -> Columns:
+def _filled(example: TokenArrays, count: int) -> TokenArrays:
     """The inserter's example as it stands once its first `count` masks are filled."""
     wanted = example["wanted"]
     is_filled = (wanted > 0) & (np.cumsum(wanted > 0) <= count)
@@ -218,7 +218,7 @@ def _filled(example: Columns, count: int) -> Columns:
     return example | {"tokens": tokens, "wanted": np.where(is_filled, 0, wanted)}
 
 
-STAGES: dict[str, type[ColumnTask[felix.FelixConfig]]] = {
+STAGES: dict[str, type[TokenTask[felix.FelixConfig]]] = {
     "tagger": TaggerTask,
     "inserter": InserterTask,
 }

@@ -95,7 +95,7 @@ class Vocabulary:
 
     @functools.cached_property
     def plain(self) -> Bool[np.ndarray, " vocab"]:
-        """Whole words and marks that are no name and no number, and claim nothing."""
+        """Which tokens are whole words or marks that claim nothing, such as "and"."""
         links = LINKS | {word.capitalize() for word in LINKS}
         return np.array(
             [
@@ -134,7 +134,7 @@ class Edit(NamedTuple):
 
     @property
     def size(self) -> int:
-        """Inserted tokens, and jumps back in the source. Deleting is free."""
+        """The number of inserted tokens and of jumps back in the source. Deleting is free."""
         return len(self.insertions) + sum(b < a for a, b in itertools.pairwise(self.order))
 
     def filled(self, insertions: Iterable[int]) -> "Edit":

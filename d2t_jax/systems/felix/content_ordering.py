@@ -18,7 +18,7 @@ from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.felix.clauses import Passage, split_into_clauses, split_into_sentences
 from d2t_jax.systems.felix.surface import POSSESSIVES, PRONOUNS, content_words
-from d2t_jax.systems.felix.tasks import Columns
+from d2t_jax.systems.felix.tasks import TokenArrays
 
 Units = Sequence[str]
 """The sentences or clauses of one text."""
@@ -36,7 +36,7 @@ Encoded = Sequence[Sequence[int]]
 """The tokens of each unit."""
 
 
-class Arranger:
+class ContentOrdering:
     def __init__(self, into_clauses: bool, mend: bool, predictor: Predictor | None = None) -> None:
         """With `mend`, a unit that refers back stays behind the one before it."""
         self.split = split_into_clauses if into_clauses else split_into_sentences
@@ -51,7 +51,7 @@ class Arranger:
         ]
 
     def orders(self, units: Sequence[Units], references: Sequence[Passage]) -> list[list[int]]:
-        """Without a predictor it follows the references. An empty reference changes nothing."""
+        """The order of each text's units: the predicted one, or else that of its reference."""
         groups = [self.groups(some) for some in units]
         joined = [joined_groups(*each) for each in zip(units, groups, strict=True)]
         if self._predictor:
@@ -103,7 +103,7 @@ def gold_order(units: Sequence[str], parts: Sequence[str]) -> list[int]:
     return sorted(range(len(units)), key=places.__getitem__)
 
 
-def order_example(units: Encoded, order: Sequence[int]) -> Columns:
+def order_example(units: Encoded, order: Sequence[int]) -> TokenArrays:
     turns = np.repeat(np.argsort(order) + 1, [len(unit) for unit in units])
     return {"tokens": np.concatenate(units, dtype=np.int32), "turns": turns.astype(np.int32)}
 
