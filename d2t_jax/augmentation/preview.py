@@ -23,8 +23,8 @@ _RED, _GREEN, _PLAIN = "\x1b[31m", "\x1b[32m", "\x1b[0m"
 Spelled = Sequence[tuple[AugmentedExample, Record]]
 
 
-class Speller:
-    """Spells copies out as records. An erased one gets a single draw, as in training."""
+class HostAugmenter:
+    """Turns copies into records. It erases words once, as the training step does in every epoch."""
 
     def __init__(self, codec: TextCodec, settings: AugmentSettings, seed: int) -> None:
         self._codec, self._settings = codec, settings
@@ -34,7 +34,7 @@ class Speller:
         if "erase" in settings.strategies and settings.erase_form == "pieces":
             self._erase_pieces = jax.jit(PieceEraser(self._tokenizer.pieces, settings).erase)
 
-    def spell(
+    def records(
         self, records: Sequence[Record], copies: Sequence[AugmentedExample]
     ) -> Iterator[Record]:
         """A record with one reference for each copy. An erased input makes it a text pair."""
@@ -129,3 +129,7 @@ def mark_changes(original: str, copy: str, colour: bool = False) -> str:
                 + (added and f"{green}{{+{added}+}}{plain}")
             )
     return " ".join(parts)
+
+
+class Speller(HostAugmenter):
+    spell = HostAugmenter.records

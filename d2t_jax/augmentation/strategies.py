@@ -12,8 +12,8 @@ from etils import epath
 
 from d2t_jax.augmentation.protection import Protection
 from d2t_jax.augmentation.settings import AugmentSettings
-from d2t_jax.augmentation.swapping import Swapper
-from d2t_jax.augmentation.variants import Varier
+from d2t_jax.augmentation.swapping import SwapAugmenter
+from d2t_jax.augmentation.variants import VariantAugmenter
 from d2t_jax.data.cache import Answer
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.splits import spread
@@ -97,7 +97,9 @@ class _Original(NamedTuple):
     text: str
 
 
-class Copier:
+class Augmenter:
+    """Makes the copies of each strategy that the settings name."""
+
     def __init__(
         self, records: Sequence[Record], codec: TextCodec, settings: AugmentSettings
     ) -> None:
@@ -114,13 +116,11 @@ class Copier:
         copies, report = [], {}
         for strategy in self._settings.strategies:
             wanted = len(self._originals) * self._settings.copies
-            if strategy == "vary":
-                wanted = self._settings.variants
-                made, rejected, seconds = self._varied()
-            elif strategy in ("duplicate", "erase"):
+            wanted = self._settings.variants if strategy == "vary" else wanted
+            if strategy in ("duplicate", "erase"):
                 made, rejected, seconds = self._repeated(strategy)
-            elif strategy == "swap":
-                made, rejected, seconds = self._swapped()
+            elif strategy in ("swap", "vary"):
+                made, rejected, seconds = self._refilled(strategy)
             else:
                 made, rejected, seconds = self._rewritten(strategy, rewriters[strategy])
             skipped = wanted - len(made) - rejected
@@ -153,36 +153,24 @@ class Copier:
         after_prefix = self._codec.settings.prefix.count(" ") if in_source else 0
         return [index for index in free if index >= after_prefix]
 
-    def _swapped(self) -> tuple[list[AugmentedExample], int, float]:
-        started = time.perf_counter()
-        swapper, copies, rejected = Swapper(self._records), [], 0
-        for (index, reference, text), number in itertools.product(
-            self._originals, range(self._settings.copies)
-        ):
-            facts = self._records[index].facts
-            new_facts, new_text = swapper.swap(facts, text, f"{self._settings.seed} {number}")
-            if new_facts == facts:
-                continue
-            copy = AugmentedExample(index, reference, "swap", new_text, facts=new_facts)
-            is_true = swapper.is_as_true(facts, text, new_facts, new_text)
-            if is_true and self._fits(copy.as_record(self._records)):
-                copies.append(copy)
-            else:
-                rejected += 1
-        return copies, rejected, time.perf_counter() - started
-
-    def _varied(self) -> tuple[list[AugmentedExample], int, float]:
-        """A text that cannot be varied is repeated, so that it keeps its share of the training."""
-        started, wanted = time.perf_counter(), self._settings.variants
-        originals = spread(self._originals, wanted)
-        varier = Varier([self._with_text(original, original.text) for original in originals])
+    def _refilled(self, strategy: str) -> tuple[list[AugmentedExample], int, float]:
+        """Copies with facts of their own. A text that cannot be varied is repeated as it is."""
+        started, settings = time.perf_counter(), self._settings
+        numbered: Iterable[tuple[_Original, int]]
+        if strategy == "swap":
+            refill = SwapAugmenter(self._records).swap
+            numbered = itertools.product(self._originals, range(settings.copies))
+        else:
+            originals = spread(self._originals, settings.variants)
+            refill = VariantAugmenter([self._with_text(x, x.text) for x in originals]).vary
+            numbered = zip(itertools.cycle(originals), range(settings.variants))
         copies, rejected = [], 0
-        for number, original in zip(range(wanted), itertools.cycle(originals)):
-            index, reference, text = original
-            varied = varier.vary(
-                self._records[index].facts, text, f"{self._settings.seed} {number}"
-            )
-            copy = varied and AugmentedExample(index, reference, "vary", varied[1], facts=varied[0])
+        for (index, reference, text), number in numbered:
+            facts = self._records[index].facts
+            new = refill(facts, text, f"{settings.seed} {number}")
+            if new and new[0] == facts and strategy == "swap":
+                continue
+            copy = new and AugmentedExample(index, reference, strategy, new[1], facts=new[0])
             if copy and self._fits(copy.as_record(self._records)):
                 copies.append(copy)
             else:
@@ -248,3 +236,6 @@ def _ranked(text: str, candidates: Sequence[str]) -> list[str]:
     from nltk.metrics.distance import edit_distance
 
     return sorted(candidates, key=lambda each: -edit_distance(text.split(), each.split()))
+
+
+Copier = Augmenter

@@ -1,4 +1,7 @@
-"""Lexical substitution with BERT (Zhou et al. 2019): propose by dropout, validate in context."""
+"""Lexical substitution with BERT (Zhou et al. 2019): propose by dropout, validate in context.
+
+Scoring candidates takes three quarters of the time. On a CPU, PyTorch in bfloat16 is faster.
+"""
 
 import functools
 import re

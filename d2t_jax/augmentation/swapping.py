@@ -6,95 +6,93 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from d2t_jax.data.records import Fact, Record, Span
+from d2t_jax.data.records import Fact, Record
 from d2t_jax.language.stems import PREFIX
 from d2t_jax.language.words import FUNCTION_WORDS
-from d2t_jax.matching import Matcher
+from d2t_jax.matching import Alignment, Matcher
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.matching.tokens import keys
+from d2t_jax.templates import Template
+from d2t_jax.templates.mining import mine
 
 _ARTICLE = re.compile(r"\b(?:an?|the) $", re.IGNORECASE)
 
 
-class _Place(NamedTuple):
-    """Values in one place can stand for each other."""
+class _Role(NamedTuple):
+    """Values with one role can stand for each other."""
 
     predicate: str
     is_subject: bool
     article: str
 
 
-class _Slot(NamedTuple):
-    value: str
-    place: _Place
-    spans: Sequence[Span]
+class _Example(NamedTuple):
+    alignment: Alignment
+    template: Template
+    roles: dict[str, _Role]
+    """Those of the values that may be swapped."""
 
 
-class Swapper:
+class SwapAugmenter:
     """Swaps a value that a text spells out for one that some other text has in the same role."""
 
     def __init__(self, records: Sequence[Record]) -> None:
         self._matcher = Matcher.learn(records)
-        self._slots = {
-            (record.facts, text): self._find(record.facts, text)
+        self._examples = {
+            (record.facts, text): _example(self._matcher.match(record.facts, text))
             for record in records
             for text in (" ".join(reference.split()) for reference in record.references)
         }
-        values = collections.defaultdict[_Place, set[str]](set)
-        for slots in self._slots.values():
-            for slot in slots:
-                values[slot.place].add(slot.value)
-        self._values = {place: sorted(some) for place, some in values.items()}
+        values = collections.defaultdict[_Role, set[str]](set)
+        for example in self._examples.values():
+            for value, role in example.roles.items():
+                values[role].add(value)
+        self._values = {role: sorted(some) for role, some in values.items()}
 
-    def swap(self, facts: tuple[Fact, ...], text: str, seed: str) -> tuple[tuple[Fact, ...], str]:
-        """Returns the new facts and text, or the old ones if nothing can be swapped."""
+    def swap(
+        self, facts: tuple[Fact, ...], text: str, seed: str
+    ) -> tuple[tuple[Fact, ...], str] | None:
+        """New facts and their text, or None if the matcher finds it less true than the old."""
+        example = self._examples[facts, text]
         taken = {spelled(value).casefold() for fact in facts for value in fact[::2]}
-        swaps, edits = {}, []
-        for slot in self._slots[facts, text]:
+        swaps = {}
+        for value, role in example.roles.items():
             # The texts of one input draw alike, so their copies can share an input too.
-            other = random.Random(f"{seed} {facts} {slot.value}").choice(self._values[slot.place])
+            other = random.Random(f"{seed} {facts} {value}").choice(self._values[role])
             if spelled(other).casefold() not in taken:
                 taken.add(spelled(other).casefold())
-                swaps[slot.value] = other
-                edits += [(start, end, spelled(other)) for start, end in slot.spans]
-        for start, end, words in sorted(edits, reverse=True):
-            text = text[:start] + words + text[end:]
-        return tuple(Fact(swaps.get(s, s), p, swaps.get(o, o)) for s, p, o in facts), text
-
-    def is_as_true(
-        self, facts: Sequence[Fact], text: str, new_facts: Sequence[Fact], new_text: str
-    ) -> bool:
-        before, after = self._matcher.match(facts, text), self._matcher.match(new_facts, new_text)
-        no_new_number = set(after.invented_numbers) <= set(before.invented_numbers)
-        return no_new_number and set(after.lacking) <= set(before.lacking)
-
-    def _find(self, facts: Sequence[Fact], text: str) -> list[_Slot]:
-        match = self._matcher.match(facts, text)
-        rest = list(text)
-        for start, end in match.spans:
-            rest[start:end] = " " * (end - start)
-        # A word that stays would give the old value away: "Bean", or "Indonesian".
-        staying = stems(" ".join(["".join(rest), *map(spelled, match.missing)]))
-        roles = {x.subject: (x.predicate, True) for x in facts}
-        roles |= {x.object: (x.predicate, False) for x in facts}
-        spellings = collections.Counter(map(spelled, roles))
-        slots = []
-        for value, role in roles.items():
-            spans, words = match.stated.get(value, []), spelled(value)
-            articles = {_article(text[:start]) for start, _ in spans}
-            if (
-                len(articles) == spellings[words] == 1
-                and all(text[start:end] == words for start, end in spans)
-                and staying.isdisjoint(stems(words))
-            ):
-                slots.append(_Slot(value, _Place(*role, *articles), spans))
-        return slots
+                swaps[value] = other
+        facts = tuple(Fact(swaps.get(s, s), p, swaps.get(o, o)) for s, p, o in facts)
+        text = example.template.fill({value: spelled(other) for value, other in swaps.items()})
+        is_true = is_as_true(self._matcher.match(facts, text), example.alignment)
+        return (facts, text) if is_true else None
 
 
-def _article(before: str) -> str:
-    found = _ARTICLE.search(before)
-    return found[0].lower() if found else ""
+def _example(alignment: Alignment) -> _Example:
+    template = mine(alignment)
+    staying = stems(" ".join([*template.texts, *map(spelled, alignment.missing)]))
+    places = {fact.subject: (fact.predicate, True) for fact in alignment.facts}
+    places |= {fact.object: (fact.predicate, False) for fact in alignment.facts}
+    spellings = collections.Counter(map(spelled, places))
+    uses = collections.defaultdict(list)
+    for before, slot in zip(template.texts, template.slots, strict=False):
+        uses[slot.name].append((slot.words, "".join(_ARTICLE.findall(before)).lower()))
+    roles = {}
+    for value, place in places.items():
+        # Every mention must have a slot, spell the value out, and follow the same article.
+        if len(set(uses[value])) == 1 and len(uses[value]) == len(alignment.stated[value]):
+            words, article = uses[value][0]
+            is_spelled_out = words in (spelled(value), spelled(value).removesuffix("."))
+            if is_spelled_out and spellings[spelled(value)] == 1 and not staying & stems(words):
+                roles[value] = _Role(*place, article)
+    return _Example(alignment, template, roles)
+
+
+def is_as_true(new: Alignment, old: Alignment) -> bool:
+    has_no_new_number = set(new.invented_numbers) <= set(old.invented_numbers)
+    return has_no_new_number and set(new.lacking) <= set(old.lacking)
 
 
 def stems(text: str) -> set[str]:
+    """A word that stays in a text gives a swapped value away by its stem, as "Indonesian" does."""
     return {word[:PREFIX] for word in keys(text) if word.isalnum() and word not in FUNCTION_WORDS}

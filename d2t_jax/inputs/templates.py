@@ -15,15 +15,15 @@ from d2t_jax.data.records import Fact
 from d2t_jax.errors import UserError, require, unknown
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.language.negation import ANSWERS
-from d2t_jax.language.sentences import ended, followed_by
+from d2t_jax.language.sentences import ended
 from d2t_jax.matching import yes_no
 from d2t_jax.matching.renderings import spelled
+from d2t_jax.templates import Template
 
 PUBLISHED = {
     "kasner:webnlg": ["webnlg/templates.json"],
     "kasner:e2e": ["e2e/templates.json", "e2e/templates_double.json"],
 }
-_SLOT = re.compile(r"<(subject|object[12]?)>", re.IGNORECASE)
 _EXAMPLE = '{"birthPlace": ["<subject> was born in <object>."]}'
 
 Key = tuple[tuple[str, bool | None], ...]
@@ -36,10 +36,10 @@ class Templates:
     def __init__(self, table: Mapping[str, Any] | None = None) -> None:
         self.table = dict(table or {})
         """The templates in the form of their JSON file."""
-        self._by_key: dict[Key, list[str]] = {}
+        self._by_key: dict[Key, list[Template]] = {}
         for name, entry in self.table.items():
             for key, template in _entries(name, entry):
-                self._by_key.setdefault(key, []).append(_tidied(template))
+                self._by_key.setdefault(key, []).append(Template.parse(_tidied(template)))
 
     @classmethod
     def read(cls, names: Sequence[str]) -> "Templates":
@@ -68,7 +68,7 @@ class Templates:
                 ]
                 for key in itertools.product(*kinds):
                     for template in self._by_key.get(key, ()):
-                        sentences.setdefault(fill(template, ordered), template)
+                        sentences.setdefault(template.fill(_values(ordered)), str(template))
         return sentences
 
     def first(self, fact: Fact) -> str:
@@ -92,7 +92,6 @@ def slot_name(fact: Fact) -> str:
 
 def fallback(fact: Fact, verbs: bool = False) -> dict[str, str]:
     """As `Templates.of`, where there is none. With `verbs`, isPartOf is the sentence's verb."""
-    # The predicate is the user's text, and must not be read as a slot.
     predicate = spell_predicate(fact.predicate)
     verb, _, rest = predicate.partition(" ")
     if (said := answer(fact)) is None:
@@ -104,17 +103,12 @@ def fallback(fact: Fact, verbs: bool = False) -> dict[str, str]:
     else:
         template = f"<subject> is {'' if said else 'not '}<predicate>."
         predicate = rest if verb == "is" and rest else predicate
-    parts = [fill(part, [fact]) for part in template.split("<predicate>")]
-    return {predicate.join(parts): template}
+    return {Template.parse(template).fill(_values([fact]) | {"predicate": predicate}): template}
 
 
-def fill(template: str, facts: Sequence[Fact]) -> str:
-    values = {"subject": facts[0].subject, "object": facts[0].object}
-    values |= {f"object{number}": fact.object for number, fact in enumerate(facts, 1)}
-
-    start, *rest = _SLOT.split(template)
-    pairs = zip(rest[::2], rest[1::2], strict=True)
-    return start + "".join(followed_by(spelled(values[x.lower()]), after) for x, after in pairs)
+def _values(facts: Sequence[Fact]) -> dict[str, str]:
+    objects = {f"object{number}": spelled(fact.object) for number, fact in enumerate(facts, 1)}
+    return {"subject": spelled(facts[0].subject), "object": objects["object1"], **objects}
 
 
 def _entries(name: str, entry: Any) -> Iterator[tuple[Key, str]]:
@@ -163,7 +157,7 @@ def _listed(name: str, entry: Any) -> list[str]:
 
 
 def _check(name: str, template: str, needed: set[str], optional: set[str]) -> None:
-    slots = {slot.lower() for slot in re.findall(r"<(\w+)>", template)}
+    slots = {slot.name for slot in Template.parse(template).slots}
     require(
         needed <= slots <= needed | optional,
         f"The template {template!r} of {name!r} must have the slots "

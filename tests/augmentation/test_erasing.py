@@ -12,7 +12,7 @@ from d2t_jax.augmentation.erasing import PieceEraser, erase_letters
 from d2t_jax.augmentation.mixing import MixedBatches
 from d2t_jax.augmentation.settings import AugmentSettings
 from d2t_jax.augmentation.splicing import Pool, Splicer
-from d2t_jax.augmentation.strategies import Copier
+from d2t_jax.augmentation.strategies import Augmenter
 from d2t_jax.data.cache import Answer
 from d2t_jax.inputs.batch_plan import Batching
 from d2t_jax.inputs.batches import Batch, Share
@@ -27,7 +27,7 @@ BY_WORDS = learn_words(["Ada. tea, 1,5 x<y " + " ".join(tiny.WORDS)])
 
 def mixed(**keys):
     settings = AugmentSettings("erase", **keys)
-    copies = Copier(RECORDS, tiny.CODEC, settings).augment({}, 32).copies
+    copies = Augmenter(RECORDS, tiny.CODEC, settings).augment({}, 32).copies
     return MixedBatches(RECORDS, copies, tiny.CODEC, settings, Batching(1000, True, 4), seed=0)
 
 
@@ -148,7 +148,7 @@ def test_the_step_takes_each_word_from_any_of_a_substitutions_draws():
     drawn = [["Ada loves tea and jazz"], ["Ada likes tea or jazz"], ["Ada adores tea and jazz"]]
     keys = AugmentSettings("substitute", substitute_draws=3, protect_values=False)
     rewriters = {"substitute": lambda asked: [Answer(x, 0.0) for x in drawn[: len(asked)]]}
-    copies = Copier([record], tiny.CODEC, keys).augment(rewriters, 1).copies
+    copies = Augmenter([record], tiny.CODEC, keys).augment(rewriters, 1).copies
     batches = MixedBatches([record], copies, tiny.CODEC, keys, Batching(2, True, 4), seed=0)
     batch, step = batches.epoch(0, Share())[0], jax.jit(batches.in_step)
     seen = set()

@@ -3,7 +3,7 @@ from etils import epath
 
 from d2t_jax.augmentation.protection import Protection
 from d2t_jax.augmentation.settings import AugmentSettings
-from d2t_jax.augmentation.strategies import Augmentation, Copier, paraphrase
+from d2t_jax.augmentation.strategies import Augmentation, Augmenter, paraphrase
 from d2t_jax.data.cache import Answer
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
@@ -23,8 +23,8 @@ def made(candidates, strategy="paraphrase", **keys):
     def rewriter(questions):
         return [Answer(candidates, 0.5) for _ in questions]
 
-    copier = Copier(RECORDS, tiny.CODEC, AugmentSettings(strategy, **keys))
-    return copier.augment({"paraphrase": rewriter}, batch_size=4)
+    augmenter = Augmenter(RECORDS, tiny.CODEC, AugmentSettings(strategy, **keys))
+    return augmenter.augment({"paraphrase": rewriter}, batch_size=4)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from d2t_jax.augmentation import preview
 from d2t_jax.augmentation.mixing import mix_in
 from d2t_jax.augmentation.settings import AugmentSettings
-from d2t_jax.augmentation.strategies import Augmentation, Copier
+from d2t_jax.augmentation.strategies import Augmentation, Augmenter
 from d2t_jax.data.records import Fact, Record
 from tests import tiny
 
@@ -24,7 +24,7 @@ def person(name, city, weight, wording="{} of {} weighs {} kg."):
 
 
 def swapped(records, **keys):
-    return Copier(records, tiny.CODEC, AugmentSettings("swap", **keys)).augment({}, 4)
+    return Augmenter(records, tiny.CODEC, AugmentSettings("swap", **keys)).augment({}, 4)
 
 
 @given(st.integers(0, 2**31 - 1))

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from d2t_jax.augmentation.variants import Varier
+from d2t_jax.augmentation.variants import VariantAugmenter
 from d2t_jax.data.records import Fact, Record
 
 NAMES = [a + b for a in ("Ar", "Bri", "Ca", "Du") for b in ("lo", "ne", "to")]
@@ -35,13 +35,13 @@ def table(is_english=True):
         denial = {"no": "" if n % 6 else "not ", "nicht": "" if n % 6 else "nicht "}
         text = next(wordings).format(name=name, n="n" * (n % 4 == 1), **cells, **denial)
         rows.append(Record(tuple(Fact(name, *cell) for cell in cells.items()), (text,)))
-    return rows, Varier(rows)
+    return rows, VariantAugmenter(rows)
 
 
 def variant(seed, is_english=True):
-    rows, varier = table(is_english)
+    rows, augmenter = table(is_english)
     row = rows[seed % len(rows)]
-    return varier.vary(row.facts, row.references[0], str(seed))
+    return augmenter.vary(row.facts, row.references[0], str(seed))
 
 
 @given(st.integers(0, 10**6), st.booleans())
@@ -81,5 +81,5 @@ def test_a_value_stays_if_another_word_gives_it_away(seed):
         )
         for name, country in (("Arlo", "Bolivia"), ("Brix", "Tunisia"))
     ]
-    facts, text = Varier(rows).vary(rows[0].facts, rows[0].references[0], str(seed))
+    facts, text = VariantAugmenter(rows).vary(rows[0].facts, rows[0].references[0], str(seed))
     assert "Tunisia" not in text + str(facts) or "Bolivia" not in text + str(facts)

@@ -4,7 +4,6 @@ Templates are mined from the texts that state one fact, or two facts of one subj
 """
 
 import collections
-import itertools
 import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +16,8 @@ from d2t_jax.inputs.templates import Templates, answer, by_subject, fallback, sl
 from d2t_jax.language.sentences import split_sentences
 from d2t_jax.matching import Matcher
 from d2t_jax.systems.felix.parsing import marked_sentences
-from d2t_jax.systems.felix.surface import CLAIMS, mentions
+from d2t_jax.systems.felix.surface import CLAIMS
+from d2t_jax.templates import Slot, mining
 
 _logger = logging.getLogger(__name__)
 
@@ -181,25 +181,23 @@ def _count(found: Found, facts: Sequence[Fact], texts: Sequence[str]) -> None:
 
 
 def _template(facts: Sequence[Fact], text: str) -> str | None:
-    names = ["<object>"] if len(facts) == 1 else ["<object1>", "<object2>"]
-    slots = {fact.object: x for fact, x in zip(facts, names, strict=True) if answer(fact) is None}
+    """The text with a slot for each value. The words for a yes or a no stay as they are."""
+    names = ["object"] if len(facts) == 1 else ["object1", "object2"]
+    slots = {
+        x.object: Slot(name) for x, name in zip(facts, names, strict=True) if answer(x) is None
+    }
     distinct = len({facts[0].subject, *(fact.object for fact in facts)}) == len(facts) + 1
     usable = distinct and "<" not in text and len({fact.subject for fact in facts}) == 1
     if len(facts) == 2:
         usable &= bool(slots) and not any("," in fact.predicate for fact in facts)
-    if not usable or Matcher().match(facts, text).missing:
+    if not usable or (alignment := Matcher().match(facts, text)).missing:
         return None
-    slots[facts[0].subject] = "<subject>"
-    stated = mentions(facts, text)
-    if any(len(stated.get(value, ())) != 1 for value in slots):
-        return None
-    places = sorted((stated[value][0], slot) for value, slot in slots.items())
-    if any(a[1] > b[0] for (a, _), (b, _) in itertools.pairwise(places)):
-        return None
-    for (start, end), slot in reversed(places):
-        text = text[:start] + slot + text[end:]
-    text = text.removesuffix(".").rstrip() + "."
-    return text if _is_general(text, facts) else None
+    slots[facts[0].subject] = Slot("subject")
+    mined = mining.mine(alignment)
+    template = mined.with_slots(slots.get(slot.name, slot.words) for slot in mined.slots)
+    text = str(template).removesuffix(".").rstrip() + "."
+    has_each_once = len(template.slots) == len(set(template.slots)) == len(slots)
+    return text if has_each_once and _is_general(text, facts) else None
 
 
 def _is_general(template: str, facts: Sequence[Fact]) -> bool:

@@ -8,7 +8,6 @@ import collections
 import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from d2t_jax.checking.verifier import check_rules
 from d2t_jax.checking.wording import LINKING, senses
@@ -16,7 +15,8 @@ from d2t_jax.data.records import Fact, Record
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.matching import Matcher
 from d2t_jax.matching.knowledge import Knowledge
-from d2t_jax.systems.felix.surface import mentions
+from d2t_jax.templates import Template
+from d2t_jax.templates.mining import mine
 
 _CONNECTOR = re.compile(r"[.,;]|\b(?:and|which|who|whose|where|that)\b")
 _PHRASE_END = re.compile(rf"$| ?(?:{_CONNECTOR.pattern}|(?:in|is|are)\b)")
@@ -45,17 +45,11 @@ _FEWEST_TEXTS = 3
 """What fewer texts have may be a slip of their writers, or of the matcher."""
 
 
-class _Mention(NamedTuple):
-    start: int
-    end: int
-    name: str
-
-
 def learn_phrasings(records: Iterable[Record]) -> set[str]:
     """Where a text lacks a value, its words for that value would be taken for a neighbour's."""
     texts = dict.fromkeys((x.facts, text) for x in records for text in x.references)
     whole = (each for each in texts if not Matcher().match(*each).missing)
-    found = ({*phrasings(*each), *_with_article(*each)} for each in whole)
+    found = ({*phrasings(*each), *_with_article(_mined(*each))} for each in whole)
     counts = collections.Counter(itertools.chain.from_iterable(found))
     return {x for x, count in counts.items() if count >= _FEWEST_TEXTS and not _SLIPS.match(x)}
 
@@ -77,17 +71,18 @@ def new_untruth(
     """Describes what is unheard, or a fault that the rules of `check` find more often now."""
     if wording := unheard(known, facts, source, edited):
         return wording
-    for name in sorted(_with_article(facts, edited) - _with_article(facts, source)):
+    old, new = _mined(facts, source), _mined(facts, edited)
+    for name in sorted(_with_article(new) - _with_article(old)):
         if name not in known:
             return f'an unknown article: "{name}"'
-    frames = [" _ ".join(_gaps(text, _in_order(facts, text))) for text in (source, edited)]
+    blanked = [" _ ".join(_gaps(template)) for template in (old, new)]
     for name, pattern in _FAULTS_OF_A_SENTENCE.items():
-        if len(pattern.findall(frames[1])) > len(pattern.findall(frames[0])):
+        if len(pattern.findall(blanked[1])) > len(pattern.findall(blanked[0])):
             return name
     verdicts = check_rules(Knowledge(), [Record(tuple(facts))] * 2, [source, edited])
     before, after = (collections.Counter(x.kind for x in each.faults) for each in verdicts)
-    new = (fault for fault in verdicts[1].faults if after[fault.kind] > before[fault.kind])
-    return next((f'{fault.kind}: "{fault.words}"' for fault in new), None)
+    added = (fault for fault in verdicts[1].faults if after[fault.kind] > before[fault.kind])
+    return next((f'{fault.kind}: "{fault.words}"' for fault in added), None)
 
 
 def phrasings(facts: Sequence[Fact], text: str) -> Iterator[str]:
@@ -96,8 +91,8 @@ def phrasings(facts: Sequence[Fact], text: str) -> Iterator[str]:
     "… and has a runway length of 3500." gives "and has a <predicate> of _ | topic, sibling".
     Wording that names its predicate holds for any predicate, and so for one that training lacked.
     """
-    named = _in_order(facts, text)
-    gaps = list(_gaps(text, named))
+    template = _mined(facts, text)
+    named, gaps = template.slots, _gaps(template)
     unsaid = list(facts)
     topic, verb, is_bare, earlier = "", "", False, None
     for index, mention in enumerate(named):
@@ -135,30 +130,21 @@ def phrasings(facts: Sequence[Fact], text: str) -> Iterator[str]:
         earlier = fact
 
 
-def _with_article(facts: Sequence[Fact], text: str) -> set[str]:
+def _with_article(template: Template) -> set[str]:
     """The values that are a whole phrase after "the", which suits "the Alps" and not "India"."""
+    texts = template.texts
     return {
-        f"the {name}"
-        for start, end, name in _in_order(facts, text)
-        if text.endswith(" the ", 0, start) and _PHRASE_END.match(text, end)
+        f"the {slot.name}"
+        for before, slot, after in zip(texts, template.slots, texts[1:], strict=False)
+        if before.endswith(" the ") and _PHRASE_END.match(after)
     }
 
 
-def _in_order(facts: Sequence[Fact], text: str) -> list[_Mention]:
-    """A value within a longer one is left out."""
-    every = (_Mention(*x, name) for name, spans in mentions(facts, text).items() for x in spans)
-    named: list[_Mention] = []
-    for mention in sorted(every, key=lambda x: (x.start, -x.end)):
-        if not named or mention.start >= named[-1].end:
-            named.append(mention)
-    return named
+def _mined(facts: Sequence[Fact], text: str) -> Template:
+    return mine(Matcher().match(facts, text))
 
 
-def _gaps(text: str, named: Sequence[_Mention]) -> Iterator[str]:
-    """The words before, between and after the mentions. A full stop precedes each sentence."""
-    edges = [0, *itertools.chain.from_iterable(x[:2] for x in named), len(text)]
-    for start, end in zip(edges[::2], edges[1::2], strict=True):
-        # A value such as "Chelsea F.C." may hold the full stop of its sentence.
-        follows = text[start : start + 2].lstrip()[:1]
-        is_new = not start or (text[start - 1] == "." and (follows.isupper() or not follows))
-        yield f"{'. ' * is_new}{text[start:end].lower().strip()}".strip()
+def _gaps(template: Template) -> list[str]:
+    """The words before, between and after the slots. A full stop precedes each sentence."""
+    first, *others = (text.lower().strip() for text in template.texts)
+    return [f". {first}".strip(), *others]

@@ -1,0 +1,49 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from d2t_jax.data.records import Fact
+from d2t_jax.language import ENGLISH, Language
+from d2t_jax.matching import Matcher
+from d2t_jax.templates import Kind
+from d2t_jax.templates.mining import mine, other_answer
+
+CELLS = {"maker": "Acme Inc.", "weight": "1200", "town": "New York", "waterproof": "no"}
+FACTS = [Fact("Vela", *cell) for cell in CELLS.items()]
+PIECES = ["Vela", "Acme Inc.", "1,200", "New York", "York", "not waterproof", "is", "It", ",", "."]
+
+
+def test_each_value_gets_a_slot_of_its_kind():
+    text = "Vela, which Acme Inc. makes, weighs 1,200 g and is not waterproof."
+    template = mine(Matcher().match(FACTS, text))
+    assert [(slot.words, slot.kind) for slot in template.slots] == [
+        ("Vela", Kind.SUBJECT),
+        ("Acme Inc.", Kind.WORD),
+        ("1,200", Kind.FIGURE),
+        ("not waterproof", Kind.ANSWER),
+    ]
+    assert template.fill({"Vela": "Ora", "Acme Inc.": "Bo"}).startswith("Ora, which Bo makes,")
+
+
+def test_a_stop_that_ends_the_sentence_stays_when_its_value_goes():
+    template = mine(Matcher().match(FACTS, "Vela is by Acme Inc. It is new."))
+    assert template.fill({"Acme Inc.": "Bo"}) == "Vela is by Bo. It is new."
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map(" ".join))
+def test_a_mined_template_gives_its_text_back(text):
+    assert mine(Matcher().match(FACTS, text)).fill({}) == text
+
+
+@pytest.mark.parametrize(
+    ("before", "words", "language", "text"),
+    [
+        ("It is ", "foldable", ENGLISH, "It is not foldable"),
+        ("It is ", "not foldable", ENGLISH, "It is foldable"),
+        ("It has a ", "lid", ENGLISH, "It has no lid"),
+        ("Er ist ", "klappbar", Language("de"), "Er ist nicht klappbar"),
+        ("It is red and ", "foldable", ENGLISH, ""),
+    ],
+)
+def test_an_answer_is_turned_only_where_one_word_does_it(before, words, language, text):
+    assert "".join(other_answer(before, words, language) or ()) == text
