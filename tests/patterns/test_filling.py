@@ -17,7 +17,8 @@ from d2t_jax.language import ENGLISH
 from d2t_jax.language.notation import Notation
 from d2t_jax.systems.patterns import formats
 from d2t_jax.systems.patterns.covering import Covering, bits
-from d2t_jax.systems.patterns.lines import Condition, Line, Patterns, Slot, Words
+from d2t_jax.systems.patterns.lines import Condition, Pattern, Patterns, ValueWords
+from d2t_jax.templates import Slot, Template
 from tests import tiny
 
 SHOP = """\
@@ -189,9 +190,9 @@ SIGNS = st.text("ab {}#=:|!\\,", min_size=1, max_size=8).map(lambda x: " ".join(
 def test_any_name_value_and_words_are_read_back_as_written(name, value, words):
     guard = Condition(name, (value, "c"), states=False, is_negated=True)
     parts = f"x{words}x", Slot(name), Slot(name, ","), Slot(name, forms=(value, words))
-    line = Line((*parts, Condition(name, (value,)), guard), is_reserve=True)
-    read = Patterns.parse((str(line), str(Words(name, value, words))), Path("a"))
-    assert (read.lines, read.words) == ((line,), (Words(name, value, words, 2),))
+    line = Pattern(Template.of(*parts), (Condition(name, (value,)), guard), is_reserve=True)
+    read = Patterns.parse((str(line), str(ValueWords(name, value, words))), Path("a"))
+    assert (read.lines, read.words) == ((line,), (ValueWords(name, value, words, 2),))
 
 
 @given(st.decimals(0, 10**9, places=2), st.dates())

@@ -15,14 +15,14 @@ from d2t_jax.language import Language, grammar
 from d2t_jax.language.negation import ANSWERS
 from d2t_jax.language.notation import Notation
 from d2t_jax.language.numbers import is_one
-from d2t_jax.language.sentences import begins_sentence, followed_by
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.systems.patterns import formats
 from d2t_jax.systems.patterns.covering import Covering, bits
 from d2t_jax.systems.patterns.formats import Written
-from d2t_jax.systems.patterns.lines import Condition, Line, Patterns, Slot, column_key
+from d2t_jax.systems.patterns.lines import Condition, Patterns, column_key
+from d2t_jax.templates.template import Gap, Slot, Template
 
-Row = Mapping[str, str]
+RowValues = Mapping[str, str]
 """The value under each column's key, the subject's included. An empty cell is left out."""
 
 
@@ -72,14 +72,6 @@ class Filled(NamedTuple):
     """By a column's key, why its value looks out of place, as NA or a code without words does."""
 
 
-class _Gap(NamedTuple):
-    """A slot, ready to be filled."""
-
-    key: str
-    write: formats.Writer
-    """Gives the words for a value, with the text that follows up to the next slot."""
-
-
 class Filler:
     def __init__(
         self,
@@ -113,8 +105,8 @@ class Filler:
         self._needing: dict[str, int] = collections.defaultdict(int)
         self._conditions: dict[str, list[tuple[int, Condition]]] = collections.defaultdict(list)
         for place, line in enumerate(lines):
-            for slot in line.slots:
-                self._needing[column_key(slot.column)] |= 1 << place
+            for slot in line.template.slots:
+                self._needing[column_key(slot.name)] |= 1 << place
             for condition in line.conditions:
                 self._conditions[column_key(condition.column)].append((place, condition))
         self._barred = functools.lru_cache(1 << 12)(self._barred_by)
@@ -123,9 +115,9 @@ class Filler:
             for key, some in self._conditions.items()
             if (found := sum({1 << x for x, each in some if each.states and each.values == ("",)}))
         }
-        self._gaps = [self._compiled(line) for line in lines]
+        self._gaps = [self._compiled(line.template) for line in lines]
 
-    def usable(self, row: Row) -> int:
+    def usable(self, row: RowValues) -> int:
         """The lines that hold for the row, as one bit for each."""
         barred = 0
         for key, lines in self._needing.items():
@@ -135,7 +127,7 @@ class Filler:
             barred |= self._barred(key, row.get(key, ""))
         return self._all & ~barred
 
-    def fill(self, row: Row) -> Filled:
+    def fill(self, row: RowValues) -> Filled:
         usable = self.usable(row)
         wanted = sum([bit for key, bit in self._bits.items() if key in row])
         for key, lines in self._says_empty.items():
@@ -150,7 +142,7 @@ class Filler:
         left = [key for place in bits(uncovered) if (key := self.columns[place]) in row]
         return Filled(sentences, chosen, opener is not None, left, doubts)
 
-    def sentence(self, line: int, row: Row, doubts: dict[str, str] | None = None) -> str:
+    def sentence(self, line: int, row: RowValues, doubts: dict[str, str] | None = None) -> str:
         start, gaps = self._gaps[line]
         parts = [start]
         for key, write in gaps:
@@ -176,24 +168,13 @@ class Filler:
             }
         )
 
-    def _compiled(self, line: Line) -> tuple[str, list[_Gap]]:
-        """Returns the text before the first slot, and the slots."""
-        texts = [""]
-        for part in line.parts:
-            if isinstance(part, Slot):
-                texts.append("")
-            elif isinstance(part, str):
-                texts[-1] += part
-        # Only the first slot can begin the line, so a word stands for each slot before the others.
-        befores = [f"Slot{text}" if place else text for place, text in enumerate(texts[:-1])]
-        leanings = [text[grammar.leaning_start(text, self.language) :] for text in befores]
-        texts = [x.removesuffix(y) for x, y in zip(texts, [*leanings, ""], strict=True)]
-        places = zip(line.slots, leanings, map(begins_sentence, befores), texts[1:], strict=True)
-        return texts[0], [_Gap(column_key(x[0].column), self._writer(*x)) for x in places]
+    def _compiled(self, template: Template) -> tuple[str, list[tuple[str, formats.Writer]]]:
+        """The text before the first slot, and each slot's column with the writer of its gap."""
+        start, gaps = template.gaps(self.language)
+        return start, [(column_key(gap.slot.name), self._writer(gap)) for gap in gaps]
 
-    def _writer(self, slot: Slot, leaning: str, is_first: bool, after: str) -> formats.Writer:
-        """`leaning` is a word before the slot that changes with the value, as "a" does."""
-        words_of = self._wording(slot)
+    def _writer(self, gap: Gap) -> formats.Writer:
+        words_of, after = self._wording(gap.slot), gap.after
         next_word = re.match(r" [^\W\d]+\b", after.lower())
 
         def write(value: str) -> Written:
@@ -203,11 +184,7 @@ class Filler:
                 doubt = doubt or unit_doubt
             if next_word and words.lower().endswith(next_word[0]):  # As in "fast food food".
                 doubt = doubt or formats.UNFIT
-            if leaning:
-                words = grammar.leaning_on(leaning, words)
-            elif is_first:
-                words = grammar.opening(words, self.language)
-            return Written(followed_by(words, after), doubt)
+            return Written(gap.filled(words, self.language), doubt)
 
         # Two lists may differ in their items alone, which the cache would not see.
         cached = functools.lru_cache(maxsize=128)(write)
@@ -216,7 +193,7 @@ class Filler:
     def _wording(self, slot: Slot) -> formats.Writer:
         if slot.forms:
             return lambda value: Written(slot.forms[not is_one(value)])
-        key = column_key(slot.column)
+        key = column_key(slot.name)
         name = slot.format or (formats.RAW if key == self._subject else "")
         formatted = formats.writer(name, self.language, self._notations.get(key, Notation()))
         assert formatted, f"{slot} was not checked."

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from d2t_jax.language import Language
 from d2t_jax.language.detection import check_code
 from d2t_jax.language.sentences import is_ended
 from d2t_jax.systems.patterns import formats
+from d2t_jax.templates import Slot, Template
 
 SETTINGS = ("subject_column", "text_column", "missing", "language", "data_path")
 """A line such as `# --missing=NA` stands for that flag, wherever the file is used."""
@@ -37,16 +38,10 @@ def column_key(name: str) -> str:
     return plain(unicodedata.normalize("NFC", name))
 
 
-class Slot(NamedTuple):
-    """{column} or {column:format}. With `forms`, it is {column|door|doors}, and states nothing."""
-
-    column: str
-    format: str = ""
-    forms: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        rest = "".join(f"|{_escaped(form, '|=')}" for form in self.forms)
-        return f"{{{_name(self.column)}{self.format and ':'}{self.format}{rest}}}"
+def typed(slot: Slot) -> str:
+    """{column}, {column:format}, or {column|door|doors}, which states nothing."""
+    forms = "".join(f"|{_escaped(form, '|=')}" for form in slot.forms)
+    return f"{{{_name(slot.name)}{slot.format and ':'}{slot.format}{forms}}}"
 
 
 class Condition(NamedTuple):
@@ -64,49 +59,48 @@ class Condition(NamedTuple):
         return f"{{{'' if self.states else 'if '}{_name(self.column)}{sign}{values}}}"
 
 
-Part = str | Slot | Condition
-
-
 @dataclasses.dataclass(frozen=True)
-class Line:
-    parts: tuple[Part, ...]
+class Pattern:
+    """A line of the file: a template whose slots are columns, and the rows that it is for."""
+
+    template: Template
+    conditions: tuple[Condition, ...] = ()
     is_reserve: bool = False
     """{if needed}: only a row that the other lines cannot cover gets this one."""
     number: int = dataclasses.field(default=0, compare=False)
 
     @property
-    def slots(self) -> list[Slot]:
-        return [part for part in self.parts if isinstance(part, Slot)]
-
-    @property
-    def conditions(self) -> list[Condition]:
-        return [part for part in self.parts if isinstance(part, Condition)]
-
-    @property
     def literal(self) -> str:
         """Its own words, with a comma in the place of each slot."""
-        shown = (part for part in self.parts if not isinstance(part, Condition))
-        return "".join(part if isinstance(part, str) else " , " for part in shown)
+        return " , ".join(self.template.texts)
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of all that it reads."""
+        inserted = (slot.name for slot in self.template.slots)
+        return [*inserted, *(condition.column for condition in self.conditions)]
 
     @functools.cached_property
     def inserted(self) -> frozenset[str]:
         """The keys of the columns whose values it inserts."""
-        return frozenset(column_key(slot.column) for slot in self.slots if not slot.forms)
+        return frozenset(column_key(slot.name) for slot in self.template.slots if not slot.forms)
 
     @functools.cached_property
     def stated(self) -> frozenset[str]:
         """The keys of the columns that it states, the subject's included."""
         return self.inserted.union(column_key(x.column) for x in self.conditions if x.states)
 
+    def with_conditions(self, more: Iterable[Condition]) -> "Pattern":
+        return dataclasses.replace(self, conditions=(*self.conditions, *more))
+
     def __str__(self) -> str:
-        shown = (part for part in self.parts if not isinstance(part, Condition))
-        text = "".join(_escaped(x, "") if isinstance(x, str) else str(x) for x in shown)
-        ends = [*map(str, self.conditions), f"{{{RESERVE}}}" * self.is_reserve]
-        return "".join([text, *ends])
+        parts = (_escaped(x, "") if isinstance(x, str) else typed(x) for x in self.template.parts)
+        mark = f"{{{RESERVE}}}" if self.is_reserve else ""
+        return "".join([*parts, *map(str, self.conditions), mark])
 
 
-class Words(NamedTuple):
-    """{column=value} -> words"""
+class ValueWords(NamedTuple):
+    """{column=value} -> words, which says how a slot writes that value."""
 
     column: str
     value: str
@@ -119,8 +113,8 @@ class Words(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Patterns:
-    lines: tuple[Line, ...]
-    words: tuple[Words, ...] = ()
+    lines: tuple[Pattern, ...]
+    words: tuple[ValueWords, ...] = ()
     settings: dict[str, str] = dataclasses.field(default_factory=dict)
     path: Path = Path()
     source: tuple[str, ...] = ()
@@ -139,14 +133,14 @@ class Patterns:
     def parse(cls, source: tuple[str, ...], path: Path, names: Collection[str] = ()) -> "Patterns":
         """`names` are a table's columns, which decide whether {a=b} is a name or a condition."""
         known = set(map(column_key, names))
-        lines: list[Line] = []
-        words: dict[tuple[str, str], Words] = {}
+        lines: list[Pattern] = []
+        words: dict[tuple[str, str], ValueWords] = {}
         settings: dict[str, str] = {}
-        for number, typed in enumerate(source, 1):
+        for number, text in enumerate(source, 1):
             try:
-                if setting := _SETTING.fullmatch(typed.strip()):
+                if setting := _SETTING.fullmatch(text.strip()):
                     settings[setting[1]] = _setting(*setting.groups())
-                elif isinstance(found := _parsed(typed, number, known), Line):
+                elif isinstance(found := _parsed(text, number, known), Pattern):
                     lines.append(found)
                 elif found:
                     earlier = words.setdefault((column_key(found.column), found.value), found)
@@ -164,23 +158,21 @@ class Patterns:
     @functools.cached_property
     def language(self) -> Language:
         """The one that the file names, or else that of its sentences' own words."""
-        texts = ["".join(x for x in line.parts if isinstance(x, str)) for line in self.lines]
+        texts = ["".join(line.template.texts) for line in self.lines]
         return Language(self.settings.get("language"), texts)
 
     def mentions(self) -> Iterator[tuple[str, int]]:
         """Each name of a column in the file, with the number of its line."""
         for line in self.lines:
-            yield from ((x.column, line.number) for x in line.parts if not isinstance(x, str))
+            yield from ((name, line.number) for name in line.columns)
         yield from ((each.column, each.number) for each in self.words)
 
     def columns_to_read(self) -> tuple[str, ...]:
         """The columns that its sentences name, or may name in a table that has = in its header."""
-        parts = [x for line in self.lines for x in line.parts if not isinstance(x, str)]
-        names = [part.column for part in parts]
-        for part in parts:
-            if isinstance(part, Condition) and part.states:
-                whole = f"{part.column}={part.values[0]}"
-                names += [whole[: sign.start()] for sign in re.finditer("[=:|]|$", whole)][1:]
+        names = [name for line in self.lines for name in line.columns]
+        for condition in (x for line in self.lines for x in line.conditions if x.states):
+            whole = f"{condition.column}={condition.values[0]}"
+            names += [whole[: sign.start()] for sign in re.finditer("[=:|]|$", whole)][1:]
         return tuple({column_key(name): name for name in names}.values())
 
 
@@ -197,33 +189,49 @@ def _setting(name: str, value: str) -> str:
     return value
 
 
-def _parsed(typed: str, number: int, known: Collection[str]) -> Line | Words | None:
-    text = _without_comment(_ESCAPE.sub(lambda found: _HIDDEN[found[1]], typed.strip()))
+def _parsed(line_text: str, number: int, known: Collection[str]) -> Pattern | ValueWords | None:
+    text = _without_comment(_ESCAPE.sub(lambda found: _HIDDEN[found[1]], line_text.strip()))
     if not text:
         return None
     if found := _WORDS.fullmatch(text):
         named = _part(found[1], known)
         if not (isinstance(named, Condition) and named.states and named.values[0] and found[2]):
             raise Malformed("words for a value are written as {colour=GRY} -> grey")
-        return Words(named.column, named.values[0], found[2].translate(_SHOWN), number)
+        return ValueWords(named.column, named.values[0], found[2].translate(_SHOWN), number)
     pieces = _BRACES.split(text)
     if stray := re.search(r"\S{0,30}[{}]\S{0,30}", "…".join(pieces[::2])):
         raise Malformed(
             f"the braces do not pair up at {stray[0].translate(_SHOWN)!r}. Write a column as "
             r"{name}, and a brace itself as \{ or \}."
         )
-    is_marked = [body.strip().lower() == RESERVE for body in pieces[1::2]]
-    parts: list[Part] = [pieces[0].translate(_SHOWN)]
-    for body, is_mark, after in zip(pieces[1::2], is_marked, pieces[2::2], strict=True):
-        parts += [*([] if is_mark else [_part(body, known)]), after.translate(_SHOWN)]
-    line = Line(tidied(parts), any(is_marked), number)
-    if not line.slots and re.match(r"\s*(?:->|→|=>)", line.literal):
+    line = _pattern(pieces, number, known)
+    if not line.template.slots and re.match(r"\s*(?:->|→|=>)", line.literal):
         raise Malformed("words for a value are written as {colour=GRY} -> grey")
     stated: dict[str, Condition] = {}
     for each in line.conditions:
         if each.states and (other := stated.setdefault(column_key(each.column), each)) != each:
             raise Malformed(f"no row has both {other} and {each}. Give each a line of its own.")
     return line
+
+
+def _pattern(pieces: list[str], number: int, known: Collection[str]) -> Pattern:
+    """Every second piece stood in braces. The gap that a condition leaves is closed."""
+    texts, slots, conditions, is_reserve = [pieces[0]], [], [], False
+    for body, after in zip(pieces[1::2], pieces[2::2], strict=True):
+        if body.strip().lower() == RESERVE:
+            is_reserve = True
+        elif isinstance(part := _part(body, known), Condition):
+            conditions.append(part)
+        else:
+            slots.append(part)
+            texts.append(after)
+            continue
+        closes = texts[-1].endswith(" ") and re.match(r"[\s.,;:!?]", after)
+        texts[-1] = (texts[-1].rstrip() if closes else texts[-1]) + after
+    texts[0] = texts[0].lstrip()
+    texts[-1] = texts[-1].rstrip()
+    template = Template(tuple(text.translate(_SHOWN) for text in texts), tuple(slots))
+    return Pattern(template, tuple(dict.fromkeys(conditions)), is_reserve, number)
 
 
 def _without_comment(text: str) -> str:
@@ -253,7 +261,7 @@ def _part(body: str, known: Collection[str]) -> Slot | Condition:
     slot = Slot(shown(name), form) if name and formats.is_format(form) else Slot(shown(body))
     if len(pieces := body.rsplit("|", 2)) == 3:
         slot = Slot(shown(pieces[0]), forms=(shown(pieces[1]), shown(pieces[2])))
-    if is_known(body) or "=" not in body or is_known(slot.column):
+    if is_known(body) or "=" not in body or is_known(slot.name):
         return Slot(shown(body)) if is_known(body) else slot
     cuts = [found.start() for found in re.finditer("=", body)]
     is_guard = body.lstrip().startswith("if ") and not any(is_known(body[:x]) for x in cuts)
@@ -265,23 +273,6 @@ def _part(body: str, known: Collection[str]) -> Slot | Condition:
         raise Malformed(f"!= states no value. Write {{if {shown(body)}}}.")
     values = tuple(map(shown, value.split("|") if is_guard else [value]))
     return Condition(shown(name[:-1] if is_negated else name), values, not is_guard, is_negated)
-
-
-def tidied(parts: list[Part]) -> tuple[Part, ...]:
-    """Moves the conditions to the end, and closes the gaps that they leave."""
-    shown: list[str | Slot] = []
-    for part in parts:
-        if isinstance(part, str) and shown and isinstance(before := shown[-1], str):
-            closes = before.endswith(" ") and re.match(r"[\s.,;:!?]", part)
-            shown[-1] = (before.rstrip() if closes else before) + part
-        elif not isinstance(part, Condition):
-            shown.append(part)
-    if shown and isinstance(first := shown[0], str):
-        shown[0] = first.lstrip()
-    if shown and isinstance(last := shown[-1], str):
-        shown[-1] = last.rstrip()
-    conditions = dict.fromkeys(part for part in parts if isinstance(part, Condition))
-    return (*(part for part in shown if part != ""), *conditions)
 
 
 def _escaped(text: str, signs: str) -> str:

@@ -28,8 +28,9 @@ from d2t_jax.matching.renderings import spelled
 from d2t_jax.matching.tokens import keys, tokenize
 from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.systems.patterns import formats
-from d2t_jax.systems.patterns.filling import Filler, Row, notations_of, rows_of
-from d2t_jax.systems.patterns.lines import Condition, Line, Patterns, Slot, column_key
+from d2t_jax.systems.patterns.filling import Filler, RowValues, notations_of, rows_of
+from d2t_jax.systems.patterns.lines import Condition, Pattern, Patterns, column_key, typed
+from d2t_jax.templates import Slot, Template
 
 _logger = logging.getLogger(__name__)
 _MOST_REASONS = 5
@@ -37,27 +38,28 @@ _STATED = Verdict()
 _SUBJECT = "subject"
 
 
-def plain_line(subject: str, column: str, said: str | None, is_english: bool) -> Line:
+def plain_line(subject: str, column: str, said: str | None, is_english: bool) -> Pattern:
     """The line that states a column with no example. With `said`, it is for that yes or no."""
     name, value = as_predicate(column), Slot(column)
     answer = ANSWERS.get(flags.MEANINGS.get(said or "", said or "").lower())
-    condition = [Condition(column, (said,))] if said else []
+    conditions = (Condition(column, (said,)),) if said else ()
     # "It is not clutch completion" is no sentence, so only a name such as "waterproof" is used so.
     is_quality = grammar.is_quality(name) or flags.asks(name)
-    if not is_english or (said and (answer is None or not is_quality)):
-        told = value if answer is None or not is_english else "yes" if answer else "no"
-        if is_english:
-            return Line((f"The {name} of ", Slot(subject), " is ", told, ".", *condition))
-        return Line((Slot(subject), f" – {' '.join(column.split())}: ", told, ".", *condition))
-    cell = "\x02" if answer is None else "yes" if answer else "no"
-    [sentence] = fallback(Fact("\x01", name.removesuffix("?"), cell), verbs=True)
-    slots = {"\x01": Slot(subject), "\x02": value}
-    parts = [slots.get(part, part) for part in re.split("([\x01\x02])", sentence) if part]
-    return Line((*parts, *condition))
+    if not is_english:
+        template = Template.of(Slot(subject), f" – {' '.join(column.split())}: ", value, ".")
+    elif said and (answer is None or not is_quality):
+        told = value if answer is None else "yes" if answer else "no"
+        template = Template.of(f"The {name} of ", Slot(subject), " is ", told, ".")
+    else:
+        cell = "<object>" if answer is None else "yes" if answer else "no"
+        [sentence] = fallback(Fact("<subject>", name.removesuffix("?"), cell), verbs=True)
+        template, slots = Template.parse(sentence), {"subject": Slot(subject), "object": value}
+        template = template.with_slots(slots.get(x.name, f"<{x.name}>") for x in template.slots)
+    return Pattern(template, conditions)
 
 
-class _Table:
-    """The patterns, fitted to the names of one table."""
+class _TableWriter:
+    """Writes the texts of one table, whose names it has checked against the patterns."""
 
     def __init__(self, patterns: Patterns, header: Header | None, code: str | None) -> None:
         """`code` is a language that the user has named, which outweighs the file's own."""
@@ -96,18 +98,20 @@ class _Table:
                 raise error_at(patterns.path, number, str(unknown("column", name, names)))
 
     def _check_dates(self, patterns: Patterns, language: Language) -> None:
-        for number, slot in ((line.number, x) for line in patterns.lines for x in line.slots):
+        for number, slot in (
+            (line.number, x) for line in patterns.lines for x in line.template.slots
+        ):
             if not formats.writer(slot.format, language, Notation()):
                 problem = (
-                    f"{slot} has no month that is known. Write February, or in another language "
-                    "name that with a line such as: # --language=cy"
+                    f"{typed(slot)} has no month that is known. Write February, or in another "
+                    "language name that with a line such as: # --language=cy"
                 )
                 raise error_at(patterns.path, number, problem)
 
     def _check_subject(self, patterns: Patterns, header: Header | None) -> None:
         if not any(self.subject in line.inserted for line in patterns.lines):
             name = self.names.get(self.subject, self.subject)
-            first = next((x.column for line in patterns.lines for x in line.slots), "NAME")
+            first = next((x.name for line in patterns.lines for x in line.template.slots), "NAME")
             flag = f"--subject_column={shlex.quote(first)}"
             raise UserError(
                 f"No line of {patterns.path} names the subject. Put {{{name}}} into the sentences "
@@ -116,7 +120,7 @@ class _Table:
                 + f"add a line such as: # {flag}"
             )
 
-    def text(self, row: Row, flagged: Sequence[str]) -> tuple[str, bool, list[str]]:
+    def text(self, row: RowValues, flagged: Sequence[str]) -> tuple[str, bool, list[str]]:
         """Returns the row's text, whether the file alone gave it, and what to review in it."""
         sentences, _, has_opener, uncovered, doubts = self.filler.fill(row)
         notes = [f"{self.names[x]} is {row[x][:40]!r}, which {why}" for x, why in doubts.items()]
@@ -133,7 +137,7 @@ class _Table:
         text = text if text.isascii() else re.sub("(?<=[。！？]) ", "", text)
         return text, has_opener and not uncovered, notes
 
-    def _plain_sentence(self, key: str, row: Row, flagged: Sequence[str]) -> str:
+    def _plain_sentence(self, key: str, row: RowValues, flagged: Sequence[str]) -> str:
         value = self.filler.words_for(key, row[key])
         is_flag = value in flags.MEANINGS and key in map(column_key, flagged)
         said = value if is_flag or value.lower() in ANSWERS else None
@@ -152,7 +156,7 @@ class PatternSystem(System):
 
     def __init__(self, patterns: Patterns) -> None:
         self._patterns = patterns
-        self._fitted = functools.lru_cache(maxsize=8)(functools.partial(_Table, patterns))
+        self._fitted = functools.lru_cache(maxsize=8)(functools.partial(_TableWriter, patterns))
 
     def __reduce__(self) -> tuple[type, tuple[Patterns]]:
         return PatternSystem, (self._patterns,)
@@ -221,14 +225,14 @@ def knowledge_of(patterns: Patterns) -> Knowledge:
                 if chosen := [x for x in said if telling.intersection(keys(x))] or said:
                     add(column, value, chosen)
 
-    slots = [slot for line in words for slot in line.slots]
+    slots = [slot for line in words for slot in line.template.slots]
     answered = [x.column for x in stating if x.values[0].lower() in ANSWERS]
     answered += [x.column for x in patterns.words if x.value.lower() in ANSWERS]
     inflected = {
-        as_predicate(slot.column)
+        as_predicate(slot.name)
         for line in words
-        for slot, after in zip(line.parts, line.parts[1:], strict=False)
-        if isinstance(slot, Slot) and isinstance(after, str) and after[:1].isalpha()
+        for slot, after in zip(line.template.slots, line.template.texts[1:], strict=True)
+        if after[:1].isalpha()
     }
     return dataclasses.replace(
         Knowledge(),
@@ -236,7 +240,7 @@ def knowledge_of(patterns: Patterns) -> Knowledge:
         inflected=sorted(inflected),
         language=patterns.settings.get("language"),
         decimal_comma=any(formats.has_decimal_comma(slot.format) for slot in slots),
-        flags={as_predicate(slot.column): False for slot in slots}
+        flags={as_predicate(slot.name): False for slot in slots}
         | dict.fromkeys(map(as_predicate, answered), True),
     )
 

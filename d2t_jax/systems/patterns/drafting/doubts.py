@@ -21,9 +21,9 @@ from d2t_jax.language.negation import NEGATIONS
 from d2t_jax.language.senses import LINKING, sense
 from d2t_jax.language.words import FOREIGN_GRAMMAR, GRAMMAR, word_set
 from d2t_jax.matching.tokens import STOP, keys, tokenize
-from d2t_jax.systems.patterns.drafting.sentences import CONDITION, SLOT, SUBJECT, Reading, Sentence
-from d2t_jax.systems.patterns.filling import Filler, Row
-from d2t_jax.systems.patterns.lines import Condition, Line, Patterns, Slot, column_key
+from d2t_jax.systems.patterns.drafting.examples import SLOT, DraftLine, MinedLines
+from d2t_jax.systems.patterns.filling import Filler, RowValues
+from d2t_jax.systems.patterns.lines import Condition, Patterns, column_key, typed
 
 if TYPE_CHECKING:
     from d2t_jax.guard.checks import Check
@@ -39,7 +39,7 @@ _GENDERS = [
 ]
 _ARTICLE = re.compile(
     rf"(?:^|(\w+) )(?i:(de[mnr]|die|das|ein\w{{0,2}}|diese\w?|une?|l[ae]|el|una))"
-    rf" (?:[^\W\dA-Z]+ |{SLOT}\w+ |\w+{CONDITION} )?({SLOT})(?!\w)"
+    rf" (?:[^\W\dA-Z]+ |{SLOT}\w+ )?({SLOT})(?!\w)"
 )
 _SEX = re.compile(r"sex[eo]?|gender|geschlecht|anrede|g[ée]nero")
 _MOST_VALUES = 25
@@ -59,15 +59,15 @@ class _Tie(NamedTuple):
     values: tuple[str, ...]
 
 
-class Vocabulary:
+class WordEvidence:
     """Which examples have each word, outside the mentions of their values."""
 
-    def __init__(self, reading: Reading) -> None:
-        self._reading, self._table, self._rows = reading, reading.table, reading.rows
+    def __init__(self, mined: MinedLines) -> None:
+        self._mined, self._table, self._rows = mined, mined.table, mined.rows
         self._having: dict[str, set[int]] = collections.defaultdict(set)
         self._columns: dict[str, frozenset[str]] = {}
         self._articles: dict[tuple[str, str], dict[str, set[int]]] = collections.defaultdict(dict)
-        for sentence in reading.sentences.values():
+        for sentence in mined.sentences.values():
             for word in self._words(sentence):
                 self._having[word].update(sentence.examples)
                 stated = sentence.line.stated
@@ -76,7 +76,7 @@ class Vocabulary:
                 self._articles[place].setdefault(article, set()).update(sentence.examples)
         self._of_answers = {
             word: condition.column
-            for condition, words in reading.own_words.items()
+            for condition, words in mined.own_words.items()
             for word in words
             if self._table.answers(column_key(condition.column)) and not self._is_grammar(word)
         } | {
@@ -101,13 +101,13 @@ class Vocabulary:
             if not self._is_grammar(word)
         )
 
-    def judge(self, sentences: Sequence[Sentence], has_check: bool) -> None:
+    def judge(self, sentences: Sequence[DraftLine], has_check: bool) -> None:
         """Refuses sentences, or adds conditions to their lines."""
         for sentence in sentences:
             words = self._words(sentence)
             unknown = {x: shown for x, shown in words.items() if not self._is_known(x, sentence)}
             guards = list(self._genders(sentence))
-            agreeing = {form for slot in sentence.line.slots for form in slot.forms}
+            agreeing = {form for slot in sentence.line.template.slots for form in slot.forms}
             if lone := [shown for x, shown in unknown.items() if self._count(x) < 2]:
                 sentence.refuse(f"only one example has {_quoted(lone)}")
             for word, shown in words.items():
@@ -120,19 +120,19 @@ class Vocabulary:
             if sentence.line.stated <= {self._table.subject} and (unknown or sentence.position):
                 sentence.refuse("it states no column, so the table cannot show that it is true")
             # Outside English, too few words are known for this to mean anything.
-            if self._reading.is_english and not self.is_everywhere(unknown):
+            if self._mined.is_english and not self.is_everywhere(unknown):
                 doubt = f"no column accounts for {_quoted(unknown.values())}"
                 sentence.doubt = sentence.doubt or doubt
                 sentence.is_off |= not has_check
             few = max(3, len(self._rows) / 10)
             sentence.is_rare = any(self._count(word) < few for word in unknown)
-            sentence.line = Line((*sentence.line.parts, *_merged(guards)))
+            sentence.line = sentence.line.with_conditions(_merged(guards))
         self._refuse_additions(sentences)
 
-    def _words(self, sentence: Sentence) -> dict[str, str]:
+    def _words(self, sentence: DraftLine) -> dict[str, str]:
         """Each word's key and spelling. The words that state a condition's value are left out."""
-        text = re.sub(rf"{SLOT}[a-z]{{0,2}}\b|{SLOT}", " , ", re.sub(CONDITION, "", sentence.text))
-        own = [self._reading.own_words.get(each, ()) for each in sentence.line.conditions]
+        text = re.sub(rf"{SLOT}[a-z]{{0,2}}\b|{SLOT}", " , ", sentence.text)
+        own = [self._mined.own_words.get(each, ()) for each in sentence.line.conditions]
         found = {x.key: text[x.start : x.end] for x in tokenize(text) if x.key != STOP}
         return {key: shown for key, shown in found.items() if not any(key in x for x in own)}
 
@@ -141,11 +141,11 @@ class Vocabulary:
         return len({tuple(self._rows[number].items()) for number in self._having[word]})
 
     def _is_grammar(self, word: str) -> bool:
-        small = GRAMMAR if self._reading.is_english else FOREIGN_GRAMMAR
+        small = GRAMMAR if self._mined.is_english else FOREIGN_GRAMMAR
         return (word in small and word not in _LOADED) or any(word in own for own in _GENDERS)
 
-    def _is_known(self, word: str, sentence: Sentence) -> bool:
-        if self._is_grammar(word) or (self._reading.is_english and word in LINKING - _LOADED):
+    def _is_known(self, word: str, sentence: DraftLine) -> bool:
+        if self._is_grammar(word) or (self._mined.is_english and word in LINKING - _LOADED):
             return True
         for name in (self._table.names[key] for key in sentence.line.stated):
             unit = quantities.own_units(Fact("", as_predicate(name), "1"))
@@ -155,11 +155,11 @@ class Vocabulary:
                 return True
         return False
 
-    def _peers(self, word: str) -> list[Row]:
+    def _peers(self, word: str) -> list[RowValues]:
         """The examples that could have had the word, since they have the columns it stands by."""
         return [row for row in self._rows if self._columns.get(word, frozenset()) <= row.keys()]
 
-    def _guards(self, sentence: Sentence, word: str, shown: str, is_new: bool) -> list[Condition]:
+    def _guards(self, sentence: DraftLine, word: str, shown: str, is_new: bool) -> list[Condition]:
         if (word, is_new) not in self._ties:
             self._ties[word, is_new] = self._tie(word, is_new)
         tie = self._ties[word, is_new]
@@ -181,7 +181,7 @@ class Vocabulary:
         own = [self._rows[number] for number in sorted(self._having[word])]
         limit = _CHANCE.get(len(own), _USUAL_CHANCE) if is_new else _STRICT_CHANCE
         ties = [self._shared(own, key, self._peers(word)) for key in self._categories]
-        if is_new and self._reading.is_english:
+        if is_new and self._mined.is_english:
             # The examples may all be of one kind, as the first rows of a sorted table are.
             rows = self._table.rows[:: len(self._table.rows) // 1000 + 1]
             alike = (x for x in self._categories if len({row.get(x) for row in self._rows}) == 1)
@@ -190,13 +190,13 @@ class Vocabulary:
         best = min(ties, default=None)
         return best if best and best.chance <= limit else None
 
-    def _shared(self, own: Sequence[Row], key: str, peers: Sequence[Row]) -> _Tie:
+    def _shared(self, own: Sequence[RowValues], key: str, peers: Sequence[RowValues]) -> _Tie:
         """The first example with each value proves nothing, and each later one is a coincidence."""
         values = dict.fromkeys(self._value(row, key) for row in own)
         share = sum(self._value(row, key) in values for row in peers) / max(1, len(peers))
         return _Tie(share ** (len(own) - len(values)), key, tuple(sorted(values)))
 
-    def _value(self, row: Row, key: str) -> str:
+    def _value(self, row: RowValues, key: str) -> str:
         return self._table.answer(key, row[key]) or row[key] if key in row else ""
 
     def _extreme(self, word: str) -> str | None:
@@ -213,18 +213,18 @@ class Vocabulary:
                 return f"a {'low' if low < high else 'high'} {self._table.names[key]}"
         return None
 
-    def _gendered(self, sentence: Sentence) -> Iterator[tuple[tuple[str, str], str]]:
+    def _gendered(self, sentence: DraftLine) -> Iterator[tuple[tuple[str, str], str]]:
         """Each word that may depend on a gender, with the place where its rivals would stand."""
         words = set(self._words(sentence))
-        if not self._reading.is_english:  # Further on, "Sie" may be the reader, and "es" a verb.
-            words = set(keys(sentence.text.partition(" ")[0])) | (words & {"er", "elle"})
+        if not self._mined.is_english:  # Further on, "Sie" may be the reader, and "es" a verb.
+            words = set(keys(re.split("[ {]", sentence.text)[0])) | (words & {"er", "elle"})
             words |= set(re.findall(r"(?<=\w[tn] )(?:sie|es)\b", sentence.text))
             for before, article, slot in _ARTICLE.findall(sentence.text):
                 yield (before, slot), article.lower()
-        genders = _GENDERS[:2] if self._reading.is_english else _GENDERS[2:]
+        genders = _GENDERS[:2] if self._mined.is_english else _GENDERS[2:]
         yield from ((("", ""), min(own)) for own in genders if own & words)
 
-    def _genders(self, sentence: Sentence) -> Iterator[Condition]:
+    def _genders(self, sentence: DraftLine) -> Iterator[Condition]:
         sexes = [key for key in self._categories if _SEX.fullmatch(key)]
         for place, word in self._gendered(sentence):
             rivals = self._articles.get(place, {})
@@ -233,10 +233,10 @@ class Vocabulary:
             is_pronoun = place == ("", "")
             if not others and not (is_pronoun and (sexes or len(own) < 5)):
                 continue
-            part = self._reading.marks.parts.get(place[1])
+            slot = next((x for x in sentence.template.slots if typed(x) == place[1]), None)
             candidates = (sexes if is_pronoun else []) + (self._categories if others else [])
-            if isinstance(part, Slot) and place[1] != SUBJECT:
-                candidates = [column_key(part.column)]
+            if slot and slot != self._mined.subject:
+                candidates = [column_key(slot.name)]
             ties = [self._shared(own, key, own + others) for key in candidates]
             parting = [
                 tie._replace(chance=0.0 if tie.key in sexes else tie.chance)
@@ -246,12 +246,12 @@ class Vocabulary:
             best = min(parting, default=None)
             if best and (len(candidates) == 1 or best.chance <= _CHANCE[2]):
                 yield Condition(self._table.names[best.key], best.values, states=False)
-            elif is_pronoun and not others and not self._reading.is_english:
+            elif is_pronoun and not others and not self._mined.is_english:
                 continue
             else:
                 sentence.refuse("no column says for which rows its pronoun or article is right")
 
-    def _refuse_additions(self, sentences: Sequence[Sentence]) -> None:
+    def _refuse_additions(self, sentences: Sequence[DraftLine]) -> None:
         """A line that is another line with rare words added says more than the same values."""
         alike = collections.defaultdict(list)
         for sentence in sentences:
@@ -274,13 +274,13 @@ class Vocabulary:
 
 
 def check_lines(
-    sentences: Sequence[Sentence], reading: Reading, vocabulary: Vocabulary, check: "Check"
+    sentences: Sequence[DraftLine], mined: MinedLines, evidence: WordEvidence, check: "Check"
 ) -> None:
     """Fills each line for a few rows, and doubts it if `check` fails most of those texts."""
-    table = reading.table
-    patterns = Patterns(tuple(sentence.line for sentence in sentences), tuple(reading.words))
-    filler = Filler(patterns, table.subject, reading.language, table.notations)
-    rows = [*table.rows[:: -(len(table.rows) // 500 + 1)], *reading.rows]
+    table = mined.table
+    patterns = Patterns(tuple(sentence.line for sentence in sentences), tuple(mined.words))
+    filler = Filler(patterns, table.subject, mined.language, table.notations)
+    rows = [*table.rows[:: -(len(table.rows) // 500 + 1)], *mined.rows]
     usable = [filler.usable(row) for row in rows]
     trials = []
     for place, sentence in enumerate(sentences):
@@ -303,18 +303,20 @@ def check_lines(
         if 2 * len(failed) > len(results):
             sentence, faults = sentences[place], failed[0]
             doubt = "check finds " + "; ".join(f'{x.kind}: "{x.words}"' for x in faults)
-            if all(_is_vouched_for(x, sentence, reading, vocabulary) for x in faults):
+            if all(_is_vouched_for(x, sentence, mined, evidence) for x in faults):
                 sentence.doubt = sentence.doubt or doubt
             else:
                 sentence.refuse(doubt)
 
 
-def _is_vouched_for(fault: Fault, sentence: Sentence, reading: Reading, known: Vocabulary) -> bool:
+def _is_vouched_for(
+    fault: Fault, sentence: DraftLine, mined: MinedLines, known: WordEvidence
+) -> bool:
     """The check errs too. Where the examples outvote it, the line stays on and is only marked."""
     if fault.kind in ("claim", "number"):
         words = set(keys(fault.words))
-        own = (reading.own_words.get(condition, ()) for condition in sentence.line.conditions)
-        spelled = (keys(each.words) for each in reading.words)
+        own = (mined.own_words.get(condition, ()) for condition in sentence.line.conditions)
+        spelled = (keys(each.words) for each in mined.words)
         return known.is_everywhere(words.difference(*own, *spelled))
     return len(set(sentence.examples)) >= 3
 
@@ -329,7 +331,7 @@ def _merged(guards: Iterable[Condition]) -> list[Condition]:
 
 def _is_within(shorter: str, longer: str) -> bool:
     def words(text: str) -> Iterator[str]:
-        return iter(re.findall(rf"\w+|{SLOT}", re.sub(r"\ban\b", "a", text.lower())))
+        return iter(re.findall(rf"{SLOT}|\w+", re.sub(r"\ban\b", "a", text.lower())))
 
     rest = words(longer)
     return all(word in rest for word in words(shorter))

@@ -13,15 +13,16 @@ from d2t_jax.data.splits import spread
 from d2t_jax.language.detection import UNDETERMINED
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.systems.base import System
+from d2t_jax.systems.patterns.drafting import deriving
 from d2t_jax.systems.patterns.drafting import table as tables
-from d2t_jax.systems.patterns.drafting import variants
-from d2t_jax.systems.patterns.drafting.doubts import Vocabulary, check_lines
+from d2t_jax.systems.patterns.drafting.doubts import WordEvidence, check_lines
+from d2t_jax.systems.patterns.drafting.examples import DraftLine, MinedLines
 from d2t_jax.systems.patterns.drafting.selection import Selection, kinds_of
-from d2t_jax.systems.patterns.drafting.sentences import Reading, Sentence
-from d2t_jax.systems.patterns.drafting.table import Table
-from d2t_jax.systems.patterns.filling import Filler, Row
-from d2t_jax.systems.patterns.lines import Condition, Line, Patterns, Slot
+from d2t_jax.systems.patterns.drafting.table import ExampleTable
+from d2t_jax.systems.patterns.filling import Filler, RowValues
+from d2t_jax.systems.patterns.lines import Condition, Pattern, Patterns
 from d2t_jax.systems.patterns.system import plain_line
+from d2t_jax.templates import Slot, Template
 
 if TYPE_CHECKING:
     from d2t_jax.guard.checks import Check
@@ -40,7 +41,7 @@ _INTRODUCTION = """\
 # A line marked {if needed} is for the rows that the others cannot cover."""
 
 
-def model_examples(table: Table, system: System, count: int) -> list[Record]:
+def model_examples(table: ExampleTable, system: System, count: int) -> list[Record]:
     """A guarded system's texts for some rows, if it wrote them itself and they need no review."""
     outputs = list(system.stream(tables.sample(table, count)))
     kept = [x for x in outputs if not x.review and x.method != "template"]
@@ -53,27 +54,29 @@ def model_examples(table: Table, system: System, count: int) -> list[Record]:
 
 
 class Draft:
-    def __init__(self, table: Table, make_check: Callable[[Knowledge], "Check | None"]) -> None:
+    def __init__(
+        self, table: ExampleTable, make_check: Callable[[Knowledge], "Check | None"]
+    ) -> None:
         """`make_check` gives the check of `d2t check`, or None if its model cannot be had."""
         self._table = table
         stating = [record for record in map(table.to_state, table.examples) if record.facts]
-        self._reading = reading = Reading(table, Knowledge.learn(stating))
-        found = [*reading.sentences.values(), *variants.derived(reading)]
-        check = make_check(reading.knowledge) if found else None
-        vocabulary = Vocabulary(reading)
-        variants.fit_to_values(found, reading)
-        vocabulary.judge(found, check is not None)
+        self._mined = mined = MinedLines(table, Knowledge.learn(stating))
+        found = [*mined.sentences.values(), *deriving.derived(mined)]
+        check = make_check(mined.knowledge) if found else None
+        evidence = WordEvidence(mined)
+        deriving.fit_to_values(found, mined)
+        evidence.judge(found, check is not None)
         pool = _in_order(_without_repeats([*found, *self._plain()]), table)
 
         # Most derived lines are never chosen, so a line is checked only once it is.
         rows = [*table.rows, *self._likely_rows()]
-        kinds = kinds_of(rows, pool, table, reading.language)
+        kinds = kinds_of(rows, pool, table, mined.language)
         unchecked = {sentence for sentence in pool if sentence.origin != "plain"}
         common = sorted(pool, key=lambda x: -len(x.examples))
         due = [x for x in common if x.origin == "example" and not x.is_off][:_MOST_CHECKED]
         while True:
             if check and due:
-                check_lines(due, reading, vocabulary, check)
+                check_lines(due, mined, evidence, check)
             unchecked -= set(due)
             chosen = Selection(pool, kinds, table).chosen()
             if not (check and (due := [x for x in chosen if x in unchecked])):
@@ -87,7 +90,7 @@ class Draft:
         self._shown = [sentence for sentence in pool if sentence in shown]
         self._users = self._users_among(table.rows)
 
-    def _users_among(self, rows: Sequence[Row]) -> dict[Sentence, list[Row]]:
+    def _users_among(self, rows: Sequence[RowValues]) -> dict[DraftLine, list[RowValues]]:
         filler, users = self._filler_of(self._kept), collections.defaultdict(list)
         for row in rows:
             for place in filler.fill(row).lines:
@@ -97,14 +100,14 @@ class Draft:
     def _mark_reserves(self) -> None:
         """Adds {if needed} to each line that would otherwise take the place of a better one."""
 
-        def mark(sentences: Iterable[Sentence], is_reserve: bool) -> None:
+        def mark(sentences: Iterable[DraftLine], is_reserve: bool) -> None:
             for sentence in sentences:
                 sentence.line = dataclasses.replace(sentence.line, is_reserve=is_reserve)
 
         plain = [x for x in self._kept if x.origin == "plain"]
         better = frozenset().union(*(x.line.stated for x in self._kept if x not in plain))
         mark((x for x in plain if x.line.stated <= better), True)
-        # The mark has no degrees, so a line that competes with a plain one goes without it.
+        # Two marked lines count as equal, so a line that must beat a plain one stays unmarked.
         lacking = {key for x in plain for key in x.line.stated} - {self._table.subject}
         lesser = [x for x in self._kept if x.origin == "derived" or x.doubt]
         lesser = [x for x in lesser if not x.line.stated & lacking]
@@ -114,21 +117,21 @@ class Draft:
         marked = self._users_among(rows)
         mark((x for x in lesser if len(marked[x]) >= len(unmarked[x])), False)
 
-    def _filler_of(self, sentences: Sequence[Sentence]) -> Filler:
-        patterns = Patterns(tuple(x.line for x in sentences), tuple(self._reading.words))
-        return Filler(patterns, self._table.subject, self._reading.language, self._table.notations)
+    def _filler_of(self, sentences: Sequence[DraftLine]) -> Filler:
+        patterns = Patterns(tuple(x.line for x in sentences), tuple(self._mined.words))
+        return Filler(patterns, self._table.subject, self._mined.language, self._table.notations)
 
-    def _plain(self) -> Iterator[Sentence]:
+    def _plain(self) -> Iterator[DraftLine]:
         table = self._table
         subject = table.names[table.subject]
-        if self._reading.sentences:
-            yield Sentence("", Line((Slot(subject), ":")), [], -1, "plain")
+        if self._mined.sentences:
+            yield DraftLine(Template(), Pattern(Template.of(Slot(subject), ":")), [], -1, "plain")
         for key in table.columns:
             for said in table.answers(key) or [""]:
-                line = plain_line(subject, table.names[key], said, self._reading.is_english)
-                yield Sentence("", line, [], 2, "plain")
+                line = plain_line(subject, table.names[key], said, self._mined.is_english)
+                yield DraftLine(Template(), line, [], 2, "plain")
 
-    def _likely_rows(self) -> Iterator[Row]:
+    def _likely_rows(self) -> Iterator[RowValues]:
         """Rows that the table may get some day: each mix of empty cells, with each yes and no."""
         table = self._table
         kinds = {tuple(key in row for key in table.columns): row for row in table.rows}
@@ -141,7 +144,7 @@ class Draft:
         table = self._table
         blocks = [_INTRODUCTION]
         # A header alone says too little of the language in which the lines will be reworded.
-        if (code := self._reading.knowledge.language or table.options.language) != UNDETERMINED:
+        if (code := self._mined.knowledge.language or table.options.language) != UNDETERMINED:
             settings = {**settings, "language": code}
         if given := [f"# --{name}={value}" for name, value in settings.items() if value]:
             blocks.append("\n".join(["# These flags apply wherever the file is used:", *given]))
@@ -154,7 +157,7 @@ class Draft:
         blocks += [self._block(x, place, filler) for place, x in enumerate(self._shown)]
         if (more := len(self._refused) - _MOST_DOUBTED) > 0:
             blocks.append(f"# {more:,} more sentences were doubted, and are not shown.")
-        if words := [*map(str, self._reading.words), *self._wordless()]:
+        if words := [*map(str, self._mined.words), *self._wordless()]:
             blocks.append("\n".join(["# How a slot writes a value:", *words]))
         return "\n\n".join(blocks) + "\n"
 
@@ -162,15 +165,15 @@ class Draft:
         said = f"Covered {_counted(len(self._table.rows), 'row')} with "
         said += f"{_counted(len(self._kept), 'line')}."
         plain = {id(row) for x in self._kept if x.origin == "plain" for row in self._users[x]}
-        if self._reading.sentences and plain:
+        if self._mined.sentences and plain:
             said += f" You may want to reword the plain lines of {_counted(len(plain), 'row')}."
         if doubted := sum(bool(x.doubt) for x in self._shown) + len(list(self._wordless())):
             said += f" DOUBT marks {_counted(doubted, 'line')}."
         return f"{said} Read {path}, and then give it to generate as --model."
 
-    def _block(self, sentence: Sentence, place: int, filler: Filler) -> str:
+    def _block(self, sentence: DraftLine, place: int, filler: Filler) -> str:
         rows = self._users[sentence]
-        own = (self._reading.rows[number] for number in sentence.examples)
+        own = (self._mined.rows[number] for number in sentence.examples)
         row = next((x for x in (*rows[:1], *own) if filler.usable(x) >> place & 1), None)
         count = "Not in use" if sentence.is_off else _counted(len(rows), "row")
         source = {"example": "", "derived": ", adapted from an example", "plain": ", plain"}
@@ -187,8 +190,8 @@ class Draft:
 
     def _wordless(self) -> Iterator[str]:
         """The codes that no example has put into words."""
-        for key, style in self._reading.styles.items():
-            shown = {row.get(key) for row in self._reading.rows} - style.words.keys()
+        for key, style in self._mined.styles.items():
+            shown = {row.get(key) for row in self._mined.rows} - style.words.keys()
             counts = self._table.values[key].most_common() if style.is_coded else []
             bare = [x for x in counts if x[0] not in style.words and x[0] not in shown]
             for value, count in bare[:_MOST_WORDLESS]:
@@ -196,9 +199,9 @@ class Draft:
                 yield f"# {doubt}\n# {Condition(self._table.names[key], (value,))} -> "
 
 
-def _without_repeats(sentences: Sequence[Sentence]) -> list[Sentence]:
+def _without_repeats(sentences: Sequence[DraftLine]) -> list[DraftLine]:
     """Two sentences may give one line, as "1 door" and "2 doors" do."""
-    found: dict[Line, Sentence] = {}
+    found: dict[Pattern, DraftLine] = {}
     for sentence in sentences:
         first = found.setdefault(sentence.line, sentence)
         if first.is_off and not sentence.is_off and first.origin == sentence.origin:
@@ -208,10 +211,10 @@ def _without_repeats(sentences: Sequence[Sentence]) -> list[Sentence]:
     return list(found.values())
 
 
-def _in_order(sentences: Sequence[Sentence], table: Table) -> list[Sentence]:
+def _in_order(sentences: Sequence[DraftLine], table: ExampleTable) -> list[DraftLine]:
     """As the examples have them, with the lines that begin a text first."""
 
-    def rank(sentence: Sentence) -> tuple[bool, float, list[int], int]:
+    def rank(sentence: DraftLine) -> tuple[bool, float, list[int], int]:
         opens = table.subject in sentence.line.inserted and sentence.position < 0.25
         stated = [place for place, key in enumerate(table.columns) if key in sentence.line.stated]
         return (

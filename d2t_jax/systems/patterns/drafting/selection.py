@@ -5,9 +5,9 @@ from collections.abc import Container, Sequence
 
 from d2t_jax.language import Language
 from d2t_jax.systems.patterns.covering import Covering, bits
-from d2t_jax.systems.patterns.drafting.sentences import Sentence
-from d2t_jax.systems.patterns.drafting.table import Table
-from d2t_jax.systems.patterns.filling import Filler, Row
+from d2t_jax.systems.patterns.drafting.examples import DraftLine
+from d2t_jax.systems.patterns.drafting.table import ExampleTable
+from d2t_jax.systems.patterns.filling import Filler, RowValues
 from d2t_jax.systems.patterns.lines import Patterns
 
 _WORDINGS = 3
@@ -21,7 +21,10 @@ Kind = tuple[int, int]
 
 
 def kinds_of(
-    rows: Sequence[Row], sentences: Sequence[Sentence], table: Table, language: Language
+    rows: Sequence[RowValues],
+    sentences: Sequence[DraftLine],
+    table: ExampleTable,
+    language: Language,
 ) -> list[Kind]:
     """The commonest first."""
     filler = Filler(Patterns(tuple(x.line for x in sentences)), table.subject, language)
@@ -29,14 +32,16 @@ def kinds_of(
     return [kind for kind, _ in kinds.most_common()]
 
 
-def _columns(keys: Container[str], table: Table) -> int:
+def _columns(keys: Container[str], table: ExampleTable) -> int:
     return sum(1 << place for place, key in enumerate(table.columns) if key in keys)
 
 
 class Selection:
     """Sets of lines are integers, with one bit for each place in `sentences`."""
 
-    def __init__(self, sentences: Sequence[Sentence], kinds: Sequence[Kind], table: Table) -> None:
+    def __init__(
+        self, sentences: Sequence[DraftLine], kinds: Sequence[Kind], table: ExampleTable
+    ) -> None:
         self._sentences, self._kinds = sentences, kinds
         self._stated = [_columns(x.line.stated, table) for x in sentences]
         self._openers = sum(
@@ -45,7 +50,7 @@ class Selection:
         self._drawbacks = [_DRAWBACKS[x.origin] + _DOUBTED * bool(x.doubt) for x in sentences]
         self._by_quality = Covering(self._stated, self._drawbacks, self._openers)
 
-    def chosen(self) -> list[Sentence]:
+    def chosen(self) -> list[DraftLine]:
         on = sum((not x.is_off) << place for place, x in enumerate(self._sentences))
         best = [self._quality(kind, on) for kind in self._kinds]
         # Rows with gaps first may find short lines that serve the full rows too.

@@ -20,7 +20,7 @@ from d2t_jax.language.negation import ANSWERS, is_yes_or_no
 from d2t_jax.language.notation import Notation
 from d2t_jax.matching import Matcher
 from d2t_jax.matching.knowledge import Knowledge
-from d2t_jax.systems.patterns.filling import Row, notations_of, rows_of
+from d2t_jax.systems.patterns.filling import RowValues, notations_of, rows_of
 from d2t_jax.systems.patterns.lines import column_key
 
 _logger = logging.getLogger(__name__)
@@ -31,8 +31,8 @@ _LEAST_STATED = 0.25
 
 
 @dataclasses.dataclass
-class Table:
-    """Columns go by their keys, as in a `Row`."""
+class ExampleTable:
+    """Columns go by their keys, as in a `RowValues`."""
 
     records: list[Record]
     examples: list[Record]
@@ -45,13 +45,13 @@ class Table:
     options: FileOptions
 
     @functools.cached_property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[RowValues]:
         return [row for record in self.records for row in rows_of(record, self.subject)]
 
-    def with_examples(self, more: Sequence[Record]) -> "Table":
+    def with_examples(self, more: Sequence[Record]) -> "ExampleTable":
         return dataclasses.replace(self, examples=[*self.examples, *more])
 
-    def row_of(self, example: Record) -> Row:
+    def row_of(self, example: Record) -> RowValues:
         return next(rows_of(example, self.subject))
 
     @functools.cached_property
@@ -113,7 +113,7 @@ class Table:
         return dataclasses.replace(record, facts=facts)
 
 
-def read(path: str, examples_path: str | None, options: FileOptions) -> Table:
+def read(path: str, examples_path: str | None, options: FileOptions) -> ExampleTable:
     """A first, silent reading finds the subject, unless `options` give it."""
     paths = [path, *filter(None, [examples_path])]
     require("-" not in paths, "The table is read twice, so give it as a file.")
@@ -140,7 +140,7 @@ def read(path: str, examples_path: str | None, options: FileOptions) -> Table:
 
 
 def _with_unexampled(
-    table: Table, kept: list[str], stated: Collection[str], is_one_file: bool
+    table: ExampleTable, kept: list[str], stated: Collection[str], is_one_file: bool
 ) -> list[str]:
     """A column that is empty in every example was not left out on purpose, if they have it."""
     header = table.examples[0].header
@@ -148,7 +148,9 @@ def _with_unexampled(
     return [key for key in table.columns if key in kept or (key not in stated and key in offered)]
 
 
-def _read(path: str, examples_path: str | None, options: FileOptions, most: int | None) -> Table:
+def _read(
+    path: str, examples_path: str | None, options: FileOptions, most: int | None
+) -> ExampleTable:
     options = options.for_generating()
     given: list[Record] = []
     if examples_path:
@@ -183,10 +185,10 @@ def _read(path: str, examples_path: str | None, options: FileOptions, most: int 
     columns = [key for key in order | present if key in present and key != column_key(subject)]
     chosen = list(spread(list(examples.values()), _MOST_EXAMPLES))
     names = {column_key(x.predicate): x.predicate for each in chosen for x in each.facts} | names
-    return Table(records, chosen, column_key(subject), names, columns, options)
+    return ExampleTable(records, chosen, column_key(subject), names, columns, options)
 
 
-def _stated_shares(table: Table) -> dict[str, float]:
+def _stated_shares(table: ExampleTable) -> dict[str, float]:
     """For each column that some example has, the share of those examples that state it."""
     known = Knowledge.learn(table.examples)
     given, stated = collections.Counter[str](), collections.Counter[str]()
@@ -198,7 +200,7 @@ def _stated_shares(table: Table) -> dict[str, float]:
     return {key: stated[key] / count for key, count in given.items()}
 
 
-def _subject(table: Table) -> str:
+def _subject(table: ExampleTable) -> str:
     """The first column, unless the texts call a row by another, such as its name."""
     missing = (
         x.facts[0].subject in Matcher().match(x.facts, x.references[0]).missing
@@ -218,7 +220,7 @@ def _subject(table: Table) -> str:
     return best if distinct.get(best, 0) >= 0.7 * len(rows) else table.subject
 
 
-def sample(table: Table, count: int) -> Sequence[Record]:
+def sample(table: ExampleTable, count: int) -> Sequence[Record]:
     """Rows without a text for a model to describe, with each mix of empty cells and answers."""
     kinds = collections.defaultdict(list)
     for record in map(table.to_state, table.records):

@@ -1,8 +1,4 @@
-"""Turns example texts into lines, by putting a slot in the place of each value that they state.
-
-While it is drafted, a line is a string in which each slot and condition is one character from
-Unicode's private planes. Regular expressions can then cut and compare lines.
-"""
+"""Mines lines from example texts, and learns how those write each column."""
 
 import collections
 import dataclasses
@@ -12,54 +8,30 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from d2t_jax.data.records import Record, Span
+from d2t_jax.data.records import Fact, Record
 from d2t_jax.language import Language
 from d2t_jax.language.notation import Notation
-from d2t_jax.language.sentences import begins_sentence, sentence_starts
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.matching.mentions import cell_of
 from d2t_jax.matching.tokens import keys
 from d2t_jax.systems.patterns import formats
-from d2t_jax.systems.patterns.drafting.table import Table
-from d2t_jax.systems.patterns.lines import Condition, Line, Slot, Words, column_key, tidied
+from d2t_jax.systems.patterns.drafting.table import ExampleTable
+from d2t_jax.systems.patterns.lines import Condition, Pattern, ValueWords, column_key, typed
+from d2t_jax.templates import Kind, Slot, Template, shortening
+from d2t_jax.templates.mining import mine
 
-SUBJECT = "\U000f0000"
-AMOUNT = "[\U000f1000-\U000f7fff]"
-NAME = "[\U000f8000-\U000fffff]"
-"""A slot for a value that is no amount."""
-SLOT = "[\U000f0000-\U000fffff]"
-CONDITION = "[\U00100000-\U0010fffd]"
-MARK = "[\U000f0000-\U0010fffd]"
-
+SLOT = r"(?<!\\)\{(?:\\.|[^{}\\])*\}"
+"""Finds a slot in the text of a `DraftLine`."""
 _MOST_READINGS = 64
 
 
-class Marks:
-    """The characters that stand for slots and conditions."""
-
-    def __init__(self, table: Table) -> None:
-        self._numeric = table.numeric
-        self._marks: dict[Slot | Condition, str] = {Slot(table.names[table.subject]): SUBJECT}
-        self.parts = {SUBJECT: next(iter(self._marks))}
-
-    def of(self, part: Slot | Condition) -> str:
-        if part not in self._marks:
-            is_amount = column_key(part.column) in self._numeric
-            first = 0x100000 if isinstance(part, Condition) else 0xF1000 if is_amount else 0xF8000
-            self._marks[part] = chr(first + len(self._marks))
-            self.parts[self._marks[part]] = part
-        return self._marks[part]
-
-    def line(self, text: str) -> Line:
-        return Line(tidied([self.parts.get(x, x) for x in re.split(f"({MARK})", text)]))
-
-
 @dataclasses.dataclass(eq=False)
-class Sentence:
+class DraftLine:
     """A line that may go into the file."""
 
-    text: str
-    line: Line
+    template: Template
+    """A slot with words stands for a condition and the words that state it, as "not foldable"."""
+    line: Pattern
     examples: list[int]
     """The examples that have it, or that have the sentence it was derived from."""
     position: float
@@ -72,20 +44,23 @@ class Sentence:
     is_rare: bool = False
     """Few examples vouch for its words, so it is not added merely for variety."""
 
+    def __post_init__(self) -> None:
+        self.text = str(Pattern(self.line.template))
+        """As the file has it, before any word is made to agree with a number."""
+
     def refuse(self, doubt: str) -> None:
         if not self.is_off:
             self.doubt, self.is_off = doubt, True
 
 
 class _Mention(NamedTuple):
-    start: int
-    end: int
     keys: tuple[str, ...]
     """The columns that have this value."""
     written: str
     is_first: bool
     is_worded: bool
     """The matcher has learned these words for the value, or read them as a yes or a no."""
+    is_before_value: bool
 
 
 @dataclasses.dataclass
@@ -99,61 +74,50 @@ class _Style:
     is_inflected: bool = False
 
 
-class Reading:
+class MinedLines:
     """The lines of a table's examples, and the words that they have for its values."""
 
-    def __init__(self, table: Table, knowledge: Knowledge) -> None:
-        self.table, self.knowledge, self.marks = table, knowledge, Marks(table)
+    def __init__(self, table: ExampleTable, knowledge: Knowledge) -> None:
+        self.table, self.knowledge = table, knowledge
+        self.subject = Slot(table.names[table.subject], kind=Kind.SUBJECT)
         self.rows = [table.row_of(example) for example in table.examples]
         self.language = Language(knowledge.language) if knowledge.language else table.language
         self.is_english = self.language.is_english
-        self.own_words: dict[Condition, set[str]] = collections.defaultdict(set)
-        """The words by which the examples state the value of each condition."""
-        self.sentences: dict[str, Sentence] = {}
-        self._found = [self._mentions(example) for example in table.examples]
-        self.styles = {key: self._style(key) for key in table.columns}
         self._read()
         if aligned := self._aligned_words():
             self.knowledge = dataclasses.replace(knowledge, phrases=aligned)
-            self._found = [self._mentions(example) for example in table.examples]
-            self.styles = {key: self._style(key) for key in table.columns}
             self._read()
 
     @property
-    def words(self) -> list[Words]:
+    def words(self) -> list[ValueWords]:
         return [
-            Words(self.table.names[key], value, words)
+            ValueWords(self.table.names[key], value, words)
             for key, style in self.styles.items()
             for value, words in sorted(style.words.items())
         ]
 
-    def _mentions(self, example: Record) -> list[_Mention]:
-        text = example.references[0]
-        alignment = self.knowledge.align(self.table.to_state(example), text)
-        if not alignment.facts or re.search(MARK, text):
-            return []
-        naming = alignment.stated.get(alignment.facts[0].subject, ())
-        owners = {span: [self.table.subject] for span in naming}
-        worded: set[Span] = set()
-        for fact in alignment.facts:
-            worded.update(alignment.spans_of(fact) if alignment.is_worded(fact) else ())
-            for span in alignment.spans_of(fact):
-                owners.setdefault(span, []).append(column_key(fact.predicate))
-        mentions: list[_Mention] = []
-        for (start, end), own_keys in sorted(owners.items()):
-            is_first = begins_sentence(text[:start])
-            is_worded = (start, end) in worded
-            # The matcher's span leaves out signs such as the stop of "Acme Inc. makes".
-            value = self.table.row_of(example)[own_keys[0]]
-            if (at := text.find(value, max(0, end - len(value)), start + len(value))) >= 0:
-                ends_sentence = value.endswith(".") and not re.match(
-                    r",| [a-z]", text[at:][len(value) :]
-                )
-                start, end = at, max(end, at + len(value) - ends_sentence)
-            if not mentions or start >= mentions[-1].end:
-                unique = tuple(dict.fromkeys(own_keys))
-                mentions.append(_Mention(start, end, unique, text[start:end], is_first, is_worded))
-        return mentions
+    def line_of(self, template: Template) -> Pattern:
+        """Each slot with words of its own gives way to those words and a condition."""
+        start, gaps = template.gaps(self.language)
+        parts: list[str | Slot] = [start]
+        for gap in gaps:
+            if gap.slot.words:
+                parts.append(gap.filled(gap.slot.words, self.language))
+            else:
+                parts += [gap.leaning, gap.slot, gap.after]
+        conditions = (condition_of(slot) for slot in template.slots if slot.words)
+        return Pattern(Template.of(*parts), tuple(dict.fromkeys(conditions)))
+
+    def _mined(self, example: Record) -> tuple[Template, list[_Mention]]:
+        alignment = self.knowledge.align(self.table.to_state(example), example.references[0])
+        template, mentions = mine(alignment), []
+        for place, (slot, _, is_first, after) in enumerate(template.gaps(None)[1], 1):
+            own = [self.table.subject] if slot.kind == Kind.SUBJECT else []
+            columns = tuple(dict.fromkeys([*own, *(column_key(x.predicate) for x in slot.facts)]))
+            is_worded = any(map(alignment.is_worded, slot.facts))
+            is_before_value = len(after) == 1 and place < len(template.slots)
+            mentions.append(_Mention(columns, slot.words, is_first, is_worded, is_before_value))
+        return template, mentions
 
     def _style(self, key: str) -> _Style:
         fitting = functools.partial(self._fitting, key)
@@ -190,15 +154,19 @@ class Reading:
         return list(dict.fromkeys(itertools.chain(*names)))
 
     def _read(self) -> None:
-        self.sentences, self.own_words = {}, collections.defaultdict(set)
-        texts = [example.references[0] for example in self.table.examples]
-        unclear: list[tuple[int, float, list[str]]] = []
+        mined = list(map(self._mined, self.table.examples))
+        self._found = [mentions for _, mentions in mined]
+        self.styles = {key: self._style(key) for key in self.table.columns}
+        self.sentences: dict[Template, DraftLine] = {}
+        self.own_words: dict[Condition, set[str]] = collections.defaultdict(set)
+        """The words by which the examples state the value of each condition."""
+        unclear: list[tuple[int, float, list[Template]]] = []
         twice = set()
-        for number, (text, mentions) in enumerate(zip(texts, self._found, strict=True)):
+        for number, (template, mentions) in enumerate(mined):
             if not mentions:
                 continue
             choices = itertools.islice(self._assignments(mentions), _MOST_READINGS)
-            readings = [self._sentences(number, text, choice) for choice in choices]
+            readings = [self._sentences(number, template, choice) for choice in choices]
             counts = collections.Counter(mention.keys for mention in mentions)
             counts.pop((self.table.subject,), None)
             repeated = {key for own, n in counts.items() if n > len(own) for key in own}
@@ -208,11 +176,11 @@ class Reading:
                     unclear.append((number, position, options))
                 elif repeated & self._add(options[0], number, position).line.stated:
                     twice.add(options[0])
-        for text in twice:
-            if len(self.sentences[text].examples) == 1:
-                self.sentences[text].refuse("its example has a value twice, perhaps by chance")
+        for sentence in map(self.sentences.__getitem__, twice):
+            if len(sentence.examples) == 1:
+                sentence.refuse("its example has a value twice, perhaps by chance")
         for number, position, options in unclear:
-            known = [text for text in options if text in self.sentences]
+            known = [option for option in options if option in self.sentences]
             sentence = self._add((known or options)[0], number, position)
             if not known:
                 sentence.refuse("two columns have the same value in its example")
@@ -235,42 +203,43 @@ class Reading:
                 key for _, key in sorted(zip(places, itertools.chain(*choice), strict=True))
             )
 
-    def _sentences(self, number: int, text: str, columns: Sequence[str]) -> list[str]:
-        parts, done = [], 0
-        for mention, key in zip(self._found[number], columns, strict=True):
-            is_before_name = any(x.start == mention.end + 1 for x in self._found[number])
-            marked = self._marked(key, self.rows[number][key], mention, is_before_name)
-            parts += [text[done : mention.start], marked]
-            done = mention.end
-        marked = "".join([*parts, text[done:]])
-        if self.is_english:
-            marked = re.sub(rf"\b([Aa])n(?= {SLOT})", r"\1", marked)
-        return list(_split(marked))
+    def _sentences(self, number: int, mined: Template, columns: Sequence[str]) -> list[Template]:
+        """The example's sentences, if its mentions belong to these columns."""
+        row, mentions = self.rows[number], zip(self._found[number], columns, strict=True)
+        parts = (self._parts(key, row[key], mention) for mention, key in mentions)
+        slots, endings = zip(*parts, strict=True)
+        texts = [*map(str.__add__, ("", *endings), mined.texts)]
+        if self.is_english:  # "A {type}" and "an {type}" are one line.
+            texts[:-1] = [re.sub(r"\b([Aa])n $", r"\1 ", text) for text in texts[:-1]]
+        return list(map(_ended, shortening.sentences(Template(tuple(texts), slots))))
 
-    def _marked(self, key: str, value: str, mention: _Mention, is_before_name: bool) -> str:
-        """What stands in the place of a mention: a slot, or its own words with a condition."""
+    def _parts(self, key: str, value: str, mention: _Mention) -> tuple[Slot, str]:
+        """The slot that takes the place of a mention, and any ending that follows it."""
         if key == self.table.subject:
-            return SUBJECT
+            return self.subject, ""
         name, style = self.table.names[key], self.styles[key]
-        slot = self.marks.of(Slot(name, style.format))
+        slot = Slot(
+            name, style.format, kind=Kind.FIGURE if key in self.table.numeric else Kind.WORD
+        )
         if not (said := self.table.answer(key, value)):
             if ending := _ending(value, mention):
-                return slot + ending
+                return slot, ending
             # German "lila" takes no ending in a place where "rot" needs one.
-            is_odd = style.is_inflected and is_before_name and not takes_endings(value)
+            is_odd = style.is_inflected and mention.is_before_value and not takes_endings(value)
             is_copied = self._fitting(key, value, mention) or _is_shortened(value, mention)
             is_usual = style.words.get(value, "").casefold() == mention.written.casefold()
             is_amount = key in self.table.numeric and not mention.is_worded
             if (is_copied or is_usual or is_amount) and not is_odd:
-                return slot
-        condition = Condition(name, (said or value,))
-        self.own_words[condition].update(keys(mention.written))
-        return mention.written + self.marks.of(condition)
+                return slot, ""
+        fact, kind = Fact("", name, said or value), Kind.ANSWER if said else slot.kind
+        slot = Slot(name, words=mention.written, facts=(fact,), kind=kind)
+        self.own_words[condition_of(slot)].update(keys(mention.written))
+        return slot, ""
 
-    def _add(self, text: str, number: int, position: float) -> Sentence:
-        if text not in self.sentences:
-            self.sentences[text] = Sentence(text, self.marks.line(text), [], position)
-        sentence = self.sentences[text]
+    def _add(self, template: Template, number: int, position: float) -> DraftLine:
+        if template not in self.sentences:
+            self.sentences[template] = DraftLine(template, self.line_of(template), [], position)
+        sentence = self.sentences[template]
         sentence.examples.append(number)
         sentence.position += (position - sentence.position) / len(sentence.examples)
         return sentence
@@ -279,16 +248,16 @@ class Reading:
         """The matcher's phrases, with those of rare codes: they stand where others have a slot."""
         phrases = {name: dict(cells) for name, cells in self.knowledge.phrases.items()}
         for key, style in self.styles.items():
-            slot = self.marks.of(Slot(self.table.names[key], style.format))
-            frames = [x.partition(slot) for x in self.sentences if style.is_coded and slot in x]
-            frames = [x for x in frames if re.search(SLOT, x[0] + x[2])]
-            for sentence in self.sentences.values() if frames else ():
+            slot = typed(Slot(self.table.names[key], style.format))
+            texts = [x.text for x in self.sentences.values() if len(x.line.template.slots) > 1]
+            around = [text.partition(slot) for text in texts if style.is_coded and slot in text]
+            for sentence in self.sentences.values() if around else ():
                 number = sentence.examples[0]
                 facts = self.table.examples[number].facts
                 fact = next((x for x in facts if column_key(x.predicate) == key), None)
                 if not fact or any(key in x.keys for x in self._found[number]):
                     continue
-                for before, _, after in frames:
+                for before, _, after in around:
                     start = re.sub(r"\ba\\ $", "an? ", re.escape(before))
                     found = re.fullmatch(
                         rf"{start}([\w-]+(?: [\w-]+)?){re.escape(after)}", sentence.text
@@ -316,9 +285,12 @@ def _ending(value: str, mention: _Mention) -> str:
     return ending if is_regular and is_word and is_ending else ""
 
 
-def _split(text: str) -> Iterator[str]:
-    # A condition stands where the words that state it end, which may be after their end mark.
-    shown = re.sub(CONDITION, '"', re.sub(AMOUNT, "0", text))
-    for start, end in itertools.pairwise([0, *sentence_starts(shown), len(text)]):
-        if sentence := re.sub(r"(?<!\.)\.\.$", ".", " ".join(text[start:end].split())):
-            yield sentence + "." * bool(re.search(rf"(?:\w|{SLOT}){CONDITION}*$", sentence))
+def condition_of(slot: Slot) -> Condition:
+    return Condition(slot.name, (slot.facts[0].object,))
+
+
+def _ended(sentence: Template) -> Template:
+    """With one full stop, if it ends in a word or in two stops."""
+    end = re.sub(r"(?<!\.)\.\.$", ".", sentence.texts[-1])
+    end += "." if re.search(r"^$|\w$", end) else ""
+    return Template((*sentence.texts[:-1], end), sentence.slots)
