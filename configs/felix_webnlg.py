@@ -16,6 +16,7 @@ def get_config() -> Config:
             eval_size=64,
         ),
         edit=EditSettings(
+            # Templates that GPT-2 chooses cost about 2 BLEU, since the editor learns on the first.
             language_model=None,
             teacher="teacher_webnlg",
             max_edits=6,
@@ -24,7 +25,9 @@ def get_config() -> Config:
             mark_entities=True,
             fill_in_turn=True,
             keep_words=False,
+            # Three candidates take half the time, and cost 0.7 BLEU.
             candidates=7,
+            # Do not tune this by BLEU: a laxer check gains 4 points, and breaks half of the texts.
             choose_by="check",
         ),
     )
