@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from d2t_jax.checking import quantities
+from d2t_jax.checking.content import attribute
 from d2t_jax.checking.relations import is_phrase
-from d2t_jax.checking.wording import Mention, Word, Wording, attribute
 from d2t_jax.data.records import Fact
 from d2t_jax.inputs.templates import answer
+from d2t_jax.matching.alignment import Alignment, Mention, Word
 from d2t_jax.metrics.learned import entailment_class
 
 MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
@@ -44,47 +45,47 @@ def load(model: str) -> Judge:
     return judge
 
 
-def statement(wording: Wording, fact: Fact, source: Fact | None = None) -> str:
+def statement(alignment: Alignment, fact: Fact, source: Fact | None = None) -> str:
     """The fact as a sentence, or what it would say with the value of `source`.
 
     Values are spelled as in the text, so that the model has only the relation to judge.
     """
-    subject, name = wording.name(fact.subject), attribute(fact.predicate)
+    subject, name = alignment.spelling(fact.subject), attribute(fact.predicate)
     source = source or fact
     verb, _, rest = name.partition(" ")
     has_verb = bool(rest) and verb in ("is", "was", "has")
     if (said := answer(source)) is not None:
-        return answer_statement(wording, fact, said)
-    value = f"{wording.name(source.object)} {quantities.unit_of(source)}".strip()
+        return answer_statement(alignment, fact, said)
+    value = f"{alignment.spelling(source.object)} {quantities.unit_of(source)}".strip()
     if has_verb or is_phrase(fact.predicate):
         return f"{subject} {'' if has_verb else 'is '}{name} {value}."
     return f"The {name} of {subject} is {value}."
 
 
-def answer_statement(wording: Wording, fact: Fact, said: bool) -> str:
+def answer_statement(alignment: Alignment, fact: Fact, said: bool) -> str:
     name = re.sub(r"^(?:is|has) ", "", attribute(fact.predicate))
-    return f"{wording.name(fact.subject)} has {'' if said else 'no '}{name}."
+    return f"{alignment.spelling(fact.subject)} has {'' if said else 'no '}{name}."
 
 
-def passage(wording: Wording, mention: Mention) -> str:
+def passage(alignment: Alignment, mention: Mention) -> str:
     """A mention's sentence, with enough added to show that it is about the fact's subject."""
-    sentence = wording.sentence_of(mention)
-    text, subject = f"{wording.quote(sentence)}.", wording.name(mention.fact.subject)
+    sentence = alignment.sentence_of(mention)
+    text, subject = f"{alignment.quote(sentence)}.", alignment.spelling(mention.fact.subject)
     if subject in text:
         return text
-    if len(wording.subjects) > 1:
-        before = wording.sentences[max(0, sentence[0].sentence - 1)]
-        return f"{wording.quote([*before, *sentence])}."
+    if len(alignment.subjects) > 1:
+        before = alignment.sentences[max(0, sentence[0].sentence - 1)]
+        return f"{alignment.quote([*before, *sentence])}."
     if pronoun := _PRONOUN.match(text):
         return subject + ("" if pronoun[1] else "'s") + text[pronoun.end() :]
     return text
 
 
-def without(wording: Wording, sentence: Sequence[Word], words: Sequence[Word]) -> str:
+def without(alignment: Alignment, sentence: Sequence[Word], words: Sequence[Word]) -> str:
     """The sentence with these words of it left out."""
-    start, end = wording.span(sentence)
+    start, end = alignment.span(sentence)
     parts = []
     for word in words:
-        parts.append(wording.text[start : word.start])
-        start = word.end + wording.text.startswith((" ", "-"), word.end)
-    return "".join([*parts, wording.text[start:end], "."])
+        parts.append(alignment.text[start : word.start])
+        start = word.end + alignment.text.startswith((" ", "-"), word.end)
+    return "".join([*parts, alignment.text[start:end], "."])

@@ -10,11 +10,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from d2t_jax.checking import quantities
+from d2t_jax.checking.content import attribute, new_words
 from d2t_jax.checking.verdicts import Fault
-from d2t_jax.checking.wording import Mention, Word, Wording, attribute, senses
 from d2t_jax.data.records import Fact, Span
-from d2t_jax.language.senses import LINKING, sense
+from d2t_jax.language.senses import LINKING, sense, senses
 from d2t_jax.language.words import ARTICLES, CONJUNCTIONS, GRAMMAR
+from d2t_jax.matching.alignment import Alignment, Mention, Word
 
 _SYMBOLS = {"are": "is", "was": "is", "were": "is", "an": "a"}
 _PRONOUNS = dict.fromkeys(("it", "he", "she"), "S")
@@ -47,18 +48,18 @@ def are_alike(one: Fact, other: Fact) -> bool:
 
 
 class Relations:
-    def __init__(self, wording: Wording) -> None:
-        self._wording = wording
+    def __init__(self, alignment: Alignment) -> None:
+        self._alignment = alignment
         self._cued: dict[str, list[Fact]] = collections.defaultdict(list)
-        for fact in wording.facts:
+        for fact in alignment.facts:
             for cue in _cues_of(fact):
                 self._cued[cue].append(fact)
-        copied = itertools.filterfalse(wording.alignment.is_worded, wording.facts)
-        self.mentions = [mention for fact in copied for mention in wording.mentions[fact]]
+        copied = itertools.filterfalse(alignment.is_worded, alignment.facts)
+        self.mentions = [mention for fact in copied for mention in alignment.mentions[fact]]
         self._labelled: set[tuple[Span, Fact]] = set()
         self._introduced: set[Span] = set()
         self._rivals: dict[Span, list[Fact]] = collections.defaultdict(list)
-        for clause in wording.clauses:
+        for clause in alignment.clauses:
             self._read_labels(clause)
 
     def is_labelled(self, mention: Mention) -> bool:
@@ -66,29 +67,31 @@ class Relations:
         return (mention.span, mention.fact) in self._labelled
 
     def is_cued(self, mention: Mention) -> bool:
-        return bool(self._cues(self._wording.clause_of(mention)) & _cues_of(mention.fact))
+        return bool(self._cues(self._alignment.clause_of(mention)) & _cues_of(mention.fact))
 
     def is_certain(self, mention: Mention) -> bool:
-        """Whether the words leave no doubt which fact it is given as."""
+        """Whether the words leave no query which fact it is given as."""
         if self.is_labelled(mention):
             return True
-        written, _ = quantities.written_unit(self._wording.text, mention.span)
-        owners = [x for x in self._wording.facts if written & quantities.own_units(x)]
+        written, _ = quantities.written_unit(self._alignment.text, mention.span)
+        owners = [x for x in self._alignment.facts if written & quantities.own_units(x)]
         is_only = owners == [mention.fact] and not self.has_other_label(mention)
         return is_only or (mention.fact in owners and self.is_cued(mention))
 
     def has_other_label(self, mention: Mention) -> bool:
         """Whether a word such as "born" introduces it, which names a relation that no fact has."""
-        before = (x for x in self._wording.clause_of(mention)[::-1] if x.place < mention.first)
+        before = (
+            x for x in self._alignment.clause_of(mention)[::-1] if x.place < mention.first.place
+        )
         lead = list(itertools.islice(itertools.filterfalse(_is_filler, before), 1))
-        return any(sense(word.key) in _RELATIONS for word in self._wording.new_words(lead))
+        return any(sense(word.key) in _RELATIONS for word in new_words(self._alignment, lead))
 
     def clearest(self) -> Iterator[Mention]:
         """For each fact, the mention that is the most likely to state it."""
 
         def clarity(mention: Mention) -> tuple[bool, bool, bool]:
-            sentence = self._wording.quote(self._wording.sentence_of(mention))
-            has_subject = self._wording.name(mention.fact.subject) in sentence
+            sentence = self._alignment.quote(self._alignment.sentence_of(mention))
+            has_subject = self._alignment.spelling(mention.fact.subject) in sentence
             return self.is_labelled(mention), self.is_cued(mention), has_subject
 
         for _, mentions in itertools.groupby(self.mentions, lambda mention: mention.fact):
@@ -96,24 +99,24 @@ class Relations:
 
     def misplaced(self) -> Iterator[Fault]:
         for mention in self.mentions:
-            clause = self._wording.clause_of(mention)
+            clause = self._alignment.clause_of(mention)
             if self._is_reversed(mention) or self._is_mislabelled(mention):
-                yield Fault("relation", self._wording.quote(clause), mention.fact)
+                yield Fault("relation", self._alignment.quote(clause), mention.fact)
             elif head := self._wrong_list(mention):
-                yield Fault("relation", self._wording.quote([*head, *clause]), mention.fact)
+                yield Fault("relation", self._alignment.quote([*head, *clause]), mention.fact)
 
     def _is_mislabelled(self, mention: Mention) -> bool:
         rivals = itertools.chain(self._rivals[mention.span], self._usurpers(mention))
-        is_object = not self._wording.names_subject(mention.span)
+        is_object = not self._alignment.names_subject(mention.span)
         return is_object and any(self._is_taken_for(mention, rival) for rival in rivals)
 
     def _is_taken_for(self, mention: Mention, rival: Fact) -> bool:
         """A cue beside a number is decisive. Beside a name it may be there for another reason."""
-        if self._wording.alignment.is_worded(rival):
+        if self._alignment.is_worded(rival):
             return False
         if quantities.is_number(mention.fact.object):
             return True
-        is_settled = any(map(self.is_labelled, self._wording.mentions[rival]))
+        is_settled = any(map(self.is_labelled, self._alignment.mentions[rival]))
         is_subject = rival.object == mention.fact.subject
         return not (is_settled or is_subject or mention.span in self._introduced)
 
@@ -138,18 +141,20 @@ class Relations:
             is_counted = self._is_counted(clause[:start], run, clause[end:])
             after = [] if is_counted else list(self._values_along(clause[end:]))
             beside = [*self._values_along(clause[:start][::-1]), *after]
-            own = {(x, fact) for x in beside for fact in self._wording.facts_at(x) if fact in named}
+            own = {
+                (x, fact) for x in beside for fact in self._alignment.facts_at(x) if fact in named
+            }
             self._labelled |= own
             self._introduced |= {span for span, _ in own if span in after}
             for span in [] if own else beside:
-                facts = self._wording.facts_at(span)
+                facts = self._alignment.facts_at(span)
                 self._rivals[span] += [x for x in named if any(are_alike(x, y) for y in facts)]
 
     def _is_counted(
         self, before: Sequence[Word], run: Sequence[Word], after: Sequence[Word]
     ) -> bool:
         """As "goals" is in "3 goals in 8 matches", where it says nothing about the 8."""
-        facts = self._wording.facts_at(before[-1].value) if before else []
+        facts = self._alignment.facts_at(before[-1].value) if before else []
         follows_number = any(quantities.is_number(fact.object) for fact in facts)
         return follows_number and run[-1].key.endswith("s") and not (after and after[0].value)
 
@@ -159,16 +164,16 @@ class Relations:
         for word in words:
             if word.value:
                 yield word.value
-                if not self._wording.names_subject(word.value):
+                if not self._alignment.names_subject(word.value):
                     return
             elif (fillers := fillers + 1) > _MOST_FILLERS or not _is_filler(word):
                 return
 
     def _usurpers(self, mention: Mention) -> Iterator[Fact]:
         """The facts that its clause names better than its own, and whose values it lacks."""
-        clause = self._wording.clause_of(mention)
-        cues, present = self._cues(clause), self._wording.facts_in(clause)
-        own = max(len(cues & _cues_of(x)) for x in self._wording.facts_at(mention.span))
+        clause = self._alignment.clause_of(mention)
+        cues, present = self._cues(clause), self._alignment.facts_in(clause)
+        own = max(len(cues & _cues_of(x)) for x in self._alignment.facts_at(mention.span))
         for rival in self._best_named(cues):
             named = cues & _cues_of(rival)
             alike = are_alike(rival, mention.fact)
@@ -181,11 +186,11 @@ class Relations:
 
     def _wrong_list(self, mention: Mention) -> list[Word]:
         """The start of a list that it does not belong in, as in "Its makers are Ada and Oslo"."""
-        clause = self._wording.clause_of(mention)
-        if clause[0].key != "and" or self._wording.sentence_of(mention)[0] is clause[0]:
+        clause = self._alignment.clause_of(mention)
+        if clause[0].key != "and" or self._alignment.sentence_of(mention)[0] is clause[0]:
             return []
-        head = self._wording.clauses[clause[0].clause - 1]
-        listed = self._wording.facts_at(head[-1].value)
+        head = self._alignment.clauses[clause[0].clause - 1]
+        listed = self._alignment.facts_at(head[-1].value)
         is_other = (
             re.fullmatch(r"and (?:the )?(?:P of )?O", self._shape(clause, mention.fact))
             and self._shape(head, mention.fact).endswith("is V")
@@ -196,8 +201,8 @@ class Relations:
 
     def _is_reversed(self, mention: Mention) -> bool:
         """Whether the subject and the object have changed places in a plain statement."""
-        fact, clause = mention.fact, self._wording.clause_of(mention)
-        links = ((x.object, x.subject) for x in self._wording.facts_in(clause))
+        fact, clause = mention.fact, self._alignment.clause_of(mention)
+        links = ((x.object, x.subject) for x in self._alignment.facts_in(clause))
         if (fact.subject, fact.object) in links:
             return False
         shape = self._shape(clause, fact)
@@ -205,8 +210,8 @@ class Relations:
 
     def _shape(self, words: Sequence[Word], fact: Fact) -> str:
         """The words, with S, P and O for the parts of `fact`, and V for any other value."""
-        stated, cues = self._wording.alignment.stated, _cues_of(fact)
-        symbols = _SYMBOLS | _PRONOUNS if len(self._wording.subjects) == 1 else _SYMBOLS
+        stated, cues = self._alignment.stated, _cues_of(fact)
+        symbols = _SYMBOLS | _PRONOUNS if len(self._alignment.subjects) == 1 else _SYMBOLS
 
         def symbol(word: Word) -> str:
             if not word.value:
@@ -221,11 +226,11 @@ class Relations:
     def repetitions(self) -> Iterator[Fault]:
         """Words that follow themselves, and sentences or values that are stated again."""
         found = itertools.chain(self._echoes(), self._same_sentences(), self._restatements())
-        return (Fault("repetition", self._wording.quote(words)) for words in found)
+        return (Fault("repetition", self._alignment.quote(words)) for words in found)
 
     def _same_sentences(self) -> Iterator[Sequence[Word]]:
         seen: set[tuple[str, ...]] = set()
-        for sentence in self._wording.sentences:
+        for sentence in self._alignment.sentences:
             if (keys := tuple(word.key for word in sentence)) in seen and len(keys) > 2:
                 yield sentence
             seen.add(keys)
@@ -234,9 +239,12 @@ class Relations:
         """A value may name the subject again, as "the mug" does, but not be stated again."""
         seen: set[tuple[Fact, tuple[str, ...]]] = set()
         for mention in self.mentions:
-            fact, clause = mention.fact, self._wording.clause_of(mention)
-            needed = len(self._wording.facts_at(mention.span))
-            if fact.object in self._wording.subjects or len(self._wording.mentions[fact]) <= needed:
+            fact, clause = mention.fact, self._alignment.clause_of(mention)
+            needed = len(self._alignment.facts_at(mention.span))
+            if (
+                fact.object in self._alignment.subjects
+                or len(self._alignment.mentions[fact]) <= needed
+            ):
                 continue
             before = (x.key for x in clause if x.start < mention.span[0])
             lead = tuple(x for x in before if x not in ARTICLES and x not in CONJUNCTIONS)[-2:]
@@ -248,7 +256,7 @@ class Relations:
             seen |= marks
 
     def _echoes(self) -> Iterator[Sequence[Word]]:
-        for sentence in self._wording.sentences:
+        for sentence in self._alignment.sentences:
             words = [word for word in sentence if word.value or word.key != "and"]
             keys = [word.key for word in words]
             for start, size in itertools.product(range(len(keys)), range(1, _LONGEST_ECHO)):
@@ -264,7 +272,7 @@ class Relations:
         if not pairs:
             is_apart = first[0].clause != second[0].clause or not first[0].key.isalpha()
             return len(first) == 1 and (is_apart or first[0].key in _DOUBLES)
-        at = self._wording.facts_at
+        at = self._alignment.facts_at
         return any(x == y or not (x and y) or at(x) != at(y) or len(at(x)) > 1 for x, y in pairs)
 
 

@@ -1,4 +1,4 @@
-"""The check behind `d2t check`: the matcher, rules on the wording, and an entailment model.
+"""The check behind `d2t check`: rules on a text's alignment, and an entailment model.
 
 Rules decide wherever they can. The model is asked only about what they leave open, mostly one
 sentence at a time, which makes it faster and also more often right.
@@ -11,11 +11,11 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from d2t_jax.checking import entailment, quantities
+from d2t_jax.checking import content, entailment, quantities
+from d2t_jax.checking.content import attribute
 from d2t_jax.checking.entailment import Question, answer_statement, passage, statement
 from d2t_jax.checking.relations import Relations, are_alike
 from d2t_jax.checking.verdicts import Fault, Verdict
-from d2t_jax.checking.wording import Mention, Wording, attribute
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import require
 from d2t_jax.inputs.templates import answer
@@ -23,6 +23,7 @@ from d2t_jax.language import Language
 from d2t_jax.language.detection import UNDETERMINED
 from d2t_jax.language.words import fold
 from d2t_jax.matching import schema
+from d2t_jax.matching.alignment import Alignment, Mention
 from d2t_jax.matching.knowledge import Knowledge, language_of
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.matching.schema import Columns
@@ -38,6 +39,7 @@ _EXACT = re.compile(r"[+#$€£%<>*]|-$|^(?!.*[^\W\d_]{3})")
 """A value with a sign or without a word, such as B+ or a date, has no other wording."""
 
 # The log-odds that a text needs, chosen on the tuning part of benchmarks/checker.py.
+# Stricter ones, or entailment both ways, mark a third more texts and leave 1 in 6 false.
 _REWORDED = -2.0
 _SHORTENED = 2.0
 _NOT_DENIED = -2.0
@@ -66,8 +68,11 @@ _PENALTIES = {
 ratings, with a floor for each kind of fault, since the rated texts seldom have a wrong unit."""
 
 
-class Doubt(NamedTuple):
-    """A fault that stands, unless the model's log-odds reach what is `needed`."""
+class Query(NamedTuple):
+    """A fault, and the questions for the entailment model that could clear it.
+
+    It stands unless the log-odds reach what is `needed`, so one without questions always does.
+    """
 
     fault: Fault
     needed: float = math.inf
@@ -100,20 +105,23 @@ class Verifier:
     def _verdicts(self, records: Sequence[Record], texts: Sequence[str]) -> Iterator[Verdict]:
         pairs = zip(records, texts, strict=True)
         is_english = self._are_english(records, texts)
-        wordings = [_read(self._knowledge, *pair, is_english) for pair in pairs]
-        doubts = [self._doubts(wording) for wording in wordings]
-        asked = ((*x.questions, *x.contrasts) for some in doubts for x in some)
+        alignments = [_aligned(self._knowledge, *pair) for pair in pairs]
+        queries = [self._queries(alignment, is_english) for alignment in alignments]
+        asked = ((*x.questions, *x.contrasts) for some in queries for x in some)
         questions = list(dict.fromkeys(itertools.chain.from_iterable(asked)))
         answers = dict(zip(questions, self._judge(questions) if questions else (), strict=True))
-        for wording, some in zip(wordings, doubts, strict=True):
+        for alignment, some in zip(alignments, queries, strict=True):
             faults = tuple(dict.fromkeys(x.fault for x in some if x.odds(answers) < x.needed))
-            evidence = _evidence(wording, some, answers)
+            evidence = _evidence(alignment, some, answers, is_english)
             penalty = sum(weight * evidence[name] for name, weight in _PENALTIES.items())
-            yield Verdict(faults, _sigmoid(_BEST - penalty) if wording.words else 0.0)
+            yield Verdict(faults, _sigmoid(_BEST - penalty) if alignment.words else 0.0)
 
-    def _doubts(self, wording: Wording) -> list[Doubt]:
-        inventions = [Doubt(Fault("claim", words)) for words in wording.alignment.foreign_values]
-        return [*inventions, *_by_examples(self._knowledge.columns, wording, _doubts(wording))]
+    def _queries(self, alignment: Alignment, is_english: bool) -> list[Query]:
+        inventions = [Query(Fault("claim", words)) for words in alignment.foreign_values]
+        return [
+            *inventions,
+            *_by_examples(self._knowledge.columns, alignment, _queries(alignment, is_english)),
+        ]
 
     def _are_english(self, records: Sequence[Record], texts: Sequence[str]) -> bool:
         """Unless the user or the model names the language, the first texts decide it for all."""
@@ -139,69 +147,68 @@ def check_rules(
     """The wrong relations, wrong units and repetitions that can be found without the model."""
     verdicts = []
     for record, text in zip(records, texts, strict=True):
-        wording = _read(knowledge, record, text)
-        relations = Relations(wording)
-        faults = [*_wrong_quantities(wording, relations.mentions), *relations.misplaced()]
-        doubts = map(Doubt, [*faults, *relations.repetitions()])
-        standing = tuple(x.fault for x in _by_examples(knowledge.columns, wording, doubts))
+        alignment = _aligned(knowledge, record, text)
+        relations = Relations(alignment)
+        faults = [*_wrong_quantities(alignment, relations.mentions), *relations.misplaced()]
+        queries = map(Query, [*faults, *relations.repetitions()])
+        standing = tuple(x.fault for x in _by_examples(knowledge.columns, alignment, queries))
         verdicts.append(Verdict(standing, score=1 / (1 + len(standing))))
     return verdicts
 
 
-def _by_examples(columns: Columns, wording: Wording, doubts: Iterable[Doubt]) -> Iterator[Doubt]:
+def _by_examples(
+    columns: Columns, alignment: Alignment, queries: Iterable[Query]
+) -> Iterator[Query]:
     """A table's examples settle how its columns are said, in any language."""
-    frames = schema.frames_of(wording.alignment) if columns else {}
+    frames = schema.frames_of(alignment) if columns else {}
     taught = {fact for fact, found in frames.items() if schema.is_as_taught(columns, fact, found)}
-    yield from (x for x in doubts if x.fault.kind == "missing" or x.fault.fact not in taught)
+    yield from (x for x in queries if x.fault.kind == "missing" or x.fault.fact not in taught)
     for fact, found in frames.items():
         strays = [schema.is_other_frame(columns, fact, frame) for frame in found]
-        is_shared = sum(x.object == fact.object for x in wording.facts) > 1
+        is_shared = sum(x.object == fact.object for x in alignment.facts) > 1
         if any(strays) and (all(strays) or not is_shared):
-            mention = wording.mentions[fact][: strays.index(True) + 1][-1]
-            yield Doubt(Fault("relation", wording.quote(wording.clause_of(mention)), fact))
+            mention = alignment.mentions[fact][: strays.index(True) + 1][-1]
+            yield Query(Fault("relation", alignment.quote(alignment.clause_of(mention)), fact))
 
 
-def _read(knowledge: Knowledge, record: Record, text: str, is_english: bool = True) -> Wording:
+def _aligned(knowledge: Knowledge, record: Record, text: str) -> Alignment:
     require_facts(record)
     alignment = knowledge.align(record, text)
     # Under "budget (millions)", the text has to say "14 million" for 14.
-    facts = tuple(x if alignment.states(x) else quantities.scaled(x) for x in alignment.facts)
-    if facts != alignment.facts:
-        alignment = knowledge.align(Record(facts), text)
-    own = (knowledge.columns[x.predicate] for x in facts if x.predicate in knowledge.columns)
-    usual = re.findall(r"\w+", fold(" ".join(frame for column in own for frame in column.frames)))
-    return Wording(alignment, {*usual, *knowledge.refrain}, is_english)
+    scaled = (x if alignment.states(x) else quantities.scaled(x) for x in alignment.facts)
+    facts = tuple(dict.fromkeys(scaled))
+    return alignment if facts == alignment.facts else knowledge.align(Record(facts), text)
 
 
-def _doubts(wording: Wording) -> Iterator[Doubt]:
-    relations = Relations(wording)
-    yield from (_omission(wording, name) for name in wording.alignment.lacking)
-    yield from (Doubt(Fault("number", x)) for x in wording.alignment.invented_numbers)
-    yield from map(Doubt, _wrong_quantities(wording, relations.mentions))
+def _queries(alignment: Alignment, is_english: bool) -> Iterator[Query]:
+    relations = Relations(alignment)
+    yield from (_omission(alignment, name, is_english) for name in alignment.lacking)
+    yield from (Query(Fault("number", x)) for x in alignment.invented_numbers)
+    yield from map(Query, _wrong_quantities(alignment, relations.mentions))
     misplaced = list(relations.misplaced())
-    yield from map(Doubt, misplaced)
-    if wording.is_english:
+    yield from map(Query, misplaced)
+    if is_english:
         settled = {fault.fact for fault in misplaced}
         mentions = [x for x in relations.clearest() if x.fact not in settled]
-        yield from _unlabelled(wording, relations, mentions)
-        yield from _swaps(wording, [x for x in mentions if not relations.is_certain(x)])
-        yield from _claims(wording)
-    yield from map(Doubt, relations.repetitions())
+        yield from _unlabelled(alignment, relations, mentions)
+        yield from _swaps(alignment, [x for x in mentions if not relations.is_certain(x)])
+        yield from _claims(alignment)
+    yield from map(Query, relations.repetitions())
 
 
-def _omission(wording: Wording, name: str) -> Doubt:
+def _omission(alignment: Alignment, name: str, is_english: bool) -> Query:
     """The matcher lacks this value. The text may still have it in other words."""
-    facts = wording.facts_named(name)
+    facts = [fact for fact in alignment.facts if alignment.name_of(fact) == name]
     fault = Fault("missing", name, facts[0] if facts else None)
-    facts = facts or [fact for fact in wording.facts if fact.subject == name][:1]
-    if not (facts and wording.words and wording.is_english):
-        return Doubt(fault)
+    facts = facts or [fact for fact in alignment.facts if fact.subject == name][:1]
+    if not (facts and alignment.words and is_english):
+        return Query(fault)
     if fault.fact and (said := answer(fault.fact)) is not None:
-        return _unread_answer(wording, fault, fault.fact, said)
-    if fault.fact and wording.alignment.is_worded(fault.fact):
-        return Doubt(fault)
-    overlap = wording.overlap(name)
-    if name in wording.alignment.stated:  # One mention may serve twice: "born and buried in Oslo".
+        return _unread_answer(alignment, fault, fault.fact, said)
+    if fault.fact and alignment.is_worded(fault.fact):
+        return Query(fault)
+    overlap = content.overlap(alignment, name)
+    if name in alignment.stated:  # One mention may serve twice: "born and buried in Oslo".
         needed = _SHORTENED * len(facts)
     elif not overlap or quantities.is_number(name) or _EXACT.search(name):
         needed = math.inf
@@ -209,50 +216,52 @@ def _omission(wording: Wording, name: str) -> Doubt:
         needed = _REWORDED * len(facts)
     else:
         needed = math.inf if re.search(r"\d", name) else _SHORTENED * len(facts)
-    text = wording.quote(wording.nearest(name))
-    return Doubt(fault, needed, [(text, statement(wording, fact)) for fact in facts])
+    text = alignment.quote(content.nearest(alignment, name))
+    return Query(fault, needed, [(text, statement(alignment, fact)) for fact in facts])
 
 
-def _unread_answer(wording: Wording, fault: Fault, fact: Fact, said: bool) -> Doubt:
-    if not (clause := wording.clause_about(fact)):
-        return Doubt(fault)
-    if wording.denies(clause) == said:
-        return Doubt(Fault("relation", wording.quote(clause), fact))
-    text = f"{wording.quote(clause)}."
-    right, wrong = ((text, answer_statement(wording, fact, x)) for x in (said, not said))
-    return Doubt(fault, 0.0, [right], [wrong])
+def _unread_answer(alignment: Alignment, fault: Fault, fact: Fact, said: bool) -> Query:
+    if not (clause := content.clause_about(alignment, fact)):
+        return Query(fault)
+    if content.denies(alignment, clause) == said:
+        return Query(Fault("relation", alignment.quote(clause), fact))
+    text = f"{alignment.quote(clause)}."
+    right, wrong = ((text, answer_statement(alignment, fact, x)) for x in (said, not said))
+    return Query(fault, 0.0, [right], [wrong])
 
 
-def _wrong_quantities(wording: Wording, mentions: Sequence[Mention]) -> Iterator[Fault]:
+def _wrong_quantities(alignment: Alignment, mentions: Sequence[Mention]) -> Iterator[Fault]:
     for mention in mentions:
-        facts, text = wording.facts_at(mention.span), wording.text
-        words = quantities.wrong_unit(facts, wording.facts, text, mention.span)
+        facts, text = alignment.facts_at(mention.span), alignment.text
+        words = quantities.wrong_unit(facts, alignment.facts, text, mention.span)
         if words := words or quantities.wrong_bound(facts, text, mention.span):
             yield Fault("unit", words, mention.fact)
 
 
 def _unlabelled(
-    wording: Wording, relations: Relations, mentions: Sequence[Mention]
-) -> Iterator[Doubt]:
+    alignment: Alignment, relations: Relations, mentions: Sequence[Mention]
+) -> Iterator[Query]:
     """Asks whether the text states a fact whose predicate it does not name, or seems to deny."""
     for mention in mentions:
-        fact, clause = mention.fact, wording.clause_of(mention)
-        is_denied = wording.denies([word for word in clause if word.place < mention.first])
+        fact, clause = mention.fact, alignment.clause_of(mention)
+        is_denied = content.denies(
+            alignment, [word for word in clause if word.place < mention.first.place]
+        )
         if is_denied:
             needed = _NOT_DENIED
         elif relations.is_certain(mention):
             continue
-        elif relations.is_cued(mention) or wording.names_subject(mention.span):
+        elif relations.is_cued(mention) or alignment.names_subject(mention.span):
             needed = -math.inf  # The answer counts only towards the score.
         elif relations.has_other_label(mention):
             needed = _OTHER_RELATION_FITS
         else:
-            needed = _NEW_WORDS_FIT if wording.new_words(clause) else -math.inf
-        question = passage(wording, mention), statement(wording, fact)
-        yield Doubt(Fault("relation", wording.quote(clause), fact), needed, [question])
+            needed = _NEW_WORDS_FIT if content.new_words(alignment, clause) else -math.inf
+        question = passage(alignment, mention), statement(alignment, fact)
+        yield Query(Fault("relation", alignment.quote(clause), fact), needed, [question])
 
 
-def _swaps(wording: Wording, mentions: Sequence[Mention]) -> Iterator[Doubt]:
+def _swaps(alignment: Alignment, mentions: Sequence[Mention]) -> Iterator[Query]:
     """Asks whether two values fit each other's facts better than their own.
 
     The model's liking for a predicate or for a value cancels out of this difference.
@@ -265,57 +274,62 @@ def _swaps(wording: Wording, mentions: Sequence[Mention]) -> Iterator[Doubt]:
     pairs = (x for x in itertools.combinations(mentions, 2) if could_swap(x[0].fact, x[1].fact))
     for pair in itertools.islice(pairs, _MOST_PAIRS):
         crossed = pair, pair[::-1]
-        yield Doubt(
-            Fault("relation", wording.quote(wording.clause_of(pair[0])), pair[0].fact),
+        yield Query(
+            Fault("relation", alignment.quote(alignment.clause_of(pair[0])), pair[0].fact),
             _NOT_SWAPPED,
-            [(passage(wording, x), statement(wording, x.fact)) for x in pair],
-            [(passage(wording, x), statement(wording, y.fact, x.fact)) for x, y in crossed],
+            [(passage(alignment, x), statement(alignment, x.fact)) for x in pair],
+            [(passage(alignment, x), statement(alignment, y.fact, x.fact)) for x, y in crossed],
         )
 
 
-def _claims(wording: Wording) -> Iterator[Doubt]:
+def _claims(alignment: Alignment) -> Iterator[Query]:
     """Asks whether the words that no fact accounts for add anything.
 
     The premise has the facts and the sentence without those words, so that nothing else is new.
     """
-    unplaced = [fact for fact, mentions in wording.mentions.items() if not mentions]
-    for sentence in wording.sentences:
-        if new := wording.new_words(sentence):
-            facts = [*wording.facts_in(sentence), *unplaced] or wording.facts
-            known = [statement(wording, fact) for fact in facts[:_MOST_PREMISES]]
-            premise = " ".join([*known, entailment.without(wording, sentence, new)])
-            yield Doubt(
-                Fault("claim", wording.phrases(new)),
-                _NAME_SUPPORTED if any(map(wording.is_name, new)) else _SUPPORTED,
-                [(premise, f"{wording.quote(sentence)}.")],
+    unplaced = [fact for fact, mentions in alignment.mentions.items() if not mentions]
+    for sentence in alignment.sentences:
+        if new := content.new_words(alignment, sentence):
+            facts = [*alignment.facts_in(sentence), *unplaced] or alignment.facts
+            known = [statement(alignment, fact) for fact in facts[:_MOST_PREMISES]]
+            premise = " ".join([*known, entailment.without(alignment, sentence, new)])
+            yield Query(
+                Fault("claim", content.phrases(alignment, new)),
+                _NAME_SUPPORTED
+                if any(content.is_name(alignment, word) for word in new)
+                else _SUPPORTED,
+                [(premise, f"{alignment.quote(sentence)}.")],
             )
 
 
 def _evidence(
-    wording: Wording, doubts: Sequence[Doubt], answers: Mapping[Question, float]
+    alignment: Alignment,
+    queries: Sequence[Query],
+    answers: Mapping[Question, float],
+    is_english: bool,
 ) -> dict[str, float]:
     """The figures that the score weighs. Each is from 0 to 1, and higher is worse."""
 
     def doubted(kind: str) -> list[float]:
-        asked = (x for x in doubts if x.fault.kind == kind and x.questions and not x.contrasts)
+        asked = (x for x in queries if x.fault.kind == kind and x.questions and not x.contrasts)
         return [_sigmoid((_SURE - x.odds(answers)) / 2) for x in asked]
 
-    kinds = {doubt.fault.kind for doubt in doubts if doubt.odds(answers) < doubt.needed}
-    alignment, written = wording.alignment, _trigrams(wording.text)
+    kinds = {query.fault.kind for query in queries if query.odds(answers) < query.needed}
+    written = _trigrams(alignment.text)
 
     def absent(words: str) -> float:
         own = _trigrams(words)
         return len(own - written) / max(1, len(own))
 
-    facts = (f"{spelled(s)} {attribute(p)} {spelled(o)}" for s, p, o in wording.facts)
-    lost = [absent(wording.name(value)) for value in alignment.missing]
-    new = wording.new_words(wording.words, with_things=True) if wording.is_english else []
+    facts = (f"{spelled(s)} {attribute(p)} {spelled(o)}" for s, p, o in alignment.facts)
+    lost = [absent(alignment.spelling(value)) for value in alignment.missing]
+    new = content.new_words(alignment, alignment.words, with_things=True) if is_english else []
     return {kind: float(kind in kinds) for kind in KINDS} | {
         "absent facts": absent(" ".join(facts)),
         "absent values": sum(lost) / max(1, len(alignment.stated) + len(lost)),
-        "new words": math.sqrt(len(new) / max(1, len(wording.words))),
+        "new words": math.sqrt(len(new) / max(1, len(alignment.words))),
         "doubted value": max(doubted("missing"), default=0.0),
-        "doubted relations": sum(doubted("relation")) / len(wording.facts),
+        "doubted relations": sum(doubted("relation")) / len(alignment.facts),
     }
 
 

@@ -143,6 +143,7 @@ def _retry(attempts: Sequence[Output], knowledge: Knowledge) -> Retry | None:
     missing = {name for each in attempts for name in each.findings.words("missing")}
     added = (words for each in attempts for words in each.findings.invented)
     invented = dict.fromkeys(part for words in added for part in words.split(", "))
+    # Demanding the draft's own values too saves steps, but texts then end in a heap of words.
     asked = demands(draft.record.facts_to_state, missing, invented, knowledge.phrases)
     return Retry(draft, asked) if asked and (asked.wanted or asked.forbidden) else None
 

@@ -1,10 +1,12 @@
 """English words that say little, and words that say the same as the name of a column."""
 
 import functools
+import re
 
 from d2t_jax.language.stems import stem
-from d2t_jax.language.words import word_set
+from d2t_jax.language.words import GRAMMAR, fold, word_set
 
+_WORD = re.compile(r"[^\W\d_]+|\d+(?:[.,]\d+)*(?:(?:st|nd|rd|th)\b)?")
 LINKING = word_set(
     """available based belongs called came come comes coming contains currently featuring features
     find found give given gives goes hails holds known listed lives living located lies made
@@ -39,3 +41,12 @@ def _senses() -> dict[str, str]:
 def sense(key: str) -> str:
     """One name for "weighs", "weight" and "mass"."""
     return key if key in _DURATIONS else _senses().get(stem(key), stem(key))
+
+
+def content_words(phrase: str) -> list[str]:
+    return [key for key in map(fold, _WORD.findall(phrase)) if key not in GRAMMAR]
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def senses(phrase: str) -> frozenset[str]:
+    return frozenset(map(sense, content_words(phrase)))

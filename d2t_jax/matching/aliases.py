@@ -20,7 +20,7 @@ from d2t_jax.language.negation import is_yes_or_no
 from d2t_jax.language.stems import PREFIX, are_akin
 from d2t_jax.language.words import FUNCTION_WORDS
 from d2t_jax.matching import yes_no
-from d2t_jax.matching.mentions import Mentions, Value
+from d2t_jax.matching.mentions import PartialAlignment, Value
 from d2t_jax.matching.renderings import Form
 from d2t_jax.matching.tokens import STOP, Token, keys, tokenize
 
@@ -53,7 +53,9 @@ class _Evidence:
     candidates: dict[Form, _Candidate] = dataclasses.field(default_factory=dict)
 
 
-def learn_aliases(searched: Iterable[tuple[Sequence[Value], Mentions]]) -> dict[str, list[str]]:
+def learn_aliases(
+    searched: Iterable[tuple[Sequence[Value], PartialAlignment]],
+) -> dict[str, list[str]]:
     evidence: dict[str, _Evidence] = collections.defaultdict(_Evidence)
     leftovers: list[Form] = []
     for number, (values, mentions) in enumerate(searched):
@@ -82,7 +84,7 @@ def learn_aliases(searched: Iterable[tuple[Sequence[Value], Mentions]]) -> dict[
 def _collect(
     candidates: dict[Form, _Candidate],
     value: Value,
-    mentions: Mentions,
+    mentions: PartialAlignment,
     names: Callable[[], list[_Place]],
 ) -> None:
     wording = value.spelled if value.answer is None else yes_no.wordings(value.spelled)[0]
@@ -118,7 +120,7 @@ def _choose(
     return aliases
 
 
-def _variants(mentions: Mentions, value: str, whole: bool) -> Iterator[_Place]:
+def _variants(mentions: PartialAlignment, value: str, whole: bool) -> Iterator[_Place]:
     """Runs of the value's words. They have its first and half of all, or of a list every one."""
     words = _words_of(value)
     places = "" if _is_list(value) else r"|(?:, [A-Z][^,]*)+$"
@@ -140,7 +142,7 @@ def _variants(mentions: Mentions, value: str, whole: bool) -> Iterator[_Place]:
             yield first, last
 
 
-def _names(mentions: Mentions, values: Sequence[Value]) -> list[_Place]:
+def _names(mentions: PartialAlignment, values: Sequence[Value]) -> list[_Place]:
     """Runs of capitalised words, but for those that are likely to be part of a longer name."""
     tokens = mentions.tokens
     stems = {word[:PREFIX] for value in values for word in _words_of(value.spelled)}
@@ -158,7 +160,7 @@ def _names(mentions: Mentions, values: Sequence[Value]) -> list[_Place]:
     ]
 
 
-def _rewordings(mentions: Mentions, value: str) -> Iterator[_Place]:
+def _rewordings(mentions: PartialAlignment, value: str) -> Iterator[_Place]:
     form = keys(value)
     tokens, ending = mentions.tokens, form[1:]
     while ending and ending[0] in FUNCTION_WORDS:
@@ -176,7 +178,7 @@ def _rewordings(mentions: Mentions, value: str) -> Iterator[_Place]:
 
 
 def _runs(
-    mentions: Mentions, within: Callable[[Token], bool], keep: Callable[[Token], bool]
+    mentions: PartialAlignment, within: Callable[[Token], bool], keep: Callable[[Token], bool]
 ) -> Iterator[_Place]:
     """The longest stretches of unclaimed tokens `within`, trimmed to end in tokens to `keep`."""
     tokens = mentions.tokens

@@ -14,7 +14,14 @@ from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.splits import content_digest, spread
 from d2t_jax.language import Language
 from d2t_jax.matching import Alignment, Matcher
-from d2t_jax.matching.schema import Column, Columns, foreign_values, learn_columns, learn_refrain
+from d2t_jax.matching.schema import (
+    Column,
+    Columns,
+    foreign_values,
+    learn_columns,
+    learn_refrain,
+    usual_words,
+)
 
 FILE = "guard.json"
 
@@ -25,7 +32,7 @@ _SAMPLE = 1000
 _SAMPLE_OF_ROWS = 300
 _ENOUGH_TO_TELL = 5
 _MOST_SHOWN = 5
-_MOST_KEPT = 1 << 13
+_MOST_KEPT = 1 << 11
 _LEAST_COPIED = 0.8
 """A column is a count if its texts spell out this share of its ones."""
 _WORD = re.compile(r"[^\W_]+")
@@ -92,7 +99,11 @@ class Knowledge:
         if (alignment := latest.get((facts, text))) is None:
             alignment = matcher.match(facts, text)
             foreign = (words for _, words in foreign_values(self.columns, matcher, alignment))
-            alignment = dataclasses.replace(alignment, foreign_values=tuple(dict.fromkeys(foreign)))
+            alignment = dataclasses.replace(
+                alignment,
+                foreign_values=tuple(dict.fromkeys(foreign)),
+                usual_words={*self.refrain, *usual_words(self.columns, facts)},
+            )
             if len(latest) >= _MOST_KEPT:
                 latest.clear()
             latest[facts, text] = alignment

@@ -11,7 +11,7 @@ from d2t_jax.matching.aliases import learn_aliases
 from d2t_jax.matching.alignment import Alignment
 from d2t_jax.matching.mentions import (
     Forms,
-    Mentions,
+    PartialAlignment,
     Value,
     look_alikes,
     values_of,
@@ -77,6 +77,7 @@ class Matcher:
         return Alignment(
             facts,
             text,
+            mentions.tokens,
             stated={name: sorted(found[v]) for v in values if v in found for name in v.names},
             missing=[name for value in values if value not in found for name in value.names],
             invented_numbers=list(dict.fromkeys(text[t.start : t.end] for t in invented)),
@@ -113,7 +114,9 @@ class Matcher:
     ) -> Example:
         sought = _prepared(facts, answers, self._worded)
         values = sought.values
-        mentions = Mentions(with_english_separators(text, facts, self.decimal_comma), sought.units)
+        mentions = PartialAlignment(
+            with_english_separators(text, facts, self.decimal_comma), sought.units
+        )
         example = Example(facts, values, mentions)
         mentions.claim(sought.forms)
         mentions.claim_punctuation(value for value in values if not value.forms())
@@ -158,7 +161,7 @@ def _answers(facts: Iterable[Fact], text: str) -> frozenset[str]:
     return frozenset(value for value in found if not yes_no.is_copied(value, text))
 
 
-def _numbers_beyond(known: set[str], mentions: Mentions) -> list[Token]:
+def _numbers_beyond(known: set[str], mentions: PartialAlignment) -> list[Token]:
     return [
         token
         for token, claimed in zip(mentions.tokens, mentions.claimed, strict=True)

@@ -165,12 +165,16 @@ class Forms:
                 node = node.children.get(tokens[last].key) if last < len(tokens) else None
 
 
-class Mentions:
+_tokens = functools.lru_cache(maxsize=4)(tokenize)
+"""A text is searched for its own row's values, and at once for those of other rows."""
+
+
+class PartialAlignment:
     """A text, and the parts of it that values have claimed so far."""
 
-    def __init__(self, text: str, units: Collection[str] = ()) -> None:
+    def __init__(self, text: str, units: frozenset[str]) -> None:
         self.text = text
-        self.tokens = tokenize(text, units)
+        self.tokens = _tokens(text, units)
         self.claimed = [False] * len(self.tokens)
         self.spans: dict[Value, list[Span]] = {}
         self._firsts: set[int] = set()

@@ -19,7 +19,7 @@ from d2t_jax.language.negation import NEGATIONS, is_yes_or_no
 from d2t_jax.language.stems import without_agreement
 from d2t_jax.language.words import FUNCTION_WORDS
 from d2t_jax.matching import negation, yes_no
-from d2t_jax.matching.mentions import Mentions, Value, answer_name, cell_of
+from d2t_jax.matching.mentions import PartialAlignment, Value, answer_name, cell_of
 from d2t_jax.matching.renderings import Form
 from d2t_jax.matching.tokens import STOP, Token, keys
 
@@ -47,7 +47,7 @@ class Example(NamedTuple):
 
     facts: Sequence[Fact]
     values: Sequence[Value]
-    mentions: Mentions
+    mentions: PartialAlignment
 
 
 @functools.lru_cache(maxsize=1 << 16)

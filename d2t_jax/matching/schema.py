@@ -127,6 +127,12 @@ def foreign_values(
                 yield fact, text[start:end]
 
 
+def usual_words(columns: Columns, facts: Sequence[Fact]) -> list[str]:
+    """Those that the examples have around the values of these facts' columns."""
+    own = (columns[fact.predicate] for fact in facts if fact.predicate in columns)
+    return " ".join(_words(frame) for column in own for frame in column.frames).split()
+
+
 def _words(text: str) -> str:
     return " ".join(re.findall(r"\w+", fold(text)))
 

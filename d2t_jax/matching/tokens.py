@@ -107,6 +107,11 @@ def keys(text: str) -> tuple[str, ...]:
     return tuple([token.key for token in tokenize(text)])
 
 
+def is_unspaced(token: str) -> bool:
+    """Whether it is a character of a script that has no space between words."""
+    return bool(re.fullmatch(f"[{_UNSPACED}]", token))
+
+
 def _is_unit(key: str) -> bool:
     return key in _GLUED or (len(key) > 3 and bool(units.named(key)))
 

@@ -10,9 +10,9 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from d2t_jax.checking.verifier import check_rules
-from d2t_jax.checking.wording import LINKING, senses
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.inputs.linearization import spell_predicate
+from d2t_jax.language.senses import LINKING, senses
 from d2t_jax.matching import Matcher
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.templates import Template

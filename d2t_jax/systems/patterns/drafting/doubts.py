@@ -13,12 +13,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from d2t_jax.checking import quantities
 from d2t_jax.checking.verdicts import Fault
-from d2t_jax.checking.wording import senses
 from d2t_jax.data.readers.columns import as_predicate
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.language.negation import NEGATIONS
-from d2t_jax.language.senses import LINKING, sense
+from d2t_jax.language.senses import LINKING, sense, senses
 from d2t_jax.language.words import FOREIGN_GRAMMAR, GRAMMAR, word_set
 from d2t_jax.matching.tokens import STOP, keys, tokenize
 from d2t_jax.systems.patterns.drafting.examples import SLOT, DraftLine, MinedLines
