@@ -14,7 +14,7 @@ from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record
 from d2t_jax.guard.checks import Checker, in_words, passes
 from d2t_jax.guard.plain import joined, plainly
 from d2t_jax.inputs.templates import by_subject
-from d2t_jax.matching import demands
+from d2t_jax.matching import lexical_constraints
 from d2t_jax.matching.knowledge import FEW_FACTS, Knowledge
 from d2t_jax.matching.schema import neighbours
 from d2t_jax.systems.base import Output, Retry
@@ -144,7 +144,7 @@ def _retry(attempts: Sequence[Output], knowledge: Knowledge) -> Retry | None:
     added = (words for each in attempts for words in each.findings.invented)
     invented = dict.fromkeys(part for words in added for part in words.split(", "))
     # Demanding the draft's own values too saves steps, but texts then end in a heap of words.
-    asked = demands(draft.record.facts_to_state, missing, invented, knowledge.phrases)
+    asked = lexical_constraints(draft.record.facts_to_state, missing, invented, knowledge.phrases)
     return Retry(draft, asked) if asked and (asked.wanted or asked.forbidden) else None
 
 

@@ -15,7 +15,7 @@ _MOST_WANTED = 16
 
 
 @dataclasses.dataclass(frozen=True)
-class Wanted:
+class Constraint:
     """A value that a text must state `count` times, by any of its `phrases`."""
 
     phrases: list[str]
@@ -25,19 +25,19 @@ class Wanted:
 
 
 @dataclasses.dataclass(frozen=True)
-class Demands:
+class LexicalConstraints:
     """What a text must gain and lose, in words that a constrained search can look for."""
 
-    wanted: list[Wanted]
+    wanted: list[Constraint]
     forbidden: list[str]
 
 
-def demands(
+def lexical_constraints(
     facts: Sequence[Fact],
     lacking: Collection[str],
     invented: Iterable[str],
     phrases: Phrases | None = None,
-) -> Demands | None:
+) -> LexicalConstraints | None:
     """None if too much is lacking. `lacking` and `invented` are named as in an `Alignment`."""
     worded = {
         answer_name(fact): _worded(cell_of(fact), cells)
@@ -59,25 +59,25 @@ def demands(
     if len(chosen) + len(worded) > _MOST_WANTED:
         return None
     wanted = [_wanted(value, values) for value in chosen]
-    return Demands([*wanted, *worded.values()], list(invented))
+    return LexicalConstraints([*wanted, *worded.values()], list(invented))
 
 
-def _worded(cell: str, cells: Mapping[str, Sequence[str]]) -> Wanted:
+def _worded(cell: str, cells: Mapping[str, Sequence[str]]) -> Constraint:
     own = list(cells[cell])
     around = [
         x for said in cells.values() for x in said if x not in own and any(y in x for y in own)
     ]
-    return Wanted(own, 1, around)
+    return Constraint(own, 1, around)
 
 
-def _wanted(value: Value, values: Sequence[Value]) -> Wanted:
+def _wanted(value: Value, values: Sequence[Value]) -> Constraint:
     if value.answer is None:
         decoys = [text for other in _around(value, values) for text in spellings(other.spelled)]
-        return Wanted(spellings(value.spelled), value.mentions_needed, decoys)
+        return Constraint(spellings(value.spelled), value.mentions_needed, decoys)
     wording = yes_no.wordings(value.spelled)[-2].lower()
     plain = list(dict.fromkeys([wording, wording.replace(" ", "-")]))
     denied = [f"{denial} {text}" for text in plain for denial in _DENIALS]
-    return Wanted(plain, 1, denied) if value.answer else Wanted(denied, 1, [])
+    return Constraint(plain, 1, denied) if value.answer else Constraint(denied, 1, [])
 
 
 def _around(part: Value, values: Sequence[Value]) -> list[Value]:

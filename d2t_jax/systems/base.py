@@ -13,7 +13,7 @@ from d2t_jax.checking.verdicts import Verdict
 from d2t_jax.data.records import Record
 from d2t_jax.decoding.settings import Guard
 from d2t_jax.errors import UserError
-from d2t_jax.matching import Demands
+from d2t_jax.matching import LexicalConstraints
 
 _WINDOW_SECONDS = 20.0
 """A guard finishes a window's texts together, so a kill loses the time that one takes."""
@@ -66,7 +66,7 @@ class Retry(NamedTuple):
     """A text that failed the guard, and what the next one must gain and lose."""
 
     draft: Output
-    demands: Demands
+    constraints: LexicalConstraints
 
 
 class System(Protocol):
@@ -102,7 +102,7 @@ class System(Protocol):
         return True
 
     def rewrite(self, retries: Sequence[Retry]) -> Iterable[list[Candidate]]:
-        """Returns for each retry the texts that a search under its demands finds."""
+        """Returns for each retry the texts that a search under its constraints finds."""
         return [[] for _ in retries]
 
     def online(self) -> "System":

@@ -6,7 +6,7 @@ import pytest
 
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.guard.modes import guarded
-from d2t_jax.matching import demands
+from d2t_jax.matching import lexical_constraints
 from d2t_jax.matching.knowledge import Knowledge, warn_of_unstated
 from d2t_jax.systems.base import Candidate, Output, System
 
@@ -123,10 +123,10 @@ def test_a_search_is_asked_for_the_learned_words():
     known = Knowledge.learn(examples(GERMAN))
     facts = [Fact("Vela", "wasserdicht", "ja"), Fact("Vela", "henkel", "Nein")]
     lacking = known.matcher().match(facts, "Vela").lacking
-    dense, handle = demands(facts, lacking, [], known.phrases).wanted
+    dense, handle = lexical_constraints(facts, lacking, [], known.phrases).wanted
     assert (dense.phrases, dense.decoys) == (["wasserdicht"], ["nicht wasserdicht"])
     assert known.matcher().match(facts, f"Vela: wasserdicht, {handle.phrases[0]}.").is_whole
-    assert demands(facts, lacking, []) is None
+    assert lexical_constraints(facts, lacking, []) is None
 
 
 def test_a_file_with_only_the_first_fields_opens():

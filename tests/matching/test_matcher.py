@@ -6,7 +6,7 @@ from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 from d2t_jax.data.records import Fact
-from d2t_jax.matching import Matcher, demands
+from d2t_jax.matching import Matcher, lexical_constraints
 
 MATCHER = Matcher()
 
@@ -306,23 +306,23 @@ def test_each_demanded_phrase_states_its_value():
     for value in values:
         facts = [Fact("Aarhus_Airport", "familyFriendly", value)]
         text = "Aarhus Airport is"
-        wanted = demands(facts, MATCHER.match(facts, text).lacking, []).wanted[0]
+        wanted = lexical_constraints(facts, MATCHER.match(facts, text).lacking, []).wanted[0]
         assert all(MATCHER.match(facts, f"{text} {x}.").is_whole for x in wanted.phrases)
         assert not any(MATCHER.match(facts, f"{text} {x}.").is_whole for x in wanted.decoys)
 
 
 def test_a_value_inside_another_is_demanded_with_it():
     facts = [Fact("Aarhus_Airport", "city", "Aarhus"), Fact("Aarhus_Airport", "code", "AAR")]
-    city, airport = demands(facts, ["Aarhus"], []).wanted
+    city, airport = lexical_constraints(facts, ["Aarhus"], []).wanted
     assert (city.phrases[0], city.decoys) == ("Aarhus", ["Aarhus Airport"])
     assert (airport.phrases, airport.decoys) == (["Aarhus Airport"], [])
 
 
 def test_nothing_is_demanded_of_a_text_that_lacks_more_than_a_search_could_add():
     objects = [f"Item {n}" for n in range(1000)]
-    assert len(demands(about(*objects), objects[:8], []).wanted) == 8
-    assert demands(about(*objects), objects, []) is None
-    assert demands(about("Item", *objects), ["Item"], []) is None
+    assert len(lexical_constraints(about(*objects), objects[:8], []).wanted) == 8
+    assert lexical_constraints(about(*objects), objects, []) is None
+    assert lexical_constraints(about("Item", *objects), ["Item"], []) is None
 
 
 @pytest.mark.parametrize(

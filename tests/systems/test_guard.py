@@ -17,7 +17,7 @@ from d2t_jax.guard import Guard, guarded
 from d2t_jax.guard.checks import default_checks
 from d2t_jax.guard.modes import MODES
 from d2t_jax.guard.repairs import split
-from d2t_jax.matching import Matcher, demands
+from d2t_jax.matching import Matcher, lexical_constraints
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.runs.lifecycle import load_system, train_run
 from d2t_jax.systems.base import GUARDS, Candidate, Output, Retry, System
@@ -115,7 +115,7 @@ class Careless(System):
             yield Output(record, [best], spares=spares)
 
     def rewrite(self, retries):
-        return [self._candidates(x.draft.record, x.demands) for x in retries]
+        return [self._candidates(x.draft.record, x.constraints) for x in retries]
 
     def _candidates(self, record, draw):
         choose = random.Random(repr((self._seed, record.facts, draw)))
@@ -282,7 +282,7 @@ def test_a_model_is_led_to_a_value_that_its_text_lacks(trained_run):
     facts = (Fact("Ada", "likes", "tea"), Fact("Ada", "hates", "jazz"))
     # The model is never shown the jazz, and may lose any likelihood for it.
     draft = Output(Record(facts[:1]), [Candidate("Ada likes tea.", -20.0, False)])
-    [found] = system.rewrite([Retry(draft, demands(facts, ["jazz"], []))])
+    [found] = system.rewrite([Retry(draft, lexical_constraints(facts, ["jazz"], []))])
     assert found
     assert all(" jazz" in candidate.text for candidate in found)
 

@@ -11,7 +11,7 @@ import pytest
 import d2t_jax
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
-from d2t_jax.matching import demands
+from d2t_jax.matching import lexical_constraints
 from d2t_jax.runs.lifecycle import train_run
 from d2t_jax.systems.base import GUARDS, Retry
 from d2t_jax.systems.seq2seq.prompts import choose_examples
@@ -106,7 +106,9 @@ def test_constrained_search_states_a_value_that_the_model_left_out(run):
     system = Seq2Seq(load_model(str(run)))
     [draft] = system.stream(LESSONS[:1])
     value = next(x for x in tiny.VALUES if x not in draft.text)
-    [found] = system.rewrite([Retry(draft, demands([Fact("Ada", "likes", value)], {value}, []))])
+    [found] = system.rewrite(
+        [Retry(draft, lexical_constraints([Fact("Ada", "likes", value)], {value}, []))]
+    )
     assert value in found[0].text
 
 

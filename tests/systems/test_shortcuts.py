@@ -14,7 +14,7 @@ from d2t_jax.decoding import shortlist
 from d2t_jax.errors import UserError
 from d2t_jax.inputs.batches import Share
 from d2t_jax.inputs.tokenizer import Tokenizer
-from d2t_jax.matching import demands
+from d2t_jax.matching import lexical_constraints
 from d2t_jax.runs.lifecycle import export_named, train_run
 from d2t_jax.systems.base import Retry
 from d2t_jax.systems.seq2seq import sampled_softmax
@@ -84,7 +84,7 @@ def test_a_constrained_search_reaches_a_value_through_the_shortlist(without_valu
     model = system(without_values, precision="int8")
     record = Record((Fact("Ada", "likes", "tea"),))
     [draft] = model.stream([record])
-    asked = demands([*record.facts, Fact("Ada", "likes", "jazz")], {"jazz"}, [])
+    asked = lexical_constraints([*record.facts, Fact("Ada", "likes", "jazz")], {"jazz"}, [])
     draft.candidates[0] = draft.candidates[0]._replace(score=-10.0)
     [found] = model.rewrite([Retry(draft, asked)])
     assert found

@@ -23,7 +23,7 @@ from d2t_jax.inputs.chat import ChatCodec
 from d2t_jax.inputs.examples import Example, TextCodec
 from d2t_jax.inputs.stand_ins import hide_alike
 from d2t_jax.inputs.tokenizer import Tokenizer
-from d2t_jax.matching import Demands
+from d2t_jax.matching import LexicalConstraints
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.models.registry import ModelConfig
 from d2t_jax.nn.weights import Weights
@@ -154,11 +154,11 @@ class Seq2Seq(System):
         tokenizer, penalty = self._codec.tokenizer, self.settings.length_penalty
         encoded = [self._encoded(retry.draft.record) for retry in retries]
         requests = []
-        for (draft, demands), (example, source) in zip(retries, encoded, strict=True):
+        for (draft, constraints), (example, source) in zip(retries, encoded, strict=True):
             # A text that was cut short is a loop, and its length says nothing of a sound one's.
             length = min(tokenizer.count(draft.text), 2 * example.source_length)
             reached = draft.candidates[0].score * length**penalty
-            rules = constraints_for(demands, example, tokenizer, reached)
+            rules = constraints_for(constraints, example, tokenizer, reached)
             requests.append(self._request(example, source, 0, rules))
         possible = [request for request in requests if request.constraints]
         results = self._constrained_engine.decode(self._weights, possible)
@@ -243,17 +243,17 @@ _COST_OF_A_SEARCH, _COST_OF_A_GOAL = 10.0, 10.0
 
 
 def constraints_for(
-    demands: Demands, example: Example, tokenizer: Tokenizer, log_probability: float
+    constraints: LexicalConstraints, example: Example, tokenizer: Tokenizer, log_probability: float
 ) -> Constraints | None:
-    """Returns None if the demands are too many. `log_probability` is that of the failed text."""
+    """None if the constraints are too many. `log_probability` is that of the failed text."""
 
     def tokens(phrases: list[str]) -> list[list[int]]:
         return [tokenizer.phrase(hide_alike(phrase, example.originals)) for phrase in phrases]
 
-    goals = [Goal(tokens(x.phrases), x.count, tokens(x.decoys)) for x in demands.wanted]
+    goals = [Goal(tokens(x.phrases), x.count, tokens(x.decoys)) for x in constraints.wanted]
     # "19" may be the beginning of "19.5", which the input has.
     needed = [tokenizer.phrase(example.source), *(x for goal in goals for x in goal.phrases)]
-    forbidden = [x for x in tokens(demands.forbidden) if not any(holds(y, x) for y in needed)]
+    forbidden = [x for x in tokens(constraints.forbidden) if not any(holds(y, x) for y in needed)]
     floor = log_probability - _COST_OF_A_SEARCH - _COST_OF_A_GOAL * len(goals)
     return Constraints.of(goals, forbidden, floor)
 
