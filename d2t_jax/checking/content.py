@@ -90,6 +90,7 @@ def _senses_of(facts: tuple[Fact, ...]) -> frozenset[str]:
 @functools.lru_cache(maxsize=1)
 def _short_forms(alignment: Alignment) -> tuple[set[str], set[str]]:
     """The words outside values, also without an ending as in "Italian", and the initials."""
-    forms = {base for word in alignment.words if not word.value for base in bases(word.key)}
+    outside = " ".join(word.key for word in alignment.words if not word.value)
+    forms = {base for word in content_words(outside) for base in bases(word)}
     initials = (found.replace(".", "").lower() for found in _INITIALS.findall(alignment.text))
     return forms, {"us" if each == "usa" else each for each in initials}

@@ -43,9 +43,7 @@ class Value:
         return self.spelled if self.answer is None else f"{self.spelled}: yes/no"
 
     def forms(self) -> Iterable[Form]:
-        if self.answer is None:
-            return renderings.forms(self.spelled)
-        return [form for text in yes_no.wordings(self.spelled) for form in renderings.forms(text)]
+        return (renderings.forms if self.answer is None else yes_no.forms)(self.spelled)
 
     @functools.cached_property
     def own_form(self) -> Form:

@@ -10,7 +10,7 @@ from d2t_jax.matching.tokens import STOP, Token
 FILLERS = word_set(
     """a an the any very so too that as really particularly exactly considered known to be been
     being yet for have has offer offers provide provides include includes contain contains allow
-    allows come with of longer"""
+    allows feature features suitable come with of longer currently"""
 )
 """These may stand between a negation and what it denies."""
 BREAK = re.compile(r"[,.()|—，、。]| [-–] ")

@@ -10,14 +10,15 @@ from d2t_jax.data.flags import names_a_code
 from d2t_jax.language.negation import ANSWERS, ENGLISH, NEAR_NEGATIONS, OTHER_ANSWERS
 from d2t_jax.language.stems import stem
 from d2t_jax.language.words import FUNCTION_WORDS, fold, word_set
+from d2t_jax.matching import renderings
 from d2t_jax.matching.negation import BREAK, FILLERS, is_free_of
-from d2t_jax.matching.renderings import spell_words
+from d2t_jax.matching.renderings import Form, spell_words
 from d2t_jax.matching.tokens import STOP, Token, keys
 
 VALUE = "_"
 """The key of a value's tokens, which are no part of the sentence's logic. Only its first opens."""
 
-NEGATIONS = ENGLISH | word_set("fails failed unable")
+NEGATIONS = ENGLISH | word_set("fails failed unable unsuitable")
 _DOUBTS = NEGATIONS | NEAR_NEGATIONS | word_set("less least anti")
 _CONJUNCTIONS = word_set("and but yet though although however while whereas which because")
 _COPULAS = word_set("is are was were isn aren wasn weren")
@@ -26,11 +27,19 @@ _ABSENT = word_set("not never unavailable absent missing")
 _OFFERED = word_set("available included provided offered allowed permitted welcome")
 _LINKS = _COPULAS | word_set(
     "has have had hasn haven hadn been be being can could not never yet fully a an the its their "
-    "his her for to in of with"
+    "his her for to in of with by no"
 )
 """These may stand between the words of a predicate: "its clutch has not been completed"."""
-_INTRODUCING = word_set("not never did no without contain contains")
-_OPPOSITE = re.compile(r"(?:un|non|in(?=compl|activ|valid|elig))(.{4,})|(.{3,})(?:less|free|frei)")
+_INTRODUCING = word_set("not never did does no without contain contains")
+_OPPOSITE = re.compile(
+    r"(?:un|non|in(?=compl|activ|valid|elig|access))(.{4,})|(.{3,})(?:less|free|frei)"
+)
+_MODALS = {"permit": "allow", "welcom": "allow", "need": "requir"}
+"""The stems of words that say the same as "allowed" or "required" in a column's name."""
+_BANS = word_set("forbidden prohibited banned")
+_HAVING = word_set("has is contains includes offers supports")
+_PRESENT = word_set("available provided offered supported")
+_LONGEST_COMPOUND = 12
 _CAPITAL = re.compile(r"(?<![\w.'’-])[B-HJ-Z](?![\w-])")
 _REACH = 12  # Tokens to either side, which keeps the time linear in a text with no punctuation.
 
@@ -66,16 +75,35 @@ def wordings(predicate: str) -> list[str]:
     """For "hasWiFi": "has Wi Fi", "hasWiFi", "Wi Fi" and "WiFi"."""
     parts = spell_words(predicate).split()
     phrases = [parts]
-    if len(parts) > 1 and parts[0].lower() in ("has", "is", "contains", "includes"):
+    if len(parts) > 1 and parts[0].lower() in _HAVING:
         phrases.append(parts[1:])
+    elif len(parts) > 1 and parts[-1].lower() in _PRESENT:
+        phrases.append(parts[:-1])
     return [space.join(phrase) for phrase in phrases for space in (" ", "")]
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def forms(predicate: str) -> tuple[Form, ...]:
+    """Those of its wordings, also in the plural, and as one word or two: "WiFi" and "Wi-Fi"."""
+    found = [form for text in wordings(predicate) for form in renderings.forms(text)]
+    if (own := keys(wordings(predicate)[-2])) and all(map(str.isalpha, own)):
+        whole, last = "".join(own), own[-1]
+        plural = f"{last[:-1]}ies" if re.search("[^aeiou]y$", last) else f"{last}s"
+        cuts = range(2, len(whole) - 1) if len(whole) <= _LONGEST_COMPOUND else ()
+        halves = ((whole[:cut], whole[cut:]) for cut in cuts)
+        found += [(whole,), (*own[:-1], plural), *filter(FUNCTION_WORDS.isdisjoint, halves)]
+    return tuple(dict.fromkeys(found))
+
+
+def _stem(key: str) -> str:
+    return _MODALS.get(stem(key), stem(key))
 
 
 @functools.lru_cache(maxsize=1 << 14)
 def stems(predicate: str) -> frozenset[str]:
     """What "clutch completion" has in common with "completed its clutch"."""
     own = keys(wordings(predicate)[-2])
-    return frozenset(stem(key) for key in own if key not in FUNCTION_WORDS or key in NEGATIONS)
+    return frozenset(_stem(key) for key in own if key not in FUNCTION_WORDS or key in NEGATIONS)
 
 
 def stems_of_absent(predicate: str) -> frozenset[str]:
@@ -86,9 +114,9 @@ def stems_of_absent(predicate: str) -> frozenset[str]:
 
 @functools.lru_cache(maxsize=1 << 16)
 def _opposite(key: str) -> str | None:
-    """The stem that "unvaccinated" or "cordless" denies."""
+    """The stem that "unvaccinated", "cordless" or "forbidden" denies."""
     found = _OPPOSITE.fullmatch(key)
-    return stem(found[1] or found[2]) if found else None
+    return _stem(found[1] or found[2]) if found else "allow" if key in _BANS else None
 
 
 class Paraphrase(NamedTuple):
@@ -105,15 +133,15 @@ def paraphrases(
     """Finds a predicate's words in other forms or another order. Claimed tokens are VALUEs."""
     known = frozenset().union(*sought)
     for first, token in enumerate(tokens):
-        if stem(token.key) not in known and _opposite(token.key) not in known:
+        if _stem(token.key) not in known and _opposite(token.key) not in known:
             continue
         found, is_negated, start = set(), False, first
         for last in range(first, min(first + _REACH, len(tokens))):
             key = tokens[last].key
             if last > first and BREAK.search(text, tokens[last - 1].end, tokens[last].start):
                 break
-            if stem(key) in known:
-                found.add(stem(key))
+            if _stem(key) in known:
+                found.add(_stem(key))
             elif (denied := _opposite(key)) and denied in known:
                 found.add(denied)
                 is_negated = not is_negated
@@ -128,6 +156,7 @@ def paraphrases(
             # One word needs a sign that it is meant, or "near the park" would state parking.
             is_marked = is_negated or key.endswith("ed") or is_free_of(text, tokens, last)
             is_marked |= first > 0 and tokens[first - 1].key in _INTRODUCING
+            is_marked |= _is_out_of(tokens, first)
             is_clear = len(found) > 1 or (last == first and is_marked)
             if is_clear and frozenset(found) in sought:
                 yield Paraphrase(start, last, frozenset(found), is_negated)
@@ -156,7 +185,7 @@ def read(text: str, tokens: Sequence[Token], first: int, last: int) -> Reading:
         if after[1:2] in (["for"], ["to"]) and text[tokens[last].end] != "-":
             return Reading(None, first, last)  # "parking free for guests"
         return opposite(_read_before(tokens, first, last + 1, before))
-    if before[:2] in (["of", "free"], ["from", "free"]):
+    if before[:2] in (["of", "free"], ["from", "free"]) or _is_out_of(tokens, first):
         return opposite(_read_before(tokens, first - 2, last, before[2:]))
     return _read_before(tokens, first, last, before)
 
@@ -195,6 +224,14 @@ def _in_list(tokens: Sequence[Token], first: int, last: int) -> bool | None:
     if len(between) == len(before) or not joined:
         return True
     return False if {VALUE, "or"}.issuperset(between) else None
+
+
+def _is_out_of(tokens: Sequence[Token], first: int) -> bool:
+    """As in "is out of stock", and not as in "is made out of wood"."""
+    verb, *rest = [token.key for token in tokens[max(0, first - 3) : first]] or [""]
+    return rest == ["out", "of"] and (
+        verb in _COPULAS or verb in ("currently", "now", "not", "but")
+    )
 
 
 def _is_idiom(tokens: Sequence[Token], negation: int) -> bool:

@@ -250,6 +250,28 @@ def test_a_value_copied_as_it_is_spelled_is_stated(value):
     assert (match.missing, match.invented_numbers) == ([], [])
 
 
+@pytest.mark.parametrize(
+    ("predicate", "said", "text"),
+    [
+        ("in stock", "no", "Arlo is out of stock."),
+        ("in stock", "yes", "Arlo is not out of stock."),
+        ("wood", "yes", "Arlo is made out of wood."),
+        ("pets allowed", "yes", "Pets are welcome at Arlo."),
+        ("smoking permitted", "no", "Smoking is forbidden at Arlo."),
+        ("assembly required", "no", "Arlo needs no assembly."),
+        ("vegan", "no", "Arlo is unsuitable for vegans."),
+        ("balcony", "yes", "Arlo has balconies."),
+        ("wifi available", "no", "Arlo has no Wi-Fi."),
+        ("wheelchair accessible", "no", "Arlo is inaccessible to wheelchairs."),
+    ],
+)
+def test_a_yes_or_no_in_other_words_is_that_answer_and_not_the_other(predicate, said, text):
+    stated = [
+        x for x in ("yes", "no") if MATCHER.match([Fact("Arlo", predicate, x)], text).is_whole
+    ]
+    assert stated == [said]
+
+
 def test_a_wide_record_and_a_long_text():
     objects = [f"Item {n}" for n in range(5000)]
     assert MATCHER.match(about(*objects), listing(objects[1:])).missing == ["Item 0"]
