@@ -86,7 +86,8 @@ class Engine:
                 room = ticket + self.lookahead - scheduler.submitted
                 for request in itertools.islice(unread, room):
                     scheduler.submit(request)
-                if not is_read and (is_read := scheduler.submitted < ticket + self.lookahead):
+                if not is_read and scheduler.submitted < ticket + self.lookahead:
+                    is_read = True
                     scheduler.take_longest_first()
                 if ticket == scheduler.submitted:
                     return
@@ -119,7 +120,7 @@ class Engine:
         """Returns the bucket's own capacity, or a small one if few requests wait."""
         policy, asked = self.policy, self._settings.batch_size
         most = asked or policy.slots
-        if asked and not policy.turn.repeats:  # These workers share a device, and not its cores.
+        if asked and policy.splits_batch:
             most = -(-asked // self.workers)
         slots = most // max(1, bucket // policy.usual_length)
         if slots <= policy.few_slots or self.is_short(waiting):

@@ -46,6 +46,8 @@ class Policy(NamedTuple):
     """The sets of slots on a device, each of which has a thread."""
     slots: int
     """The most that a worker has, unless `decode.batch_size` is set."""
+    splits_batch: bool
+    """Whether the workers share `decode.batch_size`. On a CPU each has a core, and a batch."""
     few_slots: int
     short_queue: int
     """A queue up to this long is searched in `few_slots`, since idle slots cost as much."""
@@ -80,6 +82,7 @@ class Policy(NamedTuple):
 ACCELERATOR = Policy(
     workers=2,
     slots=256,
+    splits_batch=True,
     few_slots=8,
     short_queue=32,
     smallest_bucket=160,
@@ -90,9 +93,11 @@ ACCELERATOR = Policy(
     window=16384,
 )
 # A CPU pays for every padded position and every idle slot, and nothing for a return to Python.
+# More encoder widths would cut its padding, but double the compiling and gain no measurable time.
 CPU = Policy(
     workers=1,
     slots=32,
+    splits_batch=False,
     few_slots=4,
     short_queue=24,
     smallest_bucket=32,

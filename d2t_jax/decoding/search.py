@@ -164,6 +164,7 @@ def extend(
     )
     finished_scores, best = jax.lax.top_k(pool.scores, beams)
 
+    # Dropping single beams that lag gained no speed on a CPU, since their rows cost the same.
     alive = scores[:, 0] > IMPOSSIBLE
     to_beat = finished_scores[:, -1]
     if settings.takes_shortcuts:  # The texts past `n_best` are only spares for the guard.

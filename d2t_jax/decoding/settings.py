@@ -13,7 +13,10 @@ class DecodeSettings:
     beam_size: int = 4
     """1 is greedy search."""
     length_penalty: float = 1.0
-    """A finished text's log-probability is divided by its length to this power."""
+    """A finished text's log-probability is divided by its length to this power.
+
+    0.5 gains BLEU on new categories, but lowers chrF++ and the share of values stated.
+    """
     n_best: int = 1
     """The texts kept for each input: the best beams, or that many samples."""
     temperature: float = 0.0
@@ -29,7 +32,7 @@ class DecodeSettings:
     length_margin: int = 32
     """See `length_factor`."""
     batch_size: int | None = None
-    """Inputs searched together on each device. By default 32 on a CPU and 128 on an accelerator."""
+    """Inputs searched together on each device. By default the device's memory decides."""
     precision: Literal["auto", "float32", "bfloat16", "int8"] = "auto"
     """Of the weights. `auto` is the one that the hardware multiplies fastest."""
     exact: bool = False
