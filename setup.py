@@ -15,6 +15,7 @@ setup(
             "data/quickstart/*",
             "systems/*/*_card.*",
             "studies/report.*",
+            "templates/english/*",
         ]
     },
 )

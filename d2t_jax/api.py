@@ -17,6 +17,7 @@ from d2t_jax.decoding.settings import Guard
 from d2t_jax.errors import require
 from d2t_jax.metrics import scoring
 from d2t_jax.systems.registry import recipe_for
+from d2t_jax.systems.wording import BUILT_IN
 
 if TYPE_CHECKING:
     from d2t_jax.checking.verdicts import Verdict
@@ -167,8 +168,11 @@ def _as_text(output: "Output") -> Text:
     return Text(output.text, output.method, found.words("missing"), found.invented, output.review)
 
 
-def load(model: Path, overrides: Mapping[str, object] | None = None) -> Generator:
-    """Opens a run, export, hub id or patterns file. `overrides` are keys of its config."""
+def load(model: Path = BUILT_IN, overrides: Mapping[str, object] | None = None) -> Generator:
+    """Opens a run, export, hub id, patterns file or lexicon, or else the built-in wording.
+
+    `overrides` are keys of its config.
+    """
     loaded = _Loaded(os.fspath(model), dict(overrides or {}), None)
     return Generator(loaded.address, loaded)
 

@@ -1,6 +1,7 @@
 """Writes a text for each record of a file: one line each, in the file's order.
 
 examples:
+  python -m d2t_jax.generate --input=products.csv
   python -m d2t_jax.generate --model=runs/a --input=records.jsonl --output=texts.txt
   python -m d2t_jax.generate --model=runs/a --input=products.xlsx --output=described.xlsx
   python -m d2t_jax.generate --model=runs/a --input=products.csv --output=described.csv --update
@@ -24,6 +25,7 @@ from d2t_jax.outputs import resuming, texts, updating
 from d2t_jax.outputs.output_file import OutputFile, open_output
 from d2t_jax.systems.base import GUARDS
 from d2t_jax.systems.patterns import is_patterns_file
+from d2t_jax.systems.wording import BUILT_IN, is_wording
 
 _logger = logging.getLogger("d2t_jax")
 _SETTINGS = {
@@ -62,7 +64,12 @@ _EDITING = {
 
 def main() -> None:
     parser = command.Parser("generate", __doc__)
-    parser.add_argument("--model", required=True, metavar="RUN|EXPORT|HUB_ID|NAME.patterns")
+    parser.add_argument(
+        "--model",
+        default=BUILT_IN,
+        metavar="RUN|EXPORT|HUB_ID|NAME.patterns|NAME.lexicon",
+        help="default: the built-in wording, which is English and needs no model",
+    )
     parser.add_argument(
         "--input",
         required=True,
@@ -137,7 +144,8 @@ def _generate(flags: argparse.Namespace, output: OutputFile) -> None:
     }
     if "prompt.examples" in overrides:  # Its columns are named by the same flags as the input's.
         overrides |= command.file_keys(flags)
-    if not is_patterns_file(flags.model) or flags.guard == "verified" or flags.nlgi:
+    is_neural = not (is_patterns_file(flags.model) or is_wording(flags.model))
+    if is_neural or flags.guard == "verified" or flags.nlgi:
         runtime.start(flags.platform)
 
     from d2t_jax.guard import guarded

@@ -40,6 +40,7 @@ RECIPES = {
     "templates": "d2t_jax.systems.felix:BaselineRecipe",
     "rule": "d2t_jax.systems.felix:BaselineRecipe",
     "patterns": "d2t_jax.systems.patterns:PatternsRecipe",
+    "wording": "d2t_jax.systems.wording:WordingRecipe",
     "copy": "d2t_jax.systems.copy:CopyRecipe",
 }
 ENTRY_POINTS = "d2t_jax.systems"

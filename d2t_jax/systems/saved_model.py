@@ -1,10 +1,11 @@
-"""Opens what --model names: a run, an export, a model on the hub, or a patterns file."""
+"""Opens what --model names: a run, an export, a model on the hub, patterns or a lexicon."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from d2t_jax import __version__
 from d2t_jax.config import Config, DataSettings, DecodeSettings, ModelSettings, from_sections
 from d2t_jax.data.readers import read_records
 from d2t_jax.data.readers.reading import COLUMN_OPTIONS, FileOptions
@@ -19,6 +20,7 @@ from d2t_jax.systems.patterns.lines import Patterns
 from d2t_jax.systems.patterns.system import knowledge_of
 from d2t_jax.systems.registry import recipe_for
 from d2t_jax.systems.run_folder import Manifest, RunFolder
+from d2t_jax.systems.wording import BUILT_IN, is_wording
 
 if TYPE_CHECKING:
     from d2t_jax.models.hub import ModelFiles
@@ -39,7 +41,7 @@ class SavedModel:
     """The run's config.json, or None for an export or a hub model."""
     knowledge: Knowledge
     revision: str | None = None
-    """The commit, for a model on the hub."""
+    """The commit, for a model on the hub. For the built-in wording, the package's version."""
     examples: Sequence[Record] = ()
     """The records of `prompt.examples`, if that is among the overrides."""
     patterns: Patterns | None = None
@@ -50,6 +52,11 @@ class SavedModel:
     ) -> "SavedModel":
         require(bool(name), "--model is empty. Give a run, an export or a hub id.")
         folder, manifest, overrides = RunFolder(name), None, overrides or {}
+        if is_wording(name) and not folder.exists():
+            model = ModelSettings(name, kind="wording")
+            config = Config(model=model, decode=DecodeSettings(guard="off")).override(overrides)
+            revision = __version__ if name == BUILT_IN else None
+            return cls(folder, config, overrides, None, Knowledge(), revision)
         if is_patterns_file(name) and not folder.path.is_dir():
             patterns = Patterns.read(Path(name).expanduser())
             config = _patterns_config(patterns, overrides)

@@ -1,0 +1,144 @@
+"""Words the facts of one predicate as a clause, by the first entry that fits their values."""
+
+import functools
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from d2t_jax.language import Language, grammar, parts_of_speech
+from d2t_jax.templates import values
+from d2t_jax.templates.lexicon import ATTRIBUTE, Entry, Lexicon
+
+Traits = frozenset[str]
+
+_BRITISH = Language("en-GB")  # Its lists have no comma before "and".
+_ARTICLE = re.compile(r"(?<= )an? $")
+_ITEMS = re.compile(r", |; ?| ?\| ?")
+
+
+class Clause(NamedTuple):
+    """What is said of a subject: "was born in" and "Leeds", or "capital", "is" and "Oslo"."""
+
+    attribute: str
+    """The noun, if the clause is about something that the subject has."""
+    verb: str
+    """All the words up to the value."""
+    rest: str
+    slot: str | None
+    rank: int
+    is_list: bool = False
+
+    @property
+    def words(self) -> str:
+        return self.verb + self.rest
+
+
+class Reading(NamedTuple):
+    """A fact with the entries that fit it, the best first, and its value's words in each."""
+
+    choices: tuple[tuple[Entry, tuple[str, ...]], ...]
+    shows: Traits
+    """What the fact shows its subject to be."""
+
+    def chosen(self, traits: Traits) -> tuple[Entry, tuple[str, ...]]:
+        return next(choice for choice in self.choices if choice[0].needs <= traits)
+
+
+def listed(items: Sequence[str]) -> str:
+    return items[0] if len(items) == 1 else _separated(len(items)).format(*items)
+
+
+@functools.lru_cache(maxsize=256)
+def _separated(count: int) -> str:
+    return grammar.listed(["{}"] * count, _BRITISH)
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _entries(lexicon: Lexicon, predicate: str, is_number: bool) -> tuple[list[Entry], str, bool]:
+    """A predicate's entries, the unit that it names, and whether a cell of it may be a list."""
+    name, unit = values.name_words(predicate), ""
+    if is_number and not lexicon.knows(name):
+        name, unit = values.name_and_unit(name)
+    return lexicon.entries(name, is_number), unit, parts_of_speech.phrase_type(name) == "plural"
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def read(lexicon: Lexicon, predicate: str, cell: str, day_first: bool | None = None) -> Reading:
+    entries, unit, is_plural = _entries(lexicon, predicate, values.is_number(cell))
+    answer = values.answer_of(predicate, cell)
+    items = [{"any": answer} if answer else values.slot_words(cell, unit, day_first)]
+    if is_plural and "" in items[0] and "(" not in cell:
+        items = [values.slot_words(item) for item in _ITEMS.split(cell) if item] or items
+    literal = answer or cell.casefold()
+    choices = []
+    for entry in entries:
+        if entry.is_for(literal):
+            words = () if entry.slot is None else tuple(x.get(entry.slot, "") for x in items)
+            if all(words):
+                choices.append((entry, words))
+                if not entry.needs:
+                    break
+    entry, words = choices[-1]
+    shows = entry.shows or entries[0].shows - {"past", "she", "he", "timeless"}
+    for noun in words if entry.is_kind else ():
+        parts = noun.split()
+        shows |= lexicon.traits_of(parts[parts_of_speech.head_of(parts)]) | lexicon.traits_of(noun)
+    return Reading(tuple(choices), shows)
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def clause(entry: Entry, words: tuple[str, ...], is_past: bool) -> Clause:
+    """The entry with the words of one value, or of several."""
+    is_past = is_past and "timeless" not in entry.shows
+    attribute, verb, article = _opening(entry.before, len(words) > 1, is_past)
+    after = entry.after
+    if article or verb.endswith(" the "):
+        words = tuple(each.removeprefix("the ") for each in words)
+    if article and entry.is_kind and not any(" " in each for each in words):
+        words = (grammar.leaning_on(article, words[0]), *words[1:])  # "a poet and painter"
+    elif article:
+        words = tuple(grammar.leaning_on(article, _followed(each, after)) for each in words)
+        after = ""
+    elif verb.endswith(" the ") and after and len(words) > 1:
+        words = tuple(each.removesuffix(after) for each in words)
+        after = f" {parts_of_speech.plural(after) or after.strip()}"
+    elif words == ("1",):
+        after = _singular(after)
+    rest = _followed(listed(words), after) if words else ""
+    return Clause(attribute, verb, rest, entry.slot, entry.rank, len(words) > 1)
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _opening(before: str, is_list: bool, is_past: bool) -> tuple[str, str, str]:
+    """Parts what precedes a slot into its attribute, its verb and its indefinite article."""
+    attribute, article = "", ""
+    if found := _ARTICLE.search(before):
+        before, article = before[: found.start()], found[0]
+    verb, space, rest = before.partition(" ")
+    if found := ATTRIBUTE.fullmatch(before):
+        attribute, verb, rest = found.groups()
+        several = parts_of_speech.plural(attribute)
+        is_value = verb in ("is", "was") and rest in ("", "the ")
+        if several and ((is_list and is_value) or several == attribute):
+            attribute, verb = several, {"is": "are", "was": "were"}.get(verb, verb)
+    if is_past and verb == "has" and rest.startswith("been "):
+        verb, rest = "was", rest.removeprefix("been ")
+    elif is_past and verb == "has" and rest and parts_of_speech.is_participle(rest.split()[0]):
+        verb = space = ""
+    elif is_past:
+        verb = parts_of_speech.past(verb)
+    return attribute, verb + space + rest, article
+
+
+def _followed(words: str, after: str) -> str:
+    """A "V8 engine" needs no second "engine"."""
+    return words if words.lower().endswith(after) else words + after
+
+
+def _singular(words: str) -> str:
+    """The words after a 1: "bedroom", "game played"."""
+    parts = words.split(" ")
+    plurals = [place for place, word in enumerate(parts) if parts_of_speech.tag(word) == "NNS"]
+    for place in plurals[:1]:
+        parts[place] = grammar.singular(parts[place])
+    return " ".join(parts)

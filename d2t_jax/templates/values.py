@@ -1,0 +1,221 @@
+"""What kind of value a cell holds, and its words in each slot of the lexicon that it fits."""
+
+import fnmatch
+import functools
+import re
+from pathlib import Path
+
+from d2t_jax.language import dates, grammar, numbers, parts_of_speech, units
+from d2t_jax.language.detection import ENGLISH
+from d2t_jax.language.sentences import is_ended
+from d2t_jax.matching import yes_no
+from d2t_jax.matching.renderings import spell_words, spelled
+
+SLOTS = (
+    *("", "place", "country", "person", "noun", "kind", "adjective", "quote", "any"),
+    *("count", "number", "measure", "amount", "date", "when", "time"),
+)
+"""docs/wording.md says which values fit each."""
+
+_UNKNOWN = re.compile(r"unknown|none|other|various|varies|tb[acd]|not .*|no .*|\W*", re.IGNORECASE)
+_BRACKETS = re.compile(r"(.+?) ?[(\[](?:in )?([^()\[\]]+)[)\]]")
+_PLAIN_NUMBER = re.compile(r"(-?[1-9]\d*|0)(?:\.0|(\.\d+))?")
+_MEASURE = re.compile(r"[~<>≈]? ?[-+−]?(?:[A-Z]{0,3}[$€£¥₹]|[A-Z]{3} )?\d[\d.,]*(?P<unit>\D.*)?")
+_YEAR = re.compile(r"[12]?\d{3}")
+_CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?|\d\d? ?[ap]m", re.IGNORECASE)
+_TIME_OF_DAY = re.compile(r"(?:T|,? )(\d\d?:\d\d.*)")
+_MIDNIGHT = re.compile(r"00:00(?::00(?:\.0+)?)?Z?")
+_MOST_UNIT_WORDS = 3
+_MOST_NAME_WORDS = 12
+_LEAST_SENTENCE_WORDS = 4
+
+
+def name_words(predicate: str) -> str:
+    """The words of a name such as "birthPlace", "size.width" or "In stock?", in small letters."""
+    words = re.sub(r"(?<=[^\W\d])\.(?=[^\W\d])", " ", spell_words(predicate)).rstrip("?: ").split()
+    small = (word.lower() if word.istitle() and len(word) > 1 else word for word in words)
+    return " ".join(small) or predicate
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def name_and_unit(name: str) -> tuple[str, str]:
+    """Parts a name such as "mass (g)", "mass g", "mass in grams" or "price eur per night"."""
+    if found := _BRACKETS.fullmatch(name):
+        inside = found[2]
+        rest, unit = name_and_unit(f"_ {inside}")
+        unit = _unit(inside) or (unit if rest == "_" else "")
+        unit = unit or (inside if re.search("/|^out of ", inside) else "")
+        return (found[1], unit) if unit else (name, "")
+    words = name.split()
+    for cut in range(max(1, len(words) - _MOST_UNIT_WORDS), len(words)):
+        ending = " ".join(words[cut:])
+        if words[cut] == "per":
+            rest, unit = name_and_unit(" ".join(words[:cut]))
+            return rest, f"{unit} {ending}".strip()
+        # A "birth year" is no length of time, and "games won" are no money.
+        is_word = ending in units.ALSO_NAMES or ending in ("in", "won", "s", "t")
+        if not is_word and (unit := _unit(ending)):
+            rest = " ".join(words[:cut]).removesuffix(" in").removesuffix(" of")
+            shorter, other = name_and_unit(rest)
+            if unit in numbers.ZEROS and other:  # "revenue usd millions"
+                return shorter, f"{other} {unit}" if other in units.SIGNS else f"{unit} {other}"
+            if other in numbers.ZEROS:  # "revenue million usd"
+                return shorter, f"{unit} {other}" if unit in units.SIGNS else f"{other} {unit}"
+            return rest, unit
+    return name, ""
+
+
+def _unit(spelling: str) -> str:
+    """As it is written in a text: kWh for kwh, and m² for m2. Empty if it is no unit."""
+    if spelling.removesuffix("s") in numbers.ZEROS:
+        return spelling.removesuffix("s")
+    named = units.named(spelling)
+    if len(named) != 1:
+        return spelling if named else ""
+    [unit] = named
+    own = [symbol for symbol in unit.symbols if symbol.casefold() == spelling.casefold()]
+    if own and unit.leading and unit.leading[-1] in units.SIGNS:
+        return unit.leading[-1]
+    if own and not unit.symbols[0].isalpha() and unit.measure != "count":
+        return unit.symbols[0]
+    return own[0] if own else spelling
+
+
+def is_number(cell: str) -> bool:
+    return any(not (each.before.strip("-+−") or each.after) for each in _amounts(cell))
+
+
+def _amounts(cell: str) -> list[numbers.Amount]:
+    return list(numbers.readings(cell).values()) if cell[-1:].isdigit() else []
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def bare(value: str) -> str:
+    """A value as a text spells it. A wiki's name loses the brackets that tell it from another."""
+    if "_(" in value and value.endswith(")"):
+        value = value.rpartition("_(")[0] or value
+    return spelled(value)
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def with_article(name: str) -> str:
+    """As in "the United States" and "the University of Leeds"."""
+    return f"the {name}" if _definite().match(name) and name[:4].lower() != "the " else name
+
+
+@functools.cache
+def _definite() -> re.Pattern[str]:
+    listed = (Path(__file__).parent / "english/definite_names.txt").read_text(encoding="utf-8")
+    lines = (line for line in listed.splitlines() if line and not line.startswith("#"))
+    return re.compile("|".join(fnmatch.translate(x) for line in lines for x in line.split(", ")))
+
+
+def answer_of(name: str, cell: str) -> str | None:
+    """ "yes" or "no", if the cell is one of them in any spelling."""
+    said = yes_no.answer(name, cell)
+    return None if said is None else "yes" if said else "no"
+
+
+def slot_words(cell: str, unit: str = "", day_first: bool | None = None) -> dict[str, str]:
+    """The words of a cell in each slot that it fits. `unit` is the one that its column names."""
+    if is_number(cell):
+        return _of_number(cell, unit)
+    if _UNKNOWN.fullmatch(cell):
+        return {"any": f'"{cell}"' if " " in cell else cell}
+    words = cell.split()
+    if len(words) > _MOST_NAME_WORDS or (len(words) >= _LEAST_SENTENCE_WORDS and _is_prose(cell)):
+        return dict.fromkeys(("any", "quote"), f'"{cell}"')
+    found = {"any": cell, "quote": f'"{cell}"'}
+    if any(map(str.isdigit, cell)):
+        if timed := _of_time(cell, day_first):
+            return found | timed
+        if measure := _as_measure(cell):
+            return found | dict.fromkeys(("", "noun", "any", "measure", "amount"), measure)
+    return found | _of_words(cell, words)
+
+
+def _is_prose(cell: str) -> bool:
+    last = cell.rsplit(maxsplit=1)[-1]
+    return is_ended(cell) and last.islower()
+
+
+def _of_number(cell: str, unit: str) -> dict[str, str]:
+    number = cell
+    if plain := _PLAIN_NUMBER.fullmatch(cell):
+        whole = plain[1] if len(plain[1].lstrip("-")) not in range(4, 30) else f"{int(plain[1]):,}"
+        number = whole + (plain[2] or "")
+    if unit:
+        return dict.fromkeys(("any", "measure", "amount"), _with_unit(number, unit))
+    found = {"any": cell, "quote": f'"{cell}"', "number": number, "amount": number}
+    if number.replace(",", "").isdecimal():
+        found["count"] = number
+    if plain and _YEAR.fullmatch(plain[1]) and not plain[2]:
+        found |= {"date": plain[1], "when": f"in {plain[1]}"}
+    return found
+
+
+def _with_unit(number: str, unit: str) -> str:
+    if unit[0] in units.SIGNS and not number.startswith("-"):
+        return f"{unit[0]}{number}{unit[1:]}"
+    if number == "1" and parts_of_speech.tag(unit) == "NNS":
+        unit = grammar.singular(unit)
+    return number + ("" if unit[0] in "%°/" else " ") + unit
+
+
+def _as_measure(cell: str) -> str | None:
+    """A number with its unit, or a range. DBpedia writes "1.5 (metres)"."""
+    if (found := _BRACKETS.fullmatch(cell)) and is_number(found[1]):
+        return _of_number(found[1], name_words(found[2]))["any"]
+    if not (found := _MEASURE.fullmatch(cell)):
+        return None
+    rest = found["unit"] or ""
+    is_scaled = rest.split()[:1] and rest.split()[0] in numbers.ZEROS
+    has_unit = not rest or is_scaled or next(units.following(rest, 0), None)
+    return cell if has_unit or re.match(r" ?[-–x×/] ?\W?\d", rest) else None
+
+
+def _of_time(cell: str, day_first: bool | None) -> dict[str, str]:
+    if day := dates.date_of(cell, day_first):
+        date = _layout().write(day)
+        if (time := _TIME_OF_DAY.search(cell)) and not _MIDNIGHT.fullmatch(time[1]):
+            date += f" at {time[1]}"
+        return {"any": date, "date": date, "when": f"on {date}"}
+    if dates.readings(cell):
+        return {"date": cell, "when": f"on {cell}"}
+    if _CLOCK.fullmatch(cell):
+        return {"time": cell, "when": f"at {cell}"}
+    # 2010-11 is a season.
+    if (first := dates.month_of(cell)) and first.month != (first.year + 1) % 100:
+        month = _layout().write(first).partition(" ")[2]
+        return {"any": month, "date": month, "when": f"in {month}"}
+    is_month = dates.date_of(f"1 {cell}") or re.fullmatch(r"(?:c\.|Q[1-4]) \d{4}|\d+ BCE?", cell)
+    return {"date": cell, "when": f"in {cell}"} if is_month else {}
+
+
+@functools.cache
+def _layout() -> dates.Layout:
+    layout = dates.layout_of("3 February 2001", ENGLISH)
+    assert layout
+    return layout
+
+
+def _of_words(cell: str, words: list[str]) -> dict[str, str]:
+    found = dict.fromkeys(("", "place", "person"), with_article(cell))
+    capitals = [word for word in words if not word.islower()]
+    if all(word == word.capitalize() and parts_of_speech.is_common(word) for word in capitals):
+        words = cell.lower().split()
+    found["noun"] = noun = " ".join(words)
+    head = words[parts_of_speech.head_of(words)]
+    has_article = words[0].lower() in ("a", "an", "the")
+    if parts_of_speech.is_countable(head) and not has_article:
+        found["kind"] = noun
+    if cell in _countries():
+        found["country"] = found["place"]
+    elif parts_of_speech.is_adjective(head) and len(words) <= 2:
+        found["adjective"] = noun
+    return found
+
+
+@functools.cache
+def _countries() -> frozenset[str]:
+    return frozenset(ENGLISH.locale.territories.values() if ENGLISH.locale else ())
