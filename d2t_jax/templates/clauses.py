@@ -26,7 +26,9 @@ class Clause(NamedTuple):
     rest: str
     slot: str | None
     rank: int
-    is_list: bool = False
+    is_list: bool
+    is_kind: bool
+    """Whether it says what the subject is."""
 
     @property
     def words(self) -> str:
@@ -103,9 +105,24 @@ def clause(entry: Entry, words: tuple[str, ...], is_past: bool) -> Clause:
         words = tuple(each.removesuffix(after) for each in words)
         after = f" {parts_of_speech.plural(after) or after.strip()}"
     elif words == ("1",):
-        after = _singular(after)
+        after = singular(after)
     rest = _followed(listed(words), after) if words else ""
-    return Clause(attribute, verb, rest, entry.slot, entry.rank, len(words) > 1)
+    return Clause(attribute, verb, rest, entry.slot, entry.rank, len(words) > 1, entry.is_kind)
+
+
+def for_column(lexicon: Lexicon, column: str, cells: Sequence[str], mark: str) -> Clause:
+    """The best clause that fits each of the cells, with `mark` in the place of the value."""
+    entries, unit, _ = _entries(lexicon, column, all(map(values.is_number, cells)))
+    fitted = [values.slot_words(cell, unit) for cell in cells]
+    prepositions = {words.get("when", "").partition(" ")[0] for words in fitted}
+    slots = {slot for slot in values.SLOTS if all(slot in words for words in fitted)}
+    slots -= {"when"} if len(prepositions) != 1 else set()
+    entry = next(x for x in entries if x.slot in slots and not (x.cell or x.needs))
+    if entry.slot == "when":
+        mark = f"{min(prepositions)} {mark}"
+    elif entry.slot == "quote":
+        mark = f'"{mark}"'
+    return clause(entry, (values.with_unit(mark, unit) if unit else mark,), False)
 
 
 @functools.lru_cache(maxsize=1 << 12)
@@ -135,7 +152,7 @@ def _followed(words: str, after: str) -> str:
     return words if words.lower().endswith(after) else words + after
 
 
-def _singular(words: str) -> str:
+def singular(words: str) -> str:
     """The words after a 1: "bedroom", "game played"."""
     parts = words.split(" ")
     plurals = [place for place, word in enumerate(parts) if parts_of_speech.tag(word) == "NNS"]

@@ -82,16 +82,18 @@ def _unit(spelling: str) -> str:
 
 
 def is_number(cell: str) -> bool:
-    return any(not (each.before.strip("-+−") or each.after) for each in _amounts(cell))
-
-
-def _amounts(cell: str) -> list[numbers.Amount]:
-    return list(numbers.readings(cell).values()) if cell[-1:].isdigit() else []
+    """Whether it is a number alone, under either decimal mark."""
+    if _PLAIN_NUMBER.fullmatch(cell):
+        return True
+    amounts = numbers.readings(cell).values() if cell[-1:].isdigit() else ()
+    return any(not amount.before.strip("-+−") for amount in amounts)
 
 
 @functools.lru_cache(maxsize=1 << 14)
 def bare(value: str) -> str:
     """A value as a text spells it. A wiki's name loses the brackets that tell it from another."""
+    if _PLAIN_NUMBER.fullmatch(value):  # Most values that the cache lacks, at a tenth of the cost.
+        return value
     if "_(" in value and value.endswith(")"):
         value = value.rpartition("_(")[0] or value
     return spelled(value)
@@ -145,7 +147,7 @@ def _of_number(cell: str, unit: str) -> dict[str, str]:
         whole = plain[1] if len(plain[1].lstrip("-")) not in range(4, 30) else f"{int(plain[1]):,}"
         number = whole + (plain[2] or "")
     if unit:
-        return dict.fromkeys(("any", "measure", "amount"), _with_unit(number, unit))
+        return dict.fromkeys(("any", "measure", "amount"), with_unit(number, unit))
     found = {"any": cell, "quote": f'"{cell}"', "number": number, "amount": number}
     if number.replace(",", "").isdecimal():
         found["count"] = number
@@ -154,7 +156,7 @@ def _of_number(cell: str, unit: str) -> dict[str, str]:
     return found
 
 
-def _with_unit(number: str, unit: str) -> str:
+def with_unit(number: str, unit: str) -> str:
     if unit[0] in units.SIGNS and not number.startswith("-"):
         return f"{unit[0]}{number}{unit[1:]}"
     if number == "1" and parts_of_speech.tag(unit) == "NNS":

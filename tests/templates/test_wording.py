@@ -1,0 +1,189 @@
+"""The built-in wording: what it says of each kind of value, and how it joins facts."""
+
+import pickle
+import random
+import re
+import subprocess
+import sys
+
+import pytest
+
+import d2t_jax
+from d2t_jax.data.records import Fact
+from d2t_jax.language import ENGLISH
+from d2t_jax.templates import lexicon
+from d2t_jax.templates.wording import describe, template_for
+
+
+def text_of(subject="Arlo", /, **cells):
+    return describe([Fact(subject, name, cell) for name, cell in cells.items()])
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "text"),
+    [
+        ("birthPlace", "United_States", "Arlo was born in the United States."),
+        ("DATE_OF_BIRTH", "1950-05-03", "Arlo was born on 3 May 1950."),
+        ("born", "1950", "Arlo was born in 1950."),
+        ("founded", "03/04/1950", "Arlo was founded on 03/04/1950."),
+        ("updated", "2025-01-02T09:30", "Arlo was last updated on 2 January 2025 at 09:30."),
+        ("weight (kg)", "9.4", "Arlo weighs 9.4 kg."),
+        ("weight", "1372", "Arlo has a weight of 1,372."),
+        ("price_eur_per_night", "80", "Arlo costs €80 per night."),
+        ("revenue (USD millions)", "12", "Arlo has a revenue of $12 million."),
+        ("bedrooms", "3.0", "Arlo has 3 bedrooms."),
+        ("bedrooms", "1", "Arlo has 1 bedroom."),
+        ("floors", "3", "Arlo has 3 floors."),
+        ("floor", "3", "Arlo is on floor 3."),
+        ("postcode", "94509", "The postcode of Arlo is 94509."),
+        ("occupation", "Engineer", "Arlo is an engineer."),
+        ("type", "Furniture", "The type of Arlo is Furniture."),
+        ("nationality", "Japan", "Arlo is a national of Japan."),
+        ("nationality", "American", "Arlo is American."),
+        ("vegan", "yes", "Arlo is vegan."),
+        ("In stock?", "FALSE", "Arlo is out of stock."),
+        ("author", "unknown", "The author of Arlo is unknown."),
+        ("ingredients", "Salt, Oil", "Arlo contains salt and oil."),
+        # The lexicon has none of these names.
+        ("hunt", "yes", "Arlo is marked yes for hunt."),
+        ("has_lid", "no", "Arlo has no lid."),
+        ("frostproof", "no", "Arlo is not frostproof."),
+        ("requires glue", "no", "Arlo does not require glue."),
+        ("numberOfDrawers", "4", "Arlo has 4 drawers."),
+        ("drawer_count", "1", "Arlo has 1 drawer."),
+        ("flipper_length_mm", "181", "Arlo has a flipper length of 181 mm."),
+        ("guardedBy", "Bo", "Arlo is guarded by Bo."),
+        ("inspected_on", "2024-06", "Arlo was inspected in June 2024."),
+        ("shelf", "12", "The shelf of Arlo is 12."),
+    ],
+)
+def test_a_fact_is_worded_by_its_name_and_its_kind_of_value(name, cell, text):
+    assert describe([Fact("Arlo", name, cell)]) == text
+
+
+def test_what_the_thing_is_comes_first():
+    text = text_of(price="$5", material="oak", colour="olive green", type="stool", weight="2 kg")
+    assert text == "Arlo is an olive green stool made of oak. It costs $5 and weighs 2 kg."
+
+
+def test_several_values_make_a_list():
+    facts = [Fact("Arlo", "official language", each) for each in ("Erse", "Manx", "Scots")]
+    assert describe(facts) == "The official languages of Arlo are Erse, Manx and Scots."
+
+
+def test_no_sex_is_guessed_and_no_person_is_an_it():
+    cells = {"occupation": "poet", "born": "1950", "employer": "Acme", "father": "Bo", "price": "5"}
+    assert not re.search(r"\b(?:he|his|she|her|its?)\b", text_of("Mary", **cells), re.IGNORECASE)
+    assert "Her father is Bo" in text_of("Mary", sex="female", **cells)
+    assert "She" not in text_of(type="boot", gender="female", price="$5", weight="1 kg")
+
+
+def test_the_dead_are_told_of_in_the_past():
+    text = text_of(occupation="poet", employer="Acme", died="1950", buried_in="Leeds")
+    assert text == "Arlo was a poet who worked for Acme. Arlo died in 1950 and was buried in Leeds."
+
+
+def test_a_sentence_has_one_subject_and_no_pronoun_follows_another():
+    facts = [("Oslo", "population", "9"), ("Arlo", "location", "Oslo"), ("Arlo", "SKU", "A1")]
+    assert describe([Fact(*fact) for fact in facts]) == (
+        "Arlo is located in Oslo. The SKU of Arlo is A1. Oslo has a population of 9."
+    )
+
+
+def test_a_row_whose_subject_is_a_code_is_called_by_its_name():
+    row = {"employee_id": "E17", "name": "Ada Byron", "age": 36}
+    [text] = d2t_jax.load().generate([row], subject_column="employee_id")
+    assert text == "Ada Byron (employee E17) is 36 years old."
+
+
+def test_any_mix_of_names_states_each_value_and_leaves_no_mark_of_the_lexicon():
+    lines = (x for path in lexicon.BUILT_IN.glob("*.lexicon") for x in path.read_text().split("\n"))
+    names = sorted({name for x in lines if " = " in x for name in x.split(" = ")[0].split(", ")})
+    names = [name for name in names if "<" not in name]
+    assert len(lexicon.built_in()) >= 1500
+    names += ["its", "is", "has", "%", "a.b", "x per", "(kg)", "number of", "日本", "?", "was by"]
+    shuffler = random.Random(0)
+    for _ in range(4):
+        shuffler.shuffle(names)
+        for start in range(0, len(names), 7):
+            layouts = ("{}", "{} kg", "Zq{}", "1{}", "{}.5", "a zq{} of note.", "{} May 1{}")
+            cells = [shuffler.choice(layouts).format(n, n) for n in range(211, 218)]
+            text = describe(list(map(Fact, ["Arlo"] * 7, names[start : start + 7], cells)))
+            assert all(str(211 + n) in text for n in range(len(names[start : start + 7]))), text
+            assert not re.search(r"[{}~*]|  | [,.]|\.\.|Arlo its", text), text
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "text"),
+    [
+        ("weight in grams", ["300", "20"], "Arlo weighs 300 grams."),
+        ("berths", ["1", "4"], "Arlo has 1 berth."),
+        ("type", ["oven", "mug"], "Arlo is an oven."),
+        ("built", ["1998", "2001"], "Arlo was built in 1998."),
+        ("built", ["1998", "2001-02-03"], "Arlo was built 1998."),
+        ("vegan", ["no"], "Arlo is not vegan."),
+    ],
+)
+def test_a_column_has_the_template_that_fits_all_its_cells(column, cells, text):
+    template = template_for(column, cells)
+    plain = template.with_slots(x.forms[cells[0] != "1"] if x.forms else x for x in template.slots)
+    assert plain.fill({"subject": "Arlo", "object": cells[0]}, ENGLISH) == text
+
+
+def test_a_users_lexicon_outweighs_the_built_in_one(tmp_path):
+    own = tmp_path / "shop.lexicon"
+    own.write_text("[product]\nshelf, bay = lies on shelf {any}\nprice = sells for {amount}\n")
+    row = {"name": "Arlo", "bay": "C5", "price": "$5", "weight": "2 kg"}
+    assert d2t_jax.load(own).generate([row]) == [
+        "Arlo lies on shelf C5, sells for $5 and weighs 2 kg."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "problem"),
+    [
+        ("shelf = lies on {shelf}", "no slot"),
+        ("shelf = lies low", "one slot"),
+        ("shelf: lies on {}", "no clause"),
+        ("[furniture]", "no heading"),
+        ("shelf = its shelf holds {}", "needs the verb"),
+        ("<thing> id = has {}", "no part of speech"),
+    ],
+)
+def test_a_fault_in_a_lexicon_is_named_with_its_line(tmp_path, line, problem):
+    (tmp_path / "shop.lexicon").write_text(f"# Ours\n{line}\n")
+    with pytest.raises(d2t_jax.UserError, match=f"line 2: .*{problem}"):
+        d2t_jax.load(tmp_path / "shop.lexicon")
+
+
+def test_a_generator_with_no_model_can_be_pickled():
+    generator = pickle.loads(pickle.dumps(d2t_jax.load()))
+    [text] = generator.generate_details([{"name": "Arlo", "vegan": True}])
+    assert (text.text, text.method, text.review) == ("Arlo is vegan.", "template", "")
+
+
+def test_generate_needs_no_model_and_starts_no_jax(tmp_path):
+    (tmp_path / "shop.csv").write_text("name,price\nArlo,$5\n")
+    script = "import sys; from d2t_jax import generate; generate.main()"
+    script = f"import atexit, sys; atexit.register(lambda: print('jax' in sys.modules)); {script}"
+    command = [sys.executable, "-c", script, f"--input={tmp_path / 'shop.csv'}"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert done.stdout == "Arlo costs $5.\nFalse\n"
+
+
+def test_an_update_keeps_an_edit_and_follows_a_changed_cell(tmp_path):
+    shop, output = tmp_path / "shop.csv", tmp_path / "texts.csv"
+    shop.write_text("name,price\nArlo,$5\nBo,$6\n")
+    generator = d2t_jax.load()
+    generator.update(shop, output)
+    output.write_text(output.read_text().replace("Arlo costs $5.", "Arlo is just $5."))
+    shop.write_text("name,price\nArlo,$5\nBo,$7\n")
+    generator.update(shop, output)
+    assert "Arlo is just $5." in output.read_text()
+    assert "Bo costs $7." in output.read_text()
+
+
+def test_another_language_is_refused_with_a_cure(tmp_path):
+    (tmp_path / "shop.csv").write_text("name,preis\nArlo,5\n")
+    with pytest.raises(d2t_jax.UserError, match="d2t patterns"):
+        d2t_jax.load().generate(tmp_path / "shop.csv", language="de")
