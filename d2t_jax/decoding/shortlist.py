@@ -46,6 +46,7 @@ class OwnTokens:
         for token, piece in enumerate(tokenizer.pieces):
             if len(piece) > _STEM and piece[0] == " " and piece.islower():
                 self._by_stem[piece[1 : 1 + _STEM]].append(token)
+        self._endings = {piece[-2:] for piece in tokenizer.pieces}
         self._for_word = functools.lru_cache(maxsize=2**16)(self._find)
 
     def __call__(self, source: str, needed: Iterable[int]) -> list[int]:
@@ -61,7 +62,8 @@ class OwnTokens:
     def _find(self, word: str) -> tuple[list[int], list[tuple[int, int]]]:
         """The rare tokens that spell a word, and those that share its stem, with their ranks."""
         # Some pieces hold their punctuation, as "2007." does.
-        forms = (word, word.lower(), word.title(), f"{word}.", f"{word},", f"{word.lower()}s")
+        marked = [word + mark for mark in ".," if word[-1] + mark in self._endings]
+        forms = (word, word.lower(), word.title(), *marked, f"{word.lower()}s")
         spellings = itertools.chain.from_iterable(map(self._tokenizer.word, forms))
         relatives = enumerate(self._by_stem.get(word[:_STEM].lower(), ()))
         return (

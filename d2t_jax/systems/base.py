@@ -40,7 +40,7 @@ class Output(NamedTuple):
     """One of METHODS, or `pattern`. An editor gives `template` for a text that it left alone."""
     steps: Sequence[Mapping[str, str | list[str]]] = ()
     """How the text came about, as `--explain` shows it. Each step has the `text` after it."""
-    spares: Sequence[Candidate] = ()
+    spares: Iterable[Candidate] = ()
     """The other texts that the search has found."""
     group_sizes: Sequence[int] = ()
     """If the guard has put the text together: the facts in each of its parts."""

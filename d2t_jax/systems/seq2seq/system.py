@@ -147,8 +147,9 @@ class Seq2Seq(System):
             if not found:
                 raise UserError("The model gives no finite scores. Its weights are damaged.")
             found.sort(key=lambda each: -each.score)
-            texts, kept = [self._candidate(each, example) for each in found], self.settings.n_best
-            yield Output(record, texts[:kept], spares=texts[kept:])
+            best, spares = found[: self.settings.n_best], found[self.settings.n_best :]
+            candidates = list(_Candidates(self._codec, example, best))
+            yield Output(record, candidates, spares=_Candidates(self._codec, example, spares))
 
     def rewrite(self, retries: Sequence[Retry]) -> Iterator[list[Candidate]]:
         tokenizer, penalty = self._codec.tokenizer, self.settings.length_penalty
@@ -163,10 +164,11 @@ class Seq2Seq(System):
         possible = [request for request in requests if request.constraints]
         results = self._constrained_engine.decode(self._weights, possible)
         for request, (example, _) in zip(requests, encoded, strict=True):
-            yield [
-                self._candidate(Hypothesis(tokens, total / len(tokens) ** penalty), example)
+            found = [
+                Hypothesis(tokens, total / len(tokens) ** penalty)
                 for tokens, total in (next(results) if request.constraints else ())
             ]
+            yield list(_Candidates(self._codec, example, found))
 
     def noted(self, outputs: Iterable[Output]) -> Iterator[Output]:
         cut = []
@@ -212,11 +214,19 @@ class Seq2Seq(System):
         demanded = rules.phrases[rules.phrases != NO_TOKEN].tolist() if rules else []
         return Request(tokens, draw, rules, self._own_tokens(example.source, tokens + demanded))
 
-    def _candidate(self, found: Hypothesis, example: Example) -> Candidate:
-        text = self._codec.text(found.tokens, example)
-        return Candidate(
-            text, found.score, hit_limit=found.tokens[-1:] != [self._codec.tokenizer.eos_id]
-        )
+
+@dataclasses.dataclass
+class _Candidates:
+    """Hypotheses that become texts when they are read, which most spares never are."""
+
+    codec: TextCodec = dataclasses.field(compare=False)
+    example: Example
+    found: list[Hypothesis]
+
+    def __iter__(self) -> Iterator[Candidate]:
+        end = [self.codec.tokenizer.eos_id]
+        for tokens, score in self.found:
+            yield Candidate(self.codec.text(tokens, self.example), score, tokens[-1:] != end)
 
 
 def time_generation(model: Seq2SeqModel, records: Sequence[Record], meter: Meter) -> Decoded:
