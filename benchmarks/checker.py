@@ -1,8 +1,8 @@
 """How well `d2t check` tells true texts from false ones, and how fast it is.
 
-python -m benchmarks.checker --data=DIR --penguins=labelled.jsonl
+python -m benchmarks.checker --data=DIR
 
-DIR holds ratings_2017, rel2text and webnlg_2020. Each set is cut in two by its inputs. The
+DIR holds ratings_2017, rel2text, wdv and webnlg_2020. Each set is cut in two by its inputs. The
 checker's thresholds were chosen on --part=tuning, and the default is the other part.
 """
 
@@ -55,9 +55,14 @@ def ratings(data: Path, part: str) -> list[Case]:
     ]
 
 
-def penguins(path: Path, part: str) -> list[Case]:
-    rows = _json_lines(path)
-    return [Case(x, y["text"], y["label"]) for x, y in rows if _is_in(part, x.facts[0].subject)]
+def wdv(data: Path, part: str) -> list[Case]:
+    """T5's sentences for Wikidata triples, as people rated them. The parts share no relation."""
+    labels = {"yes": "true", "no": "inadequate"}
+    return [
+        Case(record, row["text"], labels[row["adequate"]])
+        for record, row in _json_lines(data / "wdv/rated.jsonl")
+        if row["adequate"] in labels and _is_in(part, record.facts[0].predicate)
+    ]
 
 
 def rel2text(data: Path, part: str) -> list[Case]:
@@ -123,17 +128,17 @@ def _are_neighbours(text: str, first: Span, second: Span) -> bool:
     return not text[first[1] : second[0]].strip(" ,")
 
 
-def sets(data: Path, labelled: Path, part: str, size: int | None = None) -> dict[str, list[Case]]:
+def sets(data: Path, part: str, size: int | None = None) -> dict[str, list[Case]]:
     def some(cases: list[Case]) -> list[Case]:
         return random.Random(0).sample(cases, size) if size and size < len(cases) else cases
 
-    birds, tables = penguins(labelled, part), made_up(part)
+    tables = made_up(part)
     sentences, references = some(rel2text(data, part)), some(webnlg(data, part))
     return {
-        "penguins": birds + swapped(birds, 3),
         "made_up": tables + swapped(tables, 5),
         "rel2text": sentences + swapped(sentences[::4], 1),
         "webnlg": references + swapped(references[::2], 1),
+        "wdv": some(wdv(data, part)),
         "ratings_2017": some(ratings(data, part)),
     }
 
@@ -141,14 +146,13 @@ def sets(data: Path, labelled: Path, part: str, size: int | None = None) -> dict
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--penguins", type=Path, required=True)
     parser.add_argument("--part", choices=PARTS, default="held_out")
     parser.add_argument("--size", type=int, help="texts of each corpus (default: all)")
     parser.add_argument("--only", help="one set, such as ratings_2017")
     flags = parser.parse_args()
     runtime.start()
 
-    for name, cases in sets(flags.data, flags.penguins, flags.part, flags.size).items():
+    for name, cases in sets(flags.data, flags.part, flags.size).items():
         if flags.only not in (None, name):
             continue
         started, cpu = time.perf_counter(), time.process_time()  # Loading the model counts.
