@@ -73,7 +73,8 @@ class Guard(System):
         for repair in self._repairs:
             failed = [index for index in range(len(records)) if index not in outputs]
             failures = [Failure(records[i], places[i], drafts.get(i)) for i in failed]
-            mended = repair(self, failures, checker) if failures else []
+            # Even with no failures, so that a service's first call compiles all that it can need.
+            mended = repair(self, failures, checker)
             for index, failure, output in zip(failed, failures, mended, strict=True):
                 if output:
                     others = failure.draft.candidates[:-1] if failure.draft else []
