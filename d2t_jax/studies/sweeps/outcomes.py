@@ -267,7 +267,7 @@ def summarize(
             rows.append(
                 ScoredPoint(point.labels, datasets[next(iter(done.values())).run.config.data], done)
             )
-    contrasts = []
+    contrasts: list[Contrast] = []
     for number, baseline in enumerate(sweep.baseline_labels):
         # Two baselines meet once, in the table of the first.
         earlier = sweep.baseline_labels[:number]
