@@ -94,7 +94,7 @@ def record(folder):
             "outputs": texts,
             "losses": {name: resumed(name) for name in RUNS},
             "sweep": swept(),
-            "patterns": d2t_jax.load("shop.patterns").generate("shop.csv"),
+            "patterns": d2t_jax.load("shop.patterns").generate(Path("shop.csv")),
         }
         (folder / "expected.json").write_text(json.dumps(expected, indent=2) + "\n")
 

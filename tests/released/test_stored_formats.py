@@ -59,4 +59,4 @@ def test_a_half_done_sweep_ends_as_it_did(expected):
 
 @folders_with("shop.patterns")
 def test_patterns_fill_as_they_did(expected):
-    assert d2t_jax.load("shop.patterns").generate("shop.csv") == expected["patterns"]
+    assert d2t_jax.load("shop.patterns").generate(Path("shop.csv")) == expected["patterns"]
