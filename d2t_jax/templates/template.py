@@ -96,6 +96,13 @@ class Template:
         pairs = zip(parts, self.texts[1:], strict=True)
         return Template.of(self.texts[0], *itertools.chain.from_iterable(pairs))
 
+    def stripped(self) -> "Template":
+        """Without spaces at its ends."""
+        texts = list(self.texts)
+        texts[0] = texts[0].lstrip(" \t")
+        texts[-1] = texts[-1].rstrip(" \t")
+        return Template(tuple(texts), self.slots)
+
     def fill(self, values: Mapping[str, str], language: Language | None = None) -> str:
         """Puts the words of `values` into the slots. A mined slot that has none keeps its own.
 

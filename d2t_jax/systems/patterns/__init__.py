@@ -1,7 +1,8 @@
 """Patterns: a table's few sentences in a file that a person reads, filled in for every row.
 
-`lines` is the file's syntax, `formats` writes values, `covering` chooses a row's lines, and
-`system` puts them together. Nothing here needs JAX. `drafting` writes such files.
+`lines` is the file's syntax, `formats` writes values, `covering` chooses a row's lines, `filling`
+fills them, and `system` puts them together. `jinja_lines` runs those that have Jinja, with
+`expressions`, `filters` and `values`. `drafting` writes such files. Nothing here needs JAX.
 """
 
 from typing import TYPE_CHECKING

@@ -5,8 +5,8 @@ import functools
 import hashlib
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
 from d2t_jax.data import flags
 from d2t_jax.data.readers.table import is_value
@@ -19,20 +19,24 @@ from d2t_jax.matching.renderings import spelled
 from d2t_jax.systems.patterns import formats
 from d2t_jax.systems.patterns.covering import Covering, bits
 from d2t_jax.systems.patterns.formats import Written
-from d2t_jax.systems.patterns.lines import Condition, Patterns, column_key
+from d2t_jax.systems.patterns.lines import COMPUTED, Condition, Patterns, column_key
+from d2t_jax.systems.patterns.usage import Usage
 from d2t_jax.templates.template import Gap, Slot, Template
+
+if TYPE_CHECKING:
+    from d2t_jax.systems.patterns.expressions import Run
 
 RowValues = Mapping[str, str]
 """The value under each column's key, the subject's included. An empty cell is left out."""
 
 
-class _Several(str):
+class Several(str):
     """The values of one column. It is compared as their list with commas, and worded one by one."""
 
     items: tuple[str, ...]
 
     @classmethod
-    def of(cls, earlier: str, value: str) -> "_Several":
+    def of(cls, earlier: str, value: str) -> "Several":
         several = cls(f"{earlier}, {value}")
         several.items = (*earlier.items, value) if isinstance(earlier, cls) else (earlier, value)
         return several
@@ -46,7 +50,7 @@ def rows_of(record: Record, subject_key: str) -> Iterator[dict[str, str]]:
         if (row := rows.get(subject)) is None:
             row = rows[subject] = {subject_key: spell(subject)}
         if (key := column_key(predicate)) != subject_key:
-            row[key] = _Several.of(row[key], spell(cell)) if key in row else spell(cell)
+            row[key] = Several.of(row[key], spell(cell)) if key in row else spell(cell)
     return iter(rows.values())
 
 
@@ -70,6 +74,12 @@ class Filled(NamedTuple):
     """The keys of the columns that the file names, but has no fitting line for."""
     doubts: dict[str, str]
     """By a column's key, why its value looks out of place, as NA or a code without words does."""
+    failures: list[str]
+    """Why a line's Jinja could not work with the row."""
+
+
+_Compiled = tuple[str, list[tuple[str, formats.Writer]]]
+"""The text before a template's first slot, and each slot's column with the writer of its gap."""
 
 
 class Filler:
@@ -78,10 +88,12 @@ class Filler:
         patterns: Patterns,
         subject_key: str,
         language: Language | None = None,
-        notations: Mapping[str, Notation] | None = None,
+        header: Header | None = None,
+        usage: Usage | None = None,
     ) -> None:
         self._subject, lines = subject_key, patterns.lines
-        self.language, self._notations = language or patterns.language, notations or {}
+        self.language, self._notations = language or patterns.language, notations_of(header)
+        self._lines, self._usage = lines, usage or Usage()
         self._value_keys = _value_keys(patterns)
         self._words = {
             (key := column_key(x.column), self._key(key, x.value)): x.words for x in patterns.words
@@ -99,16 +111,18 @@ class Filler:
         body = next((x for x, mask in enumerate(masks) if mask and not naming >> x & 1), len(lines))
         self._constant = _set(not mask for mask in masks) & ~(naming & (1 << body) - 1)
         openers = naming & ~self._constant or naming
+        self._masks = masks
         self._covering = Covering(masks, [int(line.is_reserve) for line in lines], openers)
 
         self._all = (1 << len(lines)) - 1
         self._needing: dict[str, int] = collections.defaultdict(int)
         self._conditions: dict[str, list[tuple[int, Condition]]] = collections.defaultdict(list)
         for place, line in enumerate(lines):
-            for slot in line.template.slots:
+            for slot in () if line.jinja else line.template.slots:
                 self._needing[column_key(slot.name)] |= 1 << place
             for condition in line.conditions:
                 self._conditions[column_key(condition.column)].append((place, condition))
+                self._usage.expect(line.number, f"meets {condition}")
         self._barred = functools.lru_cache(1 << 12)(self._barred_by)
         self._says_empty = {
             key: found
@@ -116,9 +130,15 @@ class Filler:
             if (found := sum({1 << x for x, each in some if each.states and each.values == ("",)}))
         }
         self._gaps = [self._compiled(line.template) for line in lines]
+        self._jinja = None
+        if any(line.jinja for line in lines):
+            from d2t_jax.systems.patterns.jinja_lines import JinjaLines
+
+            self._jinja = JinjaLines(patterns, self.language, header, self._wording, self._usage)
+            self._compiled_branches = functools.lru_cache(256)(self._compiled)
 
     def usable(self, row: RowValues) -> int:
-        """The lines that hold for the row, as one bit for each."""
+        """The lines whose slots and conditions fit the row, as one bit for each."""
         barred = 0
         for key, lines in self._needing.items():
             if key not in row:
@@ -127,20 +147,32 @@ class Filler:
             barred |= self._barred(key, row.get(key, ""))
         return self._all & ~barred
 
-    def fill(self, row: RowValues) -> Filled:
+    def fill(self, row: RowValues, flagged: Collection[str] = ()) -> Filled:
+        """`flagged` are the columns that say yes and no with letters or digits."""
         usable = self.usable(row)
         wanted = sum([bit for key, bit in self._bits.items() if key in row])
         for key, lines in self._says_empty.items():
             wanted |= self._bits.get(key, 0) if lines & usable else 0
+        runs, failures = self._jinja.run(row, usable, flagged) if self._jinja else ({}, [])
+        for place, run in runs.items():
+            if not run.template:
+                usable &= ~(1 << place)
+            elif not any(self.columns[column] in row for column in bits(self._masks[place])):
+                wanted |= self._masks[place]  # The line says that its cells are empty.
         name = row[self._subject].encode(errors="surrogatepass")
         seed = int.from_bytes(hashlib.blake2b(name, digest_size=8).digest())
         opener, others, uncovered = self._covering.choose(wanted, usable, seed)
         chosen = [line for line in bits(others | usable & self._constant) if line != opener]
         chosen = chosen if opener is None else [opener, *chosen]
         doubts: dict[str, str] = {}
-        sentences = [self.sentence(line, row, doubts) for line in chosen]
+        sentences = [
+            self._branches(runs[line], row, doubts)
+            if line in runs
+            else self.sentence(line, row, doubts)
+            for line in chosen
+        ]
         left = [key for place in bits(uncovered) if (key := self.columns[place]) in row]
-        return Filled(sentences, chosen, opener is not None, left, doubts)
+        return Filled(sentences, chosen, opener is not None, left, doubts, failures)
 
     def sentence(self, line: int, row: RowValues, doubts: dict[str, str] | None = None) -> str:
         start, gaps = self._gaps[line]
@@ -152,6 +184,15 @@ class Filler:
                 doubts[key] = doubt
         return "".join(parts)
 
+    def _branches(self, run: "Run", row: RowValues, doubts: dict[str, str]) -> str:
+        """The sentence of a line with Jinja."""
+        start, gaps = self._compiled_branches(run.template)
+        computed = iter(run.computed)
+        written = [(key, write(row[key] if key else next(computed))) for key, write in gaps]
+        doubts |= {column_key(name): doubt for name, doubt in run.doubts.items()}
+        doubts |= {key: doubt for key, (_, doubt) in written if doubt}
+        return start + "".join(words for _, (words, _) in written)
+
     def words_for(self, key: str, value: str) -> str:
         return self._words.get((key, self._key(key, value)), value)
 
@@ -159,21 +200,26 @@ class Filler:
         return self._value_keys.get(key, _loose)(value)
 
     def _barred_by(self, key: str, value: str) -> int:
-        own = self._key(key, value)
-        return sum(
-            {
-                1 << place
-                for place, condition in self._conditions[key]
-                if any(own == self._key(key, x) for x in condition.values) == condition.is_negated
-            }
-        )
+        own, barred, is_named = self._key(key, value), 0, False
+        for place, condition in self._conditions[key]:
+            is_listed = any(own == self._key(key, each) for each in condition.values)
+            is_named |= is_listed or condition.is_negated or key in self._lines[place].inserted
+            if is_listed == condition.is_negated:
+                barred |= 1 << place
+            else:
+                self._usage.see(self._lines[place].number, f"meets {condition}")
+        named = {each for _, condition in self._conditions[key] for each in condition.values}
+        if value and len(named) > 1 and not is_named:
+            self._usage.see_unknown(self._conditions[key][0][1].column, value)
+        return barred
 
-    def _compiled(self, template: Template) -> tuple[str, list[tuple[str, formats.Writer]]]:
-        """The text before the first slot, and each slot's column with the writer of its gap."""
+    def _compiled(self, template: Template) -> _Compiled:
         start, gaps = template.gaps(self.language)
         return start, [(column_key(gap.slot.name), self._writer(gap)) for gap in gaps]
 
     def _writer(self, gap: Gap) -> formats.Writer:
+        if gap.slot == COMPUTED:
+            return lambda words: Written(gap.filled(words, self.language))
         words_of, after = self._wording(gap.slot), gap.after
         next_word = re.match(r" [^\W\d]+\b", after.lower())
 
@@ -188,7 +234,7 @@ class Filler:
 
         # Two lists may differ in their items alone, which the cache would not see.
         cached = functools.lru_cache(maxsize=128)(write)
-        return lambda value: write(value) if isinstance(value, _Several) else cached(value)
+        return lambda value: write(value) if isinstance(value, Several) else cached(value)
 
     def _wording(self, slot: Slot) -> formats.Writer:
         if slot.forms:
@@ -202,9 +248,11 @@ class Filler:
         def words_of(value: str) -> Written:
             if has_words and (found := self._words.get((key, self._key(key, value)))):
                 return Written(found)
-            if isinstance(value, _Several):
+            if isinstance(value, Several):
                 items, doubts = zip(*map(words_of, value.items), strict=True)
                 return Written(grammar.listed(items, self.language), max(doubts))
+            if has_words:
+                self._usage.see_unknown(slot.name, value)
             written = formatted(value)
             is_odd = not is_value(value) or (key in self._coded and value.isupper())
             return written._replace(doubt=formats.UNFIT) if is_odd else written

@@ -42,14 +42,14 @@ class _Digits(NamedTuple):
     """Those of the example: "" for 1,234, "5" for any number of them, or "50" for two or more."""
 
 
-def _title(value: str, language: Language) -> str:
+def title(value: str, language: Language) -> str:
     def word(found: re.Match[str]) -> str:
         return grammar.capitalised(grammar.lower(found[0], language), language)
 
     return _WORD.sub(word, value)
 
 
-_CASES = {"lower": grammar.lower, "upper": grammar.upper, "title": _title}
+_CASES = {"lower": grammar.lower, "upper": grammar.upper, "title": title}
 
 
 def is_format(name: str) -> bool:
@@ -103,18 +103,22 @@ def _digits(name: str) -> _Digits | None:
     return _Digits(group, mark, decimals)
 
 
+def amount_of(value: str, notation: Notation, mark: str) -> tuple[numbers.Amount | None, str]:
+    """The cell's amount, and any doubt of it, for a text whose decimal mark is `mark`."""
+    readings = numbers.readings(value)
+    amount = readings.get(notation.decimal_mark) or next(iter(readings.values()), None)
+    may_be_comma = notation.is_guessed and "," in (mark, notation.decimal_mark)
+    is_unclear = may_be_comma and len(set(readings.values())) > 1
+    return amount, "may have thousands or decimals" if is_unclear else ""
+
+
 def _number(digits: _Digits, notation: Notation, value: str) -> Written:
-    if not (readings := numbers.readings(value)):
-        # A code or a range stays as it is, unless the text's readers would misread its marks.
-        is_misread = digits.decimal_mark != notation.decimal_mark and re.search(r"\d[.,]\d", value)
-        return Written(value, "" if any(map(str.isdigit, value)) and not is_misread else UNFIT)
-    amount = readings.get(notation.decimal_mark) or next(iter(readings.values()))
+    amount, doubt = amount_of(value, notation, digits.decimal_mark)
+    if not amount:
+        return Written(value, "is no number" if any(map(str.isdigit, value)) else UNFIT)
     if amount.decimals == "0" and not digits.decimals:  # pandas writes the whole number 5 as 5.0.
         amount = amount._replace(decimals="")
     least = 0 if digits.decimals == "5" else len(digits.decimals)
-    may_be_comma = notation.is_guessed and "," in (digits.decimal_mark, notation.decimal_mark)
-    is_unclear = may_be_comma and len(set(readings.values())) > 1
-    doubt = "may have thousands or decimals" if is_unclear else ""
     return Written(amount.written(digits.group, digits.decimal_mark, least), doubt)
 
 

@@ -1,4 +1,4 @@
-"""The syntax of a patterns file, which docs/patterns.md describes. Nothing in it is run as code."""
+"""The syntax of a patterns file, which docs/patterns.md describes."""
 
 import dataclasses
 import functools
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from d2t_jax.data.readers.reading import Malformed, error_at, read_lines
 from d2t_jax.data.readers.table import plain
 from d2t_jax.errors import UserError, require, unknown
-from d2t_jax.language import Language
+from d2t_jax.language import ENGLISH, Language
 from d2t_jax.language.detection import check_code
 from d2t_jax.language.sentences import is_ended
 from d2t_jax.systems.patterns import formats
@@ -20,12 +20,22 @@ from d2t_jax.templates import Slot, Template
 SETTINGS = ("subject_column", "text_column", "missing", "language", "data_path")
 """A line such as `# --missing=NA` stands for that flag, wherever the file is used."""
 RESERVE = "if needed"
+SLOT_NAME = "_slot_{}"
+"""What stands for a slot in the source that Jinja is given."""
+COMPUTED = Slot("")
+"""The slot for the words of a Jinja expression."""
 
 _SIGNS = "\\{}#=:|!"
 # While a line is parsed, each escaped sign hides as a noncharacter of Unicode.
 _HIDDEN = {sign: chr(0xFDD0 + place) for place, sign in enumerate(_SIGNS)}
 _SHOWN = str.maketrans({hidden: sign for sign, hidden in _HIDDEN.items()})
-_ESCAPE = re.compile(rf"\\([{re.escape(_SIGNS)}])")
+_TAG = chr(0xFDD0 + len(_SIGNS))
+_IN_TAG = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\{[^{}]*\}|[^{}"'])"""
+# {% of sales} is no tag, but the slot of a column.
+_ESCAPE_OR_TAG = re.compile(
+    rf"\\([{re.escape(_SIGNS)}])|\{{\{{{_IN_TAG}*?\}}\}}|\{{%{_IN_TAG}*?%\}}"
+)
+_LONGEST_JINJA = 5000
 _BRACES = re.compile(r"\{([^{}]*)\}")
 # "#1" and "#{sku}" begin no comment.
 _COMMENT = re.compile(r"\{[^{}]*\}|(?<=[\s.!?。])#(?![\d{])|(?<=\})#(?=\s)")
@@ -59,6 +69,14 @@ class Condition(NamedTuple):
         return f"{{{'' if self.states else 'if '}{_name(self.column)}{sign}{values}}}"
 
 
+class Jinja(NamedTuple):
+    source: str
+    columns: tuple[str, ...]
+    """Those that its expressions read."""
+    used: tuple[str, ...]
+    """Those of them that it does more with than test."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Pattern:
     """A line of the file: a template whose slots are columns, and the rows that it is for."""
@@ -68,6 +86,8 @@ class Pattern:
     is_reserve: bool = False
     """{if needed}: only a row that the other lines cannot cover gets this one."""
     number: int = dataclasses.field(default=0, compare=False)
+    jinja: Jinja | None = None
+    """If the line has any, `template` holds the texts and slots of all its branches."""
 
     @property
     def literal(self) -> str:
@@ -78,17 +98,21 @@ class Pattern:
     def columns(self) -> list[str]:
         """The names of all that it reads."""
         inserted = (slot.name for slot in self.template.slots)
-        return [*inserted, *(condition.column for condition in self.conditions)]
+        read = self.jinja.columns if self.jinja else ()
+        return [*inserted, *read, *(condition.column for condition in self.conditions)]
 
     @functools.cached_property
     def inserted(self) -> frozenset[str]:
         """The keys of the columns whose values it inserts."""
-        return frozenset(column_key(slot.name) for slot in self.template.slots if not slot.forms)
+        names = [slot.name for slot in self.template.slots if not slot.forms]
+        return frozenset(map(column_key, [*names, *(self.jinja.used if self.jinja else ())]))
 
     @functools.cached_property
     def stated(self) -> frozenset[str]:
         """The keys of the columns that it states, the subject's included."""
-        return self.inserted.union(column_key(x.column) for x in self.conditions if x.states)
+        names = [condition.column for condition in self.conditions if condition.states]
+        names += self.jinja.columns if self.jinja else ()
+        return self.inserted.union(map(column_key, names))
 
     def with_conditions(self, more: Iterable[Condition]) -> "Pattern":
         return dataclasses.replace(self, conditions=(*self.conditions, *more))
@@ -190,8 +214,17 @@ def _setting(name: str, value: str) -> str:
 
 
 def _parsed(line_text: str, number: int, known: Collection[str]) -> Pattern | ValueWords | None:
-    text = _without_comment(_ESCAPE.sub(lambda found: _HIDDEN[found[1]], line_text.strip()))
-    if not text:
+    tags: list[str] = []
+
+    def hidden(found: re.Match[str]) -> str:
+        tags.extend([] if found[1] else [found[0]])
+        return _HIDDEN[found[1]] if found[1] else f"{{{_TAG}}}"
+
+    if line_text.lstrip().startswith("#"):
+        return None
+    if len(line_text) > _LONGEST_JINJA and re.search(r"\{[{%]", line_text):
+        raise Malformed(f"a line with Jinja may have {_LONGEST_JINJA:,} characters. Split it.")
+    if not (text := _without_comment(_ESCAPE_OR_TAG.sub(hidden, line_text.strip()))):
         return None
     if found := _WORDS.fullmatch(text):
         named = _part(found[1], known)
@@ -202,9 +235,9 @@ def _parsed(line_text: str, number: int, known: Collection[str]) -> Pattern | Va
     if stray := re.search(r"\S{0,30}[{}]\S{0,30}", "…".join(pieces[::2])):
         raise Malformed(
             f"the braces do not pair up at {stray[0].translate(_SHOWN)!r}. Write a column as "
-            r"{name}, and a brace itself as \{ or \}."
+            r"{name}, Jinja as {{ ... }} or {% ... %}, and a brace itself as \{ or \}."
         )
-    line = _pattern(pieces, number, known)
+    line = _pattern(pieces, tags, number, known)
     if not line.template.slots and re.match(r"\s*(?:->|→|=>)", line.literal):
         raise Malformed("words for a value are written as {colour=GRY} -> grey")
     stated: dict[str, Condition] = {}
@@ -214,29 +247,50 @@ def _parsed(line_text: str, number: int, known: Collection[str]) -> Pattern | Va
     return line
 
 
-def _pattern(pieces: list[str], number: int, known: Collection[str]) -> Pattern:
-    """Every second piece stood in braces. The gap that a condition leaves is closed."""
-    texts, slots, conditions, is_reserve = [pieces[0]], [], [], False
+def _pattern(pieces: list[str], tags: list[str], number: int, known: Collection[str]) -> Pattern:
+    """Every second piece stood in braces. `tags` are those of Jinja, which _TAG stands for."""
+    slots: list[Slot] = []
+    texts, conditions, is_reserve = [pieces[0]], [], False
+    source, unused = [_literal(pieces[0])], iter(tags)
     for body, after in zip(pieces[1::2], pieces[2::2], strict=True):
-        if body.strip().lower() == RESERVE:
-            is_reserve = True
+        if body == _TAG:
+            source.append(next(unused, ""))
+            texts[-1] += f" {after}"
+        elif body.strip().lower() == RESERVE:
+            is_reserve, texts[-1] = True, joined(texts[-1], after)
         elif isinstance(part := _part(body, known), Condition):
             conditions.append(part)
+            texts[-1] = joined(texts[-1], after)
         else:
+            source.append(f"{{{{ {SLOT_NAME.format(len(slots))} }}}}")
             slots.append(part)
             texts.append(after)
-            continue
-        closes = texts[-1].endswith(" ") and re.match(r"[\s.,;:!?]", after)
-        texts[-1] = (texts[-1].rstrip() if closes else texts[-1]) + after
-    texts[0] = texts[0].lstrip()
-    texts[-1] = texts[-1].rstrip()
-    template = Template(tuple(text.translate(_SHOWN) for text in texts), tuple(slots))
-    return Pattern(template, tuple(dict.fromkeys(conditions)), is_reserve, number)
+        source.append(_literal(after))
+    template = Template(tuple(text.translate(_SHOWN) for text in texts), tuple(slots)).stripped()
+    jinja = _jinja("".join(source), template) if _TAG in pieces[1::2] else None
+    return Pattern(template, tuple(dict.fromkeys(conditions)), is_reserve, number, jinja)
+
+
+def joined(before: str, after: str) -> str:
+    """Closes the gap that a condition or a branch leaves between two texts."""
+    closes = before.endswith(" ") and re.match(r"[\s.,;:!?]", after)
+    return (before.rstrip(" ") if closes else before) + after
+
+
+def _literal(text: str) -> str:
+    return text.translate(_SHOWN).replace("{", '{{ "{" }}')
+
+
+def _jinja(source: str, template: Template) -> Jinja:
+    # Only a file that has Jinja pays for importing it.
+    from d2t_jax.systems.patterns.expressions import Program
+    from d2t_jax.systems.patterns.filters import Filters
+
+    columns = Program(source, template.slots, Filters(ENGLISH, False)).names.columns
+    return Jinja(source, tuple(columns), tuple(filter(columns.__getitem__, columns)))
 
 
 def _without_comment(text: str) -> str:
-    if text.startswith("#"):
-        return ""
     sign = next((found for found in _COMMENT.finditer(text) if found[0] == "#"), None)
     if not sign:
         return text

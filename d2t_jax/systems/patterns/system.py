@@ -28,8 +28,9 @@ from d2t_jax.matching.renderings import spelled
 from d2t_jax.matching.tokens import keys, tokenize
 from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.systems.patterns import formats
-from d2t_jax.systems.patterns.filling import Filler, RowValues, notations_of, rows_of
+from d2t_jax.systems.patterns.filling import Filler, RowValues, rows_of
 from d2t_jax.systems.patterns.lines import Condition, Pattern, Patterns, column_key, typed
+from d2t_jax.systems.patterns.usage import Usage
 from d2t_jax.templates import Slot, Template
 
 _logger = logging.getLogger(__name__)
@@ -61,7 +62,9 @@ def plain_line(subject: str, column: str, said: str | None, is_english: bool) ->
 class _TableWriter:
     """Writes the texts of one table, whose names it has checked against the patterns."""
 
-    def __init__(self, patterns: Patterns, header: Header | None, code: str | None) -> None:
+    def __init__(
+        self, patterns: Patterns, usage: Usage, header: Header | None, code: str | None
+    ) -> None:
         """`code` is a language that the user has named, which outweighs the file's own."""
         language = Language(code) if code else patterns.language
         if header and any(re.search("[=:|]", name) for name in header.names):
@@ -73,7 +76,13 @@ class _TableWriter:
             self.names |= {column_key(name): name for name in header.names}
         self._check_subject(patterns, header)
         self._check_dates(patterns, language)
-        self.filler = Filler(patterns, self.subject, language, notations_of(header))
+        self.filler = Filler(patterns, self.subject, language, header, usage)
+        self._usage = usage
+        self._unseen = collections.defaultdict(list)
+        """The columns that no row has had yet, which for JSON is the only sign of a wrong name."""
+        for name, number in patterns.mentions() if not (header and header.is_whole) else ():
+            usage.expect(*(expected := (number, f"has a value for {name}")))
+            self._unseen[column_key(name)].append(expected)
         self._plain: dict[tuple[str, str | None], Filler] = {}
 
     def _subject_of(self, patterns: Patterns) -> str:
@@ -92,7 +101,7 @@ class _TableWriter:
             if column_key(name.partition(":")[0]) in known:
                 problem = f"{{{name}}} has an unknown format. Use {formats.EXAMPLES}."
                 raise error_at(patterns.path, number, problem)
-            near = difflib.get_close_matches(column_key(name), spare, n=1, cutoff=0.8)
+            near = _near_misses(column_key(name), spare)
             if near or header.is_whole:
                 names = [spare[near[0]]] if near else header.names
                 raise error_at(patterns.path, number, str(unknown("column", name, names)))
@@ -122,8 +131,12 @@ class _TableWriter:
 
     def text(self, row: RowValues, flagged: Sequence[str]) -> tuple[str, bool, list[str]]:
         """Returns the row's text, whether the file alone gave it, and what to review in it."""
-        sentences, _, has_opener, uncovered, doubts = self.filler.fill(row)
+        for key in self._unseen.keys() & row.keys() if self._unseen else ():
+            for expected in self._unseen.pop(key, ()):
+                self._usage.see(*expected)
+        sentences, _, has_opener, uncovered, doubts, failures = self.filler.fill(row, flagged)
         notes = [f"{self.names[x]} is {row[x][:40]!r}, which {why}" for x, why in doubts.items()]
+        notes += failures
         if uncovered:
             plain = [self._plain_sentence(key, row, flagged) for key in uncovered]
             sentences = sentences + plain if has_opener else plain + sentences
@@ -134,6 +147,7 @@ class _TableWriter:
             sentences = [row[self.subject] + (":" if any(sentences) else "."), *sentences]
             notes.append("no line that names the subject fits this row")
         text = " ".join(filter(None, sentences))
+        text = re.sub(" *\n *", "\n", text).strip() if "\n" in text else text
         text = text if text.isascii() else re.sub("(?<=[。！？]) ", "", text)
         return text, has_opener and not uncovered, notes
 
@@ -148,6 +162,13 @@ class _TableWriter:
         return self._plain[key, said].sentence(0, {self.subject: row[self.subject], key: value})
 
 
+def _near_misses(key: str, others: Iterable[str]) -> list[str]:
+    """Only a path's last name counts: awayScore.overtime is no slip for awayScore.normaltime."""
+    parent, _, last = key.rpartition(".")
+    beside = {x.rpartition(".")[2]: x for x in others if x.rpartition(".")[0] == parent}
+    return [beside[name] for name in difflib.get_close_matches(last, beside, n=1, cutoff=0.8)]
+
+
 class PatternSystem(System):
     """A person has read its sentences, and each states its columns by definition."""
 
@@ -155,8 +176,10 @@ class PatternSystem(System):
     is_approved = True
 
     def __init__(self, patterns: Patterns) -> None:
-        self._patterns = patterns
-        self._fitted = functools.lru_cache(maxsize=8)(functools.partial(_TableWriter, patterns))
+        self._patterns, self._usage = patterns, Usage()
+        self._fitted = functools.lru_cache(maxsize=8)(
+            functools.partial(_TableWriter, patterns, self._usage)
+        )
 
     def __reduce__(self) -> tuple[type, tuple[Patterns]]:
         return PatternSystem, (self._patterns,)
@@ -191,6 +214,10 @@ class PatternSystem(System):
         _logger.info(
             "Patterns: %s texts, of which %s need plain sentences.", f"{count:,}", f"{plain:,}"
         )
+        # One row alone would leave most conditions unmet.
+        if remarks := list(self._usage.new_remarks()) if count > 1 else []:
+            listed = "".join(f"\n  {remark}." for remark in remarks)
+            _logger.warning("%s, after %s texts:%s", self._patterns.path, f"{count:,}", listed)
         if doubted:
             _logger.warning("The first texts to review:\n%s", "\n".join(doubted))
 

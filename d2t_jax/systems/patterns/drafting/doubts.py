@@ -278,7 +278,7 @@ def check_lines(
     """Fills each line for a few rows, and doubts it if `check` fails most of those texts."""
     table = mined.table
     patterns = Patterns(tuple(sentence.line for sentence in sentences), tuple(mined.words))
-    filler = Filler(patterns, table.subject, mined.language, table.notations)
+    filler = Filler(patterns, table.subject, mined.language, table.header)
     rows = [*table.rows[:: -(len(table.rows) // 500 + 1)], *mined.rows]
     usable = [filler.usable(row) for row in rows]
     trials = []

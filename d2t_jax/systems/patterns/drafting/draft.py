@@ -119,7 +119,7 @@ class Draft:
 
     def _filler_of(self, sentences: Sequence[DraftLine]) -> Filler:
         patterns = Patterns(tuple(x.line for x in sentences), tuple(self._mined.words))
-        return Filler(patterns, self._table.subject, self._mined.language, self._table.notations)
+        return Filler(patterns, self._table.subject, self._mined.language, self._table.header)
 
     def _plain(self) -> Iterator[DraftLine]:
         table = self._table

@@ -11,7 +11,7 @@ from d2t_jax.data import flags
 from d2t_jax.data.readers import FileOptions, read_records
 from d2t_jax.data.readers.reading import quietly
 from d2t_jax.data.readers.table import are_numbers
-from d2t_jax.data.records import DIALOGUE_ACT, Record
+from d2t_jax.data.records import DIALOGUE_ACT, Header, Record
 from d2t_jax.data.splits import spread
 from d2t_jax.errors import require
 from d2t_jax.language import ENGLISH, Language
@@ -86,9 +86,13 @@ class ExampleTable:
         found = self.values.items()
         return {key for key, own in found if all(len(x) > 1 and is_yes_or_no(x) for x in own)}
 
+    @property
+    def header(self) -> Header | None:
+        return self.records[0].header
+
     @functools.cached_property
     def notations(self) -> dict[str, Notation]:
-        return notations_of(self.records[0].header)
+        return notations_of(self.header)
 
     @property
     def language(self) -> Language:

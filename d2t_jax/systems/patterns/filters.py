@@ -1,0 +1,211 @@
+"""The filters of a patterns file. Those that word a value do so in the file's language."""
+
+import decimal
+import functools
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+import babel
+import babel.dates
+import babel.lists
+import babel.numbers
+import jinja2
+
+from d2t_jax.data.readers.reading import Malformed
+from d2t_jax.errors import unknown
+from d2t_jax.language import Language, grammar
+from d2t_jax.systems.patterns.formats import title
+from d2t_jax.systems.patterns.values import (
+    ARITHMETIC,
+    EMPTY,
+    TESTS,
+    Cell,
+    Misfit,
+    number_of,
+    present,
+)
+
+MOST_CHARACTERS = 200_000
+"""All that one line may read and write for one row."""
+TOO_MUCH = "it takes too many steps or too much text for one row. Use fewer or shorter loops."
+
+_ROUNDINGS = {
+    "common": decimal.ROUND_HALF_UP,
+    "ceil": decimal.ROUND_CEILING,
+    "floor": decimal.ROUND_FLOOR,
+}
+_DATE_STYLES = ("short", "medium", "long", "full")
+_SEPARATOR = re.compile(r";|(?<!\d),|,(?!\d)")
+
+
+class Filters:
+    """A cell that is no list counts as a list of one, since a record cannot tell the two apart."""
+
+    def __init__(self, language: Language, splits_cells: bool) -> None:
+        """A CSV file or a sheet has no lists, so with `splits_cells` "red, white" is one."""
+        self.language, self._splits_cells = language, splits_cells
+
+    def by_name(self) -> dict[str, Callable[..., Any]]:
+        language = self.language
+        return {
+            "number": self._number,
+            "date": self._date,
+            "list_of": self._list_of,
+            "plural": self._plural,
+            "round": _round,
+            "int": lambda value: ARITHMETIC.plus(number_of(value)).quantize(1, decimal.ROUND_DOWN),
+            "float": number_of,
+            "abs": lambda value: number_of(value).copy_abs(),
+            "sum": lambda value: functools.reduce(ARITHMETIC.add, self._numbers(value), Decimal()),
+            "min": lambda value: min(self.items(value), default=EMPTY),
+            "max": lambda value: max(self.items(value), default=EMPTY),
+            "length": lambda value: len(self.items(value)),
+            "first": lambda value: next(iter(self.items(value)), EMPTY),
+            "last": lambda value: next(reversed(self.items(value)), EMPTY),
+            "list": self.items,
+            "sort": self._sort,
+            "reverse": lambda value: self.items(value)[::-1],
+            "unique": lambda value: tuple(dict.fromkeys(self.items(value))),
+            "select": self._select,
+            "split": self._split,
+            "join": self._join,
+            "replace": self._replace,
+            "lower": self._cased(lambda text: grammar.lower(text, language)),
+            "upper": self._cased(lambda text: grammar.upper(text, language)),
+            "title": self._cased(lambda text: title(text, language)),
+            "capitalize": self._cased(lambda text: grammar.capitalised(text, language)),
+            "default": _default,
+        }
+
+    @functools.cached_property
+    def locale(self) -> babel.Locale:
+        if not self.language.locale:
+            raise Malformed("the file's language is not known. Add a line such as: # --language=de")
+        return self.language.locale
+
+    def words(self, value: Any) -> str:
+        """What {{ value }} writes."""
+        match present(value):
+            case Cell():
+                return value.words
+            case tuple():
+                return self._list_of(value)
+            case bool() | dict():
+                raise Misfit('it has no words to write. Choose some: "open" if is_open else "shut"')
+            case int() | Decimal():
+                digits = f"{ARITHMETIC.plus(value).normalize(ARITHMETIC):f}"
+                mark = babel.numbers.get_decimal_symbol(self.locale) if "." in digits else "."
+                return digits.replace(".", mark)
+        return str(value or "")
+
+    def items(self, value: Any) -> tuple[Any, ...]:
+        if isinstance(value, tuple | dict | jinja2.Undefined):
+            return tuple(value)
+        return self._split(value) if self._splits_cells else (value,)
+
+    def _numbers(self, value: Any) -> list[Decimal]:
+        return list(map(number_of, self.items(present(value))))
+
+    def _number(self, value: Any, decimals: Any = None) -> str:
+        """With the locale's separators, and as many decimals as it has unless they are given."""
+        number = ARITHMETIC.plus(number_of(value) if decimals is None else _round(value, decimals))
+        if not isinstance(value, Cell) and decimals is None:
+            number = number.normalize(ARITHMETIC)
+        pattern = babel.numbers.parse_pattern(self.locale.decimal_formats[None].pattern)
+        pattern.frac_prec = (max(0, -int(number.as_tuple().exponent)),) * 2
+        return pattern.apply(number, self.locale)
+
+    def _date(self, value: Any, pattern: str = "long") -> str:
+        """`pattern` is one of CLDR's, such as "d MMMM y", or the name of one."""
+        fields = "d" if pattern in _DATE_STYLES else re.sub("'[^']*'", "", pattern)
+        if re.search("[%YD]", fields):  # Y is the year of the week, and D the day of the year.
+            raise Malformed(f'{pattern!r} is no pattern for a date. Write one such as "d MMMM y".')
+        if not isinstance(present(value), Cell):
+            raise Misfit("date takes a cell as it is")
+        if not value.moment:
+            raise value.misfit("is no date, or may begin with the day or the month")
+        if re.fullmatch(r"\d{4}-\d\d", value.text) and re.search("[dEecwWF]", fields):
+            raise value.misfit("has no day")
+        has_time = re.match(r"\d{4}-\d\d-\d\d[T ]\d\d:", value.text)
+        if re.search("[abBhHkKmsS]", fields) and not has_time:
+            raise value.misfit("has no time such as 2025-03-04 18:30")
+        if re.search("[zZOvVxX]", fields) and not value.moment.tzinfo:
+            raise value.misfit("has no time zone")
+        if pattern in _DATE_STYLES:
+            return babel.dates.format_date(value.moment, pattern, self.locale)
+        return babel.dates.format_datetime(value.moment, pattern, locale=self.locale)
+
+    def _list_of(self, value: Any, style: str = "and") -> str:
+        words = list(map(self.words, self.items(value))) or EMPTY.fail()
+        if style not in ("and", "or"):
+            raise Malformed('list_of joins with "and", or with list_of("or"), in any language.')
+        if style == "or":
+            return babel.lists.format_list(words, "or", self.locale)
+        return grammar.listed(words, self.language)
+
+    def _plural(self, value: Any, one: str, other: str, **others: str) -> str:
+        """The word for a count or for a list's length. Polish, say, also needs few= and many=."""
+        is_count = not isinstance(present(value), tuple) and TESTS["number"](value)
+        count = number_of(value) if is_count else Decimal(len(self.items(value)))
+        if not is_count and isinstance(value, Cell) and re.search(r"^\W*\d", value.text):
+            raise value.misfit("is no number")
+        form = self.locale.plural_form(ARITHMETIC.plus(count).normalize(ARITHMETIC))
+        return one if form == "one" else others.get(form, other)
+
+    def _sort(self, value: Any, reverse: bool = False) -> tuple[Any, ...]:
+        items = self.items(value)
+        has_order = all(TESTS["number"](x) or getattr(x, "moment", None) for x in items)
+        key = None if has_order else lambda item: self.words(item).casefold()
+        return tuple(sorted(items, key=key, reverse=bool(reverse)))
+
+    def _select(self, value: Any, test: str, *operands: Any) -> tuple[Any, ...]:
+        if test not in TESTS:
+            raise Malformed(str(unknown("test", str(test), TESTS)))
+        return tuple(item for item in self.items(value) if TESTS[test](item, *operands))
+
+    def _split(self, value: Any, separator: str | None = None) -> tuple[Any, ...]:
+        """By default at commas and semicolons, but not within a number or a date."""
+        if isinstance(value, tuple | jinja2.Undefined):
+            return tuple(value)
+        if isinstance(value, Cell) and (separator or not value.moment):
+            return tuple(map(value.sibling, self._split(value.text, separator)))
+        if not isinstance(value, str):
+            return (value,)
+        pieces = value.split(separator) if separator else _SEPARATOR.split(value)
+        return tuple(filter(None, map(str.strip, pieces)))
+
+    def _join(self, value: Any, separator: Any = "") -> str:
+        items, between = self.items(present(value)), self.words(separator)
+        _check_size(len(items) * len(between))
+        return between.join(map(self.words, items))
+
+    def _replace(self, value: Any, old: Any, new: Any) -> str:
+        text, old, new = map(self.words, (value, old, new))
+        _check_size(text.count(old) * len(new))
+        return text.replace(old, new)
+
+    def _cased(self, change: Callable[[str], str]) -> Callable[[Any], Any]:
+        def cased(value: Any) -> Any:
+            is_list = isinstance(value, tuple)
+            return tuple(map(cased, value)) if is_list else change(self.words(value))
+
+        return cased
+
+
+def _round(value: Any, precision: Any = 0, method: str = "common") -> Decimal:
+    """Unlike Jinja's own, it rounds 2.5 to 3 and 2.675 to 2.68, as people do."""
+    if method not in _ROUNDINGS:
+        raise Malformed(str(unknown("way to round", str(method), _ROUNDINGS)))
+    step = ARITHMETIC.power(10, ARITHMETIC.minus(number_of(precision))).normalize(ARITHMETIC)
+    return number_of(value).quantize(step, _ROUNDINGS[method], ARITHMETIC)
+
+
+def _default(value: Any, default_value: Any = "") -> Any:
+    return default_value if isinstance(value, jinja2.Undefined) else value
+
+
+def _check_size(characters: int) -> None:
+    if characters > MOST_CHARACTERS:
+        raise Malformed(TOO_MUCH)
