@@ -46,20 +46,21 @@ def takes_an(words: str) -> bool:
     return bool(_VOWEL_SOUND.match(word.lower())) or word[:3] in ("HDM", "NVM")
 
 
-def leaning_start(text: str, language: Language) -> int:
-    """Where the last word begins, if its form depends on the next word. Otherwise the end."""
-    if (article := _ARTICLE.search(text)) and language.is_english:
-        return article.start()
-    if (elidable := _ELIDABLE.search(text)) and language.base == "fr":
-        return elidable.start()
-    return len(text)
+def leaning_start(text: str) -> int:
+    """Where the last word begins, if its form may depend on the next word. Otherwise the end."""
+    found = _ARTICLE.search(text) or _ELIDABLE.search(text)
+    return found.start() if found else len(text)
 
 
-def leaning_on(leaning: str, words: str) -> str:
-    """Joins what `leaning_start` found to the next words: "an owl", "d'Orléans" and "de Lyon"."""
+def leaning_on(leaning: str, words: str, language: Language = ENGLISH) -> str:
+    """Joins what `leaning_start` found to the next words: "an owl", "d'Orléans" and "de Lyon".
+
+    The language is asked for last, since it may still have to be detected.
+    """
     if leaning[0] in "Aa":
-        return f"{leaning[0]}{'n' if takes_an(words) else ''}{leaning[1:].lstrip('n')}{words}"
-    if _FRENCH_VOWEL.match(fold(words)):
+        article = f"{leaning[0]}{'n' if takes_an(words) else ''}{leaning[1:].lstrip('n')}"
+        return (article if article == leaning or language.is_english else leaning) + words
+    if _FRENCH_VOWEL.match(fold(words)) and language.base == "fr":
         return f"{leaning[:-2]}'{words}"
     return leaning + words
 

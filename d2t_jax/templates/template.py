@@ -50,8 +50,8 @@ class Gap(NamedTuple):
     """The text up to the next gap."""
 
     def filled(self, words: str, language: Language | None) -> str:
-        if self.leaning:
-            words = grammar.leaning_on(self.leaning, words)
+        if self.leaning and language:
+            words = grammar.leaning_on(self.leaning, words, language)
         elif self.opens_sentence and language:
             words = grammar.opening(words, language)
         return followed_by(words, self.after)
@@ -124,7 +124,7 @@ def _gaps(template: Template, language: Language | None) -> tuple[str, tuple[Gap
     texts, leanings, openings = list(template.texts), [], []
     for place, text in enumerate(template.texts[:-1]):
         before = f"Slot{text}" if place else text  # Only the first text begins the template.
-        leanings.append(before[grammar.leaning_start(before, language) :] if language else "")
+        leanings.append(before[grammar.leaning_start(before) :] if language else "")
         openings.append(begins_sentence(before))
         texts[place] = text.removesuffix(leanings[-1])
     return texts[0], tuple(map(Gap, template.slots, leanings, openings, texts[1:]))

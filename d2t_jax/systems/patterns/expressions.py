@@ -84,7 +84,7 @@ def _reason(error: Exception) -> str:
         return "it divides by zero"
     if isinstance(error, ArithmeticError):
         return "a number in it is too large, or has no value"
-    return str(error) if isinstance(error, jinja2.TemplateError) else f"{error.args[0]}"
+    return str(error) if isinstance(error, jinja2.TemplateError) else f"its values do not go together ({error})"
 
 
 class Run:
@@ -161,7 +161,7 @@ class Run:
         word = _FIRST_WORD.match(text)
         if isinstance(last, Slot):
             self.parts.append(text)
-        elif word and last[-1:] in ("", " ") and leaning_start(text, self._filters.language) > 0:
+        elif word and last[-1:] in ("", " ") and leaning_start(text) > 0:
             self.write_value(word[0])
             self.parts.append(text[word.end() :])
         else:
