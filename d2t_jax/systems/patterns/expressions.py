@@ -84,7 +84,11 @@ def _reason(error: Exception) -> str:
         return "it divides by zero"
     if isinstance(error, ArithmeticError):
         return "a number in it is too large, or has no value"
-    return str(error) if isinstance(error, jinja2.TemplateError) else f"its values do not go together ({error})"
+    return (
+        str(error)
+        if isinstance(error, jinja2.TemplateError)
+        else f"its values do not go together ({error})"
+    )
 
 
 class Run:

@@ -190,17 +190,15 @@ class PatternSystem(System):
     def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
         for record in records:
             table = self._fitted(record.header, record.language)
-            texts, whole, notes = zip(
-                *(table.text(row, record.flags) for row in rows_of(record, table.subject)),
-                strict=True,
-            )
-            yield Output(
-                record,
-                [Candidate(" ".join(texts), score=0.0, hit_limit=False)],
-                "pattern" if all(whole) else "template",
-                verdict=_STATED,
-                review="; ".join(dict.fromkeys(note for some in notes for note in some)),
-            )
+            texts, notes, method = [], [], "pattern"
+            for row in rows_of(record, table.subject):
+                text, is_whole, own_notes = table.text(row, record.flags)
+                texts.append(text)
+                notes += own_notes
+                method = method if is_whole else "template"
+            candidate = Candidate(" ".join(texts), score=0.0, hit_limit=False)
+            review = "; ".join(dict.fromkeys(notes))
+            yield Output(record, [candidate], method, verdict=_STATED, review=review)
 
     def noted(self, outputs: Iterable[Output]) -> Iterator[Output]:
         count = plain = 0

@@ -12,9 +12,10 @@ from collections.abc import Iterator
 from d2t_jax.data.readers.columns import as_predicate
 from d2t_jax.data.readers.table import NO_VALUE
 from d2t_jax.data.records import Fact
+from d2t_jax.language import parts_of_speech
 from d2t_jax.language.grammar import singular
 from d2t_jax.language.numbers import is_one
-from d2t_jax.language.words import FUNCTION_WORDS, fold
+from d2t_jax.language.words import fold
 from d2t_jax.systems.patterns.drafting.examples import (
     DraftLine,
     MinedLines,
@@ -32,7 +33,6 @@ _MOST_EXCLUDED = 12
 _PRONOUN = re.compile(r"(?:(He|She|Er|Sie|Es|Il|Elle)|His|Her) ")
 _ARTICLES = ("Der ", "Die ", "Das ", "Le ", "La ", "El ")
 _COUNTED = re.compile(r" (?:(?!and )[a-z]+ )??([^\W\d_]{3,}s)\b| ([^\W\d_]{3,})")
-_NO_PLURALS = re.compile(r"plus|series|species|\w+ss|[kmg]bps")
 
 
 def derived(mined: MinedLines) -> list[DraftLine]:
@@ -143,11 +143,7 @@ def _nouns(mined: MinedLines) -> dict[str, dict[str, tuple[str, str]]]:
             alike = [x for x in singulars if x not in plurals and fold(x)[:3] == fold(plural)[:3]]
             if alike:
                 pairs.append((alike[0], plural))
-            elif mined.is_english and _is_plural(plural):
+            elif mined.is_english and parts_of_speech.tag(plural) == "NNS" and "bps" not in plural:
                 pairs.append((singular(plural), plural))
         nouns[key] = {word: pair for pair in pairs for word in pair}
     return nouns
-
-
-def _is_plural(word: str) -> bool:
-    return word.endswith("s") and word not in FUNCTION_WORDS and not _NO_PLURALS.fullmatch(word)
