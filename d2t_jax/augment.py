@@ -71,7 +71,8 @@ def _augment(flags: argparse.Namespace, output: OutputFile) -> None:
     recipe = seq2seq_recipe(config.override({"model.pretrained": False}))
     codec = recipe.initial_checkpoint(records).codec
     copies = augment(config, records, codec).copies
-    spelled = preview.Speller(codec, config.augment, config.train.seed).spell(records, copies)
+    on_host = preview.HostAugmenter(codec, config.augment, config.train.seed)
+    spelled = on_host.records(records, copies)
     families = preview.by_record(records, zip(copies, spelled, strict=True))
     if flags.output is None:
         colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")

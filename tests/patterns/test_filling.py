@@ -65,9 +65,9 @@ def test_a_row_gets_the_lines_that_hold_for_it_and_no_guard_changes_them(load, g
 def test_what_no_line_covers_gets_plain_sentences_and_a_note(load):
     rows = [MUG | {"price in euros": ""}, MUG | {"material": ""}, MUG | {"waterproof": "partly"}]
     no_price, no_opener, other_answer = load(SHOP).generate_details(rows)
-    assert no_price.text.endswith("rain. The weight in grams of Vela is 1200.")
+    assert no_price.text.endswith("rain. Vela weighs 1,200 grams.")
     assert "weight in grams=1200 in a row without price in euros" in no_price.review
-    assert no_opener.text.startswith("The colour of Vela is grey. The type of Vela is mug. It w")
+    assert no_opener.text.startswith("Vela is a grey mug. It w")
     assert other_answer.text.endswith("euros. The waterproof of Vela is partly.")
     assert {x.method for x in (no_price, no_opener, other_answer)} == {"template"}
 

@@ -16,8 +16,7 @@ from d2t_jax.data.readers.reading import error_at
 from d2t_jax.data.readers.table import NAMING
 from d2t_jax.data.records import Fact, Header, Record
 from d2t_jax.errors import UserError, require, unknown
-from d2t_jax.inputs.templates import fallback
-from d2t_jax.language import Language, grammar
+from d2t_jax.language import Language
 from d2t_jax.language.negation import ANSWERS
 from d2t_jax.language.notation import Notation
 from d2t_jax.language.words import FUNCTION_WORDS
@@ -28,10 +27,11 @@ from d2t_jax.matching.renderings import spelled
 from d2t_jax.matching.tokens import keys, tokenize
 from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.systems.patterns import formats
-from d2t_jax.systems.patterns.filling import Filler, RowValues, rows_of
-from d2t_jax.systems.patterns.lines import Condition, Pattern, Patterns, column_key, typed
+from d2t_jax.systems.patterns.filling import Filler, RowValues, Several, rows_of
+from d2t_jax.systems.patterns.lines import Patterns, column_key, typed
 from d2t_jax.systems.patterns.usage import Usage
 from d2t_jax.templates import Slot, Template
+from d2t_jax.templates.wording import describe
 
 _logger = logging.getLogger(__name__)
 _MOST_REASONS = 5
@@ -39,24 +39,9 @@ _STATED = Verdict()
 _SUBJECT = "subject"
 
 
-def plain_line(subject: str, column: str, said: str | None, is_english: bool) -> Pattern:
-    """The line that states a column with no example. With `said`, it is for that yes or no."""
-    name, value = as_predicate(column), Slot(column)
-    answer = ANSWERS.get(flags.MEANINGS.get(said or "", said or "").lower())
-    conditions = (Condition(column, (said,)),) if said else ()
-    # "It is not clutch completion" is no sentence, so only a name such as "waterproof" is used so.
-    is_quality = grammar.is_quality(name) or flags.asks(name)
-    if not is_english:
-        template = Template.of(Slot(subject), f" – {' '.join(column.split())}: ", value, ".")
-    elif said and (answer is None or not is_quality):
-        told = value if answer is None else "yes" if answer else "no"
-        template = Template.of(f"The {name} of ", Slot(subject), " is ", told, ".")
-    else:
-        cell = "<object>" if answer is None else "yes" if answer else "no"
-        [sentence] = fallback(Fact("<subject>", name.removesuffix("?"), cell), verbs=True)
-        template, slots = Template.parse(sentence), {"subject": Slot(subject), "object": value}
-        template = template.with_slots(slots.get(x.name, f"<{x.name}>") for x in template.slots)
-    return Pattern(template, conditions)
+def labelled(subject: str, column: str) -> Template:
+    """The plain sentence of any language but English, which has the built-in wording."""
+    return Template.of(Slot(subject), f" – {' '.join(column.split())}: ", Slot(column), ".")
 
 
 class _TableWriter:
@@ -77,13 +62,12 @@ class _TableWriter:
         self._check_subject(patterns, header)
         self._check_dates(patterns, language)
         self.filler = Filler(patterns, self.subject, language, header, usage)
-        self._usage = usage
+        self._header, self._usage = header, usage
         self._unseen = collections.defaultdict(list)
         """The columns that no row has had yet, which for JSON is the only sign of a wrong name."""
         for name, number in patterns.mentions() if not (header and header.is_whole) else ():
             usage.expect(*(expected := (number, f"has a value for {name}")))
             self._unseen[column_key(name)].append(expected)
-        self._plain: dict[tuple[str, str | None], Filler] = {}
 
     def _subject_of(self, patterns: Patterns) -> str:
         """Triples have no column for their subject."""
@@ -138,7 +122,7 @@ class _TableWriter:
         notes = [f"{self.names[x]} is {row[x][:40]!r}, which {why}" for x, why in doubts.items()]
         notes += failures
         if uncovered:
-            plain = [self._plain_sentence(key, row, flagged) for key in uncovered]
+            plain = self._plain(uncovered, row, flagged)
             sentences = sentences + plain if has_opener else plain + sentences
             empty = ", ".join(self.names[x] for x in self.filler.columns if x not in row)
             listed = ", ".join(f"{self.names[x]}={row[x][:40]}" for x in uncovered)
@@ -151,15 +135,19 @@ class _TableWriter:
         text = text if text.isascii() else re.sub("(?<=[。！？]) ", "", text)
         return text, has_opener and not uncovered, notes
 
-    def _plain_sentence(self, key: str, row: RowValues, flagged: Sequence[str]) -> str:
-        value = self.filler.words_for(key, row[key])
-        is_flag = value in flags.MEANINGS and key in map(column_key, flagged)
-        said = value if is_flag or value.lower() in ANSWERS else None
-        if (key, said) not in self._plain:
-            subject, language = self.names[self.subject], self.filler.language
-            line = plain_line(subject, self.names[key], said, language.is_english)
-            self._plain[key, said] = Filler(Patterns((line,)), self.subject, language)
-        return self._plain[key, said].sentence(0, {self.subject: row[self.subject], key: value})
+    def _plain(self, keys: Sequence[str], row: RowValues, flagged: Sequence[str]) -> list[str]:
+        """The sentences for the columns that no line states."""
+        subject, language = self.names[self.subject], self.filler.language
+        cells = {self.names[key]: self.filler.words_for(key, row[key]) for key in keys}
+        if not language.is_english:
+            values = cells | {subject: row[self.subject]}
+            return [labelled(subject, name).fill(values, language) for name in cells]
+        facts = tuple(
+            Fact(row[self.subject], as_predicate(name), item)
+            for name, cell in cells.items()
+            for item in (cell.items if isinstance(cell, Several) else [cell])
+        )
+        return [describe(Record(facts, flags=tuple(flagged)).facts_to_state, self._header)]
 
 
 def _near_misses(key: str, others: Iterable[str]) -> list[str]:

@@ -8,6 +8,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from d2t_jax.data.readers.columns import as_predicate
 from d2t_jax.data.records import Record
 from d2t_jax.data.splits import spread
 from d2t_jax.language.detection import UNDETERMINED
@@ -21,8 +22,9 @@ from d2t_jax.systems.patterns.drafting.selection import Selection, kinds_of
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
 from d2t_jax.systems.patterns.filling import Filler, RowValues
 from d2t_jax.systems.patterns.lines import Condition, Pattern, Patterns
-from d2t_jax.systems.patterns.system import plain_line
+from d2t_jax.systems.patterns.system import labelled
 from d2t_jax.templates import Slot, Template
+from d2t_jax.templates.wording import template_for
 
 if TYPE_CHECKING:
     from d2t_jax.guard.checks import Check
@@ -32,6 +34,7 @@ _MOST_CHECKED = 150
 _MOST_DOUBTED = 30
 _MOST_WORDLESS = 30
 _MOST_KINDS = 50
+_MOST_CELLS = 200
 _MOST_TRIED = 2000
 _INTRODUCTION = """\
 # Read each sentence, correct it, and then run: d2t generate --model=THIS_FILE --input=TABLE
@@ -128,8 +131,19 @@ class Draft:
             yield DraftLine(Template(), Pattern(Template.of(Slot(subject), ":")), [], -1, "plain")
         for key in table.columns:
             for said in table.answers(key) or [""]:
-                line = plain_line(subject, table.names[key], said, self._mined.is_english)
+                conditions = (Condition(table.names[key], (said,)),) if said else ()
+                line = Pattern(self._plain_template(key, said), conditions)
                 yield DraftLine(Template(), line, [], 2, "plain")
+
+    def _plain_template(self, key: str, said: str) -> Template:
+        """The sentence for a column that no example states. With `said`, it is for that answer."""
+        table = self._table
+        names = {"subject": table.names[table.subject], "object": table.names[key]}
+        if not self._mined.is_english:
+            return labelled(*names.values())
+        cells = [said] if said else spread(list(table.values[key]), _MOST_CELLS)
+        template = template_for(as_predicate(table.names[key]), cells)
+        return template.with_slots(Slot(names[x.name], forms=x.forms) for x in template.slots)
 
     def _likely_rows(self) -> Iterator[RowValues]:
         """Rows that the table may get some day: each mix of empty cells, with each yes and no."""
