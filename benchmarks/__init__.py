@@ -1,1 +1,1 @@
-"""The peers of d2t_jax, and the command that measures it beside them."""
+"""The peers of d2t_jax, and the commands that measure it beside them."""

@@ -8,307 +8,210 @@ to measure it again, as you must after changing the code or the weights.
 """
 
 import argparse
-import dataclasses
 import functools
 import json
 import shlex
 import shutil
-import subprocess
 import sys
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from d2t_jax.config import load_config
-from d2t_jax.data.readers.json_records import record_to_json
+from benchmarks import harness
+from benchmarks.harness import Figures
+from benchmarks.processes import Launcher, Process
+from d2t_jax.command import names
+from d2t_jax.config import DataSettings, load_config
 from d2t_jax.data.records import Record
-from d2t_jax.data.settings import DataSettings
 from d2t_jax.data.splits import load_split
-from d2t_jax.errors import UserError
-from d2t_jax.metrics.scoring import score
+from d2t_jax.errors import require
 
 Command = list[str]
 """What follows `python -m`."""
-Result = dict[str, Any]
-Results = Mapping[str, Result]
+Row = tuple[str, str, str, str, str, str, str]
 
+_HEADER = ("Work", "Peer", "Theirs", "Ours", "Ours / theirs", "Target", "Met")
 _CONFIG = "t5_small_webnlg"
 _PARTS = ("train", "quality", "generate", "start")
 _SAME_WORK = ["--config.train.batch_size=32", "--config.model.dropout=0.1"]
-_TIME_SHARE = 0.4
-_START_SECONDS = 6
-_TRAINING_PEERS = {
-    "stock": ("transformers as it comes, float32", 5),
-    "best": ("transformers at its best", 2.5),
+_TIME_SHARE, _START_SECONDS, _MOST_BLEU_LOST = 0.4, 6, 0.2
+_BEST = "transformers at its best"
+# Each peer's name, and the least ratio of our speed to its.
+_TRAINERS = {"stock": ("transformers as it comes, float32", 5), "best": (_BEST, 2.5)}
+_DECODERS = {
+    "transformers": ("`transformers.generate`", 5),
+    "ct2_float32": ("CTranslate2 float32", 1),
+    "ct2_int8": ("CTranslate2 int8", 1.1),
 }
-# The name, the least ratio of speeds, and the most BLEU that ours may lose.
-_GENERATION_PEERS = {
-    "transformers": ("`transformers.generate`", 5, None),
-    "ct2_float32": ("CTranslate2 float32", 1, None),
-    "ct2_int8": ("CTranslate2 int8", 1.1, 0.2),
-}
-
-
-@dataclasses.dataclass(frozen=True)
-class Row:
-    work: str
-    peer: str
-    theirs: str
-    ours: str
-    ratio: float | None
-    target: str
-    met: bool
-
-    def __str__(self) -> str:
-        ratio = "" if self.ratio is None else f"{self.ratio:.2f}×"
-        cells = [self.work, self.peer, self.theirs, self.ours, ratio, self.target]
-        return f"| {' | '.join(cells)} | {'yes' if self.met else 'no'} |"
 
 
 class Comparison:
-    def __init__(self, flags: argparse.Namespace) -> None:
-        self._flags = flags
-        self._output: Path = flags.output
+    """Each part measures its sides one at a time, and yields its rows of the table."""
+
+    def __init__(self, flags: argparse.Namespace, launcher: Launcher) -> None:
+        self._flags, self._launcher, self._output = flags, launcher, flags.output
         self._our_run = self._output / "ours_run"
-        self._model = flags.model or self._our_run
-        self._our_data = [f"--config={_CONFIG}", "--platform=cpu"]
-        self._our_data += shlex.split(flags.our_flags)
+        self._model = f"--model={flags.model or self._our_run}"
+        self._ours = [f"--config={_CONFIG}", "--platform=cpu", *shlex.split(flags.our_flags)]
         self._peer_data = []
         if flags.data_path:
-            self._our_data.append(f"--config.data.path={flags.data_path}")
+            self._ours.append(f"--config.data.path={flags.data_path}")
             self._peer_data.append(f"--data_path={flags.data_path}")
+        # Our config's rate is tuned and the peer's default is not, so it starts from ours.
+        rate = f"--learning_rate={load_config(_CONFIG).train.learning_rate}"
+        peer = ["benchmarks.torch_train", *self._peer_data]
+        self._trainers = {
+            "stock": [*peer, "--variant=stock"],
+            "best": [*peer, "--variant=best", rate, *shlex.split(flags.best_flags)],
+        }
 
-    def train(self) -> list[Row]:
+    def train(self) -> Iterator[Row]:
         steps = f"--steps={self._flags.steps}"
-        commands = {
-            "ours": ["d2t_jax.benchmark", *self._our_data, *_SAME_WORK, steps, "--json"],
-            "stock": ["benchmarks.torch_train", "--variant=stock", *self._peer_data, steps],
-            "best": [*self._best_peer(), steps],
-        }
-        return _train_rows(
-            {side: self._kept(f"train_{side}", command) for side, command in commands.items()}
-        )
+        ours = ["d2t_jax.benchmark", *self._ours, *_SAME_WORK, "--json"]
+        sides = {"ours": ours, **self._trainers}
+        results = {side: self._kept(f"train_{side}", [*sides[side], steps]) for side in sides}
+        for variant, (peer, least) in _TRAINERS.items():
+            theirs, own = (results[side]["examples_per_second"] for side in (variant, "ours"))
+            cells = f"{theirs:.1f}", f"{own:.1f}", f"{own / theirs:.2f}×"
+            yield "Training, examples/s", peer, *cells, f"{least}×", _met(own >= least * theirs)
+        theirs, own = (results[side]["peak_memory_bytes"] / 2**30 for side in ("best", "ours"))
+        cells = f"{theirs:.2f}", f"{own:.2f}", f"{own / theirs:.2f}×"
+        yield "Peak memory in training, GiB", _BEST, *cells, "no higher", _met(own <= theirs)
 
-    def quality(self) -> list[Row]:
+    def quality(self) -> Iterator[Row]:
         minutes, peer_run = self._flags.minutes, self._output / "best_run"
-        theirs = [*self._best_peer(), f"--minutes={minutes}", f"--save={peer_run}"]
-        ours = ["d2t_jax.train", *self._our_data, f"--workdir={self._our_run}", "--nofinal_test"]
-        ours.append(f"--config.train.max_minutes={minutes * _TIME_SHARE}")
-        trained = {
-            "ours": (self._our_run, self._kept("quality_ours", ours, self._train_ours)),
-            "best": (peer_run, self._kept("quality_best", theirs)),
-        }
-        results = {}
-        for side, (run, training) in trained.items():
-            command = ["d2t_jax.generate", f"--model={run}", f"--input={self._inputs('dev')}"]
-            decoded = self._kept(f"quality_{side}_dev", command, self._dev_bleu, training)
-            results[side] = {"seconds": training["seconds"], "bleu": decoded["bleu"]}
-        return _quality_rows(results)
+        command = ["d2t_jax.train", *self._ours, f"--workdir={self._our_run}", "--nofinal_test"]
+        command.append(f"--config.train.max_minutes={minutes * _TIME_SHARE}")
+        ours = self._kept("quality_ours", command, self._train_ours)
+        command = [*self._trainers["best"], f"--minutes={minutes}", f"--save={peer_run}"]
+        theirs = self._kept("quality_best", command)
+        for side, run, trained in (("ours", self._our_run, ours), ("best", peer_run, theirs)):
+            # The guard and the shortcuts would know more of our run than of the peer's.
+            command = ["d2t_jax.generate", f"--model={run}", "--guard=off", "--precision=float32"]
+            trained |= self._kept(f"quality_{side}_dev", command, self._dev_bleu, trained)
+        ratio = ours["seconds"] / theirs["seconds"]
+        cell = "{seconds:.0f} s, BLEU {bleu:.2f}".format_map
+        cells = cell(theirs), cell(ours), f"{ratio:.2f}×"
+        target = f"their BLEU in {_TIME_SHARE} of the time"
+        met = ours["bleu"] >= theirs["bleu"] and ratio <= _TIME_SHARE
+        yield "Training time, and dev BLEU after it", _BEST, *cells, target, _met(met)
 
-    def generate(self) -> list[Row]:
-        model = f"--model={self._model}"
-        ours = ["d2t_jax.benchmark", *self._our_data, "--mode=generate", model, "--json"]
-        results = {"ours": self._kept("generate_ours", ours, made_from=self._weights())}
-        for engine in ("transformers", "ct2_float32", "ct2_int8"):
+    def generate(self) -> Iterator[Row]:
+        # What tells these weights from others: the user's path, or how our own run ended.
+        weights = self._flags.model or self._last_metrics()
+        command = ["d2t_jax.benchmark", *self._ours, "--mode=generate", self._model, "--json"]
+        ours, results = self._kept("generate_ours", command, made_from=weights), {}
+        cell = "{inputs_per_second:.1f}, BLEU {bleu:.2f}".format_map
+        for engine, (peer, least) in _DECODERS.items():
             command = ["benchmarks.peer_generate", f"--engine={engine}", *self._peer_data]
             command += shlex.split(getattr(self._flags, f"{engine}_flags"))
-            results[engine] = self._kept(
-                f"generate_{engine}", command, self._on_export, self._weights()
-            )
-        return _generate_rows(results)
+            results[engine] = self._kept(f"generate_{engine}", command, self._on_export, weights)
+            ratio = ours["inputs_per_second"] / results[engine]["inputs_per_second"]
+            target, met = f"{least}×", ratio >= least
+            if engine == "ct2_int8":
+                # The loss is counted from full precision, which int8 itself falls short of.
+                target += f", at most {_MOST_BLEU_LOST} BLEU below float32"
+                met = met and ours["bleu"] >= results["ct2_float32"]["bleu"] - _MOST_BLEU_LOST
+            cells = cell(results[engine]), cell(ours), f"{ratio:.2f}×"
+            yield "Beam-4 generation, inputs/s", peer, *cells, target, _met(met)
 
-    def start(self) -> list[Row]:
-        command = ["d2t_jax.generate", f"--model={self._model}", f"--input={self._inputs('test')}"]
-        command.append("--platform=cpu")
-        return _start_rows({"ours": self._kept("start_ours", command, _second_start)})
+    def start(self) -> Iterator[Row]:
+        inputs = f"--input={self._inputs('test')}"
+        command = ["d2t_jax.generate", self._model, inputs, "--platform=cpu"]
+        seconds = self._kept("start_ours", command, self._second_start)["seconds"]
+        work, met = "From a second start of `generate` to its first text", seconds <= _START_SECONDS
+        yield work, "", "", f"{seconds:.1f} s", "", f"{_START_SECONDS} s", _met(met)
 
     def _kept(
         self,
         name: str,
         command: Command,
-        measure: Callable[[Command], Result] | None = None,
+        measure: Callable[[Command], Figures] | None = None,
         made_from: Any = None,
-    ) -> Result:
+    ) -> Figures:
         """The stored result of this command on these inputs, or else a new one."""
         path, origin = self._output / f"{name}.json", {"command": command, "made_from": made_from}
         if path.exists() and origin.items() <= (stored := json.loads(path.read_text())).items():
             print(f"Reusing {path}", file=sys.stderr)
             return stored["result"]
         path.unlink(missing_ok=True)
-        result = measure(command) if measure else json.loads(_run(command))
+        result = measure(command) if measure else self._start(*command).result()
         path.write_text(json.dumps({**origin, "result": result}, indent=2) + "\n")
         return result
 
-    def _best_peer(self) -> Command:
-        # Our config's rate is tuned and the peer's default is not, so it starts from ours.
-        rate = f"--learning_rate={load_config(_CONFIG).train.learning_rate}"
-        tuning = [rate, *shlex.split(self._flags.best_flags)]
-        return ["benchmarks.torch_train", "--variant=best", *self._peer_data, *tuning]
+    def _start(self, *command: str) -> Process:
+        print(f"$ python -m {shlex.join(command)}", file=sys.stderr)
+        return self._launcher.start("-m", *command)
 
-    def _train_ours(self, command: Command) -> Result:
+    def _train_ours(self, command: Command) -> Figures:
         # An earlier run in the folder would be resumed, and get a head start.
         shutil.rmtree(self._our_run, ignore_errors=True)
-        sys.stderr.write(_run(command))
-        return _last_metrics(self._our_run)
+        self._start(*command).output()
+        return self._last_metrics()
 
-    def _dev_bleu(self, command: Command) -> Result:
-        texts = _run(command).splitlines()
-        return score(texts, self._records("dev"), metrics=["bleu"], breakdowns=False).overall
+    def _last_metrics(self) -> Figures:
+        return json.loads((self._our_run / "metrics.jsonl").read_text().splitlines()[-1])
 
-    def _weights(self) -> Any:
-        """What tells these weights from others: the user's path, or how our own run ended."""
-        return self._flags.model or _last_metrics(self._our_run)
+    def _dev_bleu(self, command: Command) -> Figures:
+        texts = self._start(*command, f"--input={self._inputs('dev')}").output().splitlines()
+        return {"bleu": harness.bleu(texts, self._records("dev"))}
 
-    def _on_export(self, command: Command) -> Result:
-        return json.loads(_run([*command, f"--model={self._export}"]))
+    def _on_export(self, command: Command) -> Figures:
+        return self._start(*command, f"--model={self._export}").result()
 
     @functools.cached_property
     def _export(self) -> Path:
+        """It holds the tokens of the training texts, from which a peer may take our shortlist."""
         folder = self._output / "export"
         shutil.rmtree(folder, ignore_errors=True)
-        _run(["d2t_jax.export", f"--model={self._model}", "--format=hf", f"--output={folder}"])
+        flags = [self._model, "--format=hf", "--with_data", f"--output={folder}"]
+        self._start("d2t_jax.export", *flags).output()
         return folder
+
+    def _second_start(self, command: Command) -> Figures:
+        """The first start fills the caches of files and of compiled code."""
+        figures = {}
+        for name in ("first_start_seconds", "seconds"):
+            process = self._start(*command)
+            figures[name] = process.wait_until(lambda started: started.stdout)
+            process.close()
+        return figures
 
     def _records(self, split: str) -> list[Record]:
         return load_split(DataSettings(path=self._flags.data_path), split)
 
     def _inputs(self, split: str) -> Path:
-        path = self._output / f"{split}.jsonl"
-        path.write_text("".join(json.dumps(record_to_json(r)) + "\n" for r in self._records(split)))
-        return path
+        return harness.write_records(self._output / f"{split}.jsonl", self._records(split))
 
 
-def _markdown(rows: list[Row]) -> str:
-    header = "| Work | Peer | Theirs | Ours | Ours / theirs | Target | Met |"
-    return "\n".join([header, "|---|---|--:|--:|--:|---|---|", *map(str, rows)])
+def _met(met: bool) -> str:
+    return "yes" if met else "no"
 
 
-def _train_rows(results: Results) -> list[Row]:
-    rows = []
-    ours = results["ours"]["examples_per_second"]
-    for variant, (peer, least) in _TRAINING_PEERS.items():
-        theirs = results[variant]["examples_per_second"]
-        figures = f"{theirs:.1f}", f"{ours:.1f}", ours / theirs
-        rows.append(
-            Row("Training, examples/s", peer, *figures, f"{least}×", ours >= least * theirs)
-        )
-    ours, theirs = (results[side]["peak_memory_bytes"] / 2**30 for side in ("ours", "best"))
-    figures = f"{theirs:.2f}", f"{ours:.2f}", ours / theirs
-    peer, _ = _TRAINING_PEERS["best"]
-    return [*rows, Row("Peak memory in training, GiB", peer, *figures, "no higher", ours <= theirs)]
-
-
-def _quality_rows(results: Results) -> list[Row]:
-    ours, theirs = results["ours"], results["best"]
-    ratio = ours["seconds"] / theirs["seconds"]
-    return [
-        Row(
-            "Training time, and dev BLEU after it",
-            _TRAINING_PEERS["best"][0],
-            f"{theirs['seconds']:.0f} s, BLEU {theirs['bleu']:.2f}",
-            f"{ours['seconds']:.0f} s, BLEU {ours['bleu']:.2f}",
-            ratio,
-            f"their BLEU in {_TIME_SHARE} of the time",
-            ours["bleu"] >= theirs["bleu"] and ratio <= _TIME_SHARE,
-        )
-    ]
-
-
-def _generate_rows(results: Results) -> list[Row]:
-    def cell(result: Mapping[str, Any]) -> str:
-        return f"{result['inputs_per_second']:.1f}, BLEU {result['bleu']:.2f}"
-
-    rows = []
-    for engine, (peer, least, most_lost) in _GENERATION_PEERS.items():
-        ours, theirs = results["ours"], results[engine]
-        ratio = ours["inputs_per_second"] / theirs["inputs_per_second"]
-        target, met = f"{least}×", ratio >= least
-        if most_lost is not None:
-            # The loss is counted from full precision, which int8 itself falls short of.
-            exact = results["ct2_float32"]["bleu"]
-            target += f", at most {most_lost} BLEU below float32"
-            met = met and ours["bleu"] >= exact - most_lost
-        work = "Beam-4 generation, inputs/s"
-        rows.append(Row(work, peer, cell(theirs), cell(ours), ratio, target, met))
-    return rows
-
-
-def _start_rows(results: Results) -> list[Row]:
-    seconds = results["ours"]["seconds"]
-    work, met = "From a second start of `generate` to its first text", seconds <= _START_SECONDS
-    return [Row(work, "", "", f"{seconds:.1f} s", None, f"{_START_SECONDS} s", met)]
-
-
-def _last_metrics(run: Path) -> Result:
-    return json.loads((run / "metrics.jsonl").read_text().splitlines()[-1])
-
-
-def _announced(command: Command) -> list[str]:
-    print(f"$ python -m {shlex.join(command)}", file=sys.stderr)
-    return [sys.executable, "-m", *command]
-
-
-def _run(command: Command) -> str:
-    return subprocess.check_output(_announced(command), encoding="utf-8")
-
-
-def _second_start(command: Command) -> Result:
-    """The first start fills the caches of files and of compiled code."""
-    first, second = (_seconds_to_first_line(command) for _ in range(2))
-    return {"seconds": second, "first_start_seconds": first}
-
-
-def _seconds_to_first_line(command: Command) -> float:
-    start = time.perf_counter()
-    with subprocess.Popen(_announced(command), stdout=subprocess.PIPE) as process:
-        assert process.stdout is not None
-        if not process.stdout.readline():
-            raise subprocess.CalledProcessError(process.wait(), process.args)
-        seconds = time.perf_counter() - start
-        process.terminate()
-    return seconds
-
-
-def _flags() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
+def _compare(flags: argparse.Namespace) -> None:
+    only = set(flags.only)
+    require(only <= set(_PARTS), f"--only takes {', '.join(_PARTS)}, not {','.join(flags.only)}.")
+    trained = "quality" in only or (flags.output / "quality_ours.json").exists()
+    require(
+        bool(flags.model or trained or only.isdisjoint({"generate", "start"})),
+        "Decoding needs fine-tuned weights. Give --model, or add quality to --only.",
     )
-    add = parser.add_argument
-    add("--data_path", help="a local copy of WebNLG 2020")
-    add("--model", help="a fine-tuned run to decode with (default: the one that quality trains)")
-    add("--only", default=",".join(_PARTS), help="the parts to run (default: %(default)s)")
-    add("--output", type=Path, default=Path("runs/compare"), help="(default: %(default)s)")
-    add("--steps", type=int, default=20, help="timed training steps of each side")
-    add("--minutes", type=float, default=15.0, help="the best peer's training time")
-    add("--our_flags", default="", help="more flags for our own config, as one string")
-    add("--best_flags", default="", help="more flags for the best training peer, as one string")
-    for engine in ("transformers", "ct2_float32", "ct2_int8"):
-        add(f"--{engine}_flags", default="", help="more flags for this engine, as one string")
-    flags = parser.parse_args()
-
-    flags.only = set(flags.only.split(","))
-    if unknown := flags.only - set(_PARTS):
-        parser.error(f"--only takes {', '.join(_PARTS)}, not {', '.join(sorted(unknown))}.")
-    trained = "quality" in flags.only or (flags.output / "quality_ours.json").exists()
-    if flags.only & {"generate", "start"} and not (flags.model or trained):
-        parser.error("Decoding needs fine-tuned weights. Give --model, or add quality to --only.")
-    return flags
-
-
-def main() -> None:
-    flags = _flags()
     flags.output.mkdir(parents=True, exist_ok=True)
-    comparison = Comparison(flags)
-    try:
-        rows = [row for part in _PARTS if part in flags.only for row in getattr(comparison, part)()]
-    except (UserError, subprocess.CalledProcessError) as error:
-        print(f"error: {error} Finished results are kept in {flags.output}.", file=sys.stderr)
-        sys.exit(2)
-    print(_markdown(rows))
+    print(f"Results and log.txt are kept in {flags.output}.", file=sys.stderr)
+    with Launcher(flags.output / "log.txt") as launcher:
+        comparison = Comparison(flags, launcher)
+        rows = [row for part in _PARTS if part in only for row in getattr(comparison, part)()]
+    print(harness.table(_HEADER, rows))
 
 
 if __name__ == "__main__":
-    main()
+    parser = harness.parser("compare", __doc__)
+    add = parser.add_argument
+    add("--model", help="a fine-tuned run to decode with (default: the one that quality trains)")
+    add("--only", type=names, default=",".join(_PARTS), help="the parts (default: %(default)s)")
+    add("--output", type=Path, default=Path("runs/compare"), help="(default: %(default)s)")
+    add("--steps", type=int, default=20, help="timed training steps of each side")
+    add("--minutes", type=float, default=15.0, help="the best peer's training time")
+    for side in ("our", "best", *_DECODERS):
+        add(f"--{side}_flags", default="", help="more flags for this side, as one string")
+    harness.run(parser, _compare)

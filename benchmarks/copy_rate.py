@@ -6,8 +6,8 @@ Each value is put in turn into every role of three records. The list is model-wr
 """
 
 import argparse
-import json
 
+from benchmarks import harness
 from d2t_jax import runtime
 from d2t_jax.data.records import Fact, Record
 
@@ -42,20 +42,20 @@ def trials(value: str) -> list[Record]:
     ]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", required=True)
-    flags = parser.parse_args()
+def _count(flags: argparse.Namespace) -> None:
     runtime.start()
     from d2t_jax.systems.seq2seq.system import Seq2Seq, load_model
 
-    cases = [(kind, x, each) for kind, some in VALUES.items() for x in some for each in trials(x)]
-    texts = Seq2Seq(load_model(flags.model)).generate(record for _, _, record in cases)
-    copied = [(kind, x in text) for (kind, x, _), text in zip(cases, texts, strict=True)]
-    groups = {kind: [hit for each, hit in copied if each == kind] for kind in VALUES}
-    groups["all"] = [hit for _, hit in copied]
-    print(json.dumps({kind: f"{sum(hits)} of {len(hits)}" for kind, hits in groups.items()}))
+    system, figures = Seq2Seq(load_model(flags.model)), {}
+    for kind, values in VALUES.items():
+        cases = [(value, record) for value in values for record in trials(value)]
+        texts = system.generate(record for _, record in cases)
+        copied = sum(value in text for (value, _), text in zip(cases, texts, strict=True))
+        figures[kind] = f"{copied} of {len(cases)}"
+    harness.show(figures)
 
 
 if __name__ == "__main__":
-    main()
+    parser = harness.parser("copy_rate", __doc__, with_data=False)
+    parser.add_argument("--model", required=True)
+    harness.run(parser, _count)

@@ -5,13 +5,13 @@ import json
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
-import transformers
 
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.decoding.shortlist import OwnTokens, common_tokens
+from d2t_jax.errors import require
 from d2t_jax.inputs.chat import ChatTokenizer
 from d2t_jax.inputs.tokenizer import PAD, Tokenizer
 from d2t_jax.systems.run_folder import RunFolder
@@ -32,13 +32,8 @@ class Engine(Protocol):
 
 
 class Transformers:
-    def __init__(
-        self, folder: Path, settings: DecodeSettings, dtype: str, threads: int, device: str
-    ) -> None:
-        torch.set_num_threads(threads)
-        self._model = transformers.T5ForConditionalGeneration.from_pretrained(folder, dtype=dtype)
-        self._model.to(device)
-        self._settings = settings
+    def __init__(self, model: Any, settings: DecodeSettings) -> None:
+        self._model, self._settings = model, settings
 
     def search(self, batches: Sequence[SourceBatch]) -> Iterator[Tokens]:
         for sources, limit in batches:
@@ -59,29 +54,14 @@ class Transformers:
 class PromptedTransformers:
     """A language model that reads its prompt once, and gives each beam a copy of that cache."""
 
-    def __init__(
-        self,
-        folder: Path,
-        settings: DecodeSettings,
-        dtype: str,
-        threads: int,
-        device: str,
-        tokenizer: ChatTokenizer,
-    ) -> None:
-        torch.set_num_threads(threads)
-        self._model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=dtype)
-        self._model.to(device)
-        self._settings, self._tokenizer = settings, tokenizer
+    def __init__(self, model: Any, settings: DecodeSettings, tokenizer: ChatTokenizer) -> None:
+        self._model, self._settings, self._tokenizer = model, settings, tokenizer
         with torch.inference_mode():
-            prompt = torch.tensor([tokenizer.prompt], device=device)
+            prompt = torch.tensor([tokenizer.prompt], device=model.device)
             self._cache = self._model(prompt, use_cache=True).past_key_values
 
     def search(self, batches: Sequence[SourceBatch]) -> Iterator[Tokens]:
-        prompt, start, end = (
-            self._tokenizer.prompt,
-            self._tokenizer.reply[-1],
-            self._tokenizer.eos_id,
-        )
+        prompt, start = self._tokenizer.prompt, self._tokenizer.reply[-1]
         for sources, limit in batches:
             # The padding lies between the prompt and the source, so that the cache fits each row.
             width = max(map(len, sources))
@@ -97,8 +77,8 @@ class PromptedTransformers:
                     num_beams=self._settings.beam_size,
                     do_sample=False,
                     max_new_tokens=limit,
-                    eos_token_id=end,
-                    pad_token_id=end,
+                    eos_token_id=self._tokenizer.eos_id,
+                    pad_token_id=self._tokenizer.eos_id,
                 )
             yield from outputs[:, padded.shape[1] :].tolist()
 
@@ -152,7 +132,9 @@ class CTranslate2:
 def _vocabulary_map(export: Path, names: Sequence[str]) -> str:
     """Our shortlist in CTranslate2's form: the common tokens, and those of each source token."""
     tokenizer = Tokenizer.from_pretrained(export)
-    common = common_tokens(learned_tokens(RunFolder(export)), tokenizer.size)
+    learned = learned_tokens(RunFolder(export))
+    require(bool(learned), "--shortlist needs the tokens that `d2t export --with_data` writes.")
+    common = common_tokens(learned, tokenizer.size)
     assert common is not None
     own = OwnTokens(tokenizer, common)
     lines = {"": common.tolist()}

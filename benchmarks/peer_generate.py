@@ -1,6 +1,6 @@
 """Decodes the WebNLG 2020 test set with a peer, and reports its speed and BLEU.
 
-    python -m d2t_jax.export --model=runs/small --format=hf --output=runs/small_hf
+    python -m d2t_jax.export --model=runs/small --format=hf --with_data --output=runs/small_hf
     python -m benchmarks.peer_generate --engine=ct2_int8 --model=runs/small_hf
 
 A language model is shown the same --examples as ours. The time covers tokenising, searching and
@@ -16,9 +16,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
+import transformers
 from tqdm import tqdm
 
-from benchmarks import engines, peer
+from benchmarks import engines, harness
 from benchmarks.llama_cpp import LlamaCpp
 from d2t_jax.data.readers import read_records
 from d2t_jax.data.records import Record
@@ -30,11 +32,10 @@ from d2t_jax.inputs.chat import ChatCodec, ChatTokenizer
 from d2t_jax.inputs.examples import TextCodec
 from d2t_jax.inputs.settings import PromptSettings, TextSettings
 from d2t_jax.inputs.tokenizer import Tokenizer
-from d2t_jax.metrics.scoring import score
 from d2t_jax.systems.seq2seq.prompts import choose_examples
 
 
-def measure(flags: argparse.Namespace) -> dict[str, Any]:
+def measure(flags: argparse.Namespace) -> harness.Figures:
     records = spread(load_split(DataSettings(path=flags.data_path), flags.split), flags.limit)
     codec = _codec(flags)
     search = DecodeSettings(
@@ -43,7 +44,7 @@ def measure(flags: argparse.Namespace) -> dict[str, Any]:
     engine = _engine(flags, search, codec)
     decode = functools.partial(generate, engine, search, codec, flags.batch_size)
     decode(records[:1])
-    peer.wait_for_turn(flags)
+    harness.wait_for_turn(flags)
     if flags.warm_up:
         decode(records)
 
@@ -55,7 +56,7 @@ def measure(flags: argparse.Namespace) -> dict[str, Any]:
         "inputs": len(records),
         "output_tokens": tokens,
         "seconds": seconds,
-        "bleu": score(texts, records, metrics=["bleu"], breakdowns=False).overall["bleu"],
+        "bleu": harness.bleu(texts, records),
     }
 
 
@@ -85,7 +86,8 @@ def generate(
 
 
 def _codec(flags: argparse.Namespace) -> TextCodec:
-    settings = _text_settings(flags.model)
+    path = flags.model / "d2t.json"  # An export records the settings that it was trained with.
+    settings = TextSettings(**json.loads(path.read_bytes())["text"] if path.exists() else {})
     if json.loads((flags.model / "config.json").read_bytes())["model_type"] == "t5":
         return TextCodec(Tokenizer.from_pretrained(flags.model), settings)
     codec = ChatCodec(ChatTokenizer.from_pretrained(flags.model), settings)
@@ -97,36 +99,32 @@ def _codec(flags: argparse.Namespace) -> TextCodec:
     return ChatCodec(codec.tokenizer.with_chat(chat), settings)
 
 
-def _text_settings(export: Path) -> TextSettings:
-    """Those that the model was trained with, where the export records them."""
-    path = export / "d2t.json"
-    stored = json.loads(path.read_bytes()) if path.exists() else {}
-    return TextSettings(**stored.get("text", {}))
-
-
 def _engine(flags: argparse.Namespace, search: DecodeSettings, codec: TextCodec) -> engines.Engine:
+    threads = flags.intra_threads or max(1, harness.CORES // flags.inter_threads)
     if flags.engine == "transformers":
-        threads = flags.intra_threads or peer.CORES
-        shared = (flags.model, search, flags.torch_dtype, threads, flags.device)
+        torch.set_num_threads(threads)
         if isinstance(codec, ChatCodec):
-            return engines.PromptedTransformers(*shared, codec.tokenizer)
-        return engines.Transformers(*shared)
+            model = _load(transformers.AutoModelForCausalLM, flags)
+            return engines.PromptedTransformers(model, search, codec.tokenizer)
+        return engines.Transformers(_load(transformers.T5ForConditionalGeneration, flags), search)
+    require(flags.device == "cpu", "Only --engine=transformers takes --device=cuda.")
     if flags.engine == "llama_cpp":
         require(isinstance(codec, ChatCodec), "llama.cpp needs a language model.")
         require(search.beam_size == 1, "llama.cpp has no beam search. Give --beam_size=1.")
         assert isinstance(codec.tokenizer, ChatTokenizer)
-        return LlamaCpp(
-            flags.model, flags.batch_size, flags.intra_threads or peer.CORES, codec.tokenizer
-        )
-    threads = flags.intra_threads or max(1, peer.CORES // flags.inter_threads)
+        return LlamaCpp(flags.model, flags.batch_size, threads, codec.tokenizer)
     dtype = flags.engine.removeprefix("ct2_")
     return engines.CTranslate2(
         flags.model, search, dtype, flags.inter_threads, threads, flags.shortlist
     )
 
 
-def _flags() -> argparse.Namespace:
-    parser = peer.parser(__doc__, with_device=True)
+def _load(kind: Any, flags: argparse.Namespace) -> torch.nn.Module:
+    return kind.from_pretrained(flags.model, dtype=flags.torch_dtype).to(flags.device)
+
+
+if __name__ == "__main__":
+    parser = harness.peer_parser("peer_generate", __doc__)
     add = parser.add_argument
     add("--engine", choices=["transformers", "ct2_float32", "ct2_int8", "llama_cpp"], required=True)
     add("--model", type=Path, required=True, help="a folder from `export --format=hf`")
@@ -142,11 +140,4 @@ def _flags() -> argparse.Namespace:
     add("--length_factor", type=int, default=DecodeSettings.length_factor, help="as in decode.*")
     add("--length_margin", type=int, default=DecodeSettings.length_margin, help="as in decode.*")
     add("--warm_up", action="store_true", help="decode all inputs once before the clock starts")
-    flags = parser.parse_args()
-    if flags.device != "cpu" and flags.engine != "transformers":
-        parser.error("Only --engine=transformers takes --device=cuda.")
-    return flags
-
-
-if __name__ == "__main__":
-    peer.run(_flags(), measure)
+    harness.run_peer(parser, measure)

@@ -16,7 +16,7 @@ import peft
 import torch
 import transformers
 
-from benchmarks import peer, torch_train
+from benchmarks import harness, torch_train
 from benchmarks.torch_train import NO_LABEL, Batch, Pair
 from d2t_jax.inputs.chat import ChatCodec, ChatTokenizer
 from d2t_jax.inputs.settings import TextSettings
@@ -85,7 +85,7 @@ class LoraTrainer(torch_train.Trainer):
 
 
 if __name__ == "__main__":
-    parser = torch_train.parser(__doc__, "HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser = torch_train.parser("peft_train", __doc__, "HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--lora_rank", type=int, default=16)
     parser.add_argument(
         "--prompt",
@@ -94,4 +94,4 @@ if __name__ == "__main__":
         help="begin each example with the system message, as d2t_jax does",
     )
     parser.set_defaults(**torch_train.VARIANTS["best"], minutes=None, save=None)
-    peer.run(parser.parse_args(), functools.partial(torch_train.measure, kind=LoraTrainer))
+    harness.run_peer(parser, functools.partial(torch_train.measure, kind=LoraTrainer))

@@ -14,15 +14,15 @@ import random
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 import torch.fx.experimental._config
 import transformers
 from tqdm import tqdm
 
-from benchmarks import peer
-from d2t_jax import memory
+from benchmarks import harness
+from d2t_jax import command, memory
 from d2t_jax.data.records import Record
 from d2t_jax.data.settings import DataSettings
 from d2t_jax.data.splits import load_split
@@ -136,7 +136,7 @@ class Trainer:
         return torch.tensor(padded, device=self.flags.device)
 
 
-def measure(flags: argparse.Namespace, kind: type[Trainer] = Trainer) -> dict[str, Any]:
+def measure(flags: argparse.Namespace, kind: type[Trainer] = Trainer) -> harness.Figures:
     torch.set_num_threads(flags.threads)
     torch.manual_seed(flags.seed)
     rng = random.Random(flags.seed)
@@ -154,7 +154,7 @@ def measure(flags: argparse.Namespace, kind: type[Trainer] = Trainer) -> dict[st
         trainer.step(batch, 0.0)
         torch.cuda.empty_cache()  # Other processes may use the GPU until this one has its turn.
     compile_seconds = time.perf_counter() - started
-    peer.wait_for_turn(flags)
+    harness.wait_for_turn(flags)
     for batch in warm_up:
         trainer.step(batch, 0.0).item()
 
@@ -212,7 +212,7 @@ def _rates(peak: float, warmup_share: float, seconds: float) -> Iterator[float]:
         )
 
 
-def _train(trainer: Trainer, work: Iterable[tuple[Batch, float]]) -> dict[str, Any]:
+def _train(trainer: Trainer, work: Iterable[tuple[Batch, float]]) -> harness.Figures:
     examples = source_tokens = target_tokens = positions = 0
     losses, start = [], time.perf_counter()
     for batch, learning_rate in tqdm(work, unit="step", mininterval=10):
@@ -235,9 +235,9 @@ def _train(trainer: Trainer, work: Iterable[tuple[Batch, float]]) -> dict[str, A
     }
 
 
-def parser(description: str | None, model: str) -> argparse.ArgumentParser:
+def parser(name: str, description: str | None, model: str) -> command.Parser:
     """The flags that every trainer takes."""
-    flags = peer.parser(description, with_device=True)
+    flags = harness.peer_parser(name, description)
     add = flags.add_argument
     add("--model", default=model, help="a hub id or a folder")
     add("--batch_size", type=int, default=32)
@@ -251,12 +251,12 @@ def parser(description: str | None, model: str) -> argparse.ArgumentParser:
     add("--pad_to", type=int, default=1, help="a multiple for lengths, which makes fewer shapes")
     add("--attention", choices=["sdpa", "eager"], default="sdpa")
     add("--compile", nargs="?", const="inductor", metavar="BACKEND", help="use torch.compile")
-    add("--threads", type=int, default=peer.CORES)
+    add("--threads", type=int, default=harness.CORES)
     return flags
 
 
-def _flags() -> argparse.Namespace:
-    flags = parser(__doc__, "google-t5/t5-small")
+if __name__ == "__main__":
+    flags = parser("torch_train", __doc__, "google-t5/t5-small")
     add = flags.add_argument
     add("--variant", choices=VARIANTS, default="best")
     add("--dropout", type=float, default=0.1)
@@ -264,8 +264,4 @@ def _flags() -> argparse.Namespace:
     add("--warmup_share", type=float, default=0.05, help="of --minutes, with a rising rate")
     add("--save", type=Path, help="a folder for the trained model")
     flags.set_defaults(**VARIANTS[flags.parse_args().variant])
-    return flags.parse_args()
-
-
-if __name__ == "__main__":
-    peer.run(_flags(), measure)
+    harness.run_peer(flags, measure)

@@ -1,6 +1,5 @@
 """`python -m benchmarks.accelerator`: its schedule, its verdicts, and the whole of --small."""
 
-import contextlib
 import json
 import os
 import subprocess
@@ -13,8 +12,8 @@ import jax.numpy as jnp
 import pytest
 
 from benchmarks.accelerator import agreement, summary
-from benchmarks.accelerator.processes import Launcher
 from benchmarks.accelerator.schedule import Results, Stage, run_stages
+from benchmarks.processes import Launcher
 from d2t_jax.models import encoder_decoder
 
 ROOT = Path(__file__).parents[1]
@@ -45,7 +44,7 @@ def test_a_crash_a_hang_or_a_bug_does_not_stop_the_next_part(tmp_path):
         Stage(60, {"reader": lambda _: seen.update(stored_parts(tmp_path))}),
     ]
     results = Results(tmp_path, [name for stage in stages for name in stage.parts], **ABOUT)
-    with contextlib.closing(Launcher(tmp_path / "log.txt", {})) as launcher:
+    with Launcher(tmp_path / "log.txt") as launcher:
         run_stages(stages, results, time.monotonic())
     assert [part["status"] for part in seen.values()] == [*["failed"] * 3, "passed", "running"]
     assert seen["last"]["speed"] == 7
@@ -61,9 +60,9 @@ def test_stopping_also_ends_a_process_that_a_part_has_started(tmp_path):
     child = f"import filelock, sys, time\nwith filelock.FileLock({str(lock)!r}):\n"
     child += " print('locked', file=sys.stderr, flush=True); time.sleep(600)"
     parent = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"
-    with contextlib.closing(Launcher(tmp_path / "log.txt", {})) as launcher:
+    with Launcher(tmp_path / "log.txt") as launcher:
         process = launcher.start("-c", parent)
-        process.wait_until(lambda: "locked" in process.stderr, time.monotonic() + 60)
+        process.wait_until(lambda _: "locked" in process.stderr, time.monotonic() + 60)
     with filelock.FileLock(lock, timeout=60):  # The system frees a lock when its holder ends.
         pass
 

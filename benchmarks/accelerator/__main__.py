@@ -9,12 +9,10 @@ examples:
 """
 
 import argparse
-import contextlib
 import functools
 import json
 import os
 import shlex
-import signal
 import sys
 import tempfile
 import time
@@ -22,15 +20,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 import d2t_jax.data
+from benchmarks import harness
 from benchmarks.accelerator import main_job, schedule, speed, workloads
-from benchmarks.accelerator.processes import Failure, Launcher, expect
 from benchmarks.accelerator.schedule import Attempt, Results, Stage
+from benchmarks.processes import Launcher, expect
 from d2t_jax import command
 from d2t_jax.config import DataSettings
 from d2t_jax.data.sources import find_source
-from d2t_jax.errors import UserError, require
+from d2t_jax.errors import require
 
-_LOG_FILE = "log.txt"
 _QUICKSTART = Path(d2t_jax.data.__file__).with_name("quickstart")
 _CHECKS = ("gradients", "bfloat16", "search", "erasing", "felix")
 _LEAST_BLEU = 5
@@ -45,7 +43,8 @@ def stages(flags: argparse.Namespace, launcher: Launcher, scratch: Path) -> list
     data, models = str(flags.data or _QUICKSTART), scratch / "models"
     keys = {"data.path": data, **workload.main_job}
     least_bleu = _LEAST_BLEU if flags.data and not flags.small else 0
-    job = main_job.MainJob(launcher, keys, least_bleu, flags.platform, scratch, flags.output)
+    folder = Path(tempfile.mkdtemp(prefix="job-", dir=scratch))
+    job = main_job.MainJob(launcher, keys, least_bleu, flags.platform, folder, flags.output)
     untimed: dict[str, Callable[[Attempt], None]] = {
         "main_job": job,
         **{
@@ -74,7 +73,7 @@ def _agree(launcher: Launcher, check: str, platform: str, attempt: Attempt) -> N
     try:
         process.output(attempt.deadline)
     finally:  # What was compared before a crash is kept.
-        lines = process.close()[0].splitlines()
+        lines = process.stdout.splitlines()
         attempt.record(comparisons=(found := [json.loads(x) for x in lines if x.startswith("{")]))
     expect(found, "Nothing was compared.")
     wrong = [each["subject"] for each in found if not each["agrees"]]
@@ -109,19 +108,14 @@ def _benchmark(flags: argparse.Namespace) -> None:
     started = time.monotonic()
     flags.platform = flags.platform or ("cpu" if flags.small else "gpu")
     _check_flags(flags)
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    with contextlib.ExitStack() as cleanup:
-        scratch = flags.workdir or Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-        for folder in (flags.output, scratch):
-            folder.mkdir(parents=True, exist_ok=True)
-        launcher = Launcher(flags.output / _LOG_FILE, _environment(scratch, flags.small))
-        cleanup.callback(launcher.close)
+    flags.output.mkdir(parents=True, exist_ok=True)
+    with Launcher(flags.output / "log.txt") as launcher:
+        scratch = flags.workdir or launcher.scratch
+        scratch.mkdir(parents=True, exist_ok=True)
+        launcher.environment |= _environment(scratch, flags.small)
         planned = stages(flags, launcher, scratch)
         probe = ("benchmarks.accelerator.workloads", "machine", f"--platform={flags.platform}")
-        try:
-            machine = launcher.start("-m", *probe).result(started + 90 * flags.time_factor)
-        except Failure as failure:
-            raise UserError(str(failure)) from failure
+        machine = launcher.start("-m", *probe).result(started + 90 * flags.time_factor)
         results = Results(
             flags.output,
             [name for stage in planned for name in stage.parts],
@@ -138,8 +132,7 @@ def _benchmark(flags: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parser = command.Parser("accelerator", __doc__)
-    parser.prog = "python -m benchmarks.accelerator"
+    parser = harness.parser("accelerator", __doc__, with_data=False)
     add = parser.add_argument
     add("--output", type=_path, required=True, metavar="DIR", help="the folder for the results")
     add("--data", type=_path, metavar="DIR", help="WebNLG 2020 (default: the quickstart data)")
@@ -149,7 +142,7 @@ def main() -> None:
     add("--time_factor", type=float, default=1, metavar="X", help="multiply all time limits")
     add("--workdir", type=_path, metavar="DIR", help="keep runs and caches here, and reuse caches")
     add("--train_flags", default="", metavar="FLAGS", help="more flags for our timed training")
-    command.run(parser, _benchmark)
+    harness.run(parser, _benchmark)
 
 
 def _path(name: str) -> Path:

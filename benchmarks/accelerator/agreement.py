@@ -9,7 +9,6 @@ accelerator. The models are small and random, and the texts are the bundled quic
 import argparse
 import dataclasses
 import functools
-import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -20,6 +19,7 @@ import optax
 import tokenizers
 from scipy.special import log_softmax
 
+from benchmarks import harness
 from benchmarks.accelerator.workloads import learn_tokenizer
 from d2t_jax import runtime
 from d2t_jax.augmentation.erasing import PieceEraser
@@ -311,16 +311,15 @@ def _word_pieces(texts: Sequence[str]) -> Vocabulary:
     return Vocabulary(tokenizers.Tokenizer.from_str(stored))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("check", choices=CHECKS)
-    parser.add_argument("--platform", choices=["gpu", "tpu", "cpu"])
-    flags = parser.parse_args()
+def _check(flags: argparse.Namespace) -> None:
     runtime.start(flags.platform)
     for each in CHECKS[flags.check]():
         error = float(each.error) if np.isfinite(each.error) else None
-        print(json.dumps(each._asdict() | {"error": error, "agrees": each.agrees}), flush=True)
+        harness.show(each._asdict() | {"error": error, "agrees": each.agrees})
 
 
 if __name__ == "__main__":
-    main()
+    parser = harness.parser("accelerator.agreement", __doc__, with_data=False)
+    parser.add_argument("check", choices=CHECKS)
+    parser.add_platform()
+    harness.run(parser, _check)

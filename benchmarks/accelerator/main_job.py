@@ -1,18 +1,18 @@
 """The main job: `transformer_webnlg` is trained, stopped, killed, resumed, scored and exported."""
 
+import dataclasses
 import json
 import operator
 import re
 import shutil
 import signal
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from benchmarks.accelerator.processes import Launcher, Process, expect
+from benchmarks import harness
 from benchmarks.accelerator.schedule import Attempt
-from d2t_jax.data.readers import record_to_json
+from benchmarks.processes import Launcher, Process, expect
 from d2t_jax.data.settings import DataSettings
 from d2t_jax.data.splits import load_split, spread
 
@@ -21,21 +21,20 @@ _SCORE_TOLERANCE = 0.5
 _EXPORT_INPUTS = 8
 
 
+@dataclasses.dataclass
 class MainJob:
     """Every step is one of the public commands, in a process of its own."""
 
-    def __init__(
-        self,
-        launcher: Launcher,
-        keys: Mapping[str, object],
-        least_bleu: float,
-        platform: str,
-        scratch: Path,
-        output: Path,
-    ) -> None:
-        self._launcher, self._keys, self._platform = launcher, keys, platform
-        self._folder, self._output = Path(tempfile.mkdtemp(prefix="job-", dir=scratch)), output
-        self._run, self._least_bleu = self._folder / "run", least_bleu
+    launcher: Launcher
+    keys: Mapping[str, object]
+    least_bleu: float
+    platform: str
+    folder: Path
+    output: Path
+
+    @property
+    def _run(self) -> Path:
+        return self.folder / "run"
 
     def __call__(self, attempt: Attempt) -> None:
         try:
@@ -53,12 +52,12 @@ class MainJob:
                 abs(again[metric] - scores[metric]) <= _SCORE_TOLERANCE,
                 f"train gave {metric} {scores[metric]}, and evaluate {again[metric]}.",
             )
-        expect(scores["bleu"] >= self._least_bleu, f"The test BLEU is below {self._least_bleu}.")
+        expect(scores["bleu"] >= self.least_bleu, f"The test BLEU is below {self.least_bleu}.")
 
     def _interrupt(self, attempt: Attempt, stop: signal.Signals, status: int) -> None:
         """Starts or resumes training, and sends `stop` once it has saved a new checkpoint."""
         before, training = self._saved_step(), self._train()
-        training.wait_until(lambda: self._saved_step() > before, attempt.deadline)
+        training.wait_until(lambda _: self._saved_step() > before, attempt.deadline)
         training.signal(stop)
         training.output(attempt.deadline, status)
         _expect_resume(training, before)
@@ -80,20 +79,18 @@ class MainJob:
 
     def _export(self, attempt: Attempt) -> None:
         """The export's own script must write what `generate` writes, but for one near tie."""
-        export, inputs = self._folder / "export", self._folder / "inputs.jsonl"
-        records = spread(
-            load_split(DataSettings("quickstart", max_facts=1), "test"), _EXPORT_INPUTS
-        )
-        inputs.write_text(lines := "".join(json.dumps(record_to_json(x)) + "\n" for x in records))
+        singles = load_split(DataSettings("quickstart", max_facts=1), "test")
+        records, export = spread(singles, _EXPORT_INPUTS), self.folder / "export"
+        inputs = harness.write_records(self.folder / "inputs.jsonl", records)
         model = f"--model={self._run}"
         exporting = self._command("export", model, "--format=stablehlo", f"--output={export}")
         generating = self._command(
             "generate", model, f"--input={inputs}", "--guard=off", "--precision=float32"
         )
         exporting.output(attempt.deadline)
-        backend = {"gpu": "cuda", "cpu": "cpu"}[self._platform]
-        script = self._launcher.start(export / "run.py", JAX_PLATFORMS=backend)
-        script.send(lines)
+        backend = {"gpu": "cuda", "cpu": "cpu"}[self.platform]
+        script = self.launcher.start(export / "run.py", JAX_PLATFORMS=backend)
+        script.send(inputs.read_text(encoding="utf-8"))
         texts, expected = (x.output(attempt.deadline).splitlines() for x in (script, generating))
         equal = sum(map(operator.eq, texts, expected))
         attempt.record(export_inputs=len(records), export_texts_equal=equal)
@@ -105,15 +102,15 @@ class MainJob:
             attempt.record(starts=json.loads(timings.read_text()))
         for name, kept in _KEPT_FILES.items():
             if (self._run / name).exists():
-                shutil.copyfile(self._run / name, self._output / kept)
+                shutil.copyfile(self._run / name, self.output / kept)
 
     def _train(self) -> Process:
-        keys = (f"--config.{key}={value}" for key, value in self._keys.items())
+        keys = (f"--config.{key}={value}" for key, value in self.keys.items())
         workdir = f"--workdir={self._run}"
         return self._command("train", "--config=transformer_webnlg", *keys, workdir, "--json")
 
     def _command(self, verb: str, *flags: str) -> Process:
-        return self._launcher.start("-m", f"d2t_jax.{verb}", *flags, f"--platform={self._platform}")
+        return self.launcher.start("-m", f"d2t_jax.{verb}", *flags, f"--platform={self.platform}")
 
     def _saved_step(self) -> int:
         """A checkpoint's folder gets the name of its step only when it is complete."""

@@ -10,8 +10,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from etils import epath
+
 from benchmarks.accelerator import summary
-from benchmarks.accelerator.processes import Failure
+from benchmarks.processes import Failure
+from d2t_jax.files import write_whole
 
 RESULTS_FILE, SUMMARY_FILE = "results.json", "summary.md"
 
@@ -20,23 +23,18 @@ class Results:
     """The content of results.json. Each change rewrites that file and the summary."""
 
     def __init__(self, folder: Path, parts: Sequence[str], **about: Any) -> None:
-        self._folder, self._lock = folder, threading.Lock()
+        self._folder, self._lock = epath.Path(folder), threading.Lock()
         self.content = about | {"parts": {name: {"status": "not started"} for name in parts}}
 
     def add(self, part: str, **facts: Any) -> None:
         with self._lock:
             self.content["parts"][part] |= facts
-            self._write(RESULTS_FILE, json.dumps(self.content, indent=2) + "\n")
-            self._write(SUMMARY_FILE, summary.markdown(self.content))
+            write_whole(self._folder / RESULTS_FILE, json.dumps(self.content, indent=2) + "\n")
+            write_whole(self._folder / SUMMARY_FILE, summary.markdown(self.content))
 
     @property
     def all_passed(self) -> bool:
         return all(part["status"] == "passed" for part in self.content["parts"].values())
-
-    def _write(self, name: str, text: str) -> None:
-        partial = self._folder / f"{name}.partial"
-        partial.write_text(text, encoding="utf-8")
-        partial.replace(self._folder / name)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,12 +10,12 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from benchmarks import peer
-from benchmarks.accelerator.processes import Failure, Launcher, Process, expect
 from benchmarks.accelerator.schedule import Attempt, Stage
 from benchmarks.accelerator.workloads import MODELS, Workload
+from benchmarks.harness import READY, Figures
+from benchmarks.processes import Failure, Launcher, Process, expect
 
 _REHEARSED_STEPS = 10
 _PEER_SECONDS = 6
@@ -33,7 +33,7 @@ class Timing(NamedTuple):
     """Its time limit, which assumes that nothing is left to compile."""
     command: list[str]
     """What follows `python -m`."""
-    check: Callable[[dict[str, Any], Process], None] | None = None
+    check: Callable[[Figures, Process], None] | None = None
 
     @property
     def is_peer(self) -> bool:
@@ -81,7 +81,7 @@ def timings(
             model,
             *("--mode=generate", f"--inputs={workload.decoded_inputs}"),
             *("--config.decode.length_factor=0", f"--config.decode.length_margin={length}"),
-            f"--config.decode.batch_size={workload.our_decode_batch}",
+            f"--config.decode.batch_size={workload.decode_batch}",
             "--config.decode.precision=bfloat16",
         )
         other = theirs(
@@ -89,7 +89,7 @@ def timings(
             model,
             *("--engine=transformers", f"--limit={workload.decoded_inputs}", "--warm_up"),
             *("--length_factor=0", f"--length_margin={length}"),
-            *(f"--batch_size={workload.peer_decode_batch}", "--torch_dtype=bfloat16"),
+            *(f"--batch_size={workload.decode_batch}", "--torch_dtype=bfloat16"),
         )
         check = functools.partial(_check_their_lengths, length)
         return [
@@ -138,7 +138,7 @@ class Timer:
                 rehearsals[timing.name] = self._launcher.start("-m", *command, **_REHEARSAL)
         for name, process in self._peers.items():
             try:
-                process.wait_until(lambda x=process: peer.READY in x.stderr, attempt.deadline)  # type: ignore[misc]
+                process.wait_until(lambda peer: READY in peer.stderr, attempt.deadline)
             except Failure as failure:
                 self._unready[name] = f"It did not get ready. {failure}"
         for name, process in rehearsals.items():
@@ -157,16 +157,16 @@ class Timer:
             timing.check(figures, process)
 
 
-def _check_losses(figures: dict[str, Any], _: Process) -> None:
+def _check_losses(figures: Figures, _: Process) -> None:
     expect(all(map(math.isfinite, figures["losses"])), "The peer's loss is not finite.")
 
 
-def _check_our_lengths(figures: dict[str, Any], process: Process) -> None:
+def _check_our_lengths(figures: Figures, process: Process) -> None:
     found = re.search(r"(\d+) of the outputs hit the length limit", process.stderr)
     cut, inputs = int(found[1]) if found else 0, figures["inputs"]
     expect(cut == inputs, f"Only {cut} of {inputs} outputs have the length of the peer's.")
 
 
-def _check_their_lengths(length: int, figures: dict[str, Any], _: Process) -> None:
+def _check_their_lengths(length: int, figures: Figures, _: Process) -> None:
     mean = figures["output_tokens"] / figures["inputs"]
     expect(mean == length, f"The peer's outputs have {mean} tokens on average, and ours {length}.")

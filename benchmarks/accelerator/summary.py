@@ -1,7 +1,9 @@
 """Turns the content of results.json into a page of Markdown, with each goal beside its figure."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
+
+from benchmarks.harness import table
 
 Parts = Mapping[str, Mapping[str, Any]]
 
@@ -50,7 +52,7 @@ def _outcomes(parts: Parts) -> str:
         for key in ("rehearsal_error", "error")
         if key in part
     ]
-    return "\n\n".join([_table(["Part", "Status", "Seconds"], rows), *errors])
+    return "\n\n".join([table(["Part", "Status", "Seconds"], rows), *errors])
 
 
 def _main_job(job: Mapping[str, Any]) -> str:
@@ -79,7 +81,7 @@ def _main_job(job: Mapping[str, Any]) -> str:
     return (
         f"{text}\n\nThe table gives the seconds of each start but the killed one. Other parts ran "
         "at the same time, unless `--only=main_job` was given.\n\n"
-        + _table(["Steps", *map(str.capitalize, _PHASES), "Programs"], rows)
+        + table(["Steps", *map(str.capitalize, _PHASES), "Programs"], rows)
     )
 
 
@@ -93,7 +95,7 @@ def _agreement(parts: Parts) -> str:
         for part in parts.values()
         for each in part.get("comparisons", ())
     ]
-    return _table(["What", "Compared with", "Error", "Tolerance", "Agrees"], rows)
+    return table(["What", "Compared with", "Error", "Tolerance", "Agrees"], rows)
 
 
 def _training(parts: Parts, is_judged: bool) -> str:
@@ -116,7 +118,7 @@ def _training(parts: Parts, is_judged: bool) -> str:
         goal = f"{_SHARE_OF_PEAK:.0%} of peak{peak}"
         goals.append([model, goal, *_verdict(share, "{:.1%}", _SHARE_OF_PEAK, is_judged)])
     header = ["Model", "Side", "Examples/s", "Share of peak", "Padding", "Peak GiB", "Compiling, s"]
-    tables = _table(header, rows), _table(["Model", "Goal", "Figure", "Met"], goals)
+    tables = table(header, rows), table(["Model", "Goal", "Figure", "Met"], goals)
     return "\n\n".join(filter(None, tables))
 
 
@@ -138,17 +140,17 @@ def _decoding(parts: Parts) -> str:
     for model in _models(parts, "decode"):
         sides = (parts.get(f"{model}.decode.{side}", {}) for side in ("ours", "transformers"))
         ours, theirs = (side.get("inputs_per_second") for side in sides)
-        rates = (f"{rate:,.0f}" if rate else "" for rate in (ours, theirs))
-        rows.append([model, *rates, f"{ours / theirs:.2f}×" if ours and theirs else ""])
-    table = _table(["Model", "d2t_jax, inputs/s", "transformers, inputs/s", "Ratio"], rows)
-    return table and f"Both sides use 4 beams, bfloat16 and one output length.\n\n{table}"
+        cells = (f"{rate:,.0f}" if rate else "" for rate in (ours, theirs))
+        rows.append([model, *cells, f"{ours / theirs:.2f}×" if ours and theirs else ""])
+    rates = table(["Model", "d2t_jax, inputs/s", "transformers, inputs/s", "Ratio"], rows)
+    return rates and f"Both sides use 4 beams, bfloat16 and one output length.\n\n{rates}"
 
 
 def _input(parts: Parts, is_judged: bool) -> str:
     if "input" not in parts:
         return ""
     cells = _verdict(parts["input"]["examples_per_second"], "{:,.0f}", _INPUT_RATE, is_judged)
-    return _table(["Goal", "Figure", "Met"], [[f"{_INPUT_RATE:,} examples/s", *cells]])
+    return table(["Goal", "Figure", "Met"], [[f"{_INPUT_RATE:,} examples/s", *cells]])
 
 
 def _verdict(figure: float | None, form: str, goal: float, is_judged: bool) -> list[str]:
@@ -160,8 +162,3 @@ def _verdict(figure: float | None, form: str, goal: float, is_judged: bool) -> l
 
 def _models(parts: Parts, work: str) -> Iterable[str]:
     return dict.fromkeys(name.partition(".")[0] for name in parts if f".{work}." in name)
-
-
-def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    lines = [header, ["---"] * len(header), *rows] if rows else []
-    return "\n".join(f"| {' | '.join(map(str, cells))} |" for cells in lines)

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 import tokenizers
 
-from benchmarks import peer
-from d2t_jax import command, runtime
+from benchmarks import harness
+from d2t_jax import runtime
 from d2t_jax.config import DataSettings, TextSettings
 from d2t_jax.data import splits
 from d2t_jax.data.records import Record
@@ -54,9 +54,8 @@ class Workload(NamedTuple):
     """The backend of `torch.compile`."""
     decoded_inputs: int
     output_tokens: int
-    our_decode_batch: int
-    peer_decode_batch: int
-    """transformers spends its time in launching kernels, so a larger batch serves it better."""
+    decode_batch: int
+    """The inputs that each side searches at once. Our default would vary with the free memory."""
 
 
 FULL = Workload(
@@ -68,8 +67,7 @@ FULL = Workload(
     compiler="inductor",
     decoded_inputs=2048,
     output_tokens=32,
-    our_decode_batch=256,
-    peer_decode_batch=512,
+    decode_batch=512,
 )
 SMALL = Workload(
     models=("t5-tiny",),
@@ -86,8 +84,7 @@ SMALL = Workload(
     compiler="aot_eager",  # It traces as inductor does, and spares minutes of compiling C++.
     decoded_inputs=32,
     output_tokens=8,
-    our_decode_batch=4,
-    peer_decode_batch=16,
+    decode_batch=16,
 )
 
 _HEAD_WIDTH = 64
@@ -109,7 +106,7 @@ def describe_machine(asked: str) -> dict[str, Any]:
     installed = {x.name.replace("_", "-"): x.version for x in importlib.metadata.distributions()}
     return {
         "device": jax.devices()[0].device_kind,
-        "cores": peer.CORES,
+        "cores": harness.CORES,
         "versions": {
             "python": platform.python_version(),
             **{name: installed.get(name, "absent") for name in sorted(_LIBRARIES)},
@@ -180,24 +177,14 @@ def write_models(data: str, output: Path, names: Sequence[str]) -> dict[str, Any
     }
 
 
-def main() -> None:
-    parser = command.Parser("workloads", __doc__)
-    parser.prog = "python -m benchmarks.accelerator.workloads"
-    verbs = parser.add_subparsers(dest="verb", required=True, parser_class=argparse.ArgumentParser)
-    verbs.add_parser("machine").add_argument("--platform", required=True)
-    models = verbs.add_parser("models")
+if __name__ == "__main__":
+    parser = harness.parser("accelerator.workloads", __doc__, with_data=False)
+    verbs = parser.add_subparsers(required=True, parser_class=argparse.ArgumentParser)
+    machine, models = verbs.add_parser("machine"), verbs.add_parser("models")
+    machine.set_defaults(work=lambda flags: describe_machine(flags.platform))
+    machine.add_argument("--platform", required=True)
+    models.set_defaults(work=lambda flags: write_models(flags.data, flags.output, flags.names))
     models.add_argument("--data", required=True)
     models.add_argument("--output", type=Path, required=True)
     models.add_argument("names", nargs="+", choices=MODELS)
-    command.run(parser, _print_result)
-
-
-def _print_result(flags: argparse.Namespace) -> None:
-    if flags.verb == "machine":
-        print(json.dumps(describe_machine(flags.platform)))
-    else:
-        print(json.dumps(write_models(flags.data, flags.output, flags.names)))
-
-
-if __name__ == "__main__":
-    main()
+    harness.run(parser, lambda flags: harness.show(flags.work(flags)))

@@ -67,7 +67,7 @@ def test_bertscore_agrees_with_the_package():
 
 
 def test_substitution_gives_the_copies_of_the_pytorch_version():
-    from benchmarks.substitution import TorchSubstituter
+    from tests.parity.torch_substitution import TorchSubstituter
 
     settings, asked = AugmentSettings(precision="float32"), (TEXTS, [[(0, 10)], []], [0, 1])
     copies = Substituter(settings).rewrite(*asked)

@@ -1,29 +1,15 @@
-"""Lexical substitution of WebNLG's texts, by our BERT and by a batched PyTorch version.
+"""Lexical substitution with its passes through BERT in PyTorch, as an oracle for ours."""
 
-    python -m benchmarks.substitution --data_path=data/webnlg_2020
-
-Both sides tag the same words, try the same number of candidates and stop at the first that
-passes. Only the passes through BERT differ. Each side first rewrites a few other texts, untimed.
-"""
-
-import argparse
-import time
 from collections.abc import Iterator, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
 import transformers
 from jaxtyping import Int
 
-from benchmarks import peer
-from d2t_jax import runtime
 from d2t_jax.augmentation.settings import AugmentSettings
 from d2t_jax.augmentation.substitution import NO_WORD, Lexicon, Substituter, TaggedText, Trial
-from d2t_jax.data.settings import DataSettings
-from d2t_jax.data.splits import load_split, spread
-
-_WARM_UP_TEXTS = 8
 
 
 class TorchSubstituter(Substituter):
@@ -101,34 +87,3 @@ class _TorchPasses:
 
 def _compared(read: Any) -> Any:
     return torch.nn.functional.normalize(torch.cat(read.hidden_states[-4:], -1).float(), dim=-1)
-
-
-def measure(flags: argparse.Namespace) -> dict[str, Any]:
-    runtime.start()
-    records = spread(load_split(DataSettings(path=flags.data_path), "train"), flags.texts)
-    texts = [" ".join(record.references[0].split()) for record in records]
-    others = [" ".join(record.references[-1].split()) for record in records[-_WARM_UP_TEXTS:]]
-    settings = AugmentSettings()
-    results, copies = {}, {}
-    for side in ["ours", *flags.torch_dtypes]:
-        substituter = (
-            Substituter(settings)
-            if side == "ours"
-            else TorchSubstituter(AugmentSettings(precision=cast(Any, side)), flags.batch_size)
-        )
-        for some in (others, texts):
-            started = time.perf_counter()
-            copies[side] = substituter.rewrite(some, [[]] * len(some), range(len(some)))
-        results[side] = {
-            "texts_per_second": len(texts) / (time.perf_counter() - started),
-            "copies_equal_to_ours": sum(map(str.__eq__, copies[side], copies["ours"])),
-        }
-    return results
-
-
-if __name__ == "__main__":
-    parser = peer.parser(__doc__)
-    parser.add_argument("--texts", type=int, default=256)
-    parser.add_argument("--batch_size", type=int, default=32, help="of PyTorch")
-    parser.add_argument("--torch_dtypes", nargs="*", default=["float32", "bfloat16"])
-    peer.run(parser.parse_args(), measure)
