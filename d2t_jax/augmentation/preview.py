@@ -129,7 +129,3 @@ def mark_changes(original: str, copy: str, colour: bool = False) -> str:
                 + (added and f"{green}{{+{added}+}}{plain}")
             )
     return " ".join(parts)
-
-
-class Speller(HostAugmenter):
-    spell = HostAugmenter.records

@@ -236,6 +236,3 @@ def _ranked(text: str, candidates: Sequence[str]) -> list[str]:
     from nltk.metrics.distance import edit_distance
 
     return sorted(candidates, key=lambda each: -edit_distance(text.split(), each.split()))
-
-
-Copier = Augmenter

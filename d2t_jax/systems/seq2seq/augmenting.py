@@ -12,12 +12,12 @@ import jax
 import numpy as np
 
 from d2t_jax import memory
-from d2t_jax.augmentation.preview import Speller
+from d2t_jax.augmentation.preview import HostAugmenter
 from d2t_jax.augmentation.settings import AugmentSettings
 from d2t_jax.augmentation.strategies import (
     Augmentation,
     AugmentedExample,
-    Copier,
+    Augmenter,
     Rewriter,
     TextToTexts,
     paraphrase,
@@ -48,7 +48,7 @@ def augment(config: Config, records: Sequence[Record], codec: TextCodec) -> Augm
         codec.example(record)
     rewriters = {name: _REWRITERS[name](settings) for name in _modelled(settings)}
     with memory.explain_out_of_memory(_MEMORY_CURE):
-        made = Copier(records, codec, settings).augment(rewriters, config.train.batch_size)
+        made = Augmenter(records, codec, settings).augment(rewriters, config.train.batch_size)
     if erased := [copy for copy in made.copies if copy.erasable]:
         made.report["erase"].seconds_per_batch += _erasing_seconds(config, records, codec, erased)
     for strategy, tally in made.report.items():
@@ -157,10 +157,10 @@ def _erasing_seconds(
     config: Config, records: Sequence[Record], codec: TextCodec, copies: Sequence[AugmentedExample]
 ) -> float:
     """Times the erasing of one batch, outside the training step and after compiling."""
-    speller = Speller(codec, config.augment, config.train.seed)
+    on_host = HostAugmenter(codec, config.augment, config.train.seed)
     sample = copies[: config.train.batch_size]
     for _ in range(2):
         started = time.perf_counter()
-        list(speller.spell(records, sample))
+        list(on_host.records(records, sample))
     each = (time.perf_counter() - started) / len(sample)
     return each * config.train.batch_size * config.augment.copies
