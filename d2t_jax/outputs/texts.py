@@ -151,7 +151,7 @@ def write(author: Author, source: InputFile, output: OutputFile, key: Sequence[s
     ) as found:
         if not (table or output.holds_records):
             texts = (x.text if isinstance(x, Output) else "" for x in _noting_shared_lines(found))
-            output.write_lines(texts)
+            output.write_lines(text.replace("\n", " ") for text in texts)
             return
         lines = ledger.Writer(earlier)
         if table:

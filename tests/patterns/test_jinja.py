@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import d2t_jax
+from tests import tiny
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -218,6 +219,13 @@ def test_slips_that_no_single_text_shows_are_reported_once(caplog):
         "the file lists values of a, but no line knows 'g'.",
         "the file lists values of b, but no line knows 'f'.",
     ]
+
+
+def test_a_line_break_never_shifts_the_rows_of_a_plain_output(tmp_path):
+    (tmp_path / "a.patterns").write_text('{x}:{{ "\\n" }}{a}', encoding="utf-8")
+    rows = table(tmp_path, "x,a\nVela,red\nOra,blue")
+    printed, _ = tiny.call("generate", "--model=a.patterns", f"--input={rows}", cwd=tmp_path)
+    assert printed.splitlines() == ["Vela: Red", "Ora: Blue"]
 
 
 ATOMS = st.sampled_from(

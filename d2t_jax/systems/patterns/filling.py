@@ -5,64 +5,26 @@ import functools
 import hashlib
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from d2t_jax.data import flags
 from d2t_jax.data.readers.table import is_value
-from d2t_jax.data.records import Header, Record
+from d2t_jax.data.records import Header
 from d2t_jax.language import Language, grammar
 from d2t_jax.language.negation import ANSWERS
 from d2t_jax.language.notation import Notation
 from d2t_jax.language.numbers import is_one
-from d2t_jax.matching.renderings import spelled
 from d2t_jax.systems.patterns import formats
 from d2t_jax.systems.patterns.covering import Covering, bits
 from d2t_jax.systems.patterns.formats import Written
 from d2t_jax.systems.patterns.lines import COMPUTED, Condition, Patterns, column_key
+from d2t_jax.systems.patterns.rows import RowValues, Several, notations_of
 from d2t_jax.systems.patterns.usage import Usage
 from d2t_jax.templates.template import Gap, Slot, Template
 
 if TYPE_CHECKING:
     from d2t_jax.systems.patterns.expressions import Run
-
-RowValues = Mapping[str, str]
-"""The value under each column's key, the subject's included. An empty cell is left out."""
-
-
-class Several(str):
-    """The values of one column. It is compared as their list with commas, and worded one by one."""
-
-    items: tuple[str, ...]
-
-    @classmethod
-    def of(cls, earlier: str, value: str) -> "Several":
-        several = cls(f"{earlier}, {value}")
-        several.items = (*earlier.items, value) if isinstance(earlier, cls) else (earlier, value)
-        return several
-
-
-def rows_of(record: Record, subject_key: str) -> Iterator[dict[str, str]]:
-    """One for each subject of the record. Several values of one predicate make a list."""
-    rows: dict[str, dict[str, str]] = {}
-    spell = _on_one_line if record.header else spelled
-    for subject, predicate, cell in record.facts:
-        if (row := rows.get(subject)) is None:
-            row = rows[subject] = {subject_key: spell(subject)}
-        if (key := column_key(predicate)) != subject_key:
-            row[key] = Several.of(row[key], spell(cell)) if key in row else spell(cell)
-    return iter(rows.values())
-
-
-def notations_of(header: Header | None) -> dict[str, Notation]:
-    """By each column's key."""
-    return (
-        dict(zip(map(column_key, header.names), header.notations, strict=False)) if header else {}
-    )
-
-
-def _on_one_line(cell: str) -> str:
-    return cell if cell.isprintable() else " ".join(cell.split())
 
 
 class Filled(NamedTuple):

@@ -13,9 +13,9 @@ from d2t_jax.language import Language
 from d2t_jax.language.notation import Notation
 from d2t_jax.systems.patterns import formats
 from d2t_jax.systems.patterns.expressions import Program, Run
-from d2t_jax.systems.patterns.filling import RowValues, Several, notations_of
 from d2t_jax.systems.patterns.filters import Filters
 from d2t_jax.systems.patterns.lines import Patterns, column_key
+from d2t_jax.systems.patterns.rows import RowValues, Several, notations_of
 from d2t_jax.systems.patterns.usage import Usage
 from d2t_jax.systems.patterns.values import Cell
 from d2t_jax.templates import Slot

@@ -27,8 +27,9 @@ from d2t_jax.matching.renderings import spelled
 from d2t_jax.matching.tokens import keys, tokenize
 from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.systems.patterns import formats
-from d2t_jax.systems.patterns.filling import Filler, RowValues, Several, rows_of
+from d2t_jax.systems.patterns.filling import Filler
 from d2t_jax.systems.patterns.lines import Patterns, column_key, typed
+from d2t_jax.systems.patterns.rows import RowValues, Several, rows_of
 from d2t_jax.systems.patterns.usage import Usage
 from d2t_jax.templates import Slot, Template
 from d2t_jax.templates.wording import describe

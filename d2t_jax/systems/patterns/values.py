@@ -20,8 +20,9 @@ from d2t_jax.language import dates
 from d2t_jax.language.negation import ANSWERS, OTHER_ANSWERS
 from d2t_jax.language.words import fold
 
+# Its limits keep every operation quick, even 9 ** 9 ** 9.
 ARITHMETIC = decimal.Context(prec=28, Emin=-99, Emax=99, rounding=decimal.ROUND_HALF_UP)
-"""Its limits keep every operation quick, even 9 ** 9 ** 9."""
+ARITHMETIC.traps[decimal.Underflow] = True
 
 
 class EmptyCell(jinja2.UndefinedError):

@@ -21,8 +21,9 @@ from d2t_jax.language.senses import LINKING, sense, senses
 from d2t_jax.language.words import FOREIGN_GRAMMAR, GRAMMAR, word_set
 from d2t_jax.matching.tokens import STOP, keys, tokenize
 from d2t_jax.systems.patterns.drafting.examples import SLOT, DraftLine, MinedLines
-from d2t_jax.systems.patterns.filling import Filler, RowValues
+from d2t_jax.systems.patterns.filling import Filler
 from d2t_jax.systems.patterns.lines import Condition, Patterns, column_key, typed
+from d2t_jax.systems.patterns.rows import RowValues
 
 if TYPE_CHECKING:
     from d2t_jax.guard.checks import Check

@@ -20,8 +20,9 @@ from d2t_jax.systems.patterns.drafting.doubts import WordEvidence, check_lines
 from d2t_jax.systems.patterns.drafting.examples import DraftLine, MinedLines
 from d2t_jax.systems.patterns.drafting.selection import Selection, kinds_of
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
-from d2t_jax.systems.patterns.filling import Filler, RowValues
+from d2t_jax.systems.patterns.filling import Filler
 from d2t_jax.systems.patterns.lines import Condition, Pattern, Patterns
+from d2t_jax.systems.patterns.rows import RowValues
 from d2t_jax.systems.patterns.system import labelled
 from d2t_jax.templates import Slot, Template
 from d2t_jax.templates.wording import template_for

@@ -7,8 +7,9 @@ from d2t_jax.language import Language
 from d2t_jax.systems.patterns.covering import Covering, bits
 from d2t_jax.systems.patterns.drafting.examples import DraftLine
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
-from d2t_jax.systems.patterns.filling import Filler, RowValues
+from d2t_jax.systems.patterns.filling import Filler
 from d2t_jax.systems.patterns.lines import Patterns
+from d2t_jax.systems.patterns.rows import RowValues
 
 _WORDINGS = 3
 _DRAWBACKS = {"example": 0, "derived": 100, "plain": 10_000}

@@ -20,8 +20,8 @@ from d2t_jax.language.negation import ANSWERS, is_yes_or_no
 from d2t_jax.language.notation import Notation
 from d2t_jax.matching import Matcher
 from d2t_jax.matching.knowledge import Knowledge
-from d2t_jax.systems.patterns.filling import RowValues, notations_of, rows_of
 from d2t_jax.systems.patterns.lines import column_key
+from d2t_jax.systems.patterns.rows import RowValues, notations_of, rows_of
 
 _logger = logging.getLogger(__name__)
 _MOST_EXAMPLES = 1000
