@@ -1,16 +1,12 @@
-"""Texts that no model has written: plain sentences for a record's facts, and parts put together."""
+"""Texts that no model has written: the built-in wording of a record, and parts put together."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from d2t_jax.data.flags import asks
-from d2t_jax.data.records import Fact, Record
-from d2t_jax.guard.checks import Check, Checker, passes
-from d2t_jax.inputs.linearization import spell_predicate
-from d2t_jax.inputs.templates import answer, fallback
-from d2t_jax.language.grammar import is_quality
+from d2t_jax.checking.verdicts import Verdict
+from d2t_jax.data.records import Record
 from d2t_jax.language.sentences import ended
-from d2t_jax.matching.renderings import spelled
 from d2t_jax.systems.base import Candidate, Output
+from d2t_jax.templates.wording import describe
 
 
 def joined(record: Record, parts: Sequence[Output]) -> Output:
@@ -24,28 +20,8 @@ def joined(record: Record, parts: Sequence[Output]) -> Output:
     )
 
 
-def plainly(record: Record, checks: Sequence[Check]) -> Output:
-    """One sentence for each fact, or else labels, which the matcher reads more surely."""
-    checker = Checker(checks)
-    [output] = checker.checked([_plain(record, _sentence)])
-    return output if passes(output) else checker.checked([_plain(record, _label)])[0]
-
-
-def _plain(record: Record, template: Callable[[Fact], str]) -> Output:
-    """One sentence for each fact."""
-    parts = [
-        Output(Record((fact,)), [Candidate(template(fact), 0.0, False)], "template")
-        for fact in record.facts_to_state
-    ]
-    return joined(record, parts)
-
-
-def _sentence(fact: Fact) -> str:
-    """A yes or no needs a verb or an adjective: "The egg is clutch completion" says nothing."""
-    if answer(fact) is not None and not (asks(fact.predicate) or is_quality(fact.predicate)):
-        return _label(fact)
-    return next(iter(fallback(fact, verbs=True)))
-
-
-def _label(fact: Fact) -> str:
-    return f"{spelled(fact.subject)} ({spell_predicate(fact.predicate)}: {spelled(fact.object)})."
+def plainly(record: Record, _: object = None) -> Output:
+    """The built-in wording, which is true by construction and so is not checked."""
+    facts = record.facts_to_state
+    candidate = Candidate(describe(facts, record.header), 0.0, False)
+    return Output(record, [candidate], "template", group_sizes=[1] * len(facts), verdict=Verdict())

@@ -67,7 +67,7 @@ def test_a_false_text_gives_way_to_a_true_one_or_to_plain_sentences(false):
     assert (best.text, best.method, best.review) == (TRUE, "model", "")
     plain = written([false])
     assert plain.method == "template"
-    assert "The colour of Nilo is red." in plain.text
+    assert "Nilo is red" in plain.text
     assert false in plain.review
 
 
@@ -109,7 +109,7 @@ def test_a_column_that_training_lacked_is_kept_from_the_model():
 
     [output] = guarded(Scripted(script), "verified", KNOWLEDGE).stream([row(cells)])
     assert "mass (lb)" not in seen
-    assert output.text.endswith("It is waterproof. The mass (lb) of Nilo is 40.")
+    assert output.text.endswith("It is waterproof. Nilo has a mass of 40 lb.")
     assert "no column 'mass (lb)', but 'mass (kg)'" in output.review
 
 
@@ -138,7 +138,7 @@ def test_a_constrained_search_may_not_reverse_a_relation():
         for again in ([reversed_], [reversed_, right])
     ]
     assert [(x.method, x.text) for x in outputs] == [
-        ("template", "The child of Nilo is Bodo."),
+        ("template", "Nilo is a parent of Bodo."),
         ("constrained", right),
     ]
 

@@ -59,8 +59,8 @@ def test_rerank_takes_the_candidate_with_most_values_and_no_new_number():
         (Scripted(lambda _: ["Mug.", "A red Mug of 9."]), "model", "A red Mug of 9."),
         (Scripted(first_fact_only, ["Mug 8 red", "Mug 9 red"]), "constrained", "Mug 9 red"),
         (Scripted(first_fact_only, ["Mug 8 red"]), "split", "Mug has 9. Mug has red."),
-        (Scripted(lambda _: ["Mug is red."]), "split", "The height of Mug is 9. Mug is red."),
-        (Scripted(lambda _: [""]), "template", "The height of Mug is 9. The colour of Mug is red."),
+        (Scripted(lambda _: ["Mug is red."]), "split", "Mug has a height of 9. Mug is red."),
+        (Scripted(lambda _: [""]), "template", "Mug has a height of 9. The colour of Mug is red."),
     ],
 )
 def test_strict_goes_no_further_than_it_must(system, method, text, caplog):
@@ -91,9 +91,10 @@ def test_awkward_values_are_written_out_when_the_system_says_nothing(facts):
     )
     for subject, _, value in facts:
         assert subject in output.text
-        assert (
-            value.split() in (["yes"], ["true"], ["no"]) or " ".join(value.split()) in output.text
-        )
+        value = " ".join(value.split())
+        others = {"1930-01-20": "20 January 1930", "1930": "1,930"}
+        is_answer = value in ("yes", "true", "no")
+        assert is_answer or value in output.text or others[value] in output.text
     assert "\n" not in output.text
     assert output.verdict.ok
 
@@ -147,10 +148,11 @@ def made_up(count, seed):
 
 def is_true(record, text):
     """The oracle for `made_up` records. It shares no code with the matcher."""
+    text = re.sub(r"(?<=\d),(?=\d{3})", "", text)
     for _, predicate, value in record.facts:
         if value in ("yes", "no"):
-            mentions = re.findall(rf"(not? )?\b{predicate}\b(: no)?", text)
-            stated = {any(denials) for denials in mentions} == {value == "no"}
+            denials = re.findall(rf"(not? (?:for )?)?\b{predicate}\b", text)
+            stated = set(map(bool, denials)) == {value == "no"}
         else:
             stated = re.search(rf"(?<!not )\b{value}\b", text)
         if not stated:
