@@ -56,6 +56,8 @@ class EditSettings:
     """Drop an edit that loses a value or brings a number. `force_keep=whole` does so too."""
     mend: bool = True
     """Edit whole words, insert only plain ones, and drop an edit that breaks the text."""
+    wording: bool = True
+    """With `mend`: use the built-in wording where no template says its fact and no more."""
     keep_words: bool = True
     """Only add and delete linking words and repeats, and join sentences only in known ways."""
     group_facts: bool = True
@@ -68,6 +70,10 @@ class EditSettings:
     """GPT-2 picks if there are several edits, or the first wins that is true and well worded."""
     pointer_beam: int = 15
     """The width of the search for the order of tokens."""
+
+    @property
+    def has_wording(self) -> bool:
+        return self.wording and self.mend
 
     def __post_init__(self) -> None:
         for name in ("max_insertion", "teacher_records", "layers", "candidates", "pointer_beam"):

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 2
 
-_ADDED_KEYS = {"data.keep_overlap": True, "train.max_warmup_share": None}
+_ADDED_KEYS = {"data.keep_overlap": True, "train.max_warmup_share": None, "edit.wording": False}
 """The keys that format 1 lacks and whose defaults train otherwise, with the values that do not."""
 
 _CHANGED_CONFIGS: dict[str, dict[str, object]] = {

@@ -77,6 +77,22 @@ def test_only_general_wording_is_mined():
     }
 
 
+def test_a_mined_template_that_says_more_than_its_fact_is_dropped():
+    texts = ("Ada King was born in London.", "The famous poet Ada King was born in London.")
+    assert len(mine([Record((BORN,), texts)]).table["birthPlace"]) == 2
+    assert len(mine([Record((BORN,), texts)], cautious=True).table["birthPlace"]) == 1
+    assert not mine([Record((BORN,), texts[1:])], cautious=True).table
+
+
+def test_without_a_template_only_a_run_that_has_the_built_in_wording_uses_it():
+    def sentence(**settings):
+        return Lexicalizer(Templates(), None, EditSettings(**settings)).options((BORN,))[0].text
+
+    assert sentence() == "Ada King was born in London."
+    assert sentence(wording=False) == "The birth place of Ada King is London."
+    assert sentence(mend=False) == sentence(wording=False)
+
+
 def test_facts_that_never_come_alone_give_single_and_double_templates():
     texts = (
         "Aromi serves Thai food and is not family friendly.",
@@ -104,7 +120,7 @@ def test_the_most_fluent_template_is_picked():
 def test_pairs_go_from_an_entry_to_one_with_another_fact():
     small = Record((BORN,), ("London bore Ada King.", "Ada King is from London."))
     large = Record((WORKS, BORN), ("Ada King is from London and works at Acme Inc.",))
-    added = " The employer of Ada King is Acme Inc."
+    added = " Ada King has worked for Acme Inc."
     (step,) = fusion_steps([small, large, Record((FOOD,), ("Thai.",))])
     assert (step.facts, step.text_so_far) == ((BORN, WORKS), small.references[0])
 

@@ -23,6 +23,7 @@ def store(folder, config, precision=SECOND, **fields):
     """Writes the config.json of version 0.1.0."""
     sections = dataclasses.asdict(config)
     del sections["data"]["keep_overlap"], sections["train"]["max_warmup_share"]
+    del sections["edit"]["wording"]
     stored = {"format_version": 1, "config": sections, "data_fingerprints": {}} | fields
     stored |= {"libraries": {"d2t_jax": "0.1.0"}, "precision": precision}
     folder.mkdir(parents=True, exist_ok=True)

@@ -35,7 +35,8 @@ class _EditingRecipe(Recipe):
     def idle_keys(self) -> tuple[str, ...]:
         order = self.config.order
         of_orderer = [f"order.{key}" for key in vars(order) if key != "by"]
-        return ("augment.", *([] if order.by == "predicted" else of_orderer))
+        of_mending = [] if self.config.edit.mend else ["edit.wording"]
+        return ("augment.", *of_mending, *([] if order.by == "predicted" else of_orderer))
 
     def check(self) -> None:
         require(

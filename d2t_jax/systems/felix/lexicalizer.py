@@ -13,11 +13,14 @@ from d2t_jax.config import EditSettings
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.inputs.templates import Templates, answer, by_subject, fallback, slot_name
+from d2t_jax.language import parts_of_speech
 from d2t_jax.language.sentences import split_sentences
+from d2t_jax.language.stems import stem
 from d2t_jax.matching import Matcher
 from d2t_jax.systems.felix.parsing import marked_sentences
 from d2t_jax.systems.felix.surface import CLAIMS
 from d2t_jax.templates import Slot, mining
+from d2t_jax.templates.wording import describe
 
 _logger = logging.getLogger(__name__)
 
@@ -27,7 +30,7 @@ Writer = Callable[[Sequence[Fact]], list[list[str]]]
 """A model's sentences for each fact, best first."""
 Facts = tuple[Fact, ...]
 
-GENERATED = "(the sentence model)"
+GENERATED, BUILT_IN = "(the sentence model)", "(the built-in wording)"
 # The language model reads each of them for each fact.
 _MOST_TEMPLATES = 6
 
@@ -56,7 +59,13 @@ class Lexicalizer:
         self._templates, self._fluency, self._mends = templates, fluency, settings.mend
         # A template then counts only where the matcher finds its values in it.
         self._checked = settings.force_keep == "whole"
+        self._has_wording = settings.has_wording
         self._warned: set[str] = set()
+
+    def wording(self, fact: Fact) -> dict[str, str]:
+        """As `Templates.of`, from the built-in wording, if the matcher finds the values in it."""
+        text = describe([fact]) if self._has_wording else ""
+        return {text: BUILT_IN} if text and not Matcher().match([fact], text).missing else {}
 
     def options(self, facts: Facts) -> list[Sentence]:
         """Fills the templates. One fact always has a sentence, and two facts may have none."""
@@ -73,7 +82,8 @@ class Lexicalizer:
                 "set force_keep to tags or off.",
                 next(iter(given)),
             )
-        filled = filled or (fallback(facts[0], self._mends) if len(facts) == 1 else {})
+        if not filled and len(facts) == 1:
+            filled = self.wording(facts[0]) or fallback(facts[0], self._mends)
         return [Sentence(text, template, facts) for text, template in filled.items()]
 
     def generated(self, facts: Sequence[Fact]) -> dict[Facts, Sentence]:
@@ -134,8 +144,11 @@ def is_sound(fact: Fact, text: str, mend: bool) -> bool:
     return text.endswith(".") and not (others or has_name or claims)
 
 
-def mine(records: Sequence[Record]) -> Templates:
-    """A predicate that no text states alone, as in E2E, is mined from single sentences."""
+def mine(records: Sequence[Record], cautious: bool = False) -> Templates:
+    """A predicate that no text states alone, as in E2E, is mined from single sentences.
+
+    With `cautious`, a template that says more than its fact is dropped.
+    """
     whole: Found = collections.defaultdict(dict)
     for record in records:
         if len(record.facts) == 1:
@@ -151,10 +164,25 @@ def mine(records: Sequence[Record]) -> Templates:
                 _count(parts, [fact], [sentence])
     table: dict[str, Any] = {}
     for key, seen in sorted((parts | whole).items()):
+        seen = {
+            x: facts for x, facts in seen.items() if not (cautious and _says_more(x, key, facts))
+        }
+        if not seen:
+            continue
         entry = table if len(key) == 1 else table.setdefault(key[0], {})
         if isinstance(entry, dict):  # A predicate may have answers and other values too.
             entry[key[-1]] = _most_general(seen)
     return Templates(table)
+
+
+def _says_more(template: str, key: tuple[str, ...], facts: set[Fact]) -> bool:
+    """Whether it has a noun or an adjective, as in "the comic character", that its fact lacks."""
+    given = f"{spell_predicate(key[0])} {describe([min(facts)._replace(subject='_')])}"
+    own = {stem(word) for word in re.findall("[a-z]+", given.lower())}
+    words = re.findall("[a-z]+", re.sub(r"<\w+>|'s", " ", template.lower()))
+    return any(
+        parts_of_speech.tag(word) in ("NN", "NNS", "JJ") and stem(word) not in own for word in words
+    )
 
 
 def _most_general(seen: dict[str, set[Fact]]) -> list[str]:

@@ -119,7 +119,8 @@ def _closest(records: Sequence[Record], lexicalizer: Lexicalizer) -> Iterator[_P
         # The first wins ties, and the fallback is all that a new predicate has.
         written = [generated[added,].text] if (added,) in generated else []
         filled = [each.text for each in lexicalizer.options((added,))]
-        sources = [f"{x} {y}" for x in starts for y in (*written, *fallback(added), *filled)]
+        plain = lexicalizer.wording(added) or fallback(added)
+        sources = [f"{x} {y}" for x in starts for y in (*written, *plain, *filled)]
         yield _Pair(Passage(min(sources, key=_distance_to(target)), facts), target)
 
 

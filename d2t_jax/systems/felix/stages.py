@@ -92,7 +92,8 @@ def benchmark_stages(config: Config) -> list[Stage]:
 
 
 def templates_for(config: Config, train: Sequence[Record]) -> Templates:
-    return Templates.read(config.edit.templates) if config.edit.templates else mine(train)
+    edit = config.edit
+    return Templates.read(edit.templates) if edit.templates else mine(train, edit.has_wording)
 
 
 def lexicalizer_of(config: Config, run: RunFolder, for_pairs: bool = False) -> Lexicalizer:
