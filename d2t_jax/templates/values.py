@@ -19,7 +19,7 @@ SLOTS = (
 
 _UNKNOWN = re.compile(r"unknown|none|other|various|varies|tb[acd]|not .*|no .*|\W*", re.IGNORECASE)
 _BRACKETS = re.compile(r"(.+?) ?[(\[](?:in )?([^()\[\]]+)[)\]]")
-_PLAIN_NUMBER = re.compile(r"(-?[1-9]\d*|0)(?:\.0|(\.\d+))?")
+_PLAIN_NUMBER = re.compile(r"(-?[1-9]\d*|0)(\.\d+)?")
 _MEASURE = re.compile(r"[~<>≈]? ?[-+−]?(?:[A-Z]{0,3}[$€£¥₹]|[A-Z]{3} )?\d[\d.,]*(?P<unit>\D.*)?")
 _YEAR = re.compile(r"[12]?\d{3}")
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?|\d\d? ?[ap]m", re.IGNORECASE)
@@ -148,11 +148,12 @@ def _of_number(cell: str, unit: str) -> dict[str, str]:
         number = whole + (plain[2] or "")
     if unit:
         return dict.fromkeys(("any", "measure", "amount"), with_unit(number, unit))
-    found = {"any": cell, "quote": f'"{cell}"', "number": number, "amount": number}
-    if number.replace(",", "").isdecimal():
-        found["count"] = number
-    if plain and _YEAR.fullmatch(plain[1]) and not plain[2]:
-        found |= {"date": plain[1], "when": f"in {plain[1]}"}
+    short = number.removesuffix(".0")  # A column of whole numbers that has a gap is often floats.
+    found = {"any": cell, "quote": f'"{cell}"', "number": short, "amount": number}
+    if short.replace(",", "").isdecimal():
+        found["count"] = short
+    if _YEAR.fullmatch(year := cell.removesuffix(".0")):
+        found |= {"date": year, "when": f"in {year}"}
     return found
 
 
@@ -167,7 +168,9 @@ def with_unit(number: str, unit: str) -> str:
 def _as_measure(cell: str) -> str | None:
     """A number with its unit, or a range. DBpedia writes "1.5 (metres)"."""
     if (found := _BRACKETS.fullmatch(cell)) and is_number(found[1]):
-        return _of_number(found[1], name_words(found[2]))["any"]
+        unit = name_words(found[2])
+        is_unit = any(map(units.named, unit.split())) and not any(map(str.isdigit, unit))
+        return _of_number(found[1], unit)["any"] if is_unit else None
     if not (found := _MEASURE.fullmatch(cell)):
         return None
     rest = found["unit"] or ""
