@@ -4,6 +4,7 @@ import functools
 import importlib.metadata
 import re
 
+from d2t_jax.language import grammar
 from d2t_jax.language.words import word_set
 
 PREPOSITIONS = word_set(
@@ -11,8 +12,19 @@ PREPOSITIONS = word_set(
     during for from in inside into near of on onto outside over per since through to under until
     upon via with within without"""
 )
-_IRREGULAR_PLURALS = {"child": "children", "person": "people", "man": "men", "woman": "women"}
-_IRREGULAR_PASTS = {"is": "was", "are": "were", "has": "had", "does": "did", "can": "could"} | {
+_IRREGULAR_PLURALS = {
+    "child": "children",
+    "person": "people",
+    "man": "men",
+    "woman": "women",
+    "foot": "feet",
+}
+_IRREGULAR_PASTS = {
+    "is": "was",
+    "are": "were",
+    "has": "had",
+    "does": "did",
+    "can": "could",
     "comes": "came",
     "holds": "held",
     "include": "included",
@@ -98,6 +110,17 @@ def plural(phrase: str) -> str | None:
     return " ".join(words)
 
 
+def singular(phrase: str) -> str:
+    """With its first plural noun in the singular: "game played", "child"."""
+    words = phrase.split(" ")
+    irregular = {several: one for one, several in _IRREGULAR_PLURALS.items()}
+    for place, word in enumerate(words):
+        if tag(word) in ("NNS", "VBZ"):  # "assists" is more often a verb.
+            words[place] = irregular.get(word) or grammar.singular(word)
+            break
+    return " ".join(words)
+
+
 def past(verb: str) -> str:
     """The past tense of "is" or "plays". Any other word stays as it is."""
     if verb in _IRREGULAR_PASTS or verb == "was" or not verb.endswith("s"):
@@ -118,7 +141,7 @@ def phrase_type(phrase: str) -> str:
             return "passive"
         if tag(first) in ("VBZ", "NNS"):
             return "verb"
-        return "role" if is_countable(head) else "other"
+        return "role" if is_countable(head) and words[-1] in ("of", "for", "in", "to") else "other"
     if tag(first) == "VBZ" and (len(words) == 1 or tag(words[1]) != "VBN"):
         return "verb"
     if first in PREPOSITIONS and len(words) > 1:
@@ -126,7 +149,7 @@ def phrase_type(phrase: str) -> str:
     if is_participle(first) and len(words) > 1 and words[1] in PREPOSITIONS:
         return "passive"
     if is_participle(head):
-        if head == first or tag(first) in ("RB", "JJ"):
+        if head == first or (len(words) == 2 and tag(first) in ("RB", "JJ")):
             return "participle"
         return "plural" if tag(words[words.index(head) - 1]) == "NNS" else "outcome"
     if tag(head) == "JJ":

@@ -13,7 +13,6 @@ Traits = frozenset[str]
 
 _BRITISH = Language("en-GB")  # Its lists have no comma before "and".
 _ARTICLE = re.compile(r"(?<= )an? $")
-_ITEMS = re.compile(r", |; ?| ?\| ?")
 
 
 class Clause(NamedTuple):
@@ -68,14 +67,15 @@ def _entries(lexicon: Lexicon, predicate: str, is_number: bool) -> tuple[list[En
 def read(lexicon: Lexicon, predicate: str, cell: str, day_first: bool | None = None) -> Reading:
     entries, unit, is_plural = _entries(lexicon, predicate, values.is_number(cell))
     answer = values.answer_of(predicate, cell)
-    items = [{"any": answer} if answer else values.slot_words(cell, unit, day_first)]
-    if is_plural and "" in items[0] and "(" not in cell:
-        items = [values.slot_words(item) for item in _ITEMS.split(cell) if item] or items
+    whole = items = [{"any": answer} if answer else values.slot_words(cell, unit, day_first)]
+    if is_plural and "" in whole[0]:
+        items = list(map(values.slot_words, values.items_of(cell)))
     literal = answer or cell.casefold()
     choices = []
     for entry in entries:
         if entry.is_for(literal):
-            words = () if entry.slot is None else tuple(x.get(entry.slot, "") for x in items)
+            parts = whole if entry.slot in ("place", "quote") else items
+            words = () if entry.slot is None else tuple(x.get(entry.slot, "") for x in parts)
             if all(words):
                 choices.append((entry, words))
                 if not entry.needs:
@@ -95,17 +95,19 @@ def clause(entry: Entry, words: tuple[str, ...], is_past: bool) -> Clause:
     attribute, verb, article = _opening(entry.before, len(words) > 1, is_past)
     after = entry.after
     if article or verb.endswith(" the "):
-        words = tuple(each.removeprefix("the ") for each in words)
+        words = tuple(each.removeprefix("the ").removeprefix("The ") for each in words)
     if article and entry.is_kind and not any(" " in each for each in words):
         words = (grammar.leaning_on(article, words[0]), *words[1:])  # "a poet and painter"
     elif article:
+        if after and entry.slot == "measure":
+            words = tuple(map(parts_of_speech.singular, words))  # "a 14 inch screen"
         words = tuple(grammar.leaning_on(article, _followed(each, after)) for each in words)
         after = ""
     elif verb.endswith(" the ") and after and len(words) > 1:
         words = tuple(each.removesuffix(after) for each in words)
         after = f" {parts_of_speech.plural(after) or after.strip()}"
     elif words == ("1",):
-        after = singular(after)
+        after = parts_of_speech.singular(after)
     rest = _followed(listed(words), after) if words else ""
     return Clause(attribute, verb, rest, entry.slot, entry.rank, len(words) > 1, entry.is_kind)
 
@@ -150,12 +152,3 @@ def _opening(before: str, is_list: bool, is_past: bool) -> tuple[str, str, str]:
 def _followed(words: str, after: str) -> str:
     """A "V8 engine" needs no second "engine"."""
     return words if words.lower().endswith(after) else words + after
-
-
-def singular(words: str) -> str:
-    """The words after a 1: "bedroom", "game played"."""
-    parts = words.split(" ")
-    plurals = [place for place, word in enumerate(parts) if parts_of_speech.tag(word) == "NNS"]
-    for place in plurals[:1]:
-        parts[place] = grammar.singular(parts[place])
-    return " ".join(parts)

@@ -128,7 +128,10 @@ def _with_shared_verbs(said: Sequence[Clause]) -> Iterator[Clause]:
 
 def _shared_verb(clause: Clause) -> tuple[str, str]:
     """The verb that a like clause need not repeat, and what makes a clause like this one."""
-    return ("", "") if clause.is_list or clause.is_kind else _auxiliary(clause.verb)
+    if clause.is_list or clause.is_kind:
+        return "", ""
+    verb, likeness = _auxiliary(clause.verb)
+    return ("", "") if likeness == "state" and _has_preposition(clause.rest) else (verb, likeness)
 
 
 @functools.lru_cache(maxsize=1 << 12)
@@ -137,6 +140,8 @@ def _auxiliary(words: str) -> tuple[str, str]:
     following = rest.partition(" ")[0]
     if verb not in ("is", "was", "has", "had") or following in ("not", "no", "been"):
         return "", ""
+    if verb in ("is", "was") and following not in ("a", "an") and not _has_preposition(words):
+        return f"{verb} ", "state"  # "is red, 2 m long and waterproof"
     if following and parts_of_speech.is_participle(following):
         return f"{verb} ", "participle"
     return (f"{verb} ", "noun") if verb in ("has", "had") or following in ("a", "an") else ("", "")
@@ -172,7 +177,9 @@ def _coordinated(group: Sequence[Clause], relative: str) -> str:
     if len(group) == 2 and first.is_kind:
         verb, _, rest = last.words.partition(" ")
         following = rest.partition(" ")[0]
-        is_phrase = following in ("in", "from", "by") or parts_of_speech.is_participle(following)
+        is_phrase = following in ("in", "from", "by", "of") or parts_of_speech.is_participle(
+            following
+        )
         is_reduced = verb in ("is", "was") and is_phrase
         return f"{first.words} {rest if is_reduced else f'{relative} {last.words}'}"
     if len(group) == 2 and (last.is_list or " and " in first.rest):

@@ -5,7 +5,7 @@ import functools
 import re
 from pathlib import Path
 
-from d2t_jax.language import dates, grammar, numbers, parts_of_speech, units
+from d2t_jax.language import dates, numbers, parts_of_speech, units
 from d2t_jax.language.detection import ENGLISH
 from d2t_jax.language.sentences import is_ended
 from d2t_jax.matching import yes_no
@@ -21,10 +21,11 @@ _UNKNOWN = re.compile(r"unknown|none|other|various|varies|tb[acd]|not .*|no .*|\
 _BRACKETS = re.compile(r"(.+?) ?[(\[](?:in )?([^()\[\]]+)[)\]]")
 _PLAIN_NUMBER = re.compile(r"(-?[1-9]\d*|0)(\.\d+)?")
 _MEASURE = re.compile(r"[~<>≈]? ?[-+−]?(?:[A-Z]{0,3}[$€£¥₹]|[A-Z]{3} )?\d[\d.,]*(?P<unit>\D.*)?")
-_YEAR = re.compile(r"[12]?\d{3}")
+_YEAR = re.compile(r"(?:1\d|20)\d\d")
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?|\d\d? ?[ap]m", re.IGNORECASE)
 _TIME_OF_DAY = re.compile(r"(?:T|,? )(\d\d?:\d\d.*)")
 _MIDNIGHT = re.compile(r"00:00(?::00(?:\.0+)?)?Z?")
+_SEPARATOR = re.compile(r", |; ?| ?\| ?")
 _MOST_UNIT_WORDS = 3
 _MOST_NAME_WORDS = 12
 _LEAST_SENTENCE_WORDS = 4
@@ -33,8 +34,12 @@ _LEAST_SENTENCE_WORDS = 4
 def name_words(predicate: str) -> str:
     """The words of a name such as "birthPlace", "size.width" or "In stock?", in small letters."""
     words = re.sub(r"(?<=[^\W\d])\.(?=[^\W\d])", " ", spell_words(predicate)).rstrip("?: ").split()
-    small = (word.lower() if word.istitle() and len(word) > 1 else word for word in words)
-    return " ".join(small) or predicate
+    return " ".join(word.lower() if _is_ordinary(word) else word for word in words) or "_"
+
+
+def _is_ordinary(word: str) -> bool:
+    """Whether its capital is only that of a heading, and not that of a name or an acronym."""
+    return len(word) > 1 and word == word.capitalize() and parts_of_speech.is_common(word)
 
 
 @functools.lru_cache(maxsize=1 << 12)
@@ -51,7 +56,8 @@ def name_and_unit(name: str) -> tuple[str, str]:
         ending = " ".join(words[cut:])
         if words[cut] == "per":
             rest, unit = name_and_unit(" ".join(words[:cut]))
-            return rest, f"{unit} {ending}".strip()
+            is_count = not unit and parts_of_speech.phrase_type(rest) == "plural"
+            return (name, "") if is_count else (rest, f"{unit} {ending}".strip())
         # A "birth year" is no length of time, and "games won" are no money.
         is_word = ending in units.ALSO_NAMES or ending in ("in", "won", "s", "t")
         if not is_word and (unit := _unit(ending)):
@@ -102,14 +108,20 @@ def bare(value: str) -> str:
 @functools.lru_cache(maxsize=1 << 14)
 def with_article(name: str) -> str:
     """As in "the United States" and "the University of Leeds"."""
-    return f"the {name}" if _definite().match(name) and name[:4].lower() != "the " else name
+    patterns = (pattern for word in name.split() for pattern in _definite().get(word, ()))
+    is_definite = any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
+    return f"the {name}" if is_definite and name[:4].lower() != "the " else name
 
 
 @functools.cache
-def _definite() -> re.Pattern[str]:
+def _definite() -> dict[str, list[str]]:
+    """The patterns of such names, each under its longest word."""
     listed = (Path(__file__).parent / "english/definite_names.txt").read_text(encoding="utf-8")
     lines = (line for line in listed.splitlines() if line and not line.startswith("#"))
-    return re.compile("|".join(fnmatch.translate(x) for line in lines for x in line.split(", ")))
+    patterns: dict[str, list[str]] = {}
+    for pattern in (each for line in lines for each in line.split(", ")):
+        patterns.setdefault(max(pattern.split(), key=len), []).append(pattern)
+    return patterns
 
 
 def answer_of(name: str, cell: str) -> str | None:
@@ -123,9 +135,9 @@ def slot_words(cell: str, unit: str = "", day_first: bool | None = None) -> dict
     if is_number(cell):
         return _of_number(cell, unit)
     if _UNKNOWN.fullmatch(cell):
-        return {"any": f'"{cell}"' if " " in cell else cell}
+        return {"any": cell if len(cell.split()) == 1 else f'"{cell}"'}
     words = cell.split()
-    if len(words) > _MOST_NAME_WORDS or (len(words) >= _LEAST_SENTENCE_WORDS and _is_prose(cell)):
+    if len(words) >= _LEAST_SENTENCE_WORDS and _is_prose(cell):
         return dict.fromkeys(("any", "quote"), f'"{cell}"')
     found = {"any": cell, "quote": f'"{cell}"'}
     if any(map(str.isdigit, cell)):
@@ -137,8 +149,17 @@ def slot_words(cell: str, unit: str = "", day_first: bool | None = None) -> dict
 
 
 def _is_prose(cell: str) -> bool:
-    last = cell.rsplit(maxsplit=1)[-1]
-    return is_ended(cell) and last.islower()
+    is_long = any(part.count(" ") >= _MOST_NAME_WORDS for part in cell.split(", "))
+    return is_long or (is_ended(cell) and cell.rsplit(maxsplit=1)[-1].islower())
+
+
+def items_of(cell: str) -> list[str]:
+    """The items of a cell that may be a list. "Austin, Texas" is more likely one."""
+    items = [item for item in _SEPARATOR.split(cell) if item]
+    if "(" in cell or not items:
+        return [cell]
+    is_name = items[-1].istitle() and " " not in items[-1] and not _is_ordinary(items[-1])
+    return [cell] if len(items) == 2 and ", " in cell and is_name else items
 
 
 def _of_number(cell: str, unit: str) -> dict[str, str]:
@@ -160,8 +181,7 @@ def _of_number(cell: str, unit: str) -> dict[str, str]:
 def with_unit(number: str, unit: str) -> str:
     if unit[0] in units.SIGNS and not number.startswith("-"):
         return f"{unit[0]}{number}{unit[1:]}"
-    if number == "1" and parts_of_speech.tag(unit) == "NNS":
-        unit = grammar.singular(unit)
+    unit = parts_of_speech.singular(unit) if number == "1" else unit
     return number + ("" if unit[0] in "%°/" else " ") + unit
 
 
@@ -206,8 +226,7 @@ def _layout() -> dates.Layout:
 
 def _of_words(cell: str, words: list[str]) -> dict[str, str]:
     found = dict.fromkeys(("", "place", "person"), with_article(cell))
-    capitals = [word for word in words if not word.islower()]
-    if all(word == word.capitalize() and parts_of_speech.is_common(word) for word in capitals):
+    if all(word.islower() or _is_ordinary(word) for word in words):
         words = cell.lower().split()
     found["noun"] = noun = " ".join(words)
     head = words[parts_of_speech.head_of(words)]

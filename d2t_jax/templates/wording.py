@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from d2t_jax.data.records import Fact, Header
+from d2t_jax.language import parts_of_speech
 from d2t_jax.templates import clauses, joining, values
 from d2t_jax.templates.clauses import Clause, Traits
 from d2t_jax.templates.lexicon import Entry, Lexicon, built_in
@@ -72,7 +73,7 @@ def template_for(column: str, cells: Sequence[str]) -> Template:
     parts: list[str | Slot] = []
     for part in re.split(f"([{_SUBJECT}{_OBJECT}])", sentence):
         is_counted = parts[-1:] == [slots[_OBJECT]] and clause.slot in ("count", "number")
-        if is_counted and (one := clauses.singular(part[:-1])) != part[:-1]:
+        if is_counted and (one := parts_of_speech.singular(part[:-1])) != part[:-1]:
             parts += [" ", Slot("object", forms=(one.strip(), part[:-1].strip())), "."]
         else:
             parts.append(slots.get(part, part))

@@ -33,6 +33,10 @@ def text_of(subject="Arlo", /, **cells):
         ("revenue (USD millions)", "12", "Arlo has a revenue of $12 million."),
         ("bedrooms", "3.0", "Arlo has 3 bedrooms."),
         ("bedrooms", "1", "Arlo has 1 bedroom."),
+        ("children", "1", "Arlo has 1 child."),
+        ("sold", "1500", "Arlo has 1,500 sold."),
+        ("headquarters", "Waco, Texas, USA", "Arlo is headquartered in Waco, Texas, USA."),
+        ("authors", "Lee, Ann", "Arlo was written by Lee, Ann."),
         ("floors", "3", "Arlo has 3 floors."),
         ("floor", "3", "Arlo is on floor 3."),
         ("postcode", "94509", "The postcode of Arlo is 94509."),
@@ -54,6 +58,9 @@ def text_of(subject="Arlo", /, **cells):
         ("flipper_length_mm", "181", "Arlo has a flipper length of 181 mm."),
         ("guardedBy", "Bo", "Arlo is guarded by Bo."),
         ("inspected_on", "2024-06", "Arlo was inspected in June 2024."),
+        ("takes cards", "no", "Arlo does not take cards."),
+        ("climbers_per_year", "3000", "Arlo has 3,000 climbers per year."),
+        ("inspected", "120", 'Arlo has the value 120 for "inspected".'),
         ("shelf", "12", "The shelf of Arlo is 12."),
     ],
 )
@@ -101,7 +108,20 @@ def test_any_mix_of_names_states_each_value_and_leaves_no_mark_of_the_lexicon():
     names = sorted({name for x in lines if " = " in x for name in x.split(" = ")[0].split(", ")})
     names = [name for name in names if "<" not in name]
     assert len(lexicon.built_in()) >= 1500
-    names += ["its", "is", "has", "%", "a.b", "x per", "(kg)", "number of", "日本", "?", "was by"]
+    names += [
+        "its",
+        "is",
+        "has",
+        "%",
+        "a.b",
+        "x per",
+        "(kg)",
+        "number of",
+        "日本",
+        "?",
+        "was by",
+        " ",
+    ]
     shuffler = random.Random(0)
     for _ in range(4):
         shuffler.shuffle(names)
