@@ -20,7 +20,7 @@ def joined(record: Record, parts: Sequence[Output]) -> Output:
     )
 
 
-def plainly(record: Record, _: object = None) -> Output:
+def plainly(record: Record) -> Output:
     """The built-in wording, which is true by construction and so is not checked."""
     facts = record.facts_to_state
     candidate = Candidate(describe(facts, record.header), 0.0, False)

@@ -95,23 +95,23 @@ def divide(guard: "Guard", failures: Sequence[Failure], checker: Checker) -> lis
         reasons = "; ".join(dict.fromkeys(part.review for part in parts if part.review))
         if passes(whole):
             return whole._replace(review=reasons)
-        return _marked(guard, whole.record, reasons or _reason(whole))
+        return _marked(whole.record, reasons or _reason(whole))
 
     parts = _texts_of_groups(guard, failures, list(map(plan, failures)), checker)
     for failure, some in zip(failures, parts, strict=True):
         if new := guard.new_facts(failure.record):
-            some.append(_marked(guard, _with(failure.record, new), "; ".join(new.values())))
+            some.append(_marked(_with(failure.record, new), "; ".join(new.values())))
     pairs = zip(_joined(guard, failures, parts), parts, strict=True)
     return [reviewed(whole, some) if whole else None for whole, some in pairs]
 
 
 def plain(guard: "Guard", failures: Sequence[Failure], _: Checker) -> list[Output]:
-    return [plainly(failure.record, guard.checks) for failure in failures]
+    return [plainly(failure.record) for failure in failures]
 
 
 def mark(guard: "Guard", failures: Sequence[Failure], _: Checker) -> list[Output]:
     """As `plain`, with a `review` that says what was wrong with the system's text."""
-    return [_marked(guard, failure.record, _reason(failure.draft)) for failure in failures]
+    return [_marked(failure.record, _reason(failure.draft)) for failure in failures]
 
 
 def split(record: Record, most_facts: int | None) -> list[Record]:
@@ -177,9 +177,9 @@ def _joined(
     return [next(checked) if some else None for some in parts]
 
 
-def _marked(guard: "Guard", record: Record, reason: str) -> Output:
-    """Plain sentences are true by construction, so the verifier's model is not asked."""
-    return plainly(record, guard.checks)._replace(review=reason)
+def _marked(record: Record, reason: str) -> Output:
+    """The built-in wording, with a reason to review it."""
+    return plainly(record)._replace(review=reason)
 
 
 def _reason(draft: Output | None) -> str:

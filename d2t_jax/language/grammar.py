@@ -13,9 +13,6 @@ _ELIDABLE = re.compile(r"(?<![\w'’-])(d(?=e)|l|(?:jus|lors|puis)?qu(?=e))[ae] 
 # An h may or may not allow elision, and a lone letter does not.
 _FRENCH_VOWEL = re.compile(r"(?!onz|oui\b)[aeiou][^\W\d_]")
 _SMALL_WORD = re.compile(r"[^\W\d_]+(?![\w@]|[.:/]\S)")
-_ADJECTIVE = re.compile(
-    r"[a-z]+(?:ed|ic|ous|ive|ful|arian)|vegan|halal|kosher|open|new|quiet|extinct|alive", re.I
-)
 _DOTTED_I = ("tr", "az")
 _NUMBER = re.compile(r"\W{0,2}(\d[\d,]*)")
 _VOWEL_SOUND = re.compile(
@@ -94,11 +91,6 @@ def listed(items: Sequence[str], language: Language) -> str:
     from babel.lists import format_list
 
     return format_list(items, locale=language.locale)
-
-
-def is_quality(name: str) -> bool:
-    """Whether a column's name is an adjective, so that a yes is said as in "Arlo is vegan"."""
-    return bool(_ADJECTIVE.fullmatch(name))
 
 
 def singular(plural: str) -> str:

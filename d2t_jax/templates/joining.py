@@ -61,6 +61,7 @@ def sentences(name: str, introduced: str, said: Iterable[Clause], traits: Traits
 
 @functools.cache
 def _pronouns(traits: Traits) -> tuple[str, str]:
+    """None for what has both a sex and a price, which may be a passenger or a shoe."""
     fitting = traits.intersection(_PRONOUNS)
     return _PRONOUNS[min(fitting)] if len(fitting) == 1 else ("", "")
 

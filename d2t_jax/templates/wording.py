@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from d2t_jax.data.records import Fact, Header
 from d2t_jax.language import parts_of_speech
+from d2t_jax.matching.renderings import spelled
 from d2t_jax.templates import clauses, joining, values
 from d2t_jax.templates.clauses import Clause, Traits
 from d2t_jax.templates.lexicon import Entry, Lexicon, built_in
@@ -20,7 +21,6 @@ Stated = tuple[Fact, clauses.Reading]
 
 _SUBJECT, _OBJECT = "\ue000", "\ue001"
 _KINDS = object()
-_NAMING = ("name", "full name", "title")
 _NAMED_BY_SLOT: dict[str | None, Traits] = {
     "person": frozenset({"person"}),
     "place": frozenset({"place", "thing"}),
@@ -37,16 +37,18 @@ def describe(
     noun, day_orders = _of_table(header)
     readings: dict[str, list[Stated]] = collections.defaultdict(list)
     traits: dict[str, Traits] = collections.defaultdict(lambda: lexicon.traits_of(noun))
+    spellings = _spellings(facts)
     for fact in dict.fromkeys(facts):
-        cell, day_first = values.bare(fact.object), day_orders.get(fact.predicate.casefold())
-        reading = clauses.read(lexicon, fact.predicate, cell, day_first)
+        day_first = day_orders.get(fact.predicate.casefold())
+        reading = clauses.read(lexicon, fact.predicate, spellings[fact.object], day_first)
         readings[fact.subject].append((fact, reading))
         traits[fact.subject] |= reading.shows
 
     sentences: list[str] = []
     for subject in _in_order(readings):
         known = _resolved(traits[subject])
-        name, introduced, others = _names(subject, readings[subject], noun, lexicon)
+        title = noun if lexicon.traits_of(noun) else ""
+        name, introduced, others = _names(spellings[subject], readings[subject], title, known)
         chosen = []
         for fact, reading in others:
             entry, words = reading.chosen(known)
@@ -80,20 +82,28 @@ def template_for(column: str, cells: Sequence[str]) -> Template:
     return Template.of(*parts)
 
 
+def _spellings(facts: Sequence[Fact]) -> dict[str, str]:
+    """Each subject and object as the text has it. "Dune_(film)" is "Dune" unless another is."""
+    spellings = {name: values.bare(name) for fact in facts for name in (fact.subject, fact.object)}
+    if len(set(spellings.values())) < len(spellings):
+        return {name: spelled(name) for name in spellings}
+    return spellings
+
+
 def _names(
-    subject: str, own: list[Stated], noun: str, lexicon: Lexicon
+    name: str, own: list[Stated], noun: str, traits: Traits
 ) -> tuple[str, str, list[Stated]]:
     """What the text calls a subject, how it first does, and the facts that are then left to state.
 
     A subject that is only a code is "order 1042", or with a name "Ada Byron (employee E17)".
     """
-    name = values.bare(subject)
     if " " in name or not any(map(str.isdigit, name)):
         name = values.with_article(name)
         return name, name, own
-    code = f"{noun} {name}" if lexicon.traits_of(noun) else name
+    code = f"{noun} {name}".lstrip()
+    naming = ("name", "full name", f"{noun} name", *(() if "person" in traits else ["title"]))
     for place, (fact, _) in enumerate(own):
-        if len(own) > 1 and values.name_words(fact.predicate) in (*_NAMING, f"{noun} name"):
+        if len(own) > 1 and values.name_words(fact.predicate) in naming:
             name = values.bare(fact.object)
             return name, f"{name} ({code})", own[:place] + own[place + 1 :]
     return code, code, own
@@ -141,5 +151,4 @@ def _resolved(traits: Traits) -> Traits:
     """A person may have a price or an owner, so any sign of a person outweighs those of a thing."""
     if "person" in traits:
         return traits & {"person", "player", "past", "she", "he"}
-    # The gender of a shoe is its wearer's.
-    return traits - {"she", "he"} if "thing" in traits else traits
+    return traits

@@ -14,10 +14,10 @@ from d2t_jax.checking.verifier import KINDS, Verifier, check_rules
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.guard import Guard
 from d2t_jax.guard.checks import default_checks
-from d2t_jax.inputs.templates import fallback
 from d2t_jax.matching import Matcher
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.systems.base import Candidate, Output, System
+from d2t_jax.templates.wording import describe
 
 DESK = {
     "product": "Arlo",
@@ -153,7 +153,7 @@ def test_any_swap_of_two_numbers_is_blamed_on_those_two(seed):
 def test_the_plain_sentences_of_the_guard_pass():
     row = DESK | {"revenue (millions)": "14", "part of": "Tessin", "foldable": "no", "depth": "75"}
     [record] = d2t_jax.read(row)
-    assert faults(row, " ".join(next(iter(fallback(x, verbs=True))) for x in record.facts)) == []
+    assert faults(row, describe(record.facts)) == []
 
 
 def test_a_claim_is_the_words_that_the_premise_lacks():

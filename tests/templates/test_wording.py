@@ -61,6 +61,7 @@ def text_of(subject="Arlo", /, **cells):
         ("takes cards", "no", "Arlo does not take cards."),
         ("climbers_per_year", "3000", "Arlo has 3,000 climbers per year."),
         ("inspected", "120", 'Arlo has the value 120 for "inspected".'),
+        ("away_goals", "2", "Arlo is listed with 2 away goals."),
         ("shelf", "12", "The shelf of Arlo is 12."),
     ],
 )
@@ -82,7 +83,12 @@ def test_no_sex_is_guessed_and_no_person_is_an_it():
     cells = {"occupation": "poet", "born": "1950", "employer": "Acme", "father": "Bo", "price": "5"}
     assert not re.search(r"\b(?:he|his|she|her|its?)\b", text_of("Mary", **cells), re.IGNORECASE)
     assert "Her father is Bo" in text_of("Mary", sex="female", **cells)
-    assert "She" not in text_of(type="boot", gender="female", price="$5", weight="1 kg")
+    assert not re.search("She|It", text_of(type="boot", gender="female", price="$5", size="9"))
+
+
+def test_two_names_keep_the_brackets_that_tell_them_apart():
+    assert describe([Fact("Dune_(film)", "based on", "Saga_(book)")]) == "Dune is based on Saga."
+    assert describe([Fact("Dune_(film)", "based on", "Dune")]) == "Dune (film) is based on Dune."
 
 
 def test_the_dead_are_told_of_in_the_past():
