@@ -196,6 +196,13 @@ class Llama(TextModel):
     def loss(self, batch: Batch, dropout: Dropout, smoothing: float) -> WeightedSum:
         """A row is the prompt, its sources, and then their texts. Only the texts get logits."""
         (rows, length), shared = batch.targets.shape, len(self.config.prompt)
+        if self.compute.activations != "float32":
+            # A GPU would pad every attention matrix to a multiple of 8, and cut it down again.
+            padding = ((0, 0), (0, -shared % 8))
+            batch = batch._replace(
+                source=jnp.pad(batch.source, padding),
+                source_segments=jnp.pad(batch.source_segments, padding),
+            )
 
         def row(prompt: Any, sources: Array, texts: Array) -> Array:
             prompt = jnp.broadcast_to(jnp.asarray(prompt, jnp.int32), (rows, shared))

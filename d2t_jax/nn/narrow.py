@@ -28,6 +28,7 @@ def dropped_softmax(
 def _softmax_forward(
     scores: Array, bias: Array, dropout: Dropout
 ) -> tuple[Array, tuple[Array, Array, Dropout]]:
+    scores = jax.lax.optimization_barrier(scores)
     return dropped_softmax(scores, bias, dropout), (scores, bias, dropout)
 
 
