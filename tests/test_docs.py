@@ -1,7 +1,7 @@
 """Runs the commands that the manual shows, in order and in one folder, with tiny models and data.
 
-The tutorial and the launch scripts have tests of their own, and so have the theses' sweeps, which
-are only checked here.
+The tutorial, the launch scripts and `--compile_for` have tests of their own, and so have the
+theses' sweeps, which are only checked here.
 """
 
 import csv
@@ -109,6 +109,8 @@ def test_the_manuals_commands_run(tiny_inputs, trained_run, data_dir, tmp_path):
     shown = [each for page in pages if page.stem not in ELSEWHERE for each in commands(page)]
     assert len(shown) > 30
     for verb, *flags in dict.fromkeys(shown):
+        if any(flag.startswith("--compile_for") for flag in flags):
+            continue
         if "--tally=sheet.csv" in flags:
             fill_in(tmp_path / "sheet.csv")
         shutil.rmtree(tmp_path / "exports", ignore_errors=True)  # Two pages make the same one.
