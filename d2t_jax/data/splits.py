@@ -196,12 +196,6 @@ def spread(records: Sequence[Item], count: int | None) -> Sequence[Item]:
     return [records[index * len(records) // count] for index in range(count)]
 
 
-def split_names(settings: DataSettings) -> list[str]:
-    """The splits that this copy of the data really has."""
-    with _collector_paused():
-        return find_source(settings).split_names()
-
-
 def default_protocol(settings: DataSettings) -> str:
     """The config's scoring protocol, or else that of the data set's own challenge."""
     if settings.protocol:

@@ -9,7 +9,8 @@ import pytest
 
 from d2t_jax.data.corpora import CORPORA, download
 from d2t_jax.data.settings import DataSettings
-from d2t_jax.data.splits import load_split, split_names
+from d2t_jax.data.sources import find_source
+from d2t_jax.data.splits import load_split
 from d2t_jax.errors import UserError
 
 SETTINGS = DataSettings(name="e2e")
@@ -58,7 +59,7 @@ def server(publish_at):
 
 
 def test_a_data_set_is_downloaded_once(server, cache):
-    assert split_names(SETTINGS) == ["train", "dev", "test"]
+    assert find_source(SETTINGS).split_names() == ["train", "dev", "test"]
     assert load_split(SETTINGS, "train")[0].references == ("The Mill.", "It is the Mill.")
     assert server.requests == 1
     assert {path.name for path in (cache / "downloads/e2e").iterdir()} == set(FILES)
@@ -79,9 +80,9 @@ def test_a_data_set_is_downloaded_once(server, cache):
 def test_a_bad_download_is_refused_and_not_kept(server, body, cause):
     server.body = body
     with pytest.raises(UserError, match=cause):
-        split_names(SETTINGS)
+        find_source(SETTINGS).split_names()
     server.body = archive(FILES)
-    assert split_names(SETTINGS) == ["train", "dev", "test"]
+    assert find_source(SETTINGS).split_names() == ["train", "dev", "test"]
     assert server.requests == 2
 
 

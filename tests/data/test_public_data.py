@@ -7,12 +7,12 @@ import pytest
 from d2t_jax.data.corpora import builder
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.settings import DataSettings
+from d2t_jax.data.sources import find_source
 from d2t_jax.data.splits import (
     default_protocol,
     fingerprint,
     load_split,
     open_training_data,
-    split_names,
 )
 from d2t_jax.errors import UserError
 
@@ -75,7 +75,7 @@ def test_a_prepared_copy_of_dart_has_no_placeholder_and_the_fingerprint_of_its_f
 
 def test_a_local_copy_offers_the_splits_that_it_has(copy, caplog):
     settings = DataSettings(path=copy(COPY_2020))
-    assert {split: subjects(settings, split) for split in split_names(settings)} == {
+    assert {split: subjects(settings, split) for split in find_source(settings).split_names()} == {
         "train": ["Oats", "Rice", "Rye"],
         "test": ["Kale", "Leek"],
         "test_sampson": ["Kale", "Leek", "Plum"],

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.settings import DataSettings
+from d2t_jax.data.sources import find_source
 from d2t_jax.data.splits import (
     default_protocol,
     fingerprint,
     load_split,
     open_training_data,
-    split_names,
     statistics,
 )
 from d2t_jax.errors import UserError
@@ -105,7 +105,11 @@ def test_one_file_is_split_with_a_cap(write, count, sizes):
 def test_no_input_of_one_file_is_on_two_sides(write):
     reordered = [{"triples": line["triples"][::-1], "text": "third"} for line in items(30)]
     settings = DataSettings(path=str(write("all.jsonl", items(30) + reordered)))
-    records = [record for name in split_names(settings) for record in load_split(settings, name)]
+    records = [
+        record
+        for name in find_source(settings).split_names()
+        for record in load_split(settings, name)
+    ]
     assert sorted(int(record.id) for record in records) == list(range(30))
     assert {len(record.references) for record in records} == {3}
     assert load_split(settings, "dev") != load_split(dataclasses.replace(settings, seed=1), "dev")
@@ -144,7 +148,7 @@ def test_a_path_that_cannot_train_is_refused(tmp_path, write, names, path, cause
 
 
 def test_the_quickstart_data_is_found_in_the_package():
-    assert split_names(DataSettings(name="quickstart")) == ["train", "dev", "test"]
+    assert find_source(DataSettings(name="quickstart")).split_names() == ["train", "dev", "test"]
 
 
 def test_the_fingerprint_follows_content_alone():

@@ -9,12 +9,12 @@ import pytest
 import safetensors.numpy
 
 from d2t_jax.config import bundled_names, load_config
-from d2t_jax.studies.sweeps import plan
-from d2t_jax.studies.sweeps.definition import bundled_sweeps, load_sweep
+from d2t_jax.studies.sweeps import definition, plan
+from d2t_jax.studies.sweeps.definition import load_sweep
 from d2t_jax.studies.sweeps.driver import run_sweep
 from tests import tiny
 
-SWEEPS = [name for name in bundled_sweeps() if name.startswith("grajcar")]
+SWEEPS = [name for name in bundled_names(definition.SWEEPS) if name.startswith("grajcar")]
 
 
 def test_each_config_of_the_thesis_is_a_row_of_a_sweep_that_has_a_small_form(tmp_path):

@@ -5,12 +5,13 @@ import shutil
 
 import pytest
 
+from d2t_jax.config import bundled_names
 from d2t_jax.errors import UserError
 from d2t_jax.metrics.scoring import reported_name
 from d2t_jax.runs.lifecycle import train_run
 from d2t_jax.studies.stored_runs import stored_predictions
-from d2t_jax.studies.sweeps import plan
-from d2t_jax.studies.sweeps.definition import Sweep, bundled_sweeps, load_sweep
+from d2t_jax.studies.sweeps import definition, plan
+from d2t_jax.studies.sweeps.definition import Sweep, load_sweep
 from d2t_jax.studies.sweeps.driver import run_sweep
 from tests import tiny
 
@@ -132,7 +133,9 @@ def test_a_metric_that_cannot_be_had_costs_no_run(metric, message, data, tmp_pat
     assert not (tmp_path / "runs").exists()
 
 
-OF_T5 = [name for name in bundled_sweeps() if not name.startswith(("grajcar", "editing"))]
+OF_T5 = [
+    name for name in bundled_names(definition.SWEEPS) if not name.startswith(("grajcar", "editing"))
+]
 
 
 @pytest.mark.parametrize("name", OF_T5)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from d2t_jax.config import CONFIGS, bundled_names, load_definition
+from d2t_jax.config import CONFIGS, load_definition
 from d2t_jax.errors import UserError, require, unknown
 from d2t_jax.metrics import scoring
 
@@ -159,10 +159,6 @@ def load_sweep(name: str | Path, overrides: Keys | None = None, small: bool = Fa
         require(bool(sweep.small), f"{name} has no small form. Give it `small`, or drop --small.")
         sweep = sweep.override(sweep.small)
     return sweep.override(overrides or {})
-
-
-def bundled_sweeps() -> list[str]:
-    return bundled_names(SWEEPS)
 
 
 def _label(value: object) -> str:
