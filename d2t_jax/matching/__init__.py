@@ -2,13 +2,14 @@
 
 from d2t_jax.matching.alignment import Alignment
 from d2t_jax.matching.constraints import LexicalConstraints, lexical_constraints
-from d2t_jax.matching.matcher import Matcher
+from d2t_jax.matching.matcher import Matcher, align
 from d2t_jax.matching.mentions import answer_name, object_names
 
 __all__ = [
     "Alignment",
     "LexicalConstraints",
     "Matcher",
+    "align",
     "answer_name",
     "lexical_constraints",
     "object_names",

@@ -130,6 +130,14 @@ class Matcher:
         return example
 
 
+def align(facts: Iterable[Fact], text: str) -> Alignment:
+    """Aligns with a matcher that has learned nothing. The latest alignments are kept for reuse."""
+    return _aligned(tuple(facts), text)
+
+
+_aligned = functools.lru_cache(maxsize=256)(Matcher().match)
+
+
 class _Sought(NamedTuple):
     values: list[Value]
     forms: Forms

@@ -21,42 +21,29 @@ _TABLE_WEIGHT = 0.5
 _SMOOTHING = 1e-5
 
 
-def stated(
+def stated_and_invented(
     predictions: Sequence[str],
     records: Sequence[Record],
     protocol: Protocol,
     aliases: Aliases | None = None,
-) -> Measurement:
-    """The percentage of values that the texts state. Only `aliases` depend on a training set."""
-    matcher = _matcher(aliases)
+) -> dict[str, Measurement]:
+    """The percentages of values that are stated, and of texts with a number that is not given.
+
+    Only `aliases` depend on a training set.
+    """
+    matcher = aliases if isinstance(aliases, Matcher) else Matcher(aliases)
     matches = [
         matcher.match(r.facts_to_state, text) for text, r in zip(predictions, records, strict=True)
     ]
     learned = "yes" if matcher.has_learned else "no"
-    return percentage(
+    stated = percentage(
         counts=[len(match.stated) for match in matches],
         totals=[len(match.stated) + len(match.missing) for match in matches],
         signature=f"values:subjects+objects|aliases:{learned}|version:2",
     )
-
-
-def invented(
-    predictions: Sequence[str],
-    records: Sequence[Record],
-    protocol: Protocol,
-    aliases: Aliases | None = None,
-) -> Measurement:
-    """The percentage of texts with a number that their input does not have."""
-    matcher = _matcher(aliases)
-    matches = [
-        matcher.match(r.facts_to_state, text) for text, r in zip(predictions, records, strict=True)
-    ]
     counts = [bool(match.invented_numbers) for match in matches]
-    return percentage(counts, [1] * len(counts), "numbers:digits+words|version:2")
-
-
-def _matcher(aliases: Aliases | None) -> Matcher:
-    return aliases if isinstance(aliases, Matcher) else Matcher(aliases)
+    invented = percentage(counts, [1] * len(counts), "numbers:digits+words|version:2")
+    return {"stated": stated, "invented": invented}
 
 
 def percentage(counts: Sequence[int], totals: Sequence[int], signature: str) -> Measurement:

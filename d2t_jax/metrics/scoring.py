@@ -77,9 +77,9 @@ METRICS = {
         )
         for name, kind in learned.NLGI_CLASSES.items()
     },
-    "stated": _of_facts("Values stated", facts.stated, options=("aliases",)),
+    "stated": _of_facts("Values stated", facts.stated_and_invented, options=("aliases",)),
     "invented": _of_facts(
-        "Invented numbers", facts.invented, higher_is_better=False, options=("aliases",)
+        "Invented numbers", facts.stated_and_invented, higher_is_better=False, options=("aliases",)
     ),
     "parent": _of_facts("PARENT", facts.parent, needs_references=True),
     "slot_error_rate": _of_facts(

@@ -265,7 +265,7 @@ def _marked(record: Record, text: str, matcher: Matcher) -> dict[str, list[str]]
     """Every second part states a value. Offsets would not do: a browser counts in UTF-16."""
     match = matcher.match(record.facts_to_state, text)
     parts, done = [], 0
-    for start, end in sorted({span for spans in match.stated.values() for span in spans}):
+    for start, end in match.spans:
         if start >= done:
             parts += [text[done:start], text[start:end]]
             done = end

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from d2t_jax.data.readers import read_records
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
-from d2t_jax.metrics.facts import f_score, parent, stated
+from d2t_jax.metrics.facts import f_score, parent, stated_and_invented
 from d2t_jax.metrics.metric import PROTOCOLS
 from d2t_jax.metrics.slot_errors import errors, slot_error_rate, slots_of
 
@@ -24,7 +24,8 @@ def restaurant(**slots):
 
 def test_stated_pools_values_and_counts_a_repeated_input_again():
     records = [ADA, restaurant(food="Thai")]
-    measured = stated(["Ada King is from Paris.", "The Mill is Thai."], records, CASED)
+    texts = ["Ada King is from Paris.", "The Mill is Thai."]
+    measured = stated_and_invented(texts, records, CASED)["stated"]
     assert measured.over([0, 1]) == pytest.approx(100 * 3 / 5)
     assert measured.over([0, 0, 1]) == pytest.approx(100 * 4 / 8)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from d2t_jax.data.records import Fact
 from d2t_jax.inputs.templates import answer
-from d2t_jax.matching import Matcher, answer_name
+from d2t_jax.matching import Matcher, align, answer_name
 from d2t_jax.systems.felix.parsing import (
     NOUNS,
     Parse,
@@ -90,7 +90,7 @@ def _checked(sentence: str, clauses: list[str], facts: Sequence[Fact]) -> list[s
     ):
         return [sentence]
     # A clause that was given to the wrong noun names values that no fact relates.
-    is_true = all(_are_related(Matcher().match(facts, x).stated.keys(), facts) for x in clauses)
+    is_true = all(_are_related(align(facts, x).stated.keys(), facts) for x in clauses)
     return clauses if is_true else [sentence]
 
 

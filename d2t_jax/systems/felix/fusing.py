@@ -11,7 +11,7 @@ from d2t_jax.config import EditSettings
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import require
 from d2t_jax.language.sentences import sentence_starts
-from d2t_jax.matching import Matcher
+from d2t_jax.matching import align
 from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.systems.felix.clauses import Passage
 from d2t_jax.systems.felix.content_ordering import ContentOrdering
@@ -91,7 +91,7 @@ class Editing(System):
             if len(record.facts) != 1:
                 editable, unedited = editable + 1, unedited + (output.method == "template")
             if record.text_so_far and not output.group_sizes:
-                doubtful += bool(Matcher().match(record.facts[:-1], record.text_so_far).missing)
+                doubtful += bool(align(record.facts[:-1], record.text_so_far).missing)
             yield output
         if doubtful:
             _logger.warning(

@@ -14,7 +14,7 @@ from d2t_jax.data.corpora.fusion import Fusion, FusionSplit, entry_pairs
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.splits import spread
 from d2t_jax.inputs.templates import fallback
-from d2t_jax.matching import Matcher, object_names
+from d2t_jax.matching import align, object_names
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.systems.felix.clauses import Passage, split_into_clauses, split_into_sentences
 from d2t_jax.systems.felix.content_ordering import ContentOrdering, gold_order
@@ -92,9 +92,9 @@ def _joined(groups: Iterable[Facts]) -> Facts:
 def _true_texts(teacher: Teacher, inputs: Sequence[Facts]) -> dict[Facts, str]:
     """Leaves out the texts in which the matcher or the rules of `check` find a fault."""
     records = list(map(Record, dict.fromkeys(inputs)))
-    texts, matcher = teacher(records), Matcher()
+    texts = teacher(records)
     verdicts = check_rules(Knowledge(), records, texts)
-    matches = map(matcher.match, (record.facts for record in records), texts)
+    matches = map(align, (record.facts for record in records), texts)
     return {
         record.facts: text
         for record, text, verdict, match in zip(records, texts, verdicts, matches, strict=True)
@@ -126,14 +126,13 @@ def _closest(records: Sequence[Record], lexicalizer: Lexicalizer) -> Iterator[_P
 
 def _steps(records: Sequence[Record]) -> Iterator[tuple[Sequence[str], Fact, Passage]]:
     """Yields the possible starts of a fusion, the fact that it adds, and its target."""
-    matcher = Matcher()
     for smaller, added, larger in entry_pairs(records):
         for target in larger.references:
-            if not matcher.match(larger.facts, target).missing:
+            if not align(larger.facts, target).missing:
                 yield smaller.references, added, Passage(target, larger.facts)
     for record in records:
         for text in record.references if len(record.facts) > 1 else ():
-            if not matcher.match(record.facts, text).missing:
+            if not align(record.facts, text).missing:
                 for start, added, target in _last_steps(record.facts, text):
                     yield [start], added, Passage(target, record.facts)
 

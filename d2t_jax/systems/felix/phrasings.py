@@ -13,7 +13,7 @@ from d2t_jax.checking.verifier import check_rules
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.language.senses import LINKING, senses
-from d2t_jax.matching import Matcher
+from d2t_jax.matching import align
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.templates import Template
 from d2t_jax.templates.mining import mine
@@ -48,8 +48,8 @@ _FEWEST_TEXTS = 3
 def learn_phrasings(records: Iterable[Record]) -> set[str]:
     """Where a text lacks a value, its words for that value would be taken for a neighbour's."""
     texts = dict.fromkeys((x.facts, text) for x in records for text in x.references)
-    whole = (each for each in texts if not Matcher().match(*each).missing)
-    found = ({*phrasings(*each), *_with_article(_mined(*each))} for each in whole)
+    whole = (each for each in texts if not align(*each).missing)
+    found = ({*phrasings(*each), *_with_article(mine(align(*each)))} for each in whole)
     counts = collections.Counter(itertools.chain.from_iterable(found))
     return {x for x, count in counts.items() if count >= _FEWEST_TEXTS and not _SLIPS.match(x)}
 
@@ -71,7 +71,7 @@ def new_untruth(
     """Describes what is unheard, or a fault that the rules of `check` find more often now."""
     if wording := unheard(known, facts, source, edited):
         return wording
-    old, new = _mined(facts, source), _mined(facts, edited)
+    old, new = mine(align(facts, source)), mine(align(facts, edited))
     for name in sorted(_with_article(new) - _with_article(old)):
         if name not in known:
             return f'an unknown article: "{name}"'
@@ -91,7 +91,7 @@ def phrasings(facts: Sequence[Fact], text: str) -> Iterator[str]:
     "… and has a runway length of 3500." gives "and has a <predicate> of _ | topic, sibling".
     Wording that names its predicate holds for any predicate, and so for one that training lacked.
     """
-    template = _mined(facts, text)
+    template = mine(align(facts, text))
     named, gaps = template.slots, _gaps(template)
     unsaid = list(facts)
     topic, verb, is_bare, earlier = "", "", False, None
@@ -138,10 +138,6 @@ def _with_article(template: Template) -> set[str]:
         for before, slot, after in zip(texts, template.slots, texts[1:], strict=False)
         if before.endswith(" the ") and _PHRASE_END.match(after)
     }
-
-
-def _mined(facts: Sequence[Fact], text: str) -> Template:
-    return mine(Matcher().match(facts, text))
 
 
 def _gaps(template: Template) -> list[str]:

@@ -8,7 +8,7 @@ from d2t_jax.data.records import Fact, Span
 from d2t_jax.language import negation
 from d2t_jax.language.numbers import AMOUNT_WORDS
 from d2t_jax.language.words import word_set
-from d2t_jax.matching import Matcher
+from d2t_jax.matching import align
 from d2t_jax.matching.renderings import spelled
 
 _LINKS = "a|an|the|and|is|are|was|were|has|which|who|whose|where|its|their"
@@ -82,10 +82,9 @@ def added_connective(source: str, target: str) -> str:
 
 def mentions(facts: Sequence[Fact], text: str) -> dict[str, list[Span]]:
     """The matcher's spans, with the marks that belong to a value, as in "Apple Inc."."""
-    stated = Matcher().match(facts, text).stated
     return {
         name: [_widened(span, spelled(name), text) for span in spans]
-        for name, spans in stated.items()
+        for name, spans in align(facts, text).stated.items()
     }
 
 
