@@ -14,7 +14,7 @@ from d2t_jax.language.stems import bases
 from d2t_jax.matching.alignment import LONGEST_SENTENCE, Alignment, Word
 from d2t_jax.matching.renderings import spelled
 
-_DENIALS = negation.ENGLISH | negation.NEAR_NEGATIONS | {"free"}
+_DENIALS = negation.DENIALS | {"free"}
 _INITIALS = re.compile(r"\b(?:[A-Z]\.?){2,5}(?!\w)")
 
 

@@ -11,6 +11,7 @@ from d2t_jax.checking.content import attribute
 from d2t_jax.checking.relations import is_phrase
 from d2t_jax.data.records import Fact
 from d2t_jax.inputs.templates import answer
+from d2t_jax.language.words import POSSESSIVES, PRONOUNS
 from d2t_jax.matching.alignment import Alignment, Mention, Word
 from d2t_jax.metrics.learned import entailment_class
 
@@ -21,7 +22,7 @@ Question = tuple[str, str]
 Judge = Callable[[Sequence[Question]], Sequence[float]]
 """Gives the log-odds that each premise entails its hypothesis."""
 
-_PRONOUN = re.compile(r"(?:(it|he|she|they)|its|his|her|their)\b", re.IGNORECASE)
+_PRONOUN = re.compile(rf"(?:({'|'.join(PRONOUNS)})|{'|'.join(POSSESSIVES)})\b", re.IGNORECASE)
 
 
 @functools.lru_cache(maxsize=1)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from d2t_jax.data.records import Fact, Span
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.language import units
-from d2t_jax.language.units import Unit
+from d2t_jax.language.units import SIGNS, Unit
 
 _NOT_JUDGED = ("angle", "count")
 """These measures are too loose: "20 degrees" is a temperature, and "4 stars" any rating."""
@@ -17,7 +17,7 @@ _MEASURES = {
     "mass": "weight|mass",
     "money": "price|cost|salary|revenue|budget|fee|rent",
 }
-_NUMBER = re.compile(r"([$€£¥₹]?)[-−+]?\d[\d,.]*\s*\(?([^\d()]{1,24}[23]?)?\)?")
+_NUMBER = re.compile(rf"([{SIGNS}]?)[-−+]?\d[\d,.]*\s*\(?([^\d()]{{1,24}}[23]?)?\)?")
 _IN_BRACKETS = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]\s*$")
 _SCALE = re.compile(r"\b(thousand|million|billion)s?\b", re.IGNORECASE)
 _SHORT_SCALE = re.compile(r" ?(?:k|m|mn|mio|mil\w+|b|bn|mrd|thousand)\b", re.IGNORECASE)
@@ -30,7 +30,8 @@ _BOUNDS = {
     "most": r"(?:at most|up to|a maximum of|no more than|≤)",
 }
 _BEFORE = re.compile(
-    rf"(?<!\w)(?:{'|'.join(f'(?P<{x}>{y})' for x, y in _BOUNDS.items())}) ?[$€£¥₹]?$", re.IGNORECASE
+    rf"(?<!\w)(?:{'|'.join(f'(?P<{x}>{y})' for x, y in _BOUNDS.items())}) ?[{SIGNS}]?$",
+    re.IGNORECASE,
 )
 _AFTER = re.compile(
     r"(?P<least>\+|-plus|(?: ?[^\s\d,.]+)? or (?:more|over|above|higher|older)\b)"
@@ -96,7 +97,7 @@ def scaled(fact: Fact) -> Fact:
 def written_unit(text: str, span: Span) -> tuple[frozenset[Unit], Span]:
     """The unit beside a number, and the span of both. The longest spelling counts."""
     start, end = span
-    if (sign := text[start - 1 : start]) and sign in units.SIGNS:
+    if (sign := text[start - 1 : start]) and sign in SIGNS:
         return _units(sign), (start - 1, end)
     for spelling, stop in units.following(text, end):
         # These are also a preposition, a closing quote and the plural of "1990s".

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from d2t_jax.language.negation import ANSWERS
+from d2t_jax.language.words import spell_words
 
 LETTERS = {"Y": "yes", "y": "yes", "N": "no", "n": "no"}
 DIGITS = {"1": "yes", "1.0": "yes", "0": "no", "0.0": "no"}
@@ -65,4 +66,4 @@ def asks(predicate: str) -> bool:
 
 @functools.lru_cache(maxsize=4096)
 def _words(predicate: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", predicate).lower().strip()
+    return spell_words(predicate).lower().strip()

@@ -13,6 +13,7 @@ FOREIGN = word_set(
 NEGATIONS = ENGLISH | FOREIGN
 NEAR_NEGATIONS = word_set("hardly barely nothing none")
 """These cast doubt on what follows them, and may or may not deny it."""
+DENIALS = ENGLISH | NEAR_NEGATIONS
 
 ANSWERS = {"yes": True, "true": True, "no": False, "false": False}
 ENGLISH_ANSWERS = (("yes", "no"), ("true", "false"), ("y", "n"))

@@ -1,18 +1,25 @@
 """Words without their case and accents, and the closed classes of words."""
 
 import functools
+import re
 import unicodedata
 
 _PLAIN_LETTERS = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "−": "-", "–": "-", "&": "and"}
     | dict.fromkeys(map(chr, range(0x300, 0x370)), "")
 )
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
 
 
 @functools.lru_cache(maxsize=1 << 16)
 def fold(word: str) -> str:
     """Without case and accents. The package's lists of words are spelled so."""
     return unicodedata.normalize("NFKD", word).casefold().translate(_PLAIN_LETTERS)
+
+
+def spell_words(name: str) -> str:
+    """The words of a name: "birth Place" for "birthPlace", and "birth place" for "birth_place"."""
+    return _WORD_START.sub(" ", name)
 
 
 def word_set(listed: str) -> frozenset[str]:
@@ -40,7 +47,10 @@ FOREIGN_GRAMMAR = word_set(
     wird zu an auf le la les un une et est du de avec en el los las una y es con il di e het een
     van"""
 )
-CONJUNCTIONS = word_set("and but while whereas whilst with which who whose where that und et y")
+PRONOUNS = word_set("it he she they")
+POSSESSIVES = word_set("its his her their")
+RELATIVES = word_set("which who whose where that")
+CONJUNCTIONS = RELATIVES | word_set("and but while whereas whilst with und et y")
 """These may begin a clause."""
-OPENERS = ARTICLES | word_set("this there it its he his she her they their in at for with")
+OPENERS = ARTICLES | PRONOUNS | POSSESSIVES | word_set("this there in at for with")
 """With a capital, these begin a sentence and are no name."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.language.dates import readings
+from d2t_jax.language.words import spell_words
 from d2t_jax.matching import units, yes_no
 from d2t_jax.matching.aliases import learn_aliases
 from d2t_jax.matching.alignment import Alignment
@@ -17,7 +18,7 @@ from d2t_jax.matching.mentions import (
     values_of,
 )
 from d2t_jax.matching.phrases import Example, Phrases, claim_phrases, learn_inflected, learn_phrases
-from d2t_jax.matching.renderings import spell_words, spelled
+from d2t_jax.matching.renderings import spelled
 from d2t_jax.matching.separators import uses_decimal_comma, with_english_separators
 from d2t_jax.matching.tokens import Token, keys, tokenize
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from d2t_jax.language import dates, numbers
+from d2t_jax.language.words import spell_words
 from d2t_jax.matching import units
 from d2t_jax.matching.tokens import STOP, keys
 
@@ -16,7 +17,6 @@ _AMOUNT = r"(?<![\d.,])(\d+(?:[.,]\d+)*)"
 _RANGE = re.compile(rf"([£$€]?){_AMOUNT} ?[-–] ?[£$€]?{_AMOUNT}")
 _QUALIFIER = re.compile(r"\((?!\d+\) ?\d)[^()]*\)")
 _CODE = re.compile(r"@\w|://|^(?=.*\d)[A-Z\d_]+$")
-_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _DECIMALS = re.compile(r"\d[.,](\d+)")
 _NAME_AND_NUMBER = re.compile(r"(?:v|version |[a-z]?[A-Z][A-Za-z ]*)\d+\.\d+$")
 _VERSION = re.compile(
@@ -74,10 +74,6 @@ def is_version(predicate: str, value: str) -> bool:
 def decimals(text: str) -> set[str]:
     """The digits after each decimal point, unless they are all zeros."""
     return {digits for digits in _DECIMALS.findall(text) if digits.strip("0")}
-
-
-def spell_words(predicate: str) -> str:
-    return _WORD_START.sub(" ", predicate).replace("_", " ")
 
 
 def _unqualified(value: str) -> Iterator[str]:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record
 from d2t_jax.language.negation import ANSWER_PAIRS, is_yes_or_no
+from d2t_jax.language.units import SIGNS
 from d2t_jax.language.words import FUNCTION_WORDS, fold
 from d2t_jax.matching.alignment import Alignment
 from d2t_jax.matching.matcher import Matcher
@@ -28,7 +29,7 @@ _MOST_STRAYS = 0.03
 _FAR = 20
 """A number so many times beyond all others of its column is probably in another unit."""
 _FRAME_WORDS = 3
-_QUANTITY = re.compile(r"([$€£¥₹]?)\s?(-?\d+(?:,\d{3})*(?:\.\d+)?)\s?([^\d\s.,]{0,12})")
+_QUANTITY = re.compile(rf"([{SIGNS}]?)\s?(-?\d+(?:,\d{{3}})*(?:\.\d+)?)\s?([^\d\s.,]{{0,12}})")
 _FRAME_END = re.compile(r"[.,;:!?]|\b(?:and|but|und|et|y)\b")
 
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from d2t_jax.data.flags import names_a_code
 from d2t_jax.language.negation import ANSWERS, ENGLISH, NEAR_NEGATIONS, OTHER_ANSWERS
 from d2t_jax.language.stems import stem
-from d2t_jax.language.words import FUNCTION_WORDS, fold, word_set
+from d2t_jax.language.words import FUNCTION_WORDS, fold, spell_words, word_set
 from d2t_jax.matching import renderings
 from d2t_jax.matching.negation import BREAK, FILLERS, is_free_of
-from d2t_jax.matching.renderings import Form, spell_words
+from d2t_jax.matching.renderings import Form
 from d2t_jax.matching.tokens import STOP, Token, keys
 
 VALUE = "_"

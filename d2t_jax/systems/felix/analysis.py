@@ -19,6 +19,7 @@ from d2t_jax.data.records import Record
 from d2t_jax.data.settings import FUSION
 from d2t_jax.data.spreadsheets import as_csv
 from d2t_jax.errors import UserError, require
+from d2t_jax.language.words import RELATIVES
 from d2t_jax.metrics.scoring import aligned
 from d2t_jax.models.felix import DELETE
 from d2t_jax.nn.compute import product_dtype
@@ -30,7 +31,7 @@ from d2t_jax.systems.felix.pairs import sampled_pairs, text_pairs
 from d2t_jax.systems.felix.parsing import Parse, Word, marked_sentences, parse, parser
 from d2t_jax.systems.felix.stages import lexicalizer_of, stored_pairs
 from d2t_jax.systems.felix.stored import load_felix, stored_vocabulary
-from d2t_jax.systems.felix.surface import CONNECTIVE, CONNECTIVES, RELATIVE, RELATIVES
+from d2t_jax.systems.felix.surface import CONNECTIVE, CONNECTIVES, RELATIVE
 from d2t_jax.systems.felix.token_edits import Vocabulary
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.systems.saved_model import SavedModel

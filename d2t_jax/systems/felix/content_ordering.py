@@ -12,12 +12,13 @@ import jax
 import numpy as np
 
 from d2t_jax.inputs.tokenizer import Tokenizer
+from d2t_jax.language.words import POSSESSIVES, PRONOUNS
 from d2t_jax.models import ordering
 from d2t_jax.models.packed import Packed
 from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.felix.clauses import Passage, split_into_clauses, split_into_sentences
-from d2t_jax.systems.felix.surface import POSSESSIVES, PRONOUNS, content_words
+from d2t_jax.systems.felix.surface import content_words
 from d2t_jax.systems.felix.tasks import TokenArrays
 
 Units = Sequence[str]

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from d2t_jax.data.records import Fact, Span
+from d2t_jax.language.words import POSSESSIVES, PRONOUNS, RELATIVES
 from d2t_jax.matching import object_names
-from d2t_jax.systems.felix.surface import POSSESSIVES, PRONOUNS, RELATIVES
 from d2t_jax.systems.felix.token_edits import Pieces
 
 LONGEST_LINK = 3

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 
 from d2t_jax.data.records import Span
+from d2t_jax.language.words import POSSESSIVES, PRONOUNS
 from d2t_jax.systems.felix.editor import Edited
-from d2t_jax.systems.felix.surface import POSSESSIVES, PRONOUNS
 from d2t_jax.systems.felix.tagging import EditInput
 from d2t_jax.systems.felix.token_edits import Changes
 

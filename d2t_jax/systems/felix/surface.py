@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 
 from d2t_jax.data.records import Fact, Span
-from d2t_jax.language import negation
+from d2t_jax.language.negation import DENIALS
 from d2t_jax.language.numbers import AMOUNT_WORDS
-from d2t_jax.language.words import word_set
+from d2t_jax.language.words import POSSESSIVES, PRONOUNS, RELATIVES, word_set
 from d2t_jax.matching import align
 from d2t_jax.matching.renderings import spelled
 
@@ -32,17 +32,13 @@ _FAULTS = {
 }
 
 
-RELATIVES = word_set("which who whose where that")
-PRONOUNS = word_set("it he she they")
-POSSESSIVES = word_set("its his her their")
 _OTHERS = word_set("and also a an the is are was were has have in of with , .")
 LINKS = RELATIVES | PRONOUNS | POSSESSIVES | _OTHERS
 """These words join and refer, and state nothing of their own."""
 
-_DENIALS = negation.ENGLISH | negation.NEAR_NEGATIONS
 CLAIMS = (
     AMOUNT_WORDS
-    | _DENIALS
+    | DENIALS
     | word_set(
         """but although though however yet whereas while whilst despite unlike instead rather
     nevertheless nonetheless except unless otherwise because since due therefore thus hence so
