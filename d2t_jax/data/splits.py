@@ -224,7 +224,7 @@ def statistics(settings: DataSettings) -> dict[str, dict[str, int]]:
     scored = {name: loaded.get(name, ()) for name in ("dev", settings.test_split)}
     _warn_of_overlap(map(input_digest, loaded.get("train", ())), scored)
     return {
-        name: {"inputs": len(records), "references": sum(len(x.references) for x in records)}
+        name: {"inputs": len(records), "references": count_texts(records)}
         for name, records in loaded.items()
     }
 

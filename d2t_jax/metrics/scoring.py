@@ -209,7 +209,9 @@ def score(
         breakdowns={
             field: {
                 name: Group(len(positions), over(positions))
-                for name, positions in _grouped(map(key, records) if breakdowns else ()).items()
+                for name, positions in positions_by_key(
+                    map(key, records) if breakdowns else ()
+                ).items()
             }
             for field, key in _BREAKDOWNS.items()
         },
@@ -331,7 +333,7 @@ def joined(*signatures: str) -> str:
     return "|".join(filter(None, signatures))
 
 
-def _grouped(keys: Iterable[str | int]) -> dict[str, list[int]]:
+def positions_by_key(keys: Iterable[str | int]) -> dict[str, list[int]]:
     """The positions of each key, sorted by key. An empty key or a zero is in no group."""
     positions = collections.defaultdict(list)
     for position, key in enumerate(keys):

@@ -1,6 +1,5 @@
 """Reads and scores a sweep's finished runs, averages over seeds, and tests against baselines."""
 
-import collections
 import dataclasses
 import hashlib
 import json
@@ -87,7 +86,7 @@ def _load_dataset(
         settings,
         test,
         splits.default_protocol(settings),
-        pairs=sum(len(record.references) for record in train),
+        pairs=splits.count_texts(train),
         trained_categories=frozenset(record.category for record in train),
         fingerprints=data.fingerprints | {"test": splits.fingerprint(test)},
     )
@@ -224,11 +223,7 @@ class ScoredPoint:
 
     def categories(self) -> dict[str, list[int]]:
         """The positions of each category's test inputs."""
-        positions = collections.defaultdict(list)
-        for position, record in enumerate(self.dataset.test):
-            if record.category:
-                positions[record.category].append(position)
-        return dict(sorted(positions.items()))
+        return scoring.positions_by_key(record.category for record in self.dataset.test)
 
 
 @dataclasses.dataclass(frozen=True)
