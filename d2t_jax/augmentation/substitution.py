@@ -53,7 +53,7 @@ class TaggedText(NamedTuple):
         return np.random.default_rng([self.seed % 2**64, position]).random(width) >= dropout
 
 
-class Lexicon:
+class WholeWords:
     """The pieces that are whole words. One may replace another of its form but not of its stem.
 
     So a number stays a number, a capital stays a capital, and "city" never becomes "cities".
@@ -122,7 +122,7 @@ class Substituter:
         self.encoder = Encoder(
             settings.substitute_model, with_head=True, precision=settings.precision
         )
-        self.lexicon = Lexicon(self.encoder.tokenizer, self.encoder.config.vocabulary)
+        self.lexicon = WholeWords(self.encoder.tokenizer, self.encoder.config.vocabulary)
 
     def rewrite(
         self, texts: Sequence[str], protected: Sequence[Sequence[Span]], seeds: Sequence[int]
@@ -197,7 +197,7 @@ class Passes:
         self._attention = np.concatenate(attention).reshape(self._tokens.size, -1)
 
     def propose(
-        self, lexicon: Lexicon, dropout: float, count: int
+        self, lexicon: WholeWords, dropout: float, count: int
     ) -> Int[np.ndarray, "targets count"]:
         """Each target's likeliest substitutes, best first. One pass serves all of a text's."""
         encoder, width = self._encoder, self._encoder.config.block.width

@@ -19,14 +19,14 @@ MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 
 Question = tuple[str, str]
 """A premise, and a hypothesis."""
-Judge = Callable[[Sequence[Question]], Sequence[float]]
+EntailmentScorer = Callable[[Sequence[Question]], Sequence[float]]
 """Gives the log-odds that each premise entails its hypothesis."""
 
 _PRONOUN = re.compile(rf"(?:({'|'.join(PRONOUNS)})|{'|'.join(POSSESSIVES)})\b", re.IGNORECASE)
 
 
 @functools.lru_cache(maxsize=1)
-def load(model: str) -> Judge:
+def load(model: str) -> EntailmentScorer:
     from d2t_jax.models.classifier import PairClassifier
 
     label = entailment_class(model)
@@ -38,12 +38,12 @@ def load(model: str) -> Judge:
             question = question[0][:longer], question[1][:longer]
         return question
 
-    def judge(questions: Sequence[Question]) -> list[float]:
+    def log_odds(questions: Sequence[Question]) -> list[float]:
         logits = classifier.logits(list(map(shortened, questions)))
         others = np.logaddexp.reduce(np.delete(logits, label, axis=1), axis=1)
         return (logits[:, label] - others).tolist()
 
-    return judge
+    return log_odds
 
 
 def statement(alignment: Alignment, fact: Fact, source: Fact | None = None) -> str:

@@ -70,7 +70,7 @@ class Relations:
         return bool(self._cues(self._alignment.clause_of(mention)) & _cues_of(mention.fact))
 
     def is_certain(self, mention: Mention) -> bool:
-        """Whether the words leave no query which fact it is given as."""
+        """Whether the words leave no doubt which fact it is given as."""
         if self.is_labelled(mention):
             return True
         written, _ = quantities.written_unit(self._alignment.text, mention.span)

@@ -26,7 +26,7 @@ from d2t_jax.matching import schema
 from d2t_jax.matching.alignment import Alignment, Mention
 from d2t_jax.matching.knowledge import Knowledge, language_of
 from d2t_jax.matching.renderings import spelled
-from d2t_jax.matching.schema import Columns
+from d2t_jax.matching.schema import TableSchema
 
 _logger = logging.getLogger(__name__)
 
@@ -157,7 +157,7 @@ def check_rules(
 
 
 def _by_examples(
-    columns: Columns, alignment: Alignment, queries: Iterable[Query]
+    columns: TableSchema, alignment: Alignment, queries: Iterable[Query]
 ) -> Iterator[Query]:
     """A table's examples settle how its columns are said, in any language."""
     frames = schema.frames_of(alignment) if columns else {}

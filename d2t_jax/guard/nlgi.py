@@ -15,7 +15,7 @@ _MOST_NAMED = 50
 class Nlgi:
     def __init__(self, model: str) -> None:
         learned.check_nlgi(model)
-        self._judge = learned.Judge(model)
+        self._judge = learned.NlgiClassifier(model)
 
     def check(self, record: Record) -> None:
         require(bool(record.facts), "NLGI needs facts, and a text pair has none. Leave out --nlgi.")

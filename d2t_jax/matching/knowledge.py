@@ -16,10 +16,10 @@ from d2t_jax.language import Language
 from d2t_jax.matching import Alignment, Matcher
 from d2t_jax.matching.schema import (
     Column,
-    Columns,
+    TableSchema,
     foreign_values,
+    learn_boilerplate,
     learn_columns,
-    learn_refrain,
     usual_words,
 )
 
@@ -51,7 +51,7 @@ class Knowledge:
     decimal_comma: bool = False
     flags: dict[str, bool] = dataclasses.field(default_factory=dict)
     """For each column of whole numbers or letters, whether those say yes and no."""
-    columns: Columns = dataclasses.field(default_factory=dict)
+    columns: TableSchema = dataclasses.field(default_factory=dict)
     """Empty unless the training data is a table."""
     refrain: list[str] = dataclasses.field(default_factory=list)
     """The words that most of a table's texts have, which are therefore no added claim."""
@@ -74,7 +74,7 @@ class Knowledge:
         return dataclasses.replace(
             known,
             columns=columns,
-            refrain=learn_refrain(columns, read),
+            refrain=learn_boilerplate(columns, read),
             knows_parts=not columns
             and 4 * sum(len(x.facts) <= FEW_FACTS for x in rows) > len(rows),
             aliases=matcher.aliases,

@@ -17,7 +17,13 @@ from d2t_jax.matching.mentions import (
     look_alikes,
     values_of,
 )
-from d2t_jax.matching.phrases import Example, Phrases, claim_phrases, learn_inflected, learn_phrases
+from d2t_jax.matching.phrases import (
+    Phrases,
+    SearchedText,
+    claim_phrases,
+    learn_inflected,
+    learn_phrases,
+)
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.matching.separators import uses_decimal_comma, with_english_separators
 from d2t_jax.matching.tokens import Token, keys, tokenize
@@ -55,7 +61,7 @@ class Matcher:
         sample = pairs[:: len(pairs) // _MOST_FOR_PHRASES + 1]
         comma = uses_decimal_comma(sample)
 
-        def examples(matcher: Matcher, some: Sequence[Record]) -> Iterator[Example]:
+        def examples(matcher: Matcher, some: Sequence[Record]) -> Iterator[SearchedText]:
             return (matcher._search(tuple(x.facts), x.references[0]) for x in some)
 
         # Each step learns from what the steps before it leave unexplained.
@@ -112,13 +118,13 @@ class Matcher:
 
     def _search(
         self, facts: tuple[Fact, ...], text: str, answers: frozenset[str] = frozenset()
-    ) -> Example:
+    ) -> SearchedText:
         sought = _prepared(facts, answers, self._worded)
         values = sought.values
         mentions = PartialAlignment(
             with_english_separators(text, facts, self.decimal_comma), sought.units
         )
-        example = Example(facts, values, mentions)
+        example = SearchedText(facts, values, mentions)
         mentions.claim(sought.forms)
         mentions.claim_punctuation(value for value in values if not value.forms())
         if self.phrases or self.inflected:

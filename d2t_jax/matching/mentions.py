@@ -280,11 +280,11 @@ class PartialAlignment:
         tokens = self._logic()
         contradicted = []
         for first, last, values, is_negated in wordings:
-            reading = yes_no.read(self.text, tokens, first, last)
-            reading = yes_no.opposite(reading) if is_negated else reading
-            if agreeing := [value for value in values if value.answer == reading.answer]:
-                self.give(agreeing, reading.first, reading.last)
-            elif reading.answer is not None:
+            polarity = yes_no.read(self.text, tokens, first, last)
+            polarity = yes_no.opposite(polarity) if is_negated else polarity
+            if agreeing := [value for value in values if value.answer == polarity.answer]:
+                self.give(agreeing, polarity.first, polarity.last)
+            elif polarity.answer is not None:
                 contradicted += values
         self.contradict(contradicted)
 

@@ -42,8 +42,8 @@ _LEAST_EXPLAINED = 0.6
 _LONG_WORD = 6
 
 
-class Example(NamedTuple):
-    """A training text, after the search for its values."""
+class SearchedText(NamedTuple):
+    """A text, after the search for its values."""
 
     facts: Sequence[Fact]
     values: Sequence[Value]
@@ -99,7 +99,7 @@ class _Words:
         return self._stems[end] == _NOT and not self._claimed[end]
 
 
-def claim_phrases(example: Example, phrases: Phrases, inflected: Collection[str]) -> None:
+def claim_phrases(example: SearchedText, phrases: Phrases, inflected: Collection[str]) -> None:
     """Gives values the words that say them. The phrase for another value contradicts a value."""
     owners: dict[Form, list[Value]] = collections.defaultdict(list)
     rivals: dict[Form, list[Value]] = collections.defaultdict(list)
@@ -129,7 +129,7 @@ def claim_phrases(example: Example, phrases: Phrases, inflected: Collection[str]
     mentions.contradict(contradicted - literal)
 
 
-def learn_inflected(examples: Sequence[Example]) -> list[str]:
+def learn_inflected(examples: Sequence[SearchedText]) -> list[str]:
     """The predicates whose values the texts give an ending, as "rote Tasse" does to rot."""
     filled, missing, found = (collections.Counter[str]() for _ in range(3))
     for example in examples:
@@ -157,7 +157,7 @@ class _Texts:
     missing: int = 0
 
 
-def learn_phrases(examples: Sequence[Example]) -> dict[str, dict[str, list[str]]]:
+def learn_phrases(examples: Sequence[SearchedText]) -> dict[str, dict[str, list[str]]]:
     columns: dict[str, dict[str, _Texts]] = collections.defaultdict(dict)
     for number, example in enumerate(examples):
         for fact, value in _objects(example):
@@ -179,7 +179,7 @@ def learn_phrases(examples: Sequence[Example]) -> dict[str, dict[str, list[str]]
 class _Index:
     """All phrases of the texts, outside their plain values."""
 
-    def __init__(self, examples: Sequence[Example]) -> None:
+    def __init__(self, examples: Sequence[SearchedText]) -> None:
         self.size = len(examples)
         self.spellings: dict[Form, str] = {}
         self.texts: dict[Form, int] = collections.defaultdict(int)
@@ -274,7 +274,7 @@ def _can_inflect(value: Value) -> bool:
     return value.answer is None and _NOT not in _form(value.spelled)
 
 
-def _objects(example: Example) -> Iterator[tuple[Fact, Value]]:
+def _objects(example: SearchedText) -> Iterator[tuple[Fact, Value]]:
     """Each fact with the value that stands for its object."""
     by_name = {name: value for value in example.values for name in value.names}
     for fact in example.facts:

@@ -47,10 +47,12 @@ class Column:
     """The words around its values that several texts have, such as "it weighs _ g"."""
 
 
-Columns = Mapping[str, Column]
+TableSchema = Mapping[str, Column]
 
 
-def learn_columns(rows: Sequence[Record], sample: Sequence[Record], matcher: Matcher) -> Columns:
+def learn_columns(
+    rows: Sequence[Record], sample: Sequence[Record], matcher: Matcher
+) -> TableSchema:
     """Nothing, unless the rows are those of a table. The texts of `sample` are read."""
     cells = collections.defaultdict[str, collections.Counter[str]](collections.Counter)
     for row in rows:
@@ -78,7 +80,7 @@ def learn_columns(rows: Sequence[Record], sample: Sequence[Record], matcher: Mat
     }
 
 
-def learn_refrain(columns: Columns, sample: Sequence[Record]) -> list[str]:
+def learn_boilerplate(columns: TableSchema, sample: Sequence[Record]) -> list[str]:
     """The words that most texts of a table have whatever their row says, as of a slogan."""
     texts = [_words(text) for row in sample for text in row.references] if columns else []
     counts = collections.Counter(word for text in texts for word in set(text.split()))
@@ -107,7 +109,7 @@ def _quantity(cell: str) -> tuple[float, str] | None:
 
 
 def foreign_values(
-    columns: Columns, matcher: Matcher, alignment: Alignment
+    columns: TableSchema, matcher: Matcher, alignment: Alignment
 ) -> Iterator[tuple[Fact, str]]:
     """The values of other rows that the text has, each with its words there."""
     # All rows ask for the same facts, so the matcher prepares them once.
@@ -128,7 +130,7 @@ def foreign_values(
                 yield fact, text[start:end]
 
 
-def usual_words(columns: Columns, facts: Sequence[Fact]) -> list[str]:
+def usual_words(columns: TableSchema, facts: Sequence[Fact]) -> list[str]:
     """Those that the examples have around the values of these facts' columns."""
     own = (columns[fact.predicate] for fact in facts if fact.predicate in columns)
     return " ".join(_words(frame) for column in own for frame in column.frames).split()
@@ -168,14 +170,14 @@ def neighbours(alignment: Alignment) -> dict[str, set[str]]:
     return values
 
 
-def is_as_taught(columns: Columns, fact: Fact, frames: Sequence[str]) -> bool:
+def is_as_taught(columns: TableSchema, fact: Fact, frames: Sequence[str]) -> bool:
     """Whether the words that lead to the value are those with which the examples say its column."""
     if not frames or difference(columns, fact):
         return False
     return all(x in columns[fact.predicate].frames and not x.startswith("_") for x in frames)
 
 
-def is_other_frame(columns: Columns, fact: Fact, frame: str) -> bool:
+def is_other_frame(columns: TableSchema, fact: Fact, frame: str) -> bool:
     """Whether a number stands where the examples put only those of other columns."""
     own = columns.get(fact.predicate)
     if not (own and own.units and own.frames):
@@ -203,7 +205,7 @@ class Difference(NamedTuple):
     cure: str
 
 
-def difference(columns: Columns, fact: Fact) -> Difference | None:
+def difference(columns: TableSchema, fact: Fact) -> Difference | None:
     """How a fact is unlike those of the training rows, if it is."""
     name, cell = fact.predicate, fact.object
     if not (column := columns.get(name)):

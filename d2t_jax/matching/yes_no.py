@@ -44,7 +44,9 @@ _CAPITAL = re.compile(r"(?<![\w.'’-])[B-HJ-Z](?![\w-])")
 _REACH = 12  # Tokens to either side, which keeps the time linear in a text with no punctuation.
 
 
-class Reading(NamedTuple):
+class Polarity(NamedTuple):
+    """Whether a text affirms or denies an attribute, and the tokens with which it does."""
+
     answer: bool | None
     """None where a negation is near, and may or may not be this wording's."""
     first: int
@@ -162,39 +164,39 @@ def paraphrases(
                 yield Paraphrase(start, last, frozenset(found), is_negated)
 
 
-def read(text: str, tokens: Sequence[Token], first: int, last: int) -> Reading:
+def read(text: str, tokens: Sequence[Token], first: int, last: int) -> Polarity:
     """What the text says of the wording in tokens[first : last + 1], and in which tokens."""
     before = _clause(text, tokens, first, -1)
     after = _clause(text, tokens, last, +1)
     if after and after[0] in ANSWERS:
         # "wifi: no", but in "wifi no smoking" it is anyone's guess.
         labelled = len(after) == 1 or text[tokens[last].end : tokens[last + 1].start].strip()
-        return Reading(ANSWERS[after[0]] if labelled else None, first, last + 1)
+        return Polarity(ANSWERS[after[0]] if labelled else None, first, last + 1)
     if after and after[-1] in ANSWERS and after[-2] in _COPULAS:
         # In "The wifi of X is no", the span stops short of X, which has its own.
-        return Reading(ANSWERS[after[-1]], first, last + 2 if len(after) == 2 else last)
+        return Polarity(ANSWERS[after[-1]], first, last + 2 if len(after) == 2 else last)
     if after and after[0] in _COPULAS and not _ABSENT.isdisjoint(after[1:2]):
-        return Reading(False, first, last + 2)
+        return Polarity(False, first, last + 2)
     if after and after[0] in _ABSENT and not _is_idiom(tokens, last + 1):
         # "wifi not included", but "wifi not far away".
         plain = after[0] != "not" or _OFFERED.issuperset(after[1:2])
-        return Reading(False if plain else None, first, last + 1)
+        return Polarity(False if plain else None, first, last + 1)
     if after[-1:] == ["not"] and len(after) < _REACH:  # As German has it.
-        return Reading(None, first, last)
+        return Polarity(None, first, last)
     if is_free_of(text, tokens, last):
         if after[1:2] in (["for"], ["to"]) and text[tokens[last].end] != "-":
-            return Reading(None, first, last)  # "parking free for guests"
+            return Polarity(None, first, last)  # "parking free for guests"
         return opposite(_read_before(tokens, first, last + 1, before))
     if before[:2] in (["of", "free"], ["from", "free"]) or _is_out_of(tokens, first):
         return opposite(_read_before(tokens, first - 2, last, before[2:]))
     return _read_before(tokens, first, last, before)
 
 
-def opposite(reading: Reading) -> Reading:
-    return reading._replace(answer=None if reading.answer is None else not reading.answer)
+def opposite(polarity: Polarity) -> Polarity:
+    return polarity._replace(answer=None if polarity.answer is None else not polarity.answer)
 
 
-def _read_before(tokens: Sequence[Token], first: int, last: int, before: list[str]) -> Reading:
+def _read_before(tokens: Sequence[Token], first: int, last: int, before: list[str]) -> Polarity:
     """Looks for a negation among the keys `before` the wording."""
     for distance, key in enumerate(before):
         if key in _DOUBTS and not _is_idiom(tokens, first - distance - 1):
@@ -203,11 +205,11 @@ def _read_before(tokens: Sequence[Token], first: int, last: int, before: list[st
                 between -= {"or", VALUE}
             doubled = not NEGATIONS.isdisjoint(before[distance + 1 : distance + 3])
             if key in NEGATIONS and between <= FILLERS and (key == "nor" or not doubled):
-                return Reading(
+                return Polarity(
                     False, first if VALUE in before[:distance] else first - distance - 1, last
                 )
-            return Reading(None, first, last)
-    return Reading(
+            return Polarity(None, first, last)
+    return Polarity(
         None if before[:2] == ["from", "far"] else _in_list(tokens, first, last), first, last
     )
 

@@ -145,7 +145,7 @@ def check_perplexity(language_model: str = LANGUAGE_MODEL) -> None:
     gpt2.read_config(hub.locate(language_model, weights=False).json("config.json"))
 
 
-class Judge:
+class NlgiClassifier:
     """NLGI (Dušek and Kasner 2020): do the facts entail the text, and the text each fact?"""
 
     def __init__(self, model: str, templates: Sequence[str] = ()) -> None:
@@ -182,7 +182,7 @@ def nlgi(
     templates: Sequence[str] = (),
 ) -> dict[str, Measurement]:
     """The percentage of texts in each class."""
-    details = Judge(nli_model, templates).verdicts(predictions, records)
+    details = NlgiClassifier(nli_model, templates).verdicts(predictions, records)
     signature = f"model:{nli_model}|templates:{','.join(templates) or 'none'}"
     return {
         name: mean_of([100 * (x["nlgi_class"] == kind) for x in details], signature, details)

@@ -9,7 +9,7 @@ import transformers
 from jaxtyping import Int
 
 from d2t_jax.augmentation.settings import AugmentSettings
-from d2t_jax.augmentation.substitution import NO_WORD, Lexicon, Substituter, TaggedText, Trial
+from d2t_jax.augmentation.substitution import NO_WORD, Substituter, TaggedText, Trial, WholeWords
 
 
 class TorchSubstituter(Substituter):
@@ -42,7 +42,7 @@ class _TorchPasses:
         model.set_attn_implementation("sdpa")
 
     def propose(
-        self, lexicon: Lexicon, dropout: float, count: int
+        self, lexicon: WholeWords, dropout: float, count: int
     ) -> Int[np.ndarray, "targets count"]:
         forms, stems = torch.tensor(lexicon.forms), torch.tensor(lexicon.stems)
         found: dict[tuple[int, int], list[int]] = {}
