@@ -2,7 +2,7 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,9 +11,6 @@ from d2t_jax.matching import Matcher
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.metrics.metric import Measurement, Protocol, mean_of
 from d2t_jax.metrics.ngrams import NGram, common_subsequence, count_ngrams
-
-Aliases = Mapping[str, Sequence[str]] | Matcher
-"""Other names of values, or a matcher with all that a run has learned."""
 
 _PARENT_ORDERS = (1, 2, 3, 4)
 _TABLE_WEIGHT = 0.5
@@ -25,13 +22,13 @@ def stated_and_invented(
     predictions: Sequence[str],
     records: Sequence[Record],
     protocol: Protocol,
-    aliases: Aliases | None = None,
+    aliases: Matcher | None = None,
 ) -> dict[str, Measurement]:
     """The percentages of values that are stated, and of texts with a number that is not given.
 
-    Only `aliases` depend on a training set.
+    `aliases` is a matcher with all that a run has learned. Nothing else depends on a training set.
     """
-    matcher = aliases if isinstance(aliases, Matcher) else Matcher(aliases)
+    matcher = aliases or Matcher()
     matches = [
         matcher.match(r.facts_to_state, text) for text, r in zip(predictions, records, strict=True)
     ]
