@@ -50,8 +50,11 @@ def gather(config: Config, train: splits.StoredRecords) -> Seen:
         if not name or (key == "model.name" and not config.model.pretrained):
             continue
         if (folder := RunFolder(name)).exists():
-            known = [inputs for inputs in of_run(folder).values() if inputs is not None]
+            theirs = of_run(folder)
+            known = [inputs for inputs in theirs.values() if inputs is not None]
             seen[key] = sorted(set().union(*known)) if known else None
+            if known:  # What that run could not know of its own models stays unknown.
+                seen |= {f"{source} of {key}": None for source in theirs if theirs[source] is None}
         elif (folder.path / EXPORT_SETTINGS).exists():
             seen[key] = None
     return seen
@@ -89,7 +92,7 @@ def check(config: Config, seen: Seen, test: Sequence[Record]) -> None:
             _logger.warning(
                 "%s: it is not known what %s was trained on. If it has seen the test inputs, the "
                 "scores will be too high. A run folder is checked, unlike an export.",
-                *(key, keys.get(key, "this run")),
+                *(key, keys.get(key, "this run" if key == "data" else "that model")),
             )
         others = set(inputs or ()) - own
         if others and key == _PARAPHRASER and (leaked := others & _whole_split(data)):

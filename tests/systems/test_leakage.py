@@ -96,3 +96,12 @@ def test_examples_in_a_prompt_must_not_be_test_inputs(tmp_path):
     config = Config().override({"data.path": data, "prompt.examples": data / "test.jsonl"})
     with pytest.raises(UserError, match=r"prompt\.examples"):
         TrainingRun(config, tmp_path / "run")
+
+
+def test_what_is_not_known_of_a_model_is_handed_down(tmp_path):
+    (export := tmp_path / "export").mkdir()
+    (export / "d2t.json").write_text("{}")
+    data = {"data.path": write_data(tmp_path / "data", train=[0], test=[1])}
+    TrainingRun(Config().override(data | {"model.name": export}), tmp_path / "first").begin()
+    run = TrainingRun(Config().override(data | {"model.name": tmp_path / "first"}), tmp_path / "b")
+    assert leakage.count(run.seen, run.test)["model.name of model.name"] is None
