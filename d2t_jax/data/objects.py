@@ -1,6 +1,8 @@
 """Records from a program's own values: dicts, records, batches of columns, or a DataFrame."""
 
 import contextlib
+import functools
+import logging
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,7 @@ from d2t_jax.data.readers.table_records import has_row_records, table_entries
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 
+_logger = logging.getLogger(__name__)
 _DEEPEST = 3
 _LISTS_OF_FACTS = ("triples", "tripleset", "input", "in")
 
@@ -32,8 +35,7 @@ def _records(data: Any, options: FileOptions) -> Iterator[Record]:
         yield from _of_frame(data, options)
         return
     if hasattr(data, "schema") and hasattr(data, "column"):  # A table or a batch of Arrow.
-        names, places = data.schema.names, parquet.column_order(data.schema)
-        data = _rows_of({names[x]: arrow.values(data.column(x), data.schema, x) for x in places})
+        data = _rows_of(_arrow_columns(data))
     elif isinstance(data, Mapping) and _is_batch(data):
         data = _rows_of(data)
     items = [data] if isinstance(data, Mapping | Record) else list(data)
@@ -41,6 +43,15 @@ def _records(data: Any, options: FileOptions) -> Iterator[Record]:
     for index, item in enumerate(items):
         with _blaming(f"Item {index} of the data"):
             yield _checked(item) if isinstance(item, Record) else objects.record(_as_parsed(item))
+
+
+def _arrow_columns(table: Any) -> dict[str, list[Any]]:
+    schema, warn = table.schema, functools.partial(_logger.warning, "The data: %s")
+    with _blaming("The data"):
+        return {
+            schema.names[place]: arrow.values(table.column(place), schema, place, warn)
+            for place in parquet.column_order(schema)
+        }
 
 
 def _is_batch(data: Mapping[str, Any]) -> bool:

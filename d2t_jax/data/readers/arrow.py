@@ -6,16 +6,23 @@ from collections.abc import Callable
 from typing import Any
 
 from d2t_jax.data.readers.cells import cell_text
+from d2t_jax.data.readers.reading import Malformed
 from d2t_jax.errors import UserError
 
 
-def values(array: Any, schema: Any, place: int) -> list[Any]:
+def values(array: Any, schema: Any, place: int, warn: Callable[[str], object]) -> list[Any]:
     """The values of a column. Its schema may say what their numbers stand for."""
     field = schema.field(place)
     if _pandas_type(field)[0]:
         array = array.cast(getattr(field.type, "storage_type", field.type))
     features = _features(schema.metadata.get(b"huggingface", b"{}") if schema.metadata else b"{}")
-    return list(map(_shower(field, features.get(field.name)), array.to_pylist()))
+    try:
+        return list(map(_shower(field, features.get(field.name)), array.to_pylist()))
+    except UnicodeDecodeError:
+        warn(f"the column {field.name!r} holds bytes that are no text, and states nothing.")
+        return [""] * len(array)
+    except (ValueError, OverflowError) as error:  # Such as a date after the year 9999.
+        raise Malformed(f"{field.name!r} cannot be read ({error}). Store it as strings.") from error
 
 
 def is_nested(field: Any) -> bool:

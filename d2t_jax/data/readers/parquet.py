@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import json
 import logging
 import re
@@ -11,7 +12,13 @@ from typing import Any
 from urllib.parse import unquote
 
 from d2t_jax.data.readers.arrow import is_nested, values
-from d2t_jax.data.readers.reading import STANDARD_INPUT, FileOptions, describe, open_bytes
+from d2t_jax.data.readers.reading import (
+    STANDARD_INPUT,
+    FileOptions,
+    Malformed,
+    describe,
+    open_bytes,
+)
 from d2t_jax.data.readers.table import Columnar, Row, Table
 from d2t_jax.errors import UserError, require
 
@@ -141,21 +148,15 @@ def column_order(schema: Any) -> list[int]:
 
 
 def _rows(table: Table, columnar: Columnar) -> Iterator[Row]:
-    line, told = 0, set()
+    line = 0
+    warn_once = functools.cache(lambda said: _logger.warning("%s: %s", describe(table.path), said))
     for batch in columnar.batches():
         columns = []
         for number, place in enumerate(columnar.places):
             try:
-                cells = values(batch.column(place), columnar.schema, place)
-            except UnicodeDecodeError:
-                cells = [""] * len(batch)
-                if place not in told:
-                    told.add(place)
-                    remark = "%s: the column %r holds bytes that are no text, and states nothing."
-                    _logger.warning(remark, describe(table.path), table.names[number])
-            except (ValueError, OverflowError) as error:  # Such as a date after the year 9999.
-                problem = f"from here, {table.names[number]!r} cannot be read ({error})."
-                raise table.error(line + 1, f"{problem} Store it as strings.") from error
+                cells = values(batch.column(place), columnar.schema, place, warn_once)
+            except Malformed as problem:
+                raise table.error(line + 1, f"from here, {problem}") from problem
             if number in columnar.nested:
                 cells = [json.dumps(x, ensure_ascii=False) if x else "" for x in cells]
             columns.append(cells)

@@ -140,3 +140,12 @@ def test_a_batch_of_columns_reads_as_its_rows(cells):
     arrays = {key: np.array(column) for key, column in lists.items()}
     expected = [((name, "size", str(size)),) for name, size in cells]
     assert facts(lists) == facts(arrays) == facts(pa.table(lists)) == expected
+
+
+def test_an_arrow_batch_is_read_as_its_file_is(tmp_path):
+    batch = pa.table({"item": ["Mug"], "photo": [b"\xff\xd8"], "colour": ["red"]})
+    pq.write_table(batch, path := tmp_path / "a.parquet")
+    assert d2t_jax.read(batch) == d2t_jax.read(path)
+    assert d2t_jax.read(batch)[0].facts == (("Mug", "colour", "red"),)
+    with pytest.raises(d2t_jax.UserError, match="'since' cannot be read"):
+        d2t_jax.read(batch.append_column("since", pa.array([2**31 - 1], pa.date32())))
