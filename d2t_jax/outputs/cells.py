@@ -11,8 +11,10 @@ CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 """A workbook cannot hold these characters, and has spaces in their place."""
 _NUMBER = re.compile(r"([$€£¥]?)\+?(-?)([\d.,]*\d)(?: ?([%€]))?")
 _WHOLE = re.compile(r"\d*|\d{1,3}(?:[.,]\d{3})+")
-_DATE = re.compile(r"(?:(\d{4})-(\d\d)-(\d\d)|(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d))([ T][\d:]+)?")
-_ROUNDED = re.compile(r"\d(?:[.,](\d+))?E[-+]\d\d")
+_TIME = re.compile(r"(\d\d?)((?::\d\d)+)( [AP]M)?")
+_DAY = r"(\d{4})-(\d\d)-(\d\d)|(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)"
+_DATE = re.compile(rf"(?:{_DAY})(?:[ T]{_TIME.pattern})?")
+_ROUNDED = re.compile(r"\d(?:[.,](\d+))?E[-+]\d{2,3}")
 
 
 def tidy(cell: str) -> str:
@@ -22,7 +24,7 @@ def tidy(cell: str) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def value(cell: str, locale: tuple[str, str] = LOCALES[0]) -> str:
-    """One spelling for all the ways to show a number, a date or a truth value in the locale."""
+    """One spelling for all the ways to show a number, date, time or truth value in the locale."""
     mark, order = locale
     if number := _NUMBER.fullmatch(cell):
         before, sign, digits, after = number.groups("")
@@ -32,12 +34,19 @@ def value(cell: str, locale: tuple[str, str] = LOCALES[0]) -> str:
                 whole = re.sub(r"\D", "", whole).lstrip("0")
                 return f"{sign}{whole}.{fraction.rstrip('0')}{before}{after}"
     if date := _DATE.fullmatch(cell):
-        year, month, day, first, second, last, time = date.groups("")
+        year, month, day, first, second, last, *time = date.groups("")
         if not year:
             year, (month, day) = last, (first, second) if order == "md" else (second, first)
-        clock = re.sub(r"(:00)+$", "", time[1:]).lstrip("0")
-        return f"{year[-2:]}-{int(month)}-{int(day)} {clock}"
+        return f"{year[-2:]}-{int(month)}-{int(day)} {_clock(*time)}"
+    if clock := _TIME.fullmatch(cell):
+        return f"T{_clock(*clock.groups(''))}"
     return cell.lower() if cell.lower() in ("true", "false") else cell
+
+
+def _clock(hour: str, rest: str, half_of_day: str) -> str:
+    if half_of_day:
+        hour = str(int(hour) % 12 + (12 if half_of_day == " PM" else 0))
+    return re.sub(r"(:00)+$", "", hour + rest).lstrip("0")
 
 
 def values(cell: str) -> set[str]:

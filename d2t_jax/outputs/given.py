@@ -1,7 +1,7 @@
 """The input of an update, read once, with the ledger's line for each of its rows."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from d2t_jax.data.readers import InputFile
@@ -57,10 +57,16 @@ class Given:
             line = ledger.line_for(row.cells, record, model)
             self.rows.append(GivenRow(row, line, entry, is_first))
         self.subject = self._subject_column()
-        self.unstated = (
-            filled - {self.subject, *map(plain, predicates)} if self.first.header else set()
-        )
-        """The columns that hold values, none of which is a fact."""
+        self.unstated = filled - self._stated(predicates, source.options.columns)
+        """The columns whose values no text is about."""
+
+    def _stated(self, predicates: set[str], chosen: Sequence[str]) -> set[str]:
+        """Also a column whose cells all state nothing today, and one that holds nested values."""
+        if not (header := self.first.header):
+            return set(self.names)
+        paths = set(map(plain, [*predicates, *(chosen or header.names)]))
+        stated = {self.subject, *paths, *(path.partition(".")[0] for path in paths)}
+        return stated if self.is_table else {*stated, tables.FACTS}
 
     def _records_by_line(self) -> Iterator[tuple[int, Record, tuple[int, ...]]]:
         """Each record with its number and its lines, in the order of their first lines."""

@@ -28,6 +28,8 @@ def write(path: Path, table: Table, rows: Iterator[tuple[Row, Added]], new: NewC
     with pyarrow.parquet.ParquetWriter(path, first.schema) as writer:
         for group in itertools.chain([first], groups):
             writer.write_table(group.cast(first.schema))
+    # The batches take no row beyond their last, but a system reports and tidies up at its end.
+    next(rows, None)
 
 
 def _own_batches(

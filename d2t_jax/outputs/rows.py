@@ -1,5 +1,6 @@
 """Reads tables and JSON Lines as rows of named cells, and an earlier output with its edits."""
 
+import collections
 import contextlib
 import dataclasses
 import itertools
@@ -81,7 +82,9 @@ def named_cells(table: Table, row: Row, places: Mapping[str, int]) -> dict[str, 
 
 def json_cells(record: Record) -> dict[str, str]:
     labels = {name: getattr(record, name) for name in ("category", "subset", "text_so_far")}
-    return {name: label for name, label in labels.items() if label} | tables.record_cells(record)
+    cells = {name: label for name, label in labels.items() if label} | tables.record_cells(record)
+    subjects = {fact.subject for fact in record.facts}
+    return cells | {"subject": subjects.pop()} if len(subjects) == 1 else cells
 
 
 def record_row(record: Record) -> dict[str, str]:
@@ -137,26 +140,55 @@ def read_json_lines(path: Path) -> Earlier:
 def open_table(path: Path, known: Layout | None, given: Table, options: FileOptions) -> Table:
     """The output that was made from the table `given`, or from an earlier state of it."""
     has_title = bool(given.header.line) and path.suffix.lower() != ".parquet"
-    sheets = [known.sheet if known else None, given.sheet.name if given.sheet else None, "Sheet"]
     options = FileOptions(
         text_column=known.text if known else None,
         header_row=options.header_row if has_title else (),
-        sheet=first_sheet(path, sheets),
-        encoding=None if tables.has_mark(path) else options.encoding,
+        encoding=encoding_of(path, options.encoding),
     )
-    with quietly():
-        table = InputFile(path, options).table
-    assert table
-    return table
+
+    def opened(sheet: str | None) -> Table:
+        with quietly():
+            table = InputFile(path, dataclasses.replace(options, sheet=sheet)).table
+        assert table
+        return table
+
+    # People may have added sheets since, and renamed ours.
+    usual = [known.sheet if known else None, given.sheet.name if given.sheet else None, "Sheet"]
+    sheets = sheet_names(path)
+    if (sheet := next((name for name in usual if name in sheets), None)) or len(sheets) < 2:
+        return opened(sheet)
+    found = []
+    for sheet in sheets:
+        with contextlib.suppress(UserError):
+            _our_places(table := opened(sheet), known, options, list(places_of(given)))
+            found.append(table)
+    require(
+        len(found) == 1,
+        f"It is not clear which sheet of {path} holds the texts. Name that sheet "
+        f"{next(filter(None, usual))!r} again.",
+    )
+    return found[0]
 
 
-def first_sheet(path: Path, names: Sequence[str | None]) -> str | None:
-    """The first of these that the file has. People may have added other sheets since."""
-    if path.suffix.lower() != ".xlsx":
+def encoding_of(output: Path, named: str | None) -> str | None:
+    """We write UTF-8, whatever the input has. Only a person can have saved it as `named`."""
+    if output.suffix.lower() not in (".csv", ".tsv"):
         return None
-    from d2t_jax.outputs.workbooks import sheet_names
+    try:
+        collections.deque(read_lines(output), maxlen=0)
+    except UserError:
+        # The reader's cure is --encoding, which would garble an input that is in UTF-8.
+        require(bool(named), f"{output} is no longer in UTF-8. Save it as CSV UTF-8.")
+        return named
+    return None
 
-    return next((name for name in names if name in sheet_names(path)), None)
+
+def sheet_names(path: Path) -> list[str]:
+    if path.suffix.lower() != ".xlsx":
+        return []
+    from d2t_jax.outputs import workbooks  # Its libraries take a moment to import.
+
+    return workbooks.sheet_names(path)
 
 
 def read_table(

@@ -27,6 +27,8 @@ from d2t_jax.outputs.spool import Spool
 if TYPE_CHECKING:
     from d2t_jax.outputs.workbooks import Worksheet
 
+FACTS = "facts"
+"""The column of a record whose facts do not fit one column each."""
 _MOST_IN_A_CELL = 32_767
 
 Item = TypeVar("Item")
@@ -213,7 +215,7 @@ def _data_cells(record: Record) -> dict[str, str]:
     predicates = {plain(fact.predicate) for fact in record.facts} - {"subject", "id", "reference"}
     if len({fact.subject for fact in record.facts}) == 1 and len(predicates) == len(record.facts):
         return {"subject": record.facts[0].subject} | {x.predicate: x.object for x in record.facts}
-    return {"facts": "; ".join(" | ".join(fact) for fact in record.facts)}
+    return {FACTS: "; ".join(" | ".join(fact) for fact in record.facts)}
 
 
 def as_table(
@@ -252,10 +254,10 @@ def _wants_mark(output: OutputFile, table: Table, options: FileOptions) -> bool:
     """Without a byte-order mark, Excel takes UTF-8 for the encoding that the user's files have."""
     if table.sheet or codecs.lookup(options.encoding or "utf-8").name != "utf-8":
         return True
-    return any(has_mark(path) for path in (table.path, output.final) if path and path.is_file())
+    return any(_has_mark(path) for path in (table.path, output.final) if path and path.is_file())
 
 
-def has_mark(path: Path) -> bool:
+def _has_mark(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(3) == codecs.BOM_UTF8
 

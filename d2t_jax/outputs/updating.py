@@ -43,11 +43,14 @@ def check_output(output: OutputFile) -> None:
 
 
 def open_input(name: str | Path, options: FileOptions) -> InputFile:
-    """An input that is an earlier output is read from the sheet that holds its texts."""
+    """An input that is an earlier output is read in the sheet and encoding that we wrote."""
     path = Path(name).expanduser()
-    if path.suffix.lower() == ".xlsx" and not options.sheet:
-        layout = ledger.read(path.resolve()).layout or Layout()
-        options = dataclasses.replace(options, sheet=rows.first_sheet(path, [layout.sheet]))
+    if path.is_file() and (layout := ledger.read(path.resolve()).layout):
+        if not options.sheet and layout.sheet in rows.sheet_names(path):
+            options = dataclasses.replace(options, sheet=layout.sheet)
+        if options.encoding:
+            encoding = rows.encoding_of(path, options.encoding)
+            options = dataclasses.replace(options, encoding=encoding)
     return InputFile(path, options)
 
 
@@ -100,7 +103,7 @@ class _Update:
         known, earlier = self._ledger.layout, None
         if self._in_place and source.table:
             require(
-                not known or known.from_table or {"facts", "id"}.isdisjoint(known.columns),
+                not known or known.from_table or {tables.FACTS, "id"}.isdisjoint(known.columns),
                 f"{source.path} was made from records, and does not read back as them. Give their "
                 "file as --input.",
             )

@@ -21,7 +21,7 @@ from openpyxl.utils import column_index_from_string, get_column_letter
 from openpyxl.worksheet.cell_range import CellRange
 
 from d2t_jax.data.readers.table import Row, Sheet
-from d2t_jax.data.readers.workbook import MOST_UNPACKED_BYTES
+from d2t_jax.data.readers.workbook import FORMULA_TAG, MOST_UNPACKED_BYTES
 from d2t_jax.errors import require
 from d2t_jax.outputs.cells import CONTROL
 
@@ -29,7 +29,6 @@ Element = Any
 Position = tuple[int, int]
 """A cell's line, counted from 1, and its place in the line, counted from 0."""
 
-_FORMULA = re.compile(rb"<(?:\w+:)?f[\s>/]")
 _REFERENCE = re.compile(
     rb"<(?:\w+:)?(?:f|\w*[fF]ormula\d?|worksheetSource|hyperlink|definedName(?![^>]*_FilterData))"
     rb"[\s>/]"
@@ -131,7 +130,7 @@ class Worksheet:
         areas = [CellRange(area.get("ref")) for area in self._root.iter("{*}mergeCell")]
         self.merged = {(line, column - 1) for area in areas for line, column in area.cells}
         self._far = {place for (_, place), formula in self.formulas.items() if "!" in formula}
-        self._has_formulas = self._any_part_has(_FORMULA)
+        self._has_formulas = self._any_part_has(FORMULA_TAG)
         self.can_move_rows = (
             _MOVABLE.issuperset(etree.QName(child).localname for child in self._root.findall("*"))
             and len(self._tables) < 2
@@ -165,10 +164,11 @@ class Worksheet:
         return max(ends + [place + 1 for line, place in self.merged if line >= header])
 
     def save(self, path: Path, changes: Changes) -> None:
-        """Rows can be removed only if `can_move_rows`. If not, new ones go below all others."""
-        anchor = changes.last
-        if changes.added and not self.can_move_rows:
-            anchor = max([*self._ends, *(line for line, _ in self.merged)])
+        """Rows can be removed only if `can_move_rows`. If not, new ones need empty lines."""
+        anchor, taken = changes.last, {*self._ends, *(line for line, _ in self.merged)}
+        needed = range(anchor + 1, anchor + 1 + len(changes.added))
+        if not (self.can_move_rows or taken.isdisjoint(needed)):
+            anchor = max(taken)
         rows = _Rows(changes, anchor, self.can_move_rows)
         markup = list(rows.markup(self._rows(), _like(self._root, "sheetData")))
         root, data = self._root, self._root.find("{*}sheetData")
@@ -194,10 +194,8 @@ class Worksheet:
         areas = {name: CellRange(table.get("ref")) for name, table in tables.items()}
         for name, table in tables.items():
             area = areas[name]
-            if (
-                area.min_col > len(changes.names) or area.max_row <= changes.header.line
-            ):  # Another's.
-                continue
+            if area.min_col > len(changes.names) or area.max_row <= changes.header.line:
+                continue  # It lies beside or above our rows.
             require(
                 area.min_row > changes.last
                 or rows.anchor == changes.last

@@ -388,7 +388,7 @@ def test_notes_in_parquet_keep_their_type(tmp_path):
         ("b.txt", b"Mine.\n", "plain lines do not"),
         ("b.csv", b"item,colour,blurb\nMug,red,Mine.\n", "no column of generated texts"),
         ("b.csv", b"item,colour,text\nMug,red,Mine, really.\n", "line 2: the row has more cells"),
-        ("b.csv", b"item,colour,text\nMug,red,Caf\xe9.\n", "Save the file as UTF-8"),
+        ("b.csv", b"item,colour,text\nMug,red,Caf\xe9.\n", "Save it as CSV UTF-8"),
         ("b.xlsx", b"Mine.", "cannot be read as XLSX"),
         ("b.jsonl", b'{"triples": [["a", "b", "c"]], "text": "A "b"."}\n', "line 1: this is not"),
         ("b.jsonl", b'{"item": "Mug", "text": "Mine."}\n', "line 1: --update needs"),
@@ -472,3 +472,78 @@ def test_python_updates_as_the_command_does(files, tmp_path):
     )
     before = snapshot(tmp_path)
     assert (generate(source, output)[0], snapshot(tmp_path)) == ((0, 0, 3, 0), before)
+
+
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [
+        ("10:30", "10:30:00 AM"),
+        ("0:05", "12:05:00 AM"),
+        ("2020-03-01 13:05", "03/01/20 01:05 PM"),
+        ("12345678901234567890", "1.23456789012346E+019"),
+    ],
+)
+def test_times_and_long_numbers_as_libreoffice_saves_them_are_no_change(tmp_path, typed, shown):
+    source, output = save(tmp_path / "a.csv", [MUG | {"price": typed}]), tmp_path / "b.csv"
+    generate(source, output)
+    edit(output, {"price": shown, "text": "Mine."})
+    before = output.read_bytes()
+    assert (generate(source, output)[0], output.read_bytes()) == ((0, 0, 1, 0), before)
+
+
+@pytest.mark.parametrize("saved_as", ["utf-8", "utf-8-sig", "cp1252"])
+@pytest.mark.parametrize("in_place", [False, True])
+def test_the_inputs_encoding_does_not_garble_the_output(tmp_path, saved_as, in_place):
+    rows, flag = [MUG | {"colour": "rosé"}, JUG], "--encoding=cp1252"
+    source, output = save(tmp_path / "a.csv", rows, encoding="cp1252"), tmp_path / "b.csv"
+    generate(source, output, flag)
+    first, second = load(output)
+    save(output, [first | {"text": "Très rosé."}, second | {"text": ""}], encoding=saved_as)
+    for counts in (1, 0, 1, 0), (0, 0, 2, 0):
+        assert generate(output if in_place else source, output, flag)[0] == counts
+    assert load(output)[0] == rows[0] | {"text": "Très rosé.", "review": ""}
+
+
+def test_the_cure_for_an_outputs_encoding_does_not_garble_the_input(tmp_path):
+    source, output = save(tmp_path / "a.csv", [MUG | {"colour": "rosé"}]), tmp_path / "b.csv"
+    generate(source, output)
+    save(output, load(output), encoding="cp1252")
+    _, said = generate(source, output, status=2)
+    assert "Save it as CSV UTF-8" in said
+    assert "--encoding" not in said
+
+
+def test_a_record_with_a_list_is_known_by_its_subject(tmp_path):
+    rows = [MUG, JUG | {"colour": ["blue", "white"]}]
+    generate(source := save(tmp_path / "a.jsonl", rows), output := tmp_path / "b.jsonl")
+    edit(output, {}, {"note": "Ask Ann"})
+    assert generate(save(source, [MUG, rows[1] | {"price": "1"}]), output)[0] == (0, 1, 1, 0)
+    assert column(output, "note") == ["", "Ask Ann"]
+
+
+@pytest.mark.parametrize(
+    ("name", "slot", "before", "after"),
+    [
+        ("a.csv", "size", "8", "N/A"),
+        ("a.jsonl", "size", ["8", "9"], ["8", "10"]),
+        ("a.parquet", "size.width", {"width": "8"}, {"width": "9"}),
+    ],
+)
+def test_an_edit_in_an_older_copy_is_stale_whatever_holds_the_value(
+    tmp_path, name, slot, before, after
+):
+    (tmp_path / "shop.patterns").write_text(f"The {{item}} is {{colour}}.\nIt is {{{slot}}} wide.")
+    source = save(tmp_path / name, [MUG | {"size": before}])
+    generate(source, output := tmp_path / ("b.jsonl" if name == "a.jsonl" else "b.csv"))
+    older = output.read_bytes().replace(b"The Mug", b"Our Mug")
+    generate(save(source, [MUG | {"size": after}]), output)
+    output.write_bytes(older)
+    generate(source, output)
+    assert "Our Mug" in replaced(output)
+    assert "Our Mug" not in output.read_text()
+
+
+def test_a_parquet_input_is_written_to_its_end(tmp_path):
+    source, output = save(tmp_path / "a.parquet", [MUG, JUG]), tmp_path / "b.parquet"
+    assert "Patterns: 2 texts" in generate(source, output, update=False)[1]
+    assert not list(tmp_path.glob("*.progress"))

@@ -174,3 +174,29 @@ def test_a_sheet_with_prefixes_and_without_positions_is_filled(tmp_path):
     repack(source, {SHEET: re.sub(rb"<(/?)(?=\w)", rb"<\1x:", markup)})
     generate(source, output := tmp_path / "b.xlsx")
     assert column(output) == [text_of(MUG), text_of(JUG)]
+
+
+def test_new_rows_take_empty_lines_above_a_note(files):
+    source, output = files
+    change(output, F4="=C4*2", A7="Ask Ann")
+    generate(save(source, [MUG, JUG, CUP, POT]), output)
+    assert column(output, "item") == ["Mug", "Jug", "Cup", "Pot", "", "Ask Ann"]
+    assert openpyxl.load_workbook(output).active.tables["Products"].ref == "A1:E5"
+
+
+def test_a_renamed_sheet_is_found_among_added_ones(tmp_path):
+    def rename_and_add(sheet):
+        sheet.title = "Catalogue"
+        other = sheet.parent.create_sheet("Suppliers", 0)
+        other.append(["supplier", "town"])
+        other.append(["Ann", "Leeds"])
+
+    generate(source := save(tmp_path / "a.csv", [MUG, JUG]), output := tmp_path / "b.xlsx")
+    change(output, rename_and_add)
+    assert generate(save(source, [MUG, row := JUG | {"price": "1"}]), output)[0] == (0, 1, 1, 0)
+    book = openpyxl.load_workbook(output)
+    assert (book["Catalogue"]["D3"].value, book["Suppliers"]["B2"].value) == (text_of(row), "Leeds")
+    book.copy_worksheet(book["Catalogue"])
+    book["Catalogue"].title = "Spring"
+    book.save(output)
+    assert "Name that sheet 'Catalogue' again" in generate(source, output, status=2)[1]

@@ -23,7 +23,7 @@ MOST_CELLS = 20_000_000
 _MOST_MERGED = 1_000_000
 _MOST_ROWS = 1 << 20  # As in Excel.
 _MERGED = re.compile(rb"mergeCell\s+ref=[\"']([A-Z]+\d+:[A-Z]+\d+)")
-_FORMULA = re.compile(rb"<(?:\w+:)?f[\s>/]")
+FORMULA_TAG = re.compile(rb"<(?:\w+:)?f[\s>/]")
 _CONTROL = re.compile(r"(?:_x000D_)?\n|_x00([01][0-9A-F])_")  # XLSX escapes these characters.
 
 Area = tuple[int, int, int, int]
@@ -87,7 +87,7 @@ def _read(
         f"{describe(path)} has more than {_MOST_MERGED:,} merged cells. Unmerge them.",
     )
     formulas: Iterator[tuple[Any, ...]] = itertools.repeat(())
-    if _FORMULA.search(markup):
+    if FORMULA_TAG.search(markup):
         written = openpyxl.load_workbook(io.BytesIO(content), read_only=True)
         formulas = _cells(path, written[sheet.title])
     rows: list[Row] = []
