@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from d2t_jax.config import Config, load_config
 from d2t_jax.data.objects import as_records
-from d2t_jax.data.readers import FileOptions, read_records
+from d2t_jax.data.readers import FileOptions, is_record_file, read_records
 from d2t_jax.data.records import Record
 from d2t_jax.decoding.settings import Guard
 from d2t_jax.errors import require
 from d2t_jax.metrics import scoring
+from d2t_jax.metrics.predictions import References, read_references
 from d2t_jax.systems.registry import recipe_for
 from d2t_jax.systems.wording import BUILT_IN
 
@@ -218,9 +219,14 @@ def score(
     given = [texts] if isinstance(texts, str) else list(texts)
     require(all(isinstance(text, str) for text in given), "Each text must be a string.")
     data = pathlib.Path(data) if isinstance(data, str) else data
-    records = _read(data, Config().override(_data_keys(reading)).data.file_options.for_scoring())
-    paths = [pathlib.Path(data)] if isinstance(data, os.PathLike) else []
-    protocol = scoring.choose_protocol(protocol, records, paths)
+    options = Config().override(_data_keys(reading)).data.file_options.for_scoring()
+    if isinstance(data, os.PathLike) and is_record_file(os.fspath(data)):
+        paths = [pathlib.Path(data).expanduser()]
+        references = read_references(paths, options)
+    else:
+        paths, references = [], References(_read(data, options))
+    records = references.records
+    protocol = scoring.choose_protocol(protocol, records, paths, references.protocol)
     scores = scoring.score(given, records, protocol, names, breakdowns=False)
     return scoring.by_reported_name(scores.overall)
 

@@ -148,3 +148,10 @@ def test_references_need_no_facts_unless_a_metric_does(run, tmp_path):
     assert run(flags)[1].startswith("BLEU 100.00")
     assert "needs each input's facts" in run(f"{flags} --metrics=stated")[2]
     assert d2t_jax.score([x["target"][0] for x in values], "bare.json")["chrf"] == 100
+
+
+def test_python_scores_a_table_of_mrs_under_the_commands_protocol(tmp_path):
+    (path := tmp_path / "mine.csv").write_text(
+        'mr,ref\n"name[Alto], food[Thai]",Alto has Thai food.'
+    )
+    assert d2t_jax.score(["alto has thai food."], path)["bleu"] == pytest.approx(100)
