@@ -5,7 +5,6 @@ import enum
 from collections.abc import Callable, Iterable, Mapping
 
 from d2t_jax.data.readers.columns import REVIEW_MARK
-from d2t_jax.outputs import cells
 from d2t_jax.outputs.ledger import NONE, Ledger, Line, text_digest
 from d2t_jax.outputs.rows import TextRow
 
@@ -37,10 +36,6 @@ def split_review(review: str) -> tuple[str, list[str]]:
 def joined_review(typed: str, reasons: Iterable[str]) -> str:
     said = "; ".join(dict.fromkeys(filter(None, reasons)))
     return " ".join(filter(None, [typed, said and REVIEW_MARK + said]))
-
-
-def without_marks(reasons: Iterable[str]) -> str:
-    return "; ".join(reason for reason in reasons if reason not in _MARKS)
 
 
 class History:
@@ -76,9 +71,8 @@ class History:
         present: set[int] = set()
         for text, line in rows:
             present.add(row := identity(line.cells))
-            if (found := text_digest(text)) not in self._generated or self._owners.get(
-                found
-            ) == row:
+            found = text_digest(text)
+            if found not in self._generated or self._owners.get(found) == row:
                 continue
             own = [each.text for each in self.of(line)]
             if found in own[1:] and found != own[0]:
@@ -97,10 +91,11 @@ class History:
 
     def novelty(self, text: str) -> int:
         """Of the texts in a record's rows, the one that counts has the highest."""
-        is_edit = not self.is_generated(text)
-        return bool(text.strip()) and 1 + is_edit + (
-            is_edit and text_digest(text) not in self._owners
-        )
+        if not text.strip():
+            return 0
+        if self.is_generated(text):
+            return 1
+        return 2 if text_digest(text) in self._owners else 3
 
     def ruling(self, old: TextRow, new: TextRow, line: Line) -> Ruling:
         """`line` is that of the input's row `new`, and `old` is the same row in the output."""
@@ -171,5 +166,5 @@ class History:
         }
 
     def is_typed_review(self, reasons: Iterable[str], line: Line) -> bool:
-        said = cells.tidy(without_marks(reasons))
+        said = "; ".join(reason for reason in reasons if reason not in _MARKS)
         return bool(said) and all(each.review != text_digest(said) for each in self.of(line))

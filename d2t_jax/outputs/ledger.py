@@ -109,7 +109,9 @@ def digest(text: str) -> str:
 
 
 def text_digest(text: str) -> str:
-    return digest(cells.tidy(text))
+    """A text's line breaks count, since a person may have made paragraphs of it."""
+    lines = cells.CONTROL.sub(" ", text).strip().splitlines()
+    return digest("\n".join(map(cells.tidy, lines)))
 
 
 def file_digest(path: Path) -> str:

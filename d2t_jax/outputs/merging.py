@@ -40,7 +40,7 @@ class Merged(NamedTuple):
 
     @property
     def has_new_text(self) -> bool:
-        return tidy(self.text) != tidy(self.old.text)
+        return text_digest(self.text) != text_digest(self.old.text)
 
     @property
     def has_changed(self) -> bool:

@@ -547,3 +547,16 @@ def test_a_parquet_input_is_written_to_its_end(tmp_path):
     source, output = save(tmp_path / "a.parquet", [MUG, JUG]), tmp_path / "b.parquet"
     assert "Patterns: 2 texts" in generate(source, output, update=False)[1]
     assert not list(tmp_path.glob("*.progress"))
+
+
+@pytest.mark.parametrize("suffix", [*TABLES, ".jsonl"])
+def test_a_line_break_is_an_edit_and_a_change_of_wording(tmp_path, suffix):
+    source, output = save(tmp_path / "a.csv", [MUG, JUG]), tmp_path / f"b{suffix}"
+    generate(source, output)
+    edit(output, {"text": (mine := text_of(MUG).replace(". ", ".\n\n"))})
+    patterns = 'The {item} is {colour}.{{ "\\n" }}It costs {price} euros.'
+    (tmp_path / "shop.patterns").write_text(patterns)
+    for counts in (0, 1, 1, 0), (0, 0, 2, 0):
+        assert generate(source, output)[0] == counts
+    assert column(output) == [mine, text_of(JUG).replace(". ", ".\n")]
+    assert marks(output) == [True, False]
