@@ -87,7 +87,7 @@ def test_the_check_takes_the_first_true_edit_or_else_none(sound, asked):
     [output] = system.stream([Record(facts)])
     assert len(editor.asked) == asked
     if sound is None:
-        assert output.text == "The height of Ada is 170. The weight of Ada is 60."
+        assert output.text == "Ada has a height of 170. Ada has a weight of 60."
         assert output.steps[-1]["refused"].startswith("relation: ")
     else:
         assert output.text == true
