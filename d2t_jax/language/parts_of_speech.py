@@ -3,6 +3,7 @@
 import functools
 import importlib.metadata
 import re
+from pathlib import Path
 
 from d2t_jax.language import grammar
 from d2t_jax.language.words import word_set
@@ -46,7 +47,7 @@ _ADJECTIVE = re.compile(r"(?:[ai]ble|less|proof|ous|ful|ic|ive|arian)$")
 def _dictionary() -> dict[str, str]:
     # Importing TextBlob takes seconds, for the sake of NLTK, and this file takes 50 ms.
     path = importlib.metadata.distribution("textblob").locate_file("textblob/en/en-lexicon.txt")
-    lines = path.read_text(encoding="utf-8").splitlines()
+    lines = Path(str(path)).read_text(encoding="utf-8").splitlines()
     return dict(line.split()[:2] for line in lines if " " in line and not line.startswith(";;;"))
 
 

@@ -83,8 +83,8 @@ def read(lexicon: Lexicon, predicate: str, cell: str, day_first: bool | None = N
     entry, words = choices[-1]
     shows = entry.shows or entries[0].shows - {"past", "she", "he", "timeless"}
     for noun in words if entry.is_kind else ():
-        parts = noun.split()
-        shows |= lexicon.traits_of(parts[parts_of_speech.head_of(parts)]) | lexicon.traits_of(noun)
+        head = noun.split()[parts_of_speech.head_of(noun.split())]
+        shows |= lexicon.traits_of(head) | lexicon.traits_of(noun)
     return Reading(tuple(choices), shows)
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 from d2t_jax.language import dates, numbers, parts_of_speech, units
 from d2t_jax.language.detection import ENGLISH
 from d2t_jax.language.sentences import is_ended
+from d2t_jax.language.words import spell_words
 from d2t_jax.matching import yes_no
-from d2t_jax.matching.renderings import spell_words, spelled
+from d2t_jax.matching.renderings import spelled
 
 SLOTS = (
     *("", "place", "country", "person", "noun", "kind", "adjective", "quote", "any"),

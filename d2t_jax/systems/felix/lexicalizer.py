@@ -16,7 +16,7 @@ from d2t_jax.inputs.templates import Templates, answer, by_subject, fallback, sl
 from d2t_jax.language import parts_of_speech
 from d2t_jax.language.sentences import split_sentences
 from d2t_jax.language.stems import stem
-from d2t_jax.matching import Matcher
+from d2t_jax.matching import align
 from d2t_jax.systems.felix.parsing import marked_sentences
 from d2t_jax.systems.felix.surface import CLAIMS
 from d2t_jax.templates import Slot, mining
@@ -65,7 +65,7 @@ class Lexicalizer:
     def wording(self, fact: Fact) -> dict[str, str]:
         """As `Templates.of`, from the built-in wording, if the matcher finds the values in it."""
         text = describe([fact]) if self._has_wording else ""
-        return {text: BUILT_IN} if text and not Matcher().match([fact], text).missing else {}
+        return {text: BUILT_IN} if text and not align([fact], text).missing else {}
 
     def options(self, facts: Facts) -> list[Sentence]:
         """Fills the templates. One fact always has a sentence, and two facts may have none."""
@@ -73,7 +73,7 @@ class Lexicalizer:
         filled = {
             text: template
             for text, template in given.items()
-            if not (self._checked and Matcher().match(facts, text).missing)
+            if not (self._checked and align(facts, text).missing)
         }
         if given and not filled and len(facts) == 1 and facts[0].predicate not in self._warned:
             self._warned.add(facts[0].predicate)
@@ -128,7 +128,7 @@ def is_sound(fact: Fact, text: str, mend: bool) -> bool:
 
     With `mend` it must also be one sentence that adds no name and no claim.
     """
-    match = Matcher().match([fact], text)
+    match = align([fact], text)
     if match.missing or match.invented_numbers:
         return False
     if not mend:
@@ -218,7 +218,7 @@ def _template(facts: Sequence[Fact], text: str) -> str | None:
     usable = distinct and "<" not in text and len({fact.subject for fact in facts}) == 1
     if len(facts) == 2:
         usable &= bool(slots) and not any("," in fact.predicate for fact in facts)
-    if not usable or (alignment := Matcher().match(facts, text)).missing:
+    if not usable or (alignment := align(facts, text)).missing:
         return None
     slots[facts[0].subject] = Slot("subject")
     mined = mining.mine(alignment)
@@ -239,12 +239,11 @@ def _is_general(template: str, facts: Sequence[Fact]) -> bool:
 
 def _lone_sentences(record: Record) -> Iterator[tuple[Fact, str]]:
     """Yields the sentences that state just one fact, from texts that spell out every value."""
-    matcher = Matcher()
     for text in record.references:
         sentences = split_sentences(text)
-        if len(sentences) > 1 and not matcher.match(record.facts, text).missing:
+        if len(sentences) > 1 and not align(record.facts, text).missing:
             for sentence in sentences:
-                stated = matcher.match(record.facts, sentence).stated
+                stated = align(record.facts, sentence).stated
                 for fact in record.facts if len(stated) == 2 else ():
-                    if stated.keys() == matcher.match([fact], sentence).stated.keys():
+                    if stated.keys() == align([fact], sentence).stated.keys():
                         yield fact, sentence
