@@ -93,7 +93,11 @@ class Stack(nnx.Module):
         rotation: Rotation | None = None,
     ) -> Float[Array, "batch length width"]:
         def layer(block: Block, x: Array, dropout: Dropout) -> Array:
-            memory = source and Memory(block.cross_attention.key_values(source[0]), source[1])
+            memory = None
+            if source is not None:
+                # Rounded here, the source has its gradient summed over the blocks in float32.
+                encoded = source[0].astype(block.activations)
+                memory = Memory(block.cross_attention.key_values(encoded), source[1])
             # Added here, the position bias has its gradient summed over the rows in each block.
             bias = mask if by_distance is None else by_distance + mask
             return block(x, bias, dropout, memory, rotation=rotation)[0]
@@ -159,10 +163,7 @@ class EncoderDecoder(TextModel):
     ) -> Float[Array, "batch target width"]:
         """The states for `logits`. `sources` names each token's source segment: texts share one."""
         x = self.embed(tokens, within_segments(segments), "target")
-        source = (
-            encoded.astype(self.compute.activations),
-            mask_bias(_same(sources, source_segments)),
-        )
+        source = (encoded, mask_bias(_same(sources, source_segments)))
         return self.decoder(x, jnp.tril(_same(segments, segments)), dropout, source)
 
     def loss(self, batch: Batch, dropout: Dropout, smoothing: float) -> WeightedSum:

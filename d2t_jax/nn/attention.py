@@ -70,6 +70,8 @@ class Attention(nnx.Module):
         new_head_norm: Callable[[], RMSNorm | None] = lambda: None,
     ) -> None:
         """`BlockConfig` explains the options."""
+        # Qwen2's biases make its scores too large for bfloat16. Scores take the queries' type.
+        self.wide_scores = biased_inputs
         key_width, biased_inputs = (key_heads or heads) * head_width, biased or biased_inputs
         self.query = Linear(width, heads * head_width, compute.dtype, rngs, biased_inputs)
         self.key = Linear(width, key_width, compute.dtype, rngs, biased_inputs)
@@ -125,7 +127,8 @@ class Attention(nnx.Module):
             queries = self._split_heads(self.query(x) * np.float32(self.scale))
         else:
             queries = self.query_norm(self._split_heads(self.query(x))) * self.scale
-        return (rotation(queries) if rotation else queries).astype(x.dtype)
+        queries = rotation(queries) if rotation else queries
+        return queries.astype(jnp.float32 if self.wide_scores else x.dtype)
 
     def _split_heads(
         self, x: Float[Array, "batch length inner"]

@@ -7,7 +7,7 @@ import optax
 import pytest
 
 from d2t_jax.inputs.batches import Share
-from d2t_jax.nn import narrow
+from d2t_jax.nn import interleaving, narrow
 from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.dropout import Dropout
 from d2t_jax.nn.loss import token_loss
@@ -20,8 +20,8 @@ FAMILIES = pytest.mark.parametrize(
 
 
 def loss_and_gradients(config, compute, rate):
-    batch = tiny.task(tiny.config(), tiny.records(40)).batches(0, Share())[0]
-    assert len(batch.source) > 1
+    batch = tiny.task(tiny.config(), tiny.records(40)).batches(0, Share(multiple=4))[0]
+    assert batch.source[1].any()
     dropout = Dropout(jnp.arange(len(batch.source), dtype="uint32"), rate)
 
     def loss(weights):
@@ -35,7 +35,8 @@ def distance(found, expected):
 
 
 @FAMILIES
-def test_interleaving_changes_nothing_even_with_dropout(config):
+def test_interleaving_changes_nothing_even_with_dropout(config, monkeypatch):
+    monkeypatch.setattr(interleaving, "row_shards", lambda: 2)
     loss, gradients = loss_and_gradients(config, Compute(interleaved=True), 0.2)
     plain_loss, plain_gradients = loss_and_gradients(config, Compute(), 0.2)
     assert loss == pytest.approx(float(plain_loss), rel=1e-5)
@@ -50,6 +51,22 @@ def test_narrow_activations_are_close_to_float32(config):
     assert loss == pytest.approx(float(exact_loss), rel=5e-3)
     assert 0 < distance(gradients, exact_gradients) < 0.04
     assert {gradient.dtype for gradient in gradients.values()} == {np.dtype("float32")}
+
+
+def test_large_biases_of_queries_and_keys_do_not_swamp_the_scores():
+    config = tiny_llama.QWEN2
+    weights = config.graphdef().random_weights(0)
+    # At one position nothing turns, so each head's last feature adds about 600 to all its scores.
+    for name in ("query", "key"):
+        layer = f"decoder.blocks.0.self_attention.{name}"
+        weights[f"{layer}.bias"] = weights[f"{layer}.bias"].at[7::8].set(40)
+        weights[f"{layer}.kernel"] = weights[f"{layer}.kernel"].at[:, 7::8].set(0)
+    tokens, visible = RANDOM.integers(512, size=(2, 8)), np.ones((1, 8, 8), bool)
+    exact, rounded = (
+        config.graphdef(compute).bind(weights)(tokens, np.zeros((1, 8), int), visible)
+        for compute in (Compute(), Compute("bfloat16", activations="bfloat16"))
+    )
+    assert distance(rounded, exact) < 0.03
 
 
 def assert_same_gradients(ours, reference, *arguments):
