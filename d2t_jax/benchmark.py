@@ -65,8 +65,12 @@ def _estimate(config: Config, flags: argparse.Namespace) -> dict[str, Any]:
         config = config.override({"model.name": flags.model})
     runtime.start("cpu")
 
+    import jax
+
     from d2t_jax.studies.estimates import compiling
 
+    # A cached program can be read back only by its device.
+    jax.config.update("jax_enable_compilation_cache", False)
     estimate = compiling.training if flags.mode == "train" else compiling.generation
     figures, program = estimate(config, MACHINES[flags.compile_for])
     if saved:

@@ -19,6 +19,12 @@ from d2t_jax.nn.weights import Weights
 
 PROMPT = "prompt"
 """The key under which the result of `read_prompt` travels with the weights."""
+_OPTIONS: dict[str, dict[str, Any]] = {
+    # The workers keep a CPU's cores busy, and threads within a step would only hinder them.
+    "cpu": {"xla_cpu_multi_thread_eigen": False},
+    # With all products left to cuBLAS, these are the programs that `--compile_for` has examined.
+    "gpu": {"xla_gpu_enable_triton_gemm": False},
+}
 _COPIES_OF_LOGITS = 3
 """Sampling holds the most: the logits, their shares, and the noise."""
 
@@ -228,9 +234,7 @@ class Program:
         self.capacity, self.repeats = lowered.capacity, lowered.turn.repeats
         self.devices = mesh.size
         self._searcher, self._shapes = searcher, lowered.state
-        # The workers keep a CPU's cores busy, and threads within a step would only hinder them.
-        on_cpu = mesh.devices.flat[0].platform == "cpu"
-        options: dict[str, Any] = {"xla_cpu_multi_thread_eigen": False} if on_cpu else {}
+        options = _OPTIONS.get(mesh.devices.flat[0].platform, {})
         self._admit = lowered.admit.compile(options)
         self._advance = lowered.advance.compile(options)
 

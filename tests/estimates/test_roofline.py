@@ -85,7 +85,11 @@ def test_the_slowest_resource_sets_the_time(kernels, seconds):
         (["--compile_for=h100", "--mode=input"], "runs on the host"),
         (["--compile_for=h100", "--profile"], "Leave out --profile"),
         (["--compile_for=h100", "--hlo=nowhere/step.hlo"], "a folder that exists"),
+        (["--compile_for=h100", "--config.model.fused_attention=true"], "without a GPU"),
     ],
 )
-def test_flags_that_do_not_go_together_are_refused(flags, message, tiny_flags, tmp_path):
+def test_flags_that_do_not_go_together_are_refused(
+    flags, message, tiny_flags, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("jax.config.update", lambda *_: None)  # It would outlive the test.
     assert message in tiny.call("benchmark", *tiny_flags, *flags, status=2, cwd=tmp_path)[1]

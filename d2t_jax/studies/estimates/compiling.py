@@ -61,6 +61,10 @@ class _Step(NamedTuple):
 
 def training(config: Config, machine: Machine) -> Estimate:
     """A system of several networks takes one step of each."""
+    require(
+        not config.model.fused_attention,
+        "cuDNN's kernels cannot be compiled without a GPU. Turn model.fused_attention off.",
+    )
     with target.compiling_for(absent_devices(machine)):
         steps = [_step(stage, config) for stage in weightless_stages(config)]
     seconds = [roofline.least_seconds(step.kernels, machine) for step in steps]
@@ -85,9 +89,9 @@ def generation(config: Config, machine: Machine) -> Estimate:
     require(len(texts) > 0, "The training data has no texts, which would say how long one is.")
     devices = absent_devices(machine)
     with target.compiling_for(devices):
-        search = lower_search(
-            model_config, config.decode, max(sources), devices, machine.usable_memory
-        )
+        # Longer inputs get fewer slots, and no more memory.
+        usual = statistics.median_high(sources)
+        search = lower_search(model_config, config.decode, usual, devices, machine.usable_memory)
     admit, advance = (compile_without_device(each) for each in (search.admit, search.advance))
     program, capacity = advance.as_text() or "", search.capacity
     kernels, intake = hlo.kernels(program), capacity.intake
