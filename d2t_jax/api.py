@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from d2t_jax.config import Config, load_config
 from d2t_jax.data.objects import as_records
-from d2t_jax.data.readers import FileOptions, is_record_file, read_records
-from d2t_jax.data.records import Record
+from d2t_jax.data.readers import FileOptions, InputFile, is_record_file
+from d2t_jax.data.records import BareRow, Record
 from d2t_jax.decoding.settings import Guard
 from d2t_jax.errors import require
 from d2t_jax.metrics import scoring
@@ -42,7 +42,7 @@ class Text:
 
     text: str
     method: str
-    """model, constrained, split, template or pattern."""
+    """model, constrained, split, template or pattern, or none for a row of one cell."""
     missing: list[str]
     """The values that it does not state."""
     invented: list[str]
@@ -135,9 +135,12 @@ class Generator:
     ) -> list[Text]:
         """As `generate`, with how each text came about and what it lacks."""
         model = self._opened().model
-        records = _read(data, model.file_options(_data_keys(reading)))
-        outputs = self._opened().outputs(records, guard or model.config.decode.guard)
-        return list(map(_as_text, outputs))
+        rows = _rows(data, model.file_options(_data_keys(reading)))
+        records = [row for row in rows if isinstance(row, Record)]
+        texts = map(_as_text, self._opened().outputs(records, guard or model.config.decode.guard))
+        return [
+            next(texts) if isinstance(x, Record) else Text("", "none", [], [], str(x)) for x in rows
+        ]
 
     def update(
         self,
@@ -264,6 +267,10 @@ def _data_keys(reading: Mapping[str, object]) -> dict[str, object]:
 
 
 def _read(data: Data, options: FileOptions) -> list[Record]:
+    return [row for row in _rows(data, options) if isinstance(row, Record)]
+
+
+def _rows(data: Data, options: FileOptions) -> list[Record | BareRow]:
     # A service that passes on what a request holds must not hand out the files of its machine.
     require(
         not isinstance(data, str),
@@ -271,4 +278,5 @@ def _read(data: Data, options: FileOptions) -> list[Record]:
     )
     if not isinstance(data, os.PathLike):
         return list(as_records(data, options))
-    return list(read_records(os.fspath(data), options))
+    entries = InputFile(os.fspath(data), options).entries()
+    return [entry for entry in entries if isinstance(entry, Record | BareRow)]

@@ -11,6 +11,7 @@ A command with an --output that was stopped goes on where it was when you run it
 
 import argparse
 import contextlib
+import dataclasses
 import logging
 import os
 import signal
@@ -159,11 +160,13 @@ def _generate(flags: argparse.Namespace, output: OutputFile) -> None:
         else InputFile(flags.input, options)
     )
     guard = flags.guard or model.config.decode.guard
+    language = options.language or model.knowledge.language
+    knowledge = dataclasses.replace(model.knowledge, language=language)
     with memory.explain_out_of_memory(memory.DECODING_CURE):
         system = guarded(
             model.load(),
             guard,
-            model.knowledge,
+            knowledge,
             flags.nlgi,
             always_check=output.holds_records,
         )
@@ -183,6 +186,8 @@ def _generate(flags: argparse.Namespace, output: OutputFile) -> None:
             if flags.update:
                 updating.update(author, source, output, flags.key, flags.overwrite)
             else:
+                if flags.key and (output.holds_table or output.holds_records):
+                    updating.check_key(author, source, output, flags.key)
                 texts.write(author, source, output, flags.key)
 
 

@@ -29,6 +29,8 @@ class Header(NamedTuple):
     """False for JSON objects and dicts, of which a later one may have other keys."""
     notations: tuple[Notation, ...] = ()
     """How each of those columns writes numbers and dates."""
+    guessed_flags: tuple[str, ...] = ()
+    """The columns of 0 and 1 that are read as no and yes, although their names could be counts."""
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -68,6 +70,13 @@ class Record:
             if x.predicate != DIALOGUE_ACT
         ]
         return tuple(facts) or self.facts
+
+
+class BareRow(UserError):
+    """A row with just its first cell: a heading, or a subject of which nothing is known.
+
+    It is never raised. It keeps its place among the entries, so that texts line up with rows.
+    """
 
 
 Entry = Record | UserError

@@ -109,11 +109,12 @@ def find_source(settings: DataSettings) -> Source:
 def extra_sources(settings: DataSettings) -> list[Source]:
     """A file is trained on whole. It has a layout of its own, so it is read without options."""
     sources: list[Source] = []
+    options = FileOptions(keeps_placeholders=settings.file_options.keeps_placeholders)
     for name in settings.extra:
         if name in CORPORA:
             sources.append(PublicData(CORPORA[name], local_copy=None))
         elif (path := Path(name).expanduser()).is_file():
-            sources.append(SplitFiles({"train": path}, FileOptions()))
+            sources.append(SplitFiles({"train": path}, options))
         else:
             raise UserError(
                 f"data.extra has {name}. Name a file of records, or one of {', '.join(CORPORA)}."

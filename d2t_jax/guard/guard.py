@@ -9,6 +9,7 @@ from d2t_jax.data.records import Fact, Record
 from d2t_jax.guard.checks import Check, Checker, passes
 from d2t_jax.guard.nlgi import Nlgi
 from d2t_jax.guard.repairs import Failure, Repair
+from d2t_jax.language.detection import base_of
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.matching.schema import difference
 from d2t_jax.systems.base import METHODS, Candidate, Output, Retry, System, windows
@@ -38,7 +39,7 @@ class Guard(System):
         self.system, self.checks, self.knowledge = system, checks, knowledge or Knowledge()
         self._repairs, self._reranks, self._verifier, self._nlgi = repairs, reranks, verifier, nlgi
         self.explains, self.window = system.explains, system.window
-        self.reviews = system.reviews or verifier is not None
+        self.reviews = system.reviews or bool(verifier or (repairs and self.is_foreign()))
         self.most_facts = self.knowledge.most_facts if system.learns_sizes else None
         self._warned: set[tuple[str, str]] = set()
 
@@ -86,6 +87,10 @@ class Guard(System):
         columns = self.knowledge.columns if self._verifier and self.system.learns_sizes else {}
         found = {fact: difference(columns, fact) for fact in record.facts if columns}
         return {fact: x.words for fact, x in found.items() if x and x.kind in ("header", "unit")}
+
+    def is_foreign(self, named: str | None = None) -> bool:
+        """Whether the texts' language, as the user has `named` it or as trained, is not English."""
+        return base_of(named or self.knowledge.language or "en") != "en"
 
     def rewrite(self, retries: Sequence[Retry]) -> Iterable[list[Candidate]]:
         return self.system.rewrite(retries)

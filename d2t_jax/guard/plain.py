@@ -17,6 +17,7 @@ def joined(record: Record, parts: Sequence[Output]) -> Output:
         "template" if all(part.method == "template" for part in parts) else "split",
         steps=[step for part in parts for step in part.steps],
         group_sizes=[n for part in parts for n in part.group_sizes or [len(part.record.facts)]],
+        review="; ".join(dict.fromkeys(part.review for part in parts if part.review)),
     )
 
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _SEARCHES = 2
 """A search for one value can push another out. The next search asks for both."""
 _MOST_QUOTED = 400
+_IN_ENGLISH = "the model's text failed the check, and the wording in its place is English"
 
 
 class Failure(NamedTuple):
@@ -91,22 +92,22 @@ def divide(guard: "Guard", failures: Sequence[Failure], checker: Checker) -> lis
             return [_with(failure.record, known)] if known else []
         return [] if failure.draft else split(failure.record, guard.most_facts)
 
-    def reviewed(whole: Output, parts: Sequence[Output]) -> Output:
-        reasons = "; ".join(dict.fromkeys(part.review for part in parts if part.review))
-        if passes(whole):
-            return whole._replace(review=reasons)
-        return _marked(whole.record, reasons or _reason(whole))
+    def reviewed(whole: Output) -> Output:
+        return whole if passes(whole) else _marked(whole.record, whole.review or _reason(whole))
 
     parts = _texts_of_groups(guard, failures, list(map(plan, failures)), checker)
     for failure, some in zip(failures, parts, strict=True):
         if new := guard.new_facts(failure.record):
             some.append(_marked(_with(failure.record, new), "; ".join(new.values())))
-    pairs = zip(_joined(guard, failures, parts), parts, strict=True)
-    return [reviewed(whole, some) if whole else None for whole, some in pairs]
+    return [reviewed(whole) if whole else None for whole in _joined(guard, failures, parts)]
 
 
 def plain(guard: "Guard", failures: Sequence[Failure], _: Checker) -> list[Output]:
-    return [plainly(failure.record) for failure in failures]
+    """The built-in wording, which is marked among the texts of another language."""
+    return [
+        _marked(record, _IN_ENGLISH if guard.is_foreign(record.language) else "")
+        for record, _, _ in failures
+    ]
 
 
 def mark(guard: "Guard", failures: Sequence[Failure], _: Checker) -> list[Output]:

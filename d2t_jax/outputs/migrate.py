@@ -38,7 +38,8 @@ def migrated(ledger: Ledger, unchanged: Iterable[tuple[Record, Line]] = ()) -> L
 
 
 def _subject_digest(record: Record) -> str:
-    name = " ".join((record.id or (record.facts[0].subject if record.facts else "")).split())
+    label = "" if record.header else record.id  # A table's row had no id.
+    name = " ".join((label or (record.facts[0].subject if record.facts else "")).split())
     if found := _NUMBER.match(name):
         name = f"{found[1].strip('+')}{found[2]}.{found[3] or ''}{name[found.end() :]}"
     return digest(name) if name else ""

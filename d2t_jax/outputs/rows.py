@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from d2t_jax.data.readers import FileOptions, InputFile, json_records
+from d2t_jax.data.readers.cells import cell_text
 from d2t_jax.data.readers.columns import REVIEW_MARK, is_generated
 from d2t_jax.data.readers.delimited import QUOTING, from_cell
 from d2t_jax.data.readers.reading import Malformed, error_at, quietly, read_lines
@@ -110,12 +111,31 @@ def text_row(
     )
 
 
-def read_json_lines(path: Path) -> Earlier:
-    earlier, objects = Earlier(Layout()), json_records.Objects(str(path), FileOptions(), ())
+class _Numeral(str):
+    """A number of JSON as it was typed, since a float would turn 1.10 into 1.1."""
+
+
+def from_json(line: str) -> Any:
+    return json.loads(line, parse_float=_Numeral)
+
+
+def to_json(value: Any) -> str:
+    """As `json.dumps`, with the numbers from `from_json` as they were."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{to_json(key)}: {to_json(x)}" for key, x in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(to_json, value))}]"
+    if isinstance(value, _Numeral):
+        return value
+    return json.dumps(value, ensure_ascii=False, default=cell_text)
+
+
+def read_json_lines(path: Path, options: FileOptions) -> Earlier:
+    earlier, objects = Earlier(Layout()), json_records.Objects(str(path), options, ())
 
     def as_row(number: int, line: str) -> TextRow:
         try:
-            typed, fields = json_records.parse(line), json.loads(line)
+            typed, fields = json_records.parse(line), from_json(line)
         except (ValueError, Malformed) as error:
             raise error_at(path, number, f"this is not valid JSON ({error}). Mend it.") from None
         is_output = isinstance(fields, dict) and fields.keys() & {"triples", "source", "error"}
@@ -270,7 +290,13 @@ def without_texts(earlier: Earlier) -> Table:
     narrow = dataclasses.replace(whole, rows=()).narrowed(
         [x for x in places if x < len(whole.names)]
     )
-    rows = (
-        x._replace(cells=[(x.cells[at : at + 1] or [""])[0] for at in places]) for x in whole.rows
-    )
-    return dataclasses.replace(narrow, rows=rows)
+
+    def narrowed(row: Row) -> Row:
+        # A formula among the notes needs no result.
+        if earlier.sheet and earlier.sheet.without_results.isdisjoint(
+            (row.line, x) for x in places
+        ):
+            row = row._replace(fault="")
+        return row._replace(cells=[(row.cells[at : at + 1] or [""])[0] for at in places])
+
+    return dataclasses.replace(narrow, rows=map(narrowed, whole.rows))

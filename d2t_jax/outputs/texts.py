@@ -100,7 +100,7 @@ class Author:
             "missing": missing,
             "method": output.method,
         }
-        if self.system.reviews:
+        if self.system.reviews or output.review:
             fields["review"] = output.review
         if invented:
             fields["invented"] = invented
@@ -179,7 +179,11 @@ def _write_table(
     source: InputFile,
     lines: ledger.Writer,
 ) -> ledger.Layout:
-    count, places = 1 + author.system.reviews, dict[str, int]()
+    found, ahead = itertools.tee(found)
+    # A doubt about a whole column marks the first text too.
+    is_marked = bool(next((x.review for x in ahead if isinstance(x, Output)), ""))
+    del ahead  # It would keep every later result in memory.
+    count, places = 1 + (author.system.reviews or is_marked), dict[str, int]()
 
     def addition(result: Result) -> tables.Addition:
         if isinstance(result, UserError):

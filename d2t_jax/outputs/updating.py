@@ -7,15 +7,14 @@ writes those that are not simply kept, and the merged rows are saved.
 import dataclasses
 import datetime
 import itertools
-import json
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from d2t_jax.data.readers import FileOptions, InputFile, record_to_json
-from d2t_jax.data.readers.cells import cell_text
 from d2t_jax.data.readers.columns import verdicts_in
 from d2t_jax.data.readers.json_records import GENERATED
+from d2t_jax.data.readers.reading import quietly
 from d2t_jax.data.readers.table import Row, Table
 from d2t_jax.data.records import Entry, Record
 from d2t_jax.errors import UserError, require
@@ -40,6 +39,16 @@ def check_output(output: OutputFile) -> None:
         "--update needs an --output that says which row each text is for, and plain lines do not. "
         "Give a file that ends in .csv, .tsv, .xlsx, .parquet or .jsonl.",
     )
+
+
+def check_key(author: Author, source: InputFile, output: OutputFile, key: Sequence[str]) -> None:
+    """Refuses, before any text is written, a key that the next update would refuse."""
+    source.options = dataclasses.replace(source.options, key=tuple(key))
+    if not (source.table or source.path.is_file()):
+        source.hold_rows()
+    with quietly():
+        given = Given(source, output, author.system.check, author.model)
+    keys.named(key, given, tuple(given.names))
 
 
 def open_input(name: str | Path, options: FileOptions) -> InputFile:
@@ -79,6 +88,7 @@ class _Update:
         self._path = path = output.final
         self._ledger = ledger.read(path)
         self._key = key or (self._ledger.layout or Layout()).key
+        source.options = dataclasses.replace(source.options, key=tuple(self._key))
         exists = path.exists() and path.stat().st_size > 0
         self._in_place = exists and source.path.is_file() and path.samefile(source.path)
         self._is_generated = not self._in_place and (
@@ -115,7 +125,9 @@ class _Update:
             text = tables.names_for_texts(given.table, source.options)[0]
             earlier = Earlier(Layout(text), columns=rows.places_of(given.table))
         elif self._output.holds_records:
-            earlier = rows.read_json_lines(self._path)
+            # Triples that we wrote are what their texts state, even if they say N/A.
+            options = source.options if self._in_place else FileOptions(verbatim=True)
+            earlier = rows.read_json_lines(self._path, options)
         elif not earlier:
             table = rows.open_table(self._path, known, given.table, source.options)
             earlier = rows.read_table(table, known, source.options, list(given.names))
@@ -270,7 +282,7 @@ class _Update:
             output.is_unchanged = not workbook.save(output.path, self._rows, self._gone)
             has_reviews = workbook.has_reviews
         else:
-            has_reviews = has_reviews or self._author.system.reviews or len(self._marked) > 0
+            has_reviews |= self._author.system.reviews or any(row.review for row in self._rows)
             self._write_table(table, [review] if has_reviews else [])
         sheet = table.sheet.name if table.sheet else None
         ours = earlier.layout.text, review if has_reviews else None
@@ -302,16 +314,18 @@ class _Update:
             return row.old.json
         if isinstance(entry, UserError) and not self._in_place:
             return skipped_line(entry)
-        fields = before = json.loads(row.old.json or "{}")
+        fields = before = rows.from_json(row.old.json or "{}")
         if isinstance(entry, Record):
             fields = record_to_json(entry)
+            if self._in_place and "triples" in before:  # Some may state nothing, and still stay.
+                fields["triples"] = before["triples"]
             fields |= row.fields or {key: before[key] for key in before if key in GENERATED}
         fields |= {"text": row.text, "review": "; ".join(split_review(row.review)[1])}
         if not (self._author.system.reviews or fields["review"]):
             del fields["review"]
         stale = verdicts_in(row.notes) if row.has_new_text else ()
         fields |= {key: note for key, note in row.notes.items() if key not in stale}
-        return json.dumps(fields, ensure_ascii=False, default=cell_text)
+        return rows.to_json(fields)
 
     def _label(self, row: TextRow) -> str:
         cells = (row.cells[column][:40] for column in self._labels if column in row.cells)

@@ -33,7 +33,8 @@ class WorkbookUpdate:
         self._places |= earlier.columns
         self._free = itertools.count(self._sheet.first_free_place(self._table.header.line))
         header = [self._table.header, *self._table.subheader]
-        self._changes = Changes(header[0], {}, last=header[-1].line)
+        self._current = {row.line for row in header}
+        self._changes = Changes(header[0], {}, last=header[-1].line, current=self._current)
         for name in (*given.names.values(), earlier.layout.text, earlier.layout.review):
             if name:
                 self._place(name)
@@ -78,6 +79,7 @@ class WorkbookUpdate:
             cells |= {self._place(self._review): row.review} if row.review else {}
             self._changes.added += [cells] if cells else []
             return False
+        self._current.add(old.line)
         if row.text:
             self._changes.last = max(self._changes.last, old.line)
         # Where both files compute a cell, only its stored result is out of date.

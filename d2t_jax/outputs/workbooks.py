@@ -65,6 +65,13 @@ class Changes:
     cells: dict[int, Cells] = dataclasses.field(default_factory=dict)
     added: list[Cells] = dataclasses.field(default_factory=list)
     removed: set[int] = dataclasses.field(default_factory=set)
+    current: set[int] | None = None
+    """In an update, the lines of the input's rows. Formulas anywhere else may be out of date."""
+
+    def outdates(self, line: int, place: int) -> bool:
+        if self.current is None or line == self.header.line:
+            return False
+        return not (line in self.current and place in self.columns)
 
     @property
     def names(self) -> list[str]:
@@ -117,12 +124,15 @@ class Worksheet:
         self._tables = list(_related(archive, self._part, "table").values())
         self.numbers: dict[Position, str] = {}
         self.formulas: dict[Position, str] = {}
+        self.without_results: set[Position] = set()
         self._ends: dict[int, int] = {}
         """Where each line that is not empty ends."""
         for line, row in self._rows():
             for place, cell in _cells(row).items():
                 if (formula := cell.find("{*}f")) is not None:
                     self.formulas[line, place] = formula.text or ""
+                    if not (cell.findtext("{*}v") or cell.get("t") == "str"):
+                        self.without_results.add((line, place))
                 if _is_number(cell):
                     self.numbers[line, place] = cell.findtext("{*}v")
                 if len(cell):
@@ -179,6 +189,8 @@ class Worksheet:
         if self._has_formulas:  # Their stored results may depend on the cells that have changed.
             etree.strip_elements(root, "{*}sheetCalcPr")
             data.addnext(_like(data, "sheetCalcPr", fullCalcOnLoad="1"))
+        if changes.current is not None:
+            parts |= self._dependent_sheets(tables.values())
         data.clear()
         data.append(etree.Comment("rows"))
         head, _, tail = _serialised(root).rpartition(b"<!--rows-->")
@@ -187,6 +199,27 @@ class Worksheet:
             for name in dict.fromkeys(self._archive.namelist()):
                 content = parts.get(name) or self._archive.read(name)
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
+    def _dependent_sheets(self, tables: Iterable[Element]) -> dict[str, bytes]:
+        """The sheets that may read this one, also by way of others, without their results."""
+        archive, found = self._archive, {}
+        sheets = _sheets(archive, self._book)
+        others = {
+            title: (part, _parsed(archive, part))
+            for title, part in sheets.items()
+            if part and part != self._part and FORMULA_TAG.search(archive.read(part))
+        }
+        named = [*tables, *_parsed(archive, self._book).iter("{*}definedName")]
+        names = [list(sheets)[self._index], *(x.get("displayName") or x.get("name") for x in named)]
+        while names:
+            name = names.pop().replace("'", "''").lower()
+            for title, (part, root) in list(others.items()):
+                if any(name in (formula.text or "").lower() for formula in root.iter("{*}f")):
+                    for cell in list(root.iter("{*}c")):
+                        _drop_result(cell)
+                    found[part] = _serialised(others.pop(title)[1])
+                    names.append(title)
+        return found
 
     def _with_ranges(self, rows: "_Rows", tables: Mapping[str, Element]) -> dict[str, bytes]:
         """Takes new rows and columns into the Table and the filter, so that a sort moves them."""
@@ -276,6 +309,9 @@ class _Rows:
                 styles = [self._styles, self._number_styles] if _is_number(cell) else [self._styles]
                 for known in styles:
                     known[place] = cell.get("s", "0")
+            for place, cell in _cells(row).items():
+                if changes.outdates(line, place):
+                    _drop_result(cell)
             if line not in changes.removed:
                 yield self.moved(line), row, values.pop(self.moved(line), {})
         yield from ((line, _like(data, "row"), values[line]) for line in lines if line in values)
@@ -309,6 +345,14 @@ def _cells(row: Element) -> dict[int, Element]:
         column = column_index_from_string(name.rstrip("0123456789")) if name else column + 1
         cells[column - 1] = cell
     return cells
+
+
+def _drop_result(cell: Element) -> None:
+    """LibreOffice ignores fullCalcOnLoad, and computes only the formulas that have no result."""
+    if formula := cell.findall("{*}f"):
+        cell[:] = formula
+        for name in ("t", "vm"):
+            cell.attrib.pop(name, None)
 
 
 def _is_number(cell: Element) -> bool:

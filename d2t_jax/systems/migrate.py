@@ -122,7 +122,7 @@ def open_data(
     """
     data = splits.open_training_data(settings, with_test)
     stored = manifest.data_fingerprints.items() if manifest else data.fingerprints.items()
-    if data.fingerprints.items() <= stored or not splits.is_own(settings):
+    if data.fingerprints.items() <= stored or not (splits.is_own(settings) or settings.extra):
         return settings, data
     earlier_readings = {
         "cells such as N/A among words": SettingsWithPlaceholders(**dataclasses.asdict(settings)),

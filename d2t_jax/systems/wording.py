@@ -8,6 +8,8 @@ from d2t_jax.checking.verdicts import Verdict
 from d2t_jax.data.records import Record
 from d2t_jax.errors import require
 from d2t_jax.language import Language
+from d2t_jax.language.parts_of_speech import phrase_type
+from d2t_jax.language.words import spell_words
 from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.systems.registry import Recipe
 from d2t_jax.templates import lexicon
@@ -58,4 +60,14 @@ class WordingSystem(System):
         for record in records:
             text = describe(record.facts_to_state, record.header, self._lexicon)
             candidate = Candidate(text, score=0.0, hit_limit=False)
-            yield Output(record, [candidate], "template", verdict=Verdict())
+            yield Output(record, [candidate], "template", verdict=Verdict(), review=_doubt(record))
+
+
+def _doubt(record: Record) -> str:
+    """No example text shows what a column of 0 and 1 means. Only some names suit a count."""
+    guessed = record.header.guessed_flags if record.header else ()
+    return "; ".join(
+        f"{name!r} is read as no and yes (name it 'has {name}' or 'number of {name}')"
+        for name in guessed
+        if phrase_type(spell_words(name).lower().strip() or name) in ("noun", "other")
+    )

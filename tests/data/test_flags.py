@@ -7,6 +7,7 @@ from d2t_jax.data.readers.columns import SAMPLE
 from d2t_jax.data.readers.reading import FileOptions
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.splits import fingerprint
+from d2t_jax.errors import UserError
 
 
 def column(tmp_path, name, cells):
@@ -58,7 +59,7 @@ def test_flags_change_no_record_and_no_fingerprint(tmp_path):
 def test_a_count_that_shows_itself_late_is_reported(tmp_path, caplog):
     records = column(tmp_path, "lid", "01" * SAMPLE + "21")
     assert meant(records[-2:]) == ["2", "1"]
-    assert "holds '2' further on" in caplog.text
+    assert "then holds '2'" in caplog.text
 
 
 @pytest.mark.parametrize("given_as", [list, pd.DataFrame])
@@ -70,3 +71,9 @@ def test_python_data_has_flags_too(given_as, caplog):
         ["0", "no"],
     ]
     assert "0 or N as no: waterproof." in caplog.text
+
+
+def test_a_count_that_shows_itself_after_texts_are_written_is_refused(tmp_path):
+    column(tmp_path, "lid", "01" * SAMPLE + "2")
+    with pytest.raises(UserError, match="earlier rows may be misread"):
+        list(read_records(tmp_path / "table.csv", FileOptions().for_generating()))

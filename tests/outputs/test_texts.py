@@ -1,9 +1,11 @@
 import csv
 import json
+import re
 
 import openpyxl
 import pytest
 
+import d2t_jax
 from d2t_jax.data.readers import FileOptions, InputFile, read_records
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
@@ -146,3 +148,35 @@ def test_a_csv_made_from_a_workbook_tells_excel_its_encoding(tmp_path):
     book.save(tmp_path / "a.xlsx")
     output = generate(tmp_path / "a.xlsx", tmp_path / "b.csv")
     assert output.read_bytes().decode() == "\ufeffitem,price,text\r\nCafé,4 €,Café price 4 €\r\n"
+
+
+@pytest.mark.parametrize(
+    ("rows", "subjects"),
+    [
+        ("Mug,red,3 / Lamp,, / Cup,blue,4", ["Mug", "", "Cup"]),
+        ("Lamp,, / Mug,red,3 / Desk / Cup,blue,4 / Jug,,", ["", "Mug", "", "Cup", ""]),
+        ('Mug,"dark / red",3 / Lamp,,', ["Mug", ""]),
+        ("Mug,red,3 /  / Lamp,, / Cup,blue,4 /  / No VAT,, / Ask Ann,,", ["Mug", "", "Cup"]),
+    ],
+)
+def test_a_row_of_one_cell_keeps_its_line(tmp_path, rows, subjects):
+    source = saved(tmp_path / "a.csv", f"product,colour,size / {rows}".replace(" / ", "\n"))
+    lines = tiny.call("generate", f"--input={source}")[0].splitlines()
+    assert ["".join(re.findall("Mug|Cup", line)[:1]) or line for line in lines] == subjects
+    assert d2t_jax.load().generate(source) == lines
+    for flags in ([], ["--update"]):
+        tiny.call("generate", f"--input={source}", f"--output={tmp_path}/b.jsonl", *flags)
+        written = (tmp_path / "b.jsonl").read_text().splitlines()
+        assert [json.loads(line)["text"] for line in written] == lines
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+@pytest.mark.parametrize("flags", [[], ["--update"]])
+@pytest.mark.parametrize("name", ["platform", "has platform", "organic", "number of platform"])
+def test_the_built_in_wording_marks_a_flag_that_could_be_a_count(tmp_path, suffix, flags, name):
+    source, output = (
+        saved(tmp_path / "a.csv", f"stop,{name}\nElm,1\nOak,0\n"),
+        tmp_path / f"b{suffix}",
+    )
+    tiny.call("generate", f"--input={source}", f"--output={output}", *flags)
+    assert output.read_text().count("read as no and yes") == 2 * (name == "platform")

@@ -560,3 +560,37 @@ def test_a_line_break_is_an_edit_and_a_change_of_wording(tmp_path, suffix):
         assert generate(source, output)[0] == counts
     assert column(output) == [mine, text_of(JUG).replace(". ", ".\n")]
     assert marks(output) == [True, False]
+
+
+def test_numbers_in_notes_stay_as_they_were_typed(tmp_path):
+    generate(source := save(tmp_path / "a.csv", [MUG]), output := tmp_path / "b.jsonl")
+    notes = ', "version": 1.10, "more": {"é": [1e2, 7, null, "1.0"]}}\n'
+    output.write_text(output.read_text()[:-2] + notes)
+    assert generate(save(source, [MUG | {"price": "9"}]), output)[0] == (0, 1, 0, 0)
+    assert output.read_text().endswith(notes)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+@pytest.mark.parametrize("update", [False, True])
+def test_json_lines_keep_a_key_that_no_text_states(tmp_path, suffix, update):
+    rows = [MUG | {"sku": "a"}, MUG | {"price": "5", "sku": "b"}]
+    source, output = save(tmp_path / f"a{suffix}", rows), tmp_path / "b.jsonl"
+    generate(source, output, "--key=SKU", update=update)
+    edit(output, {"note": "x"}, {"note": "y"})
+    save(source, [row | {"colour": "tan"} for row in rows[::-1]])
+    assert generate(source, output)[0] == (0, 2, 0, 0)
+    assert (column(output, "id"), column(output, "note")) == (["b", "a"], ["y", "x"])
+
+
+@pytest.mark.parametrize(("key", "problem"), [("color", "Did you mean"), ("item", "rows apart")])
+def test_a_wrong_key_is_refused_before_any_update(tmp_path, key, problem):
+    source, output = save(tmp_path / "a.csv", [MUG, MUG | {"price": "5"}]), tmp_path / "b.csv"
+    assert problem in generate(source, output, f"--key={key}", update=False, status=2)[1]
+    assert not output.exists()
+
+
+def test_a_triple_that_states_nothing_stays_in_its_own_file(tmp_path):
+    triples = [["Mug", "colour", "red"], ["Mug", "price", "N/A"]]
+    path = save(tmp_path / "a.jsonl", [{"triples": triples}])
+    assert [generate(path, path)[0] for _ in range(2)] == [(1, 0, 0, 0), (0, 0, 1, 0)]
+    assert (column(path, "triples"), column(path)) == ([triples], ["The Mug is red."])

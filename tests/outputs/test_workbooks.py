@@ -17,6 +17,7 @@ from tests.outputs.catalogue import (
     generate,
     marks,
     replaced,
+    reword,
     save,
     snapshot,
     text_of,
@@ -200,3 +201,24 @@ def test_a_renamed_sheet_is_found_among_added_ones(tmp_path):
     book["Catalogue"].title = "Spring"
     book.save(output)
     assert "Name that sheet 'Catalogue' again" in generate(source, output, status=2)[1]
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_formulas_that_may_be_stale_lose_their_results(files, in_place):
+    source, output = files
+
+    def add_sheets(sheet):
+        for title, formula in [("Far", "=Near!A1"), ("Near", "=Sheet!F2"), ("Own", "=1+1")]:
+            sheet.parent.create_sheet(title)["A1"] = formula
+
+    change(output, add_sheets, F1="length", F2="=LEN(D2)")
+    repack(
+        output, {x: re.sub(rb"<v ?/>|<v></v>", b"<v>2</v>", y) for x, y in parts(output).items()}
+    )
+    for currency in ("pounds", "francs"):
+        reword(output.parent, currency)
+        assert generate(output if in_place else source, output)[0] == (0, 3, 0, 0)
+        book = openpyxl.load_workbook(output, data_only=True)
+        results = [book["Sheet"]["F2"].value, *(x["A1"].value for x in book.worksheets[1:])]
+        assert results == [None, None, None, 2]
+    assert openpyxl.load_workbook(output)["Far"]["A1"].value == "=Near!A1"

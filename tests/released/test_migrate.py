@@ -7,6 +7,8 @@ import pytest
 
 import d2t_jax
 from d2t_jax.config import Config, load_config
+from d2t_jax.data.records import Fact, Record
+from d2t_jax.data.splits import fingerprint
 from d2t_jax.errors import UserError
 from d2t_jax.runs.lifecycle import evaluate_run, train_run
 from d2t_jax.studies.sweeps import base_configs, plan
@@ -14,6 +16,7 @@ from d2t_jax.studies.sweeps.definition import Sweep
 from d2t_jax.systems import migrate
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.systems.training_run import TrainingRun
+from tests import tiny
 
 FIRST, SECOND = None, "float32"
 """The `precision` that each release stored."""
@@ -165,3 +168,18 @@ def test_a_run_that_took_na_for_a_word_but_not_for_a_number_resumes(tmp_path):
     for _ in range(2):
         train_run(config, run)
     assert TrainingRun(config, run).train[0].facts == (("M0", "tone", "N/A"),)
+
+
+@pytest.mark.parametrize("is_extra", [False, True])
+def test_a_run_that_took_na_for_the_object_of_a_triple_resumes(tmp_path, is_extra):
+    facts = (Fact("Lamp", "tone", "N/A"), Fact("Lamp", "size", "3"))
+    records = [Record(facts[1:], ("It is 3.",)), Record(facts, ("Lamp is 3.",))]
+    train = tiny.write_records(tmp_path / "data/train.jsonl", records[: 2 - is_extra])
+    keys = {"model.kind": "copy", "data.path": train.parent}
+    if is_extra:
+        keys["data.extra"] = (str(tiny.write_records(tmp_path / "more.jsonl", records[1:])),)
+    config = Config().override(keys)
+    stored = {"train": fingerprint(records), "dev": fingerprint([])}
+    store(run := tmp_path / "run", config, data_fingerprints=stored)
+    train_run(config, run)
+    assert list(TrainingRun(config, run).train) == records

@@ -326,3 +326,14 @@ def test_nlgi_refuses_a_text_pair(tmp_path):
 
 def test_the_modes_are_those_that_a_config_can_name():
     assert tuple(MODES) == GUARDS
+
+
+@pytest.mark.parametrize(
+    ("trained", "named", "is_marked"),
+    [("de", None, True), (None, "de", True), ("en", None, False), ("de", "en-GB", False)],
+)
+def test_english_wording_is_marked_in_another_language(trained, named, is_marked):
+    system = guarded(Scripted(lambda _: ["Nichts."]), "strict", Knowledge(language=trained))
+    [output] = system.stream([Record(MUG.facts, language=named)])
+    assert (output.method, "English" in output.review) == ("template", is_marked)
+    assert system.reviews == (trained == "de")

@@ -261,3 +261,18 @@ def test_a_base_from_the_hub_is_read_at_the_runs_commit(tiny_inputs, tmp_path, m
     tiny.call("export", f"--model={run}", "--format=peft", f"--output={tmp_path}/out")
     stored = json.loads((tmp_path / "out/adapter_config.json").read_text())
     assert (stored["base_model_name_or_path"], stored["revision"]) == ("someone/tiny", "abc123")
+
+
+@pytest.mark.parametrize("cause", ["stand_ins", "language"])
+def test_an_adapter_that_would_lose_characters_is_not_exported(run, tmp_path, cause):
+    copy = shutil.copytree(run, tmp_path / "run")
+    if cause == "stand_ins":
+        stored = json.loads((copy / "config.json").read_text())
+        stored["config"]["text"]["stand_ins"] = False
+        (copy / "config.json").write_text(json.dumps(stored))
+    else:
+        letter = load_model(str(run)).codec.tokenizer.encode("ř")
+        (copy / "learned_tokens.json").write_text(json.dumps(letter))
+        (copy / "guard.json").write_text('{"language": "cs"}')
+    flags = [f"--model={copy}", "--format=peft", f"--output={tmp_path}/out"]
+    assert cause in tiny.call("export", *flags, status=2)[1]

@@ -11,7 +11,7 @@ from d2t_jax.data.readers.json_records import record_to_json
 from d2t_jax.data.readers.reading import STANDARD_INPUT, FileOptions, describe, open_bytes
 from d2t_jax.data.readers.table import Table
 from d2t_jax.data.readers.table_records import table_entries
-from d2t_jax.data.records import Entry, Record
+from d2t_jax.data.records import BareRow, Entry, Record
 from d2t_jax.errors import UserError
 
 __all__ = [
@@ -106,16 +106,18 @@ class InputFile:
             return None
         if table:
             return delimited.count_rows(table, self.options.encoding)
-        if (read := _READERS[self._suffix]) is json_records.read_json_lines:
+        if _READERS[self._suffix] is json_records.read_json_lines:
             with self.path.open("rb") as file:
                 return sum(bool(line.strip(b"\0\t\r\n ")) for line in file)
-        self._held = list(read(self.path, self.options))  # They can be counted only by parsing.
-        return len(self._held)
+        self.hold_rows()  # They can be counted only by parsing.
+        return len(self._held or ())
 
     def hold_rows(self) -> None:
-        """Keeps a table in memory, so that it can be read again."""
+        """Keeps the rows or records in memory, so that they can be read again."""
         if self.table:
             self.table = dataclasses.replace(self.table, rows=list(self.table.rows))
+        else:
+            self._held = list(_READERS[self._suffix](self.path, self.options))
 
     def entries(self, check: Callable[[Record], object] | None = None) -> Iterator[Entry]:
         """With `skip_invalid`, an error stands in the place of each bad record.
@@ -150,6 +152,8 @@ class InputFile:
         for entry in entries:
             if isinstance(entry, Record):
                 entry, valid = self.options.labelled(entry), valid + 1
+            elif isinstance(entry, BareRow):
+                pass
             elif not self.options.skip_invalid:
                 raise UserError(f"{entry} --skip_invalid would leave out every such record.")
             elif (skipped := skipped + 1) <= _MOST_WARNINGS:

@@ -20,6 +20,7 @@ from d2t_jax.data.readers.table import (
     plain,
 )
 from d2t_jax.data.records import Fact, Header, Record
+from d2t_jax.errors import require
 from d2t_jax.language.notation import notations
 
 GENERATED_COLUMN = "generated_text"
@@ -80,13 +81,17 @@ class Columns:
         self.subject = others[0]
         data = tuple(filter(self._is_data, names))
         found = notations([set(self._sample.get(name, ())) for name in data], delimiter)
-        self._header = Header(self.subject, data, are_all, tuple(found))
         self.is_attribute = functools.lru_cache(maxsize=4096)(self._is_attribute)
+        self._ids = {_plain(x) for x in options.key if not self.is_attribute(x)}
+        self._ids -= {_plain(self.subject), *self._texts}
         self._flags = {
             name: flags.is_flag(name, self._values_of(name))
             for name in self._sample
             if self.is_attribute(name) and self._may_be_flag(name)
         }
+        guessed = [x for x in self._flags if self._flags[x] and not flags.asks(x)]
+        digits = tuple(x for x in guessed if self._values_of(x) <= flags.DIGITS.keys())
+        self._header = Header(self.subject, data, are_all, tuple(found), digits)
 
     def announce(self, source: str, names: Sequence[str]) -> None:
         text = f"the text is {self.text!r}" if self.text else "there is no text"
@@ -129,11 +134,16 @@ class Columns:
             if self._flags[name] and value in flags.DIGITS:
                 _logger.warning(_READ_AS_FLAGS, "The data", name)
         if self._flags.get(name) and not flags.is_answer(value):
-            _logger.warning(
-                "The column %r began with yes and no alone, but holds %r further on. From there, "
-                "it is read as typed. If it is a count, name it 'number of %s'.",
-                *(name, value[:30], name),
+            found = (
+                f"The column {name!r} began with yes and no alone, but then holds {value[:30]!r}"
             )
+            # Training reads all rows before it decides. Here, earlier ones have their texts.
+            require(
+                self._options.merges_rows or flags.asks(name),
+                f"{found}, so earlier rows may be misread. Name it 'number of {name}', "
+                f"'{name} code' or 'has {name}', or give --verbatim.",
+            )
+            _logger.warning("%s. From there, it is read as typed.", found)
             self._flags[name] = False
         return self._flags.get(name, False)
 
@@ -142,11 +152,12 @@ class Columns:
         return chosen and self._is_data(name) and _plain(name) != _plain(self.subject)
 
     def reads(self, name: str) -> bool:
-        return self.is_attribute(name) or _plain(name) in (_plain(self.subject), *self._texts)
+        others = (_plain(self.subject), *self._texts, *self._ids)
+        return self.is_attribute(name) or _plain(name) in others
 
     def record(self, cells: Iterable[tuple[str, str]]) -> Record:
         """From names and values. A name may come several times, and an empty value says nothing."""
-        subjects, said, texts, categories = [], [], [], []
+        subjects, said, texts, categories, ids = [], [], [], [], {}
         for name, cell in cells:
             if not (value := cell.strip()) or self._is_gap(name, value):
                 continue
@@ -156,6 +167,8 @@ class Columns:
                 texts.append(value)
             elif _plain(name) == _plain(self.subject):
                 subjects.append(value)
+            elif _plain(name) in self._ids:
+                ids[_plain(name)] = value
             if _plain(name) == "category":
                 categories.append(value)
         if len(subjects) != 1:
@@ -168,8 +181,9 @@ class Columns:
         ]
         flagged = tuple([as_predicate(name) for name, value in said if self._is_flag(name, value)])
         category = categories[0] if categories else ""
+        label = ", ".join(ids[name] for name in sorted(ids))
         return within_limits(
-            Record(tuple(facts), tuple(texts), "", category, flags=flagged, header=self._header)
+            Record(tuple(facts), tuple(texts), label, category, flags=flagged, header=self._header)
         )
 
     def _is_data(self, name: str) -> bool:
@@ -206,10 +220,10 @@ class Columns:
         """NA is also Namibia and North America, and beside a + the - is a sign."""
         others = [cell for cell in self._sample.get(name, ()) if is_value(cell)]
         is_na = placeholder.lower() == "na"
-        if name == self.subject or name not in self._sample:
+        if name == self.subject:
             return True
         if self._options.keeps_placeholders:
-            return is_na or bool(others)
+            return is_na or bool(others) or name not in self._sample
         if is_na:
             has_codes = any(_CODE.fullmatch(cell) and not flags.is_answer(cell) for cell in others)
             return has_codes or flags.names_a_code(name) or bool(_AREA.search(name))
@@ -237,6 +251,11 @@ def states_nothing(value: str, options: FileOptions) -> bool:
     """Whether the value is a gap wherever it stands."""
     is_kept = options.verbatim or options.keeps_placeholders
     return options.is_missing(value) or (is_null(value) and not is_kept)
+
+
+def only_gaps(value: str) -> str:
+    problem = f"{value!r} states nothing, and the record has no other fact."
+    return f"{problem} Give it one, or give --verbatim."
 
 
 def with_unit(value: str, unit: str | None) -> str:

@@ -18,6 +18,7 @@ from d2t_jax.data.readers.columns import (
     TEXT_NAMES,
     Columns,
     Fields,
+    only_gaps,
     states_nothing,
     verdicts_in,
 )
@@ -168,7 +169,7 @@ class Objects:
 
     def _find_columns(self, first: Object) -> Columns:
         ahead = itertools.islice(self._ahead, SAMPLE)
-        rows = [_flattened(row) for row in ahead if isinstance(row, dict)] or [first]
+        rows = [_flattened(x) for x in ahead if isinstance(x, dict) and _is_flat(x)] or [first]
         later = [name for row in rows for name in row if name in TARGETS]
         # The first object may be the one that lacks its subject.
         subject = collections.Counter(name for row in rows for name in list(row)[:1]).most_common(1)
@@ -303,7 +304,11 @@ def _record(value: Object, facts: tuple[Fact, ...], fields: Fields, options: Fil
         value = kept | {"references": texts}
     given = {field: value[key] for field, key in fields.find(value).items()}
 
-    facts += tuple([_stated(fact_from_json(triple)) for triple in as_list(given.get("triples"))])
+    triples = [_stated(fact_from_json(triple)) for triple in as_list(given.get("triples"))]
+    if options.verbatim or options.keeps_placeholders or given.get("text_so_far"):
+        facts += tuple(triples)
+    else:
+        facts += tuple([x for x in triples if not states_nothing(x.object.strip(), options)])
     if given.get("slots") is not None:
         facts += _slots(given["slots"], options)
     # Beside facts, a `source` says where they came from.
@@ -311,6 +316,8 @@ def _record(value: Object, facts: tuple[Fact, ...], fields: Fields, options: Fil
     source = as_text(given["source"], "the source") if is_pair else ""
     texts = [as_text(text, "a reference") for text in as_list(given.get("references"))]
     if not (facts or source.strip()) and (options.needs_facts or not any(map(str.strip, texts))):
+        if triples:
+            raise Malformed(only_gaps(triples[0].object))
         raise Malformed(f"the record has no facts. Write {_EXAMPLES}.")
     labels: Object = {x: as_text(given[x], repr(x)).strip() for x in _LABELS if x in given}
     if labels.get("text_so_far") and len(facts) < 2:

@@ -49,6 +49,8 @@ class FileOptions:
     """Whether facts follow the order of `columns`, or else that of the table."""
     needs_facts: bool = True
     """Whether an object that has texts and nothing else is an error."""
+    key: tuple[str, ...] = ()
+    """The columns that tell rows apart. Those that no text states make up a record's id."""
     keeps_placeholders: bool = False
     """Whether N/A among words is a value and '-3 keeps its apostrophe, as stored runs may need."""
 

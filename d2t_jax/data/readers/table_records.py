@@ -15,6 +15,7 @@ from d2t_jax.data.readers.columns import (
     Fields,
     check_distinct,
     is_generated,
+    only_gaps,
     output_column,
     states_nothing,
     text_column,
@@ -39,7 +40,7 @@ from d2t_jax.data.readers.table import (
     number_among,
     plain,
 )
-from d2t_jax.data.records import Entry, Fact, Record
+from d2t_jax.data.records import BareRow, Entry, Fact, Record
 from d2t_jax.errors import UserError
 
 _NO_ROW = re.compile(r"(?:```\w*|\x1a)?")  # Nothing, a fence of Markdown, or DOS's end of file.
@@ -52,6 +53,7 @@ _LIKE_NOTE = re.compile(
     re.IGNORECASE,
 )
 _KEEP_IT = "If it is a record, give --verbatim."
+_BARE = f"has only one cell, so it is skipped as a heading or a note. {_KEEP_IT}"
 _RAGGED = "does not have the header's number of cells. Check that none has shifted."
 _MOST_WARNINGS = 20
 _OTHER_TEXT_NAMES = ("human_reference", "response", "sentence", "utterance")
@@ -98,8 +100,7 @@ def _without_gaps(entry: Entry, table: Table, options: FileOptions) -> Entry:
     if error := next((x for fact in facts for x in fact if ERROR_VALUE.fullmatch(x)), None):
         return table.error(entry.rows[0], f"a cell holds {error}. Mend it, or add it to --missing.")
     if not facts:
-        problem = f"{entry.facts[0].object!r} states nothing, and the record has no other fact."
-        return table.error(entry.rows[0], f"{problem} Give it one, or give --verbatim.")
+        return table.error(entry.rows[0], only_gaps(entry.facts[0].object))
     return entry if len(facts) == len(entry.facts) else dataclasses.replace(entry, facts=facts)
 
 
@@ -143,7 +144,9 @@ def _wide(table: Table, options: FileOptions) -> Iterator[Entry]:
     columns = Columns(names, options, sample=sample, units=table.units, delimiter=delimiter)
     columns.announce(describe(table.path), names)
     entries = (
-        _read_row(table, row, names, options, lambda cells: columns.record(cells.items()))
+        BareRow(str(table.error(row.line, f"this {_BARE}")))
+        if row.fault == _BARE
+        else _read_row(table, row, names, options, lambda cells: columns.record(cells.items()))
         for row in itertools.chain(first, rows)
     )
     return _merged(entries) if columns.text and options.merges_rows else entries
@@ -198,26 +201,35 @@ def _amount(cell: str) -> float:
 
 
 def _without_notes(table: Table, rows: Iterator[Row]) -> Iterator[Row]:
-    """Skips headings, notes and totals. It warns of them, and of records that resemble them."""
+    """Skips totals and footnotes, and gives other rows of one cell the fault `_BARE`.
+
+    It warns of them, and of records that resemble them.
+    """
     first = list(itertools.islice(rows, SAMPLE))
     totals = [index for index, row in enumerate(first) if not row.fault and _is_totals(row)]
     named = {first[index].line for index in totals if _is_named_total(first, index, table)}
     has_two_columns, warn, before = sum(map(bool, table.names)) == 2, _Warnings(table), 0
+    apart: list[Row] = []  # They follow a gap, and are footnotes unless a record comes after them.
     for row in itertools.chain(first, rows):
         is_alone = row.filled == 1 and not any(table.names[: row.places[0]])
         # With only two columns, one empty cell is all that sets a record apart from a note.
         is_record = has_two_columns and (table.sheet or len(row.cells) > 1)
         is_apart, before = 0 < before < row.line - 1, row.line
-        if row.fault:
-            yield row
-        elif is_alone and (is_apart or not is_record):
-            warn(row, f"has only one cell, so it is skipped as a heading or a note. {_KEEP_IT}")
-        elif _is_totals(row) and row.line not in named:
-            warn(row, f"is skipped as a row of totals. {_KEEP_IT}")
-        else:
-            if is_alone or _LIKE_NOTE.fullmatch(row.label):
+        before += "".join(row.cells).count("\n") if table.is_delimited else 0
+        if not row.fault:
+            if is_alone and (is_apart or not is_record):
+                warn(row, _BARE)
+                row = row._replace(fault=_BARE)
+                if is_apart or apart:
+                    apart.append(row)
+                    continue
+            elif _is_totals(row) and row.line not in named:
+                warn(row, f"is skipped as a row of totals. {_KEEP_IT}")
+                continue
+            elif is_alone or _LIKE_NOTE.fullmatch(row.label):
                 warn(row, "is read as a record. Remove it if it is a note or a row of totals.")
-            yield row
+        yield from (*apart, row)
+        apart.clear()
 
 
 class _Warnings:

@@ -4,8 +4,9 @@ import dataclasses
 import logging
 
 from d2t_jax.data import splits
-from d2t_jax.errors import UserError
+from d2t_jax.errors import UserError, require
 from d2t_jax.inputs.chat import ChatCodec
+from d2t_jax.language.detection import base_of
 from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.matching.schema import Column
 from d2t_jax.systems.saved_model import SavedModel
@@ -17,6 +18,8 @@ _logger = logging.getLogger(__name__)
 def to_share(saved: SavedModel, file_format: str, with_data: bool) -> Seq2SeqModel:
     """Loads the model as it is to be exported, and tells the user what of their data that holds."""
     model = Seq2SeqModel.load(saved)
+    if file_format == "peft":
+        _check_base_can_spell(model)
     bare = _without_examples(model)
     if file_format == "hf" and not _has_public_data(saved):  # Only this format has these files.
         bare = dataclasses.replace(
@@ -34,6 +37,24 @@ def to_share(saved: SavedModel, file_format: str, with_data: bool) -> Seq2SeqMod
     if model.codec.settings.tokenizer != "model":
         _logger.warning("This model's vocabulary, which it needs, holds words of your data.")
     return model if with_data else bare
+
+
+def _check_base_can_spell(model: Seq2SeqModel) -> None:
+    """An adapter goes with T5's own tokenizer, which lacks our byte tokens."""
+    tokenizer = model.codec.tokenizer
+    if not tokenizer.is_unigram or isinstance(model.codec, ChatCodec):
+        return
+    loses = "An adapter for PEFT would lose the characters that T5's own tokenizer cannot spell"
+    require(
+        model.codec.settings.stand_ins, f"{loses}, since text.stand_ins is off. Use --format=hf."
+    )
+    # Stand-ins cover the values, which is enough in English.
+    byte_ids = {index for piece, index in tokenizer.vocabulary.items() if piece.startswith("<0x")}
+    require(
+        base_of(model.knowledge.language or "en") == "en"
+        or byte_ids.isdisjoint(model.learned_tokens),
+        f"{loses}, and the language of this run's texts has some. Use --format=hf.",
+    )
 
 
 def _has_public_data(saved: SavedModel) -> bool:

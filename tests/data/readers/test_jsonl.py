@@ -27,7 +27,7 @@ def test_records_read_back_as_written(tmp_path_factory, written, ensure_ascii):
     path = tmp_path_factory.getbasetemp() / "round_trip.jsonl"
     lines = [json.dumps(record_to_json(record), ensure_ascii=ensure_ascii) for record in written]
     path.write_text("\n".join(lines), encoding="utf-8")
-    assert list(read_records(path)) == written
+    assert list(read_records(path, FileOptions(verbatim=True))) == written
 
 
 def test_equal_lines_stay_apart(write):
@@ -115,3 +115,32 @@ def test_references_alone_are_a_record_only_for_scoring(write):
     assert (record.facts, record.references) == ((), ("A.", "B."))
     with pytest.raises(UserError, match="no facts"):
         list(read_records(path))
+
+
+@pytest.mark.parametrize("gap", ["N/A", "null", " NaN"])
+def test_a_null_states_nothing_in_triples_and_slots_but_stays_in_a_corpus(write, gap):
+    triples = [["Lamp", "tone", gap], ["Lamp", "size", "3"]]
+    slots = {"name": "Lamp", "tone": gap, "size": 3}
+    path = write("a.jsonl", [{"triples": triples}, {"slots": slots}, {"tripleset": triples}])
+    assert [len(record.facts) for record in read_records(path)] == [1, 1, 2]
+    for options in (FileOptions(verbatim=True), FileOptions(keeps_placeholders=True)):
+        assert [len(record.facts) for record in read_records(path, options)] == [2, 2, 2]
+    with pytest.raises(UserError, match=r"states nothing.*--verbatim"):
+        list(read_records(write("b.jsonl", [{"triples": triples[:1]}])))
+
+
+def test_a_placeholder_states_nothing_under_a_key_that_comes_late(write):
+    rows = [{"item": "Mug", "tone": "red"}, {"item": "Jug", "tone": "tan", "weight": "-"}]
+    assert [len(record.facts) for record in read_records(write("a.jsonl", rows))] == [1, 1]
+
+
+def test_flat_objects_may_stand_among_other_records(write):
+    rows = [
+        TRIPLES,
+        TRIPLES,
+        {"source": "a", "target": "b c."},
+        {"item": "Mug", "n": 3, "text": "A."},
+    ]
+    assert list(read_records(write("a.jsonl", rows)))[-1] == Record(
+        (Fact("Mug", "n", "3"),), ("A.",)
+    )
