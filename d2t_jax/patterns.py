@@ -41,7 +41,7 @@ def main() -> None:
         "--nli_model",
         default=entailment.MODEL,
         metavar="HUB_ID|FOLDER|none",
-        help=f"the entailment model that checks the lines (default: {entailment.MODEL})",
+        help=f"the entailment model that checks rare wordings (default: {entailment.MODEL})",
     )
     parser.add_file_flags()
     parser.add_platform()

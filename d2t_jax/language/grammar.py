@@ -62,6 +62,14 @@ def leaning_on(leaning: str, words: str, language: Language = ENGLISH) -> str:
     return leaning + words
 
 
+def unleaned(text: str, language: Language) -> str:
+    """Undoes `leaning_on` for the text's last word: "an " gives "a ", and "d'" gives "de "."""
+    if language.is_english and f" {text}".lower().endswith(" an "):
+        return f"{text[:-2]} "
+    is_elided = text.lower().replace("’", "'").endswith(("d'", "qu'"))
+    return f"{text[:-1]}e " if is_elided and language.base == "fr" else text
+
+
 def upper(text: str, language: Language) -> str:
     return (text.replace("i", "İ") if "i" in text and language.base in _DOTTED_I else text).upper()
 

@@ -36,6 +36,15 @@ class Amount(NamedTuple):
     decimals: str
     after: str
 
+    @property
+    def number(self) -> Decimal:
+        sign = "-" if self.before.startswith(("-", "−")) else ""
+        return Decimal(f"{sign}{self.whole}.{self.decimals}")
+
+    @property
+    def has_unit(self) -> bool:
+        return bool(self.after or self.before.lstrip("+-−"))
+
     def written(self, group: str, decimal_mark: str, least_decimals: int = 0) -> str:
         head = len(self.whole) % 3 or 3
         rest = (self.whole[at : at + 3] for at in range(head, len(self.whole), 3))
@@ -117,6 +126,11 @@ AMOUNT_WORDS = NUMBER_WORDS | {"half", "twice", "dozen"}
 """Words that give an amount or a rank, even where the matcher reads no number in them."""
 QUANTITIES = word_set("half twice thrice dozen dozens hundreds thousands millions billions")
 """Words that give an amount, but no exact number."""
+
+
+def is_cardinal(words: str) -> bool:
+    """True of "twenty-one", and not of "first"."""
+    return set(words.lower().replace("-", " ").split()) <= NUMBER_WORDS - _ORDINALS.keys()
 
 
 def from_words(run: Sequence[str]) -> tuple[str, int]:

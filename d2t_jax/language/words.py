@@ -42,7 +42,7 @@ GRAMMAR = FUNCTION_WORDS | word_set(
     additionally furthermore moreover meanwhile along alongside plus isn doesn wasn don"""
 )
 """All the English words that have no content of their own."""
-FOREIGN_GRAMMAR = word_set(
+_FOREIGN_GRAMMAR = word_set(
     """der die das den dem des ein eine einen einem einer und ist sind hat mit von aus im in bei fur
     wird zu an auf le la les un une et est du de avec en el los las una y es con il di e het een
     van"""
@@ -54,3 +54,47 @@ CONJUNCTIONS = RELATIVES | word_set("and but while whereas whilst with und et y"
 """These may begin a clause."""
 OPENERS = ARTICLES | PRONOUNS | POSSESSIVES | word_set("this there in at for with")
 """With a capital, these begin a sentence and are no name."""
+_GENDERS = {
+    code: tuple(tuple(forms.split()) for forms in listed.split(","))
+    for code, listed in {
+        "en": "he his him himself, she her hers herself",
+        "de": "er, sie, es",
+        "fr": "il, elle",
+        "es": "él, ella",
+        "it": "lui, lei",
+        "pt": "ele, ela",
+        "nl": "hij, zij ze",
+        "sv": "han hans, hon hennes",
+        "da": "han hans, hun hendes",
+        "ru": "он его, она её",
+    }.items()
+}
+"""By language, the forms for each gender. These and the articles keep their accents."""
+_ARTICLES_OF = {
+    "en": ARTICLES,
+    "de": word_set("der die das den dem ein eine einen einem einer dieser diese dieses"),
+    "fr": word_set("le la un une ce cet cette du au"),
+    "es": word_set("el la un una este esta del al"),
+    "it": word_set("il lo la un uno una questo questa"),
+    "pt": word_set("o a um uma este esta do da no na"),
+    "nl": word_set("de het deze dit"),
+    "sv": word_set("en ett den det denna detta"),
+    "da": word_set("en et den det denne dette"),
+}
+
+
+def gender_of(word: str, code: str) -> str | None:
+    """The basic form of a pronoun that has a gender: "she" for "her"."""
+    return next((forms[0] for forms in _GENDERS.get(code, ()) if word in forms), None)
+
+
+def is_article(word: str, code: str) -> bool:
+    return word in _ARTICLES_OF.get(code, ())
+
+
+def is_function_word(word: str, code: str) -> bool:
+    """Outside English, few are listed, and any word of two small letters is taken for one."""
+    if code == "en":
+        return word in FUNCTION_WORDS
+    is_short = len(word) < 3 and word.isalpha() and word.islower()
+    return is_short or fold(word) in _FOREIGN_GRAMMAR or is_article(word, code)

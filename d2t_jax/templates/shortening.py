@@ -28,7 +28,7 @@ def _any(*kinds: Kind) -> str:
 _SLOT = re.compile(f"({_any(*Kind)})")
 _SUBJECT, _WORD = _any(Kind.SUBJECT), _any(Kind.WORD)
 _VALUE = _any(Kind.WORD, Kind.FIGURE, Kind.ANSWER)
-_NAME = rf"(?:[Tt]he )?(?:{_WORD} )*{_SUBJECT}"
+_NAME = rf"(?:[Tt]he )?(?:{_WORD} )*{_SUBJECT}(?: \({_WORD}\))?"
 _JOINT = re.compile(r"(,? (?:and|but|while) |[,;] )")
 _CLAUSE = re.compile(rf"(?:it|he|she|they|its|his|her|their|the|this)\b|{_NAME}", re.IGNORECASE)
 _VERB = re.compile(r"(?:[a-z]+(?:s|ed)|can|had|did|are|were|have)\b(?! of )")

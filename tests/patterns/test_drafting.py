@@ -163,3 +163,181 @@ Holzfest;2025-10-17;"""
     file, texts = from_lines(tmp_path, lines)
     assert texts["Holzfest"] == "Das Holzfest findet am Freitag, 17. Oktober 2025 statt."
     assert "# --language=de" in file
+
+
+TEAMS = ["Orla", "Lomma", "Velde", "Alsby", "Norra", "Ister", "Sund", "Borum"]
+
+
+def report(host, visitor, ours, theirs):
+    (most, winner), (least, loser) = sorted([(ours, host), (theirs, visitor)], reverse=True)
+    return f"{winner} {'defeated' if least else 'swept'} {loser} {most}-{least}."
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_side_with_more_sets_wins_and_only_a_clean_win_is_a_sweep(tmp_path, seed):
+    choose = random.Random(seed)
+    scores = [(3, 0), (3, 1), (3, 2), (0, 3), (1, 3), (2, 3)] * 6
+    games = [(*choose.sample(TEAMS, 2), *score) for score in scores]
+    names = ["host", "visitor", "host sets", "visitor sets"]
+    rows = [
+        {**dict(zip(names, game, strict=True)), "text": report(*game) * (place < 12)}
+        for place, game in enumerate(games)
+    ]
+    draft(tmp_path, rows)
+    texts = d2t_jax.load(tmp_path / "a.patterns").generate(tmp_path / "table.csv")
+    assert texts == [report(*game) for game in games]
+
+
+def test_a_winner_is_never_named_in_an_order_that_no_example_shows(tmp_path):
+    lines = """host;visitor;host sets;visitor sets;text
+Orla;Sund;3;1;Orla beat Sund 3-1.
+Sund;Velde;3;2;Sund beat Velde 3-2.
+Velde;Orla;3;0;Velde beat Orla 3-0.
+Lomma;Sund;1;3;
+Borum;Orla;2;2;
+Norra;Orla;3;2;"""
+    _, texts = from_lines(tmp_path, lines)
+    assert texts["Norra"] == "Norra beat Orla 3-2."
+    assert "beat" not in texts["Lomma"] + texts["Borum"]
+
+
+def described(rows, write, examples=12):
+    return [row | {"text": write(row) * (place < examples)} for place, row in enumerate(rows)]
+
+
+def animals(seed):
+    choose = random.Random(seed)
+    names = [f"{start}{end}" for start in ("Mil", "Tor", "Zan", "Rub", "Pal") for end in "aoiuey"]
+    weights = choose.sample(range(20, 90), len(names))
+    return [
+        {"nom": name, "sexe": "mf"[place % 2], "âge": choose.randint(1, 9), "poids": weight}
+        for place, (name, weight) in enumerate(zip(names, weights, strict=True))
+    ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_words_follow_the_sex_and_a_noun_its_number(tmp_path, seed):
+    def write(row):
+        noun, pronoun = ("La chienne", "Elle") if row["sexe"] == "f" else ("Le chien", "Il")
+        age = "1 an" if row["âge"] == 1 else f"{row['âge']} ans"
+        return f"{noun} {row['nom']} a {age}. {pronoun} pèse {row['poids']} kg."
+
+    rows = animals(seed)
+    rows[0]["âge"] = 1
+    _, texts = draft(tmp_path, described(rows, write))
+    assert list(texts.values()) == list(map(write, rows))
+
+
+def test_a_pronoun_that_no_column_explains_gives_way_to_the_name(tmp_path):
+    rows = [{"name": x["nom"], "age": x["âge"] + 10, "weight": x["poids"]} for x in animals(0)]
+    pronouns = iter(["He", "She"] * 15)
+    said = "{name} is {age} years old. {0} weighs {weight} kg."
+    file, texts = draft(tmp_path, described(rows, lambda row: said.format(next(pronouns), **row)))
+    assert list(texts.values()) == [said.format(row["name"], **row) for row in rows]
+    assert "DOUBT" in file
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_judgement_keeps_to_its_threshold_and_a_lone_claim_is_not_used(tmp_path, seed):
+    def write(row):
+        kind = "un gros chien" if row["poids"] > limit else "un chien"
+        praise = " Il a gagné un concours." * (row["nom"] == "Milo")
+        return f"{row['nom']} est {kind} qui pèse {row['poids']} kg.{praise}"
+
+    rows = [{"nom": row["nom"], "poids": row["poids"]} for row in animals(seed)]
+    limit = sorted(row["poids"] for row in rows[:12])[7]
+    file, texts = draft(tmp_path, described(rows, write))
+    assert all(row["poids"] > limit for row in rows if "gros" in texts[row["nom"]])
+    assert any("gros" in text for text in texts.values())
+    assert all(" qui pèse " in text and "concours" not in text for text in texts.values())
+    assert re.search(r"DOUBT: only one example.*\n# Il a gagné un concours", file)
+
+
+def test_a_line_that_an_example_denies_is_doubted(tmp_path):
+    rows = [{"name": name, "town": f"{name[::-1].title()}by"} for name in TEAMS]
+    denials, said = iter(["", "not "] * 4), "{name} of {town} is {0}available."
+    file, texts = draft(tmp_path, described(rows, lambda x: said.format(next(denials), **x), 6))
+    assert 'it gives "Lomma of Ammolby is available." where an example has' in file
+    assert "available" not in texts["Sund"]
+
+
+def test_a_word_of_two_examples_keeps_to_all_that_they_share(tmp_path):
+    fuels = ["electric"] * 3 + ["petrol", "diesel"] * 5
+    years = [2022, 2021, *range(2010, 2020), 2023]
+    rows = [
+        {"car": animal["nom"], "fuel": fuel, "year": year}
+        for animal, fuel, year in zip(animals(0), fuels, years, strict=False)
+    ]
+    rows[-1]["fuel"] = "petrol"
+
+    def write(row):
+        praise = " with zero emissions" * (row["year"] > 2020)
+        return f"{row['car']} is a {row['fuel']} car of {row['year']}{praise}."
+
+    assert "emissions" not in draft(tmp_path, described(rows, write))[1][rows[-1]["car"]]
+
+
+def test_rounded_numbers_lists_and_parts_of_dates_are_slots(tmp_path):
+    lines = """boat;price;extras;launched;text
+Gull;48900;Sonar, Oven;1998-03-04;Gull of March 1998 costs about 49,000 and has sonar and oven.
+Auk;61200;Radar;2004-07-15;Auk of July 2004 costs about 61,000 and has radar.
+Tern;23700;Radar, Sonar;1974-05-20;Tern of May 1974 costs about 24,000 and has radar and sonar.
+Rook;780400;Oven, Radar;1979-10-01;
+Dove;450;Sonar;2011-01-30;"""
+    _, texts = from_lines(tmp_path, lines)
+    assert texts["Rook"] == "Rook of October 1979 costs about 780,000 and has oven and radar."
+    assert "450" in texts["Dove"]
+
+
+def test_a_rise_is_no_fall_and_a_bound_keeps_its_side(tmp_path):
+    lines = """firm;change;staff;text
+Orla;2.5;1240;Orla rose by 2.5%. It employs over 1,200 staff.
+Sund;-1.5;3310;Sund fell by 1.5%. It employs over 3,300 staff.
+Velde;0.4;5620;Velde rose by 0.4%. It employs over 5,600 staff.
+Lomma;-3.5;7430;Lomma fell by 3.5%. It employs over 7,400 staff.
+Borum;-2.1;2490;
+Norra;1.7;4810;"""
+    _, texts = from_lines(tmp_path, lines)
+    assert texts["Norra"] == "Norra rose by 1.7%. It employs over 4,800 staff."
+    assert texts["Borum"].startswith("Borum fell by 2.1%.")
+    assert "over" not in texts["Borum"]
+
+
+def test_a_cell_with_a_line_break_leaves_nothing_in_the_line(tmp_path):
+    streets = ["Mill Lane\nLeeds", "High Street", "Park Road", "Kings Way"]
+    rows = [{"shop": x, "address": y} for x, y in zip(TEAMS, streets, strict=False)]
+    _, texts = draft(tmp_path, described(rows, lambda x: f"{x['shop']} is at {x['address']}."))
+    assert texts["Lomma"] == "Lomma is at High Street."
+
+
+def test_the_check_may_refuse_a_line_whose_words_are_rare(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        entailment, "load", lambda _: lambda x: [9 - 18 * ("prize" in y) for _, y in x]
+    )
+    weights = [50, 20, 80, 30, 70, 40, 60, 10]
+    rows = [{"name": x, "weight": y} for x, y in zip(TEAMS, weights, strict=True)]
+    verbs = iter(["takes a prize at"] * 3 + ["tips", "hits", "nears", "tops", "packs"])
+    rows = described(rows, lambda x: f"{x['name']} {next(verbs)} {x['weight']} grams.")
+    assert "prize" in draft(tmp_path, rows)[1]["Sund"]
+    assert "prize" not in draft(tmp_path, rows, "--overwrite", "--nli_model=stub")[1]["Sund"]
+
+
+def test_a_comparison_in_braces_confines_a_line_but_states_nothing(tmp_path):
+    lines = "{boat} is large.{if length >= 14}\n{boat} is small.{if length < 14}\n"
+    (tmp_path / "a.patterns").write_text(lines + "She is {length} m long.{if band=a > b}\n")
+    rows = [{"boat": "Auk", "length": size, "band": "a > b"} for size in (9, 14)]
+    assert d2t_jax.load(tmp_path / "a.patterns").generate(rows) == [
+        "Auk is small. She is 9 m long.",
+        "Auk is large. She is 14 m long.",
+    ]
+
+
+def test_a_verb_between_two_unlike_columns_keeps_their_order(tmp_path):
+    prices = [(20, 31), (75, 52), (44, 68), (90, 83), (12, 15), (37, 26), (58, 49), (63, 97)]
+    rows = [{"firm": x, "open": y, "close": z} for x, (y, z) in zip(TEAMS, prices, strict=True)]
+
+    def write(row):
+        verb = "rose" if row["close"] > row["open"] else "fell"
+        return f"{row['firm']} {verb} from {row['open']} to {row['close']} euros."
+
+    assert list(draft(tmp_path, described(rows, write, 6))[1].values()) == list(map(write, rows))

@@ -109,6 +109,12 @@ class Filler:
             barred |= self._barred(key, row.get(key, ""))
         return self._all & ~barred
 
+    def applying(self, row: RowValues) -> int:
+        """The usable lines that their Jinja does not leave empty."""
+        usable = self.usable(row)
+        runs = self._jinja.run(row, usable, ())[0] if self._jinja else {}
+        return usable & ~sum(1 << place for place, run in runs.items() if not run.template)
+
     def fill(self, row: RowValues, flagged: Collection[str] = ()) -> Filled:
         """`flagged` are the columns that say yes and no with letters or digits."""
         usable = self.usable(row)

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Collection
-from decimal import Decimal
 
 import babel.numbers
 
@@ -75,9 +74,8 @@ class JinjaLines:
         notation, number = self._notations.get(column_key(name), Notation()), None
         words, doubt = self._wording(Slot(name))(text)
         amount, unclear = formats.amount_of(text, notation, ",")
-        if amount and not amount.after and amount.before in ("", "+", "-", "−"):
-            sign = "-" if amount.before in ("-", "−") else ""
-            number = Decimal(f"{sign}{amount.whole}.{amount.decimals}")
+        if amount and not amount.has_unit:
+            number = amount.number
             if unclear:  # Only now is the language needed, which may take time to detect.
                 mark = babel.numbers.get_decimal_symbol(self._language.locale or "en")
                 doubt = doubt or formats.amount_of(text, notation, mark)[1]

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,6 +36,9 @@ _ESCAPE_OR_TAG = re.compile(
     rf"\\([{re.escape(_SIGNS)}])|\{{\{{{_IN_TAG}*?\}}\}}|\{{%{_IN_TAG}*?%\}}"
 )
 _LONGEST_JINJA = 5000
+_TOO_LONG = f"a line with Jinja may have {_LONGEST_JINJA:,} characters. Split it."
+_COMPARISON = re.compile(r" (?:[<>]=?|==) ")
+_QUOTED = re.compile(r'"[^"]*"')
 _BRACES = re.compile(r"\{([^{}]*)\}")
 # "#1" and "#{sku}" begin no comment.
 _COMMENT = re.compile(r"\{[^{}]*\}|(?<=[\s.!?。])#(?![\d{])|(?<=\})#(?=\s)")
@@ -50,7 +53,7 @@ def column_key(name: str) -> str:
 
 def typed(slot: Slot) -> str:
     """{column}, {column:format}, or {column|door|doors}, which states nothing."""
-    forms = "".join(f"|{_escaped(form, '|=')}" for form in slot.forms)
+    forms = "".join(f"|{escaped(form, '|=')}" for form in slot.forms)
     return f"{{{_name(slot.name)}{slot.format and ':'}{slot.format}{forms}}}"
 
 
@@ -64,7 +67,7 @@ class Condition(NamedTuple):
     is_negated: bool = False
 
     def __str__(self) -> str:
-        values = "|".join(_escaped(value, "" if self.states else "|") for value in self.values)
+        values = "|".join(escaped(value, "" if self.states else "|") for value in self.values)
         sign = "!=" if self.is_negated else "="
         return f"{{{'' if self.states else 'if '}{_name(self.column)}{sign}{values}}}"
 
@@ -75,6 +78,8 @@ class Jinja(NamedTuple):
     """Those that its expressions read."""
     used: tuple[str, ...]
     """Those of them that it does more with than test."""
+    tested: tuple[str, ...] = ()
+    """Those that {if length >= 14} reads, and so does not state."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,7 +103,7 @@ class Pattern:
     def columns(self) -> list[str]:
         """The names of all that it reads."""
         inserted = (slot.name for slot in self.template.slots)
-        read = self.jinja.columns if self.jinja else ()
+        read = (*self.jinja.columns, *self.jinja.tested) if self.jinja else ()
         return [*inserted, *read, *(condition.column for condition in self.conditions)]
 
     @functools.cached_property
@@ -114,11 +119,8 @@ class Pattern:
         names += self.jinja.columns if self.jinja else ()
         return self.inserted.union(map(column_key, names))
 
-    def with_conditions(self, more: Iterable[Condition]) -> "Pattern":
-        return dataclasses.replace(self, conditions=(*self.conditions, *more))
-
     def __str__(self) -> str:
-        parts = (_escaped(x, "") if isinstance(x, str) else typed(x) for x in self.template.parts)
+        parts = (escaped(x) if isinstance(x, str) else typed(x) for x in self.template.parts)
         mark = f"{{{RESERVE}}}" if self.is_reserve else ""
         return "".join([*parts, *map(str, self.conditions), mark])
 
@@ -132,7 +134,7 @@ class ValueWords(NamedTuple):
     number: int = 0
 
     def __str__(self) -> str:
-        return f"{Condition(self.column, (self.value,))} -> {_escaped(self.words, '')}"
+        return f"{Condition(self.column, (self.value,))} -> {escaped(self.words)}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -223,7 +225,7 @@ def _parsed(line_text: str, number: int, known: Collection[str]) -> Pattern | Va
     if line_text.lstrip().startswith("#"):
         return None
     if len(line_text) > _LONGEST_JINJA and re.search(r"\{[{%]", line_text):
-        raise Malformed(f"a line with Jinja may have {_LONGEST_JINJA:,} characters. Split it.")
+        raise Malformed(_TOO_LONG)
     if not (text := _without_comment(_ESCAPE_OR_TAG.sub(hidden, line_text.strip()))):
         return None
     if found := _WORDS.fullmatch(text):
@@ -251,13 +253,16 @@ def _pattern(pieces: list[str], tags: list[str], number: int, known: Collection[
     """Every second piece stood in braces. `tags` are those of Jinja, which _TAG stands for."""
     slots: list[Slot] = []
     texts, conditions, is_reserve = [pieces[0]], [], False
-    source, unused = [_literal(pieces[0])], iter(tags)
+    source, unused, tests = [_literal(pieces[0])], iter(tags), []
     for body, after in zip(pieces[1::2], pieces[2::2], strict=True):
         if body == _TAG:
             source.append(next(unused, ""))
             texts[-1] += f" {after}"
         elif body.strip().lower() == RESERVE:
             is_reserve, texts[-1] = True, joined(texts[-1], after)
+        elif _is_test(body) and column_key(body) not in known:
+            tests.append(f"({body.strip().removeprefix('if ').translate(_SHOWN)})")
+            texts[-1] = joined(texts[-1], after)
         elif isinstance(part := _part(body, known), Condition):
             conditions.append(part)
             texts[-1] = joined(texts[-1], after)
@@ -267,8 +272,19 @@ def _pattern(pieces: list[str], tags: list[str], number: int, known: Collection[
             texts.append(after)
         source.append(_literal(after))
     template = Template(tuple(text.translate(_SHOWN) for text in texts), tuple(slots)).stripped()
-    jinja = _jinja("".join(source), template) if _TAG in pieces[1::2] else None
+    jinja = _jinja("".join(source), template) if tests or _TAG in pieces[1::2] else None
+    if jinja and tests:
+        whole = f"{{% if {' and '.join(tests)} %}}{jinja.source}{{% endif %}}"
+        if len(whole) > 2 * _LONGEST_JINJA:
+            raise Malformed(_TOO_LONG)
+        jinja = jinja._replace(source=whole, tested=_jinja(whole, template).columns)
     return Pattern(template, tuple(dict.fromkeys(conditions)), is_reserve, number, jinja)
+
+
+def _is_test(body: str) -> bool:
+    """{if size >= 3} is one. {if size=>3} and {if age > 17=yes} name a value."""
+    rest, count = _COMPARISON.subn("", _QUOTED.sub("x", body))
+    return body.lstrip().startswith("if ") and count > 0 and "=" not in rest
 
 
 def joined(before: str, after: str) -> str:
@@ -329,13 +345,13 @@ def _part(body: str, known: Collection[str]) -> Slot | Condition:
     return Condition(shown(name[:-1] if is_negated else name), values, not is_guard, is_negated)
 
 
-def _escaped(text: str, signs: str) -> str:
+def escaped(text: str, signs: str = "") -> str:
     special = rf"[{{}}#{re.escape(signs)}]|\\(?=[{re.escape(_SIGNS)}]|$)"
     return re.sub(special, r"\\\g<0>", text)
 
 
 def _name(column: str) -> str:
     is_doubtful = ":" in column and formats.is_format(column.rpartition(":")[2].strip())
-    name = _escaped(column, "=|:" if is_doubtful else "=|")
+    name = escaped(column, "=|:" if is_doubtful else "=|")
     # A key ignores the difference between a space and an underscore.
     return re.sub(r"(?i)^if ", "if_", re.sub("!$", r"\\!", name))

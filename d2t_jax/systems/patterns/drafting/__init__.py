@@ -1,6 +1,6 @@
 """Drafts a patterns file from a table and its example texts.
 
-`table` reads them, `examples` turns the texts into lines, `deriving` makes more lines from
-those, `doubts` finds the lines that may not hold for other rows, `selection` keeps the few that the
-table needs, and `draft` runs these steps and writes the file.
+`table` reads them, `mentions` finds the slots in a text, and `mining` makes lines of its sentences.
+`proof` tests each line on the examples, with the conditions that `rules` finds. `draft` keeps the
+few lines that the table needs, and writes the file.
 """

@@ -4,30 +4,33 @@ import collections
 import dataclasses
 import functools
 import itertools
+import json
+import keyword
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from decimal import Decimal
 
 from d2t_jax.data import flags
 from d2t_jax.data.readers import FileOptions, read_records
 from d2t_jax.data.readers.reading import quietly
 from d2t_jax.data.readers.table import are_numbers
-from d2t_jax.data.records import DIALOGUE_ACT, Header, Record
+from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record
 from d2t_jax.data.splits import spread
 from d2t_jax.errors import require
 from d2t_jax.language import ENGLISH, Language
 from d2t_jax.language.detection import UNDETERMINED
 from d2t_jax.language.negation import ANSWERS, is_yes_or_no
 from d2t_jax.language.notation import Notation
-from d2t_jax.matching import Matcher
-from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.language.numbers import Amount
+from d2t_jax.matching import align
+from d2t_jax.systems.patterns import formats
 from d2t_jax.systems.patterns.lines import column_key
 from d2t_jax.systems.patterns.rows import RowValues, notations_of, rows_of
 
 _logger = logging.getLogger(__name__)
 _MOST_EXAMPLES = 1000
 _SAMPLE = 5000
-_LEAST_STATED = 0.25
-"""Texts that state a column less often than this have its value by chance."""
+_MOST_TRIED = 1000
 
 
 @dataclasses.dataclass
@@ -44,9 +47,29 @@ class ExampleTable:
     """Those that a text should state."""
     options: FileOptions
 
-    @functools.cached_property
-    def rows(self) -> list[RowValues]:
-        return [row for record in self.records for row in rows_of(record, self.subject)]
+    def __post_init__(self) -> None:
+        self.header = self.records[0].header
+        self.rows = [row for record in self.records for row in rows_of(record, self.subject)]
+        self.example_rows = list(map(self.row_of, self.examples))
+        self.texts = [example.references[0] for example in self.examples]
+        self.sample = [*spread(self.rows, _MOST_TRIED), *self.example_rows]
+        """The rows on which lines are tried."""
+        self.values = collections.defaultdict[str, collections.Counter[str]](collections.Counter)
+        """How often each column has each value, in the table and the examples."""
+        for row in itertools.chain(self.rows, self.example_rows):
+            for key, value in row.items():
+                self.values[key][value] += 1
+        self._flags = {column_key(name) for record in self.records for name in record.flags}
+        """The columns that say yes and no with Y and N, or with 1 and 0."""
+        found = self.values.items()
+        self.numeric = {key for key, own in found if are_numbers(own.elements())} - self._flags
+        self._foreign_answers = {
+            key for key, own in found if all(len(x) > 1 and is_yes_or_no(x) for x in own)
+        }
+        self._notations = notations_of(self.header)
+        amounts = ((key, self.amount(key, x)) for key in self.numeric for x in self.values[key])
+        self.computable = self.numeric - {key for key, x in amounts if x and x.has_unit}
+        """The columns of bare numbers, which Jinja can compare and round."""
 
     def with_examples(self, more: Sequence[Record]) -> "ExampleTable":
         return dataclasses.replace(self, examples=[*self.examples, *more])
@@ -54,45 +77,30 @@ class ExampleTable:
     def row_of(self, example: Record) -> RowValues:
         return next(rows_of(example, self.subject))
 
-    @functools.cached_property
-    def values(self) -> dict[str, collections.Counter[str]]:
-        """How often each column has each value, in the table and the examples."""
-        found: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
-        for row in itertools.chain(self.rows, map(self.row_of, self.examples)):
-            for key, value in row.items():
-                found[key][value] += 1
-        return found
-
-    @functools.cached_property
-    def numeric(self) -> set[str]:
-        """The columns that mostly hold amounts or dates."""
-        counts = self.values.items()
-        return {key for key, x in counts if are_numbers(x.elements()) and key not in self.flags}
-
-    @functools.cached_property
-    def flags(self) -> set[str]:
-        """The columns that say yes and no with Y and N, or with 1 and 0."""
-        return {column_key(name) for record in self.records for name in record.flags}
-
     def answer(self, key: str, value: str) -> str | None:
         """A yes or a no as a condition spells it, and None for any other value."""
-        value = flags.MEANINGS.get(value, value) if key in self.flags else value
+        value = flags.MEANINGS.get(value, value) if key in self._flags else value
         if value.lower() in ANSWERS:
             return "yes" if ANSWERS[value.lower()] else "no"
         return value.lower() if key in self._foreign_answers else None
 
-    @functools.cached_property
-    def _foreign_answers(self) -> set[str]:
-        found = self.values.items()
-        return {key for key, own in found if all(len(x) > 1 and is_yes_or_no(x) for x in own)}
+    def notation(self, key: str) -> Notation:
+        return self._notations.get(key, Notation())
 
-    @property
-    def header(self) -> Header | None:
-        return self.records[0].header
+    def amount(self, key: str, cell: str) -> Amount | None:
+        return _amount(cell, self.notation(key))
 
-    @functools.cached_property
-    def notations(self) -> dict[str, Notation]:
-        return notations_of(self.header)
+    def number(self, key: str, cell: str) -> Decimal | None:
+        """The cell's number, without any unit."""
+        return amount.number if (amount := self.amount(key, cell)) else None
+
+    def variable(self, key: str) -> str:
+        """The column's name in Jinja."""
+        name = self.names[key].replace(" ", "_")
+        is_free = name.lower() not in ("row", "loop", "true", "false", "none")
+        if name.isidentifier() and is_free and not keyword.iskeyword(name):
+            return name
+        return f"row[{json.dumps(self.names[key], ensure_ascii=False)}]"
 
     @property
     def language(self) -> Language:
@@ -110,11 +118,15 @@ class ExampleTable:
             return []
         return ["yes", "no"] if said <= {"yes", "no"} else sorted(filter(None, said))
 
-    def to_state(self, record: Record, keys: Collection[str] | None = None) -> Record:
-        """The record with these columns alone, by default those that a text should state."""
-        kept = set(self.columns if keys is None else keys)
-        facts = tuple(fact for fact in record.facts if column_key(fact.predicate) in kept)
+    def to_state(self, record: Record) -> Record:
+        """The record with those columns alone that a text should state."""
+        facts = tuple(fact for fact in record.facts if column_key(fact.predicate) in self.columns)
         return dataclasses.replace(record, facts=facts)
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _amount(cell: str, notation: Notation) -> Amount | None:
+    return formats.amount_of(cell, notation, ".")[0]
 
 
 def read(path: str, examples_path: str | None, options: FileOptions) -> ExampleTable:
@@ -128,28 +140,14 @@ def read(path: str, examples_path: str | None, options: FileOptions) -> ExampleT
         options = dataclasses.replace(options, subject_column=first.names[_subject(first)])
     table = _read(path, examples_path, options, None)
     require(bool(table.columns), f"{path} has no column to state beside its subject. Add one.")
-    subjects = len({row[table.subject] for row in table.rows})
-    if not is_chosen and not table.examples and 10 * subjects < len(table.rows):
+    if not (is_chosen or table.examples) and 10 * len(table.values[table.subject]) < len(
+        table.rows
+    ):
         _logger.warning(
             "Many rows have the same %s. If another column names them, give --subject_column.",
             table.names[table.subject],
         )
-    if table.examples and not options.insists_on("columns"):
-        stated = _stated_shares(table)
-        if kept := [key for key in table.columns if stated.get(key, 0) >= _LEAST_STATED]:
-            table.columns = _with_unexampled(table, kept, stated, examples_path is None)
-        else:
-            _logger.warning("The example texts state no column, so all columns get plain lines.")
     return table
-
-
-def _with_unexampled(
-    table: ExampleTable, kept: list[str], stated: Collection[str], is_one_file: bool
-) -> list[str]:
-    """A column that is empty in every example was not left out on purpose, if they have it."""
-    header = table.examples[0].header
-    offered = table.columns if is_one_file or not header else list(map(column_key, header.names))
-    return [key for key in table.columns if key in kept or (key not in stated and key in offered)]
 
 
 def _read(
@@ -184,41 +182,33 @@ def _read(
     predicates.pop(DIALOGUE_ACT, None)
     subject = header.subject if header else "subject"
     present = dict.fromkeys(map(column_key, predicates))
-    names = {column_key(x): x for x in (*predicates, *(header.names if header else [subject]))}
-    order = dict.fromkeys(map(column_key, [*options.columns, *(header.names if header else ())]))
+    listed = header.names if header else [subject]
+    names = {column_key(x): x for x in (*listed, *predicates, *listed)}
+    order = dict.fromkeys(map(column_key, [*options.columns, *listed]))
     columns = [key for key in order | present if key in present and key != column_key(subject)]
     chosen = list(spread(list(examples.values()), _MOST_EXAMPLES))
-    names = {column_key(x.predicate): x.predicate for each in chosen for x in each.facts} | names
+    for fact in (fact for example in chosen for fact in example.facts):
+        names.setdefault(column_key(fact.predicate), fact.predicate)
     return ExampleTable(records, chosen, column_key(subject), names, columns, options)
-
-
-def _stated_shares(table: ExampleTable) -> dict[str, float]:
-    """For each column that some example has, the share of those examples that state it."""
-    known = Knowledge.learn(table.examples)
-    given, stated = collections.Counter[str](), collections.Counter[str]()
-    for example in table.examples:
-        alignment = known.align(example, example.references[0])
-        for fact in alignment.facts:
-            given[column_key(fact.predicate)] += 1
-            stated[column_key(fact.predicate)] += alignment.states(fact)
-    return {key: stated[key] / count for key, count in given.items()}
 
 
 def _subject(table: ExampleTable) -> str:
     """The first column, unless the texts call a row by another, such as its name."""
-    missing = (
-        x.facts[0].subject in Matcher().match(x.facts, x.references[0]).missing
-        for x in table.examples
-    )
-    if 2 * sum(missing) <= len(table.examples):
+    rows = table.example_rows
+
+    def share(key: str) -> float:
+        pairs = zip(rows, table.texts, strict=True)
+        found = (align([Fact("", key, row.get(key, ""))], text) for row, text in pairs)
+        return sum(not alignment.missing for alignment in found) / len(rows)
+
+    if not rows or share(table.subject) >= 0.5:
         return table.subject
-    rows, stated = list(map(table.row_of, table.examples)), _stated_shares(table)
     distinct = {
         key: len({row.get(key) for row in rows})
         for key in table.columns
-        if stated.get(key, 0) >= 0.8
-        and key not in table.numeric
+        if key not in table.numeric
         and all(key in row for row in (*rows, *table.rows))
+        and share(key) >= 0.8
     }
     best = max(distinct, key=distinct.__getitem__, default=table.subject)
     return best if distinct.get(best, 0) >= 0.7 * len(rows) else table.subject
