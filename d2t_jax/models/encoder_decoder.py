@@ -83,6 +83,7 @@ class Stack(nnx.Module):
         self.blocks = nnx.List(Block(config, decoder, compute, rngs) for _ in range(layers))
         self.final_norm = config.new_norm() if config.norm_first else None
         self.remat, self.interleaved = compute.remat, compute.interleaved
+        self.activations = compute.activations
 
     def __call__(
         self,
@@ -92,20 +93,30 @@ class Stack(nnx.Module):
         source: tuple[Float[Array, "batch source width"], Bias] | None = None,
         rotation: Rotation | None = None,
     ) -> Float[Array, "batch length width"]:
+        def bias() -> Bias:
+            return mask if by_distance is None else by_distance + mask
+
         def layer(block: Block, x: Array, dropout: Dropout) -> Array:
             memory = None
             if source is not None:
                 # Rounded here, the source has its gradient summed over the blocks in float32.
-                encoded = source[0].astype(block.activations)
+                encoded = source[0].astype(self.activations)
                 memory = Memory(block.cross_attention.key_values(encoded), source[1])
-            # Added here, the position bias has its gradient summed over the rows in each block.
-            bias = mask if by_distance is None else by_distance + mask
-            return block(x, bias, dropout, memory, rotation=rotation)[0]
+            return block(
+                x,
+                shared_bias if shared_bias is not None else bias(),
+                dropout,
+                memory,
+                rotation=rotation,
+            )[0]
 
         # Under jit, the block is traced once for all layers.
         run = jax.jit(jax.checkpoint(layer) if self.remat else layer)
         mask = mask_bias(visible)
         by_distance = None if self.position_bias is None else self.position_bias(x.shape[1])
+        # A CPU is faster with one sum for all blocks. An accelerator would write it out, and its
+        # gradient too, where each block can sum the position bias's gradient over the rows.
+        shared_bias = bias() if self.activations == "float32" else None
         first, last, *within = dropout.split(2 + len(self.blocks))
         x = first(x)
         if self.interleaved:

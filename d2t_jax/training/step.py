@@ -12,6 +12,7 @@ import optax
 from jaxtyping import Array, ArrayLike, Float, Int, Key
 
 from d2t_jax.inputs.batches import Share
+from d2t_jax.nn import target
 from d2t_jax.nn.loss import WeightedSum
 from d2t_jax.nn.weights import Weights
 from d2t_jax.training.settings import TrainSettings
@@ -135,6 +136,8 @@ def train_step(
 
 def _global_norm(gradients: Weights) -> Float[Array, ""]:
     """Arrays of one shape share a reduction. A GPU would launch two kernels for each of them."""
+    if target.platform() == "cpu":  # It would write the sums of squares to memory.
+        return optax.tree.norm(gradients)
     squares: dict[tuple[int, ...], Array] = {}
     for gradient in gradients.values():
         squares[gradient.shape] = squares.get(gradient.shape, 0) + jnp.square(gradient)
