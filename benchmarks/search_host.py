@@ -25,7 +25,7 @@ from d2t_jax.data.records import Record
 from d2t_jax.data.settings import DataSettings
 from d2t_jax.data.splits import load_split
 from d2t_jax.decoding import policy
-from d2t_jax.decoding.programs import DecodeState, Program, Report
+from d2t_jax.decoding.programs import DecodeState, Program, TurnReport
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.inputs import linearization
 from d2t_jax.inputs.examples import TextCodec
@@ -112,7 +112,7 @@ class WatchedProgram:
     def __getattr__(self, name: str) -> Any:
         return getattr(self.program, name)
 
-    def turn(self, weights: Any, state: DecodeState, *rest: Any) -> tuple[DecodeState, Report]:
+    def turn(self, weights: Any, state: DecodeState, *rest: Any) -> tuple[DecodeState, TurnReport]:
         before, started = int(np.array(state.cache)[0]), time.thread_time()
         state, report = self.program.turn(weights, state, *rest)
         self.seconds.append(time.thread_time() - started)

@@ -80,7 +80,7 @@ class _Loaded:
         with self._lock:
             if (key := (guard, len(records) == 1)) not in self._guarded:
                 system = self._online() if len(records) == 1 else self._system
-                self._guarded[key] = guarded(system, guard, self.model.knowledge, always_check=True)
+                self._guarded[key] = guarded(system, guard, self.model.profile, always_check=True)
             return list(self._guarded[key].stream(records))
 
     def update(
@@ -92,7 +92,7 @@ class _Loaded:
 
         with self._lock, open_output(path, data, overwrite=False, update=True) as output:
             updating.check_output(output)
-            system = guarded(self._system, guard, self.model.knowledge, always_check=True)
+            system = guarded(self._system, guard, self.model.profile, always_check=True)
             author = texts.Author(system, self.address.digest, guard)
             return updating.update(author, updating.open_input(data, options), output, key)
 
@@ -251,13 +251,13 @@ def check(
 
     given = [texts] if isinstance(texts, str) else list(texts)
     require(all(isinstance(text, str) for text in given), "Each text must be a string.")
-    knowledge, options = settings(None if model is None else os.fspath(model), _data_keys(reading))
+    profile, options = settings(None if model is None else os.fspath(model), _data_keys(reading))
     records = _read(data, options.for_checking())
     require(
         len(given) == len(records),
         f"There are {len(given):,} texts for {len(records):,} records. Give one text for each.",
     )
-    return verifier.Verifier(knowledge, os.fspath(nli_model or entailment.MODEL))(records, given)
+    return verifier.Verifier(profile, os.fspath(nli_model or entailment.MODEL))(records, given)
 
 
 def _data_keys(reading: Mapping[str, object]) -> dict[str, object]:

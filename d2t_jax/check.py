@@ -59,10 +59,10 @@ def _run(flags: argparse.Namespace) -> None:
     check_path(Path(flags.input).expanduser())
     with open_output(flags.output, flags.input, flags.overwrite) as output:
         runtime.start(flags.platform)
-        knowledge, options = checked_files.settings(flags.model, command.file_keys(flags))
+        profile, options = checked_files.settings(flags.model, command.file_keys(flags))
         source = InputFile(flags.input, options.for_checking())
         size = source.size()
-        check, tally = verifier.Verifier(knowledge, flags.nli_model), checked_files.Tally()
+        check, tally = verifier.Verifier(profile, flags.nli_model), checked_files.VerdictCounts()
         with progress.shown(size, to_file=bool(output.path)) as shown:
             results = tally.counting(checked_files.results(check, source), shown)
             checked_files.write(results, output, source, flags.json)

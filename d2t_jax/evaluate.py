@@ -158,7 +158,7 @@ def _score_patterns(flags: argparse.Namespace) -> dict[str, scoring.Scores]:
     scoring.check_references(records, flags.metrics)
     texts = pattern_scores.texts_for(model, records, flags.guard or "off")
     protocol = scoring.choose_protocol(flags.protocol, records)
-    options = {"aliases": model.knowledge.matcher()} | _options(flags)
+    options = {"aliases": model.profile.matcher()} | _options(flags)
     return {flags.model: scoring.score(texts, records, protocol, flags.metrics, True, **options)}
 
 
@@ -167,7 +167,7 @@ def _options(flags: argparse.Namespace) -> dict[str, object]:
     if name := flags.aliases or (flags.guard not in (None, "off") and flags.model):
         from d2t_jax.systems.saved_model import SavedModel
 
-        options["aliases"] = SavedModel.open(name).knowledge.matcher()
+        options["aliases"] = SavedModel.open(name).profile.matcher()
     return options
 
 

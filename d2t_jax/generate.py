@@ -160,13 +160,13 @@ def _generate(flags: argparse.Namespace, output: OutputFile) -> None:
         else InputFile(flags.input, options)
     )
     guard = flags.guard or model.config.decode.guard
-    language = options.language or model.knowledge.language
-    knowledge = dataclasses.replace(model.knowledge, language=language)
+    language = options.language or model.profile.language
+    profile = dataclasses.replace(model.profile, language=language)
     with memory.explain_out_of_memory(memory.DECODING_CURE):
         system = guarded(
             model.load(),
             guard,
-            knowledge,
+            profile,
             flags.nlgi,
             always_check=output.holds_records,
         )

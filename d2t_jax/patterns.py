@@ -23,7 +23,7 @@ from d2t_jax.systems.patterns import SUFFIX, is_patterns_file
 
 if TYPE_CHECKING:
     from d2t_jax.guard.checks import Check
-    from d2t_jax.matching.knowledge import Knowledge
+    from d2t_jax.matching.profile import DataProfile
 
 _logger = logging.getLogger("d2t_jax.patterns")
 
@@ -77,14 +77,14 @@ def _run(flags: argparse.Namespace) -> None:
     has_examples = bool(table.examples)
     if model:
         model = model.shown(list(map(table.to_state, table.examples)))
-        system = guarded(model.load(), "verified", model.knowledge)
+        system = guarded(model.load(), "verified", model.profile)
         table = table.with_examples(model_examples(table, system, flags.sample))
 
-    def make_check(knowledge: "Knowledge") -> "Check | None":
+    def make_check(profile: "DataProfile") -> "Check | None":
         if flags.nli_model.lower() == "none":
             return None
         start()
-        return _verifier(knowledge, flags.nli_model)
+        return _verifier(profile, flags.nli_model)
 
     draft = Draft(table, make_check)
     examples = Path(flags.examples or flags.input).expanduser().resolve()
@@ -101,11 +101,11 @@ def _run(flags: argparse.Namespace) -> None:
     print(output)
 
 
-def _verifier(knowledge: "Knowledge", model: str) -> "Check":
+def _verifier(profile: "DataProfile", model: str) -> "Check":
     from d2t_jax.checking.verifier import Verifier
 
     try:
-        return Verifier(knowledge, model)
+        return Verifier(profile, model)
     except UserError as error:
         raise UserError(f"{error} --nli_model=none drafts without this model.") from error
 

@@ -90,7 +90,7 @@ def _point_out_subsets(sweep: Sweep, overrides: dict[str, str]) -> None:
             )
 
 
-def _listing(points: Sequence[plan.Point], mine: Sequence[plan.Run]) -> str:
+def _listing(points: Sequence[plan.Point], mine: Sequence[plan.PlannedRun]) -> str:
     finished = {run.folder: run.is_finished() for run in mine}
     width = max((len(folder.name) for folder in finished), default=0)
     lines = [

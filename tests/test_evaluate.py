@@ -8,7 +8,7 @@ import pytest
 import d2t_jax
 from d2t_jax import evaluate
 from d2t_jax.data.records import Record
-from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.profile import DataProfile
 from d2t_jax.metrics.scoring import score
 from d2t_jax.runs import lifecycle
 
@@ -98,7 +98,7 @@ def test_a_run_gets_only_the_flags_that_were_given(run, monkeypatch, flags, expe
 
     monkeypatch.setattr(lifecycle, "evaluate_run", evaluate_run)
     monkeypatch.setattr("d2t_jax.runtime.start", lambda _: None)
-    saved = types.SimpleNamespace(knowledge=Knowledge())
+    saved = types.SimpleNamespace(profile=DataProfile())
     monkeypatch.setattr(lifecycle.SavedModel, "open", lambda _: saved)
     _, out, _ = run(f"--model=runs/a --json {flags}")
     assert calls == [("runs/a", *expected)]

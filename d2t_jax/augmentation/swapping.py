@@ -26,7 +26,7 @@ class _Role(NamedTuple):
     article: str
 
 
-class _Example(NamedTuple):
+class _SwappableText(NamedTuple):
     alignment: Alignment
     template: Template
     roles: dict[str, _Role]
@@ -68,7 +68,7 @@ class SwapAugmenter:
         return (facts, text) if is_true else None
 
 
-def _example(alignment: Alignment) -> _Example:
+def _example(alignment: Alignment) -> _SwappableText:
     template = mine(alignment)
     staying = stems(" ".join([*template.texts, *map(spelled, alignment.missing)]))
     places = {fact.subject: (fact.predicate, True) for fact in alignment.facts}
@@ -85,7 +85,7 @@ def _example(alignment: Alignment) -> _Example:
             is_spelled_out = words in (spelled(value), spelled(value).removesuffix("."))
             if is_spelled_out and spellings[spelled(value)] == 1 and not staying & stems(words):
                 roles[value] = _Role(*place, article)
-    return _Example(alignment, template, roles)
+    return _SwappableText(alignment, template, roles)
 
 
 def is_as_true(new: Alignment, old: Alignment) -> bool:

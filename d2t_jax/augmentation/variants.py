@@ -15,7 +15,7 @@ from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record
 from d2t_jax.language import Language, dates
 from d2t_jax.language.negation import ENGLISH_ANSWERS
 from d2t_jax.matching import Alignment
-from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.profile import DataProfile
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.templates import Kind, Slot, Template
 from d2t_jax.templates.mining import mine, other_answer
@@ -45,7 +45,7 @@ class _Value(NamedTuple):
     """Values with one role can stand for each other. None must stay as it is."""
 
 
-class _Example(NamedTuple):
+class _MinedRow(NamedTuple):
     record: Record
     alignment: Alignment
     template: Template
@@ -54,9 +54,9 @@ class _Example(NamedTuple):
 
 class VariantAugmenter:
     def __init__(self, records: Sequence[Record]) -> None:
-        self._knowledge = Knowledge.learn(records)
-        self._matcher = self._knowledge.matcher()
-        self._language = Language(self._knowledge.language)
+        self._profile = DataProfile.learn(records)
+        self._matcher = self._profile.matcher()
+        self._language = Language(self._profile.language)
         self._examples = {
             (record.facts, text): self._read(record, text)
             for record in records
@@ -102,7 +102,7 @@ class VariantAugmenter:
         return (tuple(varied), text) if is_as_true(after, example.alignment) else None
 
     def _align(self, record: Record, facts: tuple[Fact, ...], text: str) -> Alignment:
-        row = self._knowledge.interpret(Record(facts, flags=record.flags))
+        row = self._profile.interpret(Record(facts, flags=record.flags))
         return self._matcher.match(row.facts_to_state, text)
 
     def _other(self, value: _Value, draws: random.Random) -> tuple[str, str]:
@@ -118,7 +118,7 @@ class VariantAugmenter:
             return _with_digits(cell, digits), _with_digits(words, digits)
         return cell, words
 
-    def _read(self, record: Record, text: str) -> _Example:
+    def _read(self, record: Record, text: str) -> _MinedRow:
         alignment = self._align(record, record.facts, text)
         template = mine(alignment)
         places = [n for n, fact in enumerate(record.facts) if fact.predicate != DIALOGUE_ACT]
@@ -139,7 +139,7 @@ class VariantAugmenter:
             is_free &= staying.isdisjoint(stems(spelled(cell))) or slot.kind == Kind.FIGURE
             role = (slot.kind, *(record.facts[place].predicate for place in facts), *contexts)
             values.append(_Value(*own[0], facts, cell, role if is_free else None))
-        return _Example(record, alignment, template, values)
+        return _MinedRow(record, alignment, template, values)
 
     def _context(self, slot: Slot, before: str, cell: str, text: str) -> tuple[object, ...]:
         """What a value must agree with: he or she, a singular, an article, or an ending."""
@@ -162,7 +162,7 @@ class VariantAugmenter:
             other = other.upper() if value.cell.isupper() else other
             yield other.title() if value.cell.istitle() else other, turned[1]
 
-    def _cut(self, template: Template, example: _Example, draws: random.Random) -> Template:
+    def _cut(self, template: Template, example: _MinedRow, draws: random.Random) -> Template:
         """Leaves out one fact, and as few others as go with it."""
         is_gendered = any(_genders(" ".join(template.texts)))
         cuts = collections.defaultdict[int, list[tuple[int, Template]]](list)

@@ -24,7 +24,7 @@ from d2t_jax.language.detection import UNDETERMINED
 from d2t_jax.language.words import fold
 from d2t_jax.matching import schema
 from d2t_jax.matching.alignment import Alignment, Mention
-from d2t_jax.matching.knowledge import Knowledge, language_of
+from d2t_jax.matching.profile import DataProfile, language_of
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.matching.schema import TableSchema
 
@@ -91,9 +91,9 @@ def require_facts(record: Record) -> None:
 class Verifier:
     """A check, as `checks.Check` describes one, that finds faults of all six kinds."""
 
-    def __init__(self, knowledge: Knowledge, model: str = entailment.MODEL) -> None:
-        self._knowledge, self._judge = knowledge, entailment.load(model)
-        self._language = Language(knowledge.language) if knowledge.language else None
+    def __init__(self, profile: DataProfile, model: str = entailment.MODEL) -> None:
+        self._profile, self._judge = profile, entailment.load(model)
+        self._language = Language(profile.language) if profile.language else None
         self.foreign = 0
         """How many texts were not in English, and were judged without the model."""
 
@@ -105,7 +105,7 @@ class Verifier:
     def _verdicts(self, records: Sequence[Record], texts: Sequence[str]) -> Iterator[Verdict]:
         pairs = zip(records, texts, strict=True)
         is_english = self._are_english(records, texts)
-        alignments = [_aligned(self._knowledge, *pair) for pair in pairs]
+        alignments = [_aligned(self._profile, *pair) for pair in pairs]
         queries = [self._queries(alignment, is_english) for alignment in alignments]
         asked = ((*x.questions, *x.contrasts) for some in queries for x in some)
         questions = list(dict.fromkeys(itertools.chain.from_iterable(asked)))
@@ -120,7 +120,7 @@ class Verifier:
         inventions = [Query(Fault("claim", words)) for words in alignment.foreign_values]
         return [
             *inventions,
-            *_by_examples(self._knowledge.columns, alignment, _queries(alignment, is_english)),
+            *_by_examples(self._profile.columns, alignment, _queries(alignment, is_english)),
         ]
 
     def _are_english(self, records: Sequence[Record], texts: Sequence[str]) -> bool:
@@ -142,16 +142,16 @@ class Verifier:
 
 
 def check_rules(
-    knowledge: Knowledge, records: Sequence[Record], texts: Sequence[str]
+    profile: DataProfile, records: Sequence[Record], texts: Sequence[str]
 ) -> list[Verdict]:
     """The wrong relations, wrong units and repetitions that can be found without the model."""
     verdicts = []
     for record, text in zip(records, texts, strict=True):
-        alignment = _aligned(knowledge, record, text)
+        alignment = _aligned(profile, record, text)
         relations = Relations(alignment)
         faults = [*_wrong_quantities(alignment, relations.mentions), *relations.misplaced()]
         queries = map(Query, [*faults, *relations.repetitions()])
-        standing = tuple(x.fault for x in _by_examples(knowledge.columns, alignment, queries))
+        standing = tuple(x.fault for x in _by_examples(profile.columns, alignment, queries))
         verdicts.append(Verdict(standing, score=1 / (1 + len(standing))))
     return verdicts
 
@@ -171,13 +171,13 @@ def _by_examples(
             yield Query(Fault("relation", alignment.quote(alignment.clause_of(mention)), fact))
 
 
-def _aligned(knowledge: Knowledge, record: Record, text: str) -> Alignment:
+def _aligned(profile: DataProfile, record: Record, text: str) -> Alignment:
     require_facts(record)
-    alignment = knowledge.align(record, text)
+    alignment = profile.align(record, text)
     # Under "budget (millions)", the text has to say "14 million" for 14.
     scaled = (x if alignment.states(x) else quantities.scaled(x) for x in alignment.facts)
     facts = tuple(dict.fromkeys(scaled))
-    return alignment if facts == alignment.facts else knowledge.align(Record(facts), text)
+    return alignment if facts == alignment.facts else profile.align(Record(facts), text)
 
 
 def _queries(alignment: Alignment, is_english: bool) -> Iterator[Query]:

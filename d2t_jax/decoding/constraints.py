@@ -18,8 +18,8 @@ from d2t_jax.decoding.search import (
     IMPOSSIBLE,
     NO_TOKEN,
     Hypotheses,
+    LogitColumns,
     Search,
-    Vocabulary,
     take,
     top_k,
 )
@@ -36,7 +36,7 @@ class Goal(NamedTuple):
     phrases: Sequence[Sequence[int]]
     times: int = 1
     """How often the text must have one of them."""
-    decoys: Sequence[Sequence[int]] = ()
+    not_within: Sequence[Sequence[int]] = ()
     """Longer phrases, inside which they do not count."""
 
 
@@ -65,7 +65,7 @@ class Constraints(NamedTuple):
     ) -> "Constraints | None":
         """Returns None if the phrases do not fit the arrays."""
         ways = [_shortest(goal.phrases) for goal in goals]
-        others = [*(decoy for goal in goals for decoy in goal.decoys), *forbidden]
+        others = [*(longer for goal in goals for longer in goal.not_within), *forbidden]
         phrases = list(dict.fromkeys(map(tuple, [*(x for some in ways for x in some), *others])))
         fit = len(goals) <= MOST_GOALS and len(phrases) <= MOST_PHRASES and all(ways)
         if not fit or any(len(phrase) > LONGEST_PHRASE for phrase in phrases):
@@ -78,7 +78,7 @@ class Constraints(NamedTuple):
             for column, (goal, own) in enumerate(zip(goals, ways, strict=True)):
                 if phrase in own:
                     made.effects[row, column] = 1
-                elif phrase in map(tuple, goal.decoys):
+                elif phrase in map(tuple, goal.not_within):
                     made.effects[row, column] = -sum(holds(phrase, way) for way in own)
         return made
 
@@ -113,7 +113,7 @@ def extend(
     ids: SpecialIds,
     search: Search,
     logits: Float[Array, "rows beams vocab"],
-    vocabulary: Vocabulary | None = None,
+    vocabulary: LogitColumns | None = None,
 ) -> Search:
     """One step. A finished text's score is its log-probability, since all state the same."""
     _, beams, length = search.running.tokens.shape

@@ -70,7 +70,7 @@ class Arrivals(NamedTuple):
         )
 
 
-class Report(NamedTuple):
+class TurnReport(NamedTuple):
     """What the host reads of each slot after a turn."""
 
     done: Bool[np.ndarray, " slots"]
@@ -260,13 +260,13 @@ class Program:
         state: DecodeState,
         intakes: Sequence[Arrivals],
         until_done: Int[np.ndarray, " devices"],
-    ) -> tuple[DecodeState, Report]:
+    ) -> tuple[DecodeState, TurnReport]:
         """Queues all of a turn's work on the devices, and then waits once, for its report."""
         sources, cache, searches = state
         for arrivals in intakes:
             sources, searches = self._admit(weights, (sources, searches), arrivals)
         cache, searches = self._advance(weights, (cache, searches), sources, until_done)
-        report = jax.device_get(Report(searches.done, searches.overflowed, searches.finished))
+        report = jax.device_get(TurnReport(searches.done, searches.overflowed, searches.finished))
         # On a CPU those are views of memory that the next turn reuses.
         return DecodeState(sources, cache, searches), jax.tree.map(np.array, report)
 

@@ -28,7 +28,7 @@ StepFunction = Callable[
 """(cache, each beam's last token, positions, lineage) -> (logits, cache)."""
 
 
-class Vocabulary(Protocol):
+class LogitColumns(Protocol):
     """Says which token each column of the logits stands for."""
 
     def tokens(self, columns: Int[Array, "rows beams picks"]) -> Int[Array, "rows beams picks"]: ...
@@ -134,7 +134,7 @@ def extend(
     eos: int,
     search: Search,
     logits: Float[Array, "rows beams vocab"],
-    vocabulary: Vocabulary | None = None,
+    vocabulary: LogitColumns | None = None,
 ) -> Search:
     rows, beams, length = search.running.tokens.shape
     # Twice the beams, so that enough go on however many end here.

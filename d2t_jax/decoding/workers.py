@@ -10,7 +10,7 @@ from jaxtyping import Int
 
 from d2t_jax.decoding import search
 from d2t_jax.decoding.constraints import Constraints
-from d2t_jax.decoding.programs import Arrivals, DecodeState, Program, Report
+from d2t_jax.decoding.programs import Arrivals, DecodeState, Program, TurnReport
 from d2t_jax.nn.weights import Weights
 
 
@@ -63,12 +63,12 @@ class Worker:
 
     def turn(
         self, weights: Weights, intakes: list[Arrivals], until_done: Int[np.ndarray, " devices"]
-    ) -> Report:
+    ) -> TurnReport:
         state = self._state or self._program.idle_state()
         self._state, report = self._program.turn(weights, state, intakes, until_done)
         return report
 
-    def collect(self, report: Report) -> Iterator[tuple[Job, list[Hypothesis] | None]]:
+    def collect(self, report: TurnReport) -> Iterator[tuple[Job, list[Hypothesis] | None]]:
         """Frees the slots that are done. None stands for a search that outgrew this cache."""
         slots = [slot for slot in np.flatnonzero(report.done).tolist() if slot in self.jobs]
         tokens, scores = (x[slots] for x in report.finished)

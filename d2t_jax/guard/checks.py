@@ -10,22 +10,22 @@ from collections.abc import Callable, Iterable, Sequence
 
 from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.profile import DataProfile
 from d2t_jax.systems.base import Candidate, Output
 
 Check = Callable[[Sequence[Record], Sequence[str]], Sequence[Verdict]]
 
 
-def default_checks(knowledge: Knowledge) -> list[Check]:
-    return [functools.partial(check_values, knowledge)]
+def default_checks(profile: DataProfile) -> list[Check]:
+    return [functools.partial(check_values, profile)]
 
 
 def check_values(
-    knowledge: Knowledge, records: Sequence[Record], texts: Sequence[str]
+    profile: DataProfile, records: Sequence[Record], texts: Sequence[str]
 ) -> list[Verdict]:
     """Finds the values that each text lacks, and the numbers and other rows' values that it has."""
     verdicts = []
-    for alignment in map(knowledge.align, records, texts):
+    for alignment in map(profile.align, records, texts):
         faults = (
             *(Fault("missing", name) for name in alignment.lacking),
             *(Fault("number", number) for number in alignment.invented_numbers),

@@ -10,7 +10,7 @@ from d2t_jax.guard.checks import Check, Checker, passes
 from d2t_jax.guard.nlgi import Nlgi
 from d2t_jax.guard.repairs import Failure, Repair
 from d2t_jax.language.detection import base_of
-from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.profile import DataProfile
 from d2t_jax.matching.schema import difference
 from d2t_jax.systems.base import METHODS, Candidate, Output, Retry, System, windows
 
@@ -26,7 +26,7 @@ class Guard(System):
         system: System,
         checks: Sequence[Check] = (),
         repairs: Sequence[Repair] = (),
-        knowledge: Knowledge | None = None,
+        profile: DataProfile | None = None,
         *,
         reranks: bool = False,
         verifier: Check | None = None,
@@ -36,11 +36,11 @@ class Guard(System):
 
         `verifier` is slow, and sees only the texts that pass all `checks`.
         """
-        self.system, self.checks, self.knowledge = system, checks, knowledge or Knowledge()
+        self.system, self.checks, self.profile = system, checks, profile or DataProfile()
         self._repairs, self._reranks, self._verifier, self._nlgi = repairs, reranks, verifier, nlgi
         self.explains, self.window = system.explains, system.window
         self.reviews = system.reviews or bool(verifier or (repairs and self.is_foreign()))
-        self.most_facts = self.knowledge.most_facts if system.learns_sizes else None
+        self.most_facts = self.profile.most_facts if system.learns_sizes else None
         self._warned: set[tuple[str, str]] = set()
 
     def check(self, record: Record) -> None:
@@ -50,10 +50,10 @@ class Guard(System):
             self.system.check(record)
 
     def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
-        for record in records if self.knowledge.columns else ():
+        for record in records if self.profile.columns else ():
             self._warn_if_unusual(record)
-        if self.knowledge.flags:
-            records = list(map(self.knowledge.interpret, records))
+        if self.profile.flags:
+            records = list(map(self.profile.interpret, records))
         checker = Checker(self.checks, self._verifier)
         outputs: Iterable[Output]
         if self._repairs:
@@ -84,13 +84,13 @@ class Guard(System):
 
     def new_facts(self, record: Record) -> dict[Fact, str]:
         """The facts whose wording a verified model would have to guess, each with the reason."""
-        columns = self.knowledge.columns if self._verifier and self.system.learns_sizes else {}
+        columns = self.profile.columns if self._verifier and self.system.learns_sizes else {}
         found = {fact: difference(columns, fact) for fact in record.facts if columns}
         return {fact: x.words for fact, x in found.items() if x and x.kind in ("header", "unit")}
 
     def is_foreign(self, named: str | None = None) -> bool:
         """Whether the texts' language, as the user has `named` it or as trained, is not English."""
-        return base_of(named or self.knowledge.language or "en") != "en"
+        return base_of(named or self.profile.language or "en") != "en"
 
     def rewrite(self, retries: Sequence[Retry]) -> Iterable[list[Candidate]]:
         return self.system.rewrite(retries)
@@ -117,7 +117,7 @@ class Guard(System):
         for fact in record.facts:
             if len(self._warned) == _MOST_WARNINGS:
                 return
-            found = difference(self.knowledge.columns, fact)
+            found = difference(self.profile.columns, fact)
             if found and (found.kind, fact.predicate) not in self._warned:
                 self._warned.add((found.kind, fact.predicate))
                 place = f"Row {record.rows[0]}" if record.rows else "A record"

@@ -9,7 +9,7 @@ from d2t_jax.guard.checks import default_checks
 from d2t_jax.guard.guard import Guard
 from d2t_jax.guard.nlgi import Nlgi
 from d2t_jax.guard.repairs import Repair
-from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.profile import DataProfile
 from d2t_jax.systems.base import System
 
 
@@ -33,7 +33,7 @@ MODES = {
 def guarded(
     system: System,
     mode: str,
-    knowledge: Knowledge,
+    profile: DataProfile,
     nlgi: str | None = None,
     *,
     always_check: bool = False,
@@ -46,13 +46,13 @@ def guarded(
         raise unknown("guard", mode, MODES)
     reranks, steps, verifies = MODES[mode]
     try:
-        verifier = Verifier(knowledge) if verifies else None
+        verifier = Verifier(profile) if verifies else None
     except UserError as error:
         raise UserError(f"{error} --guard=strict needs no such model.") from error
     opinion = Nlgi(nlgi) if nlgi else None
     if system.is_approved:  # A person has read its wording, so a text may be doubted but stays.
         return Guard(system, verifier=verifier, nlgi=opinion) if verifier or opinion else system
-    checks = default_checks(knowledge) if reranks or always_check else []
-    if not (checks or opinion or knowledge.flags or knowledge.columns):
+    checks = default_checks(profile) if reranks or always_check else []
+    if not (checks or opinion or profile.flags or profile.columns):
         return system
-    return Guard(system, checks, steps, knowledge, reranks=reranks, verifier=verifier, nlgi=opinion)
+    return Guard(system, checks, steps, profile, reranks=reranks, verifier=verifier, nlgi=opinion)

@@ -15,7 +15,7 @@ from d2t_jax.guard.checks import Checker, in_words, passes
 from d2t_jax.guard.plain import joined, plainly
 from d2t_jax.inputs.templates import by_subject
 from d2t_jax.matching import lexical_constraints
-from d2t_jax.matching.knowledge import FEW_FACTS, Knowledge
+from d2t_jax.matching.profile import FEW_FACTS, DataProfile
 from d2t_jax.matching.schema import neighbours
 from d2t_jax.systems.base import Output, Retry
 
@@ -41,23 +41,23 @@ Repair = Callable[["Guard", Sequence[Failure], Checker], Sequence[Output | None]
 def search(guard: "Guard", failures: Sequence[Failure], checker: Checker) -> list[Output | None]:
     """Searches again, under constraints that add the missing values and forbid invented ones."""
     # A value that is forced in is the likeliest to be in the wrong place.
-    checker, knowledge = _with_rules(guard, checker), guard.knowledge
+    checker, profile = _with_rules(guard, checker), guard.profile
     outputs: list[Output | None] = [None] * len(failures)
     attempts = {index: [each.draft] for index, each in enumerate(failures) if each.draft}
-    retries = {i: x for i, each in attempts.items() if (x := _retry(each, knowledge))}
+    retries = {i: x for i, each in attempts.items() if (x := _retry(each, profile))}
     for _ in range(_SEARCHES):
         rewritten = guard.system.rewrite(list(retries.values()))
         found = {
             index: Output(draft.record, texts[:1], "constrained", spares=texts[1:])
             for (index, (draft, _)), some in zip(retries.items(), rewritten, strict=True)
-            if (texts := [x for x in some if not _displaces(knowledge, draft, x.text)])
+            if (texts := [x for x in some if not _displaces(profile, draft, x.text)])
         }
         earlier, retries = retries, {}
         for index, best in zip(found, checker.reranked(list(found.values())), strict=True):
             attempts[index].append(best)
             if passes(best):
                 outputs[index] = best
-            elif (retry := _retry(attempts[index], knowledge)) and retry != earlier[index]:
+            elif (retry := _retry(attempts[index], profile)) and retry != earlier[index]:
                 retries[index] = retry
     return outputs
 
@@ -66,7 +66,7 @@ def search_if_small(
     guard: "Guard", failures: Sequence[Failure], checker: Checker
 ) -> list[Output | None]:
     """A model that knows small records writes truer texts for a large one's halves, and sooner."""
-    if guard.system.learns_sizes and guard.knowledge.knows_parts:
+    if guard.system.learns_sizes and guard.profile.knows_parts:
         failures = [
             each._replace(draft=None) if len(each.record.facts_to_state) > FEW_FACTS else each
             for each in failures
@@ -135,26 +135,26 @@ def _with(record: Record, facts: Iterable[Fact]) -> Record:
 
 
 def _with_rules(guard: "Guard", checker: Checker) -> Checker:
-    return checker.with_final(functools.partial(check_rules, guard.knowledge))
+    return checker.with_final(functools.partial(check_rules, guard.profile))
 
 
-def _retry(attempts: Sequence[Output], knowledge: Knowledge) -> Retry | None:
+def _retry(attempts: Sequence[Output], profile: DataProfile) -> Retry | None:
     """Asks for all that a draft, which comes first, and the later attempts got wrong."""
     draft = attempts[0]
     missing = {name for each in attempts for name in each.findings.words("missing")}
     added = (words for each in attempts for words in each.findings.invented)
     invented = dict.fromkeys(part for words in added for part in words.split(", "))
     # Demanding the draft's own values too saves steps, but texts then end in a heap of words.
-    asked = lexical_constraints(draft.record.facts_to_state, missing, invented, knowledge.phrases)
-    return Retry(draft, asked) if asked and (asked.wanted or asked.forbidden) else None
+    asked = lexical_constraints(draft.record.facts_to_state, missing, invented, profile.phrases)
+    return Retry(draft, asked) if asked and (asked.required or asked.forbidden) else None
 
 
-def _displaces(knowledge: Knowledge, draft: Output, text: str) -> bool:
+def _displaces(profile: DataProfile, draft: Output, text: str) -> bool:
     """Whether a value has taken the place that another had in the draft, and moved it away.
 
     Asked for Bo, a search may turn "Ada is the mother of B." into "Bo is the mother of Ada."
     """
-    before, after = (neighbours(knowledge.align(draft.record, x)) for x in (draft.text, text))
+    before, after = (neighbours(profile.align(draft.record, x)) for x in (draft.text, text))
     return any(before[words].isdisjoint(after[words]) for words in before.keys() & after.keys())
 
 

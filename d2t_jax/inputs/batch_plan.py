@@ -210,7 +210,7 @@ def pack(sizes: Int[np.ndarray, "items 2"], capacity: tuple[int, int]) -> Int[np
     return openers.reshape(-1)[: len(sizes)]
 
 
-class Layout:
+class Packing:
     """Packs sequences into batches of one shape, for a model that has no target side.
 
     Each sequence must fit a row. A place is an index into all batches, flattened.

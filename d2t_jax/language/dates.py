@@ -124,7 +124,7 @@ def month_spellings(first: datetime.date) -> Iterator[str]:
     yield from (format_skeleton("yMMMM", first, locale=_locale(x)) for x in WIDELY_READ[1:])
 
 
-class Layout(NamedTuple):
+class DateLayout(NamedTuple):
     """A way to write dates, read off the example day."""
 
     pieces: list[str]
@@ -150,7 +150,7 @@ def is_example(text: str) -> bool:
 _EXAMPLE_NUMBERS = ([2001], [2, 2001], [3, 2001], [2, 3, 2001])
 
 
-def layout_of(example: str, language: Language) -> Layout | None:
+def layout_of(example: str, language: Language) -> DateLayout | None:
     """None if no month is found. The names are those of `language`, unless another fits better."""
     best = _layout_in(None, example)
     has_words = any(map(str.isalpha, "".join(best.pieces[::2])))
@@ -187,8 +187,8 @@ def _locales(language: Language) -> Iterator["Locale"]:
 
 
 @functools.lru_cache(maxsize=256)
-def _layout_in(locale: "Locale | None", example: str) -> Layout:
-    return Layout(_either(_parts(EXAMPLE_DAY, locale)).split(example), locale)
+def _layout_in(locale: "Locale | None", example: str) -> DateLayout:
+    return DateLayout(_either(_parts(EXAMPLE_DAY, locale)).split(example), locale)
 
 
 def _either(parts: Iterable[str]) -> re.Pattern[str]:

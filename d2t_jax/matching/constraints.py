@@ -10,7 +10,7 @@ from d2t_jax.matching.phrases import Phrases
 from d2t_jax.matching.renderings import spellings
 
 _DENIALS = ("not", "no", "not a", "without", "not have")
-_MOST_WANTED = 16
+_MOST_REQUIRED = 16
 """No search could add more values to a text, and each costs a pass over all the others."""
 
 
@@ -20,7 +20,7 @@ class Constraint:
 
     phrases: list[str]
     count: int
-    decoys: list[str]
+    not_within: list[str]
     """Inside these the phrases say something else: another value, or the opposite."""
 
 
@@ -28,7 +28,7 @@ class Constraint:
 class LexicalConstraints:
     """What a text must gain and lose, in words that a constrained search can look for."""
 
-    wanted: list[Constraint]
+    required: list[Constraint]
     forbidden: list[str]
 
 
@@ -51,15 +51,15 @@ def lexical_constraints(
     if not set(lacking) <= {name for value in values for name in value.names}.union(worded):
         return None
     chosen = [x for x in values if any(name in lacking and name not in worded for name in x.names)]
-    if len(chosen) > _MOST_WANTED:
+    if len(chosen) > _MOST_REQUIRED:
         return None
     # Otherwise a search would cut "Aarhus Airport" short to gain "Aarhus".
     longer = {other for value in chosen for other in _around(value, values)}.difference(chosen)
     chosen += [value for value in values if value in longer]
-    if len(chosen) + len(worded) > _MOST_WANTED:
+    if len(chosen) + len(worded) > _MOST_REQUIRED:
         return None
-    wanted = [_wanted(value, values) for value in chosen]
-    return LexicalConstraints([*wanted, *worded.values()], list(invented))
+    required = [_constraint(value, values) for value in chosen]
+    return LexicalConstraints([*required, *worded.values()], list(invented))
 
 
 def _worded(cell: str, cells: Mapping[str, Sequence[str]]) -> Constraint:
@@ -70,10 +70,10 @@ def _worded(cell: str, cells: Mapping[str, Sequence[str]]) -> Constraint:
     return Constraint(own, 1, around)
 
 
-def _wanted(value: Value, values: Sequence[Value]) -> Constraint:
+def _constraint(value: Value, values: Sequence[Value]) -> Constraint:
     if value.answer is None:
-        decoys = [text for other in _around(value, values) for text in spellings(other.spelled)]
-        return Constraint(spellings(value.spelled), value.mentions_needed, decoys)
+        not_within = [text for other in _around(value, values) for text in spellings(other.spelled)]
+        return Constraint(spellings(value.spelled), value.mentions_needed, not_within)
     wording = yes_no.wordings(value.spelled)[-2].lower()
     plain = list(dict.fromkeys([wording, wording.replace(" ", "-")]))
     denied = [f"{denial} {text}" for text in plain for denial in _DENIALS]

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array
 
 from d2t_jax.errors import require
-from d2t_jax.inputs.batch_plan import Layout
+from d2t_jax.inputs.batch_plan import Packing
 from d2t_jax.nn.weights import Weights
 
 # Long enough to fill tightly with sentences, and short enough that attention costs little.
@@ -61,11 +61,11 @@ class Packed:
             for group in np.array_split(alike, -(-lengths[alike].sum() // budget)):
                 yield group.tolist()
 
-    def lay_out(self, sequences: Sequence[Sized]) -> Layout:
+    def lay_out(self, sequences: Sequence[Sized]) -> Packing:
         lengths = [len(sequence) for sequence in sequences]
         row_length = self._row_length(max(lengths))
         rows = max(1, self.device_tokens // row_length) * self._mesh.size
-        return Layout(lengths, rows, row_length)
+        return Packing(lengths, rows, row_length)
 
     def batches(self, *arrays: np.ndarray) -> Iterator[tuple[Array, ...]]:
         """Walks along the first axis of the arrays, and splits the second over the devices."""

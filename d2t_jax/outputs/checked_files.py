@@ -17,9 +17,9 @@ from d2t_jax.data.readers.table import Table
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError, require
 from d2t_jax.guard.checks import Check, combined, in_words
-from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.profile import DataProfile
 from d2t_jax.outputs.output_file import OutputFile
-from d2t_jax.outputs.progress import Progress
+from d2t_jax.outputs.progress import ProgressMeter
 from d2t_jax.outputs.tables import Addition, Cell, TableWriter
 from d2t_jax.systems.base import windows
 
@@ -27,24 +27,24 @@ _SAMPLE = 100
 """A file whose first records have no text at all was probably read with the wrong column."""
 
 
-class Checked(NamedTuple):
+class CheckedRecord(NamedTuple):
     record: Record
     verdicts: list[tuple[str, Verdict]]
     """Each of its texts, with the verdict on it."""
 
 
-Result = Checked | UserError
+Result = CheckedRecord | UserError
 """An error stands for a record that was skipped."""
 
 
-def settings(model: str | None, keys: Mapping[str, object]) -> tuple[Knowledge, FileOptions]:
+def settings(model: str | None, keys: Mapping[str, object]) -> tuple[DataProfile, FileOptions]:
     """What a run has learned and how it reads tables, or the defaults. `keys` are of `data`."""
     if model is None:
-        return Knowledge(), Config().override(keys).data.file_options
+        return DataProfile(), Config().override(keys).data.file_options
     from d2t_jax.systems.saved_model import SavedModel
 
     saved = SavedModel.open(model)
-    return saved.knowledge, saved.file_options(keys)
+    return saved.profile, saved.file_options(keys)
 
 
 def results(check: Check, source: InputFile) -> Iterator[Result]:
@@ -63,7 +63,7 @@ def results(check: Check, source: InputFile) -> Iterator[Result]:
         verdicts = iter(check([record for record, _ in pairs], [text for _, text in pairs]))
         for entry in window:
             if isinstance(entry, Record):
-                yield Checked(entry, [(text, next(verdicts)) for text in _texts(entry)])
+                yield CheckedRecord(entry, [(text, next(verdicts)) for text in _texts(entry)])
             else:
                 yield entry
 
@@ -73,16 +73,16 @@ def _texts(record: Record) -> tuple[str, ...]:
 
 
 @dataclasses.dataclass
-class Tally:
+class VerdictCounts:
     texts: int = 0
     ok: int = 0
     kinds: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
     """How many texts have a fault of each kind."""
 
-    def counting(self, found: Iterable[Result], progress: Progress) -> Iterator[Result]:
+    def counting(self, found: Iterable[Result], progress: ProgressMeter) -> Iterator[Result]:
         for each in found:
-            progress.add(each.record if isinstance(each, Checked) else Record(()))
-            for _, verdict in each.verdicts if isinstance(each, Checked) else ():
+            progress.add(each.record if isinstance(each, CheckedRecord) else Record(()))
+            for _, verdict in each.verdicts if isinstance(each, CheckedRecord) else ():
                 self.texts, self.ok = self.texts + 1, self.ok + verdict.ok
                 self.kinds.update(sorted({fault.kind for fault in verdict.faults}))
             yield each

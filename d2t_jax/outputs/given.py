@@ -15,7 +15,7 @@ from d2t_jax.outputs.spool import Spool
 
 class GivenRow(NamedTuple):
     row: rows.TextRow
-    line: ledger.Line
+    line: ledger.LedgerLine
     entry: int | None
     """The number of its record among the entries. A heading or a skipped row has none."""
     is_first: bool

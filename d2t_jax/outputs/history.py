@@ -5,7 +5,7 @@ import enum
 from collections.abc import Callable, Iterable, Mapping
 
 from d2t_jax.data.readers.columns import REVIEW_MARK
-from d2t_jax.outputs.ledger import NONE, Ledger, Line, text_digest
+from d2t_jax.outputs.ledger import NONE, Ledger, LedgerLine, text_digest
 from d2t_jax.outputs.rows import TextRow
 
 _MOST_LINES = 64
@@ -45,7 +45,7 @@ class History:
         self,
         ledger: Ledger,
         identity: Callable[[Mapping[str, str]], int],
-        rows: Iterable[tuple[str, Line]],
+        rows: Iterable[tuple[str, LedgerLine]],
         unstated: set[str],
         in_place: bool,
     ) -> None:
@@ -81,7 +81,7 @@ class History:
                 self._strays.add(found)
         self._strays = {text for text in self._strays if self._owners.get(text) in present}
 
-    def of(self, line: Line) -> list[Line]:
+    def of(self, line: LedgerLine) -> list[LedgerLine]:
         """The row's earlier lines, newest first."""
         indices = self._indices.get(self._identity(line.cells), ())
         return [self._ledger.lines[index] for index in indices]
@@ -97,7 +97,7 @@ class History:
             return 1
         return 2 if text_digest(text) in self._owners else 3
 
-    def ruling(self, old: TextRow, new: TextRow, line: Line) -> Ruling:
+    def ruling(self, old: TextRow, new: TextRow, line: LedgerLine) -> Ruling:
         """`line` is that of the input's row `new`, and `old` is the same row in the output."""
         text = text_digest(old.text)
         if text == NONE or text in self._generated:
@@ -126,7 +126,9 @@ class History:
             return Ruling.OTHER_MODEL
         return Ruling.KEEP if latest.data == line.data else Ruling.OTHER_DATA
 
-    def _of_new_edit(self, old: TextRow, new: TextRow, lines: list[Line], differs: bool) -> Ruling:
+    def _of_new_edit(
+        self, old: TextRow, new: TextRow, lines: list[LedgerLine], differs: bool
+    ) -> Ruling:
         """Whether the person had the row before them as the last update left it."""
         latest = lines[0]
         others = [each for each in lines if each.data != latest.data]
@@ -143,21 +145,23 @@ class History:
             return Ruling.UNKNOWN
         return Ruling.KEEP
 
-    def basis(self, text: str, line: Line) -> Line:
+    def basis(self, text: str, line: LedgerLine) -> LedgerLine:
         """The row's line when this text was last in it, or else its latest one."""
         indices, found = self._indices.get(self._identity(line.cells), ()), text_digest(text)
         lines = (self._ledger.lines[index] for index in indices)
         seen = next((each for each in lines if each.text == found), None)
-        return seen or (self._ledger.lines[indices[0]] if indices else Line())
+        return seen or (self._ledger.lines[indices[0]] if indices else LedgerLine())
 
     def _stated(self, row: TextRow) -> dict[str, str]:
         return {x: cell for x, cell in row.cells.items() if x not in self._unstated}
 
-    def _has_values(self, line: Line, row: TextRow) -> bool:
+    def _has_values(self, line: LedgerLine, row: TextRow) -> bool:
         columns = {*line.cells, *row.cells} - self._unstated
         return all(line.has_cell(column, row.cells.get(column, "")) for column in columns)
 
-    def typed_cells(self, old: TextRow, columns: Iterable[str], line: Line) -> dict[str, object]:
+    def typed_cells(
+        self, old: TextRow, columns: Iterable[str], line: LedgerLine
+    ) -> dict[str, object]:
         """The output's cells in these columns, except what the row once had from the input."""
         filled = {column: old.cells[column] for column in columns if column in old.cells}
         lines = self.of(line) if filled else []
@@ -165,6 +169,6 @@ class History:
             x: cell for x, cell in filled.items() if not any(y.has_cell(x, cell) for y in lines)
         }
 
-    def is_typed_review(self, reasons: Iterable[str], line: Line) -> bool:
+    def is_typed_review(self, reasons: Iterable[str], line: LedgerLine) -> bool:
         said = "; ".join(reason for reason in reasons if reason not in _MARKS)
         return bool(said) and all(each.review != text_digest(said) for each in self.of(line))

@@ -39,7 +39,7 @@ _LEAST_REMEMBERED = 10_000
 _plain = functools.lru_cache(maxsize=4096)(plain)
 
 
-class Line(NamedTuple):
+class LedgerLine(NamedTuple):
     text: str = NONE
     generated: str = NONE
     """The model's text for the row. It differs from `text` if a person has edited that."""
@@ -59,11 +59,11 @@ class Line(NamedTuple):
         return self.cells.get(column, NONE) in map(digest, cells.values(cell))
 
 
-_WORDS = Line._fields[:-1]
+_WORDS = LedgerLine._fields[:-1]
 """A stored line has these, and then its cells."""
 
 
-class Layout(NamedTuple):
+class OutputLayout(NamedTuple):
     text: str = "text"
     review: str | None = None
     columns: Sequence[str] = ()
@@ -85,14 +85,14 @@ class Seal(NamedTuple):
 class Ledger:
     """An output that has none gets an empty one."""
 
-    lines: Spool[Line] = dataclasses.field(default_factory=Spool)
+    lines: Spool[LedgerLine] = dataclasses.field(default_factory=Spool)
     rows: int = 0
     """How many of the first lines are of the output's rows. The others are earlier ones."""
-    layout: Layout | None = None
+    layout: OutputLayout | None = None
     seal: Seal | None = None
     version: int = VERSION
 
-    def current(self) -> Iterator[Line]:
+    def current(self) -> Iterator[LedgerLine]:
         return itertools.islice(self.lines, self.rows)
 
     def has_written(self, output: Path) -> bool:
@@ -123,9 +123,9 @@ def cell_digests(row: Mapping[str, str]) -> dict[str, str]:
     return {column: digest(cells.value(cell)) for column, cell in row.items()}
 
 
-def line_for(row: Mapping[str, str], record: Record | None, model: str) -> Line:
+def line_for(row: Mapping[str, str], record: Record | None, model: str) -> LedgerLine:
     """The line of a row that has no text yet. The order of columns plays no part."""
-    line = Line(row=digest(json.dumps(sorted(row.items()))), cells=cell_digests(row))
+    line = LedgerLine(row=digest(json.dumps(sorted(row.items()))), cells=cell_digests(row))
     if record is None:
         return line
     facts = sorted((subject, _plain(name), value) for subject, name, value in record.facts)
@@ -136,7 +136,7 @@ def line_for(row: Mapping[str, str], record: Record | None, model: str) -> Line:
     return line._replace(data=data, model=digest(json.dumps(reading)))
 
 
-def with_generated(line: Line, text: str, review: str) -> Line:
+def with_generated(line: LedgerLine, text: str, review: str) -> LedgerLine:
     found = text_digest(text)
     return line._replace(text=found, generated=found, review=text_digest(review))
 
@@ -161,25 +161,27 @@ def read(output: Path) -> Ledger:
     return Ledger()
 
 
-def _parsed(lines: Iterable[str], ledger: Ledger, path: Path) -> Iterator[Line]:
+def _parsed(lines: Iterable[str], ledger: Ledger, path: Path) -> Iterator[LedgerLine]:
     columns: list[str] = []
     for line in lines:
         if not line.startswith("{"):
             words, ledger.rows = line.split(), ledger.rows + (ledger.layout is None)
             row = zip(columns, words[len(_WORDS) :], strict=True)
             own = {name: cell for name, cell in row if cell != NONE}
-            yield Line(**dict(zip(_WORDS, words, strict=False)), cells=own)
+            yield LedgerLine(**dict(zip(_WORDS, words, strict=False)), cells=own)
             continue
         match json.loads(line):
             case {"version": 1, "text": text, "review": review, "data": data, **rest}:
-                ledger.layout = Layout(text, review, data, from_table=bool(rest["from_table"]))
+                ledger.layout = OutputLayout(
+                    text, review, data, from_table=bool(rest["from_table"])
+                )
                 ledger.version = 1
             case {"version": version}:
                 require(version <= VERSION, f"{path} is of a newer d2t_jax. Upgrade to use it.")
             case {"columns": names}:
                 columns = names
             case {"layout": layout}:
-                ledger.layout = Layout(**layout)
+                ledger.layout = OutputLayout(**layout)
             case {"seal": seal}:
                 ledger.seal = Seal(**seal)
 
@@ -194,7 +196,7 @@ class Writer:
         self._added: set[int] = set()
         self._write(version=VERSION)
 
-    def add(self, line: Line) -> None:
+    def add(self, line: LedgerLine) -> None:
         if not line.cells and line.text == NONE:  # An empty row.
             return
         if not line.cells.keys() <= self._columns:
@@ -208,7 +210,11 @@ class Writer:
         self._file.write(f"{json.dumps(fields)}\n".encode())
 
     def save_with(
-        self, output: OutputFile, layout: Layout, is_generated: bool, replaced: Iterable[Line] = ()
+        self,
+        output: OutputFile,
+        layout: OutputLayout,
+        is_generated: bool,
+        replaced: Iterable[LedgerLine] = (),
     ) -> None:
         """The ledger goes first. It knows both states of the output, whichever a kill leaves."""
         assert output.path

@@ -8,7 +8,7 @@ from d2t_jax.outputs import ledger
 from d2t_jax.outputs.cells import tidy
 from d2t_jax.outputs.given import GivenRow
 from d2t_jax.outputs.history import History, Ruling, joined_review, split_review
-from d2t_jax.outputs.ledger import NONE, Line, text_digest
+from d2t_jax.outputs.ledger import NONE, LedgerLine, text_digest
 from d2t_jax.outputs.rows import TextRow
 
 Fields = Mapping[str, Any]
@@ -17,11 +17,11 @@ Typed = dict[str, object]
 """What a person may have typed in a row, by its column."""
 
 
-class Text(NamedTuple):
+class ChosenText(NamedTuple):
     """The text that a row gets."""
 
     text: str
-    line: Line
+    line: LedgerLine
     doubt: str = ""
     fields: Fields | None = None
     """None if the text is an earlier one."""
@@ -48,22 +48,24 @@ class Merged(NamedTuple):
 
 
 def chosen_text(
-    history: History, ruling: Ruling, old: str, line: Line, fresh: Fields | None
-) -> Text:
+    history: History, ruling: Ruling, old: str, line: LedgerLine, fresh: Fields | None
+) -> ChosenText:
     """The model also writes for a text that is in doubt, since its words may end the doubt."""
     found, written = text_digest(old), text_digest(fresh["text"]) if fresh else NONE
     if ruling is Ruling.WRITE or (fresh and written == found):
         text, review = (fresh["text"], fresh["review"]) if fresh else ("", "")
-        return Text(text, ledger.with_generated(line, text, review), fields=fresh)
+        return ChosenText(text, ledger.with_generated(line, text, review), fields=fresh)
     basis = history.basis(old, line)
     if ruling is Ruling.OTHER_MODEL and written == basis.generated:
         ruling = Ruling.KEEP  # The change of model does not touch this row.
     generated = found if history.is_generated(old) else written if fresh else basis.generated
     line = line._replace(text=found, generated=generated, review=basis.review)
-    return Text(old, line._replace(doubt=ledger.digest(ruling)), ruling)
+    return ChosenText(old, line._replace(doubt=ledger.digest(ruling)), ruling)
 
 
-def merged(history: History, old: TextRow, given: GivenRow, text: Text) -> tuple[Merged, Typed]:
+def merged(
+    history: History, old: TextRow, given: GivenRow, text: ChosenText
+) -> tuple[Merged, Typed]:
     new, line = given.row, given.line
     columns = [] if history.in_place else old.differences(new)
     lost = history.typed_cells(old, columns, line)

@@ -11,13 +11,13 @@ import re
 from collections.abc import Iterable, Iterator
 
 from d2t_jax.data.records import Record
-from d2t_jax.outputs.ledger import NONE, Ledger, Line, Seal, digest
+from d2t_jax.outputs.ledger import NONE, Ledger, LedgerLine, Seal, digest
 from d2t_jax.outputs.spool import Spool
 
 _NUMBER = re.compile(r"^(\W?)0*(\d+)(?:\.(?=\d)(\d*?)0*)?(?=$|[ %])")
 
 
-def migrated(ledger: Ledger, unchanged: Iterable[tuple[Record, Line]] = ()) -> Ledger:
+def migrated(ledger: Ledger, unchanged: Iterable[tuple[Record, LedgerLine]] = ()) -> Ledger:
     """`unchanged` are the records whose row in the output still has their values."""
     if ledger.version != 1:
         return ledger
@@ -26,13 +26,13 @@ def migrated(ledger: Ledger, unchanged: Iterable[tuple[Record, Line]] = ()) -> L
         subject, _, text = line[:3]
         texts[subject[:12]].append(text[:12])
 
-    def rows() -> Iterator[Line]:
+    def rows() -> Iterator[LedgerLine]:
         for record, line in unchanged:
             if len(own := texts.get(_subject_digest(record), [])) == 1:
                 yield line._replace(text=own[0], generated=own[0], model=NONE)
 
     current = Spool(rows())
-    generated = (Line(text, text) for own in texts.values() for text in own if text != NONE)
+    generated = (LedgerLine(text, text) for own in texts.values() for text in own if text != NONE)
     lines = Spool(itertools.chain(current, generated))
     return Ledger(lines, len(current), ledger.layout, Seal())
 

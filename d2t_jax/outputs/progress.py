@@ -16,7 +16,7 @@ _FIRST_SECONDS, _LATER_SECONDS = 10.0, 30.0
 """When a log gets its lines. A terminal has one line, which changes every second."""
 
 
-class Progress:
+class ProgressMeter:
     """Counts the rows of a table, or else records. `total` is None if it is not known."""
 
     def __init__(self, total: int | None) -> None:
@@ -53,9 +53,9 @@ def _duration(seconds: float) -> str:
 
 
 @contextlib.contextmanager
-def shown(total: int | None, to_file: bool) -> Iterator[Progress]:
+def shown(total: int | None, to_file: bool) -> Iterator[ProgressMeter]:
     """Shows nothing if the results themselves go to a terminal."""
-    progress, finished = Progress(total), threading.Event()
+    progress, finished = ProgressMeter(total), threading.Event()
 
     def show() -> None:
         if not sys.stderr.isatty():

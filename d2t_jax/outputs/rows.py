@@ -20,7 +20,7 @@ from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError, require
 from d2t_jax.outputs import tables
 from d2t_jax.outputs.cells import may_show, tidy
-from d2t_jax.outputs.ledger import Layout
+from d2t_jax.outputs.ledger import OutputLayout
 from d2t_jax.outputs.spool import Spool
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class TextRow(NamedTuple):
 class Earlier:
     """An output of `generate`, with what people have done to it since."""
 
-    layout: Layout
+    layout: OutputLayout
     rows: Spool[TextRow] = dataclasses.field(default_factory=Spool)
     table: Table | None = None
     columns: dict[str, int] = dataclasses.field(default_factory=dict)
@@ -131,7 +131,7 @@ def to_json(value: Any) -> str:
 
 
 def read_json_lines(path: Path, options: FileOptions) -> Earlier:
-    earlier, objects = Earlier(Layout()), json_records.Objects(str(path), options, ())
+    earlier, objects = Earlier(OutputLayout()), json_records.Objects(str(path), options, ())
 
     def as_row(number: int, line: str) -> TextRow:
         try:
@@ -157,7 +157,7 @@ def read_json_lines(path: Path, options: FileOptions) -> Earlier:
     return earlier
 
 
-def open_table(path: Path, known: Layout | None, given: Table, options: FileOptions) -> Table:
+def open_table(path: Path, known: OutputLayout | None, given: Table, options: FileOptions) -> Table:
     """The output that was made from the table `given`, or from an earlier state of it."""
     has_title = bool(given.header.line) and path.suffix.lower() != ".parquet"
     options = FileOptions(
@@ -212,7 +212,7 @@ def sheet_names(path: Path) -> list[str]:
 
 
 def read_table(
-    table: Table, known: Layout | None, options: FileOptions, given: Sequence[str] | None
+    table: Table, known: OutputLayout | None, options: FileOptions, given: Sequence[str] | None
 ) -> Earlier:
     """`given` are the plain names of the input's columns, or None if the table is the input."""
     table = dataclasses.replace(table, rows=Spool(table.rows))
@@ -222,7 +222,7 @@ def read_table(
     data = given or map(plain, [*names[:text], options.subject_column or "", *options.columns])
     of_input = {*data, *map(plain, known.columns if known else ())}
     sheet = tables.worksheet(table)
-    layout = Layout(names[text], None if review is None else names[review])
+    layout = OutputLayout(names[text], None if review is None else names[review])
     earlier = Earlier(layout, table=table, sheet=sheet)
     for place, name in enumerate(names):
         if place in (text, review):
@@ -247,7 +247,7 @@ def read_table(
 
 
 def _our_places(
-    table: Table, known: Layout | None, options: FileOptions, given: Sequence[str] | None
+    table: Table, known: OutputLayout | None, options: FileOptions, given: Sequence[str] | None
 ) -> tuple[int, int | None]:
     """The places of the texts and of their reviews."""
     places = {plain(name): place for place, name in reversed(list(enumerate(table.names)))}

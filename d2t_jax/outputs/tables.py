@@ -277,11 +277,11 @@ def worksheet(table: Table) -> "Worksheet | None":
 def _fill_workbook(
     path: Path, table: Table, sheet: "Worksheet", rows: Iterable[tuple[Row, Added]], new: NewColumns
 ) -> None:
-    from d2t_jax.outputs.workbooks import Changes
+    from d2t_jax.outputs.workbooks import SheetChanges
 
     free = itertools.count(sheet.first_free_place(table.header.line))
     places = [next(free) if place is None else place for place in new.places(table)]
-    changes = Changes(table.header, dict(zip(places, new.names, strict=True)))
+    changes = SheetChanges(table.header, dict(zip(places, new.names, strict=True)))
     for row, added in _with_header(table, rows, new):
         cells = zip(places, added, strict=False)
         changes.cells[row.line] = {place: cell for place, cell in cells if cell is not None}

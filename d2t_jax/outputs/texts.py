@@ -67,7 +67,10 @@ class Author:
             yield from _explained(found) if self.explain and not output.holds_records else found
 
     def _outputs(
-        self, jobs: Iterator[_Job], saved: resuming.SavedOutputs | None, shown: progress.Progress
+        self,
+        jobs: Iterator[_Job],
+        saved: resuming.SavedOutputs | None,
+        shown: progress.ProgressMeter,
     ) -> Iterator[Output]:
         def unless_saved(job: _Job) -> _Job | Output:
             if not (output := saved and saved.find(*job)):
@@ -158,7 +161,7 @@ def write(author: Author, source: InputFile, output: OutputFile, key: Sequence[s
             layout = _write_table(author, found, table, source, lines)
         else:
             output.write_lines(_as_json(author, each, lines) for each in found)
-            layout = ledger.Layout()
+            layout = ledger.OutputLayout()
     if output.final:
         lines.save_with(output, layout._replace(key=key or (earlier.layout or layout).key), True)
 
@@ -178,7 +181,7 @@ def _write_table(
     writer: tables.TableWriter,
     source: InputFile,
     lines: ledger.Writer,
-) -> ledger.Layout:
+) -> ledger.OutputLayout:
     found, ahead = itertools.tee(found)
     # A doubt about a whole column marks the first text too.
     is_marked = bool(next((x.review for x in ahead if isinstance(x, Output)), ""))
@@ -204,7 +207,9 @@ def _write_table(
     table = writer.write(map(addition, found), names, enter)
     text, *review = names(table)
     sheet = table.sheet.name if table.sheet else None
-    return ledger.Layout(text, "".join(review) or None, list(places), sheet, (), bool(source.table))
+    return ledger.OutputLayout(
+        text, "".join(review) or None, list(places), sheet, (), bool(source.table)
+    )
 
 
 def _as_json(author: Author, result: Result, lines: ledger.Writer) -> str:

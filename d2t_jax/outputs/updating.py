@@ -21,7 +21,7 @@ from d2t_jax.errors import UserError, require
 from d2t_jax.outputs import keys, ledger, merging, migrate, rows, tables
 from d2t_jax.outputs.given import Given
 from d2t_jax.outputs.history import History, Ruling, split_review
-from d2t_jax.outputs.ledger import NONE, Layout, Line, text_digest
+from d2t_jax.outputs.ledger import NONE, LedgerLine, OutputLayout, text_digest
 from d2t_jax.outputs.merging import Fields, Merged, Typed
 from d2t_jax.outputs.output_file import OutputFile, sync
 from d2t_jax.outputs.rows import Earlier, TextRow
@@ -87,7 +87,7 @@ class _Update:
         self._author, self._output, self._options = author, output, source.options
         self._path = path = output.final
         self._ledger = ledger.read(path)
-        self._key = key or (self._ledger.layout or Layout()).key
+        self._key = key or (self._ledger.layout or OutputLayout()).key
         source.options = dataclasses.replace(source.options, key=tuple(self._key))
         exists = path.exists() and path.stat().st_size > 0
         self._in_place = exists and source.path.is_file() and path.samefile(source.path)
@@ -101,7 +101,7 @@ class _Update:
         self._rows, self._gone = Spool[Merged](), Spool[TextRow]()
         self._lost = Spool[tuple[str, TextRow, Typed]]()
         """What NAME.replaced.txt is to get, with the reason."""
-        self._lines, self._replaced = ledger.Writer(self._ledger), Spool[Line]()
+        self._lines, self._replaced = ledger.Writer(self._ledger), Spool[LedgerLine]()
         self._has_generated = False
         self._marked = Spool[str]()
 
@@ -123,7 +123,7 @@ class _Update:
         given = Given(source, self._output, self._author.system.check, self._author.model)
         if not exists:
             text = tables.names_for_texts(given.table, source.options)[0]
-            earlier = Earlier(Layout(text), columns=rows.places_of(given.table))
+            earlier = Earlier(OutputLayout(text), columns=rows.places_of(given.table))
         elif self._output.holds_records:
             # Triples that we wrote are what their texts state, even if they say N/A.
             options = source.options if self._in_place else FileOptions(verbatim=True)
@@ -182,7 +182,7 @@ class _Update:
             if lost:
                 self._lost.append(("changed", old, lost))
             if "text" in lost:
-                self._replaced.append(Line(text_digest(old.text), cells=new.line.cells))
+                self._replaced.append(LedgerLine(text_digest(old.text), cells=new.line.cells))
             if text.doubt:
                 self._marked.append(self._label(new.row))
             if new.entry is not None and lead == index:
@@ -265,7 +265,7 @@ class _Update:
         pairs = (pair for pair in self._pairs if pair != keys.UNPAIRED)
         return self._is_generated and any(a > b for a, b in itertools.pairwise(pairs))
 
-    def _write(self) -> Layout:
+    def _write(self) -> OutputLayout:
         output, given, earlier = self._output, self._given, self._earlier
         is_own = self._in_place or self._edits_workbook
         table = earlier.table if earlier.table and is_own else given.table
@@ -286,7 +286,7 @@ class _Update:
             self._write_table(table, [review] if has_reviews else [])
         sheet = table.sheet.name if table.sheet else None
         ours = earlier.layout.text, review if has_reviews else None
-        return Layout(*ours, list(given.names), sheet, self._key, given.is_table)
+        return OutputLayout(*ours, list(given.names), sheet, self._key, given.is_table)
 
     def _write_table(self, table: Table, reviews: Sequence[str]) -> None:
         earlier, old = self._earlier, self._earlier.table

@@ -14,7 +14,7 @@ from d2t_jax.outputs.given import Given
 from d2t_jax.outputs.history import Ruling, joined_review, split_review
 from d2t_jax.outputs.merging import Merged
 from d2t_jax.outputs.rows import Earlier, TextRow
-from d2t_jax.outputs.workbooks import Cells, Changes, Copied, Value
+from d2t_jax.outputs.workbooks import Cells, Copied, SheetChanges, Value
 
 _logger = logging.getLogger(__name__)
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d{1,15})?")
@@ -34,7 +34,7 @@ class WorkbookUpdate:
         self._free = itertools.count(self._sheet.first_free_place(self._table.header.line))
         header = [self._table.header, *self._table.subheader]
         self._current = {row.line for row in header}
-        self._changes = Changes(header[0], {}, last=header[-1].line, current=self._current)
+        self._changes = SheetChanges(header[0], {}, last=header[-1].line, current=self._current)
         for name in (*given.names.values(), earlier.layout.text, earlier.layout.review):
             if name:
                 self._place(name)

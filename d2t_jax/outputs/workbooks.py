@@ -56,7 +56,7 @@ Cells = Mapping[int, Value]
 
 
 @dataclasses.dataclass
-class Changes:
+class SheetChanges:
     header: Row
     columns: dict[int, str]
     """The places and names of our columns, which belong in the sheet's Table and filter."""
@@ -173,7 +173,7 @@ class Worksheet:
         ends = [end for line, end in self._ends.items() if line >= header]
         return max(ends + [place + 1 for line, place in self.merged if line >= header])
 
-    def save(self, path: Path, changes: Changes) -> None:
+    def save(self, path: Path, changes: SheetChanges) -> None:
         """Rows can be removed only if `can_move_rows`. If not, new ones need empty lines."""
         anchor, taken = changes.last, {*self._ends, *(line for line, _ in self.merged)}
         needed = range(anchor + 1, anchor + 1 + len(changes.added))
@@ -258,7 +258,7 @@ class Worksheet:
 class _Rows:
     """Applies the changes to a sheet's rows, one at a time. New rows follow the line `anchor`."""
 
-    def __init__(self, changes: Changes, anchor: int, makes_room: bool) -> None:
+    def __init__(self, changes: SheetChanges, anchor: int, makes_room: bool) -> None:
         self.changes, self.anchor = changes, anchor
         self.width = self.height = 1
         self._removed, self._room = sorted(changes.removed), len(changes.added) if makes_room else 0

@@ -91,11 +91,9 @@ def load_system(
 ) -> System:
     """With `whole`, the guard splits a record only when every search for it has failed."""
     model = SavedModel.open(name, overrides)
-    knowledge = (
-        dataclasses.replace(model.knowledge, knows_parts=False) if whole else model.knowledge
-    )
+    profile = dataclasses.replace(model.profile, knows_parts=False) if whole else model.profile
     with memory.explain_out_of_memory(memory.DECODING_CURE):
-        return guarded(model.load(), guard, knowledge)
+        return guarded(model.load(), guard, profile)
 
 
 def evaluate_run(

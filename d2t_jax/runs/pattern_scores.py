@@ -27,4 +27,4 @@ def scored_rows(model: SavedModel, path: str | None, keys: Mapping[str, object])
 
 
 def texts_for(model: SavedModel, records: Sequence[Record], guard: str = "off") -> list[str]:
-    return guarded(model.load(), guard, model.knowledge).generate(records)
+    return guarded(model.load(), guard, model.profile).generate(records)

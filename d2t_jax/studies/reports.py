@@ -72,7 +72,7 @@ def _compare(
     metrics = metrics or [
         x for x in DEFAULT_METRICS if has_facts or not scoring.METRICS[x].needs_facts
     ]
-    known = (run.knowledge().matcher() for run in runs)
+    known = (run.profile().matcher() for run in runs)
     matcher = next((each for each in known if each.has_learned), Matcher())
     texts = {x.name: x.texts(records) for x in runs}
     scored = {

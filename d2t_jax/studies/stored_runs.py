@@ -12,7 +12,7 @@ from d2t_jax.config import Config, DataSettings
 from d2t_jax.data import splits
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError, require
-from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.profile import DataProfile
 from d2t_jax.runs import pattern_scores
 from d2t_jax.studies.sweeps.result_tables import POINTS
 from d2t_jax.systems import migrate
@@ -49,8 +49,8 @@ class NamedRun:
         """The texts of each seed."""
         return [stored_texts(folder, records) for folder in self.folders]
 
-    def knowledge(self) -> Knowledge:
-        return SavedModel.open(str(self.folders[0].path)).knowledge
+    def profile(self) -> DataProfile:
+        return SavedModel.open(str(self.folders[0].path)).profile
 
     def speed(self) -> dict[str, Any] | None:
         run = self.folders[0]

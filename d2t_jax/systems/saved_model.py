@@ -12,12 +12,12 @@ from d2t_jax.data.readers.reading import COLUMN_OPTIONS, FileOptions
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError, blaming, require
 from d2t_jax.files import is_remote
-from d2t_jax.matching import knowledge
-from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching import profile
+from d2t_jax.matching.profile import DataProfile
 from d2t_jax.systems.base import System
 from d2t_jax.systems.patterns import is_patterns_file
 from d2t_jax.systems.patterns.lines import Patterns
-from d2t_jax.systems.patterns.system import knowledge_of
+from d2t_jax.systems.patterns.system import profile_of
 from d2t_jax.systems.registry import recipe_for
 from d2t_jax.systems.run_folder import Manifest, RunFolder
 from d2t_jax.systems.wording import BUILT_IN, is_wording
@@ -39,7 +39,7 @@ class SavedModel:
     overrides: Mapping[str, object]
     manifest: Manifest | None
     """The run's config.json, or None for an export or a hub model."""
-    knowledge: Knowledge
+    profile: DataProfile
     revision: str | None = None
     """The commit, for a model on the hub. For the built-in wording, the package's version."""
     examples: Sequence[Record] = ()
@@ -56,11 +56,11 @@ class SavedModel:
             model = ModelSettings(name, kind="wording")
             config = Config(model=model, decode=DecodeSettings(guard="off")).override(overrides)
             revision = __version__ if name == BUILT_IN else None
-            return cls(folder, config, overrides, None, Knowledge(), revision)
+            return cls(folder, config, overrides, None, DataProfile(), revision)
         if is_patterns_file(name) and not folder.path.is_dir():
             patterns = Patterns.read(Path(name).expanduser())
             config = _patterns_config(patterns, overrides)
-            return cls(folder, config, overrides, None, knowledge_of(patterns), patterns=patterns)
+            return cls(folder, config, overrides, None, profile_of(patterns), patterns=patterns)
         if folder.exists() or is_remote(name):
             manifest = folder.manifest()
             config = manifest.config
@@ -73,17 +73,17 @@ class SavedModel:
         config = config.override(overrides)
         recipe_for(config).warn_of_idle(overrides)
         examples = read_examples(config) if "prompt.examples" in overrides else []
-        if (folder.path / knowledge.FILE).exists():
-            known = folder.read(knowledge.FILE, Knowledge.from_json)
+        if (folder.path / profile.FILE).exists():
+            known = folder.read(profile.FILE, DataProfile.from_json)
         else:
-            known = Knowledge.learn(examples) if examples else Knowledge()
+            known = DataProfile.learn(examples) if examples else DataProfile()
         return cls(folder, config, overrides, manifest, known, revision, examples)
 
     def shown(self, examples: Sequence[Record]) -> "SavedModel":
         """A model that was not trained here learns from these, as it would from --examples."""
-        if not examples or self.knowledge != Knowledge():
+        if not examples or self.profile != DataProfile():
             return self
-        return dataclasses.replace(self, examples=examples, knowledge=Knowledge.learn(examples))
+        return dataclasses.replace(self, examples=examples, profile=DataProfile.learn(examples))
 
     def load(self) -> System:
         return recipe_for(self.config).load(self)

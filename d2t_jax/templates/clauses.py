@@ -34,7 +34,7 @@ class Clause(NamedTuple):
         return self.verb + self.rest
 
 
-class Reading(NamedTuple):
+class FactWordings(NamedTuple):
     """A fact with the entries that fit it, the best first, and its value's words in each."""
 
     choices: tuple[tuple[Entry, tuple[str, ...]], ...]
@@ -64,7 +64,9 @@ def _entries(lexicon: Lexicon, predicate: str, is_number: bool) -> tuple[list[En
 
 
 @functools.lru_cache(maxsize=1 << 14)
-def read(lexicon: Lexicon, predicate: str, cell: str, day_first: bool | None = None) -> Reading:
+def read(
+    lexicon: Lexicon, predicate: str, cell: str, day_first: bool | None = None
+) -> FactWordings:
     entries, unit, is_plural = _entries(lexicon, predicate, values.is_number(cell))
     answer = values.answer_of(predicate, cell)
     whole = items = [{"any": answer} if answer else values.slot_words(cell, unit, day_first)]
@@ -85,7 +87,7 @@ def read(lexicon: Lexicon, predicate: str, cell: str, day_first: bool | None = N
     for noun in words if entry.is_kind else ():
         head = noun.split()[parts_of_speech.head_of(noun.split())]
         shows |= lexicon.traits_of(head) | lexicon.traits_of(noun)
-    return Reading(tuple(choices), shows)
+    return FactWordings(tuple(choices), shows)
 
 
 @functools.lru_cache(maxsize=1 << 14)

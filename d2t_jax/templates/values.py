@@ -219,7 +219,7 @@ def _of_time(cell: str, day_first: bool | None) -> dict[str, str]:
 
 
 @functools.cache
-def _layout() -> dates.Layout:
+def _layout() -> dates.DateLayout:
     layout = dates.layout_of("3 February 2001", ENGLISH)
     assert layout
     return layout

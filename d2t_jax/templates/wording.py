@@ -17,7 +17,7 @@ from d2t_jax.templates.clauses import Clause, Traits
 from d2t_jax.templates.lexicon import Entry, Lexicon, built_in
 from d2t_jax.templates.template import Slot, Template
 
-Stated = tuple[Fact, clauses.Reading]
+Stated = tuple[Fact, clauses.FactWordings]
 
 _SUBJECT, _OBJECT = "\ue000", "\ue001"
 _KINDS = object()

@@ -17,7 +17,7 @@ from d2t_jax.studies import speed
 from d2t_jax.studies.reports import render
 from d2t_jax.studies.stored_runs import find_runs
 from d2t_jax.studies.sweeps.outcomes import Dataset, read_outcome
-from d2t_jax.studies.sweeps.plan import Run
+from d2t_jax.studies.sweeps.plan import PlannedRun
 from d2t_jax.sweep import Sweep
 from d2t_jax.systems.felix.analysis import Analysis
 from d2t_jax.systems.felix.stored import load_felix
@@ -139,7 +139,7 @@ def test_a_sweep_counts_the_taggers_steps_and_the_unedited_texts(run, keys):
     test = splits.load_test(config.data)
     protocol = splits.default_protocol(config.data)
     dataset = Dataset(config.data, test, protocol, 0, frozenset(), {"test": ""})
-    outcome = read_outcome(Run(config, run), dataset, sweep)
+    outcome = read_outcome(PlannedRun(config, run), dataset, sweep)
     assert outcome.counts == {"steps": len(tiny.losses(run / "tagger")), "unedited": 0}
 
 

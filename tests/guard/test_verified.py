@@ -13,7 +13,7 @@ from d2t_jax.checking import entailment
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import require
 from d2t_jax.guard import guarded
-from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.profile import DataProfile
 from d2t_jax.models import hub
 from tests import tiny
 from tests.systems.test_guard import Scripted
@@ -35,7 +35,7 @@ def example(n):
     return row(dict(zip(CELLS, values, strict=True)), NAMES[n], text)
 
 
-KNOWLEDGE = Knowledge.learn([example(n) for n in range(len(NAMES))])
+PROFILE = DataProfile.learn([example(n) for n in range(len(NAMES))])
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -50,8 +50,8 @@ def _judge():
         yield
 
 
-def written(texts, cells=CELLS, mode="verified", knowledge=KNOWLEDGE, again=()):
-    system = guarded(Scripted(lambda _: texts, again), mode, knowledge, always_check=True)
+def written(texts, cells=CELLS, mode="verified", profile=PROFILE, again=()):
+    system = guarded(Scripted(lambda _: texts, again), mode, profile, always_check=True)
     [output] = system.stream([row(cells)])
     return output
 
@@ -82,7 +82,7 @@ def test_another_rows_value_in_an_empty_cell_is_an_invention():
     cells, bare = CELLS | {"colour": ""}, TRUE.replace("red ", "")
     assert written([TRUE], cells, "off").findings.invented == ["red"]
     assert written([TRUE, bare], cells, "strict").text == bare
-    assert written([TRUE], cells, "off", Knowledge()).findings.ok
+    assert written([TRUE], cells, "off", DataProfile()).findings.ok
 
 
 @pytest.mark.parametrize("mode", ["verified", "strict"])
@@ -107,7 +107,7 @@ def test_a_column_that_training_lacked_is_kept_from_the_model():
         seen.extend(fact.predicate for fact in facts)
         return ["Nilo is a red desk. It is 150 cm wide. It is waterproof."]
 
-    [output] = guarded(Scripted(script), "verified", KNOWLEDGE).stream([row(cells)])
+    [output] = guarded(Scripted(script), "verified", PROFILE).stream([row(cells)])
     assert "mass (lb)" not in seen
     assert output.text.endswith("It is waterproof. Nilo has a mass of 40 lb.")
     assert "no column 'mass (lb)', but 'mass (kg)'" in output.review
@@ -126,7 +126,7 @@ def test_a_column_that_training_lacked_is_kept_from_the_model():
 )
 def test_a_row_unlike_those_of_training_gets_one_warning(change, warning, caplog):
     with caplog.at_level(logging.WARNING):
-        guarded(Scripted(lambda _: [TRUE]), "off", KNOWLEDGE).generate([row(CELLS | change)] * 3)
+        guarded(Scripted(lambda _: [TRUE]), "off", PROFILE).generate([row(CELLS | change)] * 3)
     assert [warning in message for message in caplog.messages] == [True] * bool(warning)
 
 
@@ -134,7 +134,7 @@ def test_a_constrained_search_may_not_reverse_a_relation():
     draft, right = "Nilo is the mother of B.", "Nilo is the mother of Bodo."
     reversed_ = "Bodo is the mother of Nilo."
     outputs = [
-        written([draft], {"child": "Bodo"}, "strict", Knowledge(), again)
+        written([draft], {"child": "Bodo"}, "strict", DataProfile(), again)
         for again in ([reversed_], [reversed_, right])
     ]
     assert [(x.method, x.text) for x in outputs] == [
@@ -144,8 +144,8 @@ def test_a_constrained_search_may_not_reverse_a_relation():
 
 
 def test_what_was_learned_is_stored_whole():
-    assert KNOWLEDGE.columns["colour"].values == ["red", "blue", "green"]
-    assert Knowledge.from_json(KNOWLEDGE.to_json()) == KNOWLEDGE
+    assert PROFILE.columns["colour"].values == ["red", "blue", "green"]
+    assert DataProfile.from_json(PROFILE.to_json()) == PROFILE
 
 
 def test_the_reason_reaches_json_lines_a_spreadsheet_and_the_api(trained_run, tmp_path):

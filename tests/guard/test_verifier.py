@@ -15,7 +15,7 @@ from d2t_jax.data.records import Fact, Record
 from d2t_jax.guard import Guard
 from d2t_jax.guard.checks import default_checks
 from d2t_jax.matching import Matcher
-from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.profile import DataProfile
 from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.templates.wording import describe
 
@@ -32,11 +32,11 @@ TRUE = "Arlo is made of oak by Norvik. It is 140 cm wide and 75 cm high, weighs 
 TRUE += "costs €349."
 
 
-def verifier(judge=lambda premise, hypothesis: 5.0, knowledge=None):
+def verifier(judge=lambda premise, hypothesis: 5.0, profile=None):
     """By default the model believes everything, so that only the rules find faults."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(entailment, "load", lambda _: lambda asked: [judge(*x) for x in asked])
-        return Verifier(knowledge or Knowledge())
+        return Verifier(profile or DataProfile())
 
 
 def verdict(row, text, check=None):
@@ -197,9 +197,9 @@ def test_terse_texts_are_english_and_the_language_is_decided_once():
 
 def test_it_accepts_what_a_run_has_learned():
     row, text = {"name": "Arlo", "colour": "GRY"}, "Arlo is grey."
-    taught = Knowledge(phrases={"colour": {"GRY": ["grey"]}})
+    taught = DataProfile(phrases={"colour": {"GRY": ["grey"]}})
     assert faults(row, text) == [("missing", "GRY")]
-    assert faults(row, text, verifier(knowledge=taught)) == []
+    assert faults(row, text, verifier(profile=taught)) == []
 
 
 def test_it_can_join_the_checks_of_a_guard():
@@ -208,7 +208,7 @@ def test_it_can_join_the_checks_of_a_guard():
             best, spare = (Candidate(x, 0, False) for x in (TRUE.replace("kg", "g"), TRUE))
             return (Output(record, [best], spares=[spare]) for record in records)
 
-    checks = default_checks(Knowledge())
+    checks = default_checks(DataProfile())
     for added, is_mended in (([], False), ([verifier()], True)):
         guard = Guard(Muddled(), [*checks, *added], reranks=True)
         assert (guard.generate(d2t_jax.read(DESK)) == [TRUE]) == is_mended
@@ -238,8 +238,8 @@ def test_any_text_gets_a_verdict_that_quotes_it_or_its_data(facts, words, rng):
 def test_one_alignment_serves_the_guards_check_the_rules_and_the_verifier(monkeypatch):
     searched, search = [], Matcher._search
     monkeypatch.setattr(Matcher, "_search", lambda *x: searched.append(x[2]) or search(*x))
-    knowledge, records = Knowledge(), d2t_jax.read(DESK)
-    checks = [*default_checks(knowledge), verifier(knowledge=knowledge)]
-    for check in [*checks, functools.partial(check_rules, knowledge)]:
+    profile, records = DataProfile(), d2t_jax.read(DESK)
+    checks = [*default_checks(profile), verifier(profile=profile)]
+    for check in [*checks, functools.partial(check_rules, profile)]:
         assert check(records, [TRUE])[0].ok
     assert searched == [TRUE]

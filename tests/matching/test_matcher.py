@@ -328,21 +328,21 @@ def test_each_demanded_phrase_states_its_value():
     for value in values:
         facts = [Fact("Aarhus_Airport", "familyFriendly", value)]
         text = "Aarhus Airport is"
-        wanted = lexical_constraints(facts, MATCHER.match(facts, text).lacking, []).wanted[0]
+        wanted = lexical_constraints(facts, MATCHER.match(facts, text).lacking, []).required[0]
         assert all(MATCHER.match(facts, f"{text} {x}.").is_whole for x in wanted.phrases)
-        assert not any(MATCHER.match(facts, f"{text} {x}.").is_whole for x in wanted.decoys)
+        assert not any(MATCHER.match(facts, f"{text} {x}.").is_whole for x in wanted.not_within)
 
 
 def test_a_value_inside_another_is_demanded_with_it():
     facts = [Fact("Aarhus_Airport", "city", "Aarhus"), Fact("Aarhus_Airport", "code", "AAR")]
-    city, airport = lexical_constraints(facts, ["Aarhus"], []).wanted
-    assert (city.phrases[0], city.decoys) == ("Aarhus", ["Aarhus Airport"])
-    assert (airport.phrases, airport.decoys) == (["Aarhus Airport"], [])
+    city, airport = lexical_constraints(facts, ["Aarhus"], []).required
+    assert (city.phrases[0], city.not_within) == ("Aarhus", ["Aarhus Airport"])
+    assert (airport.phrases, airport.not_within) == (["Aarhus Airport"], [])
 
 
 def test_nothing_is_demanded_of_a_text_that_lacks_more_than_a_search_could_add():
     objects = [f"Item {n}" for n in range(1000)]
-    assert len(lexical_constraints(about(*objects), objects[:8], []).wanted) == 8
+    assert len(lexical_constraints(about(*objects), objects[:8], []).required) == 8
     assert lexical_constraints(about(*objects), objects, []) is None
     assert lexical_constraints(about("Item", *objects), ["Item"], []) is None
 

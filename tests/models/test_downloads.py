@@ -110,7 +110,7 @@ def test_an_export_is_the_same_model_on_the_hub(mirror, trained_run, tmp_path):
     tiny.call("export", f"--model={trained_run}", "--with_data", f"--output={mirror.folder}")
     local, uploaded = load_model(str(mirror.folder)), load_model("some/t5")
     assert local.learned_tokens
-    for field in ("learned_tokens", "knowledge", "decode", "columns"):
+    for field in ("learned_tokens", "profile", "decode", "columns"):
         assert getattr(uploaded, field) == getattr(local, field)
     rows = tiny.records(2)
     assert d2t_jax.load("some/t5").generate(rows) == d2t_jax.load(mirror.folder).generate(rows)

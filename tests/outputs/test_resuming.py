@@ -103,7 +103,7 @@ def test_a_window_holds_under_half_a_minute_of_work(seconds_each, monkeypatch):
 def test_the_time_left_leaves_out_compiling_and_saved_texts(monkeypatch):
     clock = [0.0]
     monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
-    shown = progress.Progress(1000)
+    shown = progress.ProgressMeter(1000)
     for seconds, count in [(None, 389), (100, 1), (2, 10)]:
         for _ in range(count):
             clock[0] += seconds or 0

@@ -10,7 +10,7 @@ from d2t_jax.data.readers import FileOptions, InputFile, read_records
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
 from d2t_jax.guard import guarded
-from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.profile import DataProfile
 from d2t_jax.metrics.predictions import read_predictions
 from d2t_jax.outputs import texts
 from d2t_jax.outputs.output_file import open_output
@@ -21,7 +21,7 @@ from tests import tiny
 
 def generate(source, output, system=None, **options):
     file = InputFile(source, FileOptions(**options).for_generating())
-    system = guarded(system or CopySystem(), "off", Knowledge(), always_check=True)
+    system = guarded(system or CopySystem(), "off", DataProfile(), always_check=True)
     with open_output(str(output), str(source), overwrite=True) as opened:
         texts.write(texts.Author(system), file, opened)
     return output

@@ -18,7 +18,7 @@ from d2t_jax.guard.checks import default_checks
 from d2t_jax.guard.modes import MODES
 from d2t_jax.guard.repairs import split
 from d2t_jax.matching import Matcher, lexical_constraints
-from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.profile import DataProfile
 from d2t_jax.runs.lifecycle import load_system, train_run
 from d2t_jax.systems.base import GUARDS, Candidate, Output, Retry, System
 from d2t_jax.systems.saved_model import SavedModel
@@ -50,7 +50,7 @@ def first_fact_only(facts):
 
 def test_rerank_takes_the_candidate_with_most_values_and_no_new_number():
     texts = ["Mug.", "The red Mug is 9 or 10.", "The Mug is red.", "A Mug in red."]
-    assert guarded(Scripted(lambda _: texts), "rerank", Knowledge()).generate([MUG]) == [texts[2]]
+    assert guarded(Scripted(lambda _: texts), "rerank", DataProfile()).generate([MUG]) == [texts[2]]
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_rerank_takes_the_candidate_with_most_values_and_no_new_number():
 )
 def test_strict_goes_no_further_than_it_must(system, method, text, caplog):
     with caplog.at_level(logging.INFO):
-        [output] = guarded(system, "strict", Knowledge()).stream([MUG])
+        [output] = guarded(system, "strict", DataProfile()).stream([MUG])
     assert (output.method, output.text) == (method, text)
     assert f"1 {method}" in caplog.text
     assert "--guard=off" in caplog.text
@@ -86,7 +86,7 @@ predicates = st.sampled_from(["size", "has wifi", "isOpen", "no smoking", "2nd f
     )
 )
 def test_awkward_values_are_written_out_when_the_system_says_nothing(facts):
-    [output] = guarded(Scripted(lambda _: [""]), "strict", Knowledge(3)).stream(
+    [output] = guarded(Scripted(lambda _: [""]), "strict", DataProfile(3)).stream(
         [Record(tuple(facts))]
     )
     for subject, _, value in facts:
@@ -163,31 +163,33 @@ def is_true(record, text):
 @pytest.mark.parametrize("rate", [0.1, 0.5, 1.0])
 def test_strict_gives_a_true_text_whatever_the_system_writes(rate):
     records = [made_up(1 + seed % 9, seed) for seed in range(90)]
-    unguarded = list(guarded(Careless(rate), "off", Knowledge(), always_check=True).stream(records))
+    unguarded = list(
+        guarded(Careless(rate), "off", DataProfile(), always_check=True).stream(records)
+    )
     assert [x.verdict.ok for x in unguarded] == [is_true(x.record, x.text) for x in unguarded]
     assert not all(x.verdict.ok for x in unguarded)
-    outputs = list(guarded(Careless(rate), "strict", Knowledge(5)).stream(records))
+    outputs = list(guarded(Careless(rate), "strict", DataProfile(5)).stream(records))
     assert [output.record for output in outputs] == records
     assert [x.text for x in outputs if not is_true(x.record, x.text)] == []
 
 
 def trained_on(sizes, subjects):
     facts = [tuple(Fact(subjects[n % 2], f"p{n}", "v") for n in range(size)) for size in sizes]
-    return Knowledge.learn([Record(some, ("A has v, as has B.",)) for some in facts])
+    return DataProfile.learn([Record(some, ("A has v, as has B.",)) for some in facts])
 
 
 @pytest.mark.parametrize(
-    ("knowledge", "most_searched"),
+    ("profile", "most_searched"),
     [
         (lambda: trained_on([2, 3, 7] * 4, "AB"), 3),
         (lambda: trained_on([2, 3, 7] * 4, "AA"), 7),
         (lambda: trained_on([7] * 4, "AA"), 7),
-        (lambda: Knowledge.from_json('{"most_facts": 7, "aliases": {}}'), 7),
+        (lambda: DataProfile.from_json('{"most_facts": 7, "aliases": {}}'), 7),
     ],
     ids=["triples", "table", "short table", "version 0.1.0"],
 )
 def test_a_large_record_is_split_before_any_search_if_its_parts_are_nothing_new(
-    knowledge, most_searched
+    profile, most_searched
 ):
     searched = set()
 
@@ -197,14 +199,14 @@ def test_a_large_record_is_split_before_any_search_if_its_parts_are_nothing_new(
             return super().rewrite(retries)
 
     records = [made_up(1 + seed % 7, seed) for seed in range(70)]
-    outputs = guarded(Watched(0.5), "strict", knowledge()).stream(records)
+    outputs = guarded(Watched(0.5), "strict", profile()).stream(records)
     assert all(is_true(x.record, x.text) for x in outputs)
     assert searched == set(range(1, most_searched + 1))
 
 
 @pytest.mark.parametrize("mode", ["rerank", "strict"])
 def test_a_sample_depends_on_its_place_and_on_no_other_record(mode):
-    system = guarded(Careless(0.4), mode, Knowledge(4))
+    system = guarded(Careless(0.4), mode, DataProfile(4))
     kept = [made_up(1 + seed % 9, seed) for seed in range(20)]
 
     def beside(size):
@@ -227,7 +229,7 @@ def test_a_further_check_steers_the_guard_and_sees_each_text_once_in_a_batch():
         return [f"{text} It is nice."] + [text] * (len(facts) == 1)
 
     records = [Record(tuple(Fact("Mug", x, f"{x}{n}") for x in "uvw")) for n in range(20)]
-    checks = [*default_checks(Knowledge()), no_praise]
+    checks = [*default_checks(DataProfile()), no_praise]
     guard = Guard(Scripted(praising), checks, MODES["strict"].repairs, reranks=True)
     outputs = list(guard.write(records, range(20)))
     assert {output.method for output in outputs} == {"split"}
@@ -243,7 +245,7 @@ def test_the_work_for_a_wide_record_grows_about_as_its_facts():
         system, record = Careless(1.0), made_up(count, count)
         system.learns_sizes = False
         with cProfile.Profile() as profile:
-            [text] = guarded(system, "strict", Knowledge()).generate([record])
+            [text] = guarded(system, "strict", DataProfile()).generate([record])
         assert is_true(record, text)
         return pstats.Stats(profile).total_calls
 
@@ -252,7 +254,7 @@ def test_the_work_for_a_wide_record_grows_about_as_its_facts():
 
 @pytest.mark.parametrize("value", ["6'2\"", "jo_doe@example.org", "AB_12_X", "007", "1,50"])
 def test_a_template_keeps_a_value_as_it_is_typed(value):
-    system = guarded(Scripted(lambda _: ["Mug."]), "strict", Knowledge())
+    system = guarded(Scripted(lambda _: ["Mug."]), "strict", DataProfile())
     assert system.generate([Record((Fact("Mug", "code", value),))]) == [
         f"The code of Mug is {value}."
     ]
@@ -267,7 +269,7 @@ def test_groups_hold_every_fact_once_and_are_even(count, most):
 
 
 def test_a_trained_model_states_what_it_has_never_seen(trained_run):
-    assert SavedModel.open(str(trained_run)).knowledge.most_facts == 3
+    assert SavedModel.open(str(trained_run)).profile.most_facts == 3
     wide = tuple(Fact("Ada", f"column {n}", f"v{n}x") for n in range(30))
     long = (Fact("Bo", "likes", "tea"), Fact("Bo", "says", "x" * 900))
     repeated = [Fact("Cy", "likes", "jazz"), Fact("Cy", "hates", "tea")]
@@ -319,7 +321,7 @@ def test_nlgi_names_the_texts_that_it_doubts_and_changes_none(tiny_inputs, tmp_p
 
 
 def test_nlgi_refuses_a_text_pair(tmp_path):
-    system = guarded(Careless(0), "off", Knowledge(), str(tiny.write_doubter(tmp_path)))
+    system = guarded(Careless(0), "off", DataProfile(), str(tiny.write_doubter(tmp_path)))
     with pytest.raises(UserError, match="Leave out --nlgi"):
         system.generate([Record((), source="Ada likes tea.")])
 
@@ -333,7 +335,7 @@ def test_the_modes_are_those_that_a_config_can_name():
     [("de", None, True), (None, "de", True), ("en", None, False), ("de", "en-GB", False)],
 )
 def test_english_wording_is_marked_in_another_language(trained, named, is_marked):
-    system = guarded(Scripted(lambda _: ["Nichts."]), "strict", Knowledge(language=trained))
+    system = guarded(Scripted(lambda _: ["Nichts."]), "strict", DataProfile(language=trained))
     [output] = system.stream([Record(MUG.facts, language=named)])
     assert (output.method, "English" in output.review) == ("template", is_marked)
     assert system.reviews == (trained == "de")

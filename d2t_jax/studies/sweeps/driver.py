@@ -30,7 +30,7 @@ from d2t_jax.studies.sweeps.outcomes import (
     read_outcome,
     summarize,
 )
-from d2t_jax.studies.sweeps.plan import Point, Run, distinct_runs
+from d2t_jax.studies.sweeps.plan import PlannedRun, Point, distinct_runs
 from d2t_jax.systems.registry import recipe_for
 
 _logger = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ class SweepResult(NamedTuple):
 
 
 def run_sweep(
-    sweep: Sweep, points: Sequence[Point], mine: Sequence[Run], results: Path
+    sweep: Sweep, points: Sequence[Point], mine: Sequence[PlannedRun], results: Path
 ) -> SweepResult:
     """Trains this process's runs, `mine`, and writes the tables and figures into `results`."""
     runs = distinct_runs(points)
@@ -60,7 +60,7 @@ def run_sweep(
 
     outcomes: dict[Path, Outcome] = {}
 
-    def measure(some: Sequence[Run]) -> None:
+    def measure(some: Sequence[PlannedRun]) -> None:
         unread = [run for run in some if run.folder not in outcomes and run.is_finished()]
         for run in tqdm(unread, "scoring", leave=False, disable=None):
             outcomes[run.folder] = read_outcome(run, datasets[run.config.data], sweep)
@@ -95,7 +95,7 @@ def _write(summary: Summary, folder: Path) -> str:
     return markdown
 
 
-def _check_finished(runs: Sequence[Run], datasets: Datasets) -> None:
+def _check_finished(runs: Sequence[PlannedRun], datasets: Datasets) -> None:
     """Refuses a run that was made from another copy of a corpus, which its name cannot show."""
     for run in runs:
         require(
@@ -104,14 +104,14 @@ def _check_finished(runs: Sequence[Run], datasets: Datasets) -> None:
         )
 
 
-def _fetch_models(runs: Sequence[Run]) -> None:
+def _fetch_models(runs: Sequence[PlannedRun]) -> None:
     """Fetches every model that these runs need, so that a wrong name costs no training time."""
     neutral = functools.partial(dataclasses.replace, data=DataSettings(), train=TrainSettings())
     for config in {neutral(run.config): run.config for run in runs}.values():
         recipe_for(config).prepare()
 
 
-def _train_all(runs: Sequence[Run], datasets: Datasets, keep_checkpoints: bool) -> list[str]:
+def _train_all(runs: Sequence[PlannedRun], datasets: Datasets, keep_checkpoints: bool) -> list[str]:
     """Goes on after a run that fails, and returns a line for each of those."""
     failures = []
     for number, run in enumerate(runs, 1):
@@ -135,5 +135,5 @@ def _train_all(runs: Sequence[Run], datasets: Datasets, keep_checkpoints: bool) 
     return failures
 
 
-def _receipt(run: Run, datasets: Datasets) -> str:
+def _receipt(run: PlannedRun, datasets: Datasets) -> str:
     return json.dumps({"data_fingerprints": datasets[run.config.data].fingerprints}) + "\n"

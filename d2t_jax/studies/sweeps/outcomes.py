@@ -21,7 +21,7 @@ from d2t_jax.files import write_whole
 from d2t_jax.metrics import scoring, significance
 from d2t_jax.metrics.metric import Measurement, mean_of
 from d2t_jax.studies.sweeps.definition import Sweep
-from d2t_jax.studies.sweeps.plan import Point, Run, distinct_runs, grouped
+from d2t_jax.studies.sweeps.plan import PlannedRun, Point, distinct_runs, grouped
 from d2t_jax.systems import migrate
 from d2t_jax.systems.run_folder import RunFolder, predictions_file, scores_file
 from d2t_jax.training.metrics_writer import METRICS_FILE, parse_metrics
@@ -101,7 +101,7 @@ class DevLoss(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
-    run: Run
+    run: PlannedRun
     measurements: dict[str, Measurement]
     scores: dict[str, float]
     counts: dict[str, float]
@@ -111,7 +111,7 @@ class Outcome:
     """The signature of the search that wrote its texts."""
 
 
-def read_outcome(run: Run, dataset: Dataset, sweep: Sweep) -> Outcome:
+def read_outcome(run: PlannedRun, dataset: Dataset, sweep: Sweep) -> Outcome:
     try:
         path = run.folder / predictions_file(run.config.data.test_split)
         *predictions, _ = path.read_bytes().decode().split("\n")
@@ -131,7 +131,7 @@ def read_outcome(run: Run, dataset: Dataset, sweep: Sweep) -> Outcome:
 
 
 def _read_training(
-    run: Run, dataset: Dataset, stored: Mapping[str, Any]
+    run: PlannedRun, dataset: Dataset, stored: Mapping[str, Any]
 ) -> tuple[dict[str, float], list[DevLoss]]:
     """A run's scores name its best `step`: of its one model, of each stage, or of nothing."""
     if (best := stored["step"]) in (None, {}):
@@ -145,7 +145,7 @@ def _read_training(
     return {"pairs": dataset.pairs, **_copies(run), **counts}, _dev_losses(logged, run.config.train)
 
 
-def _copies(run: Run) -> dict[str, float]:
+def _copies(run: PlannedRun) -> dict[str, float]:
     """Adds up the counts of the run's augmentation strategies."""
     augmented = bool(run.config.augment.strategies)
     tallies = Augmentation.read(epath.Path(run.folder)).report.values() if augmented else ()

@@ -28,7 +28,7 @@ _UNNAMED_KEYS = {
 
 
 @dataclasses.dataclass(frozen=True)
-class Run:
+class PlannedRun:
     config: Config
     folder: Path
 
@@ -47,7 +47,7 @@ class Point:
 
     labels: dict[str, str]
     """The point's value on each axis."""
-    runs: dict[str, Run]
+    runs: dict[str, PlannedRun]
     """The run of each seed. If seeds have no effect, as in the copy baseline, there is one run."""
     base: BaseConfig
 
@@ -75,7 +75,7 @@ def plan(sweep: Sweep, workdir: Path) -> list[Point]:
             for key, value in sweep.keys.items()
             if recipe.accepts(key) or not any(other.recipe.accepts(key) for other in grid)
         }
-        runs: dict[str, Run] = {}
+        runs: dict[str, PlannedRun] = {}
         for seed in sweep.seeds:
             try:
                 config = _seeded(base.config.override({**keys, **variant}), sweep.seed_keys, seed)
@@ -87,18 +87,18 @@ def plan(sweep: Sweep, workdir: Path) -> list[Point]:
             for key in filter(values.get, ("edit.templates", "data.extra")):
                 contents[key] = ",".join(map(own_model, values[key]))
             name = _name(config, contents | {"data.path": own_data(config.data)})
-            run = Run(config, workdir / "runs" / name)
+            run = PlannedRun(config, workdir / "runs" / name)
             if run not in runs.values():
                 runs[str(seed)] = run
         points.append(Point(labels, runs, base))
     return points
 
 
-def distinct_runs(points: Iterable[Point]) -> list[Run]:
+def distinct_runs(points: Iterable[Point]) -> list[PlannedRun]:
     return list({run.folder: run for point in points for run in point.runs.values()}.values())
 
 
-def share(runs: Sequence[Run], index: int | None, of: int | None) -> list[Run]:
+def share(runs: Sequence[PlannedRun], index: int | None, of: int | None) -> list[PlannedRun]:
     """Returns one task's runs. They are dealt in turn, so each task gets small and large ones."""
     if index is None and of is None:
         return list(runs)

@@ -17,7 +17,7 @@ from d2t_jax.systems.felix.clauses import Passage
 from d2t_jax.systems.felix.content_ordering import ContentOrdering
 from d2t_jax.systems.felix.editor import Edited, Editor
 from d2t_jax.systems.felix.filters import filters_for
-from d2t_jax.systems.felix.lexicalizer import Facts, Fluency, Lexicalizer, Sentence
+from d2t_jax.systems.felix.lexicalizer import Facts, FactSentence, Fluency, Lexicalizer
 from d2t_jax.systems.felix.shortest_join import ShortestJoin
 from d2t_jax.systems.felix.surface import mentions
 from d2t_jax.systems.felix.tagging import EditInput
@@ -107,7 +107,7 @@ class Editing(System):
 
     def _partial_texts(self, records: Sequence[Record]) -> list[_PartialText]:
         queues = [
-            sentences or [Sentence(_one_line(record.source), "", ())]
+            sentences or [FactSentence(_one_line(record.source), "", ())]
             for record, sentences in zip(records, self._lexicalizer.sentences(records), strict=True)
         ]
         partials = [
@@ -141,7 +141,7 @@ def unedited_share(records: Sequence[Record], methods: Sequence[str]) -> float |
 
 def _arrange(
     partials: Sequence[_PartialText],
-    queues: Sequence[list[Sentence]],
+    queues: Sequence[list[FactSentence]],
     content_ordering: ContentOrdering,
 ) -> None:
     """Takes each text so far and its sentences apart, and leaves their units in its queue."""
@@ -150,7 +150,7 @@ def _arrange(
     ]
     for partial, queue in jobs:
         if partial.open:
-            queue.insert(0, Sentence(partial.open, "", (*partial.facts, *queue[0].facts)))
+            queue.insert(0, FactSentence(partial.open, "", (*partial.facts, *queue[0].facts)))
             partial.open, partial.facts = "", ()
     split = iter(
         content_ordering.split([Passage(x.text, x.facts) for _, queue in jobs for x in queue])
@@ -162,7 +162,7 @@ def _arrange(
         queue[:] = [some[index] for index in order]
 
 
-def _facts_of(sentences: Sequence[Sentence]) -> Facts:
+def _facts_of(sentences: Sequence[FactSentence]) -> Facts:
     return tuple(dict.fromkeys(fact for sentence in sentences for fact in sentence.facts))
 
 
@@ -187,7 +187,7 @@ class _Fuser:
         )
         self._fluency = fluency if settings.candidates > 1 and not self._checks else None
 
-    def add(self, partials: Sequence[_PartialText], sentences: Sequence[Sentence]) -> None:
+    def add(self, partials: Sequence[_PartialText], sentences: Sequence[FactSentence]) -> None:
         """Adds a sentence to each text, and edits the texts that were not empty."""
         editable, requests = [], []
         for partial, sentence in zip(partials, sentences, strict=True):

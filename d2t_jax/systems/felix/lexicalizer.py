@@ -41,7 +41,7 @@ Found = dict[tuple[str, ...], dict[str, set[Fact]]]
 """For each key, its templates and the facts that each template was seen with."""
 
 
-class Sentence(NamedTuple):
+class FactSentence(NamedTuple):
     text: str
     template: str
     facts: Facts
@@ -67,7 +67,7 @@ class Lexicalizer:
         text = describe([fact]) if self._has_wording else ""
         return {text: BUILT_IN} if text and not align([fact], text).missing else {}
 
-    def options(self, facts: Facts) -> list[Sentence]:
+    def options(self, facts: Facts) -> list[FactSentence]:
         """Fills the templates. One fact always has a sentence, and two facts may have none."""
         given = self._templates.of(facts)
         filled = {
@@ -84,19 +84,19 @@ class Lexicalizer:
             )
         if not filled and len(facts) == 1:
             filled = self.wording(facts[0]) or fallback(facts[0], self._mends)
-        return [Sentence(text, template, facts) for text, template in filled.items()]
+        return [FactSentence(text, template, facts) for text, template in filled.items()]
 
-    def generated(self, facts: Sequence[Fact]) -> dict[Facts, Sentence]:
+    def generated(self, facts: Sequence[Fact]) -> dict[Facts, FactSentence]:
         """Returns those of the sentence model's sentences that pass `is_sound`."""
         facts = list(dict.fromkeys(facts))
         return {
-            (fact,): Sentence(text, GENERATED, (fact,))
+            (fact,): FactSentence(text, GENERATED, (fact,))
             for fact, texts in zip(facts, self._writer(facts) if self._writer else (), strict=False)
             for text in texts[:1]
             if is_sound(fact, text, self._mends)
         }
 
-    def best(self, wanted: Sequence[Facts]) -> dict[Facts, Sentence]:
+    def best(self, wanted: Sequence[Facts]) -> dict[Facts, FactSentence]:
         generated = self.generated([facts[0] for facts in wanted if len(facts) == 1])
         options = {x: self.options(x) for x in dict.fromkeys(wanted) if x not in generated}
         rivals = [each.text for some in options.values() if len(some) > 1 for each in some]
@@ -108,7 +108,7 @@ class Lexicalizer:
             for facts, some in options.items()
         }
 
-    def sentences(self, records: Sequence[Record]) -> list[list[Sentence]]:
+    def sentences(self, records: Sequence[Record]) -> list[list[FactSentence]]:
         """Returns each record's sentences. With a `text_so_far`, only the last fact gets one."""
         plans = [[x.facts[-1:]] if x.text_so_far else self.plan(x.facts) for x in records]
         best = self.best([facts for plan in plans for facts in plan])

@@ -15,7 +15,7 @@ from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.splits import spread
 from d2t_jax.inputs.templates import fallback
 from d2t_jax.matching import align, object_names
-from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.profile import DataProfile
 from d2t_jax.systems.felix.clauses import Passage, split_into_clauses, split_into_sentences
 from d2t_jax.systems.felix.content_ordering import ContentOrdering, gold_order
 from d2t_jax.systems.felix.labels import Labelled, Labels
@@ -93,7 +93,7 @@ def _true_texts(teacher: Teacher, inputs: Sequence[Facts]) -> dict[Facts, str]:
     """Leaves out the texts in which the matcher or the rules of `check` find a fault."""
     records = list(map(Record, dict.fromkeys(inputs)))
     texts = teacher(records)
-    verdicts = check_rules(Knowledge(), records, texts)
+    verdicts = check_rules(DataProfile(), records, texts)
     matches = map(align, (record.facts for record in records), texts)
     return {
         record.facts: text

@@ -14,7 +14,7 @@ from d2t_jax.data.records import Fact, Record
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.language.senses import LINKING, senses
 from d2t_jax.matching import align
-from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.profile import DataProfile
 from d2t_jax.templates import Template
 from d2t_jax.templates.mining import mine
 
@@ -79,7 +79,7 @@ def new_untruth(
     for name, pattern in _FAULTS_OF_A_SENTENCE.items():
         if len(pattern.findall(blanked[1])) > len(pattern.findall(blanked[0])):
             return name
-    verdicts = check_rules(Knowledge(), [Record(tuple(facts))] * 2, [source, edited])
+    verdicts = check_rules(DataProfile(), [Record(tuple(facts))] * 2, [source, edited])
     before, after = (collections.Counter(x.kind for x in each.faults) for each in verdicts)
     added = (fault for fault in verdicts[1].faults if after[fault.kind] > before[fault.kind])
     return next((f'{fault.kind}: "{fault.words}"' for fault in added), None)

@@ -46,7 +46,7 @@ _PLAIN_SYNTAX = (
 _FIRST_WORD = re.compile(r"[^\W_]+")
 
 
-class Program:
+class CompiledLine:
     def __init__(self, source: str, slots: Sequence[Slot], filters: Filters) -> None:
         """`source` has the variable that SLOT_NAME gives in the place of each slot."""
         self.slots, self.filters = slots, filters
@@ -65,9 +65,9 @@ class Program:
         except (RecursionError, SyntaxError, ValueError, MemoryError):
             raise Malformed("its Jinja is nested too deeply, or has too long a number.") from None
 
-    def run(self, read: Callable[[str], Any]) -> "Run":
+    def run(self, read: Callable[[str], Any]) -> "LineRun":
         """`read` gives a column's cell, its tuple of cells, or None."""
-        run = Run(self, read)
+        run = LineRun(self, read)
         try:
             for _ in self._template.root_render_func(self._template.new_context({"run": run})):
                 pass
@@ -91,10 +91,10 @@ def _reason(error: Exception) -> str:
     )
 
 
-class Run:
+class LineRun:
     """One line's work on one row. The rewritten line calls its methods as filters."""
 
-    def __init__(self, program: Program, read: Callable[[str], Any]) -> None:
+    def __init__(self, program: CompiledLine, read: Callable[[str], Any]) -> None:
         self._slots, self._filters, self._read = program.slots, program.filters, read
         self._budget = MOST_CHARACTERS
         self.parts: list[str | Slot] = []
@@ -196,7 +196,7 @@ class _Sandbox(jinja2.sandbox.ImmutableSandboxedEnvironment):
 
     def __init__(self, filters: Filters) -> None:
         super().__init__(undefined=Absent, optimized=False)
-        steps = {f"run.{name}": step for name, step in vars(Run).items() if callable(step)}
+        steps = {f"run.{name}": step for name, step in vars(LineRun).items() if callable(step)}
         self.globals, self.filters, self.tests = {}, filters.by_name() | steps, dict(TESTS)
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Decimal:
@@ -210,7 +210,7 @@ class _Sandbox(jinja2.sandbox.ImmutableSandboxedEnvironment):
 
 
 def _step(name: str, *arguments: nodes.Node | str | int | None) -> nodes.Expr:
-    """The node that calls a method of `Run`."""
+    """The node that calls a method of `LineRun`."""
     operands = [each if isinstance(each, nodes.Node) else nodes.Const(each) for each in arguments]
     return nodes.Filter(nodes.Name("run", "load"), f"run.{name}", operands, [], None, None)
 

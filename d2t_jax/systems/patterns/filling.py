@@ -24,7 +24,7 @@ from d2t_jax.systems.patterns.usage import Usage
 from d2t_jax.templates.template import Gap, Slot, Template
 
 if TYPE_CHECKING:
-    from d2t_jax.systems.patterns.expressions import Run
+    from d2t_jax.systems.patterns.expressions import LineRun
 
 
 class Filled(NamedTuple):
@@ -152,7 +152,7 @@ class Filler:
                 doubts[key] = doubt
         return "".join(parts)
 
-    def _branches(self, run: "Run", row: RowValues, doubts: dict[str, str]) -> str:
+    def _branches(self, run: "LineRun", row: RowValues, doubts: dict[str, str]) -> str:
         """The sentence of a line with Jinja."""
         start, gaps = self._compiled_branches(run.template)
         computed = iter(run.computed)

@@ -134,7 +134,7 @@ def before_unit(words: str, after: str) -> Written:
     return Written(found[2])
 
 
-def _date(layout: dates.Layout, notation: Notation, value: str) -> Written:
+def _date(layout: dates.DateLayout, notation: Notation, value: str) -> Written:
     day = dates.date_of(value, notation.day_first)
     if day := day or (None if layout.has_day else dates.month_of(value)):
         return Written(layout.write(day))

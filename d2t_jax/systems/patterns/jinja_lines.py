@@ -11,7 +11,7 @@ from d2t_jax.data.records import Header
 from d2t_jax.language import Language
 from d2t_jax.language.notation import Notation
 from d2t_jax.systems.patterns import formats
-from d2t_jax.systems.patterns.expressions import Program, Run
+from d2t_jax.systems.patterns.expressions import CompiledLine, LineRun
 from d2t_jax.systems.patterns.filters import Filters
 from d2t_jax.systems.patterns.lines import Patterns, column_key
 from d2t_jax.systems.patterns.rows import RowValues, Several, notations_of
@@ -36,7 +36,7 @@ class JinjaLines:
         self._cell = functools.lru_cache(1 << 12)(self._read)
         filters = Filters(language, splits_cells=bool(header and header.is_whole))
         self._programs = {
-            place: Program(line.jinja.source, line.template.slots, filters)
+            place: CompiledLine(line.jinja.source, line.template.slots, filters)
             for place, line in enumerate(patterns.lines)
             if line.jinja
         }
@@ -46,7 +46,7 @@ class JinjaLines:
 
     def run(
         self, row: RowValues, usable: int, flagged: Collection[str]
-    ) -> tuple[dict[int, Run], list[str]]:
+    ) -> tuple[dict[int, LineRun], list[str]]:
         """What each `usable` line writes for the row, by its place, and why any of them failed."""
         answers = set(map(column_key, flagged))
 

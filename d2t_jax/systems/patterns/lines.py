@@ -299,10 +299,10 @@ def _literal(text: str) -> str:
 
 def _jinja(source: str, template: Template) -> Jinja:
     # Only a file that has Jinja pays for importing it.
-    from d2t_jax.systems.patterns.expressions import Program
+    from d2t_jax.systems.patterns.expressions import CompiledLine
     from d2t_jax.systems.patterns.filters import Filters
 
-    columns = Program(source, template.slots, Filters(ENGLISH, False)).names.columns
+    columns = CompiledLine(source, template.slots, Filters(ENGLISH, False)).names.columns
     return Jinja(source, tuple(columns), tuple(filter(columns.__getitem__, columns)))
 
 

@@ -21,8 +21,8 @@ from d2t_jax.language.negation import ANSWERS
 from d2t_jax.language.notation import Notation
 from d2t_jax.language.words import FUNCTION_WORDS
 from d2t_jax.matching import Matcher, negation
-from d2t_jax.matching.knowledge import Knowledge
 from d2t_jax.matching.phrases import LONGEST
+from d2t_jax.matching.profile import DataProfile
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.matching.tokens import keys, tokenize
 from d2t_jax.systems.base import Candidate, Output, System
@@ -209,7 +209,7 @@ class PatternSystem(System):
             _logger.warning("The first texts to review:\n%s", "\n".join(doubted))
 
 
-def knowledge_of(patterns: Patterns) -> Knowledge:
+def profile_of(patterns: Patterns) -> DataProfile:
     """The file's wordings, so that the matcher finds each value where a line states it."""
     phrases: dict[str, dict[str, list[str]]] = collections.defaultdict(dict)
 
@@ -249,7 +249,7 @@ def knowledge_of(patterns: Patterns) -> Knowledge:
         if after[:1].isalpha()
     }
     return dataclasses.replace(
-        Knowledge(),
+        DataProfile(),
         phrases=dict(phrases),
         inflected=sorted(inflected),
         language=patterns.settings.get("language"),

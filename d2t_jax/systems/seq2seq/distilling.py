@@ -98,7 +98,7 @@ def teachers_texts(run: TrainingRun, name: str, inputs: Sequence[Record], guard:
     identity = {
         "model": content_of(model),
         "settings": repr((model.codec.settings, search)),
-        "guard": guard if guard == "off" else [guard, model.knowledge.to_json(), code_digest()],
+        "guard": guard if guard == "off" else [guard, model.profile.to_json(), code_digest()],
     }
     del model
     teacher = functools.cache(lambda: run.load_system(name, _ONE_BEST, guard))

@@ -19,7 +19,7 @@ from d2t_jax.errors import require
 from d2t_jax.files import is_remote
 from d2t_jax.inputs import linearization, stand_ins
 from d2t_jax.inputs.chat import ChatTokenizer
-from d2t_jax.matching import knowledge
+from d2t_jax.matching import profile
 from d2t_jax.models import hub
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.saved_model import EXPORT_SETTINGS, EXPORT_VERSION
@@ -77,7 +77,7 @@ def _write_hf(model: Seq2SeqModel, folder: Path) -> None:
             "decode": dataclasses.asdict(decode),
         },
     }
-    (folder / knowledge.FILE).write_text(model.knowledge.to_json(), encoding="utf-8")
+    (folder / profile.FILE).write_text(model.profile.to_json(), encoding="utf-8")
     if model.learned_tokens:
         (folder / TOKENS_FILE).write_text(json.dumps(model.learned_tokens))
     for name, content in files.items():

@@ -21,7 +21,7 @@ from d2t_jax.inputs.batch_plan import Batching
 from d2t_jax.inputs.batches import Batch, Batches, Share, prefetch
 from d2t_jax.inputs.examples import TextCodec
 from d2t_jax.inputs.tokenized import count_each, tokenize
-from d2t_jax.matching import knowledge
+from d2t_jax.matching import profile
 from d2t_jax.metrics.scoring import METRICS, check_names, check_references, score
 from d2t_jax.models.registry import HEAD, ModelConfig
 from d2t_jax.nn.compute import Compute
@@ -203,11 +203,11 @@ def finetune(recipe: Seq2SeqRecipe, run: TrainingRun) -> int | None:
     begin(base=stored.base if resumes else base)
     if base:
         run.once(lambda: adapters.keep_base(run, config.model.name, weights()))
-    run.write_once(knowledge.FILE, lambda: _knowledge(run.train))
+    run.write_once(profile.FILE, lambda: _profile(run.train))
     if task.learned_tokens and model_config.takes_shortlist and not resumes:
         run.write_once(TOKENS_FILE, lambda: json.dumps(_learned_tokens(config, task)))
     if splits.is_own(config.data):
-        run.once(lambda: knowledge.warn_of_unstated(run.train))
+        run.once(lambda: profile.warn_of_unstated(run.train))
     if made.report and not resumes:
         run.once(lambda: made.write(run.path))
     _logger.info(
@@ -246,7 +246,7 @@ def _learned_tokens(config: Config, task: Seq2SeqTask) -> list[int]:
     )
 
 
-def _knowledge(train: Sequence[Record]) -> str:
+def _profile(train: Sequence[Record]) -> str:
     return derived_value(
-        "knowledge", content_digest(train), lambda: knowledge.Knowledge.learn(train).to_json()
+        "knowledge", content_digest(train), lambda: profile.DataProfile.learn(train).to_json()
     )

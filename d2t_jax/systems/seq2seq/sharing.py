@@ -7,7 +7,7 @@ from d2t_jax.data import splits
 from d2t_jax.errors import UserError, require
 from d2t_jax.inputs.chat import ChatCodec
 from d2t_jax.language.detection import base_of
-from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.profile import DataProfile
 from d2t_jax.matching.schema import Column
 from d2t_jax.systems.saved_model import SavedModel
 from d2t_jax.systems.seq2seq.system import Seq2SeqModel
@@ -22,9 +22,7 @@ def to_share(saved: SavedModel, file_format: str, with_data: bool) -> Seq2SeqMod
         _check_base_can_spell(model)
     bare = _without_examples(model)
     if file_format == "hf" and not _has_public_data(saved):  # Only this format has these files.
-        bare = dataclasses.replace(
-            bare, knowledge=_without_cells(bare.knowledge), learned_tokens=()
-        )
+        bare = dataclasses.replace(bare, profile=_without_cells(bare.profile), learned_tokens=())
     if parts := "".join(f"\n  {part}" for part in _differences(model, bare)):
         if with_data:
             _logger.warning("The export holds this of your data:%s", parts)
@@ -51,7 +49,7 @@ def _check_base_can_spell(model: Seq2SeqModel) -> None:
     # Stand-ins cover the values, which is enough in English.
     byte_ids = {index for piece, index in tokenizer.vocabulary.items() if piece.startswith("<0x")}
     require(
-        base_of(model.knowledge.language or "en") == "en"
+        base_of(model.profile.language or "en") == "en"
         or byte_ids.isdisjoint(model.learned_tokens),
         f"{loses}, and the language of this run's texts has some. Use --format=hf.",
     )
@@ -80,9 +78,9 @@ def _without_examples(model: Seq2SeqModel) -> Seq2SeqModel:
     )
 
 
-def _without_cells(known: Knowledge) -> Knowledge:
+def _without_cells(known: DataProfile) -> DataProfile:
     """Names what stays, so that a field that is added later cannot leak."""
-    return Knowledge(
+    return DataProfile(
         most_facts=known.most_facts,
         inflected=known.inflected,
         decimal_comma=known.decimal_comma,
@@ -95,7 +93,7 @@ def _without_cells(known: Knowledge) -> Knowledge:
 
 def _differences(whole: Seq2SeqModel, bare: Seq2SeqModel) -> list[str]:
     parts = []
-    if whole.knowledge != bare.knowledge:
+    if whole.profile != bare.profile:
         parts.append("guard.json: cells, and the texts' words for them and around them")
     if len(whole.learned_tokens) > len(bare.learned_tokens):
         parts.append(f"learned_tokens.json: {len(whole.learned_tokens):,} tokens of the texts")

@@ -24,7 +24,7 @@ from d2t_jax.inputs.examples import Example, TextCodec
 from d2t_jax.inputs.stand_ins import hide_alike
 from d2t_jax.inputs.tokenizer import Tokenizer
 from d2t_jax.matching import LexicalConstraints
-from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.profile import DataProfile
 from d2t_jax.models.registry import ModelConfig
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems.base import Candidate, Output, Retry, System
@@ -55,7 +55,7 @@ class Seq2SeqModel:
     decode: DecodeSettings
     base: str = ""
     """The pretrained model that it started from, if any."""
-    knowledge: Knowledge = dataclasses.field(default_factory=Knowledge)
+    profile: DataProfile = dataclasses.field(default_factory=DataProfile)
     columns: Mapping[str, object] = dataclasses.field(default_factory=dict)
     """The keys of `data` that say how its tables are read."""
     learned_tokens: Sequence[int] = ()
@@ -84,7 +84,7 @@ class Seq2SeqModel:
             codec,
             config.decode,
             base,
-            saved.knowledge,
+            saved.profile,
             saved.columns,
             learned,
         )
@@ -260,7 +260,7 @@ def constraints_for(
     def tokens(phrases: list[str]) -> list[list[int]]:
         return [tokenizer.phrase(hide_alike(phrase, example.originals)) for phrase in phrases]
 
-    goals = [Goal(tokens(x.phrases), x.count, tokens(x.decoys)) for x in constraints.wanted]
+    goals = [Goal(tokens(x.phrases), x.count, tokens(x.not_within)) for x in constraints.required]
     # "19" may be the beginning of "19.5", which the input has.
     needed = [tokenizer.phrase(example.source), *(x for goal in goals for x in goal.phrases)]
     forbidden = [x for x in tokens(constraints.forbidden) if not any(holds(y, x) for y in needed)]

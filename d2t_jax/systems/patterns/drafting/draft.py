@@ -12,7 +12,7 @@ from d2t_jax.data.readers.columns import as_predicate
 from d2t_jax.data.records import Record
 from d2t_jax.data.splits import spread
 from d2t_jax.language.detection import UNDETERMINED
-from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.profile import DataProfile
 from d2t_jax.systems.base import System
 from d2t_jax.systems.patterns.covering import Covering, bits
 from d2t_jax.systems.patterns.drafting import table as tables
@@ -62,7 +62,7 @@ def model_examples(table: ExampleTable, system: System, count: int) -> list[Reco
 
 class Draft:
     def __init__(
-        self, table: ExampleTable, make_check: Callable[[Knowledge], "Check | None"]
+        self, table: ExampleTable, make_check: Callable[[DataProfile], "Check | None"]
     ) -> None:
         """`make_check` gives the check of `d2t check`, or None if it is not wanted."""
         self._table, self._mined = table, MinedLines(table)
@@ -71,7 +71,7 @@ class Draft:
         self._typed = {line: self._mined.typed(line) for line in (*found, *pool)}
         self._kept = self._chosen(pool)
         has_rare_words = any(line.rare_words for line in self._kept)
-        if has_rare_words and (check := make_check(self._mined.knowledge)):
+        if has_rare_words and (check := make_check(self._mined.profile)):
             self._check([line for line in pool if line.rare_words], check)
             self._kept = self._chosen([line for line in pool if not line.doubt])
         self._refused = [line for line in found if line.doubt and line.origin == "example"]
@@ -217,7 +217,7 @@ class Draft:
         table = self._table
         blocks = [_INTRODUCTION]
         # A header alone says too little of the language in which the lines will be reworded.
-        if (code := self._mined.knowledge.language or table.options.language) != UNDETERMINED:
+        if (code := self._mined.profile.language or table.options.language) != UNDETERMINED:
             settings = {**settings, "language": code}
         if given := [f"# --{name}={value}" for name, value in settings.items() if value]:
             blocks.append("\n".join(["# These flags apply wherever the file is used:", *given]))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from d2t_jax.data.records import Fact, Record, Span
 from d2t_jax.language import Language, dates, numbers
 from d2t_jax.language.words import gender_of
-from d2t_jax.matching.knowledge import Knowledge
+from d2t_jax.matching.profile import DataProfile
 from d2t_jax.systems.patterns import formats
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
 from d2t_jax.systems.patterns.filters import Filters
@@ -24,7 +24,7 @@ _LONGEST_JOINT = len(", and the ")
 _LONGEST_ENDING = 2
 
 
-class Mention(NamedTuple):
+class SlotMention(NamedTuple):
     """A slot with `words` stands for those words, and for the condition that its fact gives."""
 
     span: Span
@@ -42,8 +42,8 @@ class JinjaSlot(Slot):
 
 
 class MentionFinder:
-    def __init__(self, table: ExampleTable, knowledge: Knowledge, language: Language) -> None:
-        self._table, self._knowledge, self._language = table, knowledge, language
+    def __init__(self, table: ExampleTable, profile: DataProfile, language: Language) -> None:
+        self._table, self._profile, self._language = table, profile, language
         self._filters = Filters(language, splits_cells=True).by_name()
         self._lists = {
             key
@@ -52,7 +52,7 @@ class MentionFinder:
             if row[key].lower() not in text.lower() and any(self._listed(key, row[key], text))
         }
 
-    def __call__(self, example: Record) -> list[Mention]:
+    def __call__(self, example: Record) -> list[SlotMention]:
         """From the left. A stretch of the text goes to the first kind of mention that claims it."""
         row, text = self._table.row_of(example), example.references[0]
         aligned = list(self._aligned(example))
@@ -64,15 +64,15 @@ class MentionFinder:
         computed = [
             x for key in row if key not in stated for x in self._computed(key, row[key], text)
         ]
-        found: list[Mention] = []
+        found: list[SlotMention] = []
         for new in (*exact, *computed, *aligned):
             if all(new.span[1] <= old.span[0] or old.span[1] <= new.span[0] for old in found):
                 found.append(new)
         return sorted(found, key=lambda mention: mention.span)
 
-    def _aligned(self, example: Record) -> Iterator[Mention]:
+    def _aligned(self, example: Record) -> Iterator[SlotMention]:
         row, start = self._table.row_of(example), 0
-        template = mine(self._knowledge.align(example, example.references[0]))
+        template = mine(self._profile.align(example, example.references[0]))
         for before, mined in zip(template.texts, template.slots, strict=False):
             start += len(before)
             keys = [self._table.subject] * (mined.kind == Kind.SUBJECT)
@@ -80,7 +80,9 @@ class MentionFinder:
             options = [self._slot(key, row[key], mined.words) for key in dict.fromkeys(keys)]
             is_pronoun = any(gender_of(x, self._language.base) for x in mined.words.lower().split())
             if options := [x for x in options if not x[0].words] or options[: not is_pronoun]:
-                yield Mention((start, start + options[0][1]), tuple(slot for slot, _ in options))
+                yield SlotMention(
+                    (start, start + options[0][1]), tuple(slot for slot, _ in options)
+                )
             start += len(mined.words)
 
     def _slot(self, key: str, cell: str, written: str) -> tuple[Slot, int]:
@@ -102,7 +104,7 @@ class MentionFinder:
         fact, kind = Fact("", name, answer or cell), Kind.ANSWER if answer else kind
         return Slot(name, words=written, facts=(fact,), kind=kind), len(written)
 
-    def _listed(self, key: str, cell: str, text: str) -> Iterator[Mention]:
+    def _listed(self, key: str, cell: str, text: str) -> Iterator[SlotMention]:
         """The cell's items in any order, if the text has all of them close together."""
         is_piped = any("|" in row.get(key, "") for row in self._table.example_rows)
         items = self._filters["split"](cell, "|" if is_piped else None)
@@ -115,18 +117,18 @@ class MentionFinder:
             if self._language.is_english and text[:start].endswith((" a ", " an ")):
                 start = text.rindex(" ", 0, start - 1) + 1  # The article is the first item's own.
             slot = JinjaSlot(self._table.names[key], expression=" | ".join(steps))
-            yield Mention((start, end), (slot,))
+            yield SlotMention((start, end), (slot,))
 
-    def _computed(self, key: str, cell: str, text: str) -> Iterator[Mention]:
+    def _computed(self, key: str, cell: str, text: str) -> Iterator[SlotMention]:
         """Each part of a date and each rounding of a number that the text has, the finest first."""
         from babel.dates import format_date
 
         table, locale = self._table, self._language.locale
         variable, number = table.variable(key), table.number(key, cell)
 
-        def mentions(words: str, expression: str, *tests: str, side: str = "") -> list[Mention]:
+        def mentions(words: str, expression: str, *tests: str, side: str = "") -> list[SlotMention]:
             slot = JinjaSlot(table.names[key], kind=Kind.FIGURE, expression=expression, tests=tests)
-            return [Mention(span, (slot,), side) for span in _spans(words, text)]
+            return [SlotMention(span, (slot,), side) for span in _spans(words, text)]
 
         if locale and (day := dates.date_of(cell, table.notation(key).day_first)):
             for part in _DATE_PARTS:

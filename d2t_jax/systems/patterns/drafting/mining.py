@@ -12,8 +12,8 @@ from d2t_jax.language.negation import is_negation
 from d2t_jax.language.numbers import is_one
 from d2t_jax.language.sentences import ended
 from d2t_jax.language.words import fold, gender_of, is_article
-from d2t_jax.matching.knowledge import Knowledge
-from d2t_jax.systems.patterns.drafting.mentions import JinjaSlot, Mention, MentionFinder
+from d2t_jax.matching.profile import DataProfile
+from d2t_jax.systems.patterns.drafting.mentions import JinjaSlot, MentionFinder, SlotMention
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
 from d2t_jax.systems.patterns.filling import Filler
 from d2t_jax.systems.patterns.lines import (
@@ -74,15 +74,15 @@ class MinedLines:
     """The lines of a table's examples, and the words that they have for its values."""
 
     def __init__(self, table: ExampleTable) -> None:
-        self.table, known = table, Knowledge.learn(table.examples)
+        self.table, known = table, DataProfile.learn(table.examples)
         self.language = Language(known.language) if known.language else table.language
         # Words that go with one value alone are no code's words, and are left to the rules.
         phrases = {name: own for name, own in known.phrases.items() if len(own) > 1}
-        self.knowledge = dataclasses.replace(known, phrases=phrases)
+        self.profile = dataclasses.replace(known, phrases=phrases)
         self._mentions = list(
-            map(MentionFinder(table, self.knowledge, self.language), table.examples)
+            map(MentionFinder(table, self.profile, self.language), table.examples)
         )
-        self._uses: dict[str, list[tuple[int, Mention]]] = collections.defaultdict(list)
+        self._uses: dict[str, list[tuple[int, SlotMention]]] = collections.defaultdict(list)
         """For each column, the mentions that can be no other column's, with their examples."""
         for number, mentions in enumerate(self._mentions):
             for mention in (mention for mention in mentions if len(mention.slots) == 1):
@@ -116,7 +116,7 @@ class MinedLines:
         votes = collections.Counter(slot.format for slot in telling if not slot.words)
         return max(votes, key=votes.__getitem__, default="")
 
-    def _beside(self, number: int, mention: Mention) -> tuple[str, str]:
+    def _beside(self, number: int, mention: SlotMention) -> tuple[str, str]:
         text, (start, end) = self.table.texts[number], mention.span
         return "".join(text[:start].split()[-1:]), _next_word(text[end:])
 
@@ -153,7 +153,7 @@ class MinedLines:
                 texts[place + 1] = texts[place + 1].replace(noun, forms[1], 1)
         return Template(tuple(texts), tuple(slots))
 
-    def _settled(self, number: int, mention: Mention, earlier: Sequence[Slot]) -> Slot:
+    def _settled(self, number: int, mention: SlotMention, earlier: Sequence[Slot]) -> Slot:
         """The mention's slot, in the light of all the examples."""
         (before, after), tests = self._beside(number, mention), []
         likely = [
@@ -221,7 +221,7 @@ class MinedLines:
             turned = other_answer(template.texts[place], slot.words, self.language)
             if turned and len(answers) == 2:
                 fact = Fact("", slot.name, answers[answers[0] == slot.facts[0].object])
-                if not self.knowledge.matcher().match([fact], "".join(turned)).missing:
+                if not self.profile.matcher().match([fact], "".join(turned)).missing:
                     texts[place] = turned[0]
                     slots[place] = dataclasses.replace(slot, words=turned[1], facts=(fact,))
                     yield Template(tuple(texts), tuple(slots))

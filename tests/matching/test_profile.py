@@ -7,7 +7,7 @@ import pytest
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.guard.modes import guarded
 from d2t_jax.matching import lexical_constraints
-from d2t_jax.matching.knowledge import Knowledge, warn_of_unstated
+from d2t_jax.matching.profile import DataProfile, warn_of_unstated
 from d2t_jax.systems.base import Candidate, Output, System
 
 # A language is its sentence frames, and for each column the ways to say each of its values.
@@ -70,8 +70,8 @@ def examples(language, seed=0):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("language", [GERMAN, SPANISH, FINNISH, JAPANESE, CODES])
 def test_thirty_examples_tell_true_texts_from_false_ones(language, seed):
-    stored = Knowledge.learn(examples(language, seed)).to_json()
-    matcher = Knowledge.from_json(stored).matcher()
+    stored = DataProfile.learn(examples(language, seed)).to_json()
+    matcher = DataProfile.from_json(stored).matcher()
     for record, false in rows(language, 20, seed + 100):
         texts = [*record.references, *false]
         assert [x for x in texts if matcher.match(record.facts, x).is_whole] == texts[:1], stored
@@ -92,12 +92,12 @@ def test_thirty_examples_tell_true_texts_from_false_ones(language, seed):
     ],
 )
 def test_a_learned_phrase_is_read_in_its_context(cell, text, is_whole):
-    matcher = Knowledge.learn(examples(GERMAN)).matcher()
+    matcher = DataProfile.learn(examples(GERMAN)).matcher()
     assert matcher.match([Fact("Vela", "wasserdicht", cell)], text).is_whole == is_whole
 
 
 def test_a_decimal_comma_is_learned_and_a_copied_number_still_counts():
-    german, english = (Knowledge.learn(examples(x)).matcher() for x in (GERMAN, CODES))
+    german, english = (DataProfile.learn(examples(x)).matcher() for x in (GERMAN, CODES))
     for value, written, verdicts in [
         ("1500", "1.500", [True, False]),
         ("1500", "1,500", [False, True]),
@@ -116,21 +116,21 @@ def test_a_column_that_no_text_says_gets_no_phrases(seed):
         for cells in [["top", "low", "mid", "end", "back", "side"][: 2 + seed % 5]]
         for x in examples(GERMAN, seed)
     ]
-    assert "shelf" not in Knowledge.learn(records).phrases
+    assert "shelf" not in DataProfile.learn(records).phrases
 
 
 def test_a_search_is_asked_for_the_learned_words():
-    known = Knowledge.learn(examples(GERMAN))
+    known = DataProfile.learn(examples(GERMAN))
     facts = [Fact("Vela", "wasserdicht", "ja"), Fact("Vela", "henkel", "Nein")]
     lacking = known.matcher().match(facts, "Vela").lacking
-    dense, handle = lexical_constraints(facts, lacking, [], known.phrases).wanted
-    assert (dense.phrases, dense.decoys) == (["wasserdicht"], ["nicht wasserdicht"])
+    dense, handle = lexical_constraints(facts, lacking, [], known.phrases).required
+    assert (dense.phrases, dense.not_within) == (["wasserdicht"], ["nicht wasserdicht"])
     assert known.matcher().match(facts, f"Vela: wasserdicht, {handle.phrases[0]}.").is_whole
     assert lexical_constraints(facts, lacking, []) is None
 
 
 def test_a_file_with_only_the_first_fields_opens():
-    known = Knowledge.from_json('{"most_facts": 3, "aliases": {"Oslo": ["Christiania"]}}')
+    known = DataProfile.from_json('{"most_facts": 3, "aliases": {"Oslo": ["Christiania"]}}')
     assert known.matcher().match([Fact("Ada", "town", "Oslo")], "Ada of Christiania").is_whole
 
 
@@ -146,7 +146,7 @@ class Copying(System):
 def test_the_guard_says_a_flag_in_words():
     facts = (Fact("Mug", "waterproof", "0"), Fact("Mug", "dishwasherSafe", "N"))
     record = Record(facts, flags=("waterproof", "dishwasherSafe"))
-    assert guarded(Copying(), "strict", Knowledge()).generate([record]) == [
+    assert guarded(Copying(), "strict", DataProfile()).generate([record]) == [
         "Mug is not waterproof. Mug is not dishwasher safe."
     ]
 
@@ -156,7 +156,7 @@ def test_the_training_texts_settle_what_is_a_count_and_what_a_flag():
         cells = {"garage": garage, "quiet": quiet, "storey": floor}
         return Record(tuple(Fact(name, x, str(y)) for x, y in cells.items()), texts, flags=flags)
 
-    known = Knowledge.learn(
+    known = DataProfile.learn(
         [
             house("Elm", 1, 0, 3, "Elm, on storey 3, has 1 garage and is not quiet."),
             house("Oak", 0, 1, 2, "Oak, on storey 2, has 0 garages and is quiet."),

@@ -40,7 +40,7 @@ _NUMBER_OR_LETTER = re.compile(r"\d+(?:\.0)?|[A-Za-z]")
 
 
 @dataclasses.dataclass(frozen=True)
-class Knowledge:
+class DataProfile:
     """The defaults are for a model whose training is unknown. `Matcher` explains its own fields."""
 
     most_facts: int = 7
@@ -61,7 +61,7 @@ class Knowledge:
     """The code of the texts' language."""
 
     @classmethod
-    def learn(cls, train: Sequence[Record]) -> "Knowledge":
+    def learn(cls, train: Sequence[Record]) -> "DataProfile":
         sizes = (len(record.facts) for record in train if record.references)
         sample = spread(train, _MOST_FOR_ALIASES)
         known = cls(max(sizes, default=0) or cls.most_facts, flags=_learn_flags(sample))
@@ -85,7 +85,7 @@ class Knowledge:
         )
 
     @classmethod
-    def from_json(cls, text: str) -> "Knowledge":
+    def from_json(cls, text: str) -> "DataProfile":
         stored = json.loads(text)
         columns = {name: Column(**each) for name, each in stored.pop("columns", {}).items()}
         return cls(**stored, columns=columns)
@@ -173,7 +173,7 @@ def warn_of_unstated(train: Sequence[Record]) -> None:
 def _warnings(train: Sequence[Record]) -> list[str]:
     with_texts = [index for index, record in enumerate(train) if record.references and record.facts]
     sample = [train[index] for index in spread(with_texts, _SAMPLE)]
-    known = Knowledge.learn(sample)
+    known = DataProfile.learn(sample)
     given, stated, judged = collections.Counter[str](), set(), []
     for record in sample:
         given.update(fact.predicate for fact in record.facts_to_state)
