@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from d2t_jax.data.records import Fact, Span
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.language import units
+from d2t_jax.language.column_names import name_and_unit, name_words
 from d2t_jax.language.units import SIGNS, Unit
 
 _NOT_JUDGED = ("angle", "count")
@@ -18,10 +19,8 @@ _MEASURES = {
     "money": "price|cost|salary|revenue|budget|fee|rent",
 }
 _NUMBER = re.compile(rf"([{SIGNS}]?)[-−+]?\d[\d,.]*\s*\(?([^\d()]{{1,24}}[23]?)?\)?")
-_IN_BRACKETS = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]\s*$")
 _SCALE = re.compile(r"\b(thousand|million|billion)s?\b", re.IGNORECASE)
 _SHORT_SCALE = re.compile(r" ?(?:k|m|mn|mio|mil\w+|b|bn|mrd|thousand)\b", re.IGNORECASE)
-_MOST_UNIT_WORDS = 4
 _BOUNDS = {
     "above": r"(?:(?<!spread )(?<!spans )over|above|(?:more|greater|higher|longer|heavier) than"
     r"|exceed(?:s|ing)?|in excess of|upwards of|>)",
@@ -59,29 +58,20 @@ def is_unit(word: str) -> bool:
 
 
 @functools.lru_cache(maxsize=1 << 12)
-def _parted(predicate: str) -> tuple[str, str]:
-    """The name and the unit of "mass (g)", "mass_g" or "mass in grams"."""
-    if found := _IN_BRACKETS.search(predicate):
-        inside = found[1].strip().removeprefix("in ")
-        if found.start() and (_units(inside) or _SCALE.search(inside) or "/" in inside):
-            return predicate[: found.start()], inside
-    words = spell_predicate(predicate).split()
-    for cut in range(max(1, len(words) - _MOST_UNIT_WORDS), len(words)):
-        unit = " ".join(words[cut:])
-        # A "birth year" is no length of time, and a "price per kg" no mass.
-        is_other = unit in ("in", "s", "t") or unit in units.ALSO_NAMES
-        if (_units(unit) or _SCALE.fullmatch(unit)) and not is_other and words[cut - 1] != "per":
-            return " ".join(words[:cut]).removesuffix(" in"), unit
-    return predicate, ""
+def _judged_unit(predicate: str) -> tuple[str, str]:
+    """The predicate's name and unit, if the rules can judge that unit. "per kg" is no mass."""
+    name, unit = name_and_unit(name_words(predicate))
+    is_judged = _units(unit) or "/" in unit or _SCALE.search(unit.partition("per ")[0])
+    return (name, unit) if is_judged else (predicate, "")
 
 
 def without_unit(predicate: str) -> str:
-    return _parted(predicate)[0]
+    return _judged_unit(predicate)[0]
 
 
 def unit_of(fact: Fact) -> str:
-    """The unit that the predicate gives a bare number, as it is spelled there."""
-    return _parted(fact.predicate)[1] if re.fullmatch(r"[-−+]?[\d,.]+", fact.object) else ""
+    """The unit that the predicate gives a bare number: "kg" for 5 under "mass_kg"."""
+    return _judged_unit(fact.predicate)[1] if re.fullmatch(r"[-−+]?[\d,.]+", fact.object) else ""
 
 
 def is_number(value: str) -> bool:
@@ -89,7 +79,7 @@ def is_number(value: str) -> bool:
 
 
 def scaled(fact: Fact) -> Fact:
-    """With "14 million" for 14, under a predicate such as "population (millions)"."""
+    """The fact with "14 million" for 14, under a predicate such as "population (millions)"."""
     found = _SCALE.search(unit_of(fact))
     return fact._replace(object=f"{fact.object} {found[1].lower()}") if found else fact
 
@@ -139,7 +129,7 @@ def own_units(fact: Fact) -> frozenset[Unit]:
     found = _NUMBER.fullmatch(fact.object.strip('"'))
     if not found:
         return frozenset()
-    spellings = (found[1], spell_predicate(found[2] or ""), _parted(fact.predicate)[1])
+    spellings = (found[1], spell_predicate(found[2] or ""), _judged_unit(fact.predicate)[1])
     named = (_units(_SCALE.sub("", spelling).strip()) for spelling in spellings)
     return next(filter(None, named), frozenset())
 

@@ -69,6 +69,11 @@ def is_common(word: str) -> bool:
     return small not in ("NNP", "NNPS") and not (tag(word) == "JJ" and _OF_A_PEOPLE.fullmatch(word))
 
 
+def is_ordinary(word: str) -> bool:
+    """Whether a word's capital is only that of a heading, and not of a name or an acronym."""
+    return len(word) > 1 and word == word.capitalize() and is_common(word)
+
+
 def is_adjective(word: str) -> bool:
     """Also true of "refurbished", and of "American", which is more often a part of a name."""
     return tag(word) in ("JJ", "VBN", "VBD") or bool(_OF_A_PEOPLE.fullmatch(word))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from d2t_jax.language import Language, grammar, parts_of_speech
+from d2t_jax.language import Language, column_names, grammar, parts_of_speech
 from d2t_jax.templates import values
 from d2t_jax.templates.lexicon import ATTRIBUTE, Entry, Lexicon
 
@@ -57,9 +57,9 @@ def _separated(count: int) -> str:
 @functools.lru_cache(maxsize=1 << 12)
 def _entries(lexicon: Lexicon, predicate: str, is_number: bool) -> tuple[list[Entry], str, bool]:
     """A predicate's entries, the unit that it names, and whether a cell of it may be a list."""
-    name, unit = values.name_words(predicate), ""
+    name, unit = column_names.name_words(predicate), ""
     if is_number and not lexicon.knows(name):
-        name, unit = values.name_and_unit(name)
+        name, unit = column_names.name_and_unit(name)
     return lexicon.entries(name, is_number), unit, parts_of_speech.phrase_type(name) == "plural"
 
 

@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 
 from d2t_jax.language import dates, numbers, parts_of_speech, units
+from d2t_jax.language.column_names import BRACKETS, name_words
 from d2t_jax.language.detection import ENGLISH
 from d2t_jax.language.sentences import is_ended
-from d2t_jax.language.words import spell_words
 from d2t_jax.matching import yes_no
 from d2t_jax.matching.renderings import spelled
 
@@ -19,7 +19,6 @@ SLOTS = (
 """docs/wording.md says which values fit each."""
 
 _UNKNOWN = re.compile(r"unknown|none|other|various|varies|tb[acd]|not .*|no .*|\W*", re.IGNORECASE)
-_BRACKETS = re.compile(r"(.+?) ?[(\[](?:in )?([^()\[\]]+)[)\]]")
 _PLAIN_NUMBER = re.compile(r"(-?[1-9]\d*|0)(\.\d+)?")
 _MEASURE = re.compile(r"[~<>≈]? ?[-+−]?(?:[A-Z]{0,3}[$€£¥₹]|[A-Z]{3} )?\d[\d.,]*(?P<unit>\D.*)?")
 _YEAR = re.compile(r"(?:1\d|20)\d\d")
@@ -27,65 +26,8 @@ _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?|\d\d? ?[ap]m", re.IGNOREC
 _TIME_OF_DAY = re.compile(r"(?:T|,? )(\d\d?:\d\d.*)")
 _MIDNIGHT = re.compile(r"00:00(?::00(?:\.0+)?)?Z?")
 _SEPARATOR = re.compile(r", |; ?| ?\| ?")
-_MOST_UNIT_WORDS = 3
 _MOST_NAME_WORDS = 12
 _LEAST_SENTENCE_WORDS = 4
-
-
-def name_words(predicate: str) -> str:
-    """The words of a name such as "birthPlace", "size.width" or "In stock?", in small letters."""
-    words = re.sub(r"(?<=[^\W\d])\.(?=[^\W\d])", " ", spell_words(predicate)).rstrip("?: ").split()
-    return " ".join(word.lower() if _is_ordinary(word) else word for word in words) or "_"
-
-
-def _is_ordinary(word: str) -> bool:
-    """Whether its capital is only that of a heading, and not that of a name or an acronym."""
-    return len(word) > 1 and word == word.capitalize() and parts_of_speech.is_common(word)
-
-
-@functools.lru_cache(maxsize=1 << 12)
-def name_and_unit(name: str) -> tuple[str, str]:
-    """Parts a name such as "mass (g)", "mass g", "mass in grams" or "price eur per night"."""
-    if found := _BRACKETS.fullmatch(name):
-        inside = found[2]
-        rest, unit = name_and_unit(f"_ {inside}")
-        unit = _unit(inside) or (unit if rest == "_" else "")
-        unit = unit or (inside if re.search("/|^out of ", inside) else "")
-        return (found[1], unit) if unit else (name, "")
-    words = name.split()
-    for cut in range(max(1, len(words) - _MOST_UNIT_WORDS), len(words)):
-        ending = " ".join(words[cut:])
-        if words[cut] == "per":
-            rest, unit = name_and_unit(" ".join(words[:cut]))
-            is_count = not unit and parts_of_speech.phrase_type(rest) == "plural"
-            return (name, "") if is_count else (rest, f"{unit} {ending}".strip())
-        # A "birth year" is no length of time, and "games won" are no money.
-        is_word = ending in units.ALSO_NAMES or ending in ("in", "won", "s", "t")
-        if not is_word and (unit := _unit(ending)):
-            rest = " ".join(words[:cut]).removesuffix(" in").removesuffix(" of")
-            shorter, other = name_and_unit(rest)
-            if unit in numbers.ZEROS and other:  # "revenue usd millions"
-                return shorter, f"{other} {unit}" if other in units.SIGNS else f"{unit} {other}"
-            if other in numbers.ZEROS:  # "revenue million usd"
-                return shorter, f"{unit} {other}" if unit in units.SIGNS else f"{other} {unit}"
-            return rest, unit
-    return name, ""
-
-
-def _unit(spelling: str) -> str:
-    """As it is written in a text: kWh for kwh, and m² for m2. Empty if it is no unit."""
-    if spelling.removesuffix("s") in numbers.ZEROS:
-        return spelling.removesuffix("s")
-    named = units.named(spelling)
-    if len(named) != 1:
-        return spelling if named else ""
-    [unit] = named
-    own = [symbol for symbol in unit.symbols if symbol.casefold() == spelling.casefold()]
-    if own and unit.leading and unit.leading[-1] in units.SIGNS:
-        return unit.leading[-1]
-    if own and not unit.symbols[0].isalpha() and unit.measure != "count":
-        return unit.symbols[0]
-    return own[0] if own else spelling
 
 
 def is_number(cell: str) -> bool:
@@ -159,7 +101,9 @@ def items_of(cell: str) -> list[str]:
     items = [item for item in _SEPARATOR.split(cell) if item]
     if "(" in cell or not items:
         return [cell]
-    is_name = items[-1].istitle() and " " not in items[-1] and not _is_ordinary(items[-1])
+    is_name = (
+        items[-1].istitle() and " " not in items[-1] and not parts_of_speech.is_ordinary(items[-1])
+    )
     return [cell] if len(items) == 2 and ", " in cell and is_name else items
 
 
@@ -188,7 +132,7 @@ def with_unit(number: str, unit: str) -> str:
 
 def _as_measure(cell: str) -> str | None:
     """A number with its unit, or a range. DBpedia writes "1.5 (metres)"."""
-    if (found := _BRACKETS.fullmatch(cell)) and is_number(found[1]):
+    if (found := BRACKETS.fullmatch(cell)) and is_number(found[1]):
         unit = name_words(found[2])
         is_unit = any(map(units.named, unit.split())) and not any(map(str.isdigit, unit))
         return _of_number(found[1], unit)["any"] if is_unit else None
@@ -227,7 +171,7 @@ def _layout() -> dates.DateLayout:
 
 def _of_words(cell: str, words: list[str]) -> dict[str, str]:
     found = dict.fromkeys(("", "place", "person"), with_article(cell))
-    if all(word.islower() or _is_ordinary(word) for word in words):
+    if all(word.islower() or parts_of_speech.is_ordinary(word) for word in words):
         words = cell.lower().split()
     found["noun"] = noun = " ".join(words)
     head = words[parts_of_speech.head_of(words)]

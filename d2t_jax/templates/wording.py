@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from d2t_jax.data.records import Fact, Header
 from d2t_jax.language import parts_of_speech
+from d2t_jax.language.column_names import name_words
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.templates import clauses, joining, values
 from d2t_jax.templates.clauses import Clause, Traits
@@ -103,7 +104,7 @@ def _names(
     code = f"{noun} {name}".lstrip()
     naming = ("name", "full name", f"{noun} name", *(() if "person" in traits else ["title"]))
     for place, (fact, _) in enumerate(own):
-        if len(own) > 1 and values.name_words(fact.predicate) in naming:
+        if len(own) > 1 and name_words(fact.predicate) in naming:
             name = values.bare(fact.object)
             return name, f"{name} ({code})", own[:place] + own[place + 1 :]
     return code, code, own
@@ -130,7 +131,7 @@ def _of_table(header: Header | None) -> tuple[str, dict[str, bool | None]]:
     """What the table calls its subjects, and whether each column's dates begin with the day."""
     if header is None:
         return "", {}
-    noun = _IDENTIFYING.sub("", values.name_words(header.subject)).lower()
+    noun = _IDENTIFYING.sub("", name_words(header.subject)).lower()
     columns = zip(header.names, header.notations, strict=False)
     return noun, {name.casefold(): notation.day_first for name, notation in columns}
 

@@ -175,6 +175,16 @@ def test_the_model_tells_swapped_values_that_no_word_labels():
     assert faults(row, "QX4 leaves Rome and reaches Oslo.", check)[0][0] == "relation"
 
 
+@pytest.mark.parametrize(
+    ("column", "true", "false"),
+    [("battery_mAh", "14 mAh", "14 Ah"), ("cases (per million)", "14 per million", "14 million")],
+)
+def test_the_unit_in_a_columns_name_is_read_whole(column, true, false):
+    row = {"name": "Arlo", column: "14"}
+    assert faults(row, f"Arlo has {true}.") == []
+    assert faults(row, f"Arlo has {false}.")
+
+
 def test_another_language_is_named_and_never_shown_to_the_model(caplog):
     check = verifier(lambda *question: pytest.fail(str(question)))
     row = {"Name": "Arlo", "Breite (cm)": "140", "Höhe (cm)": "75"}

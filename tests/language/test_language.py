@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from d2t_jax.language import ENGLISH, Language, dates, numbers, units
+from d2t_jax.language.column_names import name_and_unit, name_words
 from d2t_jax.language.detection import COMMON
 from d2t_jax.language.grammar import takes_an
 from d2t_jax.language.negation import is_negation
@@ -169,3 +170,21 @@ assert grammar.listed(["a", "b"], Language("pt-BR", ["This is English."])) == "a
 assert "py3langid" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(
+    ("column", "name", "unit"),
+    [
+        ("Body Mass (g)", "body mass", "g"),
+        ("weightKg", "weight", "kg"),
+        ("power_mW", "power", "mW"),
+        ("power_MW", "power", "MW"),
+        ("Revenue (Millions)", "revenue", "million"),
+        ("sales (thousands of units)", "sales", "thousand units"),
+        ("price_cny", "price", "CNY"),
+        ("birthYear", "birth year", ""),
+        ("Model T", "model T", ""),
+    ],
+)
+def test_a_columns_name_gives_its_unit(column, name, unit):
+    assert name_and_unit(name_words(column)) == (name, unit)

@@ -31,6 +31,8 @@ def text_of(subject="Arlo", /, **cells):
         ("weight", "1372", "Arlo has a weight of 1,372."),
         ("price_eur_per_night", "80", "Arlo costs €80 per night."),
         ("revenue (USD millions)", "12", "Arlo has a revenue of $12 million."),
+        ("energy_kWh", "12", "Arlo has an energy of 12 kWh."),
+        ("dose (µg/dL)", "12", "Arlo has a dose of 12 µg/dL."),
         ("bedrooms", "3.0", "Arlo has 3 bedrooms."),
         ("bedrooms", "1", "Arlo has 1 bedroom."),
         ("children", "1", "Arlo has 1 child."),
