@@ -45,7 +45,7 @@ def denies(alignment: Alignment, words: Iterable[Word]) -> bool:
 def overlap(alignment: Alignment, value: str) -> float:
     """The share of a value's words that the text has outside the mentions of other values.
 
-    It is 0 without the first word, as "penguin" is no short form of "Adelie penguin".
+    It is 0 if the text lacks the first word: "penguin" is no short form of "Adelie penguin".
     """
     own = content_words(alignment.spelling(value))
     forms, initials = _short_forms(alignment)
@@ -89,7 +89,10 @@ def _senses_of(facts: tuple[Fact, ...]) -> frozenset[str]:
 
 @functools.lru_cache(maxsize=1)
 def _short_forms(alignment: Alignment) -> tuple[set[str], set[str]]:
-    """The words outside values, also without an ending as in "Italian", and the initials."""
+    """What may be a value's short form: the words outside values, and initials such as "US".
+
+    Each word also counts without its ending, so that "Japanese" gives "japan".
+    """
     outside = " ".join(word.key for word in alignment.words if not word.value)
     forms = {base for word in content_words(outside) for base in bases(word)}
     initials = (found.replace(".", "").lower() for found in _INITIALS.findall(alignment.text))

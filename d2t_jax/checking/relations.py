@@ -38,12 +38,12 @@ _LONGEST_ECHO = 12
 
 
 def is_phrase(predicate: str) -> bool:
-    """Whether it can stand between a subject and an object, as "part of" can."""
+    """Whether a predicate ends in a preposition, and so reads "X is part of Y"."""
     return bool(_PREPOSITION.fullmatch(attribute(predicate).rpartition(" ")[2]))
 
 
 def are_alike(one: Fact, other: Fact) -> bool:
-    """Whether one's value could be mistaken for the other's."""
+    """Whether two facts' objects could be confused: both are figures, or neither is."""
     return bool(_FIGURE.fullmatch(one.object)) == bool(_FIGURE.fullmatch(other.object))
 
 
@@ -63,14 +63,14 @@ class Relations:
             self._read_labels(clause)
 
     def is_labelled(self, mention: Mention) -> bool:
-        """Whether a cue of its own fact stands beside it."""
+        """Whether a cue of the mention's own fact stands beside it, as in "a length of 5"."""
         return (mention.span, mention.fact) in self._labelled
 
     def is_cued(self, mention: Mention) -> bool:
         return bool(self._cues(self._alignment.clause_of(mention)) & _cues_of(mention.fact))
 
     def is_certain(self, mention: Mention) -> bool:
-        """Whether the words leave no doubt which fact it is given as."""
+        """Whether a cue or a unit shows beyond doubt which fact the mention states."""
         if self.is_labelled(mention):
             return True
         written, _ = quantities.written_unit(self._alignment.text, mention.span)
@@ -79,7 +79,7 @@ class Relations:
         return is_only or (mention.fact in owners and self.is_cued(mention))
 
     def has_other_label(self, mention: Mention) -> bool:
-        """Whether a word such as "born" introduces it, which names a relation that no fact has."""
+        """Whether the mention follows a word such as "born" whose relation no fact has."""
         before = (
             x for x in self._alignment.clause_of(mention)[::-1] if x.place < mention.first.place
         )
@@ -111,7 +111,10 @@ class Relations:
         return is_object and any(self._is_taken_for(mention, rival) for rival in rivals)
 
     def _is_taken_for(self, mention: Mention, rival: Fact) -> bool:
-        """A cue beside a number is decisive. Beside a name it may be there for another reason."""
+        """Whether a cue of `rival` beside the mention makes it read as that fact's value.
+
+        It does beside a number. Beside a name, the cue may be there for another reason.
+        """
         if self._alignment.is_worded(rival):
             return False
         if quantities.is_number(mention.fact.object):
@@ -130,7 +133,7 @@ class Relations:
         return [fact for fact, count in counts.items() if count == most]
 
     def _read_labels(self, clause: Sequence[Word]) -> None:
-        """A run of cues labels the value before it or the one after it."""
+        """Notes which values each run of cues labels, and which stand beside the wrong cues."""
         end = 0
         for is_cue, group in itertools.groupby(clause, lambda word: bool(self._cues([word]))):
             run = list(group)
@@ -153,13 +156,16 @@ class Relations:
     def _is_counted(
         self, before: Sequence[Word], run: Sequence[Word], after: Sequence[Word]
     ) -> bool:
-        """As "goals" is in "3 goals in 8 matches", where it says nothing about the 8."""
+        """Whether the cues are counted, as "goals" is in "3 goals in 8 matches".
+
+        They then say nothing about the next value.
+        """
         facts = self._alignment.facts_at(before[-1].value) if before else []
         follows_number = any(quantities.is_number(fact.object) for fact in facts)
         return follows_number and run[-1].key.endswith("s") and not (after and after[0].value)
 
     def _values_along(self, words: Sequence[Word]) -> Iterator[Span]:
-        """The first value, if only small words come before it. A subject is passed as well."""
+        """Yields the first value if only small words precede it, and after a subject the next."""
         fillers = 0
         for word in words:
             if word.value:
@@ -170,7 +176,10 @@ class Relations:
                 return
 
     def _usurpers(self, mention: Mention) -> Iterator[Fact]:
-        """The facts that its clause names better than its own, and whose values it lacks."""
+        """Yields the facts that the mention's clause seems to state in place of its own.
+
+        The clause has more of their cues, and lacks their values.
+        """
         clause = self._alignment.clause_of(mention)
         cues, present = self._cues(clause), self._alignment.facts_in(clause)
         own = max(len(cues & _cues_of(x)) for x in self._alignment.facts_at(mention.span))
@@ -185,7 +194,10 @@ class Relations:
                 yield rival
 
     def _wrong_list(self, mention: Mention) -> list[Word]:
-        """The start of a list that it does not belong in, as in "Its makers are Ada and Oslo"."""
+        """The start of the list that a value was wrongly added to, or no words.
+
+        In "Its makers are Ada and Oslo", where Oslo is the location, that is "Its makers are Ada".
+        """
         clause = self._alignment.clause_of(mention)
         if clause[0].key != "and" or self._alignment.sentence_of(mention)[0] is clause[0]:
             return []
@@ -236,7 +248,7 @@ class Relations:
             seen.add(keys)
 
     def _restatements(self) -> Iterator[Sequence[Word]]:
-        """A value may name the subject again, as "the mug" does, but not be stated again."""
+        """Yields each clause that states a fact again. Calling the subject "the mug" is fine."""
         seen: set[tuple[Fact, tuple[str, ...]]] = set()
         for mention in self.mentions:
             fact, clause = mention.fact, self._alignment.clause_of(mention)

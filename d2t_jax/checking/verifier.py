@@ -69,9 +69,9 @@ ratings, with a floor for each kind of fault, since the rated texts seldom have 
 
 
 class Query(NamedTuple):
-    """A fault, and the questions for the entailment model that could clear it.
+    """A suspected fault, and the questions for the entailment model that could clear it.
 
-    It stands unless the log-odds reach what is `needed`, so one without questions always does.
+    The fault stands unless their log-odds reach `needed`. By default none do, so it is certain.
     """
 
     fault: Fault
@@ -159,7 +159,11 @@ def check_rules(
 def _by_examples(
     columns: TableSchema, alignment: Alignment, queries: Iterable[Query]
 ) -> Iterator[Query]:
-    """A table's examples settle how its columns are said, in any language."""
+    """Revises the queries by how a table's examples word its columns, in any language.
+
+    A fact that is worded as in the examples is cleared. A number in the wording of another column
+    is a fault.
+    """
     frames = schema.frames_of(alignment) if columns else {}
     taught = {fact for fact, found in frames.items() if schema.is_as_taught(columns, fact, found)}
     yield from (x for x in queries if x.fault.kind == "missing" or x.fault.fact not in taught)
@@ -197,7 +201,7 @@ def _queries(alignment: Alignment, is_english: bool) -> Iterator[Query]:
 
 
 def _omission(alignment: Alignment, name: str, is_english: bool) -> Query:
-    """The matcher lacks this value. The text may still have it in other words."""
+    """The query for a value that the matcher missed, which the text may have in other words."""
     facts = [fact for fact in alignment.facts if alignment.name_of(fact) == name]
     fault = Fault("missing", name, facts[0] if facts else None)
     facts = facts or [fact for fact in alignment.facts if fact.subject == name][:1]

@@ -50,7 +50,7 @@ class Record:
     rows: tuple[int, ...] = dataclasses.field(default=(), compare=False, repr=False)
     """The lines of the table that it was read from."""
     as_written: tuple[Fact, ...] = dataclasses.field(default=(), compare=False, repr=False)
-    """Its facts before placeholders were resolved, if it had any. They identify a run's data."""
+    """Its facts with DART's placeholders, if it had any. Stored fingerprints hash these."""
     flags: tuple[str, ...] = dataclasses.field(default=(), compare=False, repr=False)
     """The predicates whose column says yes and no with Y and N, or with 1 and 0."""
     line: str = dataclasses.field(default="", compare=False, repr=False)

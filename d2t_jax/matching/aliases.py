@@ -40,7 +40,7 @@ _Place = tuple[int, int]
 @dataclasses.dataclass
 class _Candidate:
     is_plain: bool
-    """It plainly is the value, and may be common elsewhere: "Albany", but not "city"."""
+    """Whether the alias clearly is the value, even if common elsewhere: "Albany", not "city"."""
     spellings: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
 
 
@@ -121,7 +121,10 @@ def _choose(
 
 
 def _variants(mentions: PartialAlignment, value: str, whole: bool) -> Iterator[_Place]:
-    """Runs of the value's words. They have its first and half of all, or of a list every one."""
+    """Finds shortened forms of a value in the text, such as "Austin" for "Austin, Texas".
+
+    A form has the first of the value's words and half of them all. That of a list has every word.
+    """
     words = _words_of(value)
     places = "" if _is_list(value) else r"|(?:, [A-Z][^,]*)+$"
     needed = _words_of(re.sub(rf"\([^()]*\){places}", "", value)) or words
@@ -180,7 +183,10 @@ def _rewordings(mentions: PartialAlignment, value: str) -> Iterator[_Place]:
 def _runs(
     mentions: PartialAlignment, within: Callable[[Token], bool], keep: Callable[[Token], bool]
 ) -> Iterator[_Place]:
-    """The longest stretches of unclaimed tokens `within`, trimmed to end in tokens to `keep`."""
+    """Yields each longest run of unclaimed tokens that pass `within`.
+
+    Tokens that fail `keep` are trimmed from both of its ends.
+    """
     tokens = mentions.tokens
     for inside, run in itertools.groupby(
         range(len(tokens)), lambda i: not mentions.claimed[i] and within(tokens[i])
@@ -204,7 +210,7 @@ def _texts_with(forms: set[Form], texts: Sequence[Form]) -> dict[Form, set[int]]
 
 
 def _numbers(form: Form) -> list[str]:
-    """Roman ones too: "World War" is not World War II."""
+    """The numbers in a form, Roman ones too, since "World War" is not World War II."""
     return [key for key in form if re.search(r"\d$|^(?:ii|iii|iv)$", key)]
 
 

@@ -21,7 +21,7 @@ LONGEST_SENTENCE = 60
 _CLAUSE_END = re.compile(r"[,;(|—]|\s[-–]\s")
 _QUALIFIER = re.compile(r" \([^()]*\)$")
 _MADE = {"of": "made", "from": "made", "by": "makes"}
-"""What "made" stands for before these words. Before any other, it names no relation."""
+"""The relation that "made" names before each of these words. Before any other, it names none."""
 
 
 @dataclasses.dataclass(slots=True)
@@ -67,7 +67,7 @@ class Alignment:
     invented_numbers: list[str]
     """The numbers that the input does not have, as the text spells them."""
     lacking: list[str]
-    """The missing values, and those with fewer mentions than one subject has facts with them."""
+    """The missing values, and those stated too seldom, as one 5 for a width and a height of 5."""
     foreign_values: tuple[str, ...] = ()
     """The text's words for values that only other rows of the table have."""
     usual_words: Collection[str] = ()

@@ -21,7 +21,7 @@ class Constraint:
     phrases: list[str]
     count: int
     not_within: list[str]
-    """Inside these the phrases say something else: another value, or the opposite."""
+    """Longer phrases inside which `phrases` do not count: "Aarhus Airport" for "Aarhus"."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +38,10 @@ def lexical_constraints(
     invented: Iterable[str],
     phrases: Phrases | None = None,
 ) -> LexicalConstraints | None:
-    """None if too much is lacking. `lacking` and `invented` are named as in an `Alignment`."""
+    """Constraints that require the `lacking` values and forbid the `invented` words.
+
+    Both are named as in an `Alignment`. Returns None if no search could add all the values.
+    """
     worded = {
         answer_name(fact): _worded(cell_of(fact), cells)
         for fact in facts

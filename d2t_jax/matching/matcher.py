@@ -149,7 +149,7 @@ class _Sought(NamedTuple):
     values: list[Value]
     forms: Forms
     late_forms: Forms
-    """The wordings of yes/no attributes that have phrases, which come first."""
+    """The wordings of yes/no attributes that are sought only after their learned phrases."""
     units: frozenset[str]
 
 
@@ -157,7 +157,7 @@ class _Sought(NamedTuple):
 def _prepared(
     facts: tuple[Fact, ...], answers: frozenset[str], worded: frozenset[tuple[str, str]]
 ) -> _Sought:
-    """Cached, as the references, copies or candidates of one input come one after another."""
+    """What to search a text for. It is cached, since the texts of one input come in a row."""
     values = values_of(facts, answers, worded)
     columns = {predicate for predicate, _ in worded}
     late = {x: None for x in values if x.answer is not None and x.spelled in columns}
@@ -185,16 +185,17 @@ def _numbers_beyond(known: set[str], mentions: PartialAlignment) -> list[Token]:
 
 
 def _numbers_of(facts: Iterable[Fact], spent: Collection[str] = ()) -> set[str]:
-    """Those of the predicates too: "1stRunwayLength" allows "1st", and "ratingOutOfFive" a 5.
+    """The numbers that a text may have: those in the facts' values and predicates.
 
-    Of a date that is `spent`, only the year is left: its day allows no "20 awards".
+    "ratingOutOfFive" allows a 5. A date in `spent` has been stated already, so it allows only its
+    year, and its day no longer excuses "20 awards".
     """
     parts = (part for fact in facts for part in (*fact, spell_words(fact.predicate)))
     return {x for part in parts for x in _numbers_in(part) if part not in spent or len(x) == 4}
 
 
 def _magnitude(token: Token) -> str:
-    """The 4 of "July 4" is in "1776-07-04"."""
+    """A number's key without leading zeros, so that "July 4" has the 04 of "1776-07-04"."""
     return token.key.lstrip("0")
 
 

@@ -35,11 +35,11 @@ class Value:
     mentions_needed: int = 1
     """A box whose width and height are both 5 needs the 5 twice."""
     is_version: bool = False
-    """Its decimals count as they are written."""
+    """Whether it is a version number, so that 1.10 differs from 1.1."""
 
     @property
     def alias_key(self) -> str:
-        """Yes and no share the aliases of their wording."""
+        """The key of this value's aliases. The yes and the no of an attribute share one."""
         return self.spelled if self.answer is None else f"{self.spelled}: yes/no"
 
     def forms(self) -> Iterable[Form]:
@@ -62,12 +62,12 @@ def containing(values: Iterable[Value], forms: Collection[Form]) -> list[Value]:
 
 
 def answer_name(fact: Fact) -> str:
-    """What a match calls a yes/no attribute."""
+    """The name of a yes/no attribute in an `Alignment`, such as "vegan: yes"."""
     return f"{fact.predicate}: {fact.object}"
 
 
 def object_names(fact: Fact) -> set[str]:
-    """A match calls the fact's object by one of these."""
+    """The two names that the fact's object may have in an `Alignment`."""
     return {fact.object, answer_name(fact)}
 
 
@@ -141,7 +141,7 @@ class _Node:
 
 
 class Forms:
-    """A trie, so that the time to search a text does not grow with the number of values."""
+    """The renderings of some values, in a trie, so that more values do not slow the search."""
 
     def __init__(self, forms: Iterable[tuple[Value, Iterable[Form]]]) -> None:
         self._root = _Node()
@@ -204,7 +204,7 @@ class PartialAlignment:
             self._read_answers(hits)
 
     def claim_aliases(self, forms: Forms) -> None:
-        """Aliases get only what is left, so they never take a value's literal mention away."""
+        """Claims aliases among the free tokens, so no value loses a literal mention to one."""
         hits = [hit for hit in forms.find(self.tokens) if self.is_free(hit.first, hit.last)]
         known = {position for hit in hits for position in range(hit.first, hit.last + 1)}
 
@@ -225,7 +225,7 @@ class PartialAlignment:
         )
 
     def claim_punctuation(self, values: Iterable[Value]) -> None:
-        """A value such as "-" or "?" has no tokens, and has to stand between spaces."""
+        """Finds values such as "-" or "?", which have no tokens, where they stand alone."""
         for value in values:
             pattern = rf"(?<!\S){re.escape(value.spelled)}(?=[.,;]?(?!\S))"
             if spans := [found.span() for found in re.finditer(pattern, self.text)]:
@@ -251,7 +251,7 @@ class PartialAlignment:
         return [bool(inside[token.start]) for token in self.tokens]
 
     def _share_out(self, hits: Iterable[_Hit]) -> None:
-        """The longest hit wins: the "Aarhus" of "Aarhus Airport" does not state the city."""
+        """Gives out the hits, longest first, so "Aarhus Airport" does not state Aarhus."""
         shared, wordings = [], []
         for first, last, values, _ in sorted(hits, key=lambda hit: hit.first - hit.last):
             if first == last and self.tokens[first].is_vague:
@@ -289,7 +289,10 @@ class PartialAlignment:
         self.contradict(contradicted)
 
     def _logic(self) -> list[Token]:
-        """The tokens that a yes or no is read from. The "No" of "No Frills" denies nothing."""
+        """The tokens with stated values masked, so that the name "No Frills" denies nothing.
+
+        Foreign negations become English ones, which are all that `yes_no` knows.
+        """
         foreign = FOREIGN
         if any(token.key == "weder" for token in self.tokens):  # Elsewhere "noch" means "still".
             foreign |= {"noch"}
@@ -303,7 +306,7 @@ class PartialAlignment:
         ]
 
     def _agrees(self, value: Value, first: int, last: int) -> bool:
-        """Whether the tokens are the value in what their keys leave out."""
+        """Checks what token keys hide: "27 in black" has no inches, and version 1.10 is not 1.1."""
         start, final = self.tokens[first].start, self.tokens[last]
         if final.key == "in" and last > first and value.own_form[-1:] != ("in",):
             return not final.opens or bool(_AFTER_INCHES.match(self.text, final.end))

@@ -32,7 +32,7 @@ _REACH = 4
 _MOST_VALUES = 20
 _MOST_COLUMNS = 100
 _LEAST_FILLED = 0.1
-"""The share of texts whose input has the column. A rarer one is no column of a table."""
+"""Phrases are learned only for a column that this share of the texts' inputs have."""
 _MOST_STRAYS = 0.1
 """How often a phrase may occur without its value, for each time that it occurs with it."""
 _MOST_CHANCE = 0.005
@@ -220,7 +220,10 @@ def _learn_column(predicate: str, cells: dict[str, _Texts], index: _Index) -> di
 def _inside(
     rivals: list[Form], texts: _Texts, own: list[Form], index: _Index
 ) -> tuple[Form, Form] | None:
-    """Finds "blue" inside a rival's "navy blue", if it explains more than the `own` phrases."""
+    """Finds a value's phrase inside another value's, as "blue" is inside "navy blue".
+
+    Returns both phrases, or None if the value's `own` phrases already cover its texts.
+    """
     if not texts.missing & ~index.having(own):
         return None
     for rival in rivals:
@@ -265,12 +268,12 @@ def _choose(texts: _Texts, index: _Index, anchors: set[str], is_yes_no: bool) ->
 
 
 def _is_content(stem: str) -> bool:
-    """In a script without spaces, each character is a token."""
+    """Whether a stem has a meaning of its own. One Chinese or Japanese character may."""
     return (len(stem) > 2 or not stem.isascii()) and stem not in FUNCTION_WORDS
 
 
 def _can_inflect(value: Value) -> bool:
-    """The stem of "nein" is that of every negation, so it must not be looked for."""
+    """Whether to seek a value by its stem. That of "nein" would match every negation."""
     return value.answer is None and _NOT not in _form(value.spelled)
 
 

@@ -1,4 +1,7 @@
-"""What the guard knows of a model's training data, and what it makes of the training texts."""
+"""What a model's training data shows: its columns, its language and its words for values.
+
+The guard and the checker align texts with this profile, which a run stores as guard.json.
+"""
 
 import collections
 import dataclasses
@@ -41,10 +44,13 @@ _NUMBER_OR_LETTER = re.compile(r"\d+(?:\.0)?|[A-Za-z]")
 
 @dataclasses.dataclass(frozen=True)
 class DataProfile:
-    """The defaults are for a model whose training is unknown. `Matcher` explains its own fields."""
+    """What was learned from the training records. The defaults suit a model whose data is unknown.
+
+    `Matcher` explains `aliases`, `phrases`, `inflected` and `decimal_comma`.
+    """
 
     most_facts: int = 7
-    """The largest input that it has seen."""
+    """The number of facts in the largest training input."""
     aliases: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     phrases: dict[str, dict[str, list[str]]] = dataclasses.field(default_factory=dict)
     inflected: list[str] = dataclasses.field(default_factory=list)
@@ -54,9 +60,9 @@ class DataProfile:
     columns: TableSchema = dataclasses.field(default_factory=dict)
     """Empty unless the training data is a table."""
     refrain: list[str] = dataclasses.field(default_factory=list)
-    """The words that most of a table's texts have, which are therefore no added claim."""
+    """Boilerplate: words that most of a table's texts have, which are therefore no added claim."""
     knows_parts: bool = False
-    """Whether many of its inputs were small, and not rows of one table, as a record's parts are."""
+    """Whether the model has seen enough small inputs to write a record a few facts at a time."""
     language: str | None = None
     """The code of the texts' language."""
 
@@ -94,7 +100,7 @@ class DataProfile:
         return Matcher(self.aliases, self.phrases, self.inflected, self.decimal_comma)
 
     def align(self, record: Record, text: str) -> Alignment:
-        """The latest are kept, so that one alignment serves every check of a text."""
+        """Aligns a text with its record. The result is cached, so all checks of a text share it."""
         facts, (matcher, latest) = self.interpret(record).facts_to_state, self._aligner
         if (alignment := latest.get((facts, text))) is None:
             alignment = matcher.match(facts, text)
@@ -114,7 +120,7 @@ class DataProfile:
         return self.matcher(), {}
 
     def interpret(self, record: Record) -> Record:
-        """The record with the flags that training found, since a few new rows can mislead."""
+        """Takes 1 and 0 for yes and no where training did, since a few new rows can mislead."""
         guessed = set(record.flags)
         predicates = (fact.predicate for fact in record.facts)
         found = tuple(x for x in predicates if self.flags.get(x, x in guessed))
@@ -125,7 +131,7 @@ class DataProfile:
 
 
 def language_of(records: Sequence[Record], texts: Sequence[str]) -> Language:
-    """The one that the user has named, or else that of the words around the records' values."""
+    """The language that the user named, or else that of the texts' words outside values."""
 
     def around(record: Record, text: str) -> str:
         cells = " ".join(f"{fact.subject} {fact.object}" for fact in record.facts)
@@ -137,7 +143,10 @@ def language_of(records: Sequence[Record], texts: Sequence[str]) -> Language:
 
 
 def _learn_flags(records: Sequence[Record]) -> dict[str, bool]:
-    """Keeps the reader's flags, but for columns that have other values or that the texts copy."""
+    """Whether each column of numbers or letters means yes and no, as the reader guessed.
+
+    The guess is overruled if the column has other values, or if the texts copy its "1".
+    """
     cells = collections.defaultdict(set)
     guessed: set[str] = set()
     ones, copied = collections.Counter[str](), collections.Counter[str]()

@@ -25,7 +25,7 @@ _MOST_VALUES = 50
 _MOST_FRAMES = 50
 _MOST_UNITS = 2
 _MOST_STRAYS = 0.03
-"""The share of texts that may have a value which their row lacks. Past it, it is a common word."""
+"""A value is taken for a common word if over this share of texts have it without their row."""
 _FAR = 20
 """A number so many times beyond all others of its column is probably in another unit."""
 _FRAME_WORDS = 3
@@ -53,7 +53,10 @@ TableSchema = Mapping[str, Column]
 def learn_columns(
     rows: Sequence[Record], sample: Sequence[Record], matcher: Matcher
 ) -> TableSchema:
-    """Nothing, unless the rows are those of a table. The texts of `sample` are read."""
+    """Learns each column from the cells of `rows` and the texts of `sample`.
+
+    The schema is empty unless the rows are those of a table.
+    """
     cells = collections.defaultdict[str, collections.Counter[str]](collections.Counter)
     for row in rows:
         for fact in row.facts:
@@ -131,7 +134,7 @@ def foreign_values(
 
 
 def usual_words(columns: TableSchema, facts: Sequence[Fact]) -> list[str]:
-    """Those that the examples have around the values of these facts' columns."""
+    """The words that the examples put around the values of these facts' columns, as "weighs"."""
     own = (columns[fact.predicate] for fact in facts if fact.predicate in columns)
     return " ".join(_words(frame) for column in own for frame in column.frames).split()
 
@@ -161,7 +164,7 @@ def frames_of(alignment: Alignment) -> dict[Fact, list[str]]:
 
 
 def neighbours(alignment: Alignment) -> dict[str, set[str]]:
-    """The values that stand before or after each run of words which says something."""
+    """Maps each context of a mention, such as "it weighs _", to the values that fill it."""
     values = collections.defaultdict[str, set[str]](set)
     for name, before, after in _surroundings(alignment):
         for words in ([*before, "_"], ["_", *after]):
@@ -171,7 +174,7 @@ def neighbours(alignment: Alignment) -> dict[str, set[str]]:
 
 
 def is_as_taught(columns: TableSchema, fact: Fact, frames: Sequence[str]) -> bool:
-    """Whether the words that lead to the value are those with which the examples say its column."""
+    """Whether each of a value's `frames` is one that the examples use for its column."""
     if not frames or difference(columns, fact):
         return False
     return all(x in columns[fact.predicate].frames and not x.startswith("_") for x in frames)

@@ -16,7 +16,7 @@ from d2t_jax.matching.renderings import Form
 from d2t_jax.matching.tokens import STOP, Token, keys
 
 VALUE = "_"
-"""The key of a value's tokens, which are no part of the sentence's logic. Only its first opens."""
+"""The key that masks each token of a stated value. Only the value's first token has `opens`."""
 
 NEGATIONS = ENGLISH | word_set("fails failed unable unsuitable")
 _DOUBTS = NEGATIONS | NEAR_NEGATIONS | word_set("less least anti")
@@ -61,20 +61,20 @@ def answer(predicate: str, value: str) -> bool | None:
 
 @functools.lru_cache(maxsize=1 << 14)
 def other_answer(predicate: str, value: str) -> bool | None:
-    """The answer that Y, N, "ja" or "nein" may be."""
+    """The yes or no that a value such as Y, N, "ja" or "nein" would mean, if it is an answer."""
     said = OTHER_ANSWERS.get(fold(value)) if len(value) < 5 else None
     return None if said is None or names_a_code(predicate) else said
 
 
 def is_copied(value: str, text: str) -> bool:
-    """Whether the text takes such an answer for a plain value. Any lone capital may be its copy."""
+    """Whether the text copies such a value, as in "grade N". Any lone capital may be a copy."""
     if len(value) == 1 and _CAPITAL.search(text):
         return True
     return bool(re.search(rf"(?<![\w'’]){re.escape(value)}(?![\w'’-])", text, re.IGNORECASE))
 
 
 def wordings(predicate: str) -> list[str]:
-    """For "hasWiFi": "has Wi Fi", "hasWiFi", "Wi Fi" and "WiFi"."""
+    """The ways to write a predicate: "has Wi Fi", "hasWiFi", "Wi Fi" and "WiFi" for hasWiFi."""
     parts = spell_words(predicate).split()
     phrases = [parts]
     if len(parts) > 1 and parts[0].lower() in _HAVING:
@@ -86,7 +86,7 @@ def wordings(predicate: str) -> list[str]:
 
 @functools.lru_cache(maxsize=1 << 14)
 def forms(predicate: str) -> tuple[Form, ...]:
-    """Those of its wordings, also in the plural, and as one word or two: "WiFi" and "Wi-Fi"."""
+    """The forms of the predicate's wordings, also in the plural, and joined or split: "Wi-Fi"."""
     found = [form for text in wordings(predicate) for form in renderings.forms(text)]
     if (own := keys(wordings(predicate)[-2])) and all(map(str.isalpha, own)):
         whole, last = "".join(own), own[-1]
@@ -215,7 +215,7 @@ def _read_before(tokens: Sequence[Token], first: int, last: int, before: list[st
 
 
 def _in_list(tokens: Sequence[Token], first: int, last: int) -> bool | None:
-    """The "no" of "no pool, wifi or gym" reaches past the commas."""
+    """Reads a wording in a list, where the "no" of "no pool, wifi or gym" denies each item."""
 
     def items(some: Iterable[Token]) -> list[str]:
         return list(itertools.takewhile(lambda key: key not in _LIST_ENDS, (t.key for t in some)))

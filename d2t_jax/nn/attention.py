@@ -74,6 +74,7 @@ class Attention(nnx.Module):
         self.wide_scores = biased_inputs
         key_width, biased_inputs = (key_heads or heads) * head_width, biased or biased_inputs
         self.query = Linear(width, heads * head_width, compute.dtype, rngs, biased_inputs)
+        # On a CPU, one product for both keys and values gained no time.
         self.key = Linear(width, key_width, compute.dtype, rngs, biased_inputs)
         self.value = Linear(width, key_width, compute.dtype, rngs, biased_inputs)
         self.output = Linear(heads * head_width, width, compute.dtype, rngs, biased)

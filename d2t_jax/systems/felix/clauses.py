@@ -206,7 +206,7 @@ def cut_at(word: Word, verb: Word, subject: Word | None) -> Cut | None:
 
 
 def _is_restrictive(word: Word, verb: Word) -> bool:
-    """In "is not a pub that serves tea" and "no player who left", nothing serves or left."""
+    """Whether a cut would assert what is denied, as in "is not a pub that serves tea"."""
     is_denied = _has(verb, "neg") and word.head.i > verb.i
     return is_denied or any(x.lower_ in _QUANTIFIERS for x in word.head.lefts)
 
@@ -296,7 +296,7 @@ def _insertion(word: Word, verb: Word, subject: Word | None) -> Cut | None:
 
 
 def _referent(noun: Word, verb: Word, subject: Word | None) -> Word:
-    """In "Ada is a writer who sings", the one who sings is Ada."""
+    """The word that a relative clause on `noun` is about: Ada, in "Ada is a writer who sings"."""
     is_description = noun.dep_ == "attr" and noun.head == verb and noun.pos_ == "NOUN"
     return subject if subject and is_description and not noun.conjuncts else noun
 

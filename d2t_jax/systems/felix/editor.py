@@ -40,10 +40,10 @@ from d2t_jax.systems.felix.token_edits import (
 )
 
 Choices = Sequence[tuple[float, int]]
-"""The likeliest tokens of a mask, each after its logit."""
+"""The likeliest tokens for one mask, as (logit, token) pairs."""
 
 _FILLINGS = 16
-"""How many of their combinations are tried at a seam."""
+"""How many ways to fill all the masks of a seam are tried."""
 
 _MASKS_AT_ONCE = 128
 _CHOICES = 6
@@ -65,7 +65,7 @@ class _MaskedEdit(NamedTuple):
     edit: Edit
 
     def widened(self, mask: int) -> "_MaskedEdit":
-        """Adds a mask at the seam. Nothing before it is deleted or moved, so the places hold."""
+        """This edit with one more mask where the new sentence joins the text."""
         inserted = [list(tokens) for tokens in self.edit.inserted]
         for place in self.request.seam.joint_tokens(self.source) if self.request.seam else ():
             inserted[place].append(mask)
@@ -113,7 +113,7 @@ class Editor(Packed):
         return self.vocabulary.split(text).spans
 
     def edit(self, requests: Sequence[EditInput], some: slice = slice(None)) -> list[list[Edited]]:
-        """The different edits of each text, from `some` of the `candidates` keep biases."""
+        """Each text's distinct edits, under the keep biases that the slice `some` selects."""
         sources = [self.vocabulary.split(request.text) for request in requests]
         rules = [rules_for(*each, self._settings) for each in zip(sources, requests, strict=True)]
         entities: list[Sequence[int]] = [()] * len(sources)
@@ -140,7 +140,7 @@ class Editor(Packed):
         return found
 
     def free_tags(self, examples: Sequence[TokenArrays]) -> list[Int[np.ndarray, " length"]]:
-        """The tagger's own choice for each token of its examples, under no guard."""
+        """The tag that the tagger gives each token when no rule restricts it."""
         run = functools.partial(tag_and_point, self._tagger, self._keep_biases[:1])
         texts = [example["tokens"] for example in examples]
         rules = [end_rules(len(tokens)) for tokens in texts]

@@ -1,7 +1,7 @@
-"""Gives FELIX's networks the tokens that name the same value, as BERT's token types.
+"""Tells FELIX's networks which tokens name the same value, through BERT's token types.
 
-A few layers cannot learn to compare names, and without that they give a fact to the wrong subject.
-The lowest bit of a type is each network's own, and the rest is the entity's number.
+A few layers cannot learn to compare names, and would give facts to the wrong subject. A type's
+lowest bit is a flag of each network's own, and its other bits are the value's number.
 """
 
 from collections.abc import Mapping, Sequence

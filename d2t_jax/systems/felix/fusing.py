@@ -144,7 +144,7 @@ def _arrange(
     queues: Sequence[list[FactSentence]],
     content_ordering: ContentOrdering,
 ) -> None:
-    """Takes each text so far and its sentences apart, and leaves their units in its queue."""
+    """Splits each text so far and its new sentences into units, and queues those in order."""
     jobs = [
         (partial, queue) for partial, queue in zip(partials, queues, strict=True) if queue[0].facts
     ]

@@ -176,7 +176,7 @@ def mine(records: Sequence[Record], cautious: bool = False) -> Templates:
 
 
 def _says_more(template: str, key: tuple[str, ...], facts: set[Fact]) -> bool:
-    """Whether it has a noun or an adjective, as in "the comic character", that its fact lacks."""
+    """Whether a template has a noun or an adjective that its fact lacks: "the comic character"."""
     given = f"{spell_predicate(key[0])} {describe([min(facts)._replace(subject='_')])}"
     own = {stem(word) for word in re.findall("[a-z]+", given.lower())}
     words = re.findall("[a-z]+", re.sub(r"<\w+>|'s", " ", template.lower()))
@@ -186,14 +186,14 @@ def _says_more(template: str, key: tuple[str, ...], facts: set[Fact]) -> bool:
 
 
 def _most_general(seen: dict[str, set[Fact]]) -> list[str]:
-    """Wording that one entry alone has may state more than its fact."""
+    """The templates that the most facts share. A rare one may state more than its fact."""
     ranked = sorted(seen, key=lambda template: (-len(seen[template]), len(template), template))
     least = len(seen[ranked[0]]) / 5
     return [template for template in ranked[:_MOST_TEMPLATES] if len(seen[template]) >= least]
 
 
 def _key(facts: Sequence[Fact]) -> tuple[str, ...]:
-    """The path to their templates in the JSON table."""
+    """The keys that lead to these facts' templates in templates.json."""
     if len(facts) == 2:
         return (", ".join(map(slot_name, facts)),)
     said = answer(facts[0])
@@ -229,7 +229,7 @@ def _template(facts: Sequence[Fact], text: str) -> str | None:
 
 
 def _is_general(template: str, facts: Sequence[Fact]) -> bool:
-    """One sentence, with no name, number or stray mark that belonged to one entry."""
+    """Whether a template is one sentence, with no name, number or mark left from its example."""
     own = " ".join(spell_predicate(fact.predicate) for fact in facts).lower()
     specific = re.findall(r"(?<!^)\b[A-Z]\w*|\b\d\w*", template)
     well_formed = re.fullmatch(r"[A-Z<][\w<> ,'-]*[\w>]\.", template)

@@ -104,7 +104,7 @@ def reattach(root: Word) -> None:
 
 
 def _to_the_nearest_noun(relative: Word) -> None:
-    """In "the leader of Spain, whose currency is", the currency is Spain's."""
+    """Attaches a relative clause to the noun before it: "the leader of Spain, whose currency"."""
     first = relative.left_edge
     before = [x for x in first.doc[max(0, first.i - 2) : first.i] if x.text != ","][-1:]
     for noun in before if first.tag_.startswith("W") else ():
@@ -122,7 +122,7 @@ def _asides_to_the_subject(verb: Word, subject: Word) -> None:
 
 
 def _unmarked_relative(verb: Word, noun: Word) -> None:
-    """In "The club Ada played for was Ajax", the main verb is the second."""
+    """Makes "was" the main verb of a sentence such as "The club Ada played for was Ajax"."""
     names = [x for x in noun.rights if x.dep_ == "appos" and x.left_edge.i == noun.i + 1]
     copulas = [x for x in verb.rights if x.pos_ == "AUX" and x.i - verb.i <= 2 and x.n_rights]
     if names and copulas and not any(x.dep_ == "cc" for x in verb.children):

@@ -33,7 +33,7 @@ _SLIPS = re.compile(
     r"^,? ?and (?:<predicate> (?:is|are|was)|(?:the )?<predicate> _.*after (?:is|are|was|were)"
     rf"|{_NO_SUBJECT}.*an attribute)"
 )
-"""Many writers leave out an article, a verb or a subject after "and", so counting passes these."""
+"""Faulty phrasings that are common in training texts: no article, verb or subject after "and"."""
 _FAULTS_OF_A_SENTENCE = {
     "a comma between two verbs": re.compile(rf"\. [^.,]*{_VERB.pattern}[^.]*, {_VERB.pattern}"),
     "a verb for the wrong subject": re.compile(
@@ -46,7 +46,11 @@ _FEWEST_TEXTS = 3
 
 
 def learn_phrasings(records: Iterable[Record]) -> set[str]:
-    """Where a text lacks a value, its words for that value would be taken for a neighbour's."""
+    """The phrasings that several training texts share.
+
+    A text in which the matcher misses a value is skipped, since its words for that value would
+    count as a neighbour's phrasing.
+    """
     texts = dict.fromkeys((x.facts, text) for x in records for text in x.references)
     whole = (each for each in texts if not align(*each).missing)
     found = ({*phrasings(*each), *_with_article(mine(align(*each)))} for each in whole)
@@ -55,7 +59,11 @@ def learn_phrasings(records: Iterable[Record]) -> set[str]:
 
 
 def unheard(known: Collection[str], facts: Sequence[Fact], source: str, edited: str) -> str | None:
-    """Describes the first word or phrasing of `edited` that nothing vouches for."""
+    """Describes the first new word or phrasing in `edited`, or returns None.
+
+    A word is new if the source and the predicates lack it, and a phrasing if the source and `known`
+    do.
+    """
     # "Is a dish from" is a common phrasing of `country`, and false of a book.
     said = senses(" ".join([source, *LINKING, *(spell_predicate(x.predicate) for x in facts)]))
     if facts and (added := [word for word in edited.split() if not senses(word) <= said]):
@@ -68,7 +76,11 @@ def unheard(known: Collection[str], facts: Sequence[Fact], source: str, edited: 
 def new_untruth(
     known: Collection[str], facts: Sequence[Fact], source: str, edited: str
 ) -> str | None:
-    """Describes what is unheard, or a fault that the rules of `check` find more often now."""
+    """Describes a fault that the edit added, or returns None.
+
+    That is an unknown word, phrasing or article, a broken sentence, or a fault by the rules of `d2t
+    check`.
+    """
     if wording := unheard(known, facts, source, edited):
         return wording
     old, new = mine(align(facts, source)), mine(align(facts, edited))

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from d2t_jax.data.records import Fact, Span
+from d2t_jax.language.sentences import is_ended
 from d2t_jax.language.words import POSSESSIVES, PRONOUNS, RELATIVES
 from d2t_jax.matching import object_names
 from d2t_jax.systems.felix.token_edits import Pieces
@@ -31,6 +32,8 @@ _PLACE = re.compile(r"\b(?:in|at|from|(?:city|region|state) of) (?:the )?_+\.?$"
 
 
 class Seam(NamedTuple):
+    """Where a text meets its new sentence, and the edits that are allowed there."""
+
     joint: int
     """The only place where words are inserted."""
     optional: Sequence[Span]
@@ -47,7 +50,7 @@ class Seam(NamedTuple):
         old, sentence = text[:at].rstrip(), text[at:]
         earlier = [(span, name) for span, name in values if span[1] <= len(old)]
         later = [((a - at, b - at), name) for (a, b), name in values if a >= at]
-        if not re.search(r"[.!?]\W*$", old):
+        if not is_ended(old):
             return cls(len(old), (), frozenset([text]))
         known = Antecedents.of(old, earlier, facts)
         ways = _without_subject(sentence, later, known) or _with_subject(sentence, later, known)
@@ -72,7 +75,7 @@ class Antecedents(NamedTuple):
     topic: str | None
     """The value that the text's last sentence is about."""
     said: str
-    """What follows the topic, if that is the subject. In "The capital of Peru is" it is not."""
+    """The words after the topic, if that is the subject. Empty for "The capital of Peru is"."""
     last: str | None
     """The value that the sentence ends in."""
     is_place: bool
@@ -86,7 +89,7 @@ class Antecedents(NamedTuple):
         for (start, end), _ in values:
             letters[start:end] = "_" * (end - start)
         wording = "".join(letters)
-        # A stop after an initial counts too: a boundary too many only costs a join.
+        # Unlike in `language.sentences`, an initial ends a sentence. That only costs a join.
         stops = (x.end() for x in _STOP.finditer(text) if wording[x.end() - 1] == " ")
         starts = [0, *(x for x in stops if not wording[x : x + 1].islower())]
         sentence = wording[starts[-1] :]
@@ -134,7 +137,10 @@ def _without_subject(sentence: str, values: StatedValues, known: Antecedents) ->
 
 
 def _with_subject(sentence: str, values: StatedValues, known: Antecedents) -> _Ways:
-    """The sentence may still lose a phrase, as "of Peru" in "The capital of Peru is Lima"."""
+    """Lists the joins of a sentence that keeps its subject.
+
+    It may still lose a phrase, as "of Peru" in "The capital of Peru is Lima".
+    """
     opens_with_value = bool(values) and values[0][0][0] == 0
     article = None if opens_with_value else re.match("(The|An?) ", sentence)
     opening = article.end() if article else 0

@@ -147,7 +147,10 @@ class TokenTask(abc.ABC, Generic[NetworkConfig]):
         return self._judge(weights, batch, Dropout(seeds, self._config.model.dropout))[0]
 
     def dev_metrics(self, weights: Weights) -> dict[str, float]:
-        """Greedy decoding is exact if and only if every label is right under teacher forcing."""
+        """Scores the dev set without decoding.
+
+        Greedy decoding gives the target if and only if every label is right under teacher forcing.
+        """
         if not self.higher_is_better:
             return {}
         local, missed = jax.device_put(jax.tree.map(hosts.whole, weights)), 0

@@ -109,7 +109,7 @@ class Edit(NamedTuple):
     order: Sequence[int]
     """The places of the kept tokens, in their new order, from [CLS] to [SEP]."""
     inserted: Sequence[Sequence[int]]
-    """The tokens that follow each of those."""
+    """For each kept token, the tokens that are inserted after it."""
 
     @classmethod
     def from_twins(cls, twins: Sequence[int | None], target: Sequence[int]) -> "Edit":
@@ -234,7 +234,7 @@ def _joined(source: Pieces, tokens: Sequence[_Token]) -> str:
 
 
 def _spaced(source: Pieces, left: _Token, right: _Token) -> bool:
-    """Whether a space goes between new neighbours. A kept mark clings to its old side."""
+    """Whether a space goes between two tokens of an edit. Kept punctuation keeps its spacing."""
     if not (left.text and right.text) or right.continues:
         return False
     clings_right, clings_left = left.text in _NO_SPACE_AFTER, right.text in _NO_SPACE_BEFORE
