@@ -36,8 +36,6 @@ class _Value(NamedTuple):
 
     slot: Slot
     """That of its first mention."""
-    before: str
-    """The text before that slot."""
     facts: tuple[int, ...]
     """The places of the facts whose object it is."""
     cell: str
@@ -65,7 +63,9 @@ class VariantAugmenter:
         wordings = collections.defaultdict[object, dict[str, list[str]]](dict)
         for example in self._examples.values():
             for value in example.values:
-                for cell, words in self._alternatives(value) if value.role else ():
+                for cell, words in (
+                    self._alternatives(example.template, value) if value.role else ()
+                ):
                     wordings[value.role].setdefault(cell, []).append(words)
         self._wordings = {role: list(cells.items()) for role, cells in wordings.items()}
 
@@ -138,7 +138,7 @@ class VariantAugmenter:
             is_free = len(contexts) == len({slot.words for slot, _ in own}) == 1 and len(facts) <= 1
             is_free &= staying.isdisjoint(stems(spelled(cell))) or slot.kind == Kind.FIGURE
             role = (slot.kind, *(record.facts[place].predicate for place in facts), *contexts)
-            values.append(_Value(*own[0], facts, cell, role if is_free else None))
+            values.append(_Value(slot, facts, cell, role if is_free else None))
         return _MinedRow(record, alignment, template, values)
 
     def _context(self, slot: Slot, before: str, cell: str, text: str) -> tuple[object, ...]:
@@ -153,12 +153,13 @@ class VariantAugmenter:
         leads = last if slot.kind == Kind.ANSWER else is_subject and last == "the"
         return *_genders(text), leads, opens and not is_subject
 
-    def _alternatives(self, value: _Value) -> Iterator[tuple[str, str]]:
+    def _alternatives(self, template: Template, value: _Value) -> Iterator[tuple[str, str]]:
         """The value and its words, and for a plain English yes or no also the other answer."""
         yield value.cell, value.slot.words
         other = _OPPOSITES.get(value.cell.lower()) if value.slot.kind == Kind.ANSWER else None
-        turned = other_answer(value.before, value.slot.words, self._language)
-        if other and turned and turned[0] == value.before:
+        place = template.slots.index(value.slot)
+        turned = other and other_answer(template, place, self._language)
+        if other and turned and turned[0] == template.texts[place]:
             other = other.upper() if value.cell.isupper() else other
             yield other.title() if value.cell.istitle() else other, turned[1]
 

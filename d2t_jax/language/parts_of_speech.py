@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from d2t_jax.language import grammar
+from d2t_jax.language.detection import ENGLISH
 from d2t_jax.language.words import word_set
 
 PREPOSITIONS = word_set(
@@ -57,9 +58,17 @@ def tag(word: str) -> str:
         return known
     if word.endswith("ed"):
         return "VBN"
-    if _ADJECTIVE.search(word):
+    if _ADJECTIVE.search(word) or _is_compound_participle(word):
         return "JJ"
     return "NNS" if re.search("[a-z]{2}[^aisu]s$", word) else "NN"
+
+
+def _is_compound_participle(word: str) -> bool:
+    """As "hardwearing" and "self-cleaning" are, which describe a thing and name none."""
+    cuts = range(3, len(word) - 4) if word.endswith("ing") and len(word) < 30 else ()
+    pairs = ((word[:cut], word[cut:].removeprefix("-")) for cut in cuts)
+    known = _dictionary()
+    return any((x == "self" or known.get(x) == "JJ") and y in known for x, y in pairs)
 
 
 def is_common(word: str) -> bool:
@@ -74,9 +83,32 @@ def is_ordinary(word: str) -> bool:
     return len(word) > 1 and word == word.capitalize() and is_common(word)
 
 
+def as_common(phrase: str) -> str:
+    """In small letters if all its words are known as ordinary ones, and otherwise as it is."""
+
+    def is_known(word: str) -> bool:
+        small = _dictionary().get(word.lower())
+        is_noun = small in ("NN", "NNS") or (small and word not in _languages())
+        return bool(is_noun) and is_ordinary(word)
+
+    words = re.findall(r"[^\W\d_]+", phrase)
+    return phrase.lower() if all(x.islower() or is_known(x) for x in words) else phrase
+
+
+@functools.cache
+def _languages() -> frozenset[str]:
+    return frozenset(ENGLISH.locale.languages.values() if ENGLISH.locale else ())
+
+
 def is_adjective(word: str) -> bool:
     """Also true of "refurbished", and of "American", which is more often a part of a name."""
     return tag(word) in ("JJ", "VBN", "VBD") or bool(_OF_A_PEOPLE.fullmatch(word))
+
+
+def is_common_noun(phrase: str) -> bool:
+    """Whether the dictionary has its head as a singular noun."""
+    words = phrase.split()
+    return _dictionary().get(words[head_of(words)]) == "NN"
 
 
 def is_participle(word: str) -> bool:

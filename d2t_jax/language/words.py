@@ -72,7 +72,9 @@ _GENDERS = {
 """By language, the forms for each gender. These and the articles keep their accents."""
 _ARTICLES_OF = {
     "en": ARTICLES,
-    "de": word_set("der die das den dem ein eine einen einem einer dieser diese dieses"),
+    "de": word_set(
+        "der die das den dem ein eine einen einem einer dieser diese dieses am beim im vom zum zur"
+    ),
     "fr": word_set("le la un une ce cet cette du au"),
     "es": word_set("el la un una este esta del al"),
     "it": word_set("il lo la un uno una questo questa"),

@@ -95,6 +95,10 @@ def clause(entry: Entry, words: tuple[str, ...], is_past: bool) -> Clause:
     """The entry with the words of one value, or of several."""
     is_past = is_past and "timeless" not in entry.shows
     attribute, verb, article = _opening(entry.before, len(words) > 1, is_past)
+    if verb in ("are ", "were ") and len(words) == 1 and _is_one_name(words[0]):
+        one = parts_of_speech.singular(attribute)
+        if parts_of_speech.is_common_noun(one):  # "Its language is Manx"
+            attribute, verb = one, "is " if verb == "are " else "was "
     after = entry.after
     if article or verb.endswith(" the "):
         words = tuple(each.removeprefix("the ").removeprefix("The ") for each in words)
@@ -112,6 +116,10 @@ def clause(entry: Entry, words: tuple[str, ...], is_past: bool) -> Clause:
         after = parts_of_speech.singular(after)
     rest = _followed(listed(words), after) if words else ""
     return Clause(attribute, verb, rest, entry.slot, entry.rank, len(words) > 1, entry.is_kind)
+
+
+def _is_one_name(words: str) -> bool:
+    return words.istitle() and words.replace(" ", "").isalpha() and not words.endswith("s")
 
 
 def for_column(lexicon: Lexicon, column: str, cells: Sequence[str], mark: str) -> Clause:

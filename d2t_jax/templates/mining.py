@@ -8,6 +8,7 @@ from d2t_jax.language import Language
 from d2t_jax.language.negation import is_yes_or_no
 from d2t_jax.matching import Alignment
 from d2t_jax.matching.renderings import spelled
+from d2t_jax.templates.shortening import ends_clause
 from d2t_jax.templates.template import Kind, Slot, Template
 
 _ANSWER = re.compile(r"\b(is|are|was|were|ist|sind)( not| nicht)?((?: [\w-]+){1,3})$")
@@ -60,12 +61,16 @@ def _with_signs(span: Span, value: str, text: str) -> Span:
     return span
 
 
-def other_answer(before: str, words: str, language: Language) -> tuple[str, str] | None:
-    """Turns the words of a yes into those of a no, or back, with the text before them.
+def other_answer(template: Template, place: int, language: Language) -> tuple[str, str] | None:
+    """Turns the words of a slot from a yes into a no, or back, with the text before them.
 
     "It is ", "foldable" gives "It is ", "not foldable". "It has a ", "lid" gives "It ",
-    "has no lid". Only English and German are known.
+    "has no lid". Only English and German are known. The words must end their clause, since the
+    "not" of "is not a foldable chair for two" would deny all that follows.
     """
+    if not ends_clause(template, place, language):
+        return None
+    before, words = template.texts[place], template.slots[place].words
     text, denial = before + words, " not" if language.is_english else " nicht"
     if found := _ANSWER.search(text):
         turned = f"{found[1]}{'' if found[2] else denial}{found[3]}"

@@ -88,7 +88,7 @@ def slot_words(cell: str, unit: str = "", day_first: bool | None = None) -> dict
             return found | timed
         if measure := _as_measure(cell):
             return found | dict.fromkeys(("", "noun", "any", "measure", "amount"), measure)
-    return found | _of_words(cell, words)
+    return found | _of_words(cell)
 
 
 def _is_prose(cell: str) -> bool:
@@ -169,10 +169,9 @@ def _layout() -> dates.DateLayout:
     return layout
 
 
-def _of_words(cell: str, words: list[str]) -> dict[str, str]:
+def _of_words(cell: str) -> dict[str, str]:
     found = dict.fromkeys(("", "place", "person"), with_article(cell))
-    if all(word.islower() or parts_of_speech.is_ordinary(word) for word in words):
-        words = cell.lower().split()
+    words = parts_of_speech.as_common(cell).split()
     found["noun"] = noun = " ".join(words)
     head = words[parts_of_speech.head_of(words)]
     has_article = words[0].lower() in ("a", "an", "the")

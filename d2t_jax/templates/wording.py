@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from d2t_jax.data.records import Fact, Header
-from d2t_jax.language import parts_of_speech
+from d2t_jax.language import dates, parts_of_speech
 from d2t_jax.language.column_names import name_words
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.templates import clauses, joining, values
@@ -22,6 +22,8 @@ Stated = tuple[Fact, clauses.FactWordings]
 
 _SUBJECT, _OBJECT = "\ue000", "\ue001"
 _KINDS = object()
+_DATED = "the entry for {}"
+"""A row is no day, although its first cell may be one."""
 _NAMED_BY_SLOT: dict[str | None, Traits] = {
     "person": frozenset({"person"}),
     "place": frozenset({"place", "thing"}),
@@ -50,6 +52,10 @@ def describe(
         known = _resolved(traits[subject])
         title = noun if lexicon.traits_of(noun) else ""
         name, introduced, others = _names(spellings[subject], readings[subject], title, known)
+        if header and dates.readings(subject):
+            day = values.slot_words(subject, "", day_orders.get(header.subject.casefold()))["any"]
+            name = introduced = _DATED.format(day)
+            known, others = known | {"thing"}, readings[subject]
         chosen = []
         for fact, reading in others:
             entry, words = reading.chosen(known)
@@ -62,16 +68,18 @@ def describe(
     return " ".join(sentences)
 
 
-def template_for(column: str, cells: Sequence[str]) -> Template:
+def template_for(column: str, cells: Sequence[str], is_dated: bool = False) -> Template:
     """The sentence that suits all these cells of a column, with the slots subject and object.
 
-    For one cell that is a yes or a no, it says that answer and has no object.
+    For one cell that is a yes or a no, it says that answer and has no object. `is_dated`
+    says that the subjects are days.
     """
+    name = _DATED.format(_SUBJECT) if is_dated else _SUBJECT
     if len(cells) == 1 and values.answer_of(column, cells[0]):
-        sentence = describe([Fact(_SUBJECT, column, cells[0])])
+        sentence = describe([Fact(name, column, cells[0])])
     else:
         clause = clauses.for_column(built_in(), column, cells, _OBJECT)
-        [sentence] = joining.sentences(_SUBJECT, _SUBJECT, [clause], frozenset())
+        [sentence] = joining.sentences(name, name, [clause], frozenset())
     slots = {_SUBJECT: Slot("subject"), _OBJECT: Slot("object")}
     parts: list[str | Slot] = []
     for part in re.split(f"([{_SUBJECT}{_OBJECT}])", sentence):

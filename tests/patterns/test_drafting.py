@@ -341,3 +341,61 @@ def test_a_verb_between_two_unlike_columns_keeps_their_order(tmp_path):
         return f"{row['firm']} {verb} from {row['open']} to {row['close']} euros."
 
     assert list(draft(tmp_path, described(rows, write, 6))[1].values()) == list(map(write, rows))
+
+
+@pytest.mark.parametrize("day", ["June 2", "Jun 2", "the 2nd of June", "June 2nd"])
+def test_a_day_is_no_other_columns_number(tmp_path, day):
+    rows = [{"show": x, "acts": 2, "opens": "2031-06-02"} for x in TEAMS[:3]]
+    rows = described(rows, lambda x: f"{x['show']} has 2 acts. It opens on {day}.")
+    rows.append({"show": "Sund", "acts": 5, "opens": "2031-09-17", "text": ""})
+    text = draft(tmp_path, rows)[1]["Sund"]
+    assert text.count("5") == 1
+    assert "Jun" not in text
+
+
+def test_a_rounded_measure_is_no_other_columns_number(tmp_path):
+    lines = """boat;berths;beam (m);text
+Gull;3;2.9;Gull is about 3 m wide.
+Auk;4;4.1;Auk is about 4 m wide.
+Tern;2;1.9;Tern is about 2 m wide.
+Rook;8;3.2;"""
+    assert "8 m" not in from_lines(tmp_path, lines)[1]["Rook"]
+
+
+def test_a_value_that_two_columns_have_in_every_example_is_doubted(tmp_path):
+    rows = [{"inn": x, "stars": n, "rooms": n} for n, x in enumerate(TEAMS[:4], 2)]
+    file, texts = draft(tmp_path, described(rows, lambda x: f"{x['inn']} lets {x['rooms']}."))
+    assert "does not tell stars from rooms" in file
+    assert "lets" not in texts["Orla"]
+
+
+def test_a_price_without_its_zeros_is_a_slot(tmp_path):
+    rows = [{"inn": x, "price": f"${n}0.00"} for n, x in enumerate(TEAMS, 2)]
+    rows = described(rows, lambda x: f"{x['inn']} charges {x['price'][:3]}.", 4)
+    assert draft(tmp_path, rows)[1]["Borum"] == "Borum charges $90.00."
+
+
+def test_german_keeps_its_decimal_comma_its_cases_and_its_irregular_words(tmp_path):
+    lines = """See;Tiefe;Wasser;text
+Aasee;4,0;klar;Der Aasee ist ein klarer See. Auf dem Aasee misst man 4 Meter.
+Elbsee;6,5;warm;Der Elbsee ist ein warmer See. Auf dem Elbsee misst man 6,5 Meter.
+Ilmsee;3,2;kalt;Der Ilmsee ist ein kalter See. Auf dem Ilmsee misst man 3,2 Meter.
+Ohmsee;7,1;rosa;Der Ohmsee ist ein rosafarbener See. Auf dem Ohmsee misst man 7,1 Meter.
+Ursee;5,8;klar;
+Emssee;2,4;rosa;"""
+    _, texts = from_lines(tmp_path, lines, "--language=de")
+    assert texts["Ursee"] == "Der Ursee ist ein klarer See. Auf dem Ursee misst man 5,8 Meter."
+    assert "rosaer" not in texts["Emssee"]
+
+
+def test_a_name_keeps_its_capital_where_other_values_lose_theirs(tmp_path):
+    topics = ["Cooking", "Geology", "Chess", "Dance", "Korean", "Urdu", "Arabic", "Pottery"]
+    rows = [{"club": x, "topic": y} for x, y in zip(TEAMS, topics, strict=True)]
+    rows = described(rows, lambda x: f"{x['club']} is for {x['topic'].lower()}.", 4)
+    texts = list(draft(tmp_path, rows)[1].values())
+    assert [text.split()[-1] for text in texts[4:]] == ["Korean.", "Urdu.", "Arabic.", "pottery."]
+
+
+def test_a_day_in_the_first_column_is_not_what_a_plain_line_describes(tmp_path):
+    _, texts = from_lines(tmp_path, "day;referee\n2031-06-02;Ada Orr\n2031-06-09;Bo Lind")
+    assert "the entry for 2031-06-02" in texts["2031-06-02"].lower()

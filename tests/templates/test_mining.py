@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from d2t_jax.data.records import Fact
 from d2t_jax.language import ENGLISH, Language
 from d2t_jax.matching import Matcher
-from d2t_jax.templates import Kind
+from d2t_jax.templates import Kind, Slot, Template
 from d2t_jax.templates.mining import mine, other_answer
 
 CELLS = {"maker": "Acme Inc.", "weight": "1200", "town": "New York", "waterproof": "no"}
@@ -36,14 +36,21 @@ def test_a_mined_template_gives_its_text_back(text):
 
 
 @pytest.mark.parametrize(
-    ("before", "words", "language", "text"),
+    ("before", "words", "after", "language", "text"),
     [
-        ("It is ", "foldable", ENGLISH, "It is not foldable"),
-        ("It is ", "not foldable", ENGLISH, "It is foldable"),
-        ("It has a ", "lid", ENGLISH, "It has no lid"),
-        ("Er ist ", "klappbar", Language("de"), "Er ist nicht klappbar"),
-        ("It is red and ", "foldable", ENGLISH, ""),
+        ("It is ", "foldable", ".", ENGLISH, "It is not foldable"),
+        ("It is ", "not foldable", " and weighs 2 kg.", ENGLISH, "It is foldable"),
+        ("It has a ", "lid", ".", ENGLISH, "It has no lid"),
+        ("Er ist ", "klappbar", " und wiegt 2 kg.", Language("de"), "Er ist nicht klappbar"),
+        ("It is red and ", "foldable", ".", ENGLISH, ""),
+        ("It is a ", "foldable", " chair for two.", ENGLISH, ""),
+        ("It is a ", "foldable", ", light chair.", ENGLISH, ""),
+        ("It is ", "washable", " at 40 degrees.", ENGLISH, ""),
+        ("Er ist ", "klappbar", " im Stehen.", Language("de"), ""),
     ],
 )
-def test_an_answer_is_turned_only_where_one_word_does_it(before, words, language, text):
-    assert "".join(other_answer(before, words, language) or ()) == text
+def test_an_answer_is_turned_only_where_one_word_denies_it_alone(
+    before, words, after, language, text
+):
+    template = Template.of(before, Slot("a", words=words, kind=Kind.ANSWER), after)
+    assert "".join(other_answer(template, 0, language) or ()) == text

@@ -39,6 +39,33 @@ def test_no_cut_drops_words_that_restrict_the_rest(text, false):
     assert false not in shorter(text)
 
 
+@pytest.mark.parametrize(
+    ("text", "broken", "code"),
+    [
+        ("<x> is a <a> lamp, listed at <n>.", "<x> listed at <n>.", "en"),
+        ("<x> is made of <a> and painted <b>.", "<x> painted <b>.", "en"),
+        (
+            "You can visit <x>, a port in <a>, from <n>.",
+            "You can visit <x> and a port in <a>.",
+            "en",
+        ),
+        ("<x> lies in <a>, <b>, near <c>.", "<x> lies in <a> and <b>.", "en"),
+        ("<a> and <b> met in <c>.", "<a>.", "en"),
+        ("<a> and <b> met in <c>.", "<b> met in <c>.", "en"),
+        ("<x> is a <a>, soft <b>.", "<x> is a <a>.", "en"),
+        ("<a> und <b> spielten in <c>.", "<a>.", "de"),
+    ],
+)
+def test_no_cut_leaves_a_fragment_or_makes_a_list(text, broken, code):
+    assert broken not in shorter(text, code)
+
+
+def test_a_list_that_loses_its_end_gets_its_and_back():
+    assert "<x> has a lid of <a> and a strap of <b>." in shorter(
+        "<x> has a lid of <a>, a strap of <b> and a base of <c>."
+    )
+
+
 def test_german():
     assert shorter("<x> ist ein <a>er <b> aus <c>.", "de") == {
         "<x> ist ein <b> aus <c>.",

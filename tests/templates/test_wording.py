@@ -215,3 +215,22 @@ def test_another_language_is_refused_with_a_cure(tmp_path):
     (tmp_path / "shop.csv").write_text("name,preis\nArlo,5\n")
     with pytest.raises(d2t_jax.UserError, match="d2t patterns"):
         d2t_jax.load().generate(tmp_path / "shop.csv", language="de")
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "text"),
+    [
+        ("dialects", "Urdu; Arabic", "The dialects of Arlo are Urdu and Arabic."),
+        ("dialects", "Manx", "The dialect of Arlo is Manx."),
+        ("hardwearing", "no", "Arlo is not hardwearing."),
+        ("self-cleaning", "yes", "Arlo is self-cleaning."),
+        ("catering", "no", "Arlo has no catering."),
+    ],
+)
+def test_an_unlisted_name_is_worded_by_its_grammar(name, cell, text):
+    assert describe([Fact("Arlo", name, cell)]) == text
+
+
+def test_a_row_that_begins_with_a_day_is_an_entry_for_that_day():
+    [text] = d2t_jax.load().generate([{"day": "2031-06-02", "umpire": "Ada Orr"}])
+    assert text == "The umpire of the entry for 2 June 2031 is Ada Orr."

@@ -16,7 +16,7 @@ import jinja2
 from d2t_jax.data.readers.reading import Malformed
 from d2t_jax.errors import unknown
 from d2t_jax.language import Language, grammar
-from d2t_jax.systems.patterns.formats import title
+from d2t_jax.systems.patterns.formats import common, title
 from d2t_jax.systems.patterns.values import (
     ARITHMETIC,
     EMPTY,
@@ -73,6 +73,7 @@ class Filters:
             "join": self._join,
             "replace": self._replace,
             "lower": self._cased(lambda text: grammar.lower(text, language)),
+            "common": self._cased(lambda text: common(text, language)),
             "upper": self._cased(lambda text: grammar.upper(text, language)),
             "title": self._cased(lambda text: title(text, language)),
             "capitalize": self._cased(lambda text: grammar.capitalised(text, language)),

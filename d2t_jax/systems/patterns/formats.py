@@ -11,9 +11,11 @@ from typing import NamedTuple
 
 from d2t_jax.language import Language, dates, grammar, numbers, units
 from d2t_jax.language.notation import Notation
+from d2t_jax.language.parts_of_speech import as_common
 
 EXAMPLES = (
-    "lower, upper, title, raw, a comma, a number such as 1.234,50, or a date such as 3 Feb 2001"
+    "lower, common, upper, title, raw, a comma, a number such as 1.234,50, or a date such as "
+    "3 Feb 2001"
 )
 RAW = "raw"
 UNFIT = "may not fit its sentence"
@@ -49,7 +51,12 @@ def title(value: str, language: Language) -> str:
     return _WORD.sub(word, value)
 
 
-_CASES = {"lower": grammar.lower, "upper": grammar.upper, "title": title}
+def common(value: str, language: Language) -> str:
+    """In small letters, unless it is an English name such as Japanese."""
+    return as_common(value) if language.is_english else grammar.lower(value, language)
+
+
+_CASES = {"common": common, "lower": grammar.lower, "upper": grammar.upper, "title": title}
 
 
 def is_format(name: str) -> bool:
@@ -77,12 +84,17 @@ def has_decimal_comma(name: str) -> bool:
 
 def fitting(value: str, written: str, language: Language, notation: Notation) -> list[str]:
     """The formats that give `written` for this value, the simplest first. "" is no format."""
-    names = [*_CASES, RAW] if "_" in value else list(_CASES)
+    from babel.numbers import get_decimal_symbol
+
+    names = [x for x in _CASES if language.is_english or x != "common"] + [RAW] * ("_" in value)
     if day := dates.date_of(value, notation.day_first) or dates.month_of(value):
         names = [dates.example_of(day, written, language)]
     elif numbers.readings(value):
         marks = [(x, y) for y in ".," for x in ("", ",", ".", " ", "\u00a0", "'") if x != y]
-        names = [",", *(f"1{x}234{y}{end}" for end in ("5", "50", "500") for x, y in marks)]
+        names = [f"1{x}234{y}{end}" for end in ("5", "50", "500") for x, y in marks]
+        # A whole number does not show the decimal mark, so the language's own comes first.
+        has_comma = bool(language.locale) and get_decimal_symbol(language.locale) == ","
+        names = sorted([",", "1.234", *names], key=lambda x: has_decimal_comma(x) != has_comma)
     writers = {name: writer(name, language, notation) for name in ("", *names)}
     return [name for name, write in writers.items() if write and write(value).words == written]
 

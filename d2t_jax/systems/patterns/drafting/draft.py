@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from d2t_jax.data.readers.columns import as_predicate
 from d2t_jax.data.records import Record
 from d2t_jax.data.splits import spread
+from d2t_jax.language import dates
 from d2t_jax.language.detection import UNDETERMINED
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.systems.base import System
@@ -201,7 +202,8 @@ class Draft:
         if not self._mined.language.is_english:
             return labelled(*names.values())
         cells = [said] if said else spread(list(table.values[key]), _MOST_CELLS)
-        template = template_for(as_predicate(table.names[key]), cells)
+        is_dated = all(map(dates.readings, table.values[table.subject]))
+        template = template_for(as_predicate(table.names[key]), cells, is_dated)
         return template.with_slots(Slot(names[x.name], forms=x.forms) for x in template.slots)
 
     def _likely_rows(self) -> Iterator[RowValues]:

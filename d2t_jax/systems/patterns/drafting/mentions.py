@@ -2,23 +2,25 @@
 
 import dataclasses
 import itertools
+import math
 import re
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
 from d2t_jax.data.records import Fact, Record, Span
-from d2t_jax.language import Language, dates, numbers
+from d2t_jax.language import Language, dates, numbers, units
 from d2t_jax.language.words import gender_of
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.systems.patterns import formats
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
 from d2t_jax.systems.patterns.filters import Filters
 from d2t_jax.systems.patterns.lines import column_key
+from d2t_jax.systems.patterns.rows import RowValues
 from d2t_jax.templates import Kind, Slot
 from d2t_jax.templates.mining import mine
 
-_DATE_PARTS = ("MMMM y", "EEEE", "d. MMMM", "d MMMM", "MMMM d", "MMMM", "y")
+_DATE_PARTS = ("MMMM y", "EEEE", "d. MMMM", "d MMMM", "MMMM d", "d MMM", "MMM d", "MMMM", "y")
 _SCALES = [Decimal(f"{10**power}") for power in (0, 3, 6, 9, -2)]
 _LONGEST_JOINT = len(", and the ")
 _LONGEST_ENDING = 2
@@ -39,6 +41,8 @@ class JinjaSlot(Slot):
     expression: str = ""
     tests: tuple[str, ...] = ()
     """What a row must meet."""
+    ties: tuple[str, ...] = ()
+    """The columns that have the same value in the example, which may mean any of them."""
 
 
 class MentionFinder:
@@ -53,7 +57,7 @@ class MentionFinder:
         }
 
     def __call__(self, example: Record) -> list[SlotMention]:
-        """From the left. A stretch of the text goes to the first kind of mention that claims it."""
+        """From the left. A stretch of the text goes to the longest mention that claims it."""
         row, text = self._table.row_of(example), example.references[0]
         aligned = list(self._aligned(example))
         exact = [
@@ -65,10 +69,33 @@ class MentionFinder:
             x for key in row if key not in stated for x in self._computed(key, row[key], text)
         ]
         found: list[SlotMention] = []
-        for new in (*exact, *computed, *aligned):
+        claims = [*exact, *computed, *(x for key in row for x in self._unwritable(key, row, text))]
+        for new in (*sorted(claims, key=lambda x: x.span[0] - x.span[1]), *aligned):
             if all(new.span[1] <= old.span[0] or old.span[1] <= new.span[0] for old in found):
                 found.append(new)
         return sorted(found, key=lambda mention: mention.span)
+
+    def _unwritable(self, key: str, row: RowValues, text: str) -> Iterator[SlotMention]:
+        """Where the text has the cell in a form that no slot writes: "the 1st of May", "2 kg".
+
+        Another column that happens to hold that 1 or 2 is not meant there.
+        """
+        from babel.dates import format_date
+
+        table, locale, pattern = self._table, self._language.locale, ""
+        if locale and (day := dates.date_of(row[key], table.notation(key).day_first)):
+            month = re.escape(format_date(day, "MMMM", locale)[:3])
+            nth = rf"{day.day}[^\W\d]{{0,3}}"
+            pattern = rf"{month}\w*\.? (?:the )?{nth}|{nth}\.? (?:\w\w )?{month}\w*"
+        elif (number := table.number(key, row[key])) and number % 1 and 0 < number < 10:
+            own = filter(units.named, re.findall(r"[^\W\d_]+", f"{table.names[key]} {row[key]}"))
+            near = f"(?:{math.floor(number)}|{math.ceil(number)})"
+            pattern = "|".join(f"{near} ?{x}" for x in own if x not in ("in", "In"))
+        bounded = rf"(?<![\w.,])(?:{pattern})(?!\w|[.,]\d)"
+        for found in re.finditer(bounded, text, re.IGNORECASE) if pattern else ():
+            name = table.names[key]
+            slot = Slot(name, words=found[0], facts=(Fact("", name, row[key]),), kind=Kind.FIGURE)
+            yield SlotMention(found.span(), (slot,))
 
     def _aligned(self, example: Record) -> Iterator[SlotMention]:
         row, start = self._table.row_of(example), 0
@@ -99,7 +126,8 @@ class MentionFinder:
         for value, words in () if answer else options:
             if fitting := formats.fitting(value, words, self._language, table.notation(key)):
                 return Slot(name, fitting[0], kind=kind), len(words)
-        if kind == Kind.FIGURE and numbers.is_cardinal(written):
+        is_same = amount and amount.number == table.number(key, written)  # £120 for £120.00
+        if kind == Kind.FIGURE and (is_same or numbers.is_cardinal(written)):
             return Slot(name, kind=kind), len(written)
         fact, kind = Fact("", name, answer or cell), Kind.ANSWER if answer else kind
         return Slot(name, words=written, facts=(fact,), kind=kind), len(written)
@@ -112,8 +140,9 @@ class MentionFinder:
         gaps = (after[0] - before[1] for before, after in itertools.pairwise(spans))
         if items and len(spans) == len(items) and all(gap <= _LONGEST_JOINT for gap in gaps):
             start, end = spans[0][0], spans[-1][1]
+            lower = "common" if self._language.is_english and not cell.isupper() else "lower"
             steps = [self._table.variable(key), 'split("|")' if is_piped else "split"]
-            steps += ["lower", "list_of"] if text[start:end].islower() else ["list_of"]
+            steps += [lower, "list_of"] if text[start:end].islower() else ["list_of"]
             if self._language.is_english and text[:start].endswith((" a ", " an ")):
                 start = text.rindex(" ", 0, start - 1) + 1  # The article is the first item's own.
             slot = JinjaSlot(self._table.names[key], expression=" | ".join(steps))

@@ -11,7 +11,7 @@ from d2t_jax.language import Language, grammar, parts_of_speech
 from d2t_jax.language.negation import is_negation
 from d2t_jax.language.numbers import is_one
 from d2t_jax.language.sentences import ended
-from d2t_jax.language.words import fold, gender_of, is_article
+from d2t_jax.language.words import fold, gender_of, is_article, is_function_word
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.systems.patterns.drafting.mentions import JinjaSlot, MentionFinder, SlotMention
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
@@ -156,12 +156,14 @@ class MinedLines:
     def _settled(self, number: int, mention: SlotMention, earlier: Sequence[Slot]) -> Slot:
         """The mention's slot, in the light of all the examples."""
         (before, after), tests = self._beside(number, mention), []
-        likely = [
-            slot
-            for slot in mention.slots
-            if len(mention.slots) == 1
-            or (after and any(self._beside(*use)[1] == after for use in self._uses[slot.name]))
-        ]
+
+        def is_shown(slot: Slot) -> bool:
+            """A noun after a value tells whose it is, but "and" does not by itself."""
+            seen = (self._beside(*use) for use in self._uses[slot.name])
+            is_telling = after and not is_function_word(after, self.language.base)
+            return any(y == after and (is_telling or x == before) for x, y in seen)
+
+        likely = [slot for slot in mention.slots if len(mention.slots) == 1 or is_shown(slot)]
         taken = [slot.name for slot in earlier]
         slot = min(likely or mention.slots, key=lambda each: taken.count(each.name))
         if len(likely) != 1:  # Where the cells are equal, it does not matter whose the value is.
@@ -176,7 +178,8 @@ class MinedLines:
             return Slot(slot.name, self._formats[slot.name]) if slot.name in self.words else slot
         form = (slot.kind == Kind.FIGURE and slot.format) or self._formats.get(slot.name, "")
         if tests:
-            return JinjaSlot(slot.name, form, kind=slot.kind, tests=tuple(tests))
+            ties = tuple(each.name for each in mention.slots)
+            return JinjaSlot(slot.name, form, kind=slot.kind, tests=tuple(tests), ties=ties)
         return dataclasses.replace(slot, format=form)
 
     def derived(self, sources: Iterable[DraftLine]) -> list[DraftLine]:
@@ -218,7 +221,7 @@ class MinedLines:
                 texts[place] = grammar.unleaned(" ".join([*start[2:], last, ""]), self.language)
                 yield Template(tuple(texts), template.slots)
             answers = self.table.answers(column_key(slot.name)) if slot.kind == Kind.ANSWER else []
-            turned = other_answer(template.texts[place], slot.words, self.language)
+            turned = other_answer(template, place, self.language)
             if turned and len(answers) == 2:
                 fact = Fact("", slot.name, answers[answers[0] == slot.facts[0].object])
                 if not self.profile.matcher().match([fact], "".join(turned)).missing:

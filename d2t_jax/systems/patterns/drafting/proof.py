@@ -7,6 +7,7 @@ have the word to tell, or it makes a claim that no rule explains, the line is do
 
 import collections
 import functools
+import re
 from collections.abc import Iterator, Sequence
 
 from d2t_jax.inputs.linearization import spell_predicate
@@ -17,6 +18,7 @@ from d2t_jax.language.senses import LINKING, sense, senses
 from d2t_jax.language.stems import without_agreement
 from d2t_jax.language.words import CONJUNCTIONS, fold, gender_of, is_article, is_function_word
 from d2t_jax.matching.tokens import STOP, tokenize
+from d2t_jax.systems.patterns.drafting.mentions import JinjaSlot
 from d2t_jax.systems.patterns.drafting.mining import DraftLine, MinedLines
 from d2t_jax.systems.patterns.drafting.rules import Finding, Rule, RuleFinder
 from d2t_jax.systems.patterns.lines import Condition, column_key
@@ -35,6 +37,8 @@ _COMMON = 2 / 3
 
 _Places = list[tuple[DraftLine, int]]
 """Lines with the numbers of their examples."""
+_Frame = tuple[str, ...]
+"""A column, and for the subject the words around it, which tell "der" from "dem" by their case."""
 
 
 @functools.lru_cache(maxsize=1 << 12)
@@ -65,7 +69,7 @@ class Proof:
         self._mined, self._table, self._code = mined, mined.table, mined.language.base
         self._rules = RuleFinder(mined.table, (line.columns for line in mined.lines.values()))
         self._places: dict[str, _Places] = collections.defaultdict(list)
-        self._rivals: dict[str, dict[str, _Places]] = collections.defaultdict(dict)
+        self._rivals: dict[_Frame, dict[str, _Places]] = collections.defaultdict(dict)
         """Where each article stands before each column. The pronouns are under the column ""."""
         self._alike: dict[tuple[str, ...], list[DraftLine]] = collections.defaultdict(list)
         self._views = list(self._table.example_rows)
@@ -74,11 +78,12 @@ class Proof:
             own = [(line, number) for number in line.examples]
             for word in set(_words(line)):
                 self._places[word] += own
-            for key, word in self._gendered(line):
-                self._rivals[key].setdefault(word, []).extend(own)
+            for frame, word in self._gendered(line):
+                self._rivals[frame].setdefault(word, []).extend(own)
             for number in line.examples if line.columns & self._rules.twins.keys() else ():
                 self._views[number] = self._rows([(line, number)])[0]
             self._alike[tuple(x for x in _words(line) if not is_negation(x))].append(line)
+        self._irregular = functools.cache(self._lengthened)
         self._evidence = functools.cache(self._compared)
 
     def _rows(self, places: _Places) -> list[RowValues]:
@@ -116,8 +121,8 @@ class Proof:
     def judge(self, line: DraftLine) -> None:
         """Gives the line its conditions, or its doubt."""
         own, rules, is_plain = [(line, number) for number in line.examples], [], True
-        for key, word in self._gendered(line):
-            rules += self._gender_rules(key, word, line)
+        for frame, word in self._gendered(line):
+            rules += self._gender_rules(frame, word, line)
         for clause in _clauses(line.template):
             for word in (x for x in clause if isinstance(x, str) and not gender_of(x, self._code)):
                 if self._is_known(word, clause, line):
@@ -129,6 +134,12 @@ class Proof:
             found = self._rules.findings(self._rows(own), [])
             orders = (x.rule for x in found if x.rule.compares and self._is_about(x.rule, line))
             rules += [rule for rule in orders if rule.columns[0] in self._rules.twins]
+        for slot in line.template.slots:
+            ties = slot.ties if isinstance(slot, JinjaSlot) else ()
+            if not line.columns.issuperset(map(column_key, ties)):  # "Drew 2-2" has both.
+                line.refuse(f"its example does not tell {' from '.join(ties)}")
+            if slot.words and column_key(slot.name) == self._table.subject:
+                line.refuse(f'no format writes "{slot.words}" for other rows')
         self._confine(line, rules)
         self._refute(line)
 
@@ -197,23 +208,27 @@ class Proof:
             or (len(word) > 3 and (is_copied or not has_value))
         )
 
-    def _gendered(self, line: DraftLine) -> Iterator[tuple[str, str]]:
+    def _gendered(self, line: DraftLine) -> Iterator[tuple[_Frame, str]]:
         """Each pronoun, and each article with the column of its noun: "eine {Farbe}e {Art}"."""
         for clause in _clauses(line.template):
             for place, word in enumerate(clause):
                 if isinstance(word, str) and (gender := gender_of(word, self._code)):
-                    yield "", gender
+                    yield ("",), gender
                 elif isinstance(word, str) and self._code != "en" and is_article(word, self._code):
                     slots = [x for x in clause[place + 1 : place + 3] if isinstance(x, Slot)]
                     nouns = [x for x in slots if x.kind == Kind.WORD and not x.words][-1:]
                     nouns = nouns or [x for x in clause[place + 1 : place + 2] if x in slots]
-                    yield from ((column_key(x.name), word) for x in nouns if x.kind != Kind.FIGURE)
+                    around = (*clause[:place][-1:], *clause[place + 2 : place + 3])
+                    for noun in (x for x in nouns if x.kind != Kind.FIGURE):
+                        words = (
+                            x for x in around if isinstance(x, str) and noun.kind == Kind.SUBJECT
+                        )
+                        yield (column_key(noun.name), *words), word
 
-    def _gender_rules(self, key: str, word: str, line: DraftLine) -> list[Rule]:
-        own = self._rows(self._rivals[key].get(word) or [(line, x) for x in line.examples])
-        rivals = self._rows(
-            [x for each, some in self._rivals[key].items() if each != word for x in some]
-        )
+    def _gender_rules(self, frame: _Frame, word: str, line: DraftLine) -> list[Rule]:
+        key, seen = frame[0], self._rivals[frame]
+        own = self._rows(seen.get(word) or [(line, x) for x in line.examples])
+        rivals = self._rows([x for each, some in seen.items() if each != word for x in some])
         if key and not rivals:
             return []
         if key not in ("", self._table.subject):
@@ -234,6 +249,9 @@ class Proof:
         for key in figures:
             if odd := tuple(x for x in table.values[key] if not any(map(str.isdigit, x))):
                 line.conditions.append(Condition(table.names[key], odd, False, is_negated=True))
+        for slot, after in zip(line.template.slots, line.template.texts[1:], strict=True):
+            if after[:1].isalpha() and (odd := self._irregular(column_key(slot.name))):
+                line.conditions.append(Condition(slot.name, odd, False, is_negated=True))
         for rule in self._rules.simplest([rule.mirrored(mirror) for rule in rules]):
             key = rule.columns[0]
             if rule.values:
@@ -248,6 +266,16 @@ class Proof:
                 line.tests.append(self._rules.as_jinja(rule))
             else:
                 line.refuse(f"it may hold only where {self._rules.as_jinja(rule)}")
+
+    def _lengthened(self, key: str) -> tuple[str, ...]:
+        """The values that take no ending, since the examples make a longer word of them."""
+        table = self._table
+        found = {
+            row[key]
+            for row, text in zip(table.example_rows, table.texts, strict=True)
+            if row.get(key, "").isalpha() and re.search(rf"\b{row[key]}\w{{3}}", text)
+        }
+        return tuple(sorted(found))
 
     def _refute(self, line: DraftLine) -> None:
         """Looks for an example that the line applies to, and that denies it or swaps its values."""
