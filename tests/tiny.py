@@ -80,11 +80,11 @@ def write_model(folder, shape=SHAPE):
     return folder
 
 
-def write_gpt2(folder):
+def write_gpt2(folder, positions=128):
     pieces = ["<end>", *tokenizers.pre_tokenizers.ByteLevel.alphabet()]
     stored = {"model_type": "gpt2", "vocab_size": len(pieces), "bos_token_id": 0}
-    stored |= {"n_embd": 8, "n_head": 2, "n_layer": 2, "n_positions": 128}
-    shapes = {"wte.weight": (len(pieces), 8), "wpe.weight": (128, 8)}
+    stored |= {"n_embd": 8, "n_head": 2, "n_layer": 2, "n_positions": positions}
+    shapes = {"wte.weight": (len(pieces), 8), "wpe.weight": (positions, 8)}
     block = {"ln_1": (8,), "attn.c_attn": (8, 24), "attn.c_proj": (8, 8)}
     block |= {"ln_2": (8,), "mlp.c_fc": (8, 32), "mlp.c_proj": (32, 8)}
     layers = {f"h.{index}.{name}": shape for index in range(2) for name, shape in block.items()}

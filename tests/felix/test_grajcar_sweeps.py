@@ -43,7 +43,8 @@ def write_classifier(folder, labels):
 def test_the_sweeps_run_at_toy_size_and_their_runs_can_be_analysed(
     tiny_inputs, felix_bert, tmp_path
 ):
-    t5, gpt2 = tiny_inputs["model__name"], str(tiny.write_gpt2(tmp_path / "gpt2"))
+    # Untrained models ramble, and this GPT-2 takes a position for each byte.
+    t5, gpt2 = tiny_inputs["model__name"], str(tiny.write_gpt2(tmp_path / "gpt2", positions=1024))
     for split in ("train", "dev", "test"):
         facts = tiny.records(3)[2].facts
         texts = [
