@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
+from d2t_jax import runtime
 from d2t_jax.runs.lifecycle import train_run
 from tests import tiny
 
@@ -38,6 +39,12 @@ def _own_cache(tmp_path_factory):
         patch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
         jax.config.update("jax_disable_most_optimizations", True)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _no_earlier_start():
+    """A command that ran in this process must not lend its start time to another test's run."""
+    runtime.take_start_time()
 
 
 @pytest.fixture(scope="session")
