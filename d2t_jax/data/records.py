@@ -1,9 +1,11 @@
 """The record: what every reader yields and every system takes."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from d2t_jax.data.flags import MEANINGS
+from d2t_jax.data.series import Series
 from d2t_jax.errors import UserError
 from d2t_jax.language.notation import Notation
 
@@ -12,6 +14,12 @@ Span = tuple[int, int]
 
 DIALOGUE_ACT = "dialogue act"
 """The predicate of what a text should do, such as inform. A model reads it, but no text says it."""
+
+ROWS = "rows"
+"""The name of the list that holds a group's rows."""
+
+Item = Mapping[str, "str | tuple[str, ...] | tuple[Item, ...]"]
+"""An object of a list, or a row of a group: its values by path, without the empty ones."""
 
 
 class Fact(NamedTuple):
@@ -59,6 +67,12 @@ class Record:
     """The language of its file's texts, if the user has named one."""
     header: Header | None = dataclasses.field(default=None, compare=False, repr=False)
     """That of the table whose row it is. A record that is stored loses it."""
+    series: tuple[Series, ...] = dataclasses.field(default=(), compare=False, repr=False)
+    """The numbers of its group or its lists. The `summary` of each is among its facts."""
+    lists: Mapping[str, tuple[Item, ...]] = dataclasses.field(
+        default_factory=dict, compare=False, repr=False
+    )
+    """Its lists of objects by path, and a group's rows under ROWS, for a template to loop over."""
 
     @property
     def facts_to_state(self) -> tuple[Fact, ...]:
