@@ -15,6 +15,7 @@ from d2t_jax.decoding.policy import Capacity, Intake, Turn
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.decoding.shortlist import Shortlist
 from d2t_jax.models.registry import HEAD, PackedInputs, TextModel
+from d2t_jax.nn import target
 from d2t_jax.nn.weights import Weights
 
 PROMPT = "prompt"
@@ -22,8 +23,7 @@ PROMPT = "prompt"
 _OPTIONS: dict[str, dict[str, Any]] = {
     # The workers keep a CPU's cores busy, and threads within a step would only hinder them.
     "cpu": {"xla_cpu_multi_thread_eigen": False},
-    # With all products left to cuBLAS, these are the programs that `--compile_for` has examined.
-    "gpu": {"xla_gpu_enable_triton_gemm": False},
+    "gpu": target.GPU_OPTIONS,
 }
 _COPIES_OF_LOGITS = 3
 """Sampling holds the most: the logits, their shares, and the noise."""

@@ -3,8 +3,15 @@
 import contextlib
 import contextvars
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import jax
+
+GPU_OPTIONS: dict[str, Any] = {"xla_gpu_enable_triton_gemm": False}
+"""Every program leaves its products to cuBLAS, so what runs is what `--compile_for` has examined.
+
+Triton's products need tuning on a device, and fail on their untuned tiles.
+"""
 
 _named: contextvars.ContextVar[Sequence[jax.Device]] = contextvars.ContextVar("target", default=())
 

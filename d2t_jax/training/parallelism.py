@@ -32,9 +32,8 @@ _SMALLEST_SHARDED = 2**14
 _OPTIONS: dict[str, dict[str, Any]] = {
     # The default schedule keeps a quarter more memory alive, and is no faster.
     "cpu": {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"},
-    # One product for queries, keys and values would have to be copied apart again. With all
-    # products left to cuBLAS, the step that runs is the one that `--compile_for` has examined.
-    "gpu": {"xla_gpu_dot_merger_threshold_mb": 0, "xla_gpu_enable_triton_gemm": False},
+    # One product for queries, keys and values would have to be copied apart again.
+    "gpu": {**target.GPU_OPTIONS, "xla_gpu_dot_merger_threshold_mb": 0},
 }
 # A GPU's scatters add in any order, and autotuning chooses kernels by their measured speed.
 _DETERMINISTIC_OPTIONS = {"xla_gpu_deterministic_ops": True, "xla_gpu_autotune_level": 0}

@@ -27,11 +27,8 @@ from d2t_jax.systems.seq2seq.shortcuts import lower_search
 from d2t_jax.training.meter import Stage, Work
 from d2t_jax.training.parallelism import Parallelism, device_bytes
 
-# Tuning times kernels on a device, and Triton's products fail on their untuned tiles.
-_WITHOUT_A_DEVICE: dict[str, Any] = {
-    "xla_gpu_autotune_level": 0,
-    "xla_gpu_enable_triton_gemm": False,
-}
+# Tuning would time kernels on a device.
+_WITHOUT_A_DEVICE = {**target.GPU_OPTIONS, "xla_gpu_autotune_level": 0}
 _WEIGHTLESS = {
     "model.pretrained": False,
     "model.lora_rank": None,
