@@ -7,6 +7,7 @@ import numpy as np
 import safetensors.numpy
 import tokenizers
 
+from d2t_jax.models.gemma import GemmaConfig
 from d2t_jax.models.llama import LlamaConfig
 from d2t_jax.nn.block import BlockConfig
 from tests import tiny
@@ -24,6 +25,16 @@ _BLOCK = BlockConfig(32, 4, 8, 64, "silu", gated=True, scaled_scores=True, key_h
 LLAMA = LlamaConfig(512, _BLOCK, layers=2, rope_scaling=(8.0, 1.0, 4.0, 16))
 QWEN2 = LlamaConfig(512, dataclasses.replace(_BLOCK, biased_inputs=True), 1, "qwen2", False)
 QWEN3 = LlamaConfig(512, dataclasses.replace(_BLOCK, head_width=16, normed_heads=True), 1, "qwen3")
+# The window is shorter than a prompt, a source or a text, so that it cuts through each.
+GEMMA = GemmaConfig(
+    512,
+    dataclasses.replace(_BLOCK, activation="gelu_tanh", normed_heads=True, normed_outputs=True),
+    layers=2,
+    rope_base=1e6,
+    layer_types=("sliding_attention", "full_attention"),
+    window=3,
+    local_rope_base=100.0,
+)
 
 
 def write_tokenizer(folder, template=TEMPLATE):

@@ -151,13 +151,18 @@ class ChatTokenizer(Tokenizer):
     def __init__(self, serialized: str, chat: Chat) -> None:
         super().__init__(serialized)
         backend = self._backend
-        require(
-            isinstance(backend.decoder, decoders.ByteLevel),
-            "The model's tokenizer is not a byte-level one. Llama 2 and models like it are not "
-            "supported. Choose a Llama 3, a SmolLM2, a Qwen2.5 or a Qwen3.",
-        )
         backend.no_truncation()
         backend.no_padding()
+        # A prompt is put together from parts, so a part must keep its own start, and all bytes.
+        keeps_bytes = isinstance(backend.decoder, decoders.ByteLevel) or (
+            getattr(backend.model, "byte_fallback", False)
+            and backend.encode("a", add_special_tokens=False).tokens == ["a"]
+        )
+        require(
+            keeps_bytes,
+            "The model's tokenizer is not a byte-level one. Llama 2 and models like it are not "
+            "supported. Choose a Llama 3, a SmolLM2, a Qwen2.5, a Qwen3 or a Gemma 3.",
+        )
         # Qwen does not mark <think> and <tool_call> as special, so a cell could spell them.
         added = backend.get_added_tokens_decoder().items()
         self._controls = {

@@ -182,6 +182,8 @@ def _sentencepiece_pieces(path: Path) -> list[tuple[str, float]]:
     except RuntimeError as error:
         raise UserError(f"{path} is not a SentencePiece model: {error}") from error
     pieces = [(model.id_to_piece(i), model.get_score(i)) for i in range(len(model))]
+    if any(piece.endswith("<extra_id_0>") for piece, _ in pieces):  # mT5's model has its own.
+        return pieces
     return pieces + [(f"<extra_id_{i}>", 0.0) for i in reversed(range(_SENTINELS))]
 
 

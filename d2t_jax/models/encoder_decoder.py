@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -69,6 +69,13 @@ class EncodedSource(NamedTuple):
         return cls(inputs.mask, key_values)
 
 
+class View(NamedTuple):
+    """What one block's self-attention sees, in a model with rotary positions."""
+
+    bias: Bias
+    rotation: Rotation
+
+
 class Stack(nnx.Module):
     def __init__(
         self,
@@ -91,24 +98,22 @@ class Stack(nnx.Module):
         visible: Bool[Array, "batch #length length"],
         dropout: Dropout,
         source: tuple[Float[Array, "batch source width"], Bias] | None = None,
-        rotation: Rotation | None = None,
+        views: Sequence[View] = (),
     ) -> Float[Array, "batch length width"]:
+        """With `views`, each block sees what its own says, and not all that is `visible`."""
+
         def bias() -> Bias:
             return mask if by_distance is None else by_distance + mask
 
-        def layer(block: Block, x: Array, dropout: Dropout) -> Array:
+        def layer(block: Block, x: Array, dropout: Dropout, view: View | None) -> Array:
+            if view is not None:
+                return block(x, view.bias, dropout, rotation=view.rotation)[0]
             memory = None
             if source is not None:
                 # Rounded here, the source has its gradient summed over the blocks in float32.
                 encoded = source[0].astype(self.activations)
                 memory = Memory(block.cross_attention.key_values(encoded), source[1])
-            return block(
-                x,
-                shared_bias if shared_bias is not None else bias(),
-                dropout,
-                memory,
-                rotation=rotation,
-            )[0]
+            return block(x, bias() if shared_bias is None else shared_bias, dropout, memory)[0]
 
         # Under jit, the block is traced once for all layers.
         run = jax.jit(jax.checkpoint(layer) if self.remat else layer)
@@ -122,8 +127,8 @@ class Stack(nnx.Module):
         if self.interleaved:
             x = stored(interleave(x))
             source = source and (stored(interleave(source[0])), source[1])
-        for block, block_dropout in zip(self.blocks, within, strict=True):
-            x = run(block, x, block_dropout)
+        for index, block in enumerate(self.blocks):
+            x = run(block, x, within[index], views[index] if views else None)
         x = separate(stored(x)) if self.interleaved else x
         return x if self.final_norm is None else last(self.final_norm(x))
 

@@ -234,6 +234,15 @@ def _pytorch_for(path: Path) -> Any:
     return torch
 
 
+def deviations(stored: Mapping[str, Any], assumed: Mapping[str, Any]) -> list[str]:
+    """The keys of a config.json, as "key=value", whose values are not those that we assume."""
+    return [
+        f"{key}={stored[key]!r}"
+        for key, value in assumed.items()
+        if stored.get(key) not in (value, None)
+    ]
+
+
 def read_weights(
     shapes: Weights, tensors: Mapping[str, np.ndarray], hub_name: Callable[[str], str]
 ) -> Weights:

@@ -30,10 +30,11 @@ from d2t_jax.nn.loss import WeightedSum
 from d2t_jax.nn.weights import GraphDef, Weights
 
 FAMILIES = {
-    "t5": "d2t_jax.models.t5:T5Config",
+    **dict.fromkeys(("t5", "mt5"), "d2t_jax.models.t5:T5Config"),
     "bart": "d2t_jax.models.transformer:TransformerConfig",
     "transformer": "d2t_jax.models.transformer:TransformerConfig",
     **dict.fromkeys(("llama", "qwen2", "qwen3"), "d2t_jax.models.llama:LlamaConfig"),
+    "gemma3_text": "d2t_jax.models.gemma:GemmaConfig",
 }
 """Each name is the `family` of a run's config.json, and the `model_type` of a hub model's."""
 ENTRY_POINTS = "d2t_jax.families"
@@ -198,8 +199,9 @@ def find_family(name: object) -> type[ModelConfig]:
     for entry in importlib.metadata.entry_points(group=ENTRY_POINTS, name=str(name)):
         return entry.load()
     raise UserError(
-        f"The model is of type {name!r}. Choose a T5, a BART, a Llama 3, a SmolLM2, a Qwen2.5 or "
-        "a Qwen3, such as google-t5/t5-small, or install the package that adds this family."
+        f"The model is of type {name!r}. Choose a T5, an mT5, a BART, a Llama 3, a SmolLM2, a "
+        "Qwen2.5, a Qwen3 or a Gemma 3 for text alone, such as google-t5/t5-small, or install the "
+        "package that adds this family."
     )
 
 

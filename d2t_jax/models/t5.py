@@ -1,4 +1,4 @@
-"""T5, versions 1.0 and 1.1 (Flan), and its names on the hub."""
+"""T5, versions 1.0 and 1.1 (Flan), and its names on the hub. mT5 is a T5 1.1."""
 
 import dataclasses
 from collections.abc import Callable, Mapping
@@ -85,10 +85,11 @@ class T5(EncoderDecoder):
 
 
 def read_config(stored: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> T5Config:
-    feed_forward = stored.get("feed_forward_proj", "relu")
+    is_mt5 = stored.get("model_type") == "mt5"
+    feed_forward = stored.get("feed_forward_proj", "gated-gelu" if is_mt5 else "relu")
     require(feed_forward in _FEED_FORWARDS, f"T5 with a {feed_forward!r} layer is not supported.")
     tied = stored.get("tie_word_embeddings", True)
-    scaled = stored.get("scale_decoder_outputs", tied)
+    scaled = stored.get("scale_decoder_outputs", tied and not is_mt5)
     if "lm_head.weight" in tensors:
         # transformers 5 saves every T5 as tied, and goes by the tensors when it loads one.
         tied = tied and np.array_equal(tensors["lm_head.weight"], tensors.get("shared.weight", ()))

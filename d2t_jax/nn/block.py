@@ -37,9 +37,14 @@ class BlockConfig:
     """The queries, keys and values have a bias, even if nothing else has one."""
     normed_heads: bool = dataclasses.field(default=False, repr=False)
     """Each head's query and key pass through a norm."""
+    normed_outputs: bool = dataclasses.field(default=False, repr=False)
+    """Self-attention and the feed-forward layer each have a second norm, before their sum."""
 
     def new_norm(self) -> RMSNorm:
         return NORMS[self.norm](self.width, self.norm_epsilon)
+
+    def new_output_norm(self) -> RMSNorm | None:
+        return self.new_norm() if self.normed_outputs else None
 
     def new_head_norm(self) -> RMSNorm | None:
         return RMSNorm(self.head_width, self.norm_epsilon) if self.normed_heads else None
@@ -74,6 +79,8 @@ class Block(nnx.Module):
         self.feed_forward_norm = config.new_norm()
         layer = (config.width, config.hidden_width, config.activation, config.gated)
         self.feed_forward = FeedForward(*layer, compute.dtype, rngs, config.biased)
+        self.self_output_norm = config.new_output_norm()
+        self.feed_forward_output_norm = config.new_output_norm()
         self.norm_first, self.activations = config.norm_first, compute.activations
 
     def __call__(
@@ -98,15 +105,19 @@ class Block(nnx.Module):
         def after(norm: RMSNorm, x: Array) -> Array:
             return x if self.norm_first else norm(x)
 
+        def output(norm: RMSNorm | None, y: Array) -> Array:
+            return y if norm is None else norm(y, self.activations)
+
         in_self, out_self, in_cross, out_cross, in_hidden, out_hidden = dropout.split(6)
         y = before(self.self_norm, x)
         seen = self.self_attention.key_values(y, rotation)
         if cache is not None:
             seen = cache.key_values.write(seen, cache.entries)
         y = self.self_attention(y, seen, bias, in_self, rotation, earlier)
-        x = after(self.self_norm, x + out_self.of_states(y))
+        x = after(self.self_norm, x + out_self.of_states(output(self.self_output_norm, y)))
         if memory is not None:
             y = self.cross_attention(before(self.cross_norm, x), *memory, in_cross)
             x = after(self.cross_norm, x + out_cross.of_states(y))
         y = self.feed_forward(before(self.feed_forward_norm, x), in_hidden)
+        y = output(self.feed_forward_output_norm, y)
         return after(self.feed_forward_norm, x + out_hidden.of_states(y)), seen

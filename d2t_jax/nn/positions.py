@@ -19,8 +19,13 @@ def within_segments(segments: Int[Array, "batch length"]) -> Int[Array, "batch l
     return places - jax.lax.cummax(starts, axis=1)
 
 
+def rotary_frequencies(base: float, width: int) -> Float[np.ndarray, " half"]:
+    """In radians for each position. They fall geometrically, from 1 to nearly 1 / `base`."""
+    return base ** -np.linspace(0, 1, width // 2, endpoint=False)
+
+
 def sinusoids(positions: Int[Array, "*batch"], width: int) -> Float[Array, "*batch width"]:
-    angles = positions[..., None] * 10000.0 ** -np.linspace(0, 1, width // 2, endpoint=False)
+    angles = positions[..., None] * rotary_frequencies(10000.0, width)
     return jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], axis=-1)
 
 

@@ -45,8 +45,9 @@ def log_probabilities(model, before, text):
         (tiny_llama.LLAMA, {}),
         (tiny_llama.QWEN2, {"train__pack": False, "train__remat": True}),
         (tiny_llama.QWEN3, {"model__fused_attention": True}),
+        (tiny_llama.GEMMA, {}),
     ],
-    ids=["packed", "padded", "fused"],
+    ids=["packed", "padded", "fused", "windows"],
 )
 def test_the_loss_is_that_of_each_text_alone_after_its_input(shape, keys, tmp_path):
     config, tokenizer, read_weights = read(tiny_llama.write_model(tmp_path, shape))
@@ -64,7 +65,9 @@ def test_the_loss_is_that_of_each_text_alone_after_its_input(shape, keys, tmp_pa
     np.testing.assert_allclose(found, [sum(expected), len(expected)], rtol=1e-5)
 
 
-@pytest.mark.parametrize("shape", [tiny_llama.LLAMA, tiny_llama.QWEN3], ids=["llama", "qwen3"])
+@pytest.mark.parametrize(
+    "shape", [tiny_llama.LLAMA, tiny_llama.QWEN3, tiny_llama.GEMMA], ids=lambda shape: shape.family
+)
 def test_cached_beams_have_the_scores_of_a_plain_pass(shape):
     config = dataclasses.replace(shape, prompt=(7, 0, 9, 4, 4), start=3, ends=(1, 2))
     graphdef, weights = config.graphdef(), tiny_llama.random_weights(config)
@@ -134,7 +137,23 @@ def test_a_model_that_would_be_misread_is_refused_by_name(change, message, tmp_p
         read(tmp_path).read_weights()
 
 
-def test_a_config_comes_back_from_its_json(tmp_path):
-    config = read(tiny_llama.write_model(tmp_path)).config
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"rope_scaling": {"rope_type": "linear", "factor": 8.0}},
+        {"final_logit_softcapping": 30.0},
+        {"query_pre_attn_scalar": 168},
+    ],
+)
+def test_a_gemma_that_would_be_misread_is_refused(change, tmp_path):
+    path = tiny_llama.write_model(tmp_path, tiny_llama.GEMMA) / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(UserError, match="A Gemma 3 with"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize("shape", [tiny_llama.LLAMA, tiny_llama.GEMMA], ids=["llama", "gemma"])
+def test_a_config_comes_back_from_its_json(shape, tmp_path):
+    config = read(tiny_llama.write_model(tmp_path, shape)).config
     stored = json.loads(json.dumps(dataclasses.asdict(config)))
     assert registry.find_family(config.family).from_json(stored) == config

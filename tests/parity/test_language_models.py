@@ -2,6 +2,7 @@
 
 import json
 import re
+import string
 import sys
 
 import jax
@@ -24,11 +25,14 @@ SIZES |= {"num_attention_heads": 4, "num_key_value_heads": 2, "max_position_embe
 # So short a context leaves one wave as it is, slows two down, and puts one in between.
 LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "original_max_position_embeddings": 64}
 LLAMA3 |= {"low_freq_factor": 1.0, "high_freq_factor": 4.0, "rope_theta": 500.0}
+GEMMA3 = {"head_dim": 16, "query_pre_attn_scalar": 16, "sliding_window": 7}
+GEMMA3 |= {"layer_types": ["sliding_attention", "full_attention"]}
 TINY = {
     "llama 3.1": ("Llama", {"rope_parameters": LLAMA3}),
     "llama 3.2": ("Llama", {"rope_parameters": LLAMA3, "tie_word_embeddings": True}),
     "qwen2.5": ("Qwen2", {"rope_parameters": {"rope_type": "default", "rope_theta": 1e6}}),
     "qwen3": ("Qwen3", {"head_dim": 16, "tie_word_embeddings": True, "num_key_value_heads": 1}),
+    "gemma 3": ("Gemma3Text", GEMMA3),
 }
 # In the manner of Llama 3's and Qwen3's: a first token, a dated header, and a turn of thinking.
 TEMPLATE = """\
@@ -114,6 +118,9 @@ def test_logits_of_tiny_models(name, transformers, tmp_path):
 
     stored = json.loads((tmp_path / "config.json").read_text())
     rope, current = stored.pop("rope_parameters"), load_model(str(tmp_path)).model_config
+    if "sliding_attention" in rope:
+        stored["rope_local_base_freq"] = rope["sliding_attention"]["rope_theta"]
+        rope = rope["full_attention"]
     stored |= {
         "rope_theta": rope.pop("rope_theta"),
         "rope_scaling": rope if len(rope) > 1 else None,
@@ -124,6 +131,31 @@ def test_logits_of_tiny_models(name, transformers, tmp_path):
     export_named(str(tmp_path), "hf", tmp_path / "export")
     exported = transformers.AutoModelForCausalLM.from_pretrained(tmp_path / "export")
     np.testing.assert_allclose(exported(tokens).logits.numpy(), expected, atol=1e-6)
+
+
+def test_the_prompt_under_gemmas_kind_of_tokenizer(transformers, tmp_path):
+    """It spells unknown characters in bytes, and puts the system's message in the user's turn."""
+    model = tiny_llama.write_model(tmp_path, tiny_llama.GEMMA)
+    (model / "generation_config.json").unlink()
+    pieces = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>", "▁", *string.ascii_letters, "▁a", "er"]
+    pieces += [f"<0x{byte:02X}>" for byte in range(256)]
+    vocabulary = {piece: index for index, piece in enumerate(pieces)}
+    theirs = transformers.GemmaTokenizer(vocabulary, [("▁", "a"), ("e", "r")])
+    theirs.add_tokens(["<start_of_turn>", "<end_of_turn>"], special_tokens=True)
+    theirs.chat_template = (
+        "{{ bos_token }}{% for message in messages[1:] %}"
+        "<start_of_turn>{{ 'model' if message.role == 'assistant' else 'user' }}{{ '\\n' }}"
+        "{{ messages[0].content + '\\n\\n' if loop.first else '' }}{{ message.content | trim }}"
+        "<end_of_turn>{{ '\\n' }}{% endfor %}"
+        "{{ '<start_of_turn>model\\n' if add_generation_prompt else '' }}"
+    )
+    theirs.save_pretrained(model)
+
+    ours = load_model(str(model))
+    assert our_inputs(ours, RECORD) == their_inputs(theirs, ours, RECORD)[0].tolist()
+    tokenizer, text = ours.codec.tokenizer, "Łódź has a <end_of_turn> river."
+    assert tokenizer.eos_id == theirs.convert_tokens_to_ids("<end_of_turn>")
+    assert tokenizer.decode(tokenizer.encode(text)) == text
 
 
 @pytest.mark.parametrize("size", ["135M", "360M"])
