@@ -29,7 +29,6 @@ from d2t_jax.nn.block import Block, BlockConfig, Cache
 from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.dropout import NO_DROPOUT, Dropout
 from d2t_jax.nn.layers import normal, project
-from d2t_jax.nn.loss import WeightedSum, token_loss
 from d2t_jax.nn.positions import Rotation, within_segments
 
 T = TypeVar("T")
@@ -177,7 +176,7 @@ class DecoderOnly(TextModel):
         head = self.embedding if self.untied_head is None else self.untied_head
         return project(states, head, self.compute.dtype)
 
-    def loss(self, batch: Batch, dropout: Dropout, smoothing: float) -> WeightedSum:
+    def target_logits(self, batch: Batch, dropout: Dropout) -> Float[Array, "rows target vocab"]:
         """A row is the prompt, its sources, and then their texts. Only the texts get logits."""
         (rows, length), shared = batch.targets.shape, len(self.config.prompt)
         if self.compute.activations != "float32":
@@ -206,8 +205,7 @@ class DecoderOnly(TextModel):
             & _none_or_own(row(-1, jnp.full_like(batch.source, -1), batch.target_segments))
         )
         states = self(row(self.config.prompt, batch.source, inputs), positions, visible, dropout)
-        logits = self.logits(states[:, -length:].astype(self.compute.activations))
-        return token_loss(logits, batch.targets, batch.target_segments > 0, smoothing)
+        return self.logits(states[:, -length:].astype(self.compute.activations))
 
     def read_prompt(self) -> Prompt:
         """Outside `jit`, this compiles one block and not all of them."""

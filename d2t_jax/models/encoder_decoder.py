@@ -17,7 +17,6 @@ from d2t_jax.nn.block import Block, BlockConfig, Cache
 from d2t_jax.nn.compute import Compute, by_rows
 from d2t_jax.nn.dropout import NO_DROPOUT, Dropout
 from d2t_jax.nn.interleaving import interleave, separate, stored
-from d2t_jax.nn.loss import WeightedSum, token_loss
 from d2t_jax.nn.positions import RelativeBias, Rotation, within_segments
 
 
@@ -182,7 +181,7 @@ class EncoderDecoder(TextModel):
         source = (encoded, mask_bias(_same(sources, source_segments)))
         return self.decoder(x, jnp.tril(_same(segments, segments)), dropout, source)
 
-    def loss(self, batch: Batch, dropout: Dropout, smoothing: float) -> WeightedSum:
+    def target_logits(self, batch: Batch, dropout: Dropout) -> Float[Array, "rows target vocab"]:
         in_encoder, in_decoder = dropout.split(2)
         encoded = self.encode(batch.source, batch.source_segments, in_encoder)
         states = self.decode(
@@ -193,8 +192,7 @@ class EncoderDecoder(TextModel):
             batch.target_sources,
             in_decoder,
         )
-        logits = self.logits(states.astype(self.compute.activations))
-        return token_loss(logits, batch.targets, batch.target_segments > 0, smoothing)
+        return self.logits(states.astype(self.compute.activations))
 
     def prefill(
         self, tokens: Int[Array, "batch source"], mask: Bool[Array, "batch source"]

@@ -26,7 +26,7 @@ from d2t_jax.inputs.tokenizer import SpecialIds, Tokenizer
 from d2t_jax.models import hub
 from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.dropout import Dropout
-from d2t_jax.nn.loss import WeightedSum
+from d2t_jax.nn.loss import WeightedSum, token_loss
 from d2t_jax.nn.weights import GraphDef, Weights
 
 FAMILIES = {
@@ -147,9 +147,14 @@ class TextModel(nnx.Module):
 
     config: ModelConfig
 
-    def loss(self, batch: Batch, dropout: Dropout, smoothing: float) -> WeightedSum:
-        """Returns the loss of the batch's target tokens."""
+    def target_logits(self, batch: Batch, dropout: Dropout) -> Float[Array, "rows target vocab"]:
+        """Returns the logits of each target token, given its source and the tokens before it."""
         raise NotImplementedError
+
+    def loss(self, batch: Batch, dropout: Dropout, smoothing: float) -> WeightedSum:
+        """Returns the cross-entropy of the batch's target tokens."""
+        logits = self.target_logits(batch, dropout)
+        return token_loss(logits, batch.targets, batch.target_segments > 0, smoothing)
 
     def read_prompt(self) -> Any:
         """Returns what all inputs share, if anything. It is computed once for a set of weights."""

@@ -15,7 +15,6 @@ from d2t_jax.inputs.tokenizer import SpecialIds, Tokenizer
 from d2t_jax.models import hub
 from d2t_jax.models.registry import ModelConfig, TextModel
 from d2t_jax.nn.layers import Linear, normal
-from d2t_jax.nn.loss import token_loss
 from d2t_jax.nn.positions import sinusoids, within_segments
 
 ENTRY_POINTS = "[d2t_jax.families]\ntoy = tests.plugins.toy_family:ToyConfig\n"
@@ -53,11 +52,10 @@ class Toy(TextModel):
         self.output = Linear(config.width, config.vocabulary, compute.dtype, rngs)
         self.config = config
 
-    def loss(self, batch, dropout, smoothing):
+    def target_logits(self, batch, dropout):
         own = batch.target_sources[:, :, None] == batch.source_segments[:, None, :]
         summary = own @ self.source[...][batch.source]
-        logits = self._logits(summary, batch.inputs, within_segments(batch.target_segments))
-        return token_loss(logits, batch.targets, batch.target_segments > 0, smoothing)
+        return self._logits(summary, batch.inputs, within_segments(batch.target_segments))
 
     def prefill(self, tokens, mask):
         return mask[:, None] @ self.source[...][tokens]
