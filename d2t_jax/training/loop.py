@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import dataclasses
 import logging
 import math
 from collections.abc import Callable
@@ -127,8 +126,7 @@ class _Loop:
                 with self._watch.phase("input"):
                     rows = self._devices.rows(next(remaining))
                 warmup = progress.warmup_steps(settings, len(batches))
-                schedule = dataclasses.replace(settings, warmup_steps=warmup)
-                self._step(rows, learning_rate(schedule, progress.step, spent))
+                self._step(rows, learning_rate(settings, progress.step, spent, warmup))
                 if progress.step == 1 and (
                     advice := self._devices.batch_advice(rows, len(batches))
                 ):

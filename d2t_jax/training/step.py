@@ -95,9 +95,9 @@ def update_direction(settings: TrainSettings) -> optax.GradientTransformation:
     return optax.chain(scale, decay)
 
 
-def learning_rate(settings: TrainSettings, step: int, spent: float) -> float:
+def learning_rate(settings: TrainSettings, step: int, spent: float, warmup_steps: int) -> float:
     """The rate for the step after `step` steps, which have used the share `spent` of the budget."""
-    warmup = max(settings.warmup_steps, 1)
+    warmup = max(warmup_steps, 1)
     decay = {
         "linear": 1 - spent,
         "cosine": (1 + math.cos(math.pi * spent)) / 2,

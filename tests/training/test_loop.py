@@ -198,6 +198,6 @@ def test_an_evaluation_that_was_cut_short_is_made_up_for(tmp_path):
     [("linear", 0.25), ("cosine", 0.1464), ("inverse_sqrt", 0.5), ("constant", 1)],
 )
 def test_the_rate_warms_up_and_decays(decay, share):
-    settings = tiny.config(train__decay=decay, train__warmup_steps=10, train__learning_rate=2).train
-    assert learning_rate(settings, 4, 0.0) == 1
-    assert learning_rate(settings, 39, 0.75) == pytest.approx(2 * share, abs=1e-3)
+    settings = tiny.config(train__decay=decay, train__learning_rate=2).train
+    assert learning_rate(settings, 4, 0.0, 10) == 1
+    assert learning_rate(settings, 39, 0.75, 10) == pytest.approx(2 * share, abs=1e-3)
