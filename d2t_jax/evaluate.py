@@ -14,7 +14,7 @@ from pathlib import Path
 from d2t_jax import command, runtime
 from d2t_jax.config import Config
 from d2t_jax.errors import UserError
-from d2t_jax.metrics import learned, scoring, significance
+from d2t_jax.metrics import learned, printing, scoring, significance
 from d2t_jax.metrics.metric import PROTOCOLS
 from d2t_jax.metrics.predictions import read_predictions, read_references
 from d2t_jax.systems.base import GUARDS
@@ -111,7 +111,7 @@ def _evaluate(flags: argparse.Namespace) -> None:
         runtime.start(flags.platform)
     scoring.check_names(flags.protocol, flags.metrics, **_given(flags, _OPTIONS))
     results = (_score_run if is_run else _score_patterns if flags.model else _score_files)(flags)
-    show = scoring.as_json if flags.json else scoring.as_text
+    show = printing.as_json if flags.json else printing.as_text
     print(show(results, flags.resamples, flags.per_example))
 
 

@@ -21,8 +21,8 @@ from d2t_jax.data.settings import DataSettings
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.errors import UserError, require, unknown
 from d2t_jax.inputs.settings import PromptSettings, TextSettings
+from d2t_jax.metrics.catalog import METRICS
 from d2t_jax.metrics.metric import PROTOCOLS
-from d2t_jax.metrics.scoring import METRICS
 from d2t_jax.models.settings import ModelSettings
 from d2t_jax.training.settings import TrainSettings
 

@@ -1,111 +1,24 @@
-"""Scores predictions, overall and by subset, category and number of facts, and prints the scores.
+"""Scores predictions, overall and by subset, category and number of facts.
 
 Importing this loads no scoring library.
 """
 
 import collections
 import dataclasses
-import functools
-import json
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from d2t_jax.data.corpora import CORPORA, DEFAULT_PROTOCOL, E2E_SLOTS, Corpus
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError, unknown
-from d2t_jax.metrics import edits, facts, learned, ngrams, overlap, significance, slot_errors
-from d2t_jax.metrics.metric import PROTOCOLS, Measurement, Metric, Protocol
+from d2t_jax.metrics.catalog import METRICS, by_reported_name, reported_name
+from d2t_jax.metrics.metric import PROTOCOLS, Measurement, Protocol
 
 _logger = logging.getLogger(__name__)
 
 DEFAULT_METRICS = ("bleu", "chrf")
-
-Value = TypeVar("Value")
-
-_of_predictions = functools.partial(Metric, measure=ngrams.diversity, needs_references=False)
-_of_facts = functools.partial(Metric, prepared=False, needs_facts=True, needs_references=False)
-
-METRICS = {
-    "bleu": Metric("BLEU", overlap.bleu),
-    "chrf": Metric("chrF++", overlap.chrf),
-    "ter": Metric("TER (sacrebleu)", overlap.ter, higher_is_better=False, variant="sacrebleu"),
-    **{
-        kind + suffix: Metric(f"ROUGE-{kind[-1]}{label}", overlap.rouge)
-        for kind in overlap.ROUGE_KINDS
-        for suffix, label in [("", ""), ("_precision", " (P)"), ("_recall", " (R)")]
-    },
-    "meteor": Metric(
-        "METEOR (NLTK)", overlap.meteor, variant="nltk", check_installed=overlap.load_lexicon
-    ),
-    "nist": Metric("NIST", ngrams.nist),
-    "cider": Metric("CIDEr", ngrams.cider),
-    "bertscore": Metric(
-        "BERTScore",
-        learned.bertscore,
-        prepared=False,
-        options=("bertscore_model",),
-        check_installed=learned.check_bertscore,
-    ),
-    "bleurt": Metric(
-        "BLEURT",
-        learned.bleurt,
-        prepared=False,
-        options=("bleurt_model",),
-        check_installed=learned.check_bleurt,
-    ),
-    "sari": Metric("SARI", edits.sari, options=("templates",), check_record=edits.check_source),
-    "exact_match": Metric("Exact match", edits.exact_match),
-    "perplexity": Metric(
-        "Perplexity",
-        learned.perplexity,
-        higher_is_better=False,
-        prepared=False,
-        needs_references=False,
-        options=("language_model",),
-        check_installed=learned.check_perplexity,
-    ),
-    **{
-        name: _of_facts(
-            f"NLGI {kind}",
-            learned.nlgi,
-            higher_is_better=kind == "OK",
-            options=("nli_model", "templates"),
-            brings=tuple(learned.NLGI_CLASSES) if kind == "OK" else (),
-            check_installed=learned.check_nlgi,
-        )
-        for name, kind in learned.NLGI_CLASSES.items()
-    },
-    "stated": _of_facts("Values stated", facts.stated_and_invented, options=("aliases",)),
-    "invented": _of_facts(
-        "Invented numbers", facts.stated_and_invented, higher_is_better=False, options=("aliases",)
-    ),
-    "parent": _of_facts("PARENT", facts.parent, needs_references=True),
-    "slot_error_rate": _of_facts(
-        "Slot error rate (d2t)",
-        slot_errors.slot_error_rate,
-        higher_is_better=False,
-        variant="d2t",
-        check_record=slot_errors.slots_of,
-    ),
-    "unique_tokens": _of_predictions("Unique tokens"),
-    "unique_tokens_summed": _of_predictions("Unique tokens (summed)"),
-    "distinct1": _of_predictions("Distinct-1"),
-    "distinct2": _of_predictions("Distinct-2"),
-    "length": _of_predictions("Length"),
-}
-
-
-def reported_name(metric: str) -> str:
-    """A metric's name in results, such as `meteor_nltk`, which no challenge's figure equals."""
-    variant = METRICS[metric].variant
-    return f"{metric}_{variant}" if variant else metric
-
-
-def by_reported_name(by_metric: Mapping[str, Value]) -> dict[str, Value]:
-    return {reported_name(metric): value for metric, value in by_metric.items()}
-
 
 _BREAKDOWNS: dict[str, Callable[[Record], str | int]] = {
     "subset": lambda record: record.subset,
@@ -352,76 +265,3 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(
         "  ".join([name.ljust(first), *map(str.rjust, figures, widths)]) for name, *figures in rows
     )
-
-
-def as_json(systems: Mapping[str, Scores], resamples: int, per_example: bool) -> str:
-    objects: dict[str, dict[str, Any]] = {name: x.to_json() for name, x in systems.items()}
-    for metric, compared in _comparisons(systems, resamples).items():
-        for name, comparison in compared.items():
-            tests = objects[name].setdefault("bootstrap", {})
-            tests[reported_name(metric)] = dataclasses.asdict(comparison)
-    for name, scores in systems.items() if per_example else ():
-        objects[name]["per_example"] = [
-            example | scores.details(position)
-            for position, example in enumerate(scores.per_example())
-        ]
-    return json.dumps(objects if len(systems) > 1 else next(iter(objects.values())), indent=2)
-
-
-def as_text(systems: Mapping[str, Scores], resamples: int, per_example: bool) -> str:
-    blocks = []
-    for name, scores in systems.items():
-        blocks.append(f"== {name}\n" * (len(systems) > 1) + scores.table())
-        if per_example:
-            blocks.append(_example_table(scores))
-    if comparisons := _comparisons(systems, resamples):
-        blocks.append(
-            f"== Against the first: paired bootstrap, {resamples:,} resamples, "
-            "p corrected by Holm's method"
-        )
-    for metric, compared in comparisons.items():
-        header = [METRICS[metric].label, "score [95%]", "difference [95%]", "p"]
-        blocks.append(aligned([header, *([name, *_cells(x)] for name, x in compared.items())]))
-    return "\n\n".join(blocks)
-
-
-def _comparisons(
-    systems: Mapping[str, Scores], resamples: int
-) -> dict[str, dict[str, significance.Comparison]]:
-    """Tests each system against the first. The result is keyed by metric, then by system."""
-    first, *others = systems.values()
-    compared = {
-        metric: significance.compare(
-            {name: [x.measurements[metric]] for name, x in systems.items()}, first.inputs, resamples
-        )
-        for metric in (first.overall if others else ())
-    }
-    return significance.corrected(compared)
-
-
-def _cells(comparison: significance.Comparison) -> list[str]:
-    def shown(figure: float | None, interval: significance.Interval | None, spec: str) -> str:
-        bounds = f" [{interval[0]:{spec}}, {interval[1]:{spec}}]" if interval else ""
-        return "-" if figure is None else f"{figure:{spec}}{bounds}"
-
-    p = comparison.p_value
-    return [
-        shown(comparison.score, comparison.interval, ".2f"),
-        shown(comparison.difference, comparison.difference_interval, "+.2f"),
-        "<0.001" if p is not None and p < 0.001 else shown(p, None, ".3f"),
-    ]
-
-
-def _example_table(scores: Scores) -> str:
-    rows = [
-        [str(number), *(f"{value:.2f}" for value in example.values())]
-        for number, example in enumerate(scores.per_example(), 1)
-    ]
-    header, *lines = aligned(
-        [["input", *(METRICS[name].label for name in scores.overall)], *rows]
-    ).split("\n")
-    for position in range(scores.inputs):
-        for name, value in scores.details(position).items():
-            if isinstance(value, list) and value:
-                lines[position] += f"  {name}: {json.dumps(value, ensure_ascii=False)}"
-    return "\n".join([header, *lines])

@@ -5,7 +5,7 @@ import pytest
 
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
-from d2t_jax.metrics import scoring
+from d2t_jax.metrics import printing
 from d2t_jax.metrics.scoring import score
 from d2t_jax.models import classifier
 from tests import tiny
@@ -41,10 +41,10 @@ def test_nlgi_sorts_texts_into_four_classes_and_names_what_is_omitted(monkeypatc
     texts = ["Oz Toto", "Toto Oz", "Oz", "Oz Toto Bo", "Bo"]
     found = score(texts, [Record(FACTS)] * 5, metrics=["nlgi"], nli_model=str(tmp_path))
     assert list(found.overall.values()) == [40, 20, 20, 20]
-    examples = json.loads(scoring.as_json({"a": found}, 2, per_example=True))["per_example"]
+    examples = json.loads(printing.as_json({"a": found}, 2, per_example=True))["per_example"]
     assert [x["nlgi_class"] for x in examples] == ["OK", "OK", "O", "H", "O+H"]
     assert examples[2]["omitted"] == [["Ada", "pet", "Toto"]]
-    assert 'omitted: [["Ada", "pet", "Toto"]]' in scoring.as_text({"a": found}, 2, True)
+    assert 'omitted: [["Ada", "pet", "Toto"]]' in printing.as_text({"a": found}, 2, True)
 
 
 def test_a_texts_perplexity_does_not_depend_on_its_neighbours(tmp_path):
