@@ -25,14 +25,13 @@ from benchmarks.llama_cpp import LlamaCpp
 from d2t_jax.data.readers import read_records
 from d2t_jax.data.records import Record
 from d2t_jax.data.settings import DataSettings
-from d2t_jax.data.splits import load_split, spread
+from d2t_jax.data.splits import choose_examples, load_split, spread
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.errors import require
 from d2t_jax.inputs.chat import ChatCodec, ChatTokenizer
 from d2t_jax.inputs.examples import TextCodec
 from d2t_jax.inputs.settings import PromptSettings, TextSettings
 from d2t_jax.inputs.tokenizer import Tokenizer
-from d2t_jax.systems.seq2seq.prompts import choose_examples
 
 
 def measure(flags: argparse.Namespace) -> harness.Figures:

@@ -13,7 +13,7 @@ from d2t_jax.augmentation.splicing import Pool, Side, Splicer
 from d2t_jax.augmentation.strategies import AugmentedExample
 from d2t_jax.data.cache import digest
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.data.splits import content_digest
+from d2t_jax.data.stored import content_digest
 from d2t_jax.inputs.batch_plan import Batching
 from d2t_jax.inputs.batches import Batch, Batches
 from d2t_jax.inputs.examples import Example, TextCodec

@@ -11,15 +11,8 @@ from hypothesis import strategies as st
 from d2t_jax.data import sources, splits
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.settings import DataSettings
-from d2t_jax.data.splits import (
-    StoredRecords,
-    content_digest,
-    count_texts,
-    fingerprint,
-    load_split,
-    load_test,
-    open_training_data,
-)
+from d2t_jax.data.splits import load_split, load_test, open_training_data
+from d2t_jax.data.stored import StoredRecords, content_digest, count_texts, fingerprint
 from d2t_jax.errors import UserError
 from d2t_jax.inputs.batches import Share
 from d2t_jax.runs.lifecycle import train_run

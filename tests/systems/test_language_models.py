@@ -10,11 +10,11 @@ import pytest
 
 import d2t_jax
 from d2t_jax.data.records import Fact, Record
+from d2t_jax.data.splits import choose_examples
 from d2t_jax.errors import UserError
 from d2t_jax.matching import lexical_constraints
 from d2t_jax.runs.lifecycle import train_run
 from d2t_jax.systems.base import GUARDS, Retry
-from d2t_jax.systems.seq2seq.prompts import choose_examples
 from d2t_jax.systems.seq2seq.system import Seq2Seq, load_model
 from tests import tiny, tiny_llama
 

@@ -16,7 +16,8 @@ from d2t_jax.config import Config
 from d2t_jax.data import splits
 from d2t_jax.data.cache import derived_value
 from d2t_jax.data.records import Record
-from d2t_jax.data.splits import content_digest, count_texts, default_protocol, spread
+from d2t_jax.data.splits import default_protocol, spread
+from d2t_jax.data.stored import content_digest, count_texts
 from d2t_jax.inputs.batch_plan import Batching
 from d2t_jax.inputs.batches import Batch, Batches, Share, prefetch
 from d2t_jax.inputs.examples import TextCodec

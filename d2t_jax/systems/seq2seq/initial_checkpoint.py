@@ -11,7 +11,7 @@ from typing import NamedTuple
 from d2t_jax.config import Config, TextSettings
 from d2t_jax.data.cache import derived_value
 from d2t_jax.data.records import Record
-from d2t_jax.data.splits import content_digest
+from d2t_jax.data.stored import content_digest
 from d2t_jax.errors import UserError, require
 from d2t_jax.inputs import chat
 from d2t_jax.inputs.examples import TextCodec, source_text
