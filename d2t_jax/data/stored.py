@@ -3,6 +3,7 @@
 import array
 import dataclasses
 import hashlib
+import itertools
 import json
 import os
 import weakref
@@ -12,7 +13,8 @@ from typing import Any
 
 from d2t_jax.data.records import Fact, Record
 
-_FIELDS = [field.name for field in dataclasses.fields(Record) if field.name != "header"]
+_FIELDS = list(itertools.takewhile("header".__ne__, (x.name for x in dataclasses.fields(Record))))
+"""A stored record loses its header and the fields after it."""
 _SPELLING = str.maketrans("", "", ' _"')
 
 
