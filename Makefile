@@ -8,7 +8,7 @@ SHOW := sed -n 4,6p
 MAIN_JOB := tests/test_api.py tests/test_commands.py tests/test_evaluate.py tests/released \
 	tests/models/test_hub.py tests/models/test_downloads.py tests/training/test_checkpoints.py \
 	tests/systems/test_exports.py tests/data/test_public_data.py tests/data/readers/test_parquet.py \
-	tests/studies/test_reports.py tests/language tests/outputs
+	tests/studies/test_reports.py tests/language tests/outputs tests/chat
 
 .PHONY: quickstart test test-real test-lowest lint
 
@@ -27,7 +27,7 @@ quickstart: $(VENV)/.installed
 test: $(VENV)/.installed
 	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
-# Needs the corpora in D2T_DATA_DIR, WordNet, spaCy's English model and Chromium. Downloads weights.
+# Needs the corpora in D2T_DATA_DIR, WordNet, spaCy's English model, Chromium and llama-server. Downloads weights.
 test-real: $(VENV)/.peers
 	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder -m "parity or real_data"
 
@@ -50,7 +50,7 @@ $(VENV)/.installed: pyproject.toml setup.py
 
 $(VENV)/.peers: $(VENV)/.installed
 	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable ".[spacy]" bert-score ctranslate2 peft "ray[data]" datasets flask
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable ".[spacy]" bert-score ctranslate2 gguf peft "ray[data]" datasets flask
 	@# BLEURT's reference needs transformers 4, so it gets a folder of its own.
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --target $(VENV)/bleurt "transformers<5"
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --target $(VENV)/bleurt --no-deps bleurt-pytorch
@@ -62,7 +62,7 @@ $(VENV)/.peers: $(VENV)/.installed
 
 $(VENV)/.lowest: $(VENV)/.installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/lowest
-	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --resolution lowest-direct --editable ".[parquet]"
+	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --resolution lowest-direct --editable ".[parquet,chat]"
 	@# The tests' own tools must upgrade nothing.
 	$(BIN)/uv pip freeze --quiet --python $(VENV)/lowest --exclude-editable > $(VENV)/lowest.txt
 	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --constraints $(VENV)/lowest.txt --editable ".[dev]"

@@ -14,6 +14,7 @@ setup(
             "py.typed",
             "data/quickstart/*",
             "systems/*/*_card.*",
+            "systems/chat/*.md",
             "studies/report.*",
             "templates/english/*",
         ]

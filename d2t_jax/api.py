@@ -17,6 +17,7 @@ from d2t_jax.decoding.settings import Guard
 from d2t_jax.errors import require
 from d2t_jax.metrics import scoring
 from d2t_jax.metrics.predictions import References, read_references
+from d2t_jax.systems import chat
 from d2t_jax.systems.registry import recipe_for
 from d2t_jax.systems.wording import BUILT_IN
 
@@ -56,6 +57,7 @@ class _Address(NamedTuple):
 
     name: str
     revision: str | None
+    """A hub model's commit, or the name of a chat server's model."""
     overrides: bytes
     """They are pickled, so that an address can be a key."""
     digest: str
@@ -66,11 +68,17 @@ class _Loaded:
         from d2t_jax.outputs.resuming import model_digest
         from d2t_jax.systems.saved_model import SavedModel
 
-        self.model = model = SavedModel.open(name, overrides, revision)
+        if chat.is_url(name):
+            server = chat.open_server(name, revision)
+            model = SavedModel.served(server, overrides)
+            name, revision = server.url, server.model_name
+        else:
+            model = SavedModel.open(name, overrides, revision)
+            name, revision = name if model.revision else str(model.folder.path), model.revision
+        self.model = model
         self._system, self._guarded = model.load(), dict[tuple[str, bool], "System"]()
         self._online = functools.cache(self._system.online)
-        name = name if model.revision else str(model.folder.path)
-        self.address = _Address(name, model.revision, pickle.dumps(overrides), model_digest(model))
+        self.address = _Address(name, revision, pickle.dumps(overrides), model_digest(model))
         # One call keeps every device busy, so threads lose little by taking turns.
         self._lock = threading.Lock()
 
@@ -172,12 +180,21 @@ def _as_text(output: "Output") -> Text:
     return Text(output.text, output.method, found.words("missing"), found.invented, output.review)
 
 
-def load(model: Path = BUILT_IN, overrides: Mapping[str, object] | None = None) -> Generator:
-    """Opens a run, export, hub id, patterns file or lexicon, or else the built-in wording.
+def load(
+    model: Path = BUILT_IN,
+    overrides: Mapping[str, object] | None = None,
+    *,
+    model_name: str | None = None,
+    instruction: str | None = None,
+) -> Generator:
+    """Opens a run, export, hub id, patterns file, lexicon or URL, or else the built-in wording.
 
-    `overrides` are keys of its config.
+    `overrides` are keys of its config, and `instruction` stands for `prompt.instruction`.
+    `model_name` chooses among the models of the chat server at a URL.
     """
-    loaded = _Loaded(os.fspath(model), dict(overrides or {}), None)
+    chat.check_model_name(os.fspath(model), model_name)
+    prompt = {"prompt.instruction": instruction} if instruction else {}
+    loaded = _Loaded(os.fspath(model), {**(overrides or {}), **prompt}, model_name)
     return Generator(loaded.address, loaded)
 
 

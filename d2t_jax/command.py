@@ -68,6 +68,14 @@ class Parser(argparse_flags.ArgumentParser):
             "--verbatim", action="store_true", help="keep notes, totals and cells such as NA"
         )
 
+    def add_model_name(self) -> None:
+        self.add_argument(
+            "--model_name",
+            metavar="NAME",
+            help="for a --model that is the URL of an OpenAI-compatible server: which of its "
+            "models (default: its only one). Rows are sent there, with any key in OPENAI_API_KEY",
+        )
+
     def add_platform(self) -> None:
         """A command that computes passes `platform` on to `runtime.start`."""
         self.add_argument(

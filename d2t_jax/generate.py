@@ -24,6 +24,7 @@ from d2t_jax.errors import require
 from d2t_jax.metrics import learned
 from d2t_jax.outputs import resuming, texts, updating
 from d2t_jax.outputs.output_file import OutputFile, open_output
+from d2t_jax.systems import chat
 from d2t_jax.systems.base import GUARDS
 from d2t_jax.systems.patterns import is_patterns_file
 from d2t_jax.systems.wording import BUILT_IN, is_wording
@@ -38,7 +39,7 @@ _SETTINGS = {
     "decode.top_p": "sample among the tokens that hold this much probability",
     "decode.seed": "the seed of sampling",
     "decode.length_margin": "tokens that a text may have beyond twice its input's",
-    "decode.batch_size": "inputs in flight on each device",
+    "decode.batch_size": "inputs in flight on each device, or requests to a chat server",
     "decode.precision": "auto, float32, bfloat16 or int8",
     "decode.exact": "search without int8, a shortlist or an early stop, as float32 does",
     "text.max_tokens": "the longest input that is accepted",
@@ -68,9 +69,10 @@ def main() -> None:
     parser.add_argument(
         "--model",
         default=BUILT_IN,
-        metavar="RUN|EXPORT|HUB_ID|NAME.patterns|NAME.lexicon",
+        metavar="RUN|EXPORT|HUB_ID|NAME.patterns|NAME.lexicon|URL",
         help="default: the built-in wording, which is English and needs no model",
     )
+    parser.add_model_name()
     parser.add_argument(
         "--input",
         required=True,
@@ -145,6 +147,7 @@ def _generate(flags: argparse.Namespace, output: OutputFile) -> None:
     }
     if "prompt.examples" in overrides:  # Its columns are named by the same flags as the input's.
         overrides |= command.file_keys(flags)
+    server = chat.server_at(flags.model, flags.model_name)
     is_neural = not (is_patterns_file(flags.model) or is_wording(flags.model))
     if is_neural or flags.guard == "verified" or flags.nlgi:
         runtime.start(flags.platform)
@@ -152,7 +155,9 @@ def _generate(flags: argparse.Namespace, output: OutputFile) -> None:
     from d2t_jax.guard import guarded
     from d2t_jax.systems.saved_model import SavedModel
 
-    model = SavedModel.open(flags.model, overrides)
+    model = (
+        SavedModel.served(server, overrides) if server else SavedModel.open(flags.model, overrides)
+    )
     options = model.file_options(command.file_keys(flags))
     source = (
         updating.open_input(flags.input, options)

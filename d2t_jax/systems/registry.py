@@ -41,6 +41,7 @@ RECIPES = {
     "rule": "d2t_jax.systems.felix:BaselineRecipe",
     "patterns": "d2t_jax.systems.patterns:PatternsRecipe",
     "wording": "d2t_jax.systems.wording:WordingRecipe",
+    "chat": "d2t_jax.systems.chat:ChatRecipe",
     "copy": "d2t_jax.systems.copy:CopyRecipe",
 }
 ENTRY_POINTS = "d2t_jax.systems"

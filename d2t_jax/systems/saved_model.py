@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from d2t_jax import __version__
 from d2t_jax.config import Config, DataSettings, DecodeSettings, ModelSettings, from_sections
+from d2t_jax.data.cache import digest
 from d2t_jax.data.readers import read_records
 from d2t_jax.data.readers.reading import COLUMN_OPTIONS, FileOptions
 from d2t_jax.data.records import Record
@@ -14,6 +15,7 @@ from d2t_jax.errors import UserError, blaming, require
 from d2t_jax.files import is_remote
 from d2t_jax.matching import profile
 from d2t_jax.matching.profile import DataProfile
+from d2t_jax.systems import chat
 from d2t_jax.systems.base import System
 from d2t_jax.systems.patterns import is_patterns_file
 from d2t_jax.systems.patterns.lines import Patterns
@@ -24,6 +26,7 @@ from d2t_jax.systems.wording import BUILT_IN, is_wording
 
 if TYPE_CHECKING:
     from d2t_jax.models.hub import ModelFiles
+    from d2t_jax.systems.chat.server import ChatServer
 
 EXPORT_SETTINGS = "d2t.json"
 EXPORT_VERSION = 1
@@ -45,12 +48,25 @@ class SavedModel:
     examples: Sequence[Record] = ()
     """The records of `prompt.examples`, if that is among the overrides."""
     patterns: Patterns | None = None
+    server: "ChatServer | None" = None
+
+    @classmethod
+    def served(cls, server: "ChatServer", overrides: Mapping[str, object]) -> "SavedModel":
+        """A chat server's model. `open` refuses a URL, since its name may come from a file."""
+        model = ModelSettings(server.model_name, kind="chat")
+        config = Config(model=model, decode=DecodeSettings(length_margin=chat.LENGTH_MARGIN))
+        config = recipe_for(config.override(overrides)).config
+        examples = read_examples(config)
+        known = DataProfile.learn(examples) if examples else DataProfile()
+        revision = digest([server.url, server.model_name])
+        return cls(RunFolder(""), config, overrides, None, known, revision, examples, server=server)
 
     @classmethod
     def open(
         cls, name: str, overrides: Mapping[str, object] | None = None, revision: str | None = None
     ) -> "SavedModel":
         require(bool(name), "--model is empty. Give a run, an export or a hub id.")
+        require(not chat.is_url(name), chat.NOT_FROM_A_FILE)
         folder, manifest, overrides = RunFolder(name), None, overrides or {}
         if is_wording(name) and not folder.exists():
             model = ModelSettings(name, kind="wording")

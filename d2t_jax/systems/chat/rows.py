@@ -1,0 +1,44 @@
+"""A record as a chat model sees it: JSON, in which a cell cannot pass for a part of the prompt."""
+
+import json
+import re
+from collections.abc import Iterable
+
+from d2t_jax.data.records import Record
+from d2t_jax.language.words import fold
+from d2t_jax.matching.renderings import spelled
+
+_MOST_NAMED = 30
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+
+
+def data_of(record: Record) -> dict[str, dict[str, str | list[str]]]:
+    """Each subject's values by their names, as in {"Arlo": {"extras": ["lid", "tap"]}}."""
+    spell = str if record.header else spelled
+    found: dict[str, dict[str, list[str]]] = {}
+    for subject, predicate, value in record.facts_to_state:
+        found.setdefault(spell(subject), {}).setdefault(predicate, []).append(spell(value))
+    return {
+        subject: {name: some[0] if len(some) == 1 else some for name, some in values.items()}
+        for subject, values in found.items()
+    }
+
+
+def names_in(record: Record) -> str:
+    """The columns that `data_of` gives away for records like this one."""
+    predicates = [fact.predicate for fact in record.facts]
+    return listed(record.header.names if record.header else predicates)
+
+
+def listed(names: Iterable[str]) -> str:
+    names = list(dict.fromkeys(names))
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
+
+
+def words_of(text: str) -> list[str]:
+    """Its runs of letters and of digits, without case and accents."""
+    return re.findall(r"[^\W\d_]+|\d+", fold(text))
