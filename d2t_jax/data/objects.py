@@ -3,24 +3,25 @@
 import contextlib
 import functools
 import logging
-from collections.abc import Iterator, Mapping
+import numbers
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from d2t_jax.data.readers import arrow, parquet
+from d2t_jax.data.readers import arrow, envelopes, groups, parquet
 from d2t_jax.data.readers.cells import cell_text
 from d2t_jax.data.readers.columns import SAMPLE, Columns
-from d2t_jax.data.readers.json_records import Objects, flat_record
-from d2t_jax.data.readers.reading import FileOptions, Malformed, within_limits
+from d2t_jax.data.readers.json_records import Objects, Parsed, flat_record, member
+from d2t_jax.data.readers.json_text import Token, as_token
+from d2t_jax.data.readers.reading import DEEPEST, TOO_DEEP, FileOptions, Malformed, within_limits
 from d2t_jax.data.readers.table import Row, Table
 from d2t_jax.data.readers.table_records import has_row_records, table_entries
-from d2t_jax.data.records import Fact, Record
+from d2t_jax.data.records import Entry, Fact, Record
 from d2t_jax.errors import UserError
 
 _logger = logging.getLogger(__name__)
-_DEEPEST = 3
 _LISTS_OF_FACTS = ("triples", "tripleset", "input", "in")
 
 
@@ -34,15 +35,41 @@ def _records(data: Any, options: FileOptions) -> Iterator[Record]:
     if hasattr(data, "itertuples"):
         yield from _of_frame(data, options)
         return
+    if isinstance(data, Mapping):
+        with _blaming("The data"):
+            page = envelopes.page({str(key): each for key, each in data.items()}, options)
+        data = data if page is None else page
     if hasattr(data, "schema") and hasattr(data, "column"):  # A table or a batch of Arrow.
         data = _rows_of(_arrow_columns(data))
     elif isinstance(data, Mapping) and _is_batch(data):
         data = _rows_of(data)
     items = [data] if isinstance(data, Mapping | Record) else list(data)
-    objects = Objects("The data", options, (_as_parsed(x) for x in items if isinstance(x, Mapping)))
+    yield from _of_items(items, options, "The data", "Item {} of the data")
+
+
+def _of_items(items: list[Any], options: FileOptions, source: str, place: str) -> Iterator[Record]:
+    def parsed(item: Any) -> Any:
+        try:
+            return _as_parsed(item)
+        except Malformed as problem:
+            return problem
+
+    if options.group_by and not any(isinstance(item, Record) for item in items):
+        rows = (Parsed(f"row {index}", parsed(item)) for index, item in enumerate(items))
+        members = (member(source, row, options) for row in rows)
+        yield from _valid(groups.Groups(source, members, options).entries())
+        return
+    objects = Objects(source, options, (parsed(x) for x in items if isinstance(x, Mapping)))
     for index, item in enumerate(items):
-        with _blaming(f"Item {index} of the data"):
-            yield _checked(item) if isinstance(item, Record) else objects.record(_as_parsed(item))
+        with _blaming(place.format(index)):
+            yield _checked(item) if isinstance(item, Record) else objects.record(parsed(item))
+
+
+def _valid(entries: Iterable[Entry]) -> Iterator[Record]:
+    for entry in entries:
+        if isinstance(entry, UserError):
+            raise entry
+        yield entry
 
 
 def _arrow_columns(table: Any) -> dict[str, list[Any]]:
@@ -91,12 +118,15 @@ def _of_frame(frame: Any, options: FileOptions) -> Iterator[Record]:
     names = [str(frame.columns[place]) for place in kept]
     # Column by column, each value keeps its own type: a float32 0.1 stays 0.1.
     rows = zip(*(frame.iloc[:, place].array for place in kept), strict=True)
+    first = (cell for place in kept for cell in frame.iloc[:SAMPLE, place].array)
+    if options.group_by or any(map(_is_nested, first)):
+        items = [dict(zip(names, row, strict=True)) for row in rows]
+        yield from _of_items(items, options, "The DataFrame", "Row {} of the DataFrame")
+        return
     if not has_row_records(names, options):
         texts = (Row(n, [str(_as_parsed(x)) for x in row]) for n, row in enumerate(rows, 1))
-        for entry in table_entries(Table(Path("The DataFrame"), [], Row(0, names), texts), options):
-            if isinstance(entry, UserError):
-                raise entry
-            yield entry
+        table = Table(Path("The DataFrame"), [], Row(0, names), texts)
+        yield from _valid(table_entries(table, options))
         return
     sample = {name: _sample(frame.iloc[:SAMPLE, x]) for name, x in zip(names, kept, strict=True)}
     with _blaming("The DataFrame"):
@@ -108,6 +138,12 @@ def _of_frame(frame: Any, options: FileOptions) -> Iterator[Record]:
                 {x: _as_parsed(y) for x, y in zip(names, row, strict=True) if columns.reads(x)},
                 columns,
             )
+
+
+def _is_nested(cell: Any) -> bool:
+    if _is_list(cell):
+        return any(isinstance(each, Mapping) or _is_list(each) for each in cell)
+    return isinstance(cell, Mapping)
 
 
 def _sample(column: Any) -> list[str]:
@@ -134,8 +170,8 @@ def _checked(record: Record) -> Record:
 
 def _as_parsed(value: Any, depth: int = 0) -> Any:
     """As the JSON reader would give it: dicts, lists and strings."""
-    if depth > _DEEPEST:
-        raise Malformed("it is nested too deeply. A record has three levels at most.")
+    if depth > DEEPEST:
+        raise Malformed(TOO_DEEP)
     if isinstance(value, Mapping):
         return {str(name): _as_parsed(each, depth + 1) for name, each in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
@@ -147,4 +183,5 @@ def _as_parsed(value: Any, depth: int = 0) -> Any:
     elif isinstance(value, np.datetime64 | np.timedelta64):
         value = value.astype(f"{value.dtype.kind}8[us]").item()
     is_gap = type(value).__name__ in ("NAType", "NaTType")
-    return "" if is_gap else cell_text(value)
+    text = "" if is_gap else value if isinstance(value, Token) else cell_text(value)
+    return (as_token(text) or "") if isinstance(value, numbers.Number) else text

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from d2t_jax.data.flags import MEANINGS
 from d2t_jax.data.series import Series
@@ -58,7 +58,7 @@ class Record:
     rows: tuple[int, ...] = dataclasses.field(default=(), compare=False, repr=False)
     """The lines of the table that it was read from."""
     as_written: tuple[Fact, ...] = dataclasses.field(default=(), compare=False, repr=False)
-    """Its facts with DART's placeholders, if it had any. Stored fingerprints hash these."""
+    """Its facts before placeholders or floats were mended. Stored fingerprints hash these."""
     flags: tuple[str, ...] = dataclasses.field(default=(), compare=False, repr=False)
     """The predicates whose column says yes and no with Y and N, or with 1 and 0."""
     line: str = dataclasses.field(default="", compare=False, repr=False)
@@ -73,6 +73,10 @@ class Record:
         default_factory=dict, compare=False, repr=False
     )
     """Its lists of objects by path, and a group's rows under ROWS, for a template to loop over."""
+    data: dict[str, Any] | list[Item] | None = dataclasses.field(
+        default=None, compare=False, repr=False
+    )
+    """The nested object that it was read from, or the rows of its group. Outputs keep them."""
 
     @property
     def facts_to_state(self) -> tuple[Fact, ...]:

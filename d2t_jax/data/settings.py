@@ -41,6 +41,10 @@ class DataSettings:
     """The columns to state, in this order. By default all others."""
     missing: tuple[str, ...] = ()
     """What a cell holds when it has no value, such as NA or -."""
+    group_by: tuple[str, ...] = ()
+    """The rows that share their values in these columns are one record, with a summary."""
+    records: str | None = None
+    """The path of the records in a JSON file that wraps them, or "." if it is one record."""
     header_row: tuple[int, ...] = ()
     """The row of a table's header, or its two rows. By default the first below any title."""
     sheet: str | None = None
@@ -64,7 +68,14 @@ class DataSettings:
 
     def __post_init__(self) -> None:
         # A config that was stored as JSON comes back with lists.
-        for name in ("columns", "missing", "header_row", "held_out_categories", "extra"):
+        for name in (
+            "columns",
+            "missing",
+            "group_by",
+            "header_row",
+            "held_out_categories",
+            "extra",
+        ):
             if isinstance(value := getattr(self, name), str | int):
                 raise UserError(f"data.{name} must be a tuple, such as {(value,)}.")
             object.__setattr__(self, name, tuple(value))

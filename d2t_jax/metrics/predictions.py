@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from d2t_jax.data import spreadsheets
-from d2t_jax.data.readers import FileOptions, InputFile, is_record_file, json_records
+from d2t_jax.data.readers import FileOptions, InputFile, is_record_file, json_text
 from d2t_jax.data.readers.columns import is_generated
 from d2t_jax.data.readers.delimited import from_cell
-from d2t_jax.data.readers.json_records import fact_from_json
+from d2t_jax.data.readers.json_facts import fact_from_json
 from d2t_jax.data.readers.reading import STANDARD_INPUT, Malformed, describe, error_at, read_lines
 from d2t_jax.data.readers.slots import parse_mr, without_placeholders
 from d2t_jax.data.readers.table import plain
@@ -145,10 +145,10 @@ def _json_lines(path: Path) -> Iterator[_Output]:
         if not source.strip():
             continue
         try:
-            row = json_records.parse(source)
+            row = json_text.parse(source)
             if not isinstance(row, dict) or not isinstance(row.get("text"), str):
                 raise Malformed(f'the line has no string named "text". {example}')
-            facts = tuple(map(fact_from_json, json_records.as_list(row.get("triples"))))
+            facts = tuple(map(fact_from_json, json_text.as_list(row.get("triples"))))
         except json.JSONDecodeError as error:
             raise error_at(path, line, f"this is not valid JSON ({error.msg}). {example}") from None
         except Malformed as problem:

@@ -65,7 +65,9 @@ class Given:
         if not (header := self.first.header):
             return set(self.names)
         paths = set(map(plain, [*predicates, *(chosen or header.names)]))
-        stated = {self.subject, *paths, *(path.partition(".")[0] for path in paths)}
+        above = {path[:at] for path in paths for at, sign in enumerate(path) if sign == "."}
+        below = {x for x in self.names if any(x.startswith(f"{plain(name)}.") for name in chosen)}
+        stated = {self.subject, *paths, *above, *below}
         return stated if self.is_table else {*stated, tables.FACTS}
 
     def _records_by_line(self) -> Iterator[tuple[int, Record, tuple[int, ...]]]:

@@ -129,11 +129,17 @@ def line_for(row: Mapping[str, str], record: Record | None, model: str) -> Ledge
     if record is None:
         return line
     facts = sorted((subject, _plain(name), value) for subject, name, value in record.facts)
-    data = digest(json.dumps([record.source, record.text_so_far, facts]))
+    data = digest(json.dumps([record.source, record.text_so_far, facts, *beyond_facts(record)]))
     # How a column is read depends on its other rows too, and changes a text as a model does.
     notations = sorted(map(repr, set(record.header.notations))) if record.header else []
     reading = [model, record.flags, record.language, notations]
     return line._replace(data=data, model=digest(json.dumps(reading)))
+
+
+def beyond_facts(record: Record) -> list[object]:
+    """What else a text may state: the points of the record's series, and its lists."""
+    points = [[point[:2] for point in series.points] for series in record.series]
+    return [points, json.dumps(record.lists, sort_keys=True)] if points or record.lists else []
 
 
 def with_generated(line: LedgerLine, text: str, review: str) -> LedgerLine:

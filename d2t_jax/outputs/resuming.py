@@ -20,6 +20,7 @@ from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.cache import code_digest, digest
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.files import list_folder
+from d2t_jax.outputs.ledger import beyond_facts
 from d2t_jax.outputs.output_file import OutputFile
 from d2t_jax.systems.base import Candidate, Output
 
@@ -71,7 +72,7 @@ class SavedOutputs:
 
     def _key(self, x: Record, place: int) -> bytes:
         read = [place, x.facts, x.flags, x.source, x.text_so_far, x.references, x.id, x.category]
-        return self._settings + digest(read).encode()
+        return self._settings + digest(read + beyond_facts(x)).encode()
 
 
 def _restored(record: Record, fields: list) -> Output:

@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from d2t_jax.data.readers import FileOptions, InputFile, json_records
-from d2t_jax.data.readers.cells import cell_text
 from d2t_jax.data.readers.columns import REVIEW_MARK, is_generated
 from d2t_jax.data.readers.delimited import QUOTING, from_cell
+from d2t_jax.data.readers.json_facts import GENERATED, data_beside
+from d2t_jax.data.readers.json_text import parse, to_json
 from d2t_jax.data.readers.reading import Malformed, error_at, quietly, read_lines
 from d2t_jax.data.readers.table import Row, Table, plain
-from d2t_jax.data.records import Record
+from d2t_jax.data.records import ROWS, Record
 from d2t_jax.errors import UserError, require
 from d2t_jax.outputs import tables
 from d2t_jax.outputs.cells import may_show, tidy
@@ -82,6 +83,9 @@ def named_cells(table: Table, row: Row, places: Mapping[str, int]) -> dict[str, 
 
 
 def json_cells(record: Record) -> dict[str, str]:
+    if record.data:  # A line that is read back has no header.
+        cells = tables.record_cells(dataclasses.replace(record, header=None))
+        return cells | {ROWS: to_json(record.data)} if isinstance(record.data, list) else cells
     labels = {name: getattr(record, name) for name in ("category", "subset", "text_so_far")}
     cells = {name: label for name, label in labels.items() if label} | tables.record_cells(record)
     subjects = {fact.subject for fact in record.facts}
@@ -111,43 +115,24 @@ def text_row(
     )
 
 
-class _Numeral(str):
-    """A number of JSON as it was typed, since a float would turn 1.10 into 1.1."""
-
-
-def from_json(line: str) -> Any:
-    return json.loads(line, parse_float=_Numeral)
-
-
-def to_json(value: Any) -> str:
-    """As `json.dumps`, with the numbers from `from_json` as they were."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{to_json(key)}: {to_json(x)}" for key, x in value.items()) + "}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(to_json, value))}]"
-    if isinstance(value, _Numeral):
-        return value
-    return json.dumps(value, ensure_ascii=False, default=cell_text)
-
-
 def read_json_lines(path: Path, options: FileOptions) -> Earlier:
     earlier, objects = Earlier(OutputLayout()), json_records.Objects(str(path), options, ())
 
     def as_row(number: int, line: str) -> TextRow:
         try:
-            typed, fields = json_records.parse(line), from_json(line)
+            fields = parse(line)
         except (ValueError, Malformed) as error:
             raise error_at(path, number, f"this is not valid JSON ({error}). Mend it.") from None
         is_output = isinstance(fields, dict) and fields.keys() & {"triples", "source", "error"}
         if not (is_output and isinstance(text := fields.get("text") or "", str)):
             problem = "--update needs the triples and the text, as generate writes them."
             raise error_at(path, number, f"{problem} Give an --output that generate has written.")
-        own = {key: typed[key] for key in _OF_A_RECORD if key in typed}
+        own = {key: fields[key] for key in _OF_A_RECORD if key in fields} | data_beside(fields)
         row = {"record": json.dumps(own, ensure_ascii=False)} if own else {}
         with contextlib.suppress(Malformed):
             row = record_row(objects.record(own))
         earlier.columns |= dict.fromkeys(row, 0)
-        ours = {*_OF_A_RECORD, *json_records.GENERATED, "error"}
+        ours = {*_OF_A_RECORD, *own, *GENERATED, "error"}
         notes = {key: value for key, value in fields.items() if key not in ours}
         review = REVIEW_MARK + str(fields["review"]) if fields.get("review") else ""
         return TextRow(number, row, {}, text, review, notes, line)

@@ -13,10 +13,11 @@ from pathlib import Path
 from tempfile import gettempdir
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from d2t_jax.data.readers import FileOptions, InputFile
+from d2t_jax.data.readers import FileOptions, InputFile, nested
 from d2t_jax.data.readers.columns import GENERATED_COLUMN, TEXT_NAMES
+from d2t_jax.data.readers.json_text import Object, as_text, to_json
 from d2t_jax.data.readers.table import Row, Table, plain
-from d2t_jax.data.records import Record
+from d2t_jax.data.records import Header, Record
 from d2t_jax.data.spreadsheets import as_cell
 from d2t_jax.errors import UserError
 from d2t_jax.outputs import parquet
@@ -205,11 +206,32 @@ def check_fits(table: Table, rows: Iterable[tuple[Row, Added]]) -> None:
 
 
 def record_cells(record: Record) -> dict[str, str]:
-    labels = {"id": record.id, "reference": "\n".join(record.references)}
+    labels = {"id": "" if record.data else record.id, "reference": "\n".join(record.references)}
     return _data_cells(record) | {name: value for name, value in labels.items() if value}
 
 
+def _path_cells(data: Object, header: Header | None) -> dict[str, str]:
+    """A nested object whole: a column for each path, the subject's first, with lists as JSON."""
+    cells = {
+        path: to_json(value) if isinstance(value, list | dict) else as_text(value)
+        for path, value in nested.paths(data)
+    }
+    cells = {path: "" if cell == "{}" else cell for path, cell in cells.items()}
+    return {header.subject: ""} | cells if header and header.subject in cells else cells
+
+
+def _group_cells(record: Record) -> dict[str, str]:
+    cells = {record.header.subject if record.header else "subject": [record.facts[0].subject]}
+    for fact in record.facts:
+        cells.setdefault(fact.predicate, []).append(fact.object)
+    return {name: ", ".join(dict.fromkeys(values)) for name, values in cells.items()}
+
+
 def _data_cells(record: Record) -> dict[str, str]:
+    if isinstance(record.data, dict):
+        return _path_cells(record.data, record.header)
+    if record.data:
+        return _group_cells(record)
     if not record.facts:
         return {"source": record.source} if record.source else {}
     predicates = {plain(fact.predicate) for fact in record.facts} - {"subject", "id", "reference"}

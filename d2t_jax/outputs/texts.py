@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from d2t_jax.data.readers import InputFile, record_to_json
 from d2t_jax.data.readers.columns import REVIEW_MARK
+from d2t_jax.data.readers.json_text import to_json
 from d2t_jax.data.readers.table import Row, Table
 from d2t_jax.data.records import Entry, Record
 from d2t_jax.errors import UserError
@@ -217,7 +218,7 @@ def _as_json(author: Author, result: Result, lines: ledger.Writer) -> str:
         return skipped_line(result)
     line = ledger.line_for(rows.record_row(result.record), result.record, author.model)
     lines.add(ledger.with_generated(line, result.text, result.review))
-    return json.dumps(record_to_json(result.record) | author.fields(result), ensure_ascii=False)
+    return to_json(record_to_json(result.record) | author.fields(result))
 
 
 def skipped_line(error: UserError) -> str:

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from d2t_jax.data.readers import FileOptions, InputFile, record_to_json
 from d2t_jax.data.readers.columns import verdicts_in
-from d2t_jax.data.readers.json_records import GENERATED
+from d2t_jax.data.readers.json_facts import GENERATED
+from d2t_jax.data.readers.json_text import parse, to_json
 from d2t_jax.data.readers.reading import quietly
 from d2t_jax.data.readers.table import Row, Table
 from d2t_jax.data.records import Entry, Record
@@ -111,6 +112,11 @@ class _Update:
 
     def _read(self, source: InputFile, exists: bool) -> tuple[Given, Earlier]:
         known, earlier = self._ledger.layout, None
+        require(
+            not (self._in_place and source.options.group_by),
+            "With --group_by, the output has a row for each group, so it cannot be the input. "
+            "Choose another --output.",
+        )
         if self._in_place and source.table:
             require(
                 not known or known.from_table or {tables.FACTS, "id"}.isdisjoint(known.columns),
@@ -314,7 +320,7 @@ class _Update:
             return row.old.json
         if isinstance(entry, UserError) and not self._in_place:
             return skipped_line(entry)
-        fields = before = rows.from_json(row.old.json or "{}")
+        fields = before = parse(row.old.json or "{}")
         if isinstance(entry, Record):
             fields = record_to_json(entry)
             if self._in_place and "triples" in before:  # Some may state nothing, and still stay.
@@ -325,7 +331,7 @@ class _Update:
             del fields["review"]
         stale = verdicts_in(row.notes) if row.has_new_text else ()
         fields |= {key: note for key, note in row.notes.items() if key not in stale}
-        return rows.to_json(fields)
+        return to_json(fields)
 
     def _label(self, row: TextRow) -> str:
         cells = (row.cells[column][:40] for column in self._labels if column in row.cells)

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from d2t_jax.data.readers import delimited, json_records, parquet, rdf, webnlg, workbook
-from d2t_jax.data.readers.json_records import record_to_json
+from d2t_jax.data.readers import delimited, json_records, parquet, rdf, summaries, webnlg, workbook
+from d2t_jax.data.readers.json_facts import record_to_json
 from d2t_jax.data.readers.reading import STANDARD_INPUT, FileOptions, describe, open_bytes
 from d2t_jax.data.readers.table import Table
 from d2t_jax.data.readers.table_records import table_entries
@@ -41,8 +41,8 @@ _READERS: dict[str, Callable[[Path, FileOptions], Iterator[Entry]]] = {
 }
 # Standard input has no name, so its beginning says what it is.
 _BEGINNINGS = {
+    ".json": r"\[|\{\s*\n",
     ".jsonl": r"\{|$",
-    ".json": r"\[",
     ".xlsx": r"PK\x03\x04",
     ".parquet": r"PAR1\x15",
     ".xml": r"<[?!]|<(?:benchmark|entries|entry)\b",
@@ -93,8 +93,14 @@ class InputFile:
         read_table = _TABLES.get(self._suffix)
         if not read_table:
             options.refuse(describe(self.path), "header_row")
+        if not self._suffix.endswith(("json", "jsonl")):
+            options.refuse(describe(self.path), "records", *([] if read_table else ["group_by"]))
         self.table = read_table(self.path, options) if read_table else None
+        """None unless each record has its rows, beside which an output can put its text."""
+        self._grouped: Table | None = None
         self._held: list[Entry] | None = None
+        if options.group_by:
+            self._grouped, self.table = self.table, None
 
     def size(self) -> int | None:
         """About how many rows or records there are, or None for a pipe. Call before `entries`."""
@@ -102,6 +108,9 @@ class InputFile:
             return table.columnar.row_count
         if table and isinstance(table.rows, list):
             return sum(any(row.cells) for row in table.rows)
+        if self.options.group_by:
+            self.hold_rows()
+            return len(self._held or ())
         if self.path == STANDARD_INPUT or not self.path.is_file():
             return None
         if table:
@@ -116,21 +125,22 @@ class InputFile:
         """Keeps the rows or records in memory, so that they can be read again."""
         if self.table:
             self.table = dataclasses.replace(self.table, rows=list(self.table.rows))
-        else:
-            self._held = list(_READERS[self._suffix](self.path, self.options))
+        elif self._held is None:
+            self._held = list(self._read())
+
+    def _read(self) -> Iterator[Entry]:
+        if table := self.table or self._grouped:
+            return table_entries(table, self.options)
+        return _READERS[self._suffix](self.path, self.options)
 
     def entries(self, check: Callable[[Record], object] | None = None) -> Iterator[Entry]:
         """With `skip_invalid`, an error stands in the place of each bad record.
 
         `check` raises a UserError for a record that the caller cannot use.
         """
-        found: Iterable[Entry]
-        if self.table:
-            found = table_entries(self.table, self.options)
-        elif self._held is not None:
-            found = self._held
-        else:
-            found = _READERS[self._suffix](self.path, self.options)
+        if self._grouped:  # Its rows can be read only once.
+            self.hold_rows()
+        found = self._read() if self._held is None else self._held
         return self._screened(self._checked(found, check) if check else found)
 
     def _checked(
@@ -152,6 +162,7 @@ class InputFile:
         for entry in entries:
             if isinstance(entry, Record):
                 entry, valid = self.options.labelled(entry), valid + 1
+                entry = summaries.with_series(entry) if self.options.reads_outputs else entry
             elif isinstance(entry, BareRow):
                 pass
             elif not self.options.skip_invalid:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from d2t_jax.data.readers.cells import cell_text
+from d2t_jax.data.readers.json_text import as_token
 from d2t_jax.data.readers.reading import Malformed
 from d2t_jax.errors import UserError
 
@@ -30,6 +31,14 @@ def is_nested(field: Any) -> bool:
     return bool(kind.num_fields) and not _pandas_type(field)[0]
 
 
+def is_bare(field: Any) -> bool:
+    """Whether JSON writes its values without quotes."""
+    from pyarrow import types
+
+    kinds = types.is_integer, types.is_floating, types.is_decimal, types.is_boolean
+    return any(is_kind(field.type) for is_kind in kinds)
+
+
 @functools.lru_cache(maxsize=1)
 def _features(metadata: bytes) -> dict[str, Any]:
     """Hugging Face's description of each column."""
@@ -47,7 +56,14 @@ def _pandas_type(field: Any) -> tuple[str, dict[str, Any]]:
     return (name, json.loads(settings)) if name.startswith("pandas.") else ("", {})
 
 
-def _shower(field: Any, feature: Any = None) -> Callable[[Any], Any]:
+def _member_shower(field: Any, feature: Any = None) -> Callable[[Any], Any]:
+    """Inside a struct, a value keeps its type and a null stays one, for an output in JSON."""
+    show = _shower(field, feature, is_member=True)
+    typed = as_token if is_bare(field) else lambda shown: shown
+    return lambda value: None if value is None else typed(show(value))
+
+
+def _shower(field: Any, feature: Any = None, is_member: bool = False) -> Callable[[Any], Any]:
     import numpy as np
     from pyarrow import types
 
@@ -67,12 +83,12 @@ def _shower(field: Any, feature: Any = None) -> Callable[[Any], Any]:
         return lambda value: value.decode() if isinstance(value, bytes) else cell_text(value)
     kind = getattr(kind, "storage_type", kind)
     if types.is_struct(kind):
-        shows = {inner.name: _shower(inner, feature.get(inner.name)) for inner in kind}
+        shows = {inner.name: _member_shower(inner, feature.get(inner.name)) for inner in kind}
         return lambda value: {name: shows[name](x) for name, x in (value or {}).items()}
     if types.is_map(kind):
-        show_item = _shower(kind.item_field)
+        show_item = _member_shower(kind.item_field)
         return lambda value: {cell_text(key): show_item(x) for key, x in value or ()}
-    show = _shower(kind.value_field, feature.get("feature"))
+    show = (_member_shower if is_member else _shower)(kind.value_field, feature.get("feature"))
     return lambda value: [show(each) for each in value or ()]
 
 

@@ -32,6 +32,7 @@ _FRACTION = re.compile(r"([0#?,]+[\0 ]+)?[0#?]+/([1-9]\d*|[0#?]+)")
 _CLOCK = re.compile(r"H+|M+|S+|h+|m+|s+|\.0+|.")
 _SECONDS = {"h": 3600, "m": 60, "s": 1}
 _LITERAL = "\0"
+_NOISE = re.compile(r"-?\d+\.\d*(?:0{5}|9{5})\d{1,2}")
 
 
 class UnknownFormat(Exception):
@@ -88,6 +89,15 @@ def cell_text(value: object, number_format: str = "General") -> str:
         case numbers.Real():
             return ""
     return str(value)
+
+
+def without_noise(cell: str) -> str:
+    """1.38 for 1.3800000000000001, which is how a program prints the nearest binary fraction."""
+    if len(cell) < 17 or not _NOISE.fullmatch(cell):
+        return cell
+    rounded = f"{Decimal(f'{float(cell):.15g}'):f}"
+    digits, kept = (len(x.replace(".", "").lstrip("-0")) for x in (cell, rounded))
+    return rounded if 16 <= digits <= 17 and kept <= 12 else cell
 
 
 @functools.lru_cache(maxsize=256)

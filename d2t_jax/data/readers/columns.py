@@ -1,5 +1,6 @@
 """Says which of a file's columns or keys hold a record's subject, its facts and its texts."""
 
+import dataclasses
 import difflib
 import functools
 import logging
@@ -8,6 +9,7 @@ import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from d2t_jax.data import flags
+from d2t_jax.data.readers.cells import without_noise
 from d2t_jax.data.readers.reading import FileOptions, Malformed, within_limits
 from d2t_jax.data.readers.table import (
     ERROR_VALUE,
@@ -21,7 +23,7 @@ from d2t_jax.data.readers.table import (
 )
 from d2t_jax.data.records import Fact, Header, Record
 from d2t_jax.errors import require
-from d2t_jax.language.notation import notations
+from d2t_jax.language.notation import Notation, notations
 
 GENERATED_COLUMN = "generated_text"
 """What `generate` adds beside a column of texts. It is never read as a fact."""
@@ -33,6 +35,7 @@ SAMPLE = 1_000
 """This many first rows decide what kind of values a column holds."""
 TARGETS = ("target", "targets")
 TEXT_NAMES = (*TEXT_COLUMNS, *TARGETS)
+_MOST_LISTED = 60
 _CODE = re.compile("[A-Z][A-Za-z]")
 _AREA = re.compile("region|market|continent|territory", re.IGNORECASE)
 _READ_AS_FLAGS = (
@@ -56,11 +59,17 @@ class Columns:
         sample: Sample | None = None,
         units: Mapping[str, str] | None = None,
         delimiter: str | None = None,
+        nested: Mapping[str, Notation] | None = None,
     ) -> None:
-        """`names` are the header's, or those of a first object, which later ones may add to."""
+        """`names` are the header's, or those of a first object, which later ones may add to.
+
+        For nested records, they are paths, and `nested` has the notations of those in lists.
+        """
         check_distinct(names)
+        self._is_nested = nested is not None
+        known = [*names, *(x for name in names for x in _parents(name) if self._is_nested)]
         for name in options.columns if options.insists_on("columns") else ():
-            find_column(names, name, "--columns", are_all)
+            find_column(known, name, "--columns", are_all)
         self._sample, self._units = sample or {}, units or {}
         self._ranks = {_plain(name): rank for rank, name in enumerate(options.columns)}
         self._options = options
@@ -81,6 +90,7 @@ class Columns:
         self.subject = others[0]
         data = tuple(filter(self._is_data, names))
         found = notations([set(self._sample.get(name, ())) for name in data], delimiter)
+        found = [(nested or {}).get(name, own) for name, own in zip(data, found, strict=True)]
         self.is_attribute = functools.lru_cache(maxsize=4096)(self._is_attribute)
         self._ids = {_plain(x) for x in options.key if not self.is_attribute(x)}
         self._ids -= {_plain(self.subject), *self._texts}
@@ -95,7 +105,10 @@ class Columns:
 
     def announce(self, source: str, names: Sequence[str]) -> None:
         text = f"the text is {self.text!r}" if self.text else "there is no text"
-        facts = ", ".join(filter(self.is_attribute, names))
+        stated = list(filter(self.is_attribute, names))
+        facts = ", ".join(stated[:_MOST_LISTED])
+        if len(stated) > _MOST_LISTED:
+            facts += f" and {len(stated) - _MOST_LISTED:,} more"
         _logger.info(
             "%s: the subject is %r, %s, and the facts are: %s.", source, self.subject, text, facts
         )
@@ -121,6 +134,9 @@ class Columns:
             )
 
     def _may_be_flag(self, name: str) -> bool:
+        # JSON has true and false, so its 0 and 1 are numbers unless their name asks a question.
+        if self._is_nested and not flags.asks(name.rpartition(".")[2]):
+            return False
         return not (self._options.verbatim or self._units.get(name))
 
     def _values_of(self, name: str) -> set[str]:
@@ -148,8 +164,16 @@ class Columns:
         return self._flags.get(name, False)
 
     def _is_attribute(self, name: str) -> bool:
-        chosen = not self._ranks or _plain(name) in self._ranks
+        chosen = not self._ranks or self._rank(name) is not None
         return chosen and self._is_data(name) and _plain(name) != _plain(self.subject)
+
+    def _rank(self, name: str) -> int | None:
+        """Its place in --columns, where the path of an object or a list stands for all below it."""
+        paths = (name, *_parents(name)) if self._is_nested else (name,)
+        return next((self._ranks[x] for x in map(_plain, paths) if x in self._ranks), None)
+
+    def is_text(self, name: str) -> bool:
+        return _plain(name) in self._texts
 
     def reads(self, name: str) -> bool:
         others = (_plain(self.subject), *self._texts, *self._ids)
@@ -174,7 +198,7 @@ class Columns:
         if len(subjects) != 1:
             raise Malformed(self._without_subject())
         if self._ranks and self._options.orders_columns:
-            said.sort(key=lambda cell: self._ranks[_plain(cell[0])])
+            said.sort(key=lambda cell: self._rank(cell[0]) or 0)
         facts = [
             Fact(subjects[0], as_predicate(name), with_unit(value, self._units.get(name)))
             for name, value in said or [(self.subject, subjects[0])]
@@ -182,9 +206,10 @@ class Columns:
         flagged = tuple([as_predicate(name) for name, value in said if self._is_flag(name, value)])
         category = categories[0] if categories else ""
         label = ", ".join(ids[name] for name in sorted(ids))
-        return within_limits(
-            Record(tuple(facts), tuple(texts), label, category, flags=flagged, header=self._header)
+        record = Record(
+            tuple(facts), tuple(texts), label, category, flags=flagged, header=self._header
         )
+        return within_limits(record if self._options.verbatim else _with_short_floats(record))
 
     def _is_data(self, name: str) -> bool:
         is_added = is_generated(name) or name in self._unread
@@ -245,6 +270,18 @@ class Columns:
             f"{problem} Fill it in on every row, a product's variants too, or name a column that "
             f"is never blank: give {other}."
         )
+
+
+def _parents(path: str) -> list[str]:
+    """The nearest first: a.b and a for a.b.c."""
+    return [path[: dot.start()] for dot in re.finditer(r"\.", path)][::-1]
+
+
+def _with_short_floats(record: Record) -> Record:
+    if all(without_noise(fact.object) is fact.object for fact in record.facts):
+        return record
+    facts = tuple(fact._replace(object=without_noise(fact.object)) for fact in record.facts)
+    return dataclasses.replace(record, facts=facts, as_written=record.facts)
 
 
 def states_nothing(value: str, options: FileOptions) -> bool:

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import json
 import logging
 import re
 from collections.abc import Iterator, Mapping
@@ -11,7 +10,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from d2t_jax.data.readers.arrow import is_nested, values
+from d2t_jax.data.readers.arrow import is_bare, is_nested, values
+from d2t_jax.data.readers.json_text import to_json
 from d2t_jax.data.readers.reading import (
     STANDARD_INPUT,
     FileOptions,
@@ -147,6 +147,13 @@ def column_order(schema: Any) -> list[int]:
     return sorted(places, key=lambda place: schema.names[place] not in index)
 
 
+def numeric_places(table: Table) -> set[int]:
+    """Those of the columns that hold numbers or truth values, if the table has types."""
+    if not (columnar := table.columnar):
+        return set()
+    return {n for n, place in enumerate(columnar.places) if is_bare(columnar.schema.field(place))}
+
+
 def _rows(table: Table, columnar: Columnar) -> Iterator[Row]:
     line = 0
     warn_once = functools.cache(lambda said: _logger.warning("%s: %s", describe(table.path), said))
@@ -158,7 +165,7 @@ def _rows(table: Table, columnar: Columnar) -> Iterator[Row]:
             except Malformed as problem:
                 raise table.error(line + 1, f"from here, {problem}") from problem
             if number in columnar.nested:
-                cells = [json.dumps(x, ensure_ascii=False) if x else "" for x in cells]
+                cells = [to_json(x) if x else "" for x in cells]
             columns.append(cells)
         for row in zip(*columns, strict=True):
             yield Row(line := line + 1, list(row))

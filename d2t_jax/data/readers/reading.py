@@ -16,11 +16,14 @@ from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError, require
 from d2t_jax.language.detection import check_code
 
-COLUMN_OPTIONS = ("subject_column", "text_column", "columns", "missing")
+COLUMN_OPTIONS = ("subject_column", "text_column", "columns", "missing", "group_by")
 """These say what a table means, so a run passes them on. The others describe one file."""
 STANDARD_INPUT = Path("-")
 MOST_FACTS = 1_000
 MOST_CHARACTERS = 10_000
+MOST_VALUES = 1_000_000
+DEEPEST = 32
+TOO_DEEP = f"the data is nested too deeply. A record has {DEEPEST} levels at most."
 
 # Undecodable bytes arrive as surrogates, which lets us name their line.
 _UNDECODABLE = re.compile("[\udc80-\udcff]")
@@ -33,6 +36,8 @@ class FileOptions:
     text_column: str | None = None
     columns: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
+    group_by: tuple[str, ...] = ()
+    records: str | None = None
     header_row: tuple[int, ...] = ()
     sheet: str | None = None
     encoding: str | None = None

@@ -240,7 +240,7 @@ def table_of(
     table = dataclasses.replace(table, above=above, header=header[0], subheader=header[1:])
     if not options.header_row:
         _check_rivals(table, head, options)
-        _explain(table)
+        _explain(table, options)
     return table
 
 
@@ -371,9 +371,11 @@ def _resembles_records(row: Row, header: Row, below: Sequence[Row], numeric: set
     return lacks_values or recurs or len(cases(header)) < len(cases(row)) == 2
 
 
-def _explain(table: Table) -> None:
+def _explain(table: Table, options: FileOptions) -> None:
     header = table.header
-    if title := next((row for row in table.above if row.filled), None):
+    # A group takes what a comment such as "# unit: years" says.
+    skipped = (x for x in table.above if x.filled and not (options.group_by and x.is_comment))
+    if title := next(skipped, None):
         table.warn(
             header.line,
             f"this is read as the header. What is above it, from {title.label[:40]!r} "

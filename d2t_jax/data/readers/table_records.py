@@ -1,13 +1,12 @@
 """The records of a table. Its header says whether a row is a record, a fact, an MR or a pair."""
 
-import collections
+import contextlib
 import dataclasses
 import itertools
-import json
-import math
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any
 
+from d2t_jax.data.readers import groups, parquet
 from d2t_jax.data.readers.columns import (
     SAMPLE,
     TEXT_NAMES,
@@ -20,10 +19,17 @@ from d2t_jax.data.readers.columns import (
     states_nothing,
     text_column,
     verdicts_in,
+    with_unit,
 )
-from d2t_jax.data.readers.delimited import QUOTING, from_cell, unescaped
-from d2t_jax.data.readers.json_records import Objects
-from d2t_jax.data.readers.reading import FileOptions, Malformed, describe, within_limits
+from d2t_jax.data.readers.json_records import Objects, Parsed, member
+from d2t_jax.data.readers.json_text import Object, as_token, parse
+from d2t_jax.data.readers.reading import (
+    STANDARD_INPUT,
+    FileOptions,
+    Malformed,
+    describe,
+    within_limits,
+)
 from d2t_jax.data.readers.slots import (
     ACT_NAMES,
     MR_NAMES,
@@ -36,26 +42,14 @@ from d2t_jax.data.readers.table import (
     NAMING,
     Row,
     Table,
-    is_amount,
     number_among,
     plain,
 )
-from d2t_jax.data.records import BareRow, Entry, Fact, Record
+from d2t_jax.data.readers.table_rows import BARE, check_row, data_rows, without_notes
+from d2t_jax.data.records import ROWS, BareRow, Entry, Fact, Record
 from d2t_jax.errors import UserError
 
-_NO_ROW = re.compile(r"(?:```\w*|\x1a)?")  # Nothing, a fence of Markdown, or DOS's end of file.
 _INDEX = ("", "unnamed:0")  # What pandas puts above its row numbers.
-_TOTAL = re.compile(
-    r"(?:(?:grand|sub)[ -]?)?(?:total[es]?|totaal|sum(?:me|a)?|gesamt)\s*(?:[(:].*)?", re.IGNORECASE
-)
-_LIKE_NOTE = re.compile(
-    r"(?:grand |sub-?)?totals?\b.*|.* total|sum|average|mean|(?:notes?|sources?):.*|\* .*",
-    re.IGNORECASE,
-)
-_KEEP_IT = "If it is a record, give --verbatim."
-_BARE = f"has only one cell, so it is skipped as a heading or a note. {_KEEP_IT}"
-_RAGGED = "does not have the header's number of cells. Check that none has shifted."
-_MOST_WARNINGS = 20
 _OTHER_TEXT_NAMES = ("human_reference", "response", "sentence", "utterance")
 """What corpora call their texts. They count beside an MR or a triple, if no usual name is there."""
 
@@ -64,8 +58,15 @@ Cells = dict[str, str]
 
 def table_entries(table: Table, options: FileOptions) -> Iterator[Entry]:
     """Rows with a text and the same data are one record, in the place of the first of them."""
-    if table.columnar and table.columnar.nested:
-        return _nested(table, options)
+    if plain(f"{ROWS}.count") in map(plain, table.names):  # An output has its groups already.
+        subject = options.subject_column or next(iter(options.group_by), None)
+        options = dataclasses.replace(options, group_by=(), subject_column=subject)
+    lists = table.columnar.nested if table.columnar else ()
+    # An output keeps lists as JSON. Training reads such cells as text, as stored runs have.
+    if not (options.merges_rows or options.verbatim):
+        table, lists = _with_json_lists(table, lists)
+    if lists or options.group_by:
+        return _as_objects(table, lists, options)
     try:
         entries = (read := _reader_of(table.names, options))(table, options)
     except Malformed as problem:
@@ -73,21 +74,64 @@ def table_entries(table: Table, options: FileOptions) -> Iterator[Entry]:
     return entries if read is _wide else (_without_gaps(x, table, options) for x in entries)
 
 
-def _nested(table: Table, options: FileOptions) -> Iterator[Entry]:
-    """A row with lists or structs is read as the same object in JSON would be."""
-    assert table.columnar
-    nested, rows = table.columnar.nested, iter(table.rows)
+def _with_json_lists(table: Table, known: Sequence[int]) -> tuple[Table, Sequence[int]]:
+    """The same table, and the places of the columns that begin with lists in JSON."""
+    rows = iter(table.rows)
+    first = list(itertools.islice(rows, 1))
+    # In a pipe, the first text must not wait for later rows.
+    first += itertools.islice(rows, 0 if table.path == STANDARD_INPUT else SAMPLE)
+    places = {n for row in first for n, cell in enumerate(row.cells) if cell.startswith("[")}
+    cells = {place: filter(None, (row.cell(place) for row in first)) for place in places}
+    found = [place for place in places if all(map(_is_json_list, cells[place]))]
+    again = table.rows if rows is not table.rows else itertools.chain(first, rows)
+    return dataclasses.replace(table, rows=again), sorted({*known, *found})
 
-    def as_object(row: Row) -> dict[str, object]:
-        cells = [json.loads(x) if x and n in nested else x or None for n, x in enumerate(row.cells)]
-        return dict(zip(table.names, cells, strict=True))
 
+def _is_json_list(cell: str) -> bool:
+    try:
+        return isinstance(parse(cell), list)
+    except (ValueError, Malformed):
+        return False
+
+
+def _as_objects(table: Table, lists: Collection[int], options: FileOptions) -> Iterator[Entry]:
+    """Rows to be grouped, or with lists or structs, are read as the same objects in JSON are."""
+    source, names, units = describe(table.path), _without_index(table.names), table.units
+    numeric = parquet.numeric_places(table)
+
+    def as_object(row: Row) -> Object | Malformed:
+        try:
+            check_row(table, names, row, options)
+            return {name: value(n, name, row.cells[n]) for n, name in named if n < len(row.cells)}
+        except Malformed as problem:
+            return problem
+
+    def value(place: int, name: str, cell: str) -> Any:
+        if place in lists and cell:
+            with contextlib.suppress(ValueError):
+                return parse(cell)
+        return as_token(cell) if place in numeric else with_unit(cell, units.get(name)) or None
+
+    try:
+        check_distinct(names)
+    except Malformed as problem:
+        raise table.error(table.header.line, problem) from None
+    named = [(place, name) for place, name in enumerate(names) if name]
+    rows = data_rows(table, options)
+    if options.group_by:
+        if not (options.verbatim or table.columnar):
+            rows = (row for row in without_notes(table, rows) if row.fault != BARE)
+        parsed = (Parsed(f"{table.row_word} {row.line}", as_object(row)) for row in rows)
+        members = (member(source, each, options) for each in parsed)
+        shared = groups.properties(table.above, table.delimiter)
+        delimiter = table.delimiter if table.is_delimited else None
+        yield from groups.Groups(source, members, options, shared, delimiter).entries()
+        return
     first = list(itertools.islice(rows, SAMPLE))
-    objects = Objects(describe(table.path), options, map(as_object, first))
+    objects = Objects(source, options, map(as_object, first))
     for row in itertools.chain(first, rows):
         try:
-            if row.filled:
-                yield dataclasses.replace(objects.record(as_object(row)), rows=(row.line,))
+            yield dataclasses.replace(objects.record(as_object(row)), rows=(row.line,))
         except Malformed as problem:
             yield table.error(row.line, problem)
 
@@ -133,9 +177,9 @@ def _wide(table: Table, options: FileOptions) -> Iterator[Entry]:
             f"this row is read as the header, but {number!r} looks like a value. Add a header, or "
             "give the number of its row with --header_row."
         )
-    rows = _data_rows(table, options)
+    rows = data_rows(table, options)
     if not (options.verbatim or table.columnar):
-        rows = _without_notes(table, rows)
+        rows = without_notes(table, rows)
     first = list(itertools.islice(rows, SAMPLE))
     usual = [row for row in first if not row.fault]
     names = _with_ids(table, usual, options)
@@ -144,8 +188,8 @@ def _wide(table: Table, options: FileOptions) -> Iterator[Entry]:
     columns = Columns(names, options, sample=sample, units=table.units, delimiter=delimiter)
     columns.announce(describe(table.path), names)
     entries = (
-        BareRow(str(table.error(row.line, f"this {_BARE}")))
-        if row.fault == _BARE
+        BareRow(str(table.error(row.line, f"this {BARE}")))
+        if row.fault == BARE
         else _read_row(table, row, names, options, lambda cells: columns.record(cells.items()))
         for row in itertools.chain(first, rows)
     )
@@ -171,78 +215,6 @@ def _with_ids(table: Table, rows: list[Row], options: FileOptions) -> list[str]:
         remark = f"is left out. If it holds the subjects, give --subject_column={name}."
     table.warn(table.header.line, f"the first column has no name, and {remark}")
     return names
-
-
-def _is_totals(row: Row) -> bool:
-    """Whether it has the word Total, and otherwise only numbers."""
-    if not _TOTAL.match(row.label):
-        return False
-    label, *others = map(row.cell, row.places)
-    is_numeric = all(is_amount(cell) or cell in (label, "-") for cell in others)
-    return bool(others and is_numeric and _TOTAL.fullmatch(label))
-
-
-def _is_named_total(rows: list[Row], index: int, table: Table) -> bool:
-    """Whether a row that looks like totals is a record, such as that of the company Total."""
-    row, above, below = rows[index], rows[:index][::-1], rows[index + 1 :]
-    is_full = row.filled == sum(map(bool, table.names)) and row.label.isalpha()
-    if not (is_full and below and below[0].line == row.line + 1 and below[0].filled > 1):
-        return False
-    for place, others in itertools.product(row.places[1:], (above, below)):
-        sums = itertools.accumulate(_amount(x.cell(place)) for x in others)
-        if any(math.isclose(_amount(row.cell(place)), each) for each in sums):
-            return False
-    return True
-
-
-def _amount(cell: str) -> float:
-    found = re.search(r"-?\d+(?:\.\d+)?", cell.replace(",", ""))
-    return float(found[0]) if found else 0.0
-
-
-def _without_notes(table: Table, rows: Iterator[Row]) -> Iterator[Row]:
-    """Skips totals and footnotes, and gives other rows of one cell the fault `_BARE`.
-
-    It warns of them, and of records that resemble them.
-    """
-    first = list(itertools.islice(rows, SAMPLE))
-    totals = [index for index, row in enumerate(first) if not row.fault and _is_totals(row)]
-    named = {first[index].line for index in totals if _is_named_total(first, index, table)}
-    has_two_columns, warn, before = sum(map(bool, table.names)) == 2, _Warnings(table), 0
-    apart: list[Row] = []  # They follow a gap, and are footnotes unless a record comes after them.
-    for row in itertools.chain(first, rows):
-        is_alone = row.filled == 1 and not any(table.names[: row.places[0]])
-        # With only two columns, one empty cell is all that sets a record apart from a note.
-        is_record = has_two_columns and (table.sheet or len(row.cells) > 1)
-        is_apart, before = 0 < before < row.line - 1, row.line
-        before += "".join(row.cells).count("\n") if table.is_delimited else 0
-        if not row.fault:
-            if is_alone and (is_apart or not is_record):
-                warn(row, _BARE)
-                row = row._replace(fault=_BARE)
-                if is_apart or apart:
-                    apart.append(row)
-                    continue
-            elif _is_totals(row) and row.line not in named:
-                warn(row, f"is skipped as a row of totals. {_KEEP_IT}")
-                continue
-            elif is_alone or _LIKE_NOTE.fullmatch(row.label):
-                warn(row, "is read as a record. Remove it if it is a note or a row of totals.")
-        yield from (*apart, row)
-        apart.clear()
-
-
-class _Warnings:
-    """Gives each remark for the first few rows, and then says once that there are more."""
-
-    def __init__(self, table: Table) -> None:
-        self._table, self._counts = table, collections.Counter[str]()
-
-    def __call__(self, row: Row, remark: str, most: int = _MOST_WARNINGS) -> None:
-        self._counts[remark] += 1
-        if self._counts[remark] <= most:
-            more = " Later rows of this kind get no warning." * (self._counts[remark] == most)
-            self._table.warn(row.line, f"{row.label[:40]!r} {remark}{more}")
 
 
 def _special(table: Table, options: FileOptions) -> Iterator[Entry]:
@@ -289,7 +261,7 @@ def _long(table: Table, options: FileOptions) -> Iterator[Entry]:
         return _merged(entries) if "references" in found and not options.reads_outputs else entries
     place = table.names.index(found["id"])
     groups: dict[str | int, list[Entry]] = {}
-    for row in _data_rows(table, options):
+    for row in data_rows(table, options):
         entry = _read_row(table, row, _without_index(table.names), options, part)
         key = "".join(row.cells[place : place + 1]).strip()
         # Where the id is in doubt, some record would silently lack this fact.
@@ -336,65 +308,19 @@ def _without_index(names: list[str]) -> list[str]:
 
 def _by_row(table: Table, options: FileOptions, read: Callable[[Cells], Record]) -> Iterator[Entry]:
     names = _without_index(table.names)
-    return (_read_row(table, row, names, options, read) for row in _data_rows(table, options))
+    return (_read_row(table, row, names, options, read) for row in data_rows(table, options))
 
 
 def _read_row(
     table: Table, row: Row, names: list[str], options: FileOptions, read: Callable[[Cells], Record]
 ) -> Entry:
     try:
-        if row.fault:
-            raise Malformed(row.fault)
-        _check_named(table, names, row.cells, options)
+        check_row(table, names, row, options)
         cells = row.cells + [""] * (len(names) - len(row.cells))
         record = read({name: cell for name, cell in zip(names, cells, strict=False) if name})
     except Malformed as problem:
         return table.error(row.line, problem)
     return dataclasses.replace(record, rows=(row.line,))
-
-
-def _data_rows(table: Table, options: FileOptions) -> Iterator[Row]:
-    """The rows with their cells trimmed, but for empty ones, comments and repeated headers."""
-    headers = [
-        [x.strip() for x in row.cells[: row.width]] for row in (table.header, *table.subheader)
-    ]
-    width, warn, is_delimited = len(table.names), _Warnings(table), table.is_delimited
-    typed = from_cell if options.verbatim or options.keeps_placeholders else unescaped
-    for row in table.rows:
-        cells = [(typed(cell) if is_delimited else cell).strip() for cell in row.cells]
-        if _NO_ROW.fullmatch("".join(cells)) and not row.fault:
-            continue
-        if is_delimited and row.is_comment and not options.verbatim:
-            warn(row, f"begins with #, so it is skipped as a comment. {_KEEP_IT}")
-        elif any(_is_header(cells, header) for header in headers if header):
-            warn(row, "repeats the header, and is skipped.", most=1)
-        else:
-            is_ragged = is_delimited and len(cells) != len(table.header.cells)
-            if is_ragged and row.width <= width and row.filled > 1:
-                warn(row, _RAGGED, most=1)
-            yield Row(row.line, cells, row.fault)
-
-
-def _is_header(cells: list[str], names: list[str]) -> bool:
-    pairs = zip(cells, names, strict=False)
-    return len(cells) >= len(names) and all(plain(cell) == plain(name) for cell, name in pairs)
-
-
-def _check_named(table: Table, names: list[str], cells: list[str], options: FileOptions) -> None:
-    # In delimited text, a cell too many means that the others have shifted.
-    if table.is_delimited and any(cells[len(names) :]):
-        raise Malformed(
-            f"the row has more cells than the header has names. {QUOTING} If line "
-            f"{table.header.line} is not the header, give --header_row."
-        )
-    for place, cell in enumerate(() if options.columns else cells):
-        is_named = place < len(names) and names[place]
-        if cell and not is_named and (any(names[:place]) or not cell.isdigit()):
-            raise Malformed(
-                f"{cell[:30]!r} stands in column {place + 1}, which has no name. Name that column "
-                f"in {table.row_word} {table.header.line}, choose the others with --columns, or "
-                "give the header's row or two rows with --header_row."
-            )
 
 
 def _merged(entries: Iterator[Entry]) -> Iterator[Entry]:

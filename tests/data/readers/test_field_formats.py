@@ -101,7 +101,7 @@ def test_the_text_of_a_triple_may_be_named(write):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ({"train": [{"triples": TRIPLES}], "test": [{"triples": TRIPLES}]}, "a file of its own"),
+        ({"train": [{"triples": TRIPLES}], "test": [{"triples": TRIPLES}]}, "--records=train"),
         ([{"gem_id": "0", "concepts": ["dog"], "target": "A dog."}], "row of GEM"),
         ([{"in": "<head> Mill <tail> 1930", "out": "A"}], "is not a triple"),
         ([{"da": "inform(name[Mill] food)", "text": "A"}], "not part of a dialogue act"),

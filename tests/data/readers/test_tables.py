@@ -169,8 +169,8 @@ def test_flat_objects_are_rows(write):
     nested = write("b.jsonl", [{"item": "Mug", "code": "X1", "links": {"self": "x"}}])
     assert read(nested, columns=("code",)) == [Record(MUG)]
     assert read(nested)[0].facts == (*MUG, ("Mug", "links.self", "x"))
-    with pytest.raises(UserError, match="the value of 'links'"):
-        read(write("c.jsonl", [{"item": "Mug", "links": [{"self": "x"}]}]))
+    links = write("c.jsonl", [{"item": "Mug", "links": [{"self": "x"}]}])
+    assert read(links)[0].facts[0] == ("Mug", "links.self", "x")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,184 @@
+"""--group_by: one record for all the rows that share a value, with their numbers summed up."""
+
+import dataclasses
+import itertools
+import logging
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from d2t_jax.data.readers.columns import (
+    SAMPLE,
+    find_column,
+    is_generated,
+    output_column,
+    text_column,
+    verdicts_in,
+)
+from d2t_jax.data.readers.nested_records import Contents, columns_of, columns_under
+from d2t_jax.data.readers.reading import FileOptions, Malformed
+from d2t_jax.data.readers.summaries import Schema
+from d2t_jax.data.readers.table import Row, plain
+from d2t_jax.data.records import ROWS, Entry, Item
+from d2t_jax.errors import UserError
+
+_logger = logging.getLogger(__name__)
+_PROPERTY = re.compile(r"#+\s*([^\W\d][\w ]{0,30}?)\s*:\s+(\S.*)")
+
+
+class Member(NamedTuple):
+    """A row, before it joins its group."""
+
+    place: str
+    """Such as "line 7", for a message."""
+    item: Item
+
+
+def properties(above: Sequence[Row], delimiter: str) -> dict[str, str]:
+    """What the comments above a header say of every row, as in "# country: Nepal"."""
+    lines = (f"{delimiter} ".join(row.cells[: row.width]) for row in above)
+    lines = (re.sub(r"(?<=\d,) (?=\d{3}\b)", "", line) for line in lines)
+    return {found[1]: found[2].strip() for found in filter(None, map(_PROPERTY.fullmatch, lines))}
+
+
+class Groups:
+    def __init__(
+        self,
+        source: str,
+        members: Iterable[Member | UserError],
+        options: FileOptions,
+        shared: Mapping[str, str] = {},
+        delimiter: str | None = None,
+    ) -> None:
+        """`shared` holds for every row, and `delimiter` is that of a CSV."""
+        self._source, self._options, self._delimiter = source, options, delimiter
+        self._members: list[Member] = []
+        for member in members:
+            if isinstance(member, UserError):
+                self._refuse(member)
+            else:
+                self._members.append(member)
+        names = list(dict.fromkeys(name for member in self._members for name in member.item))
+        self._shared = {x: cell for x, cell in shared.items() if plain(x) not in map(plain, names)}
+        self._names = [*self._shared, *names]
+
+    def entries(self) -> Iterator[Entry]:
+        """In the order of the groups' first rows."""
+        try:
+            yield from self._entries() if self._members else ()
+        except Malformed as problem:
+            raise UserError(f"{self._source}: {problem}") from None
+
+    def _entries(self) -> Iterator[Entry]:
+        options, names = self._options, self._names
+        keys = [str(find_column(names, name, "--group_by")) for name in options.group_by]
+        first = [member.item for member in self._members[:SAMPLE]]
+        sample = {name: [str(item.get(name, "")) for item in first] for name in names}
+        text = output_column(names, options) or text_column(names, options, sample=sample)
+        groups, texts = self._grouped(keys, text)
+        schema = self._schema(groups)
+        constants = {name for name in schema.measures if not schema.varies(name)}
+        # A population beside a series is one number. But a series may stand still.
+        if len(constants) < len(schema.measures) or not schema.timeline:
+            for name in constants:
+                del schema.measures[name]
+
+        def contents_of(key: tuple[str, ...]) -> Contents:
+            given = dict(zip(keys, key, strict=True)) | self._shared
+            contents = Contents([], {name: (cell,) for name, cell in given.items()})
+            contents.lists[ROWS] = contents.add_summary(schema, groups[key], ROWS)
+            contents.data = list(contents.lists[ROWS])
+            contents.cells |= {text: list(texts[key]) or [""]} if text else {}
+            return contents
+
+        subject = options.subject_column or keys[0]
+        options = dataclasses.replace(options, subject_column=subject, text_column=text)
+        known = list(map(contents_of, itertools.islice(groups, SAMPLE)))
+        columns = columns_of(known, options, self._source, self._delimiter)
+        later = map(contents_of, itertools.islice(groups, SAMPLE, None))
+        for key, contents in zip(groups, itertools.chain(known, later), strict=True):
+            try:
+                yield contents.record(columns)
+            except Malformed as problem:
+                yield UserError(f"{self._source}, the group {', '.join(key)!r}: {problem}")
+
+    def _grouped(
+        self, keys: Sequence[str], text: str | None
+    ) -> tuple[dict[tuple[str, ...], list[Item]], dict[tuple[str, ...], dict[str, None]]]:
+        """Each group's rows, with only their cells of data, and its texts."""
+        unread = {*keys, text, *verdicts_in(self._names), *filter(is_generated, self._names)}
+        groups: dict[tuple[str, ...], list[Item]] = {}
+        texts: dict[tuple[str, ...], dict[str, None]] = {}
+        self._places: dict[int, str] = {}
+        for place, item in self._members:
+            cells = [item.get(name) or self._shared.get(name) for name in keys]
+            if lacking := [x for x, cell in zip(keys, cells, strict=True) if type(cell) is not str]:
+                problem = f"the row needs one value under {lacking[0]!r}, its group. Fill it in."
+                self._refuse(UserError(f"{self._source}, {place}: {problem}"))
+                continue
+            key = tuple(map(str, cells))
+            row = {name: cell for name, cell in item.items() if name not in unread}
+            self._places[id(row)] = place
+            groups.setdefault(key, []).append(row)
+            said = item.get(text or "", ())
+            texts.setdefault(key, {}).update(
+                dict.fromkeys([said] if isinstance(said, str) else map(str, said))
+            )
+        self._members.clear()
+        self._warn_of_spellings(groups)
+        return groups, texts
+
+    def _warn_of_spellings(self, keys: Iterable[tuple[str, ...]]) -> None:
+        seen: dict[str, str] = {}
+        for name in map(", ".join, keys):
+            if (other := seen.setdefault(plain(name), name)) != name:
+                problem = (
+                    f"{other!r} and {name!r} are two groups. If they are one, spell them alike."
+                )
+                _logger.warning("%s: %s", self._source, problem)
+                return
+
+    def _schema(self, groups: dict[tuple[str, ...], list[Item]]) -> Schema:
+        """It refuses what would make a first, last, lowest or highest value wrong."""
+        chosen = columns_under(self._options, "", itertools.chain.from_iterable(groups.values()))
+        schema = Schema(groups.values(), chosen, self._delimiter)
+        for name, (usual, other) in schema.misfits.items():
+            if (name in chosen or not self._options.columns) and schema.varies(name):
+                raise Malformed(
+                    f"the column {name!r} holds {other!r}, which cannot be compared with numbers "
+                    f"such as {usual!r}. Mend it, give --missing={shlex.quote(other)}, or leave "
+                    "the column out with --columns."
+                )
+        if not (line := schema.timeline):
+            _logger.info("%s: no column holds times, so there is no first or last.", self._source)
+            return schema
+        axis = " and ".join(map(repr, line.columns))
+        if line.doubt:
+            raise Malformed(f"the order of {axis} is not clear: {line.doubt}.")
+        repeated = None
+        for key, rows in groups.items():
+            timed = [row for row in rows if line.cell(row) in line.moments]
+            for row in rows if len(timed) < len(rows) else ():
+                if line.cell(row) not in line.moments and not schema.measures.keys().isdisjoint(
+                    row
+                ):
+                    problem = f"{line.cell(row)!r} is no time, and {axis} orders the rows. Mend it."
+                    self._refuse(UserError(f"{self._source}, {self._places[id(row)]}: {problem}"))
+            rows[:] = timed or rows
+            if len({line.moments[line.cell(row)] for row in timed}) < len(timed):
+                repeated = repeated or ", ".join(key)
+        _logger.info("%s: the rows of each group are in the order of %s.", self._source, axis)
+        if repeated:
+            _logger.warning(
+                "%s: rows of %r have the same %s, so it may have no first or last value. If they "
+                "are of several series, add the column that parts them to --group_by.",
+                *(self._source, repeated, axis),
+            )
+        return schema
+
+    def _refuse(self, error: UserError) -> None:
+        """A group that lacks a row could have a wrong highest value, so skipping is announced."""
+        if not self._options.skip_invalid:
+            raise UserError(f"{error} --skip_invalid would leave out every such row.")
+        _logger.warning("Skipping %s", error)
