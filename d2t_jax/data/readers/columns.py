@@ -326,7 +326,8 @@ def output_column(names: Sequence[str], options: FileOptions) -> str | None:
 
 def verdicts_in(names: Collection[str]) -> list[str]:
     """The columns that an earlier `check` added."""
-    return [name for three in _VERDICTS if set(three).issubset(names) for name in three]
+    found = [name for three in _VERDICTS if set(three).issubset(names) for name in three]
+    return found + [name for name in names if found and name == "not_fully_checked"]
 
 
 def names_for_verdicts(names: Collection[str]) -> list[str]:
