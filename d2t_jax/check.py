@@ -40,6 +40,11 @@ def main() -> None:
         help="also accept the wordings that this model has, and read tables as it does",
     )
     parser.add_argument(
+        "--allow_missing",
+        action="store_true",
+        help="a text that only leaves values out is ok; they are still listed",
+    )
+    parser.add_argument(
         "--json",
         action="store_true",
         help="print each record as a line of JSON, or with --output, print the counts as JSON",
@@ -62,15 +67,14 @@ def _run(flags: argparse.Namespace) -> None:
         profile, options = checked_files.settings(flags.model, command.file_keys(flags))
         source = InputFile(flags.input, options.for_checking())
         size = source.size()
-        check, tally = verifier.Verifier(profile, flags.nli_model), checked_files.VerdictCounts()
+        check = verifier.Verifier(profile, flags.nli_model, flags.allow_missing)
+        tally = checked_files.VerdictCounts()
         with progress.shown(size, to_file=bool(output.path)) as shown:
             results = tally.counting(checked_files.results(check, source), shown)
             checked_files.write(results, output, source, flags.json)
     _logger.info("%s", tally)
-    if check.foreign:
-        _logger.warning("%d of them are not in English, and were checked in part.", check.foreign)
     if flags.json and output.path:
-        print(json.dumps(tally.as_json() | {"not_english": check.foreign}))
+        print(json.dumps(tally.as_json()))
     if tally.ok < tally.texts:
         sys.stdout.flush()
         sys.exit(1)

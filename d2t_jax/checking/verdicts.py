@@ -20,10 +20,14 @@ class Verdict(NamedTuple):
     faults: tuple[Fault, ...] = ()
     score: float = 1.0
     """From 0 to 1. A truer text has a higher score."""
+    unchecked: str = ""
+    """Why a part of the check was left out, such as "not English". Empty if none was."""
+    allows_missing: bool = False
+    """Whether an omission, which is still listed, leaves the text ok."""
 
     @property
     def ok(self) -> bool:
-        return not self.faults
+        return all(self.allows_missing and fault.kind == "missing" for fault in self.faults)
 
     def words(self, kind: str) -> list[str]:
         return [fault.words for fault in self.faults if fault.kind == kind]

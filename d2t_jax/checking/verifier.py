@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from d2t_jax.checking import content, entailment, quantities
+from d2t_jax.checking.arithmetic import Reckoning, reckon
 from d2t_jax.checking.content import attribute
 from d2t_jax.checking.entailment import Question, answer_statement, passage, statement
 from d2t_jax.checking.relations import Relations, are_alike
@@ -19,7 +20,7 @@ from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import require
 from d2t_jax.inputs.templates import answer
-from d2t_jax.language import Language
+from d2t_jax.language import Language, markup
 from d2t_jax.language.detection import UNDETERMINED
 from d2t_jax.language.words import fold
 from d2t_jax.matching import schema
@@ -91,11 +92,12 @@ def require_facts(record: Record) -> None:
 class Verifier:
     """A check, as `checks.Check` describes one, that finds faults of all six kinds."""
 
-    def __init__(self, profile: DataProfile, model: str = entailment.MODEL) -> None:
+    def __init__(
+        self, profile: DataProfile, model: str = entailment.MODEL, allow_missing: bool = False
+    ) -> None:
         self._profile, self._judge = profile, entailment.load(model)
         self._language = Language(profile.language) if profile.language else None
-        self.foreign = 0
-        """How many texts were not in English, and were judged without the model."""
+        self._allows_missing, self._has_warned = allow_missing, False
 
     def __call__(self, records: Sequence[Record], texts: Sequence[str]) -> list[Verdict]:
         starts = range(0, len(records), BATCH)
@@ -103,24 +105,31 @@ class Verifier:
         return [verdict for batch in batches for verdict in self._verdicts(*batch)]
 
     def _verdicts(self, records: Sequence[Record], texts: Sequence[str]) -> Iterator[Verdict]:
-        pairs = zip(records, texts, strict=True)
-        is_english = self._are_english(records, texts)
-        alignments = [_aligned(self._profile, *pair) for pair in pairs]
-        queries = [self._queries(alignment, is_english) for alignment in alignments]
+        reckonings = [_reckoned(self._profile, *x) for x in zip(records, texts, strict=True)]
+        alignments = [reckoning.alignment for reckoning in reckonings]
+        is_english = self._are_english(records, [alignment.text for alignment in alignments])
+        queries = [self._queries(reckoning, is_english) for reckoning in reckonings]
         asked = ((*x.questions, *x.contrasts) for some in queries for x in some)
         questions = list(dict.fromkeys(itertools.chain.from_iterable(asked)))
         answers = dict(zip(questions, self._judge(questions) if questions else (), strict=True))
-        for alignment, some in zip(alignments, queries, strict=True):
+        for text, alignment, some in zip(texts, alignments, queries, strict=True):
             faults = tuple(dict.fromkeys(x.fault for x in some if x.odds(answers) < x.needed))
             evidence = _evidence(alignment, some, answers, is_english)
             penalty = sum(weight * evidence[name] for name, weight in _PENALTIES.items())
-            yield Verdict(faults, _sigmoid(_BEST - penalty) if alignment.words else 0.0)
+            yield Verdict(
+                _as_written(faults, text),
+                _sigmoid(_BEST - penalty) if alignment.words else 0.0,
+                unchecked="" if is_english else "not English",
+                allows_missing=self._allows_missing,
+            )
 
-    def _queries(self, alignment: Alignment, is_english: bool) -> list[Query]:
+    def _queries(self, reckoning: Reckoning, is_english: bool) -> list[Query]:
+        alignment = reckoning.alignment
         inventions = [Query(Fault("claim", words)) for words in alignment.foreign_values]
         return [
             *inventions,
-            *_by_examples(self._profile.columns, alignment, _queries(alignment, is_english)),
+            *map(Query, reckoning.faults),
+            *_by_examples(self._profile.columns, alignment, _queries(reckoning, is_english)),
         ]
 
     def _are_english(self, records: Sequence[Record], texts: Sequence[str]) -> bool:
@@ -130,14 +139,14 @@ class Verifier:
             language = self._language or language
             if any(texts) and language.code != UNDETERMINED:
                 self._language = language
-        if not (language.is_english or self.foreign):
+        if not (language.is_english or self._has_warned):
             _logger.warning(
                 "The texts are not in English (their language is %r). Values, numbers, units and "
                 "repetitions are checked, but added claims are not, and relations only by the "
                 "words of the column names. If they are English, give --language=en.",
                 language.code,
             )
-        self.foreign += 0 if language.is_english else len(texts)
+        self._has_warned |= not language.is_english
         return language.is_english
 
 
@@ -147,9 +156,9 @@ def check_rules(
     """The wrong relations, wrong units and repetitions that can be found without the model."""
     verdicts = []
     for record, text in zip(records, texts, strict=True):
-        alignment = _aligned(profile, record, text)
+        alignment, found, _ = _reckoned(profile, record, text)
         relations = Relations(alignment)
-        faults = [*_wrong_quantities(alignment, relations.mentions), *relations.misplaced()]
+        faults = [*(x for x in found if x.kind != "number"), *relations.misplaced()]
         queries = map(Query, [*faults, *relations.repetitions()])
         standing = tuple(x.fault for x in _by_examples(profile.columns, alignment, queries))
         verdicts.append(Verdict(standing, score=1 / (1 + len(standing))))
@@ -175,20 +184,23 @@ def _by_examples(
             yield Query(Fault("relation", alignment.quote(alignment.clause_of(mention)), fact))
 
 
-def _aligned(profile: DataProfile, record: Record, text: str) -> Alignment:
+def _reckoned(profile: DataProfile, record: Record, text: str) -> Reckoning:
     require_facts(record)
-    alignment = profile.align(record, text)
-    # Under "budget (millions)", the text has to say "14 million" for 14.
-    scaled = (x if alignment.states(x) else quantities.scaled(x) for x in alignment.facts)
-    facts = tuple(dict.fromkeys(scaled))
-    return alignment if facts == alignment.facts else profile.align(Record(facts), text)
+    return reckon(profile.align(record, markup.plain(text)), record.series)
 
 
-def _queries(alignment: Alignment, is_english: bool) -> Iterator[Query]:
+def _as_written(faults: Iterable[Fault], text: str) -> tuple[Fault, ...]:
+    """The faults with their words as the text has them, markup included."""
+    return tuple(
+        x if x.kind == "missing" else x._replace(words=markup.as_written(x.words, text))
+        for x in faults
+    )
+
+
+def _queries(reckoning: Reckoning, is_english: bool) -> Iterator[Query]:
+    alignment = reckoning.alignment
     relations = Relations(alignment)
     yield from (_omission(alignment, name, is_english) for name in alignment.lacking)
-    yield from (Query(Fault("number", x)) for x in alignment.invented_numbers)
-    yield from map(Query, _wrong_quantities(alignment, relations.mentions))
     misplaced = list(relations.misplaced())
     yield from map(Query, misplaced)
     if is_english:
@@ -196,7 +208,7 @@ def _queries(alignment: Alignment, is_english: bool) -> Iterator[Query]:
         mentions = [x for x in relations.clearest() if x.fact not in settled]
         yield from _unlabelled(alignment, relations, mentions)
         yield from _swaps(alignment, [x for x in mentions if not relations.is_certain(x)])
-        yield from _claims(alignment)
+        yield from _claims(reckoning)
     yield from map(Query, relations.repetitions())
 
 
@@ -232,14 +244,6 @@ def _unread_answer(alignment: Alignment, fault: Fault, fact: Fact, said: bool) -
     text = f"{alignment.quote(clause)}."
     right, wrong = ((text, answer_statement(alignment, fact, x)) for x in (said, not said))
     return Query(fault, 0.0, [right], [wrong])
-
-
-def _wrong_quantities(alignment: Alignment, mentions: Sequence[Mention]) -> Iterator[Fault]:
-    for mention in mentions:
-        facts, text = alignment.facts_at(mention.span), alignment.text
-        words = quantities.wrong_unit(facts, alignment.facts, text, mention.span)
-        if words := words or quantities.wrong_bound(facts, text, mention.span):
-            yield Fault("unit", words, mention.fact)
 
 
 def _unlabelled(
@@ -286,14 +290,17 @@ def _swaps(alignment: Alignment, mentions: Sequence[Mention]) -> Iterator[Query]
         )
 
 
-def _claims(alignment: Alignment) -> Iterator[Query]:
+def _claims(reckoning: Reckoning) -> Iterator[Query]:
     """Asks whether the words that no fact accounts for add anything.
 
     The premise has the facts and the sentence without those words, so that nothing else is new.
     """
+    alignment = reckoning.alignment
     unplaced = [fact for fact, mentions in alignment.mentions.items() if not mentions]
     for sentence in alignment.sentences:
-        if new := content.new_words(alignment, sentence):
+        if new := content.new_words(
+            alignment, itertools.filterfalse(reckoning.is_settled, sentence)
+        ):
             facts = [*alignment.facts_in(sentence), *unplaced] or alignment.facts
             known = [statement(alignment, fact) for fact in facts[:_MOST_PREMISES]]
             premise = " ".join([*known, entailment.without(alignment, sentence, new)])

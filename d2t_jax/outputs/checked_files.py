@@ -23,6 +23,7 @@ from d2t_jax.outputs.progress import ProgressMeter
 from d2t_jax.outputs.tables import Addition, Cell, TableWriter
 from d2t_jax.systems.base import windows
 
+_UNCHECKED = "not_fully_checked"
 _SAMPLE = 100
 """A file whose first records have no text at all was probably read with the wrong column."""
 
@@ -78,6 +79,8 @@ class VerdictCounts:
     ok: int = 0
     kinds: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
     """How many texts have a fault of each kind."""
+    unchecked: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
+    """How many were not fully checked, for each reason."""
 
     def counting(self, found: Iterable[Result], progress: ProgressMeter) -> Iterator[Result]:
         for each in found:
@@ -85,14 +88,19 @@ class VerdictCounts:
             for _, verdict in each.verdicts if isinstance(each, CheckedRecord) else ():
                 self.texts, self.ok = self.texts + 1, self.ok + verdict.ok
                 self.kinds.update(sorted({fault.kind for fault in verdict.faults}))
+                self.unchecked.update(filter(None, [verdict.unchecked]))
             yield each
 
     def as_json(self) -> dict[str, object]:
-        return {"texts": self.texts, "ok": self.ok, "faults": dict(self.kinds.most_common())}
+        faults, unchecked = dict(self.kinds.most_common()), dict(self.unchecked)
+        return {"texts": self.texts, "ok": self.ok, "faults": faults, "unchecked": unchecked}
 
     def __str__(self) -> str:
-        kinds = ", ".join(f"{kind} {count:,}" for kind, count in self.kinds.most_common())
-        return f"{self.ok:,} of {self.texts:,} texts are ok.{kinds and f' Faults: {kinds}.'}"
+        said = f"{self.ok:,} of {self.texts:,} texts are ok."
+        for heading, counts in (("Faults", self.kinds), ("Not fully checked", self.unchecked)):
+            if listed := ", ".join(f"{name} {count:,}" for name, count in counts.most_common()):
+                said += f" {heading}: {listed}."
+        return said
 
 
 def write(found: Iterable[Result], output: OutputFile, source: InputFile, as_json: bool) -> None:
@@ -113,7 +121,12 @@ def _lines(number: int, result: Result, source: InputFile) -> Iterator[str]:
     place = f"{table.row_word} {rows[0]}" if table and rows else f"record {number}"
     for _, verdict in result.verdicts:
         said = f"{place}: {'ok' if verdict.ok else 'not ok'}, score {verdict.score:.2f}"
-        yield f"{said}. {in_words(verdict)}" if verdict.faults else said
+        yield f"{said}. {remarks}" if (remarks := _remarks(verdict)) else said
+
+
+def _remarks(verdict: Verdict) -> str:
+    unchecked = verdict.unchecked and f"not fully checked: {verdict.unchecked}"
+    return "; ".join(filter(None, [in_words(verdict), unchecked]))
 
 
 def _json_lines(result: Result) -> Iterator[str]:
@@ -132,10 +145,12 @@ def _with_verdict(line: str, verdict: Verdict) -> str:
     """Adds to the user's line, so that a number such as 1.50 stays as it was typed."""
     keys = json.loads(line, parse_int=str)
     if stale := verdicts_in(keys):
-        line = _without(line, stale)
+        line = _without(line, [*stale, _UNCHECKED])
     faults = [fault._asdict() for fault in verdict.faults]
     values: list[Any] = [verdict.ok, round(verdict.score, 3), faults]
-    added = json.dumps(dict(zip(names_for_verdicts(keys), values, strict=True)), ensure_ascii=False)
+    members = dict(zip(names_for_verdicts(keys), values, strict=True))
+    members |= {_UNCHECKED: verdict.unchecked} if verdict.unchecked else {}
+    added = json.dumps(members, ensure_ascii=False)
     return f"{line.removesuffix('}')}, {added.removeprefix('{')}"
 
 
@@ -150,19 +165,21 @@ def _without(line: str, stale: list[str]) -> str:
 
 
 def _write_table(found: Iterable[Result], output: OutputFile, source: InputFile) -> None:
-    def cells(verdict: Verdict) -> tuple[Cell, ...]:
-        return str(verdict.ok).lower(), round(verdict.score, 3), in_words(verdict)
+    def cells(verdicts: list[Verdict]) -> tuple[Cell, ...]:
+        unchecked = max(verdict.unchecked for verdict in verdicts)
+        whole = combined(verdicts)._replace(unchecked=unchecked)
+        return str(all(x.ok for x in verdicts)).lower(), round(whole.score, 3), _remarks(whole)
 
     def additions(each: Result) -> Iterator[Addition]:
         if isinstance(each, UserError):
             note = ("",) * (2 if source.table else 3) + (f"skipped: {each}",)
             yield Record(()), note
         elif source.table:  # The rows of a long table share their texts.
-            yield each.record, cells(combined([verdict for _, verdict in each.verdicts]))
+            yield each.record, cells([verdict for _, verdict in each.verdicts])
         else:
             bare = dataclasses.replace(each.record, references=())
             for text, verdict in each.verdicts:
-                yield bare, (text, *cells(verdict))
+                yield bare, (text, *cells([verdict]))
 
     def names(table: Table) -> list[str]:
         return [*([] if source.table else ["text"]), *names_for_verdicts(table.names)]

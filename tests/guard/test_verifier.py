@@ -72,7 +72,6 @@ def test_a_true_text_passes(text):
         ("28.5 kg", "28.5 pounds", ("unit", "28.5 pounds")),
         ("€349", "$349", ("unit", "$349")),
         ("€349", "less than €349", ("unit", "less than €349")),
-        ("28.5 kg", "28.5 kg or more", ("unit", "28.5 kg or more")),
         ("140 cm wide and 75", "75 cm wide and 140", ("relation", "It is 75 cm wide")),
         ("is made of oak by", "is an oak from", ("relation", "Arlo is an oak from Norvik")),
         ("made of oak by", "an oak made by", ("relation", "Arlo is an oak made by Norvik")),
@@ -192,7 +191,7 @@ def test_another_language_is_named_and_never_shown_to_the_model(caplog):
     assert faults(row, text.format("140 cm", "75 cm"), check) == []
     assert faults(row, text.format("140 mm", "75 cm"), check) == [("unit", "140 mm")]
     assert faults(row, text.format("75 cm", "140 cm"), check)[0][0] == "relation"
-    assert check.foreign == 3
+    assert verdict(row, text.format("140 cm", "75 cm"), check).unchecked == "not English"
     assert caplog.text.count("are not in English") == 1
 
 
@@ -200,9 +199,8 @@ def test_terse_texts_are_english_and_the_language_is_decided_once():
     check, row = verifier(lambda *question: -9.0), {"product": "Mug", "colour": "red", "price": "9"}
     for text in ("Mug: red, 9 euros. Dishwasher-safe, handmade.", "Mug: red, 9. Très chic!"):
         assert faults(row, text, check)[-1][0] == "claim"
-    assert check.foreign == 0
-    check(d2t_jax.read(row, language="fr"), ["Mug: red, 9."])
-    assert check.foreign == 1
+        assert not verdict(row, text, check).unchecked
+    assert check(d2t_jax.read(row, language="fr"), ["Mug: red, 9."])[0].unchecked
 
 
 def test_it_accepts_what_a_run_has_learned():

@@ -1,0 +1,182 @@
+"""A sentence as arithmetic reads it: its figures, times and owners, and which belong together."""
+
+import bisect
+import functools
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+from d2t_jax.checking.arithmetic.amounts import Amount, Data, stems_of
+from d2t_jax.checking.arithmetic.figures import Figure, read_figures
+from d2t_jax.checking.arithmetic.times import Moment, Time, only, read_moments
+from d2t_jax.data.records import Fact, Span
+from d2t_jax.language.negation import DENIALS
+from d2t_jax.language.stems import stem
+from d2t_jax.matching.alignment import Alignment, Word
+from d2t_jax.matching.tokens import keys
+
+_REACH = 60
+_ATTACHED = re.compile(r"(?: [\w-]+){0,2}? \(?(?:(?:in|on|for|during|by|at|from) )?(?:the )?")
+_LISTED = re.compile(r",? (?:and |or |to )?(?:the |in )?|[-–]")
+_SET_APART = (
+    r"\b(?:than|as|unlike|against|over|versus|vs\.?|compared (?:to|with)"
+    r"|from|since|after|before|until|between|to) (?:(?:in|on|the|that of|it was) )*"
+)
+_TURNS_AWAY = re.compile(r"\b(?:while|whereas|but|other|than|from|compared|later|earlier|then)\b|;")
+
+
+class Proof(NamedTuple):
+    """Words that are true by arithmetic, and the facts that they follow from."""
+
+    span: Span
+    facts: tuple[Fact, ...]
+
+
+def proof(span: Span, amounts: Iterable[Amount]) -> Proof:
+    return Proof(span, tuple(dict.fromkeys(x.fact for x in amounts if x.fact.object)))
+
+
+class Named(NamedTuple):
+    """Words that name an owner."""
+
+    span: Span
+    owner: str
+
+
+Key = TypeVar("Key", Named, Moment)
+Spanned = TypeVar("Spanned", Named, Moment, Figure)
+
+
+def within(things: Iterable[Spanned], start: int, end: int) -> list[Spanned]:
+    return [each for each in things if start <= each.span[0] < end]
+
+
+class Sentence:
+    def __init__(
+        self,
+        alignment: Alignment,
+        data: Data,
+        words: list[Word],
+        figures: list[Figure],
+        moments: list[Moment],
+    ) -> None:
+        self.alignment, self.text, self.data, self.words = alignment, alignment.text, data, words
+        self.start, self.end = words[0].start, words[-1].end
+        turns = list(self._turns())
+        self.moments = sorted([*moments, *turns], key=lambda moment: moment.span)
+        dates = [moment.span for moment in self.moments if not moment.is_year]
+        self.figures = [x for x in figures if not any(a <= x.digits[0] < b for a, b in dates)]
+        years = {moment.span for moment in moments if moment.is_year}
+        self.amounts = [x for x in self.figures if x.digits not in years or x.units]
+        """The figures that are no years."""
+        self.sources: dict[Figure, list[Amount]] = {}
+        """The amounts of the data that each figure is true of."""
+
+    def follows(self, at: int, pattern: str) -> bool:
+        """Whether the words just before a place fit the pattern."""
+        before = self.text[max(self.start, at - _REACH) : at]
+        return bool(re.search(f"(?:{pattern})$", before, re.IGNORECASE))
+
+    def precedes(self, at: int, pattern: str) -> bool:
+        return bool(re.match(pattern, self.text[at : min(self.end, at + _REACH)], re.IGNORECASE))
+
+    def clause_at(self, at: int) -> list[Word]:
+        place = max(0, bisect.bisect(self.words, at, key=lambda word: word.start) - 1)
+        return self.alignment.clauses[self.words[place].clause]
+
+    def stems(self, start: int, end: int) -> set[str]:
+        return set(stems_of(x.key for x in self.words if start <= x.start < end)) - {"a"}
+
+    def is_denied(self, at: int) -> bool:
+        return any(word.key in DENIALS and word.start < at for word in self.clause_at(at))
+
+    @functools.cached_property
+    def free_words(self) -> list[Word]:
+        """Those outside values and figures. The "more" of "more than 5" compares nothing."""
+        spans = [figure.span for figure in self.figures]
+        outside = (x for x in self.words if not any(a <= x.start < b for a, b in spans))
+        return [word for word in outside if not word.value]
+
+    @functools.cached_property
+    def owners(self) -> list[Named]:
+        """A part of a name is enough, if no other owner has it."""
+
+        def owner(word: Word) -> str | None:
+            if word.key in self.data.names and self.precedes(word.end, r" (?:team|side)\b"):
+                return word.key  # "the home team"
+            is_name = word.value or self.text[word.start].isupper()
+            is_part = not word.key.isdecimal() or self.alignment.names_subject(word.value)
+            return self.data.owner_of_word.get(word.key) if is_name and is_part else None
+
+        runs = ((name, list(run)) for name, run in itertools.groupby(self.words, owner) if name)
+        return [Named(self.alignment.span(run), name) for name, run in runs]
+
+    def said_of(self, span: Span, named: Sequence[Key]) -> list[Key]:
+        """Those of the owners or times that some words are said of. None, if that is unclear."""
+        start, end = span
+        lists = list(self._lists(named))
+        if re.search(r"\brespectively\b", self.text[self.start : self.end]):
+            spans = [figure.span for figure in self.amounts]
+            even = [x for x in lists if len(x) == len(spans) and span in spans]
+            return [each[spans.index(span)] for each in even]
+        after = next((x for x in lists if x[0].span[0] >= end), [])
+        if not (after and self._is_attached(end, after[0].span[0])):
+            after = []
+        before = [x for x in lists if x[-1].span[1] <= start]
+        earlier = [figure.span[1] for figure in self.amounts if figure.span[1] <= start]
+        before = [x for x in before if not earlier or x[0].span[0] >= earlier[-1]]
+        if before and earlier and self._is_attached(earlier[-1], before[0][0].span[0]):
+            before = before[1:]
+        near = [x for x in before if x[-1].span[0] >= self.clause_at(start)[0].start]
+        if not near and (after or not before):
+            return after
+        is_apart = all(self.follows(x[0].span[0], _SET_APART) for x in near or before)
+        if is_apart or _TURNS_AWAY.search(self.text, before[-1][-1].span[1], start):
+            return after
+        return [*itertools.chain(*(near or before)), *after]
+
+    def _is_attached(self, end: int, start: int) -> bool:
+        """As the year is to the amount in "812 mm of rain in 2023"."""
+        gap = self.text[end:start]
+        is_linked = re.search(r"\b(?:in|on|for|during|by|at) (?:the )?$|\($", gap)
+        is_between = any(end <= figure.span[0] < start for figure in self.amounts)
+        is_turned = re.search(r"\b(?:and|than|but|to)\b", gap)
+        return bool(is_linked and _ATTACHED.fullmatch(gap) and not (is_between or is_turned))
+
+    def _lists(self, named: Sequence[Key]) -> Iterator[list[Key]]:
+        """Joins "Kite and Sled", and "2020 to 2023"."""
+        run: list[Key] = []
+        for key in named:
+            is_listed = run and _LISTED.fullmatch(self.text, run[-1].span[1], key.span[0])
+            # In "31 for Kite and Sled costs 54", the first has its figure already.
+            ends = (figure.span[1] for figure in self.amounts)
+            if run and (not is_listed or any(self._is_attached(x, run[0].span[0]) for x in ends)):
+                yield run
+                run = []
+            run.append(key)
+        yield from [run] if run else ()
+
+    def _turns(self) -> Iterator[Moment]:
+        """Finds "second period", "period 2" and "in the third", if the data numbers its periods."""
+        turns = {(x.name[-1], x.time.turns[0]) for x in self.data.turns if x.time}
+        for place, word in enumerate(self.words if turns else ()):
+            key = "".join(keys(word.key))
+            number = int(key) if key.isdecimal() and len(key) < 3 else -1
+            before, after = self.words[place - 1], self.words[min(place + 1, len(self.words) - 1)]
+            if re.search("(?:st|nd|rd|th)$", word.key):
+                is_bare = self.precedes(word.end, r"$|,| and\b| to\b| with\b")
+                nouns = {x for x, _ in turns} if is_bare else {stem(after.key)}
+                span = word.start, word.end if is_bare else after.end
+            else:
+                nouns, span = {stem(before.key)}, (before.start, word.end)
+            if any((noun, number) in turns for noun in nouns) and span[0] < span[1]:
+                yield Moment(span, (Time(turns=only(number)),))
+
+
+def read_sentences(alignment: Alignment, data: Data) -> Iterator[Sentence]:
+    figures, moments = read_figures(alignment.text, alignment.tokens), read_moments(alignment.text)
+    starts = [0, *(words[0].start for words in alignment.sentences[1:]), len(alignment.text)]
+    for words, (start, end) in zip(alignment.sentences, itertools.pairwise(starts), strict=False):
+        own = [figure for figure in figures if start <= figure.digits[0] < end]
+        yield Sentence(alignment, data, words, own, within(moments, start, end))
