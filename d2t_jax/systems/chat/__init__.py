@@ -13,6 +13,7 @@ from d2t_jax.systems.base import System
 from d2t_jax.systems.registry import Recipe
 
 if TYPE_CHECKING:
+    from d2t_jax.systems.chat.judge import Check
     from d2t_jax.systems.chat.server import ChatServer
     from d2t_jax.systems.saved_model import SavedModel
     from d2t_jax.systems.training_run import TrainingRun
@@ -49,6 +50,14 @@ def server_at(model: str | None, model_name: str | None) -> "ChatServer | None":
     """The server that the flags --model and --model_name give, if any."""
     check_model_name(model, model_name)
     return open_server(model, model_name) if model and is_url(model) else None
+
+
+def with_second_judge(check: "Check", server: "ChatServer | None") -> "Check":
+    if server is None:
+        return check
+    from d2t_jax.systems.chat.judge import SecondJudge
+
+    return SecondJudge(server, check)
 
 
 class ChatRecipe(Recipe):
