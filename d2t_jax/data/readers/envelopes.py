@@ -19,7 +19,7 @@ _WRAPPERS = word_set("data results result items records features rows entries hi
 _PAGING = word_set(
     """count total totalcount totalresults page pages perpage pagesize limit offset next previous
     cursor nextcursor nextpagetoken hasmore status success ok code message error type object kind
-    url took timedout"""
+    url took timedout shards meta metadata links pagination paging info errors included"""
 )
 """What an envelope says of itself."""
 
@@ -35,7 +35,7 @@ def records_in(value: Any, source: str, options: FileOptions) -> list[Any]:
         case _:
             return as_list(value)
     if path == WHOLE:
-        return [value]
+        return [value] if options.records else _by_key(value)
     entries = _at(value, path)
     others = [key for key in value if not f"{path}.".startswith(f"{key}.")]
     if others and not options.records:
@@ -58,7 +58,7 @@ def page(value: Any, options: FileOptions) -> list[Any] | None:
     nested.check_size(value, math.inf)
     paths = [x for x in _lists(value) if x.rpartition(".")[2] in _WRAPPERS]
     # An order has items too, but also an id or a customer.
-    has_own = not _PAGING.issuperset(_scalars(value))
+    has_own = not _PAGING.issuperset(plain(key) for key in value if key not in _WRAPPERS)
     if len(paths) != 1 or has_own or _holds(value, _asked(options)):
         return None
     return _at(value, paths[0])
@@ -139,11 +139,19 @@ def _are_records(entries: list[Any]) -> bool:
     return (has_word or _is_named(first)) and not nested.is_attributes(entries)
 
 
+def _by_key(value: Object) -> list[Object]:
+    """The object alone, unless it is a store of three or more alike: {"u1": {...}, "u2": ...}."""
+    shapes = {frozenset(each) if isinstance(each, dict) else None for each in value.values()}
+    if len(value) < 3 or len(shapes) > 1 or not all(shapes):
+        return [value]
+    return [{"key": key, **each} for key, each in value.items()]
+
+
 def _at(value: Object, path: str) -> list[Any]:
     """The entries under a path, which may also lead to one object."""
     for key, each in value.items():
         if plain(key) == plain(path) and not isinstance(each, str | bool):
-            return as_list(each)
+            return _by_key(each) if isinstance(each, dict) else as_list(each)
         if isinstance(each, dict) and path.startswith(f"{key}."):
             return _at(each, path.removeprefix(f"{key}."))
     listed = ", ".join([*list(_lists(value))[:30], WHOLE])

@@ -24,6 +24,7 @@ from d2t_jax.data.records import ROWS, Entry, Item
 from d2t_jax.errors import UserError
 
 _logger = logging.getLogger(__name__)
+_CODE = re.compile(r"[^\W\d]|0\d")
 _PROPERTY = re.compile(r"#+\s*([^\W\d][\w ]{0,30}?)\s*:\s+(\S.*)")
 
 
@@ -40,6 +41,11 @@ def properties(above: Sequence[Row], delimiter: str) -> dict[str, str]:
     lines = (f"{delimiter} ".join(row.cells[: row.width]) for row in above)
     lines = (re.sub(r"(?<=\d,) (?=\d{3}\b)", "", line) for line in lines)
     return {found[1]: found[2].strip() for found in filter(None, map(_PROPERTY.fullmatch, lines))}
+
+
+def _folded(key: str) -> str:
+    """Leeds and LEEDS are one group. The ids a7X and a7x may be two."""
+    return key if any(map(str.isdigit, key)) else " ".join(key.casefold().split())
 
 
 class Groups:
@@ -110,6 +116,7 @@ class Groups:
         unread = {*keys, text, *verdicts_in(self._names), *filter(is_generated, self._names)}
         groups: dict[tuple[str, ...], list[Item]] = {}
         texts: dict[tuple[str, ...], dict[str, None]] = {}
+        spellings: dict[tuple[str, ...], tuple[str, ...]] = {}
         self._places: dict[int, str] = {}
         for place, item in self._members:
             cells = [item.get(name) or self._shared.get(name) for name in keys]
@@ -118,6 +125,7 @@ class Groups:
                 self._refuse(UserError(f"{self._source}, {place}: {problem}"))
                 continue
             key = tuple(map(str, cells))
+            key = spellings.setdefault(tuple(map(_folded, key)), key)
             row = {name: cell for name, cell in item.items() if name not in unread}
             self._places[id(row)] = place
             groups.setdefault(key, []).append(row)
@@ -126,30 +134,23 @@ class Groups:
                 dict.fromkeys([said] if isinstance(said, str) else map(str, said))
             )
         self._members.clear()
-        self._warn_of_spellings(groups)
         return groups, texts
-
-    def _warn_of_spellings(self, keys: Iterable[tuple[str, ...]]) -> None:
-        seen: dict[str, str] = {}
-        for name in map(", ".join, keys):
-            if (other := seen.setdefault(plain(name), name)) != name:
-                problem = (
-                    f"{other!r} and {name!r} are two groups. If they are one, spell them alike."
-                )
-                _logger.warning("%s: %s", self._source, problem)
-                return
 
     def _schema(self, groups: dict[tuple[str, ...], list[Item]]) -> Schema:
         """It refuses what would make a first, last, lowest or highest value wrong."""
         chosen = columns_under(self._options, "", itertools.chain.from_iterable(groups.values()))
         schema = Schema(groups.values(), chosen, self._delimiter)
         for name, (usual, other) in schema.misfits.items():
-            if (name in chosen or not self._options.columns) and schema.varies(name):
-                raise Malformed(
-                    f"the column {name!r} holds {other!r}, which cannot be compared with numbers "
-                    f"such as {usual!r}. Mend it, give --missing={shlex.quote(other)}, or leave "
-                    "the column out with --columns."
-                )
+            if (self._options.columns and name not in chosen) or not schema.varies(name):
+                continue
+            problem = (
+                f"the column {name!r} holds {other!r}, which cannot be compared with numbers such "
+                f"as {usual!r}. Mend it, give --missing={shlex.quote(other)}, or leave the column "
+                "out with --columns."
+            )
+            if name in chosen or not _CODE.match(other):
+                raise Malformed(problem)
+            _logger.warning("%s: %s Its cells are read as words.", self._source, problem)
         if not (line := schema.timeline):
             _logger.info("%s: no column holds times, so there is no first or last.", self._source)
             return schema

@@ -51,7 +51,9 @@ class Contents:
                 items = contents.lists[path] = tuple(x for x in each if not isinstance(x, str))
                 if not isinstance(each, nested.Unsummed):
                     chosen = columns_under(options, f"{path}.", items)
-                    contents.add_summary(Schema([items], chosen), items, path, f"{path}.")
+                    contents.add_summary(
+                        Schema([items], chosen, is_list=True), items, path, f"{path}."
+                    )
         return contents
 
     def add_summary(
@@ -150,13 +152,15 @@ def _subject(sample: Sequence[Contents]) -> list[str]:
     def is_own(path: str) -> bool:
         return all(plain(step) in _OWN_PARTS for step in path.split(".")[:-1])
 
+    def is_word(path: str) -> bool:
+        return times.words_of(path)[-1] not in _IDS and not is_amount(sample[0].cells[path][0])
+
     first, names = paths[0], sorted(filter(nested.is_name, paths), key=lambda x: x.count("."))
+    # The name of an order's customer is not that of the order, which goes by its id.
     is_id = times.words_of(first)[-1] in _IDS
-    if "." not in first and not (is_id or is_amount(sample[0].cells[first][0])):
-        return [first]
-    # The name of an order's customer is not that of the order.
-    choices = [*filter(is_own, names), *([first] if is_id else []), *filter(tells_apart, names)]
-    return [*choices, *names, first][:1]
+    leads = is_id or ("." not in first and is_word(first) and tells_apart(first))
+    others = filter(tells_apart, [*names, *filter(is_word, paths)])
+    return [*filter(is_own, names), *([first] if leads else []), *others, *names, first][:1]
 
 
 def with_data(record: Record, value: Mapping[str, Any], options: FileOptions) -> Record:

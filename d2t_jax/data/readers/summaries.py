@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
+from d2t_jax.data import flags
 from d2t_jax.data.readers import times
 from d2t_jax.data.readers.columns import as_predicate
 from d2t_jax.data.readers.nested import Unsummed, is_name
@@ -15,6 +16,7 @@ from d2t_jax.data.records import Item, Record
 from d2t_jax.data.series import Point, Series
 from d2t_jax.language import numbers
 from d2t_jax.language.notation import Notation, notations
+from d2t_jax.language.units import SIGNS
 from d2t_jax.language.words import word_set
 
 MOST_WORDS = 12
@@ -48,8 +50,12 @@ class Schema:
         groups: Collection[Sequence[Item]],
         chosen: Collection[str] = (),
         delimiter: str | None = None,
+        is_list: bool = False,
     ) -> None:
-        """`chosen` are the columns that the user has named, and `delimiter` is that of a CSV."""
+        """`chosen` are the columns that the user has named, and `delimiter` is that of a CSV.
+
+        The order of a list has a meaning, which that of a table's rows may lack.
+        """
         self._groups, rows = groups, list(itertools.chain.from_iterable(groups))
         self.cells = collections.defaultdict[str, dict[str, None]](dict)
         """The distinct cells of each column that holds no lists."""
@@ -61,7 +67,7 @@ class Schema:
         self.notations = dict(zip(self.cells, found, strict=True))
         self.misfits: dict[str, tuple[str, str]] = {}
         """For a column of numbers that cannot all be compared, two cells that show it."""
-        lines = list(times.timelines(self.cells, rows))
+        lines = list(times.timelines(self.cells, rows, is_list))
         self._times = {name for line in lines for name in line.columns}
         self._codes = {x for x in self.cells if times.words_of(x)[-1] in _CODES | _PLACES}
         self._codes -= set(chosen)
@@ -76,7 +82,8 @@ class Schema:
         notation, cells = self.notations[name], self.cells[name]
         amounts = {cell: amount for cell in cells if (amount := _amount(cell, notation))}
         counted = [cell for cell in cells if cell in amounts or any(map(str.isdigit, cell))]
-        if 2 * len(amounts) <= len(counted) or is_name(name):
+        is_flag = cells.keys() <= flags.DIGITS.keys() and flags.asks(name.rpartition(".")[2])
+        if 2 * len(amounts) <= len(counted) or is_name(name) or is_flag:
             return None
         filled = [row[name] for rows in self._groups for row in rows if name in row]
         if 2 * sum(cell in amounts for cell in filled) < len(filled):
@@ -122,7 +129,7 @@ class Schema:
         words = [x for x in words if (are_single or self.varies(x)) and x not in self.misfits]
         unique = sorted(filter(is_unique, words), key=lambda x: (not is_name(x), x in self._codes))
         # The prices of named products are no time series, although each has a created_at.
-        if line and (any(rank(line)[:2]) or not (unique and is_name(unique[0]))):
+        if line and (any(rank(line)[:2]) or self._codes.issuperset(unique)):
             return line, None
         return None, next(iter(unique or filter(is_name, words)), None)
 
@@ -161,7 +168,7 @@ class Schema:
             is_constant = len(distinct) == 1 and len(cells) >= len(rows)
             # That some rows say yes and others no tells nothing, and nor does a heap of numbers.
             is_heap = name in self._times | self._codes or any(
-                cell.lower() in ("true", "false", "yes", "no") for cell in distinct
+                flags.is_answer(cell) for cell in distinct
             )
             is_heap = is_heap or (name not in self.cells and all(map(numbers.readings, distinct)))
             is_axis = self.timeline and name in self.timeline.columns and self.measures
@@ -195,8 +202,8 @@ def with_series(record: Record) -> Record:
 def _amount(cell: str, notation: Notation) -> numbers.Amount | None:
     if _BARE.fullmatch(cell):
         return numbers.readings(f"{Decimal(cell):f}").get(".")
-    readings = numbers.readings(cell)
-    return readings.get(notation.decimal_mark)
+    signed = f"-{cell[0]}{cell[2:]}" if cell.startswith("-", 1) and cell[0] in SIGNS else cell
+    return numbers.readings(signed).get(notation.decimal_mark)
 
 
 def _has_ends(moments: Sequence[times.Moment], points: Sequence[Point]) -> bool:

@@ -4,6 +4,7 @@ import calendar
 import contextlib
 import datetime
 import functools
+import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -22,6 +23,7 @@ _STEPS = word_set("hour period round matchday gameweek lap step epoch iteration"
 _CLOCKS = word_set("date time datetime timestamp dt ts t at datum zeit fecha data weekday")
 _TIMES = _YEARS | _MONTHS | _PARTS | _DAYS | _STEPS | _CLOCKS
 _QUALIFIERS = word_set("of the as start end ending fiscal calendar number no txt utc local iso ms")
+_DAY_SECONDS = 86_400
 _EPOCH = re.compile(r"(\d{9,10})(?:\d{3}|\.\d+)?")
 _CLOCK = re.compile(r"(?<![\d:+-])(\d\d?)(?::(\d\d))(?::(\d\d(?:\.\d+)?))? ?([ap]m)?", re.I)
 _ZONE = re.compile(r":\d\d(?:\.\d+)? ?([+-])(\d\d):?(\d\d)?$")
@@ -49,7 +51,7 @@ _WEEKDAYS = {
 
 
 class Timeline(NamedTuple):
-    """What a column, or a year's column together with a month's, says of each row's time."""
+    """What a column, or a year's and a month's together, say of each row's time."""
 
     columns: tuple[str, ...]
     moments: Mapping[str, Moment]
@@ -84,10 +86,12 @@ def names_a_time(path: str) -> bool:
 
 
 def timelines(
-    columns: Mapping[str, Collection[str]], rows: Sequence[Mapping[str, object]]
+    columns: Mapping[str, Collection[str]], rows: Sequence[Mapping[str, object]], is_list: bool
 ) -> Iterator[Timeline]:
     """Each of the `columns`, given with its distinct cells, that holds times for the most part."""
-    found = {name: line for name, cells in columns.items() if (line := _timeline(name, cells))}
+    found = {
+        name: line for name, cells in columns.items() if (line := _timeline(name, cells, is_list))
+    }
     yield from found.values()
 
     def first(units: frozenset[str]) -> list[str]:
@@ -95,7 +99,10 @@ def timelines(
 
     year, month = first(_YEARS), first(_MONTHS)
     parts = [*year, *month, *first(_DAYS)] if month else [*year, *first(_PARTS)]
-    if year and len(parts) > 1:
+    clocks = [x for x in found if all(map(_CLOCK.fullmatch, found[x].moments))][:1]
+    days = [x for x in found if names_a_time(x) and all(map(dates.readings, found[x].moments))][:1]
+    parts = parts if year and len(parts) > 1 else [*days, *clocks]
+    if len(parts) > 1:
         line = Timeline(tuple(parts), {})
         own = ([found[name].moments.get(str(row.get(name))) for name in parts] for row in rows)
         moments = {
@@ -103,11 +110,13 @@ def timelines(
             for row, each in zip(rows, own, strict=True)
             if all(each)
         }
-        yield line._replace(moments=moments)
+        yield line._replace(moments=moments, doubt=found[parts[0]].doubt)
 
 
-def _timeline(name: str, cells: Collection[str]) -> Timeline | None:
-    is_named = names_a_time(name)
+def _timeline(name: str, cells: Collection[str], is_list: bool) -> Timeline | None:
+    words = words_of(name)
+    is_year = words[-1] in _YEARS and "per" not in words and all("17" < x < "22" for x in cells)
+    is_named = names_a_time(name) or (is_year and all(map(_period, cells)))
     spelled = {cell: _with_century(cell) for cell in cells} | _with_years(cells)
     orders = dates.day_orders(spelled.values())
     ways = [
@@ -120,16 +129,24 @@ def _timeline(name: str, cells: Collection[str]) -> Timeline | None:
     if sorted(moments, key=moments.__getitem__) != sorted(ways[-1], key=ways[-1].__getitem__):
         unclear = min(cell for cell in moments if moments[cell] != ways[-1][cell])
         doubt = f"{unclear!r} may begin with the day or the month. Write dates as 2025-03-04"
-    elif _wraps(moments):
-        doubt = "its names may run on into the next week or year. Write dates as 2025-03-04"
+    elif cycle := _cycle(moments):
+        places = [moment[0] for moment in moments.values()]
+        turns = sum(one > other for one, other in itertools.pairwise(places))
+        is_rotated = turns == 1 and places[-1] < places[0] and len(places) > 2
+        if is_rotated and is_list:  # A forecast from Thursday to Wednesday.
+            moments = {cell: (place,) for place, cell in enumerate(moments)}
+        elif is_rotated if len(set(places)) == cycle else {1, cycle} <= set(places):
+            doubt = "its names may run on into the next week or year. Write dates as 2025-03-04"
     return Timeline((name,), moments, doubt)
 
 
-def _wraps(moments: Mapping[str, Moment]) -> bool:
-    """Whether they are some of a cycle's names, from both its ends: Nov, Dec and Jan."""
-    places = {moment[0] for cell, moment in moments.items() if cell.rstrip(".").isalpha()}
-    cycle = 7 if any(cell.lower() in _WEEKDAYS for cell in moments) else 12
-    return {1, cycle} <= places and len(places) < cycle
+def _cycle(cells: Collection[str]) -> int:
+    """For the names of weekdays or months, and for times of day, after how many they come again."""
+    if all(map(_CLOCK.fullmatch, cells)):
+        return _DAY_SECONDS
+    if not all(cell.rstrip(".").isalpha() for cell in cells):
+        return 0
+    return 7 if any(cell.lower() in _WEEKDAYS for cell in cells) else 12
 
 
 def _with_century(cell: str) -> str:
@@ -154,7 +171,7 @@ def _with_years(cells: Collection[str]) -> dict[str, str]:
 def _moment(cell: str, day_first: bool, name: str, is_named: bool) -> Moment | None:
     """Under any name a date is a time. A bare number or word needs a name such as year or week."""
     if len(cell) > 7 and (day := dates.date_of(cell, day_first)):
-        return (day.toordinal() * 86_400 + _seconds(cell),)
+        return (day.toordinal() * _DAY_SECONDS + _seconds(cell),)
     if (epoch := _EPOCH.fullmatch(cell)) and (is_named or words_of(name)[-1] in _CLOCKS):
         return (int(epoch[1]), float(cell))
     if (is_named or not cell.replace(".", "").isdecimal()) and (period := _period(cell)):

@@ -110,6 +110,21 @@ def test_a_year_and_a_month_together(read):
     assert (facts["v.first.at"], facts["v.last.at"]) == ("2024-12", "2025-02")
 
 
+def test_a_date_and_a_time_of_day_together(read):
+    rows = "A,2025-01-02,9:00,3\nA,2025-01-01,10:00,2\nA,2025-01-01,9:00,1\n"
+    assert said(read(f"shop,date,time,v\n{rows}")[0])["v.first.at"] == "2025-01-01 9:00"
+
+
+def test_letter_case_parts_ids_but_no_names(read):
+    records = read("shop,report_year,v\nVik,2020,1\nVIK,2021,2\na7X,2020,1\na7x,2020,1\n")
+    assert [said(x).get("v.change") for x in records] == ["1", None, None]
+
+
+def test_the_dates_of_named_rows_make_no_series(read):
+    facts = said(read("shop,clerk,hired,pay\nA,Bo,2020-01-01,1\nA,Cy,2021-01-01,3\n")[0])
+    assert (facts["pay.highest.at"], facts.get("pay.change")) == ("Cy", None)
+
+
 @pytest.mark.parametrize(
     ("text", "change"),
     [

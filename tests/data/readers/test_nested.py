@@ -117,6 +117,7 @@ def test_named_things_with_dates_are_no_time_series(read):
         ({"type": "books", "id": "1", "attributes": {"title": "Ice"}}, "Ice"),
         ({"id": 1001, "customer": {"name": "Ann"}}, "1001"),
         ({"product": "Mug", "brand": {"name": "Orva"}}, "Mug"),
+        ({"cursor": "abc", "node": {"id": "1", "title": "Mug"}}, "Mug"),
         ({"cod": "200", "city": {"id": 4, "name": "Vik"}}, "Vik"),
     ],
 )
@@ -162,6 +163,17 @@ def test_one_forecast_is_one_record(read):
     days = [{"dt": 1_700_000_000 + 86_400 * n, "main": {"temp": n}} for n in range(3)]
     [record] = read({"cod": "200", "list": days, "city": {"name": "Vik"}})
     assert said(record)["list.main.temp.first.at"] == ["2023-11-14 22:13:20 UTC"]
+
+
+def test_a_list_of_weekdays_begins_where_it_does(read):
+    days = [{"day": day, "high": n} for n, day in enumerate(["Sat", "Sun", "Mon", "Tue"])]
+    assert said(read([{"town": "Vik", "days": days}])[0])["days.high.change"] == ["3"]
+
+
+def test_an_order_is_no_envelope_and_a_store_of_objects_is(read):
+    assert len(d2t_jax.read({"customer": {"name": "Ann"}, "items": [MUG, MUG]})) == 1
+    users = {f"u{n}": {"name": name, "age": n} for n, name in enumerate(["Ann", "Bo", "Cy"])}
+    assert [x.facts[0] for x in read(users)][1] == ("u1", "name", "Bo")
 
 
 def test_limits_and_clashes_are_refused(read):
