@@ -144,7 +144,7 @@ def _by_key(value: Object) -> list[Object]:
     shapes = {frozenset(each) if isinstance(each, dict) else None for each in value.values()}
     if len(value) < 3 or len(shapes) > 1 or not all(shapes):
         return [value]
-    return [{"key": key, **each} for key, each in value.items()]
+    return [{**x, "key": key} if _is_named(x) else {"key": key, **x} for key, x in value.items()]
 
 
 def _at(value: Object, path: str) -> list[Any]:

@@ -21,7 +21,7 @@ _MOST_NAMES = 2 * MOST_FACTS
 """A header names this many paths. Others are read all the same."""
 _KINDS = word_set("type kind object typename status")
 _IDS = word_set("id uid uuid guid key url href self")
-_OWN_PARTS = word_set("properties attributes fields data details node source metadata info")
+_OWN_PARTS = word_set("properties attributes fields data details node _source metadata info")
 """The objects in which APIs put what a record says of itself."""
 
 
@@ -150,7 +150,7 @@ def _subject(sample: Sequence[Contents]) -> list[str]:
         return 2 * len({tuple(each.cells.get(path, ())) for each in sample}) > len(sample)
 
     def is_own(path: str) -> bool:
-        return all(plain(step) in _OWN_PARTS for step in path.split(".")[:-1])
+        return all(step.lower() in _OWN_PARTS for step in path.split(".")[:-1])
 
     def is_word(path: str) -> bool:
         return times.words_of(path)[-1] not in _IDS and not is_amount(sample[0].cells[path][0])

@@ -173,7 +173,7 @@ def test_a_list_of_weekdays_begins_where_it_does(read):
 def test_an_order_is_no_envelope_and_a_store_of_objects_is(read):
     assert len(d2t_jax.read({"customer": {"name": "Ann"}, "items": [MUG, MUG]})) == 1
     users = {f"u{n}": {"name": name, "age": n} for n, name in enumerate(["Ann", "Bo", "Cy"])}
-    assert [x.facts[0] for x in read(users)][1] == ("u1", "name", "Bo")
+    assert [x.facts[0] for x in read(users)][1] == ("Bo", "age", "1")
 
 
 def test_limits_and_clashes_are_refused(read):
