@@ -8,15 +8,51 @@ from typing import NamedTuple
 
 from d2t_jax.language.words import word_set
 
-_SLIGHTLY = "just|slightly|a little|a bit|a touch|a shade|barely|marginally"
-_ABOVE = r"over|above|north of|(?:more|[a-z]+(?<!oth)(?<!rath)er) than|exceed\w*|in excess of|>"
-_BELOW = (
-    r"under|below|(?:short|shy) of|<"
-    r"|(?:less|fewer|lower|smaller|shorter|lighter|cheaper|younger|colder|slower) than"
+
+class Dimension(NamedTuple):
+    """What an adjective such as "heavier" compares."""
+
+    more: str
+    less: str
+    """The comparatives and superlatives of each direction, with spaces between."""
+    nouns: str
+    measures: str
+    """As `Unit.measure` has them."""
+
+
+DIMENSIONS = (
+    Dimension("more most greater greatest", "less least fewer fewest", "", ""),
+    Dimension("higher highest maximum", "lower lowest minimum", "", ""),
+    Dimension("larger largest bigger biggest", "smaller smallest", "", ""),
+    Dimension("long longer longest", "shorter shortest", "length duration", "length duration"),
+    Dimension("tall taller tallest", "shorter shortest", "height elevation altitude", "length"),
+    Dimension("wide wider widest", "narrower narrowest", "width diameter", "length"),
+    Dimension("deep deeper deepest", "shallower shallowest", "depth", "length"),
+    Dimension("thick thicker thickest", "thinner thinnest", "thickness", "length"),
+    Dimension("heavy heavier heaviest", "lighter lightest", "weight mass", "mass"),
+    Dimension("fast faster fastest", "slower slowest", "speed", "speed"),
+    Dimension("expensive dearer pricier priciest", "cheaper cheapest", "price cost", "money"),
+    Dimension(
+        "warmer warmest hotter hottest", "colder coldest cooler", "temperature", "temperature"
+    ),
+    Dimension("wetter wettest", "drier driest", "rain rainfall precipitation", ""),
+    Dimension("old older oldest", "younger youngest newer newest", "age", "duration"),
 )
+
+_SLIGHTLY = "just|slightly|a little|a bit|a touch|a shade|barely|marginally"
+COMPARATIVES = word_set("more less").union(
+    word
+    for kind in DIMENSIONS
+    for word in f"{kind.more} {kind.less}".split()
+    if word.endswith("er")
+)
+MORE = "|".join(word for kind in DIMENSIONS for word in kind.more.split())
+LESS = "|".join(word for kind in DIMENSIONS for word in kind.less.split())
+_ABOVE = rf"over|above|north of|(?:{MORE}) than|(?:exceed|surpass)\w*|topp(?:ed|ing)|in excess of|>"
+_BELOW = rf"under|below|(?:short|shy) of|(?:{LESS}) than|<"
 HEDGES = {
     "least": rf"at least|a minimum of|upwards of|(?:no|not|never) (?:{_BELOW})|≥",
-    "most": rf"at most|up to|a maximum of|within|(?:no|not|never) (?:{_ABOVE})|≤",
+    "most": rf"at most|up to|a maximum of|within|(?<=the )top|(?:no|not|never) (?:{_ABOVE})|≤",
     "just below": rf"(?:{_SLIGHTLY}) (?:{_BELOW})|nearly|almost|not quite|approaching",
     "just above": rf"(?:{_SLIGHTLY}) (?:{_ABOVE})",
     "below": rf"(?:well )?(?:{_BELOW})",
@@ -48,7 +84,7 @@ CHANGES = dict.fromkeys(_RISES, 1) | dict.fromkeys(_FALLS, -1)
 RESULTS = (
     dict.fromkeys(word_set("won win wins winning winner victory victorious victors"), 1)
     | dict.fromkeys(word_set("beat beats beating beaten defeated defeats defeating"), 1)
-    | dict.fromkeys(word_set("lost lose loses losing loss"), -1)
+    | dict.fromkeys(word_set("lost lose loses losing loss defeat"), -1)
     | dict.fromkeys(word_set("drew draw drawn tied tie"), 0)
 )
 """The sign of the subject's score less the other side's."""
@@ -59,33 +95,3 @@ RANKS = word_set("rank ranking position place seed")
 TOTALS = word_set("total totals totalling totaling combined together altogether overall sum")
 MEANS = word_set("average averages averaged averaging mean")
 MARGINS = word_set("margin lead gap difference change deficit apart ahead behind separated")
-
-
-class Dimension(NamedTuple):
-    """What an adjective such as "heavier" compares."""
-
-    more: str
-    less: str
-    """The comparatives and superlatives of each direction, with spaces between."""
-    nouns: str
-    measures: str
-    """As `Unit.measure` has them."""
-
-
-DIMENSIONS = (
-    Dimension("more most greater greatest", "less least fewer fewest", "", ""),
-    Dimension("higher highest maximum", "lower lowest minimum", "", ""),
-    Dimension("larger largest bigger biggest", "smaller smallest", "", ""),
-    Dimension("long longer longest", "shorter shortest", "length duration", "length duration"),
-    Dimension("tall taller tallest", "shorter shortest", "height elevation altitude", "length"),
-    Dimension("wide wider widest", "narrower narrowest", "width diameter", "length"),
-    Dimension("deep deeper deepest", "shallower shallowest", "depth", "length"),
-    Dimension("thick thicker thickest", "thinner thinnest", "thickness", "length"),
-    Dimension("heavy heavier heaviest", "lighter lightest", "weight mass", "mass"),
-    Dimension("fast faster fastest", "slower slowest", "speed", "speed"),
-    Dimension("expensive dearer pricier priciest", "cheaper cheapest", "price cost", "money"),
-    Dimension(
-        "warmer warmest hotter hottest", "colder coldest cooler", "temperature", "temperature"
-    ),
-    Dimension("old older oldest", "younger youngest newer newest", "age", ""),
-)

@@ -12,6 +12,7 @@ from d2t_jax.checking.verifier import BATCH, require_facts
 from d2t_jax.config import Config
 from d2t_jax.data.readers import FileOptions, InputFile, record_to_json
 from d2t_jax.data.readers.columns import names_for_verdicts, verdicts_in
+from d2t_jax.data.readers.json_text import to_json
 from d2t_jax.data.readers.reading import describe
 from d2t_jax.data.readers.table import Table
 from d2t_jax.data.records import Record
@@ -137,7 +138,7 @@ def _json_lines(result: Result) -> Iterator[str]:
     for text, verdict in result.verdicts:
         is_own = record.line and len(result.verdicts) == 1
         own = record_to_json(record) | {"references": [], "text": text}
-        line = record.line if is_own else json.dumps(own, ensure_ascii=False)
+        line = record.line if is_own else to_json(own)
         yield _with_verdict(line, verdict)
 
 

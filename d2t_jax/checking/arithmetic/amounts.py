@@ -25,6 +25,11 @@ Name = tuple[str, ...]
 
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _SCORE = re.compile(r"(\d{1,3}) ?[-–:] ?(\d{1,3})")
+_DURATION = re.compile(r"(\d\d?):(\d\d):(\d\d)")
+_BARE = re.compile(r"-?[\d.,]+")
+_SCALED_MONEY = re.compile(rf" ?\((?:in )?([{units.SIGNS}]|[A-Z]{{3}}) ?([kmKMB]|bn|mn)\)$")
+_IRREGULAR = {"won": "win", "lost": "loss", "drew": "draw", "drawn": "draw"}
+_PARTIES = {"team", "club", "side", "player", "name"}
 _LONGEST_REST = 16
 """A cell is one amount if no more characters follow its figure, as in "4 bedrooms"."""
 
@@ -62,7 +67,8 @@ class Dated(NamedTuple):
 
 
 def stems_of(words: Iterable[str]) -> Name:
-    return tuple(stem(word) for word in map(fold, words) if word not in GRAMMAR or word == "a")
+    content = (word for word in map(fold, words) if word not in GRAMMAR or word == "a")
+    return tuple(stem(_IRREGULAR.get(word, word)) for word in content)
 
 
 class Data:
@@ -95,6 +101,11 @@ class Data:
             if amount.name:
                 found[amount.name].append(amount)
         return dict(found)
+
+    @functools.cached_property
+    def singles(self) -> list[Amount]:
+        """The amounts that no other shares a name with."""
+        return [group[0] for group in self.groups.values() if len(group) == 1]
 
     @functools.cached_property
     def series(self) -> list[list[Amount]]:
@@ -133,12 +144,10 @@ class Data:
     def _add_fact(self, fact: Fact) -> None:
         name, time = _name(fact.predicate)
         time = time or _time_of(fact.subject)
-        cell = spelled(quantities.scaled(fact).object)
-        if figure := _whole_figure(cell):
-            figure = dataclasses.replace(figure, units=figure.units or quantities.own_units(fact))
+        if figure := _figure_of(fact):
             owner = "" if _time_of(fact.subject) else fact.subject
             self.amounts.append(Amount(fact, figure, name or ("",), owner, time))
-        self._add_inner(fact, cell, has_figures=not figure)
+        self._add_inner(fact, spelled(fact.object), has_figures=not figure)
         self._add_inner(fact._replace(object=""), spell_words(fact.predicate))
 
     def _add_inner(self, fact: Fact, text: str, has_figures: bool = True) -> None:
@@ -149,7 +158,7 @@ class Data:
             is_whole = bool(fact.object) and moment.span == (0, len(text))
             self.times += [Dated(fact, time, is_whole) for time in moment.readings]
         # The 20 of a date excuses no "20 awards".
-        days = [x.span for x in moments if x.readings[0].days and x.readings[0].years]
+        days = [x.span for x in moments if x.readings[0].date or x.readings[0].minutes]
         for figure in _figures(text) if has_figures else ():
             if not any(start <= figure.digits[0] < end for start, end in days):
                 self.amounts.append(Amount(fact, figure))
@@ -157,9 +166,9 @@ class Data:
     def _add_series(self, series: Series) -> None:
         subject, name = self.facts[0].subject, _name(series.name)[0] or ("",)
         given = [units.named(x.object) for x in self.facts if x.predicate.lower() == "unit"]
-        first = Fact(subject, series.name, series.points[0].value)
-        named = quantities.own_units(first) or next(iter(given), frozenset())
-        size = _whole_figure(quantities.scaled(first._replace(object="1")).object)
+        first = _figure_of(Fact(subject, series.name, series.points[0].value))
+        named = (first.units if first else None) or next(iter(given), frozenset())
+        size = _figure_of(Fact(subject, series.name, "1"))
         for point in series.points:
             predicate = f"{series.name} in {point.at}" if point.at else series.name
             fact, time = Fact(subject, predicate, point.value), _time_of(point.at)
@@ -176,18 +185,24 @@ class Data:
 
     def _find_sides(self) -> None:
         """Gives `home goals` to the `home team`, so that it can be compared with `away goals`."""
-        if len(self.names) != 1 or not (sides := _sides(self.facts, self.amounts)):
+        if len(self.names) != 1:
             return
-        [subject] = self.names
-        self.names = {side: names or {subject} for side, names in sides.items()}
-        first, second = sides
+        opponents = {
+            x.object for x in self.facts if set(_name(x.predicate)[0]) - _PARTIES == {"oppon"}
+        }
+        if opponents:  # A team's own record has `goals for` and `goals against`.
+            sides = {"oppon": "oppon", "against": "oppon", "conced": "oppon"}
+            self.names["oppon"] = opponents
+        else:
+            self.names = _sides(self.facts, self.amounts) or self.names
+            sides = {side: side for side in self.names if len(self.names) == 2}
         for place, amount in enumerate(self.amounts):
             if len(own := [word for word in amount.name if word in sides]) == 1:
                 name = tuple(word for word in amount.name if word not in sides) or ("",)
-                self.amounts[place] = dataclasses.replace(amount, name=name, owner=own[0])
-        for fact in self.facts if first == "home" else ():
+                self.amounts[place] = dataclasses.replace(amount, name=name, owner=sides[own[0]])
+        for fact in self.facts if "home" in sides else ():
             if found := _SCORE.fullmatch(fact.object):
-                for side, number in zip((first, second), found.groups(), strict=True):
+                for side, number in zip(sides, found.groups(), strict=True):
                     self.amounts.append(Amount(fact, _figures(number)[0], ("score",), side))
 
     def _find_turns(self) -> None:
@@ -206,12 +221,15 @@ class Data:
 def _sides(facts: Sequence[Fact], amounts: Sequence[Amount]) -> dict[str, set[str]]:
     """The two words that tell a record's opponents apart, each with its opponent's names."""
     named = {_name(x.predicate)[0]: x.object for x in facts if x.object[:1].isupper()}
-    pairs = [("home", "away")] if any("away" in name for name in named) else []
-    for pair in itertools.chain(pairs, _twins(amount.name for amount in amounts)):
-        names = {side: {x for name, x in named.items() if side in name} for side in pair}
-        # The first column is the subject, and so one of the two may have no column.
-        is_role = any(set(name) - {"team", "name"} in ({pair[0]}, {pair[1]}) for name in named)
-        if pair in pairs or is_role or pair in _twins(named):
+    roles = [set(name) - _PARTIES for name in named]
+    pairs = itertools.chain([("home", "away")], _twins(amount.name for amount in amounts))
+    for pair in pairs:
+        is_numbered = len(pair[0]) == 1 and pair in _twins(named)  # "party a", "fighter 1"
+        if is_numbered or {pair[0]} in roles or {pair[1]} in roles:
+            names = {side: {x for name, x in named.items() if side in name} for side in pair}
+            # The subject's column is no fact, and so its side has fewer names.
+            if len(names[pair[0]]) != len(names[pair[1]]):
+                min(names.values(), key=len).add(facts[0].subject)
             return {side: names[side] - names[other] for side, other in (pair, pair[::-1])}
     return {}
 
@@ -231,6 +249,7 @@ def _twins(names: Iterable[Name]) -> Iterator[tuple[str, str]]:
 @functools.lru_cache(maxsize=1 << 12)
 def _name(predicate: str) -> tuple[Name, Time | None]:
     """A predicate without its unit, and the time that it has, as "rainfall in 2023" does."""
+    predicate = _SCALED_MONEY.sub("", predicate)
     words = " ".join(re.findall(r"Q\d|[^\W\d_]+|\d[\d:-]*", spell_words(predicate)))
     moments = read_moments(words.title())
     if len(moments) == 1:
@@ -251,6 +270,20 @@ def _time_of(cell: str) -> Time | None:
 @functools.lru_cache(maxsize=1 << 14)
 def _figures(text: str) -> list[Figure]:
     return read_figures(text, tokenize(text))
+
+
+def _figure_of(fact: Fact) -> Figure | None:
+    """That of a whole cell, with the unit and the scale that its column's name gives it."""
+    cell = spelled(quantities.scaled(fact).object)
+    if found := _DURATION.fullmatch(cell):
+        seconds = sum(
+            int(part) * size for part, size in zip(found.groups(), (3600, 60, 1), strict=True)
+        )
+        return Figure(seconds, (0, 0), (0, 0), units=units.named("s"))
+    if (scale := _SCALED_MONEY.search(fact.predicate)) and _BARE.fullmatch(cell):
+        cell = f"{scale[1]}{cell}{scale[2]}"
+    figure = _whole_figure(cell)
+    return figure and dataclasses.replace(figure, units=figure.units or quantities.own_units(fact))
 
 
 def _whole_figure(cell: str) -> Figure | None:

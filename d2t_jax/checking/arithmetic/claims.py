@@ -1,4 +1,4 @@
-"""Judges what a sentence says rose or fell, is more or the most, and won or lost."""
+"""Judges what a sentence says rose or fell, and what it says is more or the most."""
 
 import itertools
 import math
@@ -13,13 +13,13 @@ from d2t_jax.checking.arithmetic.sources import is_true_of
 from d2t_jax.checking.verdicts import Fault
 from d2t_jax.data.records import Span
 from d2t_jax.language import parts_of_speech
-from d2t_jax.language.comparison import CHANGES, DIMENSIONS, RANKS, RESULTS, SCORES, Dimension
+from d2t_jax.language.comparison import CHANGES, DIMENSIONS, RANKS, Dimension
 from d2t_jax.language.stems import stem
 from d2t_jax.matching.alignment import Word
 
 Finding = Proof | Fault
 
-_RANKS, _SCORES = set(stems_of(RANKS)), set(stems_of(SCORES))
+_RANKS = set(stems_of(RANKS))
 _ADJECTIVES: dict[str, tuple[int, list[Dimension]]] = {}
 for _kind in DIMENSIONS:
     for _sign, _words in ((1, _kind.more), (-1, _kind.less)):
@@ -37,8 +37,6 @@ def claims(sentence: Sentence) -> Iterator[Finding]:
                 continue
             judge = _change if word.key in CHANGES else _extreme if is_superlative else _comparison
             yield from judge(sentence, word)
-        elif word.key in RESULTS and not sentence.is_denied(word.start):
-            yield from _result(sentence, word)
 
 
 def sign_of(one: Amount, other: Amount) -> int | None:
@@ -48,7 +46,7 @@ def sign_of(one: Amount, other: Amount) -> int | None:
     return 0 if math.isclose(value, other.value) else 1 if value > other.value else -1
 
 
-def _judged(sentence: Sentence, span: Span, sign: int, found: Iterable[Pair]) -> Iterator[Finding]:
+def judged(sentence: Sentence, span: Span, sign: int, found: Iterable[Pair]) -> Iterator[Finding]:
     """A proof if some pair of every name has this sign, and a fault if none has."""
     known = [pair for pair in found if sign_of(*pair) is not None]
     right = [pair for pair in known if sign_of(*pair) == sign]
@@ -76,7 +74,7 @@ def _change(sentence: Sentence, word: Word) -> Iterator[Finding]:
     if figures := pairs.ends(sentence, word.start):
         yield from _between_figures(sentence, word, figures, dated)
     elif dated:
-        yield from _judged(sentence, span, sign, dated)
+        yield from judged(sentence, span, sign, dated)
     else:
         signs = {CHANGES.get(x.key) for x in sentence.free_words} - {None}
         is_overall = len(signs) == 1 and bool(
@@ -86,7 +84,10 @@ def _change(sentence: Sentence, word: Word) -> Iterator[Finding]:
             :1
         ]:
             steps = [sign_of(later, earlier) for earlier, later in itertools.pairwise(series)]
-            found = list(_judged(sentence, span, sign, pairs.whole_changes(sentence, word.start)))
+            found = list(judged(sentence, span, sign, pairs.whole_changes(sentence, word.start)))
+            if sentence.precedes(word.end, r" (?:in )?(?:every|each)\b") and set(steps) != {sign}:
+                yield _fault(sentence, word.start, series[0])
+                return
             is_short = len(series) <= LONG_SERIES and len(signs) == 1
             is_sure = is_overall or is_short or sign not in steps
             yield from (x for x in found if is_sure or isinstance(x, Proof))
@@ -159,7 +160,7 @@ def _comparison(sentence: Sentence, word: Word) -> Iterator[Finding]:
         both = pairs.likeliest(sentence, word.start, contests, kinds)
         orders = (pair for x in both for pair in itertools.permutations(x, 2))
         found = [pair for pair in orders if {pair[0].owner} == owners]
-    yield from _judged(sentence, span, sign, found)
+    yield from judged(sentence, span, sign, found)
 
 
 def _is_year(amount: Amount) -> bool:
@@ -223,74 +224,3 @@ def _scopes(sentence: Sentence, word: Word, series: Sequence[Amount]) -> Iterato
             yield points
     if len(periods) > 1 and sentence.follows(periods[0][0].span[0], r"\b(?:between|from) "):
         yield series[series.index(periods[0][1][0]) : series.index(periods[1][1][-1]) + 1] or series
-
-
-def scores(sentence: Sentence) -> Iterator[tuple[Figure, Figure]]:
-    """The two figures of each "3-1", if the data has scores."""
-    if any(_SCORES.intersection(x[0].name) and len(x) == 2 for x in sentence.data.contests):
-        for one, other in itertools.pairwise(sentence.amounts):
-            is_plain = all(x.form == "number" and not x.units for x in (one, other))
-            if is_plain and sentence.text[one.digits[1] : other.digits[0]].strip() in (
-                "-",
-                "–",
-                ":",
-            ):
-                yield one, other
-
-
-def score(sentence: Sentence, figures: tuple[Figure, Figure]) -> Finding:
-    """A score is that of the match, that of a period, or the sum of the periods up to one."""
-    span, written = (figures[0].span[0], figures[1].span[1]), sorted(x.value for x in figures)
-    contests = [x for x in sentence.data.contests if len(x) == 2]
-    turns = [x for x in contests if x[0].time and x[0].time.turns]
-    is_final = sentence.follows(span[0], r"\b(?:final \w+(?: \w+)?|won) ") or sentence.precedes(
-        span[1], r" (?:win|victory|loss|defeat)\b"
-    )
-    is_final = is_final and not any(moment.readings[0].turns for moment in sentence.moments)
-    ways = [[x] for x in contests if not (is_final and x in turns)]
-    ways += [
-        turns[:count] for count in range(2, len(turns) + 1) if not is_final or count == len(turns)
-    ]
-    for way in ways:
-        amounts = list(itertools.chain(*way))
-        sums = (sum(x.value for x in amounts if x.owner == side.owner) for side in way[0])
-        if sorted(sums) == written:
-            return proof(span, amounts)
-    return Fault("number", sentence.text[slice(*span)])
-
-
-def _result(sentence: Sentence, word: Word) -> Iterator[Finding]:
-    clause, sign = sentence.clause_at(word.start), RESULTS[word.key]
-    start, end = clause[0].start, clause[-1].end
-    written = [sorted(x.value for x in figures) for figures in scores(sentence)]
-    after = within(sentence.owners, word.end, end)
-    is_of_match = (
-        written or after or sentence.precedes(word.end, r" the (?:game|match)\b|$|,| by\b| in\b")
-    )
-    is_of_turn = any(x.readings[0].turns for x in within(sentence.moments, start, end))
-    if not is_of_match or is_of_turn:
-        return
-    before = within(sentence.owners, start, word.start)[:1]
-    if after and sentence.follows(after[0].span[0], rf"{word.key} (?:for|of|was|is|by) (?:the )?"):
-        actor = after[:1]  # "a win for Sund", "was beaten by Sund"
-    elif before or clause[0].key in ("and", "but", word.key) or clause[0].key.endswith("ing"):
-        earlier = within(sentence.owners, 0, start)
-        actor = before or (
-            earlier[:1] if len({x.owner for x in earlier}) == 1 or clause[0].key == "and" else []
-        )
-        is_passive = sentence.follows(word.start, r"\b(?:was|were|been|got) (?:\w+ly )?")
-        sign = -sign if is_passive and word.key in ("beaten", "defeated") else sign
-    else:
-        return
-    found = []
-    for contest in sentence.data.contests if actor else ():
-        if contest[0].time is None and _SCORES.intersection(contest[0].name):
-            named = [
-                x
-                for x in contest
-                if len(contest) == 2 or x.owner in {y.owner for y in sentence.owners}
-            ]
-            found += [x for x in itertools.permutations(named, 2) if x[0].owner == actor[0].owner]
-    quoted = [pair for pair in found if sorted(x.value for x in pair) in written]
-    decided = [pair for pair in quoted or found if sign_of(*pair)]
-    yield from _judged(sentence, (word.start, word.end), sign, decided or found)

@@ -19,14 +19,14 @@ from d2t_jax.checking.arithmetic.sentences import Proof, Sentence, proof
 from d2t_jax.checking.arithmetic.times import Time
 from d2t_jax.data.records import Fact
 from d2t_jax.language import parts_of_speech, units
-from d2t_jax.language.comparison import CHANGES, MARGINS, MEANS, RESULTS, TOTALS
+from d2t_jax.language.comparison import CHANGES, COMPARATIVES, LESS, MARGINS, MEANS, RESULTS, TOTALS
 from d2t_jax.language.words import spell_words
 
 _MOVES = "|".join([*CHANGES, *MARGINS])
-_BEFORE_MARGIN = rf"\b(?:by|(?:{_MOVES}|discount|saving)(?: of| is| was)?)(?: just| only| an?)? "
+_BEFORE_MARGIN = rf"\b(?:by|(?:{_MOVES}|discount|saving)(?: of| is| was)?)(?: just| only| an?)? \+?"
 _AFTER_MARGIN = (
-    rf"(?:[ -][a-z]+){{0,2}}?[ -](?:{_MOVES}|{'|'.join(RESULTS)}|as (?:much|many)|off|discount"
-    r"|(?:more|less|fewer|[a-z]+er)(?=\b.*\bthan\b|$|,)|above|below|later|earlier|after|before)\b"
+    rf"(?:[ -](?!and|with)[a-z]+){{0,2}}?[ -](?:{_MOVES}|{'|'.join([*RESULTS, *COMPARATIVES])}|as (?:much|many)"
+    r"|that of|off|discount|above|below|later|earlier|after|before)\b"
 )
 _MOST_DATES = 4
 _FEW = 12
@@ -68,7 +68,7 @@ def _margins(sentence: Sentence, figure: Figure, value: float, other: Amount) ->
             yield from in_units(change, other.units, figure.units, is_difference=True)
     if other.value > 0:
         is_ratio = figure.form == "multiple" or sentence.precedes(
-            figure.span[1], r" (?:as|of|the)\b"
+            figure.span[1], r" (?:as|of|the|that)\b"
         )
         if is_ratio:
             yield value / other.value * (100 if figure.is_percentage else 1)
@@ -83,8 +83,10 @@ def _margins(sentence: Sentence, figure: Figure, value: float, other: Amount) ->
 
 def worked_out(sentence: Sentence, figure: Figure) -> Proof | None:
     """The proof of a sum, a mean, a share, a count or a length of time."""
-    ways = (_sums, _shares, _counts, _lengths_of_time)
-    found = itertools.chain.from_iterable(way(sentence, figure) for way in ways)
+    ways = (_sums, _shares, _rates, _ranks, _counts, _lengths_of_time)
+    found: Iterator[Outcome] = itertools.chain.from_iterable(way(sentence, figure) for way in ways)
+    if figure.is_open and figure.form == "number":  # Any sum is "over 3".
+        found = (x for x in found if abs(x[0] - figure.value) <= abs(figure.value) / 2)
     facts = next((facts for value, facts in found if figure.admits(value)), None)
     return None if facts is None else Proof(figure.span, tuple(dict.fromkeys(facts))[:_FEW])
 
@@ -96,9 +98,13 @@ def _sums(sentence: Sentence, figure: Figure) -> Iterator[Outcome]:
     keys = {word.key for word in sentence.words}
     text = sentence.text[sentence.start : sentence.end].lower()
     is_total = keys & TOTALS or re.search(r"\b(?:in all|between them|across|both|all \w+)\b", text)
-    if not (is_total or keys & MEANS) or figure.form != "number":
+    if figure.form != "number":
         return
-    for parts in _parts(sentence, figure.digits[0]):
+    if is_total or keys & MEANS:
+        groups = _parts(sentence, figure.digits[0])
+    else:
+        is_total, groups = True, _listed_parts(sentence, figure)
+    for parts in groups:
         values = [x for part in parts if (x := part.beside(parts[0])) is not None]
         if len(values) == len(parts) > 1:
             results = [sum(values)] * bool(is_total) + [statistics.fmean(values)] * bool(
@@ -117,7 +123,7 @@ def _parts(sentence: Sentence, at: int) -> Iterator[Sequence[Amount]]:
         ranged = group[group.index(dated[0]) : group.index(dated[-1]) + 1] if dated else []
         yield from (group, dated, ranged, [x for x in group if x.owner in named])
     stated = [x for sources in sentence.sources.values() for x in sources[:1] if x.name]
-    single = [group[0] for group in data.groups.values() if len(group) == 1]
+    single = data.singles
     cues = sentence.stems(sentence.start, sentence.end)
     kin = collections.defaultdict(list)
     for amount in single:
@@ -127,6 +133,17 @@ def _parts(sentence: Sentence, at: int) -> Iterator[Sequence[Amount]]:
     yield from (x for word, x in kin.items() if word in cues or word in _unit_of(sentence, at))
     if len(counts := [x for x in single if not x.units and x.value < 1000]) <= _MOST_DATES:
         yield counts  # "9 medals in all", of gold, silver and bronze
+
+
+def _listed_parts(sentence: Sentence, figure: Figure) -> Iterator[Sequence[Amount]]:
+    """Those of "three goals in the first and second periods"."""
+    moments = sentence.said_of(figure.span, sentence.moments)
+    owners = {named.owner for named in sentence.said_of(figure.span, sentence.owners)}
+    parts = collections.defaultdict(list)
+    for amount in sentence.data.turns if len(moments) > 1 else ():
+        if any(x.covers(amount.time) for x in moments) and (amount.owner in owners or not owners):
+            parts[amount.name, amount.owner].append(amount)
+    return iter(parts.values())
 
 
 def _unit_of(sentence: Sentence, at: int) -> frozenset[units.Unit]:
@@ -145,16 +162,55 @@ def _shares(sentence: Sentence, figure: Figure) -> Iterator[Outcome]:
         if total := sum(amount.value for amount in group):
             parts = (x for x in group if x.owner in owners)
             yield from ((scale * x.value / total, [y.fact for y in group]) for x in parts)
-    single = [group[0] for group in sentence.data.groups.values() if len(group) == 1]
-    for part in single if len(single) <= _FEW else ():
-        alike = [x for x in single if x is not part and x.units == part.units]
-        if part in stated or cues.intersection(part.name) or len(alike) == 1:
-            named = [x for x in alike if x in stated or cues.intersection(x.name)]
-            for whole in named or alike[: len(alike) <= 2 and 2]:
-                if 0 < part.value < whole.value:
-                    yield scale * part.value / whole.value, [part.fact, whole.fact]
-            if len(alike) <= 2 and (total := part.value + sum(x.value for x in alike)):
-                yield scale * part.value / total, [x.fact for x in (part, *alike)]
+    counts = [x for x in sentence.data.singles if x.units or x.value == round(x.value)]
+    named = [x for x in counts if x in stated or cues.intersection(x.name)]
+    for part in (named if len(counts) > 2 else counts) if len(counts) <= _FEW else ():
+        alike = [x for x in counts if x is not part and x.units == part.units]
+        wholes = [x for x in alike if x in named] or _wholes(part, alike)
+        for whole in (x for x in wholes if 0 < part.value < x.value):
+            yield scale * part.value / whole.value, [part.fact, whole.fact]
+        if (
+            0 < len(alike) <= 2
+            and len(named) <= 1
+            and (total := sum(x.value for x in (part, *alike)))
+        ):
+            yield scale * part.value / total, [x.fact for x in (part, *alike)]
+
+
+def _wholes(part: Amount, alike: Sequence[Amount]) -> Sequence[Amount]:
+    """The only other amounts, or the least that is a sum with the part, as games played is."""
+    if len(alike) <= 2:
+        return alike
+    others = (x for size in (1, 2) for x in itertools.combinations(alike, size))
+    sums = {part.value + sum(amount.value for amount in some) for some in others}
+    return sorted((x for x in alike if x.value in sums), key=lambda x: x.value)[:1]
+
+
+def _rates(sentence: Sentence, figure: Figure) -> Iterator[Outcome]:
+    """Those of "1.8 goals per game" and "€4,300 a square metre"."""
+    singles = sentence.data.singles
+    if (
+        not sentence.precedes(figure.span[1], r"(?: [a-z]+){0,2} (?:per|an?|each) ")
+        or len(singles) > _FEW
+    ):
+        return
+    cues = sentence.stems(figure.span[1], sentence.clause_at(figure.digits[0])[-1].end)
+    for top in (x for x in singles if x.units & figure.units or cues.intersection(x.name)):
+        others = [x for x in singles if x.name != top.name and x.value > 0]
+        named = [x for x in others if cues.intersection(x.name) - set(top.name)]
+        yield from ((top.value / x.value, [top.fact, x.fact]) for x in named or others)
+
+
+def _ranks(sentence: Sentence, figure: Figure) -> Iterator[Outcome]:
+    """An owner's place among the others."""
+    owners = {named.owner for named in sentence.said_of(figure.span, sentence.owners)}
+    contests = sentence.data.contests if figure.form == "ordinal" else []
+    for contest in pairs.likeliest(sentence, figure.digits[0], contests):
+        for own in (x for x in contest if x.owner in owners):
+            is_time = any(unit.measure == "duration" for unit in own.units)
+            is_up = is_time or sentence.precedes(figure.span[1], f"[ -](?:{LESS})")
+            ahead = [x for x in contest if (x.value < own.value if is_up else x.value > own.value)]
+            yield len(ahead) + 1, [amount.fact for amount in contest]
 
 
 def _counts(sentence: Sentence, figure: Figure) -> Iterator[Outcome]:
@@ -196,12 +252,14 @@ def _lengths_of_time(sentence: Sentence, figure: Figure) -> Iterator[Outcome]:
         *ends,
     ):
         for one, other in itertools.combinations(sorted(times, key=lambda x: x.time.order), 2):
-            for value, unit in _elapsed(one.time, other.time, wanted):
+            for value, unit in _elapsed(one.time, other.time, wanted, not one.is_whole):
                 converted = in_units(value, units.named(unit), wanted)
                 yield from ((x, [one.fact, other.fact]) for x in converted)
 
 
-def _elapsed(start: Time, end: Time, wanted: frozenset[units.Unit]) -> Iterator[tuple[float, str]]:
+def _elapsed(
+    start: Time, end: Time, wanted: frozenset[units.Unit], is_inclusive: bool
+) -> Iterator[tuple[float, str]]:
     """From Friday to Sunday is two days, and a fair on those days lasts three."""
     first, last = start.date, end.date
     if start.minutes and end.minutes:
@@ -216,3 +274,4 @@ def _elapsed(start: Time, end: Time, wanted: frozenset[units.Unit]) -> Iterator[
     elif start.years and end.years:
         months = end.months[0] - start.months[0] if start.months and end.months else 0
         yield end.years[0] - start.years[0] + months / 12, "years"
+        yield from [(end.years[0] - start.years[0] + 1, "years")] * is_inclusive

@@ -15,11 +15,13 @@ from d2t_jax.language.numbers import ZEROS, from_words, is_cardinal
 from d2t_jax.language.units import Unit
 from d2t_jax.matching.tokens import Token
 
-Form = Literal["number", "fraction", "multiple", "magnitude", "ordinal", "code"]
-"""As in "4.5", "a third", "twice", "thousands of", "3rd" and "A53"."""
+Form = Literal["number", "fraction", "multiple", "magnitude", "band", "ordinal", "code"]
+"""As in "4.5", "a third", "twice", "thousands of", "the low 20s", "3rd" and "A53"."""
 
 _MOST_ROUNDING = 0.1
 """A rounding changes an amount by no more than this share: 1.4 kg are not "1 kg"."""
+_MOST_CUT = 0.005
+"""Digits may also be dropped if they are worth less than this share: "$666" for $666.66."""
 _MOST_HEDGING = 0.15
 _ANY_HEDGE_ALLOWS = 0.05
 _EPSILON = 1e-9
@@ -43,6 +45,8 @@ _WORDED = re.compile(
         |(?P<some>{_COUNT})[ ]in[ ](?:every[ ])?(?P<all>{_COUNT}|ten)
         |(?P<multiple>twice|thrice
             |(?:doubl|tripl|quadrupl|halv)(?:ed|ing|e(?=[ ](?:the|that|its)\b)))
+        |(?:(?P<level>low|early|mid|high|upper|late)[ -]|(?<=the[ ])|(?<=his[ ])|(?<=her[ ]))
+            (?P<band>[1-9]0s|(?:twen|thir|for|fif|six|seven|eigh|nine)ties)
         |(?P<single>an?(?=[ ]))
         |(?P<magnitude>(?:dozen|hundred|thousand|million|billion)s(?=[ ]of))
     )\b""",
@@ -55,6 +59,11 @@ _COLLECTIVE = re.compile(
 )
 _SIZES = {"doz": 12, "dec": 10, "cen": 100} | {name[:3]: 10**x for name, x in ZEROS.items()}
 _TIMES = re.compile(r"(?: times|[x×]) (?=as\b|the\b|that\b|more\b|[a-z]+er\b)|[ -]?fold\b")
+_COMPARES = re.compile(r" (?:as|the|that|its|their|what)\b|(?: [A-Z]\w*)+['’]s")
+_BANDS = {"": (5, 10), "mid": (5, 5)} | dict.fromkeys(("low", "early"), (2, 5))
+_BANDS |= dict.fromkeys(("high", "upper", "late"), (8, 4))
+"""The middle and the width of each part of ten numbers."""
+_OPPOSITES = {"above": "below", "least": "most", "just below": "just above"}
 _JOINT = re.compile(r" ?(?:[x×/–-]|to|and|or|by) ?")
 
 
@@ -78,6 +87,10 @@ class Figure:
         return any(unit.name == "concentr-percent" for unit in self.units)
 
     @property
+    def is_temperature(self) -> bool:
+        return any(unit.measure == "temperature" for unit in self.units)
+
+    @property
     def is_open(self) -> bool:
         """Whether it is true of amounts far from it, as "over 100" is."""
         return self.bound in ("above", "below", "least", "most") or self.form == "magnitude"
@@ -89,10 +102,15 @@ class Figure:
         """Whether the figure is true of an amount in its own unit."""
         if self.form == "magnitude":
             return 2 * self.value <= amount < 1000 * self.value
+        if self.form == "band":
+            return abs(amount - self.value) <= self.step / 2
         if self.equals(amount):
             return not self.bound.endswith(("above", "below"))
         if self.form in ("ordinal", "code"):
             return False
+        is_cut = 0 < abs(amount) - abs(self.value) < min(self.step, _MOST_CUT * abs(amount))
+        if is_cut and amount % 1 and amount * self.value > 0 and not self.bound:
+            return True
         side = ("above", "least") if amount > self.value else ("below", "most")
         if self.bound not in ("", "about") and not self.bound.endswith(side):
             return False
@@ -101,10 +119,9 @@ class Figure:
     def _slack(self, amount: float) -> float:
         size = abs(self.value)
         if self.form != "number":
-            return size * (0.12 if self.bound else 0.05)
+            return size * (_MOST_HEDGING if self.bound else _ANY_HEDGE_ALLOWS)
         # Near zero a share says nothing: 0.3 °C are "0 °C".
-        is_degrees = any(unit.measure == "temperature" for unit in self.units)
-        reach = math.inf if is_degrees or not size else size
+        reach = math.inf if self.is_temperature or not size else size
         step = self.step
         if not self.bound:
             # The zeros of "49,000" may stand for other digits, and those of "120 rooms" may not.
@@ -112,7 +129,7 @@ class Figure:
                 if size < 1000 and amount == round(amount):
                     break
                 step *= 10
-            return min(step / 2, _MOST_ROUNDING * reach)
+            return min(step / 2, _MOST_ROUNDING * reach * (1 - 2 * _EPSILON))
         while size and _divides(10 * step, size):
             step *= 10
         step *= 5 if size > 5 * step and _divides(5 * step, size) else 1  # "about 45"
@@ -146,8 +163,7 @@ def read_figures(text: str, tokens: Sequence[Token]) -> list[Figure]:
             figures.append(figure)
     for place in reversed(range(len(figures) - 1)):
         figures[place] = _sharing_unit(text, *figures[place : place + 2])
-    ends = [0, *(figure.span[1] for figure in figures)]
-    return [_hedged(text, figure, end) for figure, end in zip(figures, ends, strict=False)]
+    return [_hedged(text, *pair) for pair in zip(figures, [None, *figures], strict=False)]
 
 
 def _number(text: str, token: Token) -> Figure | None:
@@ -181,9 +197,14 @@ def _worded(text: str) -> Iterator[Figure]:
         is_hedged = _HEDGE.search(text, max(0, span[0] - 30), span[0])
         if found["multiple"]:
             value = next(x for stem, x in MULTIPLES.items() if word.startswith(stem))
-            yield Figure(value, span, span, form="multiple")
+            is_count = word in ("twice", "thrice") and not _COMPARES.match(text, span[1])
+            yield Figure(value, span, span, form="number" if is_count else "multiple")
         elif found["magnitude"]:
             yield Figure(_SIZES[word[:3]], span, span, form="magnitude")
+        elif band := found["band"]:
+            tens = band[:2] if band[0].isdigit() else from_words([f"{band.lower()[:-3]}y"])[0]
+            middle, width = _BANDS[(found["level"] or "").lower()]
+            yield Figure(int(tens) + middle, span, span, width, form="band")
         elif found["single"]:
             figure = _completed(text, Figure(1, span, span, 1))
             if figure.units and (is_hedged or figure.value % 1):
@@ -218,6 +239,8 @@ def _completed(text: str, figure: Figure) -> Figure:
     digits = figure.digits[0], end
     if found := _TIMES.match(text, end):
         return Figure(value, (start, end + len(found[0].rstrip())), digits, form="multiple")
+    if re.compile(r"['’′] ?\d").match(text, end):
+        named, end = units.named("ft"), end + 1
     if not named:
         article = re.compile("(?: of)? an?(?= )").match(text, end) if value < 1 else None
         named, (_, stop) = written_unit(text, (end, article.end() if article else end))
@@ -254,7 +277,7 @@ def _compound(text: str, large: Figure, small: Figure) -> Figure | None:
         rest, end = units.named("inch"), end + 3 * text.startswith(" in ", end)
     is_mixed = name.startswith("duration") or name in ("length-foot", "GBP")
     sizes = in_units(1, large.units, rest) if rest and is_mixed and not rest & large.units else []
-    if not sizes or not 0 < small.value < sizes[0]:
+    if not sizes or not 0 <= small.value < sizes[0]:
         return None
     value, digits = large.value * sizes[0] + small.value, (large.digits[0], small.digits[1])
     return Figure(value, (large.span[0], end), digits, small.step, rest)
@@ -272,16 +295,23 @@ def _sharing_unit(text: str, first: Figure, second: Figure) -> Figure:
     return first if is_year or is_apart else dataclasses.replace(first, units=second.units)
 
 
-def _hedged(text: str, figure: Figure, previous_end: int) -> Figure:
+def _hedged(text: str, figure: Figure, previous: Figure | None) -> Figure:
     start, end = figure.span
-    found = _HEDGE.search(text, max(previous_end, start - 30), start)
-    if found and found[0].startswith("over"):
+    reach = max(previous.span[1] if previous else 0, start - 30)
+    found = _HEDGE.search(text, reach, start)
+    if found and found[0].startswith("over") and not any(x.leading for x in figure.units):
         # It is a preposition in "12 goals over 38 matches" and in "spread over 3 floors".
-        lead = text[max(previous_end, found.start() - 30) : found.start()]
-        is_close = previous_end and re.fullmatch(r"(?: (?!and|with|of|to|by)[a-z]+)? ", lead)
-        found = None if is_close or lead.endswith(("spread ", "spans ")) else found
+        lead = text[reach : found.start()]
+        is_close = previous and previous.form == "number" and previous.span[1] == reach
+        if (is_close and re.fullmatch(r"(?: [a-z]+s)? ", lead)) or lead.endswith("spread "):
+            found = None
+    elif found and re.fullmatch(r"(?!more|less)\w+ than (?:19|20)\d\d", text[found.start() : end]):
+        found = None  # "wetter than 2023"
     found = found or _HEDGE_AFTER.match(text, end)
     if not (found and found.lastgroup) or figure.form in ("code", "ordinal"):
         return figure
+    bound = found.lastgroup.replace("_", " ")
+    if figure.form == "multiple" and figure.value < 1:  # What has "more than halved" is less.
+        bound = _OPPOSITES.get(bound, bound)
     span = min(start, found.start()), max(end, found.end())
-    return dataclasses.replace(figure, span=span, bound=found.lastgroup.replace("_", " "))
+    return dataclasses.replace(figure, span=span, bound=bound)

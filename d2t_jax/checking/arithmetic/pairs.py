@@ -200,7 +200,7 @@ def side_by_side(sentence: Sentence, at: int) -> list[Pair]:
     # Two columns are compared if the sentence states both, or if their names have a word in common.
     stated = [x for sources in sentence.sources.values() for x in sources[:1] if x.name]
     cues = sentence.stems(sentence.start, sentence.end)
-    single = [group[0] for group in sentence.data.groups.values() if len(group) == 1]
+    single = sentence.data.singles
     for one in dict.fromkeys([*stated, *(x for x in single if cues.intersection(x.name))]):
         kin = [x for x in single if x is not one and set(x.name).intersection(one.name)]
         for other in dict.fromkeys(

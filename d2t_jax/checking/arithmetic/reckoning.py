@@ -2,17 +2,18 @@
 
 import dataclasses
 import functools
+import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from d2t_jax.checking import quantities
-from d2t_jax.checking.arithmetic import claims, derived
-from d2t_jax.checking.arithmetic.amounts import Amount, Data
+from d2t_jax.checking.arithmetic import claims, derived, results
+from d2t_jax.checking.arithmetic.amounts import Amount, Data, Dated
 from d2t_jax.checking.arithmetic.figures import Figure
 from d2t_jax.checking.arithmetic.sentences import Proof, Sentence, proof, read_sentences, within
 from d2t_jax.checking.arithmetic.sources import is_exact, is_true_of, placed, sources
-from d2t_jax.checking.arithmetic.times import Moment
+from d2t_jax.checking.arithmetic.times import Moment, Time
 from d2t_jax.checking.verdicts import Fault
 from d2t_jax.data.records import Fact, Span
 from d2t_jax.data.series import Series
@@ -57,8 +58,9 @@ _data = functools.lru_cache(maxsize=4)(Data)
 
 
 def _findings(sentence: Sentence) -> Iterator[_Finding]:
-    scores = [x for x in claims.scores(sentence) if not _is_copied(sentence, x[0].span)]
-    yield from (claims.score(sentence, figures) for figures in scores)
+    scores = [x for x in results.scores(sentence) if not _is_copied(sentence, x[0].span)]
+    for score in scores:
+        yield from results.judge_score(sentence, score)
     figures = [x for x in sentence.figures if not any(x in pair for pair in scores)]
     figures = [x for x in figures if not _is_copied(sentence, x.digits, x.span)]
     candidates = {figure: sources(sentence, figure) for figure in figures}
@@ -70,6 +72,7 @@ def _findings(sentence: Sentence) -> Iterator[_Finding]:
     for moment in sentence.moments:
         yield from _date(sentence, moment)
     yield from claims.claims(sentence)
+    yield from results.results(sentence)
 
 
 def _is_copied(sentence: Sentence, digits: Span, whole: Span | None = None) -> bool:
@@ -103,6 +106,9 @@ def _figure(sentence: Sentence, figure: Figure, found: list[Amount]) -> Iterator
     elif found:
         clause = sentence.alignment.quote(sentence.clause_at(figure.digits[0]))
         yield Fault("relation", clause, found[0].fact)
+    elif math.isnan(figure.value):  # Such as version 4.4.2, which the matcher has judged.
+        words = text[slice(*figure.span)]
+        yield from [Fault("number", words)] * (words in sentence.alignment.invented_numbers)
     elif not _is_scale(sentence, figure):
         yield _wrong(sentence, figure, text[slice(*figure.span)])
 
@@ -140,6 +146,8 @@ def _part_of_date(sentence: Sentence, figure: Figure) -> Proof | None:
             if not found and sentence.follows(figure.span[0], rf"\b(?:{word}) "):
                 is_true = all(sign * (x.time.years[0] - figure.value) > 0 for x in years)
                 found = years if is_true else []
+    elif figure.form == "band":  # "the late 90s"
+        found = [x for x in times if x.time.years and figure.admits(x.time.years[0] % 100)]
     else:
         is_day = figure.form == "ordinal" or any(x.readings[0].days for x in sentence.moments)
         is_listed = sentence.follows(figure.span[0], r"(?:\b(?:and|to|the|from) |[-–])")
@@ -152,6 +160,8 @@ def _date(sentence: Sentence, moment: Moment) -> Iterator[_Finding]:
     (start, end), first = moment.span, moment.readings[0]
     words = [word for word in sentence.words if start <= word.start < end]
     found = [dated for dated in sentence.data.times if moment.covers(dated.time)]
+    if first.minutes and not found and not sentence.precedes(end, r" ?\(?(?:UTC|GMT|Z)\b"):
+        found = [x for x in sentence.data.times if _is_in_some_zone(first, x)]
     is_copied = all(word.value for word in words)
     if first.turns or is_copied or (moment.is_year and not found):
         return
@@ -159,8 +169,26 @@ def _date(sentence: Sentence, moment: Moment) -> Iterator[_Finding]:
         whole = [x for x in found if x.is_whole and x.fact.object in sentence.alignment.lacking]
         yield from [_Statement(moment.span, whole[0].fact)] if whole and first.years else ()
         yield Proof(moment.span, tuple(x.fact for x in (whole or found)[:1] if x.fact.object))
-    elif any(map(str.isdigit, written := sentence.text[start:end])):
+    elif any(map(str.isdigit, written := sentence.text[start:end])) or _is_other_day(
+        sentence, moment
+    ):
         yield Fault("number", written)
+
+
+def _is_other_day(sentence: Sentence, moment: Moment) -> bool:
+    """Whether "on Friday" or "in May" fits none of the data's dates, and no other cell either."""
+    name, data = sentence.text[slice(*moment.span)][:3].lower(), sentence.data
+    is_dated = any(moment.readings[0].is_like(dated.time) for dated in data.times)
+    is_given = any(name in " ".join(fact).lower() for fact in data.facts)
+    return is_dated and not is_given and sentence.follows(moment.span[0], r"\b(?:in|on) ")
+
+
+def _is_in_some_zone(written: Time, dated: Dated) -> bool:
+    """A Unix timestamp is any hour somewhere, and the data does not say where."""
+    if not (dated.fact.object.isdecimal() and dated.time.minutes):
+        return False
+    is_same_day = written._replace(minutes=range(0)).covers(dated.time)
+    return is_same_day and (written.minutes[0] - dated.time.minutes[0]) % 60 == 0
 
 
 def _revised(alignment: Alignment, statements: Sequence[_Statement]) -> Alignment:

@@ -151,7 +151,12 @@ class Sentence:
             is_listed = run and _LISTED.fullmatch(self.text, run[-1].span[1], key.span[0])
             # In "31 for Kite and Sled costs 54", the first has its figure already.
             ends = (figure.span[1] for figure in self.amounts)
-            if run and (not is_listed or any(self._is_attached(x, run[0].span[0]) for x in ends)):
+            is_apart = (
+                is_listed
+                and not self.precedes(key.span[1], r"$|[,)]")
+                and any(self._is_attached(x, run[0].span[0]) for x in ends)
+            )
+            if run and (not is_listed or is_apart):
                 yield run
                 run = []
             run.append(key)

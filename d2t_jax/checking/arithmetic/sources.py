@@ -2,11 +2,12 @@
 
 import dataclasses
 import re
+from collections.abc import Iterator, Mapping
 
 from d2t_jax.checking.arithmetic.amounts import Amount, stems_of
 from d2t_jax.checking.arithmetic.figures import Figure, in_units
 from d2t_jax.checking.arithmetic.sentences import Sentence
-from d2t_jax.language import parts_of_speech
+from d2t_jax.language import parts_of_speech, units
 from d2t_jax.language.comparison import CHANGES, DIMENSIONS, HEDGES
 from d2t_jax.language.stems import stem
 
@@ -14,8 +15,9 @@ _MEASURES = {
     noun: kind.measures.split() for kind in DIMENSIONS for noun in stems_of(kind.nouns.split())
 }
 _FALLS = "|".join(["loss", "lost", *(word for word, sign in CHANGES.items() if sign < 0)])
-_FAR = 2
-"""A bound that is so many times off is true of an amount only if its clause names the column."""
+_FALL = rf"\b(?:{_FALLS})(?: by| of)? "
+_OF_THE_OTHER = ("conced", "allow", "gave", "giving", "let")
+"""With these, a figure may be the opponent's."""
 
 
 def readings(figure: Figure, amount: Amount) -> list[float]:
@@ -26,6 +28,13 @@ def readings(figure: Figure, amount: Amount) -> list[float]:
         return [value / 100] if amount.figure.is_percentage else [value] * is_share
     if figure.is_percentage and not amount.units and abs(value) <= 1 and amount.name:
         return [value, 100 * value]
+    if not amount.units and _MEASURES.get(amount.name[-1] if amount.name else "", ()):
+        # An API gives lengths in metres and times in seconds, and seldom says so.
+        own = (units.named(x) for x in ("m", "s"))
+        return [
+            value,
+            *(y for x in own for y in in_units(value, x, figure.units) if figure.equals(y)),
+        ]
     return in_units(value, amount.units, figure.units)
 
 
@@ -34,7 +43,8 @@ def is_true_of(figure: Figure, amount: Amount) -> bool:
     if given.is_open and figure.is_open:  # "less than £20" is "under £25".
         side = figure.bound in ("above", "least"), given.bound in ("above", "least")
         values = readings(figure, amount)
-        return side[0] == side[1] and any(figure.equals(x) or figure.admits(x) for x in values)
+        rounded = dataclasses.replace(figure, bound="")
+        return side[0] == side[1] and any(rounded.admits(x) or figure.admits(x) for x in values)
     if given.bound not in ("", "about", "most") or given.form != "number":
         figure = dataclasses.replace(figure, bound="")
         return any(map(figure.equals, readings(figure, amount)))
@@ -49,36 +59,76 @@ def sources(sentence: Sentence, figure: Figure) -> list[Amount]:
     """The amounts that the figure is true of, the likeliest first."""
     clause = sentence.clause_at(figure.digits[0])
     cues = sentence.stems(clause[0].start, clause[-1].end)
-    fitting = [x for x in sentence.data.amounts if takes_unit(sentence, figure, x)]
-    exact = [x for x in fitting if is_exact(figure, x) and readings(figure, x)]
+    noun = sentence.stems(figure.digits[1], figure.span[1] + 2)
+    fitting = [x for x in sentence.data.amounts if _takes_unit(sentence, figure, x)]
+    if sentence.follows(figure.span[0], _FALL):  # "down 2.5%" is false of +2.5%.
+        fitting = [x for x in fitting if x.value < 0 or not _is_signed(x)]
+
+    def evidence(amount: Amount) -> tuple[bool, bool, int]:
+        is_named = not noun.isdisjoint(amount.name)
+        return bool(figure.units and amount.units), is_named, len(cues.intersection(amount.name))
+
+    def likelihood(amount: Amount) -> tuple[object, ...]:
+        distance = min(abs(x - figure.value) for x in readings(figure, amount))
+        return bool(amount.name), is_exact(figure, amount), evidence(amount), -distance
+
+    for meant in _meanings(sentence, figure):
+        candidates = fitting
+        if meant.is_open:
+            candidates = _bounded(sentence, meant, {x: evidence(x) for x in fitting})
+        true = (x for x in candidates if is_true_of(meant, x) or _is_limit(meant, x))
+        if found := [x for x in true if is_exact(meant, x) or _may_round(sentence, meant, x)]:
+            return sorted(found, key=likelihood, reverse=True)
+    return []
+
+
+def _bounded(
+    sentence: Sentence, figure: Figure, evidence: Mapping[Amount, tuple[bool, bool, int]]
+) -> list[Amount]:
+    """The amounts that a bound may be meant for. "Over 100" is true of too many to try them all."""
+
+    def is_within(amount: Amount, times: float) -> bool:
+        sizes = (abs(x) for x in readings(figure, amount))
+        return any(x / times <= abs(figure.value) <= x * times for x in sizes)
+
+    amounts = [x for x in evidence if readings(figure, x)]
+    amounts = [x for x in amounts if is_exact(figure, x) or _may_round(sentence, figure, x)]
+    if figure.form == "number" and figure.value and not figure.is_temperature:
+        near = [x for x in amounts if is_within(x, 10 if any(evidence[x]) else 2)]
+        amounts = near or [x for x in amounts if any(evidence[x])]
+    best = max((evidence[x] for x in amounts), default=None)
+    amounts = [x for x in amounts if evidence[x] == best]
+    if sentence.follows(figure.span[0], r"\b(?:both|all|always|every)\b.*"):
+        dated = [x for x in amounts if any(y.covers(x.time) for y in sentence.moments)]
+        false = {x.name for x in dated or amounts if not is_true_of(figure, x)}
+        amounts = [x for x in amounts if x.name not in false]
     # "Over 140 cm" is false of a width of 140, and no greater height makes up for it.
-    found = [x for x in exact if is_true_of(figure, x) or _is_limit(figure, x)]
-    if not exact or (figure.is_open and not any(cues.intersection(x.name) for x in exact)):
-        near = [x for x in fitting if _may_round(sentence, figure, x) and is_true_of(figure, x)]
-        named = [x for x in near if cues.intersection(x.name)]
-        found += named if exact else [x for x in near if x in named or _is_close(figure, x)]
-    elif found and not figure.is_open:
-        found += [x for x in fitting if x.name and x not in exact and is_true_of(figure, x)]
-    if (
-        not found
-        and figure.value > 0
-        and sentence.follows(figure.span[0], rf"\b(?:{_FALLS})(?: by| of)? ")
-    ):
-        negative = dataclasses.replace(figure, value=-figure.value, bound=figure.bound and "about")
-        found = [x for x in fitting if x.name and is_true_of(negative, x)]
-
-    def doubt(amount: Amount) -> tuple[bool, int, bool, float]:
-        distance = min((abs(x - figure.value) for x in readings(figure, amount)), default=0)
-        is_bare = bool(figure.units) and not amount.units
-        return not amount.name, -len(cues.intersection(amount.name)), is_bare, distance
-
-    return sorted(dict.fromkeys(found), key=doubt)
+    same = [x for x in amounts if is_exact(figure, x) and not x.time]
+    return [x for x in amounts if not same or any(x.name == y.name for y in same)]
 
 
-def takes_unit(sentence: Sentence, figure: Figure, amount: Amount) -> bool:
+def _is_signed(amount: Amount) -> bool:
+    return amount.fact.object.startswith("+") or not {"chang", "growth"}.isdisjoint(amount.name)
+
+
+def _meanings(sentence: Sentence, figure: Figure) -> Iterator[Figure]:
+    """The figure itself, and what else the words before it may make of it."""
+    yield figure
+    start = figure.span[0]
+    if sentence.follows(start, _FALL) and figure.value > 0:
+        yield dataclasses.replace(figure, value=-figure.value, bound=figure.bound and "about")
+    elif sentence.follows(start, r"\bbetween ") and figure in sentence.amounts:
+        yield dataclasses.replace(figure, bound="least")
+    elif sentence.follows(start, r"\bbetween \S+(?: \S+)? and ") and figure in sentence.amounts:
+        yield dataclasses.replace(figure, bound="most")
+
+
+def _takes_unit(sentence: Sentence, figure: Figure, amount: Amount) -> bool:
     """Whether an amount whose unit the data does not give may have the figure's."""
     if amount.units or not figure.units:
         return True
+    if amount.figure.form == "code" or not amount.fact.object:
+        return False
     if measures := _MEASURES.get(amount.name[-1] if amount.name else ""):
         return any(unit.measure in measures for unit in figure.units)
     words = re.findall(r"[^\W\d_]+", sentence.text[figure.digits[1] : figure.span[1]])
@@ -91,7 +141,9 @@ def _is_limit(figure: Figure, amount: Amount) -> bool:
     """Whether the predicate has the figure's bound, as "free shipping over" does."""
     pattern = HEDGES.get(figure.bound)
     words = amount.fact.predicate.replace("_", " ")
-    return bool(pattern and re.search(rf"\b(?:{pattern})(?!\w)", words, re.IGNORECASE))
+    if not (pattern and is_exact(figure, amount) and readings(figure, amount)):
+        return False
+    return bool(re.search(rf"\b(?:{pattern})(?!\w)", words, re.IGNORECASE))
 
 
 def _may_round(sentence: Sentence, figure: Figure, amount: Amount) -> bool:
@@ -110,18 +162,12 @@ def _may_round(sentence: Sentence, figure: Figure, amount: Amount) -> bool:
     return True
 
 
-def _is_close(figure: Figure, amount: Amount) -> bool:
-    if not figure.is_open or figure.form != "number" or figure.units & amount.units:
-        return True
-    return any(
-        abs(x) / _FAR <= abs(figure.value) <= abs(x) * _FAR for x in readings(figure, amount)
-    )
-
-
 def placed(sentence: Sentence, figure: Figure, found: list[Amount]) -> list[Amount]:
     """Those of a figure's amounts that have the owner and the time that the sentence gives it."""
     groups = sentence.data.groups
     owners = {named.owner for named in sentence.said_of(figure.span, sentence.owners)}
+    if any(word.key.startswith(_OF_THE_OTHER) for word in sentence.clause_at(figure.digits[0])):
+        owners = set()
     moments = [x for x in sentence.moments if x.span != figure.digits]
     moments = sentence.said_of(figure.span, moments)
     if turns := [x for x in moments if x.readings[0].turns]:

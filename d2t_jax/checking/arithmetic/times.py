@@ -14,6 +14,7 @@ _WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
 _ORDINALS = "first second third fourth"
 _MONTH = rf"(?P<month>{'|'.join(f'{x[:3]}(?:{x[3:]})?' for x in _MONTHS.split())}|Sept)\b"
 _WEEKDAY = rf"(?P<weekday>{'|'.join(_WEEKDAYS.split())})"
+_NTH = rf"(?P<nth>{_ORDINALS.replace(' ', '|')}) quarter"
 _DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?\b(?![.,:]\d)"
 _YEAR = r"(?P<year>[12]\d{3})(?![\d%]|[.,]\d)"
 _PART = r"(?:(?P<part>[Ee]arly|[Mm]id|[Ll]ate)[ -])?"
@@ -22,17 +23,17 @@ _LAYOUTS = [
     re.compile(rf"(?<![\w.,:/$€£]){layout}(?!\d)")
     for layout in (
         rf"(?P<numeric>\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}})(?:[T ]{_CLOCK})?",
+        rf"(?<!\d, )(?<![Ii]n ){_YEAR}, {_MONTH}(?: (?P<day>\d\d)\b)?(?! \d)",
         rf"(?:{_WEEKDAY},? )?(?:the )?{_DAY}[ -](?:of )?{_MONTH}(?:\.?,?[ -]{_YEAR})?",
         rf"(?:{_WEEKDAY},? )?{_MONTH}\.? (?:the )?{_DAY}(?:,? {_YEAR})?",
         rf"{_PART}{_MONTH}\.?,? (?:of )?{_YEAR}",
-        rf"{_YEAR}, {_MONTH}(?: (?P<day>\d\d)\b(?! [A-Z]))?(?! \d)",
-        rf"(?:Q(?P<quarter>[1-4])|(?P<nth>{_ORDINALS.replace(' ', '|')}) quarter) (?:of )?{_YEAR}",
+        rf"(?:Q(?P<quarter>[1-4])|{_NTH}) (?:of )?{_YEAR}",
         rf"{_YEAR},?[ -]?Q(?P<quarter>[1-4])",
         rf"{_YEAR}-(?P<number>0[1-9]|1[012])(?![-/])",
         rf"{_PART}(?P<decade>[12]\d\d0|['’]\d0)['’]?s\b",
         rf"{_PART}(?P<century>[12]?\d)(?:st|nd|rd|th)[ -]century",
         rf"{_CLOCK}(?: ?(?P<half>[AaPp])\.?[Mm]\b)?",
-        rf"(?:{_MONTH}|{_WEEKDAY}|Q(?P<quarter>[1-4])\b)",
+        rf"(?:{_MONTH}|{_WEEKDAY}|Q(?P<quarter>[1-4])\b|(?<=the ){_NTH})",
         _YEAR + r"\b",
     )
 ]
