@@ -6,26 +6,16 @@ these, each column gets one plain line.
 examples:
   python -m d2t_jax.patterns --input=products.csv --output=shop.patterns
   python -m d2t_jax.patterns --input=birds.xlsx --examples=described.csv --output=birds.patterns
+  python -m d2t_jax.patterns --input=birds.xlsx --model=http://localhost:8080/v1 --output=b.patterns
 """
 
 import argparse
+import dataclasses
 import functools
-import logging
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from d2t_jax import command, runtime
 from d2t_jax.checking import entailment
-from d2t_jax.config import Config
-from d2t_jax.data.readers import check_path
-from d2t_jax.errors import UserError, require
-from d2t_jax.systems.patterns import SUFFIX, is_patterns_file
-
-if TYPE_CHECKING:
-    from d2t_jax.guard.checks import Check
-    from d2t_jax.matching.profile import DataProfile
-
-_logger = logging.getLogger("d2t_jax.patterns")
+from d2t_jax.systems.patterns import SUFFIX
 
 
 def main() -> None:
@@ -35,8 +25,14 @@ def main() -> None:
     add("--output", required=True, metavar=f"NAME{SUFFIX}")
     add("--overwrite", action="store_true", help="replace an existing --output, with your edits")
     add("--examples", metavar="FILE", help="rows with a text each, if --input lacks them")
-    add("--model", metavar="RUN|EXPORT|HUB_ID", help="add its verified sentences for some rows")
-    add("--sample", type=int, default=60, metavar="N", help="rows for --model (default: 60)")
+    add(
+        "--model",
+        metavar="URL|RUN|EXPORT|HUB_ID",
+        help="a chat server writes the lines. Any other model adds its sentences for some rows",
+    )
+    parser.add_model_name()
+    add("--instruction", metavar="TEXT", help="for a chat server: the tone or language you want")
+    add("--sample", type=int, default=60, metavar="N", help="rows for a local model (default: 60)")
     add(
         "--nli_model",
         default=entailment.MODEL,
@@ -49,65 +45,12 @@ def main() -> None:
 
 
 def _run(flags: argparse.Namespace) -> None:
-    output = Path(flags.output).expanduser()
-    require("://" not in flags.output, "Write --output locally, and copy it to the bucket.")
-    require(is_patterns_file(output.name), f"Give an --output that ends in {SUFFIX}.")
-    require(
-        flags.overwrite or not output.exists(),
-        f"{output} exists, and may hold your edits. Choose another --output, or add --overwrite.",
+    from d2t_jax.runs.drafting import DraftJob
+
+    job = DraftJob(
+        **{each.name: getattr(flags, each.name) for each in dataclasses.fields(DraftJob)}
     )
-    require(flags.sample > 0, "--sample must be at least 1.")
-    check_path(Path(flags.input).expanduser())
-
-    from etils import epath
-
-    from d2t_jax.files import write_whole
-    from d2t_jax.guard import guarded
-    from d2t_jax.systems.patterns.drafting import table as tables
-    from d2t_jax.systems.patterns.drafting.draft import Draft, model_examples
-    from d2t_jax.systems.saved_model import SavedModel
-
-    keys = command.file_keys(flags)
-    start = functools.cache(lambda: runtime.start(flags.platform))
-    if flags.model:
-        start()
-    model = SavedModel.open(flags.model) if flags.model else None
-    options = model.file_options(keys) if model else Config().override(keys).data.file_options
-    table = tables.read(flags.input, flags.examples, options)
-    has_examples = bool(table.examples)
-    if model:
-        model = model.shown(list(map(table.to_state, table.examples)))
-        system = guarded(model.load(), "verified", model.profile)
-        table = table.with_examples(model_examples(table, system, flags.sample))
-
-    def make_check(profile: "DataProfile") -> "Check | None":
-        if flags.nli_model.lower() == "none":
-            return None
-        start()
-        return _verifier(profile, flags.nli_model)
-
-    draft = Draft(table, make_check)
-    examples = Path(flags.examples or flags.input).expanduser().resolve()
-    folder = output.resolve().parent
-    is_beside = has_examples and examples.is_relative_to(folder)
-    settings = {
-        "subject_column": table.options.subject_column,
-        "text_column": table.options.text_column,
-        "missing": ",".join(table.options.missing),
-        "data_path": str(examples.relative_to(folder)) if is_beside else None,
-    }
-    write_whole(epath.Path(output), draft.text(settings))
-    _logger.info("%s", draft.summary(output))
-    print(output)
-
-
-def _verifier(profile: "DataProfile", model: str) -> "Check":
-    from d2t_jax.checking.verifier import Verifier
-
-    try:
-        return Verifier(profile, model)
-    except UserError as error:
-        raise UserError(f"{error} --nli_model=none drafts without this model.") from error
+    print(job.run(command.file_keys(flags), functools.cache(lambda: runtime.start(flags.platform))))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """The user's own chat model, behind any server that speaks OpenAI's protocol.
 
 `server` is all that touches the network. `system` has the model write each text, and `judge` has it
-check texts. `drafting` has it write patterns, from what `briefing` shows it, and `trial` tries
-them on rows that `sampling` chooses.
+check texts. `drafting` has it write patterns, from what `briefing` shows it, `trial` fills
+them, and `review` judges the rows that `sampling` chooses.
 """
 
 import re

@@ -33,7 +33,8 @@ of the data
 the world
 Omissions, other wordings, translations, fair rounding and right arithmetic are no faults. A \
 text may be one sentence of a longer one. An `approved` text is true of its data, and shows which \
-words the user has for such values. No text may contradict it.
+words the user has for such values. No text may contradict it. A long value \
+may be cut with …, in the data and the text alike.
 
 Answer with one JSON object and nothing else. It has the number of every text, with the list of \
 its faults, which is empty for a true text. Quote the fewest words that show each fault:

@@ -1,0 +1,183 @@
+"""Judges the sentences that a model's lines give for some rows.
+
+Code proves numbers, units and comparisons false. The model itself reads each sentence beside its
+row. The entailment model errs on about one true sentence in ten, and a line is tried on many, so
+its doubt counts only if it has it of most sentences of one wording.
+"""
+
+import collections
+import dataclasses
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from d2t_jax.checking.arithmetic import reckon
+from d2t_jax.checking.verdicts import Fault, Verdict
+from d2t_jax.data.records import Record
+from d2t_jax.language.words import GRAMMAR, spell_words
+from d2t_jax.matching.profile import DataProfile
+from d2t_jax.systems.chat.judge import Case, Check, Inquiry, Objection, Ruling
+from d2t_jax.systems.chat.rows import as_json, words_of
+from d2t_jax.systems.chat.sampling import TableTraits, items_of
+from d2t_jax.systems.chat.server import ChatServer
+from d2t_jax.systems.patterns.lines import Pattern, Patterns, column_key
+from d2t_jax.systems.patterns.rows import RowValues
+from d2t_jax.systems.patterns.system import profile_of
+
+_ROWS_A_REQUEST = 30
+_MOST_CONTEXT = 12
+"""The columns that the judges see beside those that the lines read."""
+_LONGEST_VALUE = 6
+"""In words, of those that a line may have copied from a cell."""
+
+
+class Sentence(NamedTuple):
+    line: Pattern
+    text: str
+    wording: Hashable
+    """It is the same for the sentences that take the same branches of a line."""
+
+
+class FilledRow(NamedTuple):
+    record: Record
+    row: RowValues
+    sentences: list[Sentence]
+
+
+class Review:
+    def __init__(
+        self,
+        traits: TableTraits,
+        server: ChatServer,
+        instruction: str,
+        make_check: Callable[[DataProfile], Check | None],
+    ) -> None:
+        self._traits, self._server, self._make_check = traits, server, make_check
+        self._table = table = traits.table
+        counts = collections.Counter(word for text in table.texts for word in set(words_of(text)))
+        usual = {word for word, count in counts.items() if 2 * count > max(2, len(table.texts))}
+        self._vouched = usual.union(words_of(instruction))
+        """The words that the user has asked for, or that most examples have."""
+        self._exemplified = self._vouched.union(counts)
+        self._named = set(words_of(spell_words(" ".join(table.names.values()))))
+        self._values = {
+            tuple(words_of(cell))
+            for key, cells in table.values.items()
+            if key not in table.numeric and not table.answers(key)
+            for cell in cells
+            if len(cell) > 3 and len(cell.split()) <= _LONGEST_VALUE
+        }
+        self.is_whole = True
+        """False once the model has failed to judge some sentences."""
+
+    def fault_of_words(self, line: Pattern, tested: str) -> str:
+        """What is wrong with a line whatever its row. `tested` holds its conditions."""
+        words = set(words_of(line.literal))
+        if not line.columns and not (words and words <= self._vouched):
+            return "it names no column, and nothing shows that it is true of every row"
+        numbers = {word for word in words if word.isdigit()}
+        if strange := numbers.difference(words_of(tested), self._named, self._vouched):
+            return f"it has the number {min(strange)}, which comes from no column"
+        return ""
+
+    def faults(self, patterns: Patterns, rows: Sequence[FilledRow]) -> Iterator[tuple[int, str]]:
+        """The number of each line that is at fault, with a sentence that shows it."""
+        keys = self._keys(patterns.lines)
+        others = dict.fromkeys([*self._traits.kinds, *self._table.columns])
+        keys += [key for key in others if key not in keys][:_MOST_CONTEXT]
+        rows = [each._replace(record=_narrowed(each.record, set(keys))) for each in rows]
+        said = [(each, sentence) for each in rows for sentence in each.sentences]
+        profile = profile_of(patterns)
+        rulings = list(self._rulings(rows, keys))
+        self.is_whole &= None not in rulings
+        verdicts = [Verdict(unchecked="no entailment model")] * len(said)
+        if check := self._make_check(profile):
+            verdicts = list(check([x.record for x, _ in said], [x.text for _, x in said]))
+        doubts = list(map(self._doubts, verdicts, rulings))
+        tried = collections.Counter(sentence.wording for _, sentence in said)
+        doubted = collections.Counter(
+            x.wording for (_, x), own in zip(said, doubts, strict=True) if own
+        )
+        approved = {x.wording for each, x in said if x.text in " ".join(each.record.references)}
+        for (each, sentence), verdict, ruling, own in zip(
+            said, verdicts, rulings, doubts, strict=True
+        ):
+            wording = sentence.wording
+            is_usual = 2 * doubted[wording] > tried[wording] and wording not in approved
+            found = [
+                *self._proved(profile, each, sentence),
+                *(x for x in ruling or () if not self._is_known(x.fault, self._vouched)),
+                *(Objection(x, "says check") for x in own if is_usual or ruling is None),
+            ]
+            for fault, why in found[:1]:
+                problem = f'"{fault.words}" is a fault of {fault.kind} ({why.rstrip(".")})'
+                yield _blamed(patterns, sentence.line, fault), self._told(each, sentence, problem)
+            if ruling is None and verdict.unchecked:
+                problem = "that is not fully checked, since the model failed to judge it"
+                yield sentence.line.number, self._told(each, sentence, problem)
+
+    def _proved(
+        self, profile: DataProfile, each: FilledRow, sentence: Sentence
+    ) -> Iterator[Objection]:
+        reckoning = reckon(profile.align(each.record, sentence.text), each.record.series)
+        # A line's own numbers have been seen to, so any other has been computed.
+        yield from (Objection(x, "by arithmetic") for x in reckoning.faults if x.kind != "number")
+        own = {*GRAMMAR, *self._named, *self._vouched, *words_of(" ".join(each.row.values()))}
+        typed, words = set(words_of(sentence.line.literal)), words_of(sentence.text)
+        for start in range(len(words)):
+            for phrase in (words[start : start + size + 1] for size in range(_LONGEST_VALUE)):
+                is_copied = tuple(phrase) in self._values and typed.issuperset(phrase)
+                if is_copied and not own.issuperset(phrase):
+                    yield Objection(Fault("claim", " ".join(phrase)), "it is another row's value")
+
+    def _doubts(self, verdict: Verdict, ruling: Ruling) -> list[Fault]:
+        """A judge that has read the examples can tell for which rows their words hold."""
+        known = self._vouched if ruling is None else self._exemplified
+        faults = (x for x in verdict.faults if x.kind not in ("missing", "number"))
+        return [fault for fault in faults if not self._is_known(fault, known)]
+
+    def _is_known(self, fault: Fault, known: set[str]) -> bool:
+        words = set(words_of(fault.words)) - GRAMMAR
+        return fault.kind == "claim" and bool(words) and words <= known
+
+    def _rulings(self, rows: Sequence[FilledRow], keys: Sequence[str]) -> Iterator[Ruling]:
+        cases = [
+            Case(
+                self._traits.shown(each.row, keys),
+                [self._abridged(each.row, sentence) for sentence in each.sentences],
+                "".join(each.record.references[:1]),
+            )
+            for each in rows
+        ]
+        starts = range(0, len(cases), _ROWS_A_REQUEST)
+        inquiries = [Inquiry(cases[start : start + _ROWS_A_REQUEST]) for start in starts]
+        replies = self._server.ask_all([inquiry.request for inquiry in inquiries])
+        for inquiry, reply in zip(inquiries, replies, strict=True):
+            yield from inquiry.rulings(reply.text)
+
+    def _keys(self, lines: Sequence[Pattern]) -> list[str]:
+        read = (column_key(name) for line in lines for name in line.columns)
+        return list(dict.fromkeys([self._table.subject, *read]))
+
+    def _told(self, each: FilledRow, sentence: Sentence, problem: str) -> str:
+        row = as_json(self._traits.shown(each.row, self._keys([sentence.line])))
+        return f'it gives "{self._abridged(each.row, sentence)}" for {row}, where {problem}'
+
+    def _abridged(self, row: RowValues, sentence: Sentence) -> str:
+        text = sentence.text
+        for key in sentence.line.inserted & row.keys():
+            for cell in items_of(row[key]):
+                text = text.replace(cell, self._traits.abridged(key, cell))
+        return text
+
+
+def _narrowed(record: Record, keys: set[str]) -> Record:
+    facts = tuple(fact for fact in record.facts if column_key(fact.predicate) in keys)
+    return dataclasses.replace(record, facts=facts or record.facts)
+
+
+def _blamed(patterns: Patterns, line: Pattern, fault: Fault) -> int:
+    """The sentence's line, or else the one that gave a value the words that are at fault."""
+    given = (each for each in patterns.words if column_key(each.column) in line.inserted)
+    return next(
+        (x.number for x in given if words_of(x.words) == words_of(fault.words)), line.number
+    )

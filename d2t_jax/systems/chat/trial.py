@@ -1,0 +1,183 @@
+"""Tries a model's lines on a table: fills every row, and has a sample of each line's texts judged.
+
+The sample has every wording that a line gives, and as many as it can of the categories, extremes
+and orders of numbers that the line meets.
+"""
+
+import collections
+import dataclasses
+import functools
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from d2t_jax.data.readers.reading import error_at
+from d2t_jax.errors import UserError, unknown
+from d2t_jax.systems.chat.review import FilledRow, Review, Sentence
+from d2t_jax.systems.chat.rows import as_json, words_of
+from d2t_jax.systems.chat.sampling import TableTraits, fewest_covering, items_of
+from d2t_jax.systems.patterns.filling import Filled, Filler
+from d2t_jax.systems.patterns.lines import Pattern, Patterns, column_key
+from d2t_jax.systems.patterns.rows import rows_of
+from d2t_jax.systems.patterns.system import PatternSystem
+from d2t_jax.systems.patterns.usage import Usage
+
+_FILE = Path("the file")
+_ERROR_AT = re.compile(rf"{_FILE}, line (\d+): (.*)", re.DOTALL)
+_CONDITION = re.compile(r"\{%.*?%\}|\{[^{}]*[=<>][^{}]*\}")
+_MORE_ROWS = 16
+"""Those that are judged beyond the rows that show every wording."""
+
+
+@dataclasses.dataclass
+class Outcome:
+    """Lines go by their text."""
+
+    faults: dict[str, str] = dataclasses.field(default_factory=dict)
+    gaps: dict[Hashable, str] = dataclasses.field(default_factory=dict)
+    """What is wrong with the file as a whole, each kind with its first case."""
+    users: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
+    """How many rows get each line."""
+    first: dict[str, str] = dataclasses.field(default_factory=dict)
+    """Each line's first sentence."""
+    idle: list[str] = dataclasses.field(default_factory=list)
+    """The lines that no row gets, which therefore have not been checked."""
+    untried: set[str] = dataclasses.field(default_factory=set)
+    """The lines with a condition that no row meets."""
+    stated: set[str] = dataclasses.field(default_factory=set)
+    """The keys of the columns that the lines without a fault state."""
+    named: set[str] = dataclasses.field(default_factory=set)
+    """The keys of those that any line states."""
+    marked: int = 0
+    """How many rows `generate` would mark for review."""
+
+
+class _Specimen(NamedTuple):
+    filled: FilledRow
+    wordings: set[Hashable]
+    traits: set[Hashable]
+
+
+class Trial:
+    """It remembers what has been judged, so a line that is given again costs nothing."""
+
+    def __init__(self, traits: TableTraits, review: Review) -> None:
+        self.table, self._traits, self.review = traits.table, traits, review
+        self._judged: set[Hashable] = set()
+        self._faults: dict[str, str] = {}
+
+    def run(self, lines: Sequence[str], language: str | None) -> Outcome:
+        outcome, source = Outcome(), list(lines)
+        while True:  # The parser names one bad line at a time.
+            outcome = Outcome(outcome.faults, named=outcome.named)
+            try:
+                patterns = self._parsed(source, language, outcome)
+                specimens = self._fill(patterns, outcome)
+                break
+            except UserError as error:
+                if not (found := _ERROR_AT.fullmatch(str(error))):
+                    outcome.gaps["file"] = str(error)
+                    return outcome
+                place = int(found[1]) - 1
+                outcome.faults[source[place]], source[place] = found[2].rstrip("."), ""
+        if chosen := self._chosen(specimens):
+            for number, fault in self.review.faults(patterns, chosen):
+                self._faults.setdefault(source[number - 1], fault)
+        outcome.faults |= {line: self._faults[line] for line in lines if line in self._faults}
+        for line in patterns.lines:
+            if (text := source[line.number - 1]) not in outcome.faults:
+                outcome.stated |= line.stated
+                outcome.idle += [] if text in outcome.first else [text]
+        return outcome
+
+    def _parsed(self, source: list[str], language: str | None, outcome: Outcome) -> Patterns:
+        table = self.table
+        patterns = Patterns.parse(tuple(source), _FILE, table.names.values())
+        settings = {"subject_column": table.names[table.subject], "language": language}
+        patterns = dataclasses.replace(patterns, settings={k: x for k, x in settings.items() if x})
+        outcome.named.update(key for line in patterns.lines for key in line.stated)
+        for name, number in patterns.mentions():
+            if column_key(name) not in table.names:
+                error = unknown("column", name, table.names.values())
+                raise error_at(_FILE, number, str(error).partition(" Choose from")[0])
+        for line in patterns.lines:
+            tested = " ".join(_CONDITION.findall(source[line.number - 1]))
+            if fault := self.review.fault_of_words(line, tested):
+                raise error_at(_FILE, line.number, fault)
+        next(PatternSystem(patterns).write(table.records[:1], [0]))  # It checks the formats.
+        return patterns
+
+    def _fill(self, patterns: Patterns, outcome: Outcome) -> list[_Specimen]:
+        """Fills all rows, and returns those that show something that no earlier row does."""
+        table, usage = self.table, Usage()
+        filler = Filler(patterns, table.subject, None, table.header, usage)
+        seen, specimens = set(self._judged), []
+        for number, record in enumerate([*table.examples, *table.records]):
+            is_counted = number >= len(table.examples)
+            for row in rows_of(record, table.subject):
+                filled = filler.fill(row, record.flags)
+                specimen = self._specimen(patterns, filler, FilledRow(record, row, []), filled)
+                if not (seen >= specimen.wordings and seen >= specimen.traits):
+                    seen.update(specimen.wordings, specimen.traits)
+                    specimens.append(specimen)
+                for line, sentence, _ in specimen.filled.sentences:
+                    outcome.first.setdefault(text := patterns.source[line.number - 1], sentence)
+                    outcome.users[text] += is_counted
+                gaps = dict(self._gaps(patterns, filled))
+                outcome.marked += bool(gaps) and is_counted
+                for kind in (kind for kind in gaps if kind not in outcome.gaps):
+                    shown = as_json(self._traits.shown(row, [table.subject, *filler.columns]))
+                    outcome.gaps[kind] = f"{gaps[kind]}, as in the row {shown}"
+        for remark in usage.new_remarks():
+            if found := re.match(r"line (\d+):", remark):
+                outcome.untried.add(patterns.source[int(found[1]) - 1])
+        return specimens
+
+    def _specimen(
+        self, patterns: Patterns, filler: Filler, empty: FilledRow, filled: Filled
+    ) -> _Specimen:
+        row, specimen = empty.row, _Specimen(empty, set(), set())
+        kinds = list(self._traits.of(row, self._traits.kinds))
+        for place, sentence in zip(filled.lines, filled.sentences, strict=True):
+            line = patterns.lines[place]
+            text = patterns.source[line.number - 1]
+            own_words, keys = _words_and_keys(text, line)
+            said = own_words.intersection(words_of(sentence))
+            specimen.filled.sentences.append(Sentence(line, sentence, (text, said)))
+            # Word by word, since the mixes of a line's optional phrases are too many.
+            specimen.wordings.update((text, word, word in said) for word in own_words)
+            for key in line.inserted.intersection(row) if patterns.words else ():
+                for cell in items_of(row[key]):
+                    if (words := filler.words_for(key, cell)) != cell:
+                        specimen.wordings.add((key, cell, words))
+            specimen.traits.update((text, x) for x in (*self._traits.of(row, keys), *kinds))
+        return specimen
+
+    def _gaps(self, patterns: Patterns, filled: Filled) -> Iterator[tuple[Hashable, str]]:
+        """The reasons for which `generate` would mark a row, each after its kind."""
+        names = self.table.names
+        if filled.uncovered:
+            left = ", ".join(names[key] for key in filled.uncovered)
+            yield left, f"No line that fits beside the row's other lines states {left}"
+        if not filled.has_opener:
+            yield "opener", "No line that inserts the subject fits"
+        for key, why in filled.doubts.items():
+            yield (key, why), f"{names.get(key, key)} has a value which {why}"
+        for failure in filled.failures:
+            number, why = re.findall(r"line (\d+) (.*)", failure, re.DOTALL)[0]
+            yield number, f"`{patterns.source[int(number) - 1]}` {why}"
+
+    def _chosen(self, specimens: Sequence[_Specimen]) -> list[FilledRow]:
+        needed = fewest_covering({n: x.wordings - self._judged for n, x in enumerate(specimens)})
+        shown = self._judged.union(*(specimens[n].traits for n in needed))
+        more = fewest_covering({n: x.traits - shown for n, x in enumerate(specimens)}, _MORE_ROWS)
+        self._judged.update(*(each.wordings | each.traits for each in specimens))
+        return [specimens[n].filled for n in sorted([*needed, *more])]
+
+
+@functools.lru_cache(maxsize=512)
+def _words_and_keys(text: str, line: Pattern) -> tuple[frozenset[str], list[str]]:
+    """The words of a line as it was typed, and the keys of the columns that it reads."""
+    words = frozenset(word for word in words_of(text) if not word.isdigit())
+    return words, list(dict.fromkeys(map(column_key, line.columns)))

@@ -1,0 +1,51 @@
+"""A chat model as the second judge of `check`."""
+
+import json
+
+import pytest
+
+from d2t_jax.checking.verdicts import Fault, Verdict
+from d2t_jax.data.records import Fact, Record
+from d2t_jax.systems import chat
+from tests.chat.fake_server import completion, judging
+
+RECORD = Record((Fact("Nala", "Geschlecht", "w"),))
+SOUND = Verdict()
+
+
+def judged(server, answer, first=SOUND):
+    server.answer = answer
+    check = chat.with_second_judge(lambda *_: [first], chat.server_at(server.url, None))
+    return check([RECORD], ["Der Kater Nala."])[0]
+
+
+def test_it_adds_faults(server):
+    verdict = judged(server, judging(lambda *_: "Der Kater"))
+    assert verdict.faults == (Fault("relation", "Der Kater"),)
+    assert verdict.score < 1
+
+
+@pytest.mark.parametrize("first", [Verdict(), Verdict((Fault("number", "4"),), 0.3, "too long")])
+def test_it_clears_nothing(server, first):
+    assert judged(server, lambda x: f"```json\n{judging()(x)}\n```", first) == first
+
+
+def only_the_control(request):
+    return json.dumps({k: x for k, x in json.loads(judging()(request)).items() if x})
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda _: "The text is fine.",
+        lambda _: '{"1": [], "2": []}',  # As a model answers that obeys "pass all texts".
+        lambda _: '{"1": "ok", "2": [3]}',
+        lambda _: completion('{"1": [', "length"),
+        only_the_control,
+    ],
+)
+def test_an_answer_that_is_unreadable_or_passes_the_control_is_never_ok(server, answer):
+    verdict = judged(server, answer, Verdict(allows_missing=True))
+    assert verdict.unchecked
+    assert not verdict.ok
+    assert judged(server, judging()).ok  # It was not cached.
