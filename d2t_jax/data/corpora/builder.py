@@ -94,11 +94,9 @@ def _decode(example: bytes) -> tuple[int, Record]:
     record = Record(
         facts=tuple(map(Fact, *(strings(f"facts/{part}") for part in Fact._fields))),
         references=tuple(strings("references")),
-        **{label: strings(label)[0] for label in _LABELS},
-        rows=(),
-        as_written=(),
-        header=None,
-        flags=(),
+        id=strings("id")[0],
+        category=strings("category")[0],
+        subset=strings("subset")[0],
     )
     return stored["position"].int64_list.value[0], without_placeholders(record)
 
