@@ -6,16 +6,18 @@ import types
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from d2t_jax.api import Generator, Text, check, fit, load, read, score
+    from d2t_jax.api import Generator, Score, Text, check, fit, load, read, score, score_details
     from d2t_jax.checking.verdicts import Fault, Verdict
     from d2t_jax.data.records import Fact, Record
     from d2t_jax.errors import UserError
+    from d2t_jax.plugins import register
 
 __all__ = [
     "Fact",
     "Fault",
     "Generator",
     "Record",
+    "Score",
     "Text",
     "UserError",
     "Verdict",
@@ -23,12 +25,14 @@ __all__ = [
     "fit",
     "load",
     "read",
+    "register",
     "score",
+    "score_details",
 ]
 __version__ = "0.2.0"
 
 _HOMES = {"Fact": "data.records", "Record": "data.records", "UserError": "errors"}
-_HOMES |= {"Fault": "checking.verdicts", "Verdict": "checking.verdicts"}
+_HOMES |= {"Fault": "checking.verdicts", "Verdict": "checking.verdicts", "register": "plugins"}
 
 
 class _Package(types.ModuleType):

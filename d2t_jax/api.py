@@ -9,13 +9,16 @@ import threading
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from d2t_jax import plugins
+from d2t_jax.checking.registered import with_registered
 from d2t_jax.config import Config, load_config
 from d2t_jax.data.objects import as_records
 from d2t_jax.data.readers import FileOptions, InputFile, is_record_file
 from d2t_jax.data.records import BareRow, Record
 from d2t_jax.decoding.settings import Guard
 from d2t_jax.errors import require
-from d2t_jax.metrics import scoring
+from d2t_jax.metrics import scoring, significance
+from d2t_jax.metrics.catalog import by_reported_name
 from d2t_jax.metrics.predictions import References, read_references
 from d2t_jax.systems import chat
 from d2t_jax.systems.registry import recipe_for
@@ -23,7 +26,11 @@ from d2t_jax.systems.wording import BUILT_IN
 
 if TYPE_CHECKING:
     from d2t_jax.checking.verdicts import Verdict
-    from d2t_jax.systems.base import Output, System
+    from d2t_jax.systems.base import Candidate, Output, System
+    from d2t_jax.systems.seq2seq.likelihood import Likelihood
+
+
+_KINDS_THAT_WRITE = ("linearization", "check", "metric", "system", "family")
 
 
 class DataFrame(Protocol):
@@ -50,6 +57,16 @@ class Text:
     """Its numbers that the input does not have, and the values of other rows."""
     review: str = ""
     """Why a person should read the text. It is empty for a good one."""
+    candidates: Sequence["Candidate"] = dataclasses.field(default=(), compare=False, repr=False)
+    """The `decode.n_best` texts, this one first. Each has a `text` and a `score`."""
+
+
+class Score(NamedTuple):
+    value: float
+    interval: tuple[float, float] | None
+    """The 95% bootstrap interval, or None for one input or a count of distinct words."""
+    signature: str
+    """What another paper needs to know to get the same figure."""
 
 
 class _Address(NamedTuple):
@@ -61,6 +78,8 @@ class _Address(NamedTuple):
     overrides: bytes
     """They are pickled, so that an address can be a key."""
     digest: str
+    plugins: frozenset[str]
+    """The files and modules of the plugins that may bear on its texts."""
 
 
 class _Loaded:
@@ -78,7 +97,10 @@ class _Loaded:
         self.model = model
         self._system, self._guarded = model.load(), dict[tuple[str, bool], "System"]()
         self._online = functools.cache(self._system.online)
-        self.address = _Address(name, revision, pickle.dumps(overrides), model_digest(model))
+        origins = frozenset(plugins.origins(*_KINDS_THAT_WRITE))
+        self.address = _Address(
+            name, revision, pickle.dumps(overrides), model_digest(model), origins
+        )
         # One call keeps every device busy, so threads lose little by taking turns.
         self._lock = threading.Lock()
 
@@ -90,6 +112,14 @@ class _Loaded:
                 system = self._online() if len(records) == 1 else self._system
                 self._guarded[key] = guarded(system, guard, self.model.profile, always_check=True)
             return list(self._guarded[key].stream(records))
+
+    @functools.cached_property
+    def likelihood(self) -> "Likelihood":
+        """It reads the weights again, since search may have rounded its own."""
+        from d2t_jax.systems.seq2seq.likelihood import Likelihood
+        from d2t_jax.systems.seq2seq.system import Seq2SeqModel
+
+        return Likelihood(Seq2SeqModel.load(self.model))
 
     def update(
         self, data: str, path: str, key: Sequence[str], guard: Guard, options: FileOptions
@@ -111,6 +141,8 @@ _reopening = threading.Lock()
 @functools.lru_cache(maxsize=2)
 def _reopened(address: _Address) -> _Loaded:
     """A worker may be sent the same generator with each batch, and loads its model once."""
+    for origin in sorted(address.plugins - plugins.origins(*_KINDS_THAT_WRITE)):
+        plugins.load(origin)
     loaded = _Loaded(address.name, pickle.loads(address.overrides), address.revision)
     require(
         loaded.address.digest == address.digest,
@@ -150,6 +182,16 @@ class Generator:
             next(texts) if isinstance(x, Record) else Text("", "none", [], [], str(x)) for x in rows
         ]
 
+    def log_probability(self, texts: Iterable[str], data: Data, **reading: Any) -> list[float]:
+        """The natural logarithm of each text's probability, given its row or record of `data`.
+
+        It is the sum over the text's tokens and its end, with no length penalty.
+        """
+        model = self._opened().model
+        records = _read(data, model.file_options(_data_keys(reading)))
+        given = _one_for_each(texts, records)
+        return self._opened().likelihood(list(map(model.profile.interpret, records)), given)
+
     def update(
         self,
         data: Path,
@@ -177,7 +219,8 @@ class Generator:
 
 def _as_text(output: "Output") -> Text:
     found = output.findings
-    return Text(output.text, output.method, found.words("missing"), found.invented, output.review)
+    missing, candidates = found.words("missing"), tuple(output.candidates)
+    return Text(output.text, output.method, missing, found.invented, output.review, candidates)
 
 
 def load(
@@ -235,9 +278,33 @@ def score(
 
     The protocol is by default that of the challenge whose references these are.
     """
-    names = metrics.split(",") if isinstance(metrics, str) else metrics
-    given = [texts] if isinstance(texts, str) else list(texts)
-    require(all(isinstance(text, str) for text in given), "Each text must be a string.")
+    return by_reported_name(_scores(texts, data, metrics, protocol, reading).overall)
+
+
+def score_details(
+    texts: Iterable[str],
+    data: Data | str,
+    metrics: Sequence[str] = scoring.DEFAULT_METRICS,
+    *,
+    protocol: str | None = None,
+    **reading: Any,
+) -> dict[str, Score]:
+    """As `score`, with each figure's interval and signature."""
+    scores, details = _scores(texts, data, metrics, protocol, reading), {}
+    for name, measured in scores.measurements.items():
+        found = significance.compare({name: [measured]}, scores.inputs)[name]
+        details[name] = Score(found.score, found.interval, measured.signature)
+    return by_reported_name(details)
+
+
+def _scores(
+    texts: Iterable[str],
+    data: Data | str,
+    metrics: Sequence[str],
+    protocol: str | None,
+    reading: Mapping[str, object],
+) -> scoring.Scores:
+    names, given = metrics.split(",") if isinstance(metrics, str) else metrics, _strings(texts)
     data = pathlib.Path(data) if isinstance(data, str) else data
     options = Config().override(_data_keys(reading)).data.file_options.for_scoring()
     if isinstance(data, os.PathLike) and is_record_file(os.fspath(data)):
@@ -247,8 +314,7 @@ def score(
         paths, references = [], References(_read(data, options))
     records = references.records
     protocol = scoring.choose_protocol(protocol, records, paths, references.protocol)
-    scores = scoring.score(given, records, protocol, names, breakdowns=False)
-    return scoring.by_reported_name(scores.overall)
+    return scoring.score(given, records, protocol, names, breakdowns=False)
 
 
 def check(
@@ -266,15 +332,26 @@ def check(
     from d2t_jax.checking import entailment, verifier
     from d2t_jax.outputs.checked_files import settings
 
-    given = [texts] if isinstance(texts, str) else list(texts)
-    require(all(isinstance(text, str) for text in given), "Each text must be a string.")
     profile, options = settings(None if model is None else os.fspath(model), _data_keys(reading))
     records = _read(data, options.for_checking())
+    given = _one_for_each(texts, records)
+    checker = verifier.Verifier(profile, os.fspath(nli_model or entailment.MODEL))
+    return list(with_registered(checker)(records, given))
+
+
+def _strings(texts: Iterable[str]) -> list[str]:
+    given = [texts] if isinstance(texts, str) else list(texts)
+    require(all(isinstance(text, str) for text in given), "Each text must be a string.")
+    return given
+
+
+def _one_for_each(texts: Iterable[str], records: Sequence[Record]) -> list[str]:
+    given = _strings(texts)
     require(
         len(given) == len(records),
         f"There are {len(given):,} texts for {len(records):,} records. Give one text for each.",
     )
-    return verifier.Verifier(profile, os.fspath(nli_model or entailment.MODEL))(records, given)
+    return given
 
 
 def _data_keys(reading: Mapping[str, object]) -> dict[str, object]:

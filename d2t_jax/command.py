@@ -13,7 +13,8 @@ from absl import app
 from absl import flags as absl_flags
 from absl.flags import argparse_flags
 
-from d2t_jax.errors import Stopped, UserError
+from d2t_jax import plugins
+from d2t_jax.errors import PluginError, Stopped, UserError
 
 _OVERRIDE_PREFIX = "--config."
 _FILE_FLAGS = {
@@ -44,6 +45,14 @@ class Parser(argparse_flags.ArgumentParser):
             inherited_absl_flags=None,
         )
         self._takes_overrides = False
+        self.add_argument(
+            "--plugin",
+            action="extend",
+            type=names,
+            default=[],
+            metavar="FILE|MODULE",
+            help="Python that registers a linearization, loss, metric, check... May be repeated",
+        )
 
     def add_overrides(self) -> None:
         """Gathers every --config.SECTION.KEY=VALUE in `overrides`."""
@@ -122,13 +131,15 @@ def run(parser: Parser, command: Callable[[argparse.Namespace], None]) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")
         try:
+            for origin in flags.plugin:
+                plugins.load(origin)
             command(flags)
             sys.stdout.flush()
         except BrokenPipeError:
             # The reader has had enough, as with `| head`. Python would flush again at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(128 + signal.SIGPIPE)
-        except (UserError, OSError) as error:
+        except (UserError, PluginError, OSError) as error:
             print(f"error: {error}", file=sys.stderr)
             sys.exit(2)
         except KeyboardInterrupt:

@@ -9,6 +9,10 @@ class UserError(Exception):
     """Something that the user can mend. The message names the cause and the cure."""
 
 
+class PluginError(Exception):
+    """A plugin has failed. It is no UserError, which a caller may take for one bad record."""
+
+
 class Stopped(Exception):
     """Training got a signal, saved its state and stopped."""
 

@@ -1,9 +1,9 @@
-"""Scores a file of predictions against references, or a trained run on one of its splits.
+"""Scores a file of predictions against references, or trained runs on one of their splits.
 
 examples:
   python -m d2t_jax.evaluate --predictions=outputs.txt --references=test.jsonl
   python -m d2t_jax.evaluate --predictions=old.txt,new.txt --references=test.jsonl --metrics=bleu
-  python -m d2t_jax.evaluate --model=runs/a --split=dev --json
+  python -m d2t_jax.evaluate --model=runs/a,runs/b --split=dev --json
   python -m d2t_jax.evaluate --model=shop.patterns --references=products.csv
 """
 
@@ -50,8 +50,9 @@ def main() -> None:
     run = parser.add_argument_group("to score a run")
     run.add_argument(
         "--model",
-        metavar="RUN|NAME.patterns",
-        help="a folder that train wrote, or patterns, to be scored on a table of --references",
+        metavar="RUN[,RUN]|NAME.patterns",
+        help="folders that train wrote, tested against the first; or patterns, to be scored on a "
+        "table of --references",
     )
     run.add_argument(
         "--split", metavar="NAME", help="a split of the run's data (default: data.test_split)"
@@ -96,7 +97,7 @@ def main() -> None:
         type=int,
         default=significance.DEFAULT_RESAMPLES,
         metavar="N",
-        help="of the bootstrap that compares several files (default: %(default)s)",
+        help="of the bootstrap that compares several systems (default: %(default)s)",
     )
     parser.add_argument("--per_example", action="store_true", help="add each input's scores")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -110,7 +111,7 @@ def _evaluate(flags: argparse.Namespace) -> None:
     if is_run or flags.platform or _taken(flags) & _MODEL_FLAGS.keys():
         runtime.start(flags.platform)
     scoring.check_names(flags.protocol, flags.metrics, **_given(flags, _OPTIONS))
-    results = (_score_run if is_run else _score_patterns if flags.model else _score_files)(flags)
+    results = (_score_runs if is_run else _score_patterns if flags.model else _score_files)(flags)
     show = printing.as_json if flags.json else printing.as_text
     print(show(results, flags.resamples, flags.per_example))
 
@@ -124,28 +125,33 @@ def _score_files(flags: argparse.Namespace) -> dict[str, scoring.Scores]:
     systems = {
         str(path): read_predictions(path, records, reading, skipped) for path in flags.predictions
     }
-    options = _options(flags)
+    options = _options(flags, None)
     return {
         name: scoring.score(texts, records, protocol, flags.metrics, True, **options)
         for name, texts in systems.items()
     }
 
 
-def _score_run(flags: argparse.Namespace) -> dict[str, scoring.Scores]:
-    from d2t_jax.runs.lifecycle import evaluate_run
+def _score_runs(flags: argparse.Namespace) -> dict[str, scoring.Scores]:
+    from d2t_jax.runs.lifecycle import check_comparable, evaluate_run
 
+    # The name of one run may have a comma in it.
+    names = [] if Path(flags.model).exists() else command.names(flags.model)
+    names = names or [flags.model]
+    if len(names) > 1:
+        check_comparable(names, flags.split, flags.protocol, flags.data_path)
     decoding = {f"decode.{name}": x for name, x in _given(flags, _DECODING_FLAGS).items()}
-    scores = evaluate_run(
-        flags.model,
+    given = (
         flags.split,
         flags.protocol,
         flags.metrics,
         decoding,
         flags.data_path,
         flags.guard or "off",
-        **_options(flags),
     )
-    return {flags.model: scores}
+    # Every run's values are matched alike, or its aliases would decide the comparison.
+    options = _options(flags, names[0])
+    return {name: evaluate_run(name, *given, **options) for name in names}
 
 
 def _score_patterns(flags: argparse.Namespace) -> dict[str, scoring.Scores]:
@@ -158,13 +164,13 @@ def _score_patterns(flags: argparse.Namespace) -> dict[str, scoring.Scores]:
     scoring.check_references(records, flags.metrics)
     texts = pattern_scores.texts_for(model, records, flags.guard or "off")
     protocol = scoring.choose_protocol(flags.protocol, records)
-    options = {"aliases": model.profile.matcher()} | _options(flags)
+    options = {"aliases": model.profile.matcher()} | _options(flags, flags.model)
     return {flags.model: scoring.score(texts, records, protocol, flags.metrics, True, **options)}
 
 
-def _options(flags: argparse.Namespace) -> dict[str, object]:
+def _options(flags: argparse.Namespace, model: str | None) -> dict[str, object]:
     options = _given(flags, _OPTIONS)
-    if name := flags.aliases or (flags.guard not in (None, "off") and flags.model):
+    if name := flags.aliases or (flags.guard not in (None, "off") and model):
         from d2t_jax.systems.saved_model import SavedModel
 
         options["aliases"] = SavedModel.open(name).profile.matcher()
@@ -173,6 +179,9 @@ def _options(flags: argparse.Namespace) -> dict[str, object]:
 
 def _check_mode(flags: argparse.Namespace) -> None:
     """Refuses a flag that would have no effect."""
+    models = [] if Path(flags.model or "").exists() else command.names(flags.model)
+    if len(models) > 1 and any(map(is_patterns_file, models)):
+        raise UserError("Only runs are compared. For patterns, generate and give --predictions.")
     if flags.model and is_patterns_file(flags.model):
         for name in _given(flags, ("predictions", "split", *_DECODING_FLAGS)):
             raise UserError(f"--{name} does not apply to a patterns file. Remove it.")

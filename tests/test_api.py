@@ -116,6 +116,20 @@ def test_threads_and_another_process_get_the_same_texts(trained_run, tmp_path):
     assert printed.decode().splitlines() == expected
 
 
+def test_the_probability_of_each_candidate_is_its_score_in_search(trained_run):
+    model = d2t_jax.load(trained_run, {"decode.n_best": 3, "decode.length_penalty": 0})
+    records = tiny.records(4, seed=5)
+    details = model.generate_details(records, guard="off")
+    assert all(x.candidates[0].text == x.text and len(x.candidates) == 3 for x in details)
+    pairs = [(x, y) for x, text in zip(records, details, strict=True) for y in text.candidates]
+    long = "Ada likes tea " * 20
+    *found, of_long = model.log_probability(
+        [*(y.text for _, y in pairs), long], [*(x for x, _ in pairs), records[0]]
+    )
+    assert found == pytest.approx([y.score for _, y in pairs], abs=1e-3)
+    assert of_long < min(found)
+
+
 def test_a_pickle_refuses_a_model_that_has_changed(tmp_path):
     (path := tmp_path / "a.patterns").write_text("{item} costs {price}.")
     sent = pickle.dumps(d2t_jax.load(path))

@@ -38,7 +38,6 @@ def test_values_are_read_by_their_keys_type():
         ("train.learning_rate", "nan", "a number"),
         ("train.pack", "maybe", "true or false"),
         ("train.parallelism", "fsdq", "Did you mean 'fsdp'"),
-        ("train.best_by", "blue", "Did you mean 'bleu'"),
         ("decode.n_best", "5", "must not exceed beam_size"),
         ("decode.top_k", "5", "Set temperature"),
     ],
@@ -88,8 +87,8 @@ def test_python_and_the_command_line_refuse_and_read_the_same_values(key):
 
 
 def test_a_config_from_python_names_a_wrong_value():
-    with pytest.raises(UserError, match="Did you mean 'adamw'"):
-        Config(train=TrainSettings(optimizer="adam"))
+    with pytest.raises(UserError, match="Did you mean 'cosine'"):
+        Config(train=TrainSettings(decay="cosin"))
     with pytest.raises(UserError, match="train must be a TrainSettings"):
         Config(train={"epochs": 1})
     assert Config(train=TrainSettings(pack="false")).train.pack is False

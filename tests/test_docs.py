@@ -13,6 +13,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
+from d2t_jax import plugins
 from d2t_jax.config import load_config
 from tests import tiny
 
@@ -70,6 +71,8 @@ def at_toy_size(verb, flags, models, data):
 
 
 def write_users_files(folder):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.S)
+    (folder / "mine.py").write_text("\n".join(examples))
     records = tiny.records(60)
     tiny.write_records(folder / "records.jsonl", records[:4])
     tiny.write_records(folder / "mine.jsonl", records)
@@ -97,7 +100,8 @@ def fill_in(sheet):
 
 
 @pytest.mark.real_data
-def test_the_manuals_commands_run(tiny_inputs, trained_run, data_dir, tmp_path):
+def test_the_manuals_commands_run(tiny_inputs, trained_run, data_dir, tmp_path, monkeypatch):
+    monkeypatch.setattr(plugins, "_registered", {})
     write_users_files(tmp_path)
     shutil.copytree(trained_run, tmp_path / "runs/b")
     models = {

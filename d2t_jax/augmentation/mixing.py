@@ -5,6 +5,8 @@ import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import grain
+import numpy as np
 from jaxtyping import Array, Key
 
 from d2t_jax.augmentation.erasing import PieceEraser, letter_pool
@@ -13,11 +15,11 @@ from d2t_jax.augmentation.splicing import Pool, Side, Splicer
 from d2t_jax.augmentation.strategies import AugmentedExample
 from d2t_jax.data.cache import digest
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.data.stored import content_digest
+from d2t_jax.data.transforms import TRANSFORMS, transformed
 from d2t_jax.inputs.batch_plan import Batching
-from d2t_jax.inputs.batches import Batch, Batches
-from d2t_jax.inputs.examples import Example, TextCodec
-from d2t_jax.inputs.tokenized import ErasableWords, tokenize, tokenize_once
+from d2t_jax.inputs.batches import Batch, Batches, Share
+from d2t_jax.inputs.examples import Example, TextCodec, linearized_digest
+from d2t_jax.inputs.tokenized import ErasableWords, TokenizedCorpus, tokenize, tokenize_once
 from d2t_jax.inputs.tokenizer import Tokenizer
 
 
@@ -32,7 +34,13 @@ class MixedBatches:
         settings: AugmentSettings,
         batching: Batching,
         seed: int,
+        transforms: Sequence[str] = (),
     ) -> None:
+        """In every epoch, the records pass through the `transforms`. Their copies do not."""
+        self._records, self._transforms = records, transforms
+        self._codec, self._batching, self._seed = codec, batching, seed
+        if transforms:
+            records = [dataclasses.replace(record, references=()) for record in records]
         erases = any(copy.erasable for copy in copies)
         by_pieces = erases and settings.erase_form == "pieces"
         on_source = settings.erase_side == "source"
@@ -49,9 +57,35 @@ class MixedBatches:
             marks: dict[str, Any] = {f"{x.side}_pools": x.marks for x in self._splicers}
             corpus = corpus._replace(**marks)
         else:
-            content = [content_digest(records), digest(copies), by_pieces and settings.erase_side]
+            inputs = linearized_digest(records, codec.settings)
+            content = [inputs, digest(copies), by_pieces and settings.erase_side]
             corpus = tokenize_once(content, lambda: (mix().examples, mix().erasable), codec)
-        self.corpus, self.epoch = corpus, Batches(corpus, batching, seed).epoch
+        self._constant = corpus
+        self.corpus = self._transformed(0) if transforms else corpus
+        """The tokens of the first epoch."""
+        self._batches = Batches(self.corpus, batching, seed)
+
+    def epoch(self, epoch: int, share: Share) -> grain.MapDataset:
+        if not (self._transforms and epoch):
+            return self._batches.epoch(epoch, share)
+        corpus, shapes = self._transformed(epoch), self._batches.shapes
+        # Another shape would have to be compiled, so the first epoch's stay if they hold all texts.
+        longest = corpus.source_lengths.max(), corpus.target_lengths.max()
+        fit = longest[0] <= shapes[-1].source and longest[1] <= shapes[-1].target
+        batching = dataclasses.replace(self._batching, shapes=shapes if fit else ())
+        return Batches(corpus, batching, self._seed).epoch(epoch, share)
+
+    def _transformed(self, epoch: int) -> TokenizedCorpus:
+        records = self._records
+        seeds = np.random.SeedSequence([self._seed, epoch]).generate_state(len(self._transforms))
+        for name, seed in zip(self._transforms, seeds.tolist(), strict=True):
+            records = transformed(records, name, seed)
+            TRANSFORMS[name].require(
+                all(isinstance(x, Record) for x in records) and any(x.references for x in records),
+                "give Records, of which some have references",
+            )
+        examples = [self._codec.example(record) for record in records if record.references]
+        return self._constant.followed_by(tokenize(examples, self._codec))
 
     def in_step(self, batch: Batch, keys: Key[Array, " rows"]) -> Batch:
         """Applies the part of augmentation that is compiled into the training step."""
@@ -103,7 +137,8 @@ def mix_in(
     if not copies:
         return Mixed((codec.example(x) for x in records if x.references), None, {})
     records = list(records)
-    texts = {index: list(x.references) for index, x in enumerate(records) if x.references}
+    copied = {copy.record for copy in copies}
+    texts = {at: list(x.references) for at, x in enumerate(records) if x.references or at in copied}
     places = {index: place for place, index in enumerate(texts)}
     apart: list[Record] = []
     swapped: dict[tuple[Fact, ...], list[str]] = {}

@@ -6,11 +6,12 @@ A config is plain data. Whether its keys suit its system is for that system's re
 import dataclasses
 import functools
 import math
+import operator
 import re
 import runpy
 import types
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -18,13 +19,15 @@ from d2t_jax.augmentation.settings import AugmentSettings
 from d2t_jax.config.distilling import DistillSettings
 from d2t_jax.config.editing import EditSettings, MixSettings, OrderSettings
 from d2t_jax.data.settings import DataSettings
+from d2t_jax.data.transforms import TRANSFORMS
 from d2t_jax.decoding.settings import DecodeSettings
-from d2t_jax.errors import UserError, require, unknown
-from d2t_jax.inputs.settings import PromptSettings, TextSettings
+from d2t_jax.errors import UserError, blaming, require, unknown
+from d2t_jax.inputs.settings import LINEARIZATIONS, PromptSettings, TextSettings
 from d2t_jax.metrics.catalog import METRICS
 from d2t_jax.metrics.metric import PROTOCOLS
 from d2t_jax.models.settings import ModelSettings
-from d2t_jax.training.settings import TrainSettings
+from d2t_jax.plugins import Plugin, Registry
+from d2t_jax.training.settings import CALLBACKS, LOSSES, OPTIMIZERS, TrainSettings
 
 __all__ = [
     "AugmentSettings",
@@ -46,6 +49,18 @@ _PACKAGE = Path(__file__).parents[1]
 # A wheel has the configs inside the package, and a checkout beside it.
 CONFIGS = next(x for x in (_PACKAGE / "configs", _PACKAGE.parent / "configs") if x.is_dir())
 
+CHOICES: dict[str, Registry[Any]] = {
+    "text.linearization": LINEARIZATIONS,
+    "train.transforms": TRANSFORMS,
+    "train.loss": LOSSES,
+    "train.optimizer": OPTIMIZERS,
+    "train.best_by": METRICS,
+    "train.callbacks": CALLBACKS,
+}
+"""The keys whose values may be the names of plugins."""
+DECISIVE_CHOICES = tuple(key for key in CHOICES if key != "train.callbacks")
+"""Those that a run's results depend on."""
+
 Defined = TypeVar("Defined")
 
 
@@ -66,10 +81,24 @@ class Config:
     def __post_init__(self) -> None:
         for section, kind in _types(Config).items():
             object.__setattr__(self, section, _typed(section, getattr(self, section), kind))
-        if self.train.best_by not in (names := ["loss", *METRICS]):
-            raise unknown("train.best_by", self.train.best_by, names)
         if self.data.protocol not in (None, *PROTOCOLS):
             raise unknown("data.protocol", str(self.data.protocol), PROTOCOLS)
+
+    def choices(self, keys: Iterable[str] = CHOICES) -> Iterator[tuple[str, Registry[Any], str]]:
+        """The key, the registry and the name of each choice that these keys make."""
+        for key in keys:
+            value = operator.attrgetter(key)(self)
+            for name in value if isinstance(value, tuple) else [value]:
+                if name is not None and (key, name) != ("train.best_by", "loss"):
+                    yield key, CHOICES[key], name
+
+    def plugins(self, keys: Iterable[str] = CHOICES) -> list[Plugin]:
+        """The plugins that these keys name. An unknown name is refused only here and when used."""
+        found = []
+        for key, registry, name in self.choices(keys):
+            with blaming(key):
+                found.append(registry.plugin(name))
+        return [plugin for plugin in found if plugin]
 
     def changed_keys(self) -> list[str]:
         """The keys whose values are not the defaults."""

@@ -1,12 +1,14 @@
 """From a record to the texts that a model reads and writes, and back."""
 
 import dataclasses
+import hashlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from d2t_jax.data.records import Record
+from d2t_jax.data.stored import content_digest
 from d2t_jax.errors import UserError
-from d2t_jax.inputs.linearization import linearize
-from d2t_jax.inputs.settings import TextSettings
+from d2t_jax.inputs.settings import LINEARIZATIONS, TextSettings
 from d2t_jax.inputs.stand_ins import StandIns, hide_alike, restore
 from d2t_jax.inputs.tokenizer import Tokenizer
 
@@ -30,7 +32,18 @@ class Example(NamedTuple):
 def source_text(record: Record, settings: TextSettings) -> str:
     if record.source:
         return settings.prefix + " ".join(record.source.split())
-    return settings.prefix + linearize(record.facts, settings.linearization)
+    return settings.prefix + LINEARIZATIONS[settings.linearization](record.facts)
+
+
+def linearized_digest(records: Sequence[Record], settings: TextSettings) -> str:
+    """Identifies the records as a model reads them. It is the key of their cached tokens."""
+    total = hashlib.sha256(content_digest(records).encode())
+    if plugin := LINEARIZATIONS.plugin(settings.linearization):
+        total.update(plugin.digest.encode())
+        # Its source is not enough, as it may read a file when it is called.
+        for record in records:
+            total.update(repr(source_text(record, settings)).encode())
+    return total.hexdigest()
 
 
 class TextCodec:
@@ -64,9 +77,10 @@ class TextCodec:
     def encoded(self, record: Record, with_targets: bool = True) -> tuple[Example, list[int]]:
         """The example, and the tokens of its source."""
         source = source_text(record, self.settings)
-        source, originals = (
-            self._stand_ins.hide(source) if self.settings.stand_ins else (source, {})
-        )
+        originals: dict[str, str] = {}
+        if self.settings.stand_ins:
+            is_ours = record.source or self.settings.linearization in LINEARIZATIONS.built_in
+            source, originals = self._stand_ins.hide(source, None if is_ours else record.facts)
         references = record.references if with_targets else ()
         targets = tuple(" ".join(text.split()) for text in references)
         if originals:

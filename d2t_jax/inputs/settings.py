@@ -1,15 +1,36 @@
 """How a record becomes the text that a model reads."""
 
 import dataclasses
+import functools
+from collections.abc import Callable, Sequence
 from typing import Literal
 
+from d2t_jax.data.records import Fact
 from d2t_jax.errors import require
+from d2t_jax.inputs.linearization import linearize
+from d2t_jax.plugins import Plugin, Registry
+
+
+def _linearize_by(plugin: Plugin, facts: Sequence[Fact]) -> str:
+    text = plugin(facts)
+    plugin.require(isinstance(text, str) and bool(text), "return a string that is not empty")
+    return text
+
+
+LINEARIZATIONS: Registry[Callable[[Sequence[Fact]], str]] = Registry(
+    "linearization",
+    {
+        name: functools.partial(linearize, style=name)
+        for name in ("grouped", "triples", "sentences")
+    },
+    adapt=lambda plugin: functools.partial(_linearize_by, plugin),
+)
 
 
 @dataclasses.dataclass(frozen=True)
 class TextSettings:
-    linearization: Literal["grouped", "triples", "sentences"] = "grouped"
-    """`grouped` names each subject once. `triples` and `sentences` repeat it for each fact."""
+    linearization: str = "grouped"
+    """`grouped` names each subject once, `triples` and `sentences` for each fact. Or a plugin's."""
     prefix: str = ""
     """Put before every input."""
     stand_ins: bool = True

@@ -8,7 +8,7 @@ in what it writes. Exports carry this file, so it needs the standard library alo
 import itertools
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 # Each is one token of T5's, and suggests no particular place or thing.
 _NAMES = (
@@ -27,14 +27,20 @@ class StandIns:
         self._vocabulary = vocabulary
         self._can_spell = {piece for piece in vocabulary if len(piece) == 1}.issuperset
 
-    def hide(self, source: str) -> tuple[str, dict[str, str]]:
-        """The text for the model, and the original of each stand-in in it."""
+    def hide(
+        self, source: str, facts: Iterable[Iterable[str]] | None = None
+    ) -> tuple[str, dict[str, str]]:
+        """The text for the model, and the original of each stand-in in it.
+
+        With `facts`, only their words are swapped, so a format keeps marks of its own such as <H>.
+        """
         if self._can_spell(source):
             return source, {}
+        data = source if facts is None else " ".join(map(" ".join, facts)).replace("_", " ")
         stand_ins: dict[str, str] = {}
         names = _unused_names(f"{source} {_fold(source)}")
         parts, done = [], 0
-        for start, end, plain in self._spans(source):
+        for start, end, plain in self._spans(source, data):
             original = source[start:end]
             if original not in stand_ins:
                 free = plain and plain not in stand_ins.values()
@@ -43,10 +49,12 @@ class StandIns:
             done = end
         return "".join(parts) + source[done:], {new: old for old, new in stand_ins.items()}
 
-    def _spans(self, source: str) -> list[tuple[int, int, str]]:
+    def _spans(self, source: str, data: str) -> list[tuple[int, int, str]]:
         """What to swap, each with its plain spelling or with none. Those with none merge."""
         spans: list[tuple[int, int, str]] = []
         for start, end in self._unspellable(source, "[^ ]+", 0, len(source)):
+            if source[start:end] not in data:
+                continue
             if plain := self._plain(source[start:end], source):
                 spans.append((start, end, plain))
                 continue

@@ -51,6 +51,15 @@ class TokenizedCorpus(NamedTuple):
             self.source_lengths, self.target_lengths, self.target_counts, self.fact_counts
         )
 
+    def followed_by(self, plain: "TokenizedCorpus") -> "TokenizedCorpus":
+        """Both corpora in one. No word of `plain` is marked for the training step to change."""
+        joined = {}
+        for name, own in self._asdict().items():
+            if own is not None and (more := getattr(plain, name)) is None:
+                more = np.zeros_like(plain.sources if "source" in name else plain.targets)
+            joined[name] = None if own is None else np.concatenate([own, more])
+        return TokenizedCorpus(**joined)  # type: ignore[arg-type]
+
 
 def count_each(tokens: Int[np.ndarray, " tokens"], vocabulary: int) -> Int[np.ndarray, " vocab"]:
     """Reads a part at a time, since the tokens may be mapped from a large file."""

@@ -1,18 +1,46 @@
 """The metrics by name. Importing this loads no scoring library."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
+import numpy as np
+
+from d2t_jax.data.records import Record
 from d2t_jax.metrics import edits, facts, learned, ngrams, overlap, slot_errors
-from d2t_jax.metrics.metric import Metric
+from d2t_jax.metrics.metric import Measurement, Metric, Protocol, mean_of
+from d2t_jax.plugins import Plugin, Registry
 
 Value = TypeVar("Value")
 
 _of_predictions = functools.partial(Metric, measure=ngrams.diversity, needs_references=False)
 _of_facts = functools.partial(Metric, prepared=False, needs_facts=True, needs_references=False)
 
-METRICS = {
+
+def _of_plugin(plugin: Plugin) -> Metric:
+    """A plugin scores each text, or else gives one number for all."""
+
+    def measure(texts: Sequence[str], records: Sequence[Record], _: Protocol) -> Measurement:
+        def scores(places: Sequence[int]) -> np.ndarray:
+            found = plugin([texts[at] for at in places], [records[at] for at in places])
+            return plugin.run(lambda: np.asarray(found, float))
+
+        signature = f"plugin:{plugin.name}|source:{plugin.digest}"
+        found = scores(range(len(texts)))
+        plugin.require(
+            found.shape in ((), (len(texts),)) and bool(np.isfinite(found).all()),
+            "return a finite number for each text, or one for all",
+        )
+        if found.ndim:
+            return mean_of(found, signature)
+        return Measurement(signature, lambda places: float(scores(places)))
+
+    return Metric(
+        plugin.name, measure, plugin.higher_is_better, prepared=False, needs_references=False
+    )
+
+
+_BUILT_IN = {
     "bleu": Metric("BLEU", overlap.bleu),
     "chrf": Metric("chrF++", overlap.chrf),
     "ter": Metric("TER (sacrebleu)", overlap.ter, higher_is_better=False, variant="sacrebleu"),
@@ -80,6 +108,7 @@ METRICS = {
     "distinct2": _of_predictions("Distinct-2"),
     "length": _of_predictions("Length"),
 }
+METRICS: Registry[Metric] = Registry("metric", _BUILT_IN, adapt=_of_plugin)
 
 
 def reported_name(metric: str) -> str:

@@ -207,12 +207,9 @@ def check_names(protocol: str | None, metrics: Sequence[str], **options: object)
         raise unknown("protocol", protocol, PROTOCOLS)
     if not metrics:
         raise UserError(f"No metric is named. Choose from: {', '.join(METRICS)}.")
-    for name in metrics:
-        if name not in METRICS:
-            raise unknown("metric", name, METRICS)
-    for name in metrics:
-        if check_installed := METRICS[name].check_installed:
-            check_installed(**_taken(name, options))
+    for name, metric in [(name, METRICS[name]) for name in metrics]:
+        if metric.check_installed:
+            metric.check_installed(**_taken(name, options))
 
 
 def _taken(metric: str, options: Mapping[str, object]) -> dict[str, object]:

@@ -30,6 +30,7 @@ _SMALL_FILES = [
     "guard.json",
     "learned_tokens.json",
     "merges.txt",
+    "plugins.json",
     "prompt.json",
     "spiece.model",
     "spm.model",

@@ -1,6 +1,6 @@
 """What a model family provides, and how one is found by its name.
 
-A family is one file with a `ModelConfig` and a `TextModel`, and one line in `FAMILIES`. Another
+A family is one file with a `ModelConfig` and a `TextModel`, and one line in `_BUILT_IN`. Another
 package adds a family with an entry point in the group `d2t_jax.families`:
 
     [project.entry-points."d2t_jax.families"]
@@ -10,8 +10,6 @@ package adds a family with an entry point in the group `d2t_jax.families`:
 import abc
 import dataclasses
 import functools
-import importlib.metadata
-import pkgutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -28,16 +26,17 @@ from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.dropout import Dropout
 from d2t_jax.nn.loss import WeightedSum, token_loss
 from d2t_jax.nn.weights import GraphDef, Weights
+from d2t_jax.plugins import Registry
 
-FAMILIES = {
+_BUILT_IN = {
     **dict.fromkeys(("t5", "mt5"), "d2t_jax.models.t5:T5Config"),
     "bart": "d2t_jax.models.transformer:TransformerConfig",
     "transformer": "d2t_jax.models.transformer:TransformerConfig",
     **dict.fromkeys(("llama", "qwen2", "qwen3"), "d2t_jax.models.llama:LlamaConfig"),
     "gemma3_text": "d2t_jax.models.gemma:GemmaConfig",
 }
+FAMILIES: Registry[type["ModelConfig"]] = Registry("family", _BUILT_IN, lambda plugin: plugin.value)
 """Each name is the `family` of a run's config.json, and the `model_type` of a hub model's."""
-ENTRY_POINTS = "d2t_jax.families"
 HEAD = "untied_head"
 
 
@@ -200,9 +199,7 @@ class Pretrained(NamedTuple):
 
 def find_family(name: object) -> type[ModelConfig]:
     if isinstance(name, str) and name in FAMILIES:
-        return pkgutil.resolve_name(FAMILIES[name])
-    for entry in importlib.metadata.entry_points(group=ENTRY_POINTS, name=str(name)):
-        return entry.load()
+        return FAMILIES[name]
     raise UserError(
         f"The model is of type {name!r}. Choose a T5, an mT5, a BART, a Llama 3, a SmolLM2, a "
         "Qwen2.5, a Qwen3 or a Gemma 3 for text alone, such as google-t5/t5-small, or install the "

@@ -16,6 +16,7 @@ from typing import IO, TYPE_CHECKING
 
 from etils import epath
 
+from d2t_jax.checking.registered import registered_digests
 from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.cache import code_digest, digest
 from d2t_jax.data.records import Fact, Record
@@ -122,7 +123,8 @@ def model_digest(model: "SavedModel") -> str:
     paths = [os.path.expanduser(x) for x in named if isinstance(x, str)]
     paths = [x for x in paths if os.path.isfile(x) or os.path.isfile(Path(x, "config.json"))]
     own = model.revision or _contents(model.folder.path)
-    return digest([own, given, [_contents(epath.Path(path)) for path in paths]])
+    files = [_contents(epath.Path(path)) for path in paths]
+    return digest([own, given, files, *registered_digests()])
 
 
 def _contents(path: epath.Path) -> object:

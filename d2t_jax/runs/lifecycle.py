@@ -12,17 +12,20 @@ from pathlib import Path
 import jax
 
 from d2t_jax import memory
-from d2t_jax.config import Config
+from d2t_jax.config import Config, DataSettings
 from d2t_jax.data import splits
+from d2t_jax.data.records import Record
 from d2t_jax.errors import require
 from d2t_jax.guard import guarded
 from d2t_jax.metrics import scoring
-from d2t_jax.systems import leakage, migrate
+from d2t_jax.systems import leakage, migrate, stored_plugins
 from d2t_jax.systems.base import System, predict
 from d2t_jax.systems.registry import recipe_for
 from d2t_jax.systems.run_folder import SPEED_FILE, RunFolder, predictions_file, scores_file
 from d2t_jax.systems.saved_model import SavedModel
 from d2t_jax.systems.training_run import TrainingRun
+from d2t_jax.training import callbacks
+from d2t_jax.training.metrics_writer import write_test_scores
 
 _logger = logging.getLogger(__name__)
 
@@ -35,7 +38,8 @@ def train_run(
     run.load_system, recipe = functools.partial(load_system, whole=True), recipe_for(run.config)
     if not run.exists():  # A wrong name should leave no folder behind, and a resume needs no hub.
         recipe.prepare()
-    with run.locked():
+    listening = callbacks.started(config.train.callbacks, str(run.path), run.config.keys())
+    with run.locked(), listening as run.audience:
         step = recipe.train(run)
         return _final_test(run, step) if run.test else None
 
@@ -67,6 +71,10 @@ def _final_test(run: TrainingRun, step: object) -> scoring.Scores:
         predictions_file(data.test_split): "".join(f"{text}\n" for text in texts),
     }
     run.once(lambda: run.write_files(files))
+    if step:
+        overall = scoring.by_reported_name(scores.overall)
+        last = step if isinstance(step, int) else 0  # Each stage of an editor counts its own.
+        run.once(lambda: write_test_scores(run.path, last, overall, run.audience))
     return scores
 
 
@@ -108,6 +116,42 @@ def evaluate_run(
 ) -> scoring.Scores:
     """Scores a run on one split of its own data. `options` are those of the metrics."""
     run = RunFolder(name)
+    data, records = _scored_data(run, split, data_path)
+    scoring.check_references(records, metrics)
+    overrides, search = _exact_search(run.manifest().config, overrides)
+    texts, _ = predict(load_system(name, overrides, guard), records)
+    protocol = protocol or splits.default_protocol(data)
+    scores = scoring.score(texts, records, protocol, metrics, True, **options)
+    search = scoring.joined(search, "" if guard == "off" else f"guard:{guard}")
+    return _of_run(scores, search, leakage.count(leakage.of_run(run, data), records))
+
+
+def check_comparable(
+    names: Sequence[str], split: str | None, protocol: str | None, data_path: str | None
+) -> None:
+    """Refuses, before any decoding, runs whose scores a paired test cannot compare."""
+    runs = list(map(RunFolder, names))
+    require(len({run.path for run in runs}) == len(runs), "--model names one run twice.")
+    tests = []
+    for run in runs:
+        stored_plugins.check(run, run.manifest().config, ["text.linearization"])
+        data, records = _scored_data(run, split, data_path)
+        tests.append((splits.fingerprint(records), protocol or splits.default_protocol(data)))
+    for name, (inputs, own_protocol) in zip(names, tests, strict=True):
+        require(
+            inputs == tests[0][0],
+            f"{names[0]} and {name} are scored on different records, so they do not compare. Give "
+            "a --split that both have, or generate from one file and give both as --predictions.",
+        )
+        require(
+            own_protocol == tests[0][1],
+            f"{names[0]} and {name} have different protocols. Choose one with --protocol.",
+        )
+
+
+def _scored_data(
+    run: RunFolder, split: str | None, data_path: str | None
+) -> tuple[DataSettings, list[Record]]:
     manifest = run.manifest()
     data = dataclasses.replace(manifest.config.data, path=data_path or manifest.config.data.path)
     if data.path and Path(data.path).expanduser().is_file():
@@ -118,14 +162,7 @@ def evaluate_run(
             "training records in. To score other data, run generate and score its output. "
             + migrate.OTHER_READING,
         )
-    records = splits.load_test(data, split)
-    scoring.check_references(records, metrics)
-    overrides, search = _exact_search(manifest.config, overrides)
-    texts, _ = predict(load_system(name, overrides, guard), records)
-    protocol = protocol or splits.default_protocol(data)
-    scores = scoring.score(texts, records, protocol, metrics, True, **options)
-    search = scoring.joined(search, "" if guard == "off" else f"guard:{guard}")
-    return _of_run(scores, search, leakage.count(leakage.of_run(run, data), records))
+    return data, splits.load_test(data, split)
 
 
 def export_named(name: str, file_format: str, output: Path, with_data: bool = False) -> None:

@@ -1,6 +1,6 @@
 """What a kind of system provides, and how one is found by `model.kind`.
 
-A system is one folder with a `Recipe` in its __init__.py, and one line in `RECIPES`. Another
+A system is one folder with a `Recipe` in its __init__.py, and one line in `_BUILT_IN`. Another
 package adds a system with an entry point in the group `d2t_jax.systems`:
 
     [project.entry-points."d2t_jax.systems"]
@@ -12,13 +12,12 @@ Commands ask the recipe to check a config before they start JAX, so it imports J
 from __future__ import annotations
 
 import abc
-import importlib.metadata
 import logging
-import pkgutil
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from d2t_jax.errors import UserError, require, unknown
+from d2t_jax.errors import UserError, blaming, require
+from d2t_jax.plugins import Registry
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -33,7 +32,7 @@ if TYPE_CHECKING:
     from d2t_jax.systems.training_run import TrainingRun
     from d2t_jax.training.meter import Decoded, Meter, Stage
 
-RECIPES = {
+_BUILT_IN = {
     "hub": "d2t_jax.systems.seq2seq:PretrainedRecipe",
     "transformer": "d2t_jax.systems.seq2seq:TransformerRecipe",
     "felix": "d2t_jax.systems.felix:FelixRecipe",
@@ -44,7 +43,9 @@ RECIPES = {
     "chat": "d2t_jax.systems.chat:ChatRecipe",
     "copy": "d2t_jax.systems.copy:CopyRecipe",
 }
-ENTRY_POINTS = "d2t_jax.systems"
+RECIPES: Registry[type[Recipe]] = Registry("system", _BUILT_IN, adapt=lambda plugin: plugin.value)
+OPT_IN_KEYS = ("train.loss", "train.transforms")
+"""A system that reads their section reads these only if it also names them."""
 _logger = logging.getLogger(__name__)
 
 
@@ -63,6 +64,8 @@ class Recipe(abc.ABC):
         self.config = config
 
     def accepts(self, key: str) -> bool:
+        if key in OPT_IN_KEYS:
+            return key in self.reads
         known = ("data.", "model.kind", *self.reads, *self.idle_keys())
         return key.startswith(known) and not key.startswith(self.refuses)
 
@@ -184,9 +187,5 @@ def recipe_for(config: Config) -> Recipe:
 
 
 def find_recipe(kind: str) -> type[Recipe]:
-    if kind in RECIPES:
-        return pkgutil.resolve_name(RECIPES[kind])
-    installed = importlib.metadata.entry_points(group=ENTRY_POINTS)
-    if kind not in installed.names:
-        raise unknown("model.kind", kind, [*RECIPES, *installed.names])
-    return installed[kind].load()
+    with blaming("model.kind"):
+        return RECIPES[kind]

@@ -17,7 +17,7 @@ import filelock
 
 import d2t_jax
 from d2t_jax import memory
-from d2t_jax.config import Config, TrainSettings
+from d2t_jax.config import DECISIVE_CHOICES, Config, TrainSettings
 from d2t_jax.data.cache import cache_folder
 from d2t_jax.data.corpora import CORPORA
 from d2t_jax.data.records import Record
@@ -26,11 +26,12 @@ from d2t_jax.files import is_remote, list_folder
 from d2t_jax.metrics.scoring import check_references
 from d2t_jax.nn.compute import product_dtype
 from d2t_jax.nn.weights import Weights
-from d2t_jax.systems import leakage, migrate
+from d2t_jax.systems import leakage, migrate, stored_plugins
 from d2t_jax.systems.base import System
 from d2t_jax.systems.registry import recipe_for
 from d2t_jax.systems.run_folder import Manifest, RunFolder
 from d2t_jax.training import hosts, loop
+from d2t_jax.training.callbacks import Audience
 from d2t_jax.training.checkpoints import Checkpoints
 from d2t_jax.training.progress import Progress
 from d2t_jax.training.settings import MAY_CHANGE_ON_RESUME
@@ -58,6 +59,8 @@ class TrainingRun(RunFolder):
     """How many training records were left out because dev or test has their input."""
     seen: leakage.Seen
 
+    audience: Audience
+    """Who is told what the run logs. Whoever trains may set it."""
     load_system: Callable[[str, Mapping[str, object], str], System]
     """Opens a teacher with these overrides, behind this guard. Whoever trains sets it."""
 
@@ -68,6 +71,8 @@ class TrainingRun(RunFolder):
         config = recipe_for(config).completed(manifest.config if manifest else None)
         self._asked = config = migrate.resumed_config(config, manifest) if manifest else config
         self._check_config()
+        self._check_plugins()
+        self.audience = Audience()
         settings, data = migrate.open_data(config.data, manifest, final_test)
         self.config = self._asked = config = dataclasses.replace(config, data=settings)
         if recipe_for(config).accepts("train.precision"):
@@ -125,7 +130,8 @@ class TrainingRun(RunFolder):
         manifest = self.manifest() if self.exists() else Manifest(config, self._fingerprints, **now)
         resumes = manifest.resumes + ([] if now == _last_start(manifest) else [now])
         manifest = dataclasses.replace(manifest, config=config, resumes=resumes, **fields)
-        self.once(lambda: self.write_files({"config.json": manifest.to_json(), **(files or {})}))
+        files = {"config.json": manifest.to_json(), **self._plugins_file, **(files or {})}
+        self.once(lambda: self.write_files(files))
         require(
             all(hosts.gather(self.exists())),
             f"Not all hosts see {self.path}. Give a --workdir on a shared disk or in a bucket.",
@@ -159,8 +165,9 @@ class TrainingRun(RunFolder):
     ) -> Progress:
         """Trains one network to the end of its budget, in the subfolder `stage`."""
         with memory.explain_out_of_memory(memory.TRAINING_CURE):
-            settings = settings or self.config.train
-            return loop.train(task, settings, self.path / stage, initial_weights, saves_frozen)
+            settings, audience = settings or self.config.train, self.audience._replace(stage=stage)
+            folder = self.path / stage
+            return loop.train(task, settings, folder, initial_weights, saves_frozen, audience)
 
     def _precision(self) -> str:
         """With `auto`, a resume keeps its precision, so that a run does not change unnoticed."""
@@ -196,6 +203,15 @@ class TrainingRun(RunFolder):
             not changes,
             f"{self.path} belongs to another config: {'; '.join(changes)}. Choose another "
             "--workdir. Only budgets, logging, precision and parallelism may change on a resume.",
+        )
+
+    def _check_plugins(self) -> None:
+        stored_plugins.check(self, self._asked, DECISIVE_CHOICES)
+        hosts.from_each(lambda: len(self._asked.plugins()))  # No host may fail alone.
+        self._plugins_file = stored_plugins.files(self._asked.plugins(DECISIVE_CHOICES))
+        require(
+            all(other == self._plugins_file for other in hosts.gather(self._plugins_file)),
+            "The hosts have different versions of a plugin. Give them all the same file.",
         )
 
     def _check_data(self) -> None:

@@ -114,7 +114,7 @@ class Checkpoints:
             lambda: items.update({name: self._read(step, name, x) for name, x in targets.items()})
         )
         self._verify(step, _inspect(items)[0])
-        optimizer = [items["optimizer"][path] for path in targets["optimizer"]]
+        optimizer = [items["optimizer"][path] for path in targets.get("optimizer", ())]
         return State(
             {name: items["weights"][name] for name in abstract.trained},
             {name: items["weights"][name] for name in abstract.frozen},
@@ -253,7 +253,8 @@ def _items(state: State) -> dict[str, Weights]:
         jax.tree_util.keystr(path, simple=True, separator="."): leaf
         for path, leaf in jax.tree.leaves_with_path(state.optimizer)
     }
-    return {"weights": state.weights, "optimizer": optimizer}
+    # Plain SGD has no state, and Orbax refuses an empty item.
+    return {"weights": state.weights} | ({"optimizer": optimizer} if optimizer else {})
 
 
 def _inspect(items: dict[str, Weights]) -> tuple[dict[str, int], bool]:
@@ -269,6 +270,8 @@ def _inspect(items: dict[str, Weights]) -> tuple[dict[str, int], bool]:
 # A model has few shapes. One program for all its arrays would take seconds longer to compile.
 @jax.jit
 def _inspect_array(array: Array) -> tuple[UInt32[Array, ""], Bool[Array, ""]]:
+    if jnp.issubdtype(array.dtype, jax.dtypes.prng_key):  # An optimiser may add noise.
+        array = jax.random.key_data(array)
     return _hash(array), jnp.isfinite(array).all()
 
 

@@ -16,6 +16,7 @@ from d2t_jax.errors import Stopped, UserError
 from d2t_jax.inputs.batches import prefetch
 from d2t_jax.nn.weights import Weights
 from d2t_jax.training import hosts
+from d2t_jax.training.callbacks import Audience
 from d2t_jax.training.checkpoints import Checkpoints, CheckpointWriter
 from d2t_jax.training.metrics_writer import TIMINGS_FILE, Display, MetricsWriter, Stopwatch
 from d2t_jax.training.parallelism import Parallelism
@@ -33,6 +34,7 @@ def train(
     folder: epath.Path,
     initial_weights: Callable[[], Weights],
     saves_frozen: bool = True,
+    audience: Audience | None = None,
 ) -> Progress:
     """Trains to the end of the budget, from the latest checkpoint in `folder` if it has one.
 
@@ -40,7 +42,7 @@ def train(
     ones from `initial_weights`.
     """
     with Stopwatch("start", runtime.take_start_time()) as watch:
-        loop = _Loop(task, settings, folder, initial_weights, saves_frozen, watch)
+        loop = _Loop(task, settings, folder, initial_weights, saves_frozen, watch, audience)
         with hosts.StopRequest() as stop, contextlib.closing(loop), watch.phase("steps"):
             loop.run(stop)
     return loop.progress
@@ -63,6 +65,7 @@ class _Loop:
         initial_weights: Callable[[], Weights],
         saves_frozen: bool,
         watch: Stopwatch,
+        audience: Audience | None,
     ) -> None:
         self._task, self._settings, self._folder, self._watch = task, settings, folder, watch
         self._devices, self._saves_frozen = Parallelism(task, settings), saves_frozen
@@ -76,7 +79,7 @@ class _Loop:
             self._state, self.progress = self._devices.initial_state(initial_weights()), Progress()
         self._first_step = self.progress.step
         self._saver = CheckpointWriter(folder / "checkpoints", resumed and self.progress.step)
-        self._metrics = MetricsWriter(folder, self.progress.step)
+        self._metrics = MetricsWriter(folder, self.progress.step, audience or Audience())
         self._display = Display()
         self._pacer = Pacer(settings, self.progress)
         self._in_flight: collections.deque[_InFlight] = collections.deque()

@@ -7,7 +7,6 @@ import logging
 import math
 import threading
 import time
-import uuid
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,10 +15,12 @@ from etils import epath
 from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.summary import scalar
+from tensorboardX.summary import text as text_summary
 from tqdm import tqdm
 
 from d2t_jax.files import is_remote, write_whole
 from d2t_jax.training import hosts
+from d2t_jax.training.callbacks import Audience
 from d2t_jax.training.progress import Progress
 from d2t_jax.training.settings import TrainSettings
 
@@ -38,26 +39,31 @@ def parse_metrics(text: str) -> list[dict[str, Any]]:
 class MetricsWriter:
     """One row for each logged step. On all hosts but the first it does nothing."""
 
-    def __init__(self, folder: epath.Path, step: int) -> None:
+    def __init__(self, folder: epath.Path, step: int, audience: Audience) -> None:
         """Forgets what was logged after `step`, as those steps will be run again."""
-        self._path = folder / METRICS_FILE
+        self._path, self._audience = folder / METRICS_FILE, audience
         self._rows: dict[int, dict[str, float]] = {}
         if not hosts.is_first():
             return
         if self._path.exists():
             rows = parse_metrics(self._path.read_text())
             self._rows = {row["step"]: row for row in rows if row["step"] <= step}
-        (folder / "tensorboard").mkdir(parents=True, exist_ok=True)
-        self._events = EventsWriter(str(folder / "tensorboard/events"), f".{uuid.uuid4().hex[:8]}")
+        self._events = _new_events(folder)
         self._events.write_event(Event(step=step + 1, session_log=SessionLog(status="START")))
+        if audience.config:
+            # TensorBoard reads text as Markdown, which leaves indented lines as they are.
+            lines = "\n".join(f"    {key} = {value!r}" for key, value in audience.config.items())
+            summary = text_summary("config", lines)
+            self._events.write_event(Event(wall_time=time.time(), step=step, summary=summary))
         self.flush()
 
     def write(self, step: int, values: dict[str, float]) -> None:
         if not hosts.is_first():
             return
-        for name, value in values.items():
-            summary = scalar(name, value)
-            self._events.write_event(Event(wall_time=time.time(), step=step, summary=summary))
+        logged = self._rows.get(step, {})
+        new = {name: value for name, value in values.items() if logged.get(name) != value}
+        _write_scalars(self._events, step, new)
+        self._audience.tell(step, new)
         if step in self._rows:
             self._rows[step] |= values  # The next `flush` writes it.
             return
@@ -76,6 +82,27 @@ class MetricsWriter:
     def close(self) -> None:
         if hosts.is_first():
             self._events.close()
+
+
+def write_test_scores(
+    folder: epath.Path, step: int, scores: dict[str, float], audience: Audience
+) -> None:
+    """Shows the scores to TensorBoard and to the callbacks, at the step of their checkpoint."""
+    values = {f"test_{name}": value for name, value in scores.items()}
+    with contextlib.closing(_new_events(folder)) as events:
+        _write_scalars(events, step, values)
+    audience.tell(step, values)
+
+
+def _new_events(folder: epath.Path) -> EventsWriter:
+    """TensorBoard reads files in the order of their names, of which two may have one second."""
+    (folder / "tensorboard").mkdir(parents=True, exist_ok=True)
+    return EventsWriter(str(folder / "tensorboard/events"), f".{time.time_ns()}")
+
+
+def _write_scalars(events: EventsWriter, step: int, values: dict[str, float]) -> None:
+    for name, value in values.items():
+        events.write_event(Event(wall_time=time.time(), step=step, summary=scalar(name, value)))
 
 
 class Display:

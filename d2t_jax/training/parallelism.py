@@ -15,6 +15,7 @@ from d2t_jax.nn.loss import WeightedSum
 from d2t_jax.nn.weights import Weights
 from d2t_jax.training import hosts
 from d2t_jax.training.batch_advice import better_batch
+from d2t_jax.training.optimizers import optimizer
 from d2t_jax.training.settings import TrainSettings
 from d2t_jax.training.step import (
     Clock,
@@ -25,7 +26,6 @@ from d2t_jax.training.step import (
     abstract_state,
     eval_step,
     train_step,
-    update_direction,
 )
 
 _SMALLEST_SHARDED = 2**14
@@ -66,9 +66,8 @@ class Parallelism:
     def initial_state(self, weights: Weights) -> State:
         """Empties `weights` as it goes, so that no weight is held twice."""
         trained = _place(weights, self.abstract_state.trained)
-        start = jax.jit(
-            update_direction(self._settings).init, out_shardings=self._shardings.optimizer
-        )
+        init = optimizer(self._settings, self._settings.learning_rate).init
+        start = jax.jit(init, out_shardings=self._shardings.optimizer)
         return State(trained, self.frozen(weights), start(trained))
 
     def frozen(self, weights: Weights) -> Weights:

@@ -1,13 +1,22 @@
 """How a model is trained."""
 
 import dataclasses
-from typing import Literal
+from collections.abc import Callable
+from typing import Any, Literal
 
 from d2t_jax.errors import require
+from d2t_jax.plugins import Plugin, Registry
+
+OPTIMIZERS: Registry[Callable[..., Any]] = Registry(
+    "optimizer", {name: f"d2t_jax.training.optimizers:{name}" for name in ("adamw", "adafactor")}
+)
+LOSSES: Registry[Plugin | None] = Registry("loss", {"cross_entropy": None})
+"""Cross-entropy is each model's own `loss`."""
+CALLBACKS: Registry[Plugin] = Registry("callback")
 
 MAY_CHANGE_ON_RESUME = frozenset(
     {"epochs", "max_steps", "max_minutes", "patience"}
-    | {"log_every", "eval_every", "checkpoint_every"}
+    | {"log_every", "eval_every", "checkpoint_every", "callbacks"}
     | {"parallelism", "accumulation", "remat", "deterministic"}
 )
 
@@ -28,8 +37,12 @@ class TrainSettings:
     """When packing, encode an input once for up to this many of its references."""
     curriculum: bool = False
     """Order each epoch by the number of facts, fewest first, and shuffle only within a size."""
-    optimizer: Literal["adamw", "adafactor"] = "adamw"
-    """Adafactor keeps almost no state, where AdamW keeps two copies of the weights."""
+    transforms: tuple[str, ...] = ()
+    """Plugins' grain transforms, which the training records pass through in every epoch."""
+    loss: str = "cross_entropy"
+    """Or a plugin's. The dev loss is always cross-entropy, so that runs compare."""
+    optimizer: str = "adamw"
+    """`adamw` keeps two copies of the weights, and `adafactor` almost no state. Or a plugin's."""
     learning_rate: float = 1e-3
     """The peak, reached after `warmup_steps`."""
     warmup_steps: int = 30
@@ -58,6 +71,8 @@ class TrainSettings:
     """Steps between checkpoints, besides the one at each evaluation."""
     log_every: int = 10
     """Steps between rows of metrics.jsonl."""
+    callbacks: tuple[str, ...] = ()
+    """Plugins' functions that are told what is logged."""
     seed: int = 0
     """The seed of the order, of dropout and of random weights."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
@@ -85,6 +100,10 @@ class TrainSettings:
             require(value is None or value > 0, f"train.{name} must be above 0.")
         require(
             0 <= (self.max_warmup_share or 0) <= 1, "train.max_warmup_share must be from 0 to 1."
+        )
+        require(
+            self.loss == "cross_entropy" or not self.label_smoothing,
+            f"train.label_smoothing is part of cross-entropy. Smooth within {self.loss!r} instead.",
         )
         require(self.seed < 2**31, "train.seed must be below 2**31.")
         require(0 <= self.label_smoothing < 1, "train.label_smoothing must be from 0 to below 1.")

@@ -15,6 +15,7 @@ from d2t_jax.inputs.batches import Share
 from d2t_jax.nn import target
 from d2t_jax.nn.loss import WeightedSum
 from d2t_jax.nn.weights import Weights
+from d2t_jax.training.optimizers import optimizer
 from d2t_jax.training.settings import TrainSettings
 
 Total = Callable[[Any], Any]
@@ -77,24 +78,6 @@ class Report(NamedTuple):
     gradient_norm: Float[Array, ""]
 
 
-def update_direction(settings: TrainSettings) -> optax.GradientTransformation:
-    """The update at a learning rate of 1. The step takes the rate, as budgets can change."""
-    if settings.optimizer == "adamw":
-        scale = optax.scale_by_adam()
-    else:
-        scale = optax.chain(
-            optax.scale_by_factored_rms(),
-            optax.clip_by_block_rms(1.0),
-            optax.scale_by_param_block_rms(),
-        )
-    if not settings.weight_decay:
-        return scale
-    decay = optax.add_decayed_weights(
-        settings.weight_decay, mask=lambda weights: jax.tree.map(lambda x: x.ndim > 1, weights)
-    )
-    return optax.chain(scale, decay)
-
-
 def learning_rate(settings: TrainSettings, step: int, spent: float, warmup_steps: int) -> float:
     """The rate for the step after `step` steps, which have used the share `spent` of the budget."""
     warmup = max(warmup_steps, 1)
@@ -110,7 +93,8 @@ def learning_rate(settings: TrainSettings, step: int, spent: float, warmup_steps
 def abstract_state(task: Task, settings: TrainSettings) -> State:
     frozen = {name: x for name, x in task.weight_shapes.items() if task.is_frozen(name)}
     trained = {name: x for name, x in task.weight_shapes.items() if name not in frozen}
-    return State(trained, frozen, jax.eval_shape(update_direction(settings).init, trained))
+    start = optimizer(settings, settings.learning_rate).init
+    return State(trained, frozen, jax.eval_shape(start, trained))
 
 
 def train_step(
@@ -127,11 +111,11 @@ def train_step(
     norm = _global_norm(gradients) / weight
     clipping = 1 if settings.clip_norm is None else jnp.minimum(1, settings.clip_norm / norm)
     gradients = optax.tree.scale(clipping / weight, gradients)
-    direction, optimizer = update_direction(settings).update(
-        gradients, state.optimizer, state.trained
+    report = Report(loss / weight, norm)
+    updates, moments = optimizer(settings, clock.learning_rate).update(
+        gradients, state.optimizer, state.trained, value=report.loss
     )
-    trained = optax.tree.add_scale(state.trained, jnp.negative(clock.learning_rate), direction)
-    return State(trained, state.frozen, optimizer), Report(loss / weight, norm)
+    return State(optax.apply_updates(state.trained, updates), state.frozen, moments), report
 
 
 def _global_norm(gradients: Weights) -> Float[Array, ""]:

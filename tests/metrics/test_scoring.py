@@ -120,7 +120,7 @@ def test_a_new_metric_gets_the_facts_and_every_breakdown(monkeypatch):
         hits = [r.facts[0].subject in text for text, r in zip(predictions, records, strict=True)]
         return Measurement("v1", lambda at: 100 * sum(hits[i] for i in at) / len(at))
 
-    monkeypatch.setitem(METRICS, "named", Metric("Named", names_subject))
+    monkeypatch.setitem(METRICS.built_in, "named", Metric("Named", names_subject))
     inputs = [record("x", subset="seen"), record("x", subset="unseen")]
     result = score(["Ada", "She"], inputs, metrics=["named"]).to_json()
     assert (result["named"], result["by_subset"]["seen"]["named"]) == (50, 100)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from d2t_jax.config import Config, DataSettings
+from d2t_jax.config import DECISIVE_CHOICES, Config, DataSettings
 from d2t_jax.data.cache import digest_files
 from d2t_jax.data.sources import SingleFile, SplitFiles, find_source
 from d2t_jax.errors import UserError, require
@@ -24,6 +24,7 @@ from d2t_jax.systems.registry import Recipe, find_recipe, recipe_for
 _UNNAMED_KEYS = {
     *("train.log_every", "train.checkpoint_every", "decode.batch_size", "mix.path"),
     *("train.parallelism", "train.accumulation", "train.remat", "decode.guard"),
+    "train.callbacks",
 }
 
 
@@ -86,6 +87,9 @@ def plan(sweep: Sweep, workdir: Path) -> list[Point]:
             contents = {key: own_model(values[key]) for key in MODEL_KEYS if values[key]}
             for key in filter(values.get, ("edit.templates", "data.extra")):
                 contents[key] = ",".join(map(own_model, values[key]))
+            # A plugin counts by its source, so an edit to it gives new runs.
+            if plugins := config.plugins(DECISIVE_CHOICES):
+                contents["plugins"] = ",".join(plugin.digest for plugin in plugins)
             name = _name(config, contents | {"data.path": own_data(config.data)})
             run = PlannedRun(config, workdir / "runs" / name)
             if run not in runs.values():
@@ -165,7 +169,7 @@ def _name(config: Config, contents: Mapping[str, str | None]) -> str:
     """A run's folder, named by its keys that are not defaults, so a new key renames no run."""
     defaults = migrate.unnamed_values(config)
     keys: dict[str, Any] = {**config.keys(), **contents}
-    identity = {k: x for k, x in keys.items() if x != defaults[k] and k not in _UNNAMED_KEYS}
+    identity = {k: x for k, x in keys.items() if x != defaults.get(k) and k not in _UNNAMED_KEYS}
     digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
     parts = [
         "data" if contents["data.path"] and config.data.path else config.data.name,

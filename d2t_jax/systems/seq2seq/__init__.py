@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from d2t_jax.config import DistillSettings
 from d2t_jax.errors import UserError, blaming, require
 from d2t_jax.models.settings import NEW_TRANSFORMER_KEYS
-from d2t_jax.systems.registry import Recipe, recipe_for
+from d2t_jax.systems.registry import OPT_IN_KEYS, Recipe, recipe_for
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -30,14 +30,16 @@ _NOTHING_TO_ADAPT = (
 
 
 class Seq2SeqRecipe(Recipe):
-    reads: tuple[str, ...] = ("text.", "model.", "train.", "decode.", "augment.")
+    reads: tuple[str, ...] = ("text.", "model.", "train.", "decode.", "augment.", *OPT_IN_KEYS)
 
     @abc.abstractmethod
     def initial_checkpoint(self, train: Sequence[Record]) -> InitialCheckpoint: ...
 
     def idle_keys(self) -> tuple[str, ...]:
         of_lora = () if self.config.model.lora_rank else ("model.lora_alpha", "model.lora_targets")
-        return (*self._idle_augmentation_keys(), *of_lora)
+        # A plugin's loss may need every logit, and the true ids of the targets.
+        of_loss = () if self.config.train.loss == "cross_entropy" else ("train.sampled_softmax",)
+        return (*self._idle_augmentation_keys(), *of_lora, *of_loss)
 
     def _idle_augmentation_keys(self) -> tuple[str, ...]:
         config = self.config

@@ -29,6 +29,7 @@ from d2t_jax.data.records import Record
 from d2t_jax.errors import blaming
 from d2t_jax.files import is_remote
 from d2t_jax.inputs.examples import TextCodec
+from d2t_jax.inputs.settings import LINEARIZATIONS
 from d2t_jax.models import bert, hub, registry
 from d2t_jax.nn.compute import product_dtype
 from d2t_jax.systems.seq2seq.system import Seq2Seq, Seq2SeqModel, load_model
@@ -148,6 +149,8 @@ def shared_look_up(look_up: LookUp, answer: Answerer, cpu_chunk: int) -> Rewrite
 def content_of(model: Seq2SeqModel) -> str:
     """Digests the weights, since they change as a run trains on and its folder keeps its name."""
     digest = hashlib.sha256(repr((model.model_config, model.codec.files())).encode())
+    if plugin := LINEARIZATIONS.plugin(model.codec.settings.linearization):
+        digest.update(plugin.digest.encode())
     for name in sorted(model.weights):
         digest.update(np.ascontiguousarray(model.weights[name]).view(np.uint8).data)
     return digest.hexdigest()

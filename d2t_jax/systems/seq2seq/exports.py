@@ -13,16 +13,20 @@ import jinja2
 import numpy as np
 from jaxtyping import Array, Int
 
-from d2t_jax.data.records import Fact
+from d2t_jax.data.records import Fact, Record
 from d2t_jax.decoding.programs import decode_batch
 from d2t_jax.errors import require
 from d2t_jax.files import is_remote
 from d2t_jax.inputs import linearization, stand_ins
-from d2t_jax.inputs.chat import ChatTokenizer
+from d2t_jax.inputs.chat import ChatCodec, ChatTokenizer
+from d2t_jax.inputs.examples import source_text
+from d2t_jax.inputs.settings import LINEARIZATIONS
 from d2t_jax.matching import profile
 from d2t_jax.models import hub
 from d2t_jax.nn.weights import Weights
+from d2t_jax.systems import stored_plugins
 from d2t_jax.systems.saved_model import EXPORT_SETTINGS, EXPORT_VERSION
+from d2t_jax.systems.seq2seq.exported_plugin import write_linearization
 from d2t_jax.systems.seq2seq.initial_checkpoint import TOKENS_FILE
 from d2t_jax.systems.seq2seq.system import Seq2SeqModel
 
@@ -38,18 +42,35 @@ def export(model: Seq2SeqModel, kind: str, folder: Path) -> None:
     """Writes the files into `folder`. An export always searches, even if the model samples."""
     model = dataclasses.replace(model, decode=model.decode.searching())
     folder.mkdir(parents=True, exist_ok=True)
+    if plugin := LINEARIZATIONS.plugin(model.codec.settings.linearization):
+        write_linearization(plugin, folder, _EXAMPLE)
+        require(
+            kind != "peft" or not _needs_bytes(model),
+            "An adapter for PEFT goes with T5's own tokenizer, which cannot spell the marks of "
+            f"the {plugin}. Use --format=hf.",
+        )
     tokenizers = {}
     if kind != "peft":  # An adapter goes with its base model's weights and tokenizer.
         {"hf": _write_hf, "stablehlo": _write_stablehlo}[kind](model, folder)
         tokenizers = model.codec.files()
     texts = {
         **tokenizers,
-        "linearization.py": inspect.getsource(linearization),
         "stand_ins.py": inspect.getsource(stand_ins),
         "README.md": _model_card(model, kind),
     }
+    if plugin:
+        texts |= stored_plugins.files([plugin])
+    else:
+        texts["linearization.py"] = inspect.getsource(linearization)
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8")
+
+
+def _needs_bytes(model: Seq2SeqModel) -> bool:
+    """Whether the format of an input has characters for which we have added byte tokens."""
+    vocabulary, tokens = model.codec.tokenizer.vocabulary, model.codec.encoded(Record(_EXAMPLE))[1]
+    is_added = model.codec.tokenizer.is_unigram and not isinstance(model.codec, ChatCodec)
+    return is_added and any(x.startswith("<0x") and vocabulary[x] in tokens for x in vocabulary)
 
 
 def _write_hf(model: Seq2SeqModel, folder: Path) -> None:
@@ -168,7 +189,8 @@ def _model_card(model: Seq2SeqModel, kind: str) -> str:
         family=model.model_config.family,
         base=_hub_id(model),
         facts=[list(fact) for fact in _EXAMPLE],
-        source=text.prefix + linearization.linearize(_EXAMPLE, text.linearization),
+        source=source_text(Record(_EXAMPLE), text),
+        is_built_in=text.linearization in LINEARIZATIONS.built_in,
         text=text,
         ids=model.model_config.special_ids,
         decode=model.decode,

@@ -23,7 +23,8 @@ from d2t_jax.inputs.batches import Batch, Batches, Share, prefetch
 from d2t_jax.inputs.examples import TextCodec
 from d2t_jax.inputs.tokenized import count_each, tokenize
 from d2t_jax.matching import profile
-from d2t_jax.metrics.scoring import METRICS, check_names, check_references, score
+from d2t_jax.metrics.catalog import METRICS
+from d2t_jax.metrics.scoring import check_names, check_references, score
 from d2t_jax.models.registry import HEAD, ModelConfig
 from d2t_jax.nn.compute import Compute
 from d2t_jax.nn.dropout import Dropout
@@ -43,11 +44,13 @@ from d2t_jax.systems.seq2seq.initial_checkpoint import (
     stored_codec,
     stored_model_config,
 )
+from d2t_jax.systems.seq2seq.losses import plugin_loss
 from d2t_jax.systems.seq2seq.sampled_softmax import SampledSoftmax
 from d2t_jax.systems.seq2seq.system import Seq2Seq, Seq2SeqModel, check_length, load_model
 from d2t_jax.systems.training_run import TrainingRun
 from d2t_jax.training import hosts
 from d2t_jax.training.meter import Stage, Work
+from d2t_jax.training.settings import LOSSES
 
 _logger = logging.getLogger(__name__)
 
@@ -78,7 +81,7 @@ class Seq2SeqTask:
                 name: x.update(dtype=compute.dtype) if name in kernels else x
                 for name, x in self._graphdef.shapes.items()
             }
-        self._metric = METRICS.get(config.train.best_by)
+        self._metric = None if config.train.best_by == "loss" else METRICS[config.train.best_by]
         self.higher_is_better = self._metric is not None and self._metric.higher_is_better
         self._dev = spread([record for record in dev if record.references], config.train.eval_size)
         if self._metric and self._dev:  # Refused now, and not after the first epoch.
@@ -89,14 +92,16 @@ class Seq2SeqTask:
             settings.batch_size, settings.pack, settings.share_inputs, settings.curriculum
         )
         self._train_batches = MixedBatches(
-            train, copies, codec, config.augment, batching, settings.seed
+            train, copies, codec, config.augment, batching, settings.seed, settings.transforms
         )
         counts = count_each(self._train_batches.corpus.targets, model_config.vocabulary)
         self.learned_tokens: list[int] = counts.nonzero()[0].tolist()
         softmax = SampledSoftmax(counts, compute.dtype)
         # Smoothing aims at all tokens, and a small vocabulary costs little more than a sample.
         pays = model_config.takes_shortlist and softmax.share < 0.5 and not settings.label_smoothing
-        self._softmax = softmax if settings.sampled_softmax and pays else None
+        self._plugin_loss = LOSSES[settings.loss]
+        is_sampled = settings.sampled_softmax and pays and not self._plugin_loss
+        self._softmax = softmax if is_sampled else None
         self._untied = model_config.untied().graphdef(compute)
         tokens = tokenize(list(map(codec.example, self._dev)), codec)
         self._dev_batches = Batches(tokens, dataclasses.replace(batching, one_shape=True), seed=0)
@@ -150,7 +155,10 @@ class Seq2SeqTask:
             model = self.lora.wrap(model, weights, self._dtype)
         seeds = None if keys is None else jax.vmap(jax.random.bits)(keys)
         smoothing = 0.0 if keys is None else self._config.train.label_smoothing
-        return model.loss(batch, Dropout(seeds, self._config.model.dropout), smoothing)
+        dropout = Dropout(seeds, self._config.model.dropout)
+        if keys is not None and self._plugin_loss:
+            return plugin_loss(self._plugin_loss, model, batch, dropout)
+        return model.loss(batch, dropout, smoothing)
 
     def dev_metrics(self, weights: Weights) -> dict[str, float]:
         if self._metric is None:

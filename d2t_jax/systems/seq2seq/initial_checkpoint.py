@@ -11,10 +11,9 @@ from typing import NamedTuple
 from d2t_jax.config import Config, TextSettings
 from d2t_jax.data.cache import derived_value
 from d2t_jax.data.records import Record
-from d2t_jax.data.stored import content_digest
 from d2t_jax.errors import UserError, require
 from d2t_jax.inputs import chat
-from d2t_jax.inputs.examples import TextCodec, source_text
+from d2t_jax.inputs.examples import TextCodec, linearized_digest, source_text
 from d2t_jax.inputs.tokenizer import Tokenizer, learn_pieces, learn_words
 from d2t_jax.models import hub, registry, transformer
 from d2t_jax.models.hub import table_rows
@@ -129,7 +128,7 @@ def from_hub(config: Config, ignore_adapter: bool = False) -> InitialCheckpoint:
 def new_transformer(config: Config, train: Sequence[Record]) -> InitialCheckpoint:
     model, text = config.model, config.text
     versions = [importlib.metadata.version(name) for name in ("sentencepiece", "tokenizers")]
-    key = [content_digest(train), repr(text), versions]
+    key = [linearized_digest(train, text), repr(text), versions]
     learned = derived_value("vocabularies", key, lambda: _learn_tokenizers(train, text))
     for_targets, *for_sources = map(Tokenizer, learned)
     codec = TextCodec(for_targets, text, *for_sources)

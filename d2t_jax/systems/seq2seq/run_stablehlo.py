@@ -40,8 +40,9 @@ def main() -> None:
         else:
             source = " ".join(record["source"].split())
         source = settings["text"]["prefix"] + source
+        facts = record.get("triples") if (FOLDER / "plugins.json").exists() else None
         source, originals = (
-            stand_ins.hide(source) if settings["text"]["stand_ins"] else (source, {})
+            stand_ins.hide(source, facts) if settings["text"]["stand_ins"] else (source, {})
         )
         tokens = source_tokenizer.encode(source).ids
         fitting = [length for length in settings["lengths"] if length >= len(tokens)]

@@ -27,6 +27,7 @@ from d2t_jax.matching import LexicalConstraints
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.models.registry import ModelConfig
 from d2t_jax.nn.weights import Weights
+from d2t_jax.systems import stored_plugins
 from d2t_jax.systems.base import Candidate, Output, Retry, System
 from d2t_jax.systems.saved_model import SavedModel
 from d2t_jax.systems.seq2seq import seq2seq_recipe
@@ -68,6 +69,7 @@ class Seq2SeqModel:
     def load(cls, saved: SavedModel) -> "Seq2SeqModel":
         config, folder = saved.config, saved.folder
         seq2seq_recipe(config)
+        stored_plugins.check(folder, config, ["text.linearization"])
         if saved.manifest is None:
             model_config, codec, read, _ = from_hub(config.override({"model.name": folder.path}))
             weights = read()
