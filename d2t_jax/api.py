@@ -259,8 +259,8 @@ def fit(
 def read(data: Data | str, **reading: Any) -> list[Record]:
     """The records of `data`.
 
-    `reading` takes subject_column, text_column, columns, missing and verbatim, and for a file also
-    header_row, sheet, encoding, language and skip_invalid.
+    `reading` takes subject_column, text_column, columns, missing, group_by, records and verbatim,
+    and for a file also header_row, sheet, encoding, language and skip_invalid.
     """
     data = pathlib.Path(data) if isinstance(data, str) else data
     return _read(data, Config().override(_data_keys(reading)).data.file_options)

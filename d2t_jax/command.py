@@ -22,6 +22,11 @@ _FILE_FLAGS = {
     "text_column": ("NAME", "the column of texts (default: text, ref, reference or target)"),
     "columns": ("NAME[,NAME]", "the columns to state (default: all others)"),
     "missing": ("TEXT[,TEXT]", "what a cell holds when it has no value, such as NA,-"),
+    "group_by": (
+        "NAME[,NAME]",
+        "one record for the rows that share it, with their numbers summed up",
+    ),
+    "records": ("PATH", "where a JSON file has its records, or . if it is one (default: found)"),
     "header_row": ("N[,M]", "the header's row, or its two rows (default: below any title)"),
     "sheet": ("NAME", "the sheet of an XLSX file that has several"),
     "encoding": ("NAME", "of a file that is not UTF-8, such as cp1252"),
