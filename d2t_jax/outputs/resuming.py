@@ -10,6 +10,7 @@ import hashlib
 import json
 import logging
 import os
+import typing
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -81,7 +82,7 @@ def _restored(record: Record, fields: list) -> Output:
     output = output._replace(candidates=[Candidate(*each) for each in output.candidates])
     if output.verdict is None:
         return output
-    stored, *rest = output.verdict
+    stored, *rest = typing.cast(list, output.verdict)
     faults = tuple(Fault(*each)._replace(fact=each[2] and Fact(*each[2])) for each in stored)
     return output._replace(verdict=Verdict(faults, *rest))
 

@@ -72,7 +72,7 @@ class Schema:
         self._codes = {x for x in self.cells if times.words_of(x)[-1] in _CODES | _PLACES}
         self._codes -= set(chosen)
         plain = (name for name in self.cells if name not in self._times | self._codes)
-        self.measures = {name: found for name in plain if (found := self._measure(name))}
+        self.measures = {name: each for name in plain if (each := self._measure(name))}
         self.timeline, self.label = self._axis(lines, chosen)
 
     def varies(self, name: str) -> bool:
