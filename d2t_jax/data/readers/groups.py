@@ -5,6 +5,7 @@ import itertools
 import logging
 import re
 import shlex
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from d2t_jax.data.readers.columns import (
 )
 from d2t_jax.data.readers.nested_records import Contents, columns_of, columns_under
 from d2t_jax.data.readers.reading import FileOptions, Malformed
-from d2t_jax.data.readers.summaries import Schema
+from d2t_jax.data.readers.summaries import INFINITE, Schema
 from d2t_jax.data.readers.table import Row, plain
 from d2t_jax.data.records import ROWS, Entry, Item
 from d2t_jax.errors import UserError
@@ -45,7 +46,8 @@ def properties(above: Sequence[Row], delimiter: str) -> dict[str, str]:
 
 def _folded(key: str) -> str:
     """Leeds and LEEDS are one group. The ids a7X and a7x may be two."""
-    return key if any(map(str.isdigit, key)) else " ".join(key.casefold().split())
+    key = " ".join(unicodedata.normalize("NFKC", key).split())
+    return key if any(map(str.isdigit, key)) else key.casefold().removesuffix(".")
 
 
 class Groups:
@@ -148,7 +150,7 @@ class Groups:
                 f"as {usual!r}. Mend it, give --missing={shlex.quote(other)}, or leave the column "
                 "out with --columns."
             )
-            if name in chosen or not _CODE.match(other):
+            if name in chosen or not _CODE.match(other) or other.lower() in INFINITE:
                 raise Malformed(problem)
             _logger.warning("%s: %s Its cells are read as words.", self._source, problem)
         if not (line := schema.timeline):

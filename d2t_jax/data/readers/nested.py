@@ -109,7 +109,9 @@ def _joined(earlier: Any, value: Any) -> Any:
     """A name that comes several times has a list of values."""
     if not earlier:
         return value
-    both: list[Any] = [x for each in (earlier, value) for x in ([each] if isinstance(each, str) else each)]
+    both: list[Any] = [
+        x for each in (earlier, value) for x in ([each] if isinstance(each, str) else each)
+    ]
     if len({isinstance(each, str) for each in both}) > 1:
         return tuple({"value": each} if isinstance(each, str) else each for each in both)
     return Unsummed(both) if isinstance(value, Unsummed) else tuple(both)

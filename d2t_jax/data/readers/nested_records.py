@@ -1,5 +1,6 @@
 """The record of a nested object or of a group: a fact for each path, and a summary of each list."""
 
+import collections
 import dataclasses
 import functools
 from collections.abc import Iterable, Mapping, Sequence
@@ -140,27 +141,24 @@ def _distinct(names: Iterable[str]) -> list[str]:
 
 def _subject(sample: Sequence[Contents]) -> list[str]:
     """An API seldom puts a record's name first, as a table does."""
-    paths = [x for x in sample[0].scalars if x.lower() not in TEXT_NAMES]
-    usual = [x for x in paths if 2 * sum(x in each.cells for each in sample) > len(sample)]
-    paths = [x for x in usual if times.words_of(x)[-1] not in _KINDS] or paths
-    if not paths:
-        return []
-
-    def tells_apart(path: str) -> bool:
-        return 2 * len({tuple(each.cells.get(path, ())) for each in sample}) > len(sample)
-
-    def is_own(path: str) -> bool:
-        return all(step.lower() in _OWN_PARTS for step in path.split(".")[:-1])
-
-    def is_word(path: str) -> bool:
-        return times.words_of(path)[-1] not in _IDS and not is_amount(sample[0].cells[path][0])
-
-    first, names = paths[0], sorted(filter(nested.is_name, paths), key=lambda x: x.count("."))
+    values = collections.defaultdict[str, list[str]](list)
+    for each in sample:
+        for path in each.scalars:
+            values[path] += each.cells[path]
+    paths = [x for x in values if x.lower() not in TEXT_NAMES and 2 * len(values[x]) >= len(sample)]
+    paths = [x for x in paths if times.words_of(x)[-1] not in _KINDS] or paths
+    counts = {path: len(set(values[path])) for path in paths}
+    names = sorted(filter(nested.is_name, paths), key=lambda path: path.count("."))
+    own = [x for x in names if _OWN_PARTS.issuperset(x.lower().split(".")[:-1])]
+    ids = [x for x in paths if times.words_of(x)[-1] in _IDS]
+    words = [x for x in paths if x not in ids and not is_amount(values[x][0])]
+    words = [x for x in words if 2 * counts[x] > len(sample)]
     # The name of an order's customer is not that of the order, which goes by its id.
-    is_id = times.words_of(first)[-1] in _IDS
-    leads = is_id or ("." not in first and is_word(first) and tells_apart(first))
-    others = filter(tells_apart, [*names, *filter(is_word, paths)])
-    return [*filter(is_own, names), *([first] if leads else []), *others, *names, first][:1]
+    leading = [x for x in paths[:1] if x in ids or (x in words and "." not in x)]
+    # A game goes by a team sooner than by its league, and nobody by a title such as Ms.
+    most = max(map(counts.__getitem__, names), default=0)
+    telling = [x for x in names if 2 * counts[x] > most and not x.endswith(".title")]
+    return [*own, *leading, *telling, *words, *paths][:1]
 
 
 def with_data(record: Record, value: Mapping[str, Any], options: FileOptions) -> Record:

@@ -12,6 +12,7 @@ from d2t_jax.data import flags
 from d2t_jax.data.readers import times
 from d2t_jax.data.readers.columns import as_predicate
 from d2t_jax.data.readers.nested import Unsummed, is_name
+from d2t_jax.data.readers.table import is_value
 from d2t_jax.data.records import Item, Record
 from d2t_jax.data.series import Point, Series
 from d2t_jax.language import numbers
@@ -21,6 +22,7 @@ from d2t_jax.language.words import word_set
 
 MOST_WORDS = 12
 """A column with more distinct words in one group or list gives no facts."""
+INFINITE = word_set("inf -inf infinity -infinity ∞")
 _CODES = word_set("id ids uid uuid guid code zip zipcode postcode sku barcode ean isbn phone")
 _PLACES = word_set("position index idx")
 _BARE = re.compile(r"[-+]?(?:\d+\.?\d*[eE][-+]?\d{1,3}|\.\d+)")
@@ -81,7 +83,7 @@ class Schema:
     def _measure(self, name: str) -> _Measure | None:
         notation, cells = self.notations[name], self.cells[name]
         amounts = {cell: amount for cell in cells if (amount := _amount(cell, notation))}
-        counted = [cell for cell in cells if cell in amounts or any(map(str.isdigit, cell))]
+        counted = [cell for cell in cells if cell in amounts or _is_no_gap(cell)]
         is_flag = cells.keys() <= flags.DIGITS.keys() and flags.asks(name.rpartition(".")[2])
         if 2 * len(amounts) <= len(counted) or is_name(name) or is_flag:
             return None
@@ -204,6 +206,11 @@ def _amount(cell: str, notation: Notation) -> numbers.Amount | None:
         return numbers.readings(f"{Decimal(cell):f}").get(".")
     signed = f"-{cell[0]}{cell[2:]}" if cell.startswith("-", 1) and cell[0] in SIGNS else cell
     return numbers.readings(signed).get(notation.decimal_mark)
+
+
+def _is_no_gap(cell: str) -> bool:
+    """Whether it gives some quantity, so that a summary without it could be wrong."""
+    return (is_value(cell) and any(map(str.isdigit, cell))) or cell.lower() in INFINITE
 
 
 def _has_ends(moments: Sequence[times.Moment], points: Sequence[Point]) -> bool:

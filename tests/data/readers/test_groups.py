@@ -130,7 +130,7 @@ def test_the_dates_of_named_rows_make_no_series(read):
     [
         ("shop;year;v\nA;2020;1.200,5\nA;2021;900,25\n", "-300,25"),
         ('shop,year,v\nA,2020,"$1,200"\nA,2021,$900.50\n', "-$299.50"),
-        ("shop,year,v\nA,2020,1.5 kg\nA,2021,closed\nA,2022,2 kg\n", "0.5 kg"),
+        ("shop,year,v\nA,2020,1.5 kg\nA,2021,closed\nA,2019,#DIV/0!\nA,2022,2 kg\n", "0.5 kg"),
         ("shop,year,v\nA,2020,1e-3\nA,2021,0.30000000000000004\n", "0.299"),
         ("shop,year,v\nA,2020,0\nA,2021,0\n", "0"),
     ],
@@ -165,6 +165,7 @@ def test_comments_above_the_header_hold_for_every_row(read):
         ("A,2020,1\nA,2021,2\nA,soon,3", "line 4: 'soon' is no time"),
         ("A,2020,1 kg\nA,2021,2 kg\nA,2022,300 g", "'300 g', which cannot be compared"),
         ("A,2020,1\nA,2021,2\nA,2022,>100", "'>100', which cannot be compared"),
+        ("A,2020,1\nA,2021,2\nA,2022,inf", "'inf', which cannot be compared"),
         ("A,2020,1\n,2021,2", "line 3: the row needs one value under 'shop'"),
     ],
 )
