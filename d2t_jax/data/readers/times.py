@@ -69,7 +69,7 @@ class Timeline(NamedTuple):
             return mark.join(part.zfill(2) for part in cell.split())
         if found := _EPOCH.fullmatch(cell):
             moment = datetime.datetime.fromtimestamp(int(found[1]), datetime.UTC)
-            return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
+            return f"{moment:%Y-%m-%dT%H:%M:%S}Z"
         return cell
 
 

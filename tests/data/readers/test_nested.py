@@ -162,7 +162,7 @@ def test_an_unclear_envelope_is_named_with_its_cure(read):
 def test_one_forecast_is_one_record(read):
     days = [{"dt": 1_700_000_000 + 86_400 * n, "main": {"temp": n}} for n in range(3)]
     [record] = read({"cod": "200", "list": days, "city": {"name": "Vik"}})
-    assert said(record)["list.main.temp.first.at"] == ["2023-11-14 22:13:20 UTC"]
+    assert said(record)["list.main.temp.first.at"] == ["2023-11-14T22:13:20Z"]
 
 
 def test_a_list_of_weekdays_begins_where_it_does(read):
