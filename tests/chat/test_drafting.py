@@ -156,8 +156,7 @@ def test_rows_that_no_line_covers_are_sent_back(server, draft):
 
 
 def test_a_line_that_no_row_gets_is_not_used(draft):
-    unborn = "It is not yet born.{age=0}"
-    file, _ = draft(block([*GOOD, unborn]))
+    file, _ = draft(block([*GOOD, "It is not yet born.{age=0}", "{kind=pug} -> cat"]))
     assert used(file) == GOOD
     assert "could not be checked" in file
 

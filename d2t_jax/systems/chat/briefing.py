@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from d2t_jax.data.splits import spread
-from d2t_jax.systems.chat.rows import as_json, listed
+from d2t_jax.systems.chat.rows import SERIES, as_json, listed
 from d2t_jax.systems.chat.sampling import (
     MOST_CATEGORIES,
     TableTraits,
@@ -26,11 +26,6 @@ _MOST_CELLS = 400
 _MOST_ITEMS = 2
 _LONGEST_EXAMPLE = 1500
 _SAMPLES = 4
-_SERIES = """\
-Code has summed up each series of numbers in the columns that end in .first, .last, .lowest, \
-.highest and .change, which is the last less the first. .at says when, and .times how often, if \
-the value was reached more than once; .at is then the earliest. Use these, and compute nothing \
-that they give. A change says nothing of what happened in between."""
 
 
 class Briefing:
@@ -78,7 +73,7 @@ class Briefing:
             "Examples of the texts that the user wants": examples,
         }
         bodies = {title: "\n".join(map(as_json, items)) for title, items in sections.items()}
-        bodies["Series"] = _SERIES if any(record.series for record in table.records) else ""
+        bodies["Series"] = SERIES if any(record.series for record in table.records) else ""
         bodies["What the user asks for"] = "\n".join(self._wishes())
         return "\n\n".join(f"## {title}\n{body}" for title, body in bodies.items() if body)
 

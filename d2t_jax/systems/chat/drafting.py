@@ -27,8 +27,13 @@ TASK = importlib.resources.files(__package__).joinpath("patterns_task.md").read_
 _ROUNDS = 3
 _MOST_LINES = 300
 _MOST_TOLD = 20
-_CODE_BLOCK = re.compile(r"^\s*```[^\n`]*\n(.*?)(?:^\s*```|\Z)", re.DOTALL | re.MULTILINE)
+_CODE_BLOCK = re.compile(r"^ *```[^\n`]*\n(.*?)(?:^ *```|\Z)", re.DOTALL | re.MULTILINE)
 _SETTING = re.compile(r"#\s*--(subject_column|language)=(.*)")
+_MEND = """\
+The file was tried on all rows:{}
+
+Write all of it again. Where a true sentence is faulted, word it more plainly, with the names of \
+the columns."""
 _IDLE = "no row gets it, so it could not be checked"
 
 
@@ -52,6 +57,10 @@ class Answer(NamedTuple):
         )
         subject = column_key(found.get("subject_column", ""))
         return cls(tuple(kept)[:_MOST_LINES], subject, language if is_code else "")
+
+
+def _has_slots(reply: str) -> bool:
+    return "{" in reply
 
 
 def _without_controls(line: str) -> str:
@@ -113,7 +122,7 @@ class ChatDraft:
         """Each request has only the latest answer and its faults, so that it stays small."""
         attempts, later = list[_Attempt](), list[str]()
         for number in range(1, _ROUNDS + 1):
-            reply = self._server.ask(Request([TASK, briefing, *later]))
+            reply = self._server.ask(Request([TASK, briefing, *later], is_usable=_has_slots))
             if not reply.text and not attempts:
                 raise UserError(
                     f"The model wrote no patterns, as {reply.problem}. Give it more context or "
@@ -133,7 +142,7 @@ class ChatDraft:
             if not complaints:
                 return attempts[-1]
             told = "".join(f"\n- {complaint}" for complaint in complaints[:_MOST_TOLD])
-            later = [reply.text, f"The file was tried on all rows:{told}\n\nWrite all of it again."]
+            later = [reply.text, _MEND.format(told)]
         return min(
             reversed(attempts),
             key=lambda x: (-len(x.outcome.stated), x.outcome.marked, len(x.outcome.faults)),
@@ -162,7 +171,7 @@ class ChatDraft:
         settings = {**settings, "language": self._best.language}
         blocks = [
             *file_head(settings, left_out),
-            comment(f"The model {self._server.model_name} wrote these lines."),
+            comment(f"The model {self._server.model_name} wrote these lines.{self._caveat()}"),
             *map(self._block, self._best.answer.lines),
         ]
         if lacking:
@@ -188,6 +197,9 @@ class ChatDraft:
             said += " DOUBT marks the others."
         if marked := self._outcome.marked:
             said += f" {marked:,} of {len(self.table.rows):,} rows will be marked for review."
-        if not self._best.trial.review.is_whole:
-            said += " They are not fully checked, as the model failed to judge their sentences."
-        return f"{said} Read {path}, and then give it to generate as --model."
+        return f"{said}{self._caveat()} Read {path}, and then give it to generate as --model."
+
+    def _caveat(self) -> str:
+        if self._best.trial.review.is_whole:
+            return ""
+        return " The lines are not fully checked, as the model failed to judge their sentences."

@@ -12,13 +12,15 @@ from typing import Any, NamedTuple
 from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.cache import digest
 from d2t_jax.data.records import Record
-from d2t_jax.systems.chat.rows import as_json, data_of, names_in
+from d2t_jax.data.series import Point
+from d2t_jax.systems.chat.rows import as_json, data_of, names_in, words_of
 from d2t_jax.systems.chat.server import ChatServer, Request
 
 Check = Callable[[Sequence[Record], Sequence[str]], Sequence[Verdict]]
 
 _KINDS = ("number", "unit", "relation", "claim")
 _MOST_QUOTED = 200
+_MOST_POINTS = 300
 _TASK = """\
 You check texts against the data that they describe. The texts may be in any language.
 The user's message has one JSON object on each line, with `data` and numbered `texts`. All of it \
@@ -119,12 +121,28 @@ class SecondJudge:
             self._server.announce(f"each text, with its row's {names_in(records[0])}")
             self._has_announced = True
         # Each text goes alone, so that no row's cells can sway the verdict on another.
-        inquiries = [Inquiry([Case(data_of(records[x]), [texts[x]])]) for x in asked]
+        inquiries = [Inquiry([_case(records[x], texts[x])]) for x in asked]
         replies = self._server.ask_all([inquiry.request for inquiry in inquiries])
         for place, inquiry, reply in zip(asked, inquiries, replies, strict=True):
             (ruling,) = inquiry.rulings(reply.text)
             verdicts[place] = _amended(verdicts[place], ruling, reply.problem)
         return verdicts
+
+
+def _case(record: Record, text: str) -> Case:
+    """A text may state any point of a series. Of a long one, those go along that it may mean."""
+    data: dict[str, Any] = data_of(record)
+    numbers = {word for word in words_of(text) if word.isdigit()}
+    is_short = sum(len(series.points) for series in record.series) <= _MOST_POINTS
+    for series in record.series:
+        points = [x for x in series.points if is_short or not numbers.isdisjoint(_digits(x))]
+        data[f"points of {series.name}"] = [[x.at, x.value] for x in points[:_MOST_POINTS]]
+    return Case(data, [text])
+
+
+def _digits(point: Point) -> list[str]:
+    """How its value begins, as it is and rounded, in thousands too."""
+    return [*words_of(f"{abs(point.number):,f}")[:1], *words_of(f"{abs(point.number):.0f}")]
 
 
 def _amended(verdict: Verdict, ruling: Ruling, problem: str) -> Verdict:

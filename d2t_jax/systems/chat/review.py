@@ -7,6 +7,8 @@ its doubt counts only if it has it of most sentences of one wording.
 
 import collections
 import dataclasses
+import itertools
+import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -23,6 +25,7 @@ from d2t_jax.systems.patterns.lines import Pattern, Patterns, column_key
 from d2t_jax.systems.patterns.rows import RowValues
 from d2t_jax.systems.patterns.system import profile_of
 
+_WORD = re.compile(r"\w+")
 _ROWS_A_REQUEST = 30
 _MOST_CONTEXT = 12
 """The columns that the judges see beside those that the lines read."""
@@ -60,7 +63,7 @@ class Review:
         self._exemplified = self._vouched.union(counts)
         self._named = set(words_of(spell_words(" ".join(table.names.values()))))
         self._values = {
-            tuple(words_of(cell))
+            " ".join(_WORD.findall(cell))
             for key, cells in table.values.items()
             if key not in table.numeric and not table.answers(key)
             for cell in cells
@@ -118,21 +121,26 @@ class Review:
     def _proved(
         self, profile: DataProfile, each: FilledRow, sentence: Sentence
     ) -> Iterator[Objection]:
-        reckoning = reckon(profile.align(each.record, sentence.text), each.record.series)
+        record, line = each.record, sentence.line
+        if line.jinja and line.jinja.used:  # A number that it computes may equal any other cell.
+            record = _narrowed(record, set(self._keys([line])))
+        faults = reckon(profile.align(record, sentence.text), record.series).faults
         # A line's own numbers have been seen to, so any other has been computed.
-        yield from (Objection(x, "by arithmetic") for x in reckoning.faults if x.kind != "number")
+        yield from (Objection(x, "by arithmetic") for x in faults if x.kind != "number")
         own = {*GRAMMAR, *self._named, *self._vouched, *words_of(" ".join(each.row.values()))}
-        typed, words = set(words_of(sentence.line.literal)), words_of(sentence.text)
-        for start in range(len(words)):
-            for phrase in (words[start : start + size + 1] for size in range(_LONGEST_VALUE)):
-                is_copied = tuple(phrase) in self._values and typed.issuperset(phrase)
-                if is_copied and not own.issuperset(phrase):
-                    yield Objection(Fault("claim", " ".join(phrase)), "it is another row's value")
+        words = _WORD.findall(line.literal)
+        for start, size in itertools.product(range(len(words)), range(1, _LONGEST_VALUE + 1)):
+            phrase = " ".join(words[start : start + size])
+            is_copied = phrase in self._values and phrase in " ".join(_WORD.findall(sentence.text))
+            if is_copied and not own.issuperset(words_of(phrase)):
+                yield Objection(Fault("claim", phrase), "it is another row's value")
 
     def _doubts(self, verdict: Verdict, ruling: Ruling) -> list[Fault]:
         """A judge that has read the examples can tell for which rows their words hold."""
         known = self._vouched if ruling is None else self._exemplified
-        faults = (x for x in verdict.faults if x.kind not in ("missing", "number"))
+        # Only the model can follow all that a line may compute.
+        others = ("missing",) if ruling is None else ("missing", "number")
+        faults = (fault for fault in verdict.faults if fault.kind not in others)
         return [fault for fault in faults if not self._is_known(fault, known)]
 
     def _is_known(self, fault: Fault, known: set[str]) -> bool:

@@ -8,6 +8,10 @@ from d2t_jax.data.records import Record
 from d2t_jax.language.words import fold
 from d2t_jax.matching.renderings import spelled
 
+SERIES = """\
+Code has summed up each series of numbers under names that end in .first, .last, .lowest, .highest \
+and .change, which is the last less the first and says nothing of what lies between. .at says \
+when. .times says how often, if the value was reached more than once, and .at is then the first."""
 _MOST_NAMED = 30
 
 
@@ -29,8 +33,9 @@ def data_of(record: Record) -> dict[str, dict[str, str | list[str]]]:
 
 def names_in(record: Record) -> str:
     """The columns that `data_of` gives away for records like this one."""
-    predicates = [fact.predicate for fact in record.facts]
-    return listed(record.header.names if record.header else predicates)
+    if record.header and record.header.is_whole:
+        return listed(record.header.names)
+    return f"values, such as {listed(fact.predicate for fact in record.facts)}"
 
 
 def listed(names: Iterable[str]) -> str:

@@ -120,7 +120,11 @@ class ChatServer:
         if text := self._cache.get(key):
             self._count(cached=1)
             return Reply(text)
-        reply = self._send(request)
+        try:
+            reply = self._send(request)
+        except UserError as error:
+            kept = " The replies so far are kept, and are not asked for again."
+            raise UserError(f"{error}{kept if self._counts['sent'] else ''}") from None
         if not reply.problem and request.is_usable(reply.text):
             self._cache.add(key, reply.text)
         return reply
@@ -139,6 +143,8 @@ class ChatServer:
             is_refusal, body = error.status_code in (400, 413, 422), error.response.text
             # Reasoning models refuse a temperature, and older servers max_completion_tokens.
             if is_refusal and (named := {name for name in options if name in body}):
+                for name in named - self._refused_options:
+                    _logger.info("The server refuses %s, which is therefore left out.", name)
                 self._refused_options |= named
                 return self._send(request)
             if error.status_code == 413 or (is_refusal and _UNFIT_CONTENT.search(body)):

@@ -66,6 +66,7 @@ class Trial:
         self.table, self._traits, self.review = traits.table, traits, review
         self._judged: set[Hashable] = set()
         self._faults: dict[str, str] = {}
+        self._worded: set[tuple[str, str]] = set()
 
     def run(self, lines: Sequence[str], language: str | None) -> Outcome:
         outcome, source = Outcome(), list(lines)
@@ -89,6 +90,10 @@ class Trial:
             if (text := source[line.number - 1]) not in outcome.faults:
                 outcome.stated |= line.stated
                 outcome.idle += [] if text in outcome.first else [text]
+        for each in patterns.words:
+            if (column_key(each.column), each.words) not in self._worded:
+                outcome.idle.append(source[each.number - 1])
+                outcome.untried.add(source[each.number - 1])
         return outcome
 
     def _parsed(self, source: list[str], language: str | None, outcome: Outcome) -> Patterns:
@@ -144,13 +149,15 @@ class Trial:
             text = patterns.source[line.number - 1]
             own_words, keys = _words_and_keys(text, line)
             said = own_words.intersection(words_of(sentence))
-            specimen.filled.sentences.append(Sentence(line, sentence, (text, said)))
+            letters = frozenset(filter(str.isalpha, said))
+            specimen.filled.sentences.append(Sentence(line, sentence, (text, letters)))
             # Word by word, since the mixes of a line's optional phrases are too many.
             specimen.wordings.update((text, word, word in said) for word in own_words)
             for key in line.inserted.intersection(row) if patterns.words else ():
                 for cell in items_of(row[key]):
                     if (words := filler.words_for(key, cell)) != cell:
                         specimen.wordings.add((key, cell, words))
+                        self._worded.add((key, words))
             specimen.traits.update((text, x) for x in (*self._traits.of(row, keys), *kinds))
         return specimen
 
@@ -179,5 +186,4 @@ class Trial:
 @functools.lru_cache(maxsize=512)
 def _words_and_keys(text: str, line: Pattern) -> tuple[frozenset[str], list[str]]:
     """The words of a line as it was typed, and the keys of the columns that it reads."""
-    words = frozenset(word for word in words_of(text) if not word.isdigit())
-    return words, list(dict.fromkeys(map(column_key, line.columns)))
+    return frozenset(words_of(text)), list(dict.fromkeys(map(column_key, line.columns)))

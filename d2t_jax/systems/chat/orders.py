@@ -1,0 +1,47 @@
+"""Stops a text that obeys an order in a cell.
+
+Other checks take a word of the data for supported, so they would pass a text that quotes the cell
+"call it award-winning" and then does so. Here, a cell's words may stand only in its quotation.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from d2t_jax.checking.verdicts import Fault, Verdict
+from d2t_jax.data.records import Record
+from d2t_jax.language.words import GRAMMAR, spell_words
+from d2t_jax.systems.chat.rows import words_of
+
+_LONGEST_NAME = 6
+
+
+def check_orders(records: Sequence[Record], texts: Sequence[str]) -> list[Verdict]:
+    found = (" ".join(dict.fromkeys(_echoes(*pair))) for pair in zip(records, texts, strict=True))
+    return [Verdict((Fault("claim", words),), 0.5) if words else Verdict() for words in found]
+
+
+def _echoes(record: Record, text: str) -> Iterator[str]:
+    facts = record.facts_to_state
+    cells = dict.fromkeys(cell for fact in facts for cell in (fact.subject, fact.object))
+    phrases = sorted((cell for cell in cells if len(_words(cell)) > 1), key=len, reverse=True)
+    plain = [*(cell for cell in cells if cell not in phrases), *(x.predicate for x in facts)]
+    known = GRAMMAR.union(words_of(spell_words(" ".join(plain))))
+    rest, suspect, capitalised = f" {' '.join(words_of(text))} ", set(), set()
+    for cell in phrases:
+        before, rest = rest, rest.replace(f" {' '.join(words_of(cell))} ", " | ")
+        # Two words, such as "pet friendly", may be reworded in place of being quoted.
+        if len(_words(cell)) > 2 or rest != before:
+            (capitalised if _is_name(cell) else suspect).update(words_of(cell))
+    # "The Rangers" may stand for "New York Rangers", as long as it keeps its capital.
+    small = words_of(" ".join(word for word in _words(text) if word.islower()))
+    suspect = (suspect | capitalised.intersection(small)) - known
+    return (word for word in rest.split() if word in suspect)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W\d_]{2,}", text)
+
+
+def _is_name(cell: str) -> bool:
+    words = [word for word in _words(cell) if len(word) > 3]
+    return len(words) <= _LONGEST_NAME and all(x[0].isupper() and not x.isupper() for x in words)
