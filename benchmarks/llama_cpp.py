@@ -2,13 +2,15 @@
 
 import atexit
 import concurrent.futures
+import contextlib
+import functools
 import http.client
 import json
 import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,16 +32,10 @@ class LlamaCpp:
         self._tokenizer, self._slots = tokenizer, slots
         self._scratch = tempfile.TemporaryDirectory()
         write_gguf(folder, model := Path(self._scratch.name) / "model.gguf")
-        with socket.create_server((_HOST, 0)) as free:
-            self._port = free.getsockname()[1]
-        flags = {"model": model, "host": _HOST, "port": self._port, "threads": threads}
-        flags |= {"parallel": slots, "ctx-size": slots * _SLOT_TOKENS}
-        given = [word for name, x in flags.items() for word in (f"--{name}", str(x))]
-        server = subprocess.Popen(["llama-server", "--offline", "--log-disable", *given])
-        atexit.register(server.terminate)
-        while not self._is_ready():
-            require(server.poll() is None, "llama-server ended before it was ready.")
-            time.sleep(0.2)
+        flags = {"threads": threads, "parallel": slots, "ctx-size": slots * _SLOT_TOKENS}
+        running = contextlib.ExitStack()
+        atexit.register(running.close)
+        self._ask = functools.partial(_ask, running.enter_context(serving(model, flags)))
         for slot in range(slots):
             self._ask("/completion", {"prompt": tokenizer.prompt, "n_predict": 1, "id_slot": slot})
 
@@ -53,16 +49,35 @@ class LlamaCpp:
         with concurrent.futures.ThreadPoolExecutor(self._slots) as threads:
             yield from threads.map(lambda job: write(*job), jobs)
 
-    def _is_ready(self) -> bool:
-        try:
-            return self._ask("/health").get("status") == "ok"
-        except ConnectionError:
-            return False
 
-    def _ask(self, path: str, body: object = None) -> Any:
-        connection = http.client.HTTPConnection(_HOST, self._port)
-        connection.request("POST" if body else "GET", path, json.dumps(body) if body else None)
-        return json.load(connection.getresponse())
+@contextlib.contextmanager
+def serving(model: Path, flags: Mapping[str, object]) -> Iterator[int]:
+    """Runs llama-server on loopback, and gives its port once it is ready."""
+    with socket.create_server((_HOST, 0)) as free:
+        port = free.getsockname()[1]
+    flags = {"model": model, "host": _HOST, "port": port, **flags}
+    given = [word for name, x in flags.items() for word in (f"--{name}", str(x))]
+    with subprocess.Popen(["llama-server", "--offline", "--log-disable", *given]) as server:
+        try:
+            while not _is_ready(port):
+                require(server.poll() is None, "llama-server ended before it was ready.")
+                time.sleep(0.2)
+            yield port
+        finally:
+            server.terminate()
+
+
+def _is_ready(port: int) -> bool:
+    try:
+        return _ask(port, "/health").get("status") == "ok"
+    except ConnectionError:
+        return False
+
+
+def _ask(port: int, path: str, body: object = None) -> Any:
+    connection = http.client.HTTPConnection(_HOST, port)
+    connection.request("POST" if body else "GET", path, json.dumps(body) if body else None)
+    return json.load(connection.getresponse())
 
 
 def write_gguf(folder: Path, path: Path) -> None:
