@@ -18,6 +18,7 @@ from d2t_jax.checking import entailment, verifier
 from d2t_jax.data.readers import InputFile, check_path
 from d2t_jax.outputs import checked_files, progress
 from d2t_jax.outputs.output_file import open_output
+from d2t_jax.systems import chat
 
 _logger = logging.getLogger("d2t_jax.check")
 
@@ -36,9 +37,11 @@ def main() -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace an existing --output")
     parser.add_argument(
         "--model",
-        metavar="RUN|EXPORT|NAME.patterns",
-        help="also accept the wordings that this model has, and read tables as it does",
+        metavar="RUN|EXPORT|NAME.patterns|URL",
+        help="also accept the wordings that this model has, and read tables as it does. "
+        "A chat server is asked as a second judge",
     )
+    parser.add_model_name()
     parser.add_argument(
         "--allow_missing",
         action="store_true",
@@ -62,16 +65,21 @@ def main() -> None:
 
 def _run(flags: argparse.Namespace) -> None:
     check_path(Path(flags.input).expanduser())
+    server = chat.server_at(flags.model, flags.model_name)
     with open_output(flags.output, flags.input, flags.overwrite) as output:
         runtime.start(flags.platform)
-        profile, options = checked_files.settings(flags.model, command.file_keys(flags))
+        model = None if server else flags.model
+        profile, options = checked_files.settings(model, command.file_keys(flags))
         source = InputFile(flags.input, options.for_checking())
         size = source.size()
-        check = verifier.Verifier(profile, flags.nli_model, flags.allow_missing)
+        own = verifier.Verifier(profile, flags.nli_model, flags.allow_missing)
+        check = chat.with_second_judge(own, server)
         tally = checked_files.VerdictCounts()
         with progress.shown(size, to_file=bool(output.path)) as shown:
             results = tally.counting(checked_files.results(check, source), shown)
             checked_files.write(results, output, source, flags.json)
+    if server:
+        server.log_usage()
     _logger.info("%s", tally)
     if flags.json and output.path:
         print(json.dumps(tally.as_json()))

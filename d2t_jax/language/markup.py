@@ -10,6 +10,8 @@ _BLOCKS = (
     *("p", "div", "br", "li", "dt", "tr", "caption", "section", "article", "blockquote"),
     *(f"h{level}" for level in range(1, 7)),
 )
+_TAG = re.compile(r"</?([A-Za-z][\w-]*)")
+_NUMBERED = re.compile(r"^\s*\d+(?=[.)]\s)", re.MULTILINE)
 _BETWEEN = r"(?:<[^<>]*>|\]\([^()]*\)|&#?\w+;|[\W_])"
 
 
@@ -20,14 +22,24 @@ def plain(text: str) -> str:
     import lxml.html
 
     printable = "".join(x if x.isprintable() or x in "\n\t" else " " for x in text)
-    page = lxml.html.fragment_fromstring(_markdown()(printable), create_parent=True)
+    page = lxml.html.fragment_fromstring(_markdown()(_escaped(printable)), create_parent=True)
     for hidden in list(page.iter("script", "style")):
         hidden.drop_tree()
-    for element in page.iter(*_BLOCKS, "td", "th"):
-        edge = "\n" if element.tag in _BLOCKS else " "
-        element.text, element.tail = edge + (element.text or ""), edge + (element.tail or "")
+    for cell in page.iter("td", "th"):
+        cell.tail = " "
+    for block in page.iter(*_BLOCKS):
+        block.text, block.tail = f"\n{block.text or ''}", f"\n{block.tail or ''}"
     lines = (" ".join(line.split()) for line in page.text_content().splitlines())
     return "\n".join(filter(None, lines))
+
+
+def _escaped(text: str) -> str:
+    """Keeps what only looks like markup: "2*3*4", "<unk>", and a lone "1. FC Köln"."""
+    from lxml.html.defs import tags
+
+    text = re.sub(r"(?<=\d)\*(?=\d)", "&#42;", text)
+    text = _TAG.sub(lambda x: x[0] if x[1].lower() in tags else f"&lt;{x[0][1:]}", text)
+    return _NUMBERED.sub(r"\g<0>\\", text) if len(_NUMBERED.findall(text)) == 1 else text
 
 
 def as_written(words: str, text: str) -> str:

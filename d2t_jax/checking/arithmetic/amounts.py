@@ -28,7 +28,7 @@ _SCORE = re.compile(r"(\d{1,3}) ?[-–:] ?(\d{1,3})")
 _DURATION = re.compile(r"(\d\d?):(\d\d):(\d\d)")
 _BARE = re.compile(r"-?[\d.,]+")
 _SCALED_MONEY = re.compile(rf" ?\((?:in )?([{units.SIGNS}]|[A-Z]{{3}}) ?([kmKMB]|bn|mn)\)$")
-_IRREGULAR = {"won": "win", "lost": "loss", "drew": "draw", "drawn": "draw"}
+_IRREGULAR = {"won": "win", "lost": "loss", "drew": "draw", "drawn": "draw", "temp": "temperature"}
 _PARTIES = {"team", "club", "side", "player", "name"}
 _LONGEST_REST = 16
 """A cell is one amount if no more characters follow its figure, as in "4 bedrooms"."""

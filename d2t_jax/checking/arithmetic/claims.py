@@ -206,8 +206,14 @@ def _extreme(sentence: Sentence, word: Word) -> Iterator[Finding]:
                 verdicts += [(all(checks), top)] if checks else []
     if right := [top for is_right, top in verdicts if is_right]:
         yield proof(span, right[:1])
-    elif verdicts and not (word.key in _PEAKS and len(groups[0]) > LONG_SERIES):
+    elif verdicts and not _may_be_local(sentence, word, groups[0]):
         yield _fault(sentence, word.start, verdicts[0][1])
+
+
+def _may_be_local(sentence: Sentence, word: Word, series: Sequence[Amount]) -> bool:
+    """A long series has many peaks, though only one is "its peak"."""
+    is_only = sentence.follows(word.start, r"\b(?:its|their|all-time) ")
+    return word.key in _PEAKS and len(series) > LONG_SERIES and not is_only
 
 
 def _scopes(sentence: Sentence, word: Word, series: Sequence[Amount]) -> Iterator[Sequence[Amount]]:

@@ -15,7 +15,7 @@ from d2t_jax.checking.arithmetic import pairs
 from d2t_jax.checking.arithmetic.amounts import Amount, Dated, stems_of
 from d2t_jax.checking.arithmetic.figures import Figure, in_units
 from d2t_jax.checking.arithmetic.pairs import Pair
-from d2t_jax.checking.arithmetic.sentences import Proof, Sentence, proof
+from d2t_jax.checking.arithmetic.sentences import Proof, Sentence, proof, within
 from d2t_jax.checking.arithmetic.times import Time
 from d2t_jax.data.records import Fact
 from d2t_jax.language import parts_of_speech, units
@@ -25,8 +25,8 @@ from d2t_jax.language.words import spell_words
 _MOVES = "|".join([*CHANGES, *MARGINS])
 _BEFORE_MARGIN = rf"\b(?:by|(?:{_MOVES}|discount|saving)(?: of| is| was)?)(?: just| only| an?)? \+?"
 _AFTER_MARGIN = (
-    rf"(?:[ -](?!and|with)[a-z]+){{0,2}}?[ -](?:{_MOVES}|{'|'.join([*RESULTS, *COMPARATIVES])}|as (?:much|many)"
-    r"|that of|off|discount|above|below|later|earlier|after|before)\b"
+    rf"(?:[ -](?!and|with)[a-z]+){{0,2}}?[ -](?:{_MOVES}|{'|'.join([*RESULTS, *COMPARATIVES])}"
+    r"|as (?:much|many)|that of|off|discount|above|below|later|earlier|after|before)\b"
 )
 _MOST_DATES = 4
 _FEW = 12
@@ -38,6 +38,9 @@ def is_margin(sentence: Sentence, figure: Figure) -> bool:
         return True
     if sentence.follows(figure.span[0], r"\b(?:from|to) "):
         return False
+    for earlier in within(sentence.amounts, 0, figure.span[0])[-1:]:  # "by 28 years, or 79%"
+        if re.fullmatch(r",? or | \(", sentence.text[earlier.span[1] : figure.span[0]]):
+            return sentence.follows(earlier.span[0], _BEFORE_MARGIN)
     is_before = sentence.follows(figure.span[0], _BEFORE_MARGIN)
     return is_before or sentence.precedes(figure.span[1], _AFTER_MARGIN)
 

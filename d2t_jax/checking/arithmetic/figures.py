@@ -24,7 +24,8 @@ _MOST_CUT = 0.005
 """Digits may also be dropped if they are worth less than this share: "$666" for $666.66."""
 _MOST_HEDGING = 0.15
 _ANY_HEDGE_ALLOWS = 0.05
-_EPSILON = 1e-9
+_EPSILON = 1e-12
+_NOISE = 1e-6
 
 
 def _any_of(patterns: dict[str, str]) -> str:
@@ -114,7 +115,7 @@ class Figure:
         side = ("above", "least") if amount > self.value else ("below", "most")
         if self.bound not in ("", "about") and not self.bound.endswith(side):
             return False
-        return self.is_open or abs(amount - self.value) <= self._slack(amount) * (1 + _EPSILON)
+        return self.is_open or abs(amount - self.value) <= self._slack(amount) * (1 + _NOISE)
 
     def _slack(self, amount: float) -> float:
         size = abs(self.value)
@@ -129,7 +130,7 @@ class Figure:
                 if size < 1000 and amount == round(amount):
                     break
                 step *= 10
-            return min(step / 2, _MOST_ROUNDING * reach * (1 - 2 * _EPSILON))
+            return min(step / 2, _MOST_ROUNDING * reach * (1 - 2 * _NOISE))
         while size and _divides(10 * step, size):
             step *= 10
         step *= 5 if size > 5 * step and _divides(5 * step, size) else 1  # "about 45"
@@ -137,7 +138,7 @@ class Figure:
 
 
 def _divides(step: float, size: float) -> bool:
-    return 0 < step <= size * (1 + _EPSILON) and abs(size / step - round(size / step)) < 1e-6
+    return 0 < step <= size * (1 + _NOISE) and abs(size / step - round(size / step)) < _NOISE
 
 
 def in_units(

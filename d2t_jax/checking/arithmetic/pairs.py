@@ -2,11 +2,12 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from d2t_jax.checking.arithmetic.amounts import Amount, stems_of
 from d2t_jax.checking.arithmetic.figures import Figure
 from d2t_jax.checking.arithmetic.sentences import Sentence, within
+from d2t_jax.checking.arithmetic.times import Moment
 from d2t_jax.data.records import Span
 from d2t_jax.language.comparison import CHANGES, DIMENSIONS, Dimension
 
@@ -20,6 +21,7 @@ _PIVOT = re.compile(
     r"\b(?:than|compared (?:to|with)|versus|vs|(?<=\w )as(?! much| many)|that of|ahead of|behind)\b"
 )
 _LEAD = r" (?:(?:an?|its|the)(?: [\w-]+){1,3} of |just |only )?"
+_TARGET = rf"\b(?:to|reach\w*){_LEAD}"
 
 
 def likeliest(
@@ -144,7 +146,7 @@ def ends(sentence: Sentence, at: int) -> tuple[Figure, Figure] | None:
     """The later and the earlier figure of "from 812 to 640", or of "640, down from 812"."""
     figures = within(sentence.amounts, *stretch(sentence, at))
     sources = [x for x in figures if sentence.follows(x.span[0], rf"\bfrom{_LEAD}")]
-    targets = [x for x in figures if sentence.follows(x.span[0], rf"\b(?:to|reach\w*){_LEAD}")]
+    targets = [x for x in figures if sentence.follows(x.span[0], _TARGET)]
     if not sources:
         return None
     source = next((x for x in sources if x.span[0] > at), sources[-1])
@@ -158,29 +160,45 @@ def over_time(sentence: Sentence, at: int) -> list[Pair]:
     if figures := ends(sentence, at):
         later, earlier = (sentence.sources.get(x, [])[:LONG_SERIES] for x in figures)
         return [(x, y) for x, y in itertools.product(later, earlier) if x.beside(y) is not None]
+    clause, span = sentence.clause_at(at), stretch(sentence, at)
+    dates = within(sentence.moments, *span)
+    own = within(dates, clause[0].start, clause[-1].end)
+    if len(own) == 1 and len(dates) > 2:  # "from 1950 to 2021, with a drop in 1957"
+        dates = own
+    figures_after = within(sentence.amounts, at, span[1])
+    has_target = any(sentence.follows(x.span[0], _TARGET) for x in figures_after)
     pairs: list[Pair] = []
-    span = stretch(sentence, at)
     for series in likeliest(sentence, at, own_series(sentence, at)):
-        dates = [x for x in within(sentence.moments, *span) if covered(series, sentence, x.span)]
-        periods = [covered(series, sentence, moment.span) for moment in dates]
-        periods.sort(key=lambda points: series.index(points[0]))
+        periods = {x: points for x in dates if (points := covered(series, sentence, x.span))}
         if len(periods) > 1:
-            pairs += itertools.product(_samples(periods[-1]), _samples(periods[0]))
+            first, *_, last = sorted(periods.values(), key=lambda x: series.index(x[0]))
+            pairs += itertools.product(_samples(last), _samples(first))
         elif periods:
-            first, last = series.index(periods[0][0]), series.index(periods[0][-1])
-            is_long = len(series) > LONG_SERIES
-            if (
-                sentence.follows(dates[0].span[0], r"\b(?:since|from|after|with|on) (?:the )?")
-                and series[last + 1 :]
-            ):
-                ending = series[last + 1 :] if is_long else series[-1:]
-                pairs += itertools.product(_samples(ending), _samples(periods[0]))
-            elif sentence.follows(dates[0].span[0], r"\b(?:in|during|of) ") and not is_long:
-                pairs += itertools.product(periods[0][-1:], series[max(0, first - 1) : last][:1])
-            else:
-                starts = [*series[max(0, first - 1) : first], *_samples(series[:last])]
-                pairs += itertools.product(_samples(periods[0]), starts)
+            pairs += _around(sentence, series, *periods.popitem(), has_target)
     return pairs
+
+
+def _around(
+    sentence: Sentence,
+    series: Sequence[Amount],
+    date: Moment,
+    points: list[Amount],
+    has_target: bool,
+) -> Iterable[Pair]:
+    """The pairs of a change that has one date: it begins there, happens there, or ends there."""
+    first, last = series.index(points[0]), series.index(points[-1])
+    is_long, later = len(series) > LONG_SERIES, series[last + 1 :]
+    if later and sentence.follows(
+        date.span[0], r"\b(?:since|from|after|with|up on|down on) (?:the )?"
+    ):
+        return itertools.product(_samples(later if is_long else later[-1:]), _samples(points))
+    if sentence.follows(date.span[0], r"\b(?:in|during|of) (?:the )?") and not (
+        has_target and is_long
+    ):
+        during = series[max(0, first - 1) : last + 1]
+        return zip(during[1:], during, strict=False)
+    starts = [*series[max(0, first - 1) : first], *_samples(series[:last])]
+    return itertools.product(_samples(points), starts)
 
 
 def whole_changes(sentence: Sentence, at: int) -> list[Pair]:

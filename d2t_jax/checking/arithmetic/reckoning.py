@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from d2t_jax.checking import quantities
 from d2t_jax.checking.arithmetic import claims, derived, results
-from d2t_jax.checking.arithmetic.amounts import Amount, Data, Dated
+from d2t_jax.checking.arithmetic.amounts import Amount, Data, Dated, stems_of
 from d2t_jax.checking.arithmetic.figures import Figure
 from d2t_jax.checking.arithmetic.sentences import Proof, Sentence, proof, read_sentences, within
 from d2t_jax.checking.arithmetic.sources import is_exact, is_true_of, placed, sources
@@ -17,9 +17,16 @@ from d2t_jax.checking.arithmetic.times import Moment, Time
 from d2t_jax.checking.verdicts import Fault
 from d2t_jax.data.records import Fact, Span
 from d2t_jax.data.series import Series
+from d2t_jax.language.words import spell_words
 from d2t_jax.matching.alignment import Alignment, Word
 
 _SCALES_OF_RATINGS = (5, 10, 100)
+_DONT_CARE = re.compile(r"dont_?care", re.IGNORECASE)
+_INDIFFERENT = re.compile(
+    r"\b(?:any|whatever|whichever|regardless|no (?:matter|preference)"
+    r"|do(?:es)?(?: not|n['’]t) (?:matter|mind|care))\b",
+    re.IGNORECASE,
+)
 
 
 class Reckoning(NamedTuple):
@@ -73,6 +80,7 @@ def _findings(sentence: Sentence) -> Iterator[_Finding]:
         yield from _date(sentence, moment)
     yield from claims.claims(sentence)
     yield from results.results(sentence)
+    yield from _indifference(sentence)
 
 
 def _is_copied(sentence: Sentence, digits: Span, whole: Span | None = None) -> bool:
@@ -189,6 +197,17 @@ def _is_in_some_zone(written: Time, dated: Dated) -> bool:
         return False
     is_same_day = written._replace(minutes=range(0)).covers(dated.time)
     return is_same_day and (written.minutes[0] - dated.time.minutes[0]) % 60 == 0
+
+
+def _indifference(sentence: Sentence) -> Iterator[_Finding]:
+    """A dialogue act's `colour=dontcare` is stated by "in any colour", and not by its own word."""
+    for fact in sentence.data.facts:
+        if _DONT_CARE.fullmatch(fact.object):
+            for found in _INDIFFERENT.finditer(sentence.text, sentence.start, sentence.end):
+                clause = sentence.clause_at(found.start())
+                cues = sentence.stems(clause[0].start, clause[-1].end)
+                if cues.intersection(stems_of(spell_words(fact.predicate).split())):
+                    yield from (_Statement(found.span(), fact), Proof(found.span(), (fact,)))
 
 
 def _revised(alignment: Alignment, statements: Sequence[_Statement]) -> Alignment:

@@ -61,6 +61,9 @@ def sources(sentence: Sentence, figure: Figure) -> list[Amount]:
     cues = sentence.stems(clause[0].start, clause[-1].end)
     noun = sentence.stems(figure.digits[1], figure.span[1] + 2)
     fitting = [x for x in sentence.data.amounts if _takes_unit(sentence, figure, x)]
+    # Where a column is named for the unit's measure, "7 °C" is not the speed of the wind.
+    if measured := {x for x in fitting if not x.units and _is_named_for(figure, x)}:
+        fitting = [x for x in fitting if x.units or x in measured or cues.intersection(x.name)]
     if sentence.follows(figure.span[0], _FALL):  # "down 2.5%" is false of +2.5%.
         fitting = [x for x in fitting if x.value < 0 or not _is_signed(x)]
 
@@ -107,6 +110,10 @@ def _bounded(
     return [x for x in amounts if not same or any(x.name == y.name for y in same)]
 
 
+def _is_named_for(figure: Figure, amount: Amount) -> bool:
+    return bool(amount.time) and any(stem(unit.measure) in amount.name for unit in figure.units)
+
+
 def _is_signed(amount: Amount) -> bool:
     return amount.fact.object.startswith("+") or not {"chang", "growth"}.isdisjoint(amount.name)
 
@@ -148,6 +155,8 @@ def _is_limit(figure: Figure, amount: Amount) -> bool:
 
 def _may_round(sentence: Sentence, figure: Figure, amount: Amount) -> bool:
     """No year is rounded, nor a number in a name, and "9 cabins" are no length of 9.45 metres."""
+    if figure.form == "multiple":
+        return False
     if not amount.name:
         return bool(figure.units and amount.units and amount.fact.object)
     is_year = any(x.is_year and x.span == figure.span for x in sentence.moments)
