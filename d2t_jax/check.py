@@ -15,6 +15,7 @@ from pathlib import Path
 
 from d2t_jax import command, runtime
 from d2t_jax.checking import entailment, verifier
+from d2t_jax.checking.registered import with_registered
 from d2t_jax.data.readers import InputFile, check_path
 from d2t_jax.outputs import checked_files, progress
 from d2t_jax.outputs.output_file import open_output
@@ -73,7 +74,7 @@ def _run(flags: argparse.Namespace) -> None:
         source = InputFile(flags.input, options.for_checking())
         size = source.size()
         own = verifier.Verifier(profile, flags.nli_model, flags.allow_missing)
-        check = chat.with_second_judge(own, server)
+        check = with_registered(chat.with_second_judge(own, server))
         tally = checked_files.VerdictCounts()
         with progress.shown(size, to_file=bool(output.path)) as shown:
             results = tally.counting(checked_files.results(check, source), shown)

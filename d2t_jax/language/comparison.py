@@ -46,6 +46,13 @@ COMPARATIVES = word_set("more less").union(
     for word in f"{kind.more} {kind.less}".split()
     if word.endswith("er")
 )
+SUPERLATIVES = word_set("most least maximum minimum").union(
+    word
+    for kind in DIMENSIONS
+    for word in f"{kind.more} {kind.less}".split()
+    if word.endswith("est")
+)
+PEAKS = word_set("peak peaks peaked peaking")
 MORE = "|".join(word for kind in DIMENSIONS for word in kind.more.split())
 LESS = "|".join(word for kind in DIMENSIONS for word in kind.less.split())
 _ABOVE = rf"over|above|north of|(?:{MORE}) than|(?:exceed|surpass)\w*|topp(?:ed|ing)|in excess of|>"
@@ -80,7 +87,7 @@ _FALLS = word_set(
     declined declining drop drops dropped dropping shrink shrank shrunk dip dipped slipped sank
     plunged reduced reduction cut lowered down downward"""
 )
-CHANGES = dict.fromkeys(_RISES, 1) | dict.fromkeys(_FALLS, -1)
+CHANGES = dict.fromkeys(_RISES, 1) | dict.fromkeys(_FALLS, -1) | {"unchanged": 0}
 RESULTS = (
     dict.fromkeys(word_set("won win wins winning winner victory victorious victors"), 1)
     | dict.fromkeys(word_set("beat beats beating beaten defeated defeats defeating"), 1)
@@ -92,6 +99,10 @@ SCORES = word_set("score scores goals points sets runs votes")
 """Of these, the winner has more."""
 RANKS = word_set("rank ranking position place seed")
 """Of these, the higher is the smaller number."""
-TOTALS = word_set("total totals totalling totaling combined together altogether overall sum")
+TOTALS = word_set(
+    "total totals totalling totaling combined together altogether overall sum all across"
+)
 MEANS = word_set("average averages averaged averaging mean")
-MARGINS = word_set("margin lead gap difference change deficit apart ahead behind separated")
+MARGINS = word_set(
+    "margin lead gap difference change deficit apart ahead behind separated discount saving"
+)

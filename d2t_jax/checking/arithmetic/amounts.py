@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from d2t_jax.checking import quantities
 from d2t_jax.checking.arithmetic.figures import Figure, in_units, read_figures
-from d2t_jax.checking.arithmetic.times import Time, cell_moments, only, read_moments
+from d2t_jax.checking.arithmetic.times import Moment, Time, cell_moments, only, read_moments
 from d2t_jax.data.records import Fact
 from d2t_jax.data.series import Series
 from d2t_jax.language import units
+from d2t_jax.language.comparison import RANKS
 from d2t_jax.language.stems import stem
 from d2t_jax.language.units import Unit
 from d2t_jax.language.words import GRAMMAR, fold, spell_words
@@ -29,6 +30,7 @@ _DURATION = re.compile(r"(\d\d?):(\d\d):(\d\d)")
 _BARE = re.compile(r"-?[\d.,]+")
 _SCALED_MONEY = re.compile(rf" ?\((?:in )?([{units.SIGNS}]|[A-Z]{{3}}) ?([kmKMB]|bn|mn)\)$")
 _IRREGULAR = {"won": "win", "lost": "loss", "drew": "draw", "drawn": "draw", "temp": "temperature"}
+_HOME_AND_AWAY = "home", "away"
 _PARTIES = {"team", "club", "side", "player", "name"}
 _LONGEST_REST = 16
 """A cell is one amount if no more characters follow its figure, as in "4 bedrooms"."""
@@ -54,6 +56,14 @@ class Amount:
     def units(self) -> frozenset[Unit]:
         return self.figure.units
 
+    @property
+    def is_year(self) -> bool:
+        return not self.units and self.figure.digits == (0, 4) and 1000 < self.value < 2200
+
+    @property
+    def is_rank(self) -> bool:
+        return self.figure.form == "ordinal" or not _RANKS.isdisjoint(self.name)
+
     def beside(self, other: "Amount") -> float | None:
         """Its value in the unit of `other`. None if there is no such value."""
         return next(iter(in_units(self.value, self.units, other.units)), None)
@@ -71,6 +81,9 @@ def stems_of(words: Iterable[str]) -> Name:
     return tuple(stem(_IRREGULAR.get(word, word)) for word in content)
 
 
+_RANKS = set(stems_of(RANKS))
+
+
 class Data:
     """What arithmetic can use of a record."""
 
@@ -80,6 +93,8 @@ class Data:
         self.times: list[Dated] = []
         self.names: dict[str, set[str]] = {fact.subject: {fact.subject} for fact in facts}
         """What a text may call each owner."""
+        self._covered: dict[tuple[Time, ...], list[Dated]] = {}
+        self._dated: dict[tuple[Time, ...], set[Amount]] = {}
         summaries = {predicate for each in series for predicate in each.summary}
         own = [fact for fact in facts if fact.predicate not in summaries]
         self.stems = {word for fact in own for word in _name(fact.predicate)[0]}
@@ -92,6 +107,24 @@ class Data:
         self._find_turns()
         for each in series:
             self._add_series(each)
+
+    def times_within(self, moment: Moment) -> list[Dated]:
+        if moment.readings not in self._covered:
+            self._covered[moment.readings] = [x for x in self.times if moment.covers(x.time)]
+        return self._covered[moment.readings]
+
+    def amounts_within(self, moment: Moment) -> set[Amount]:
+        if moment.readings not in self._dated:
+            self._dated[moment.readings] = {x for x in self.amounts if moment.covers(x.time)}
+        return self._dated[moment.readings]
+
+    @functools.cached_property
+    def lists(self) -> list[tuple[Name, list[Fact]]]:
+        """The facts of each subject and predicate."""
+        found = collections.defaultdict(list)
+        for fact in self.facts:
+            found[fact.subject, fact.predicate].append(fact)
+        return [(_name(predicate)[0], facts) for (_, predicate), facts in found.items()]
 
     @functools.cached_property
     def groups(self) -> dict[Name, list[Amount]]:
@@ -211,9 +244,9 @@ class Data:
         def unnumbered(amount: Amount) -> Name:
             return amount.name[:-1] if amount.name[1:] and amount.name[-1].isdecimal() else ()
 
-        counts = collections.Counter((unnumbered(x), x.owner) for x in self.amounts)
+        counts = collections.Counter(map(unnumbered, self.amounts))
         for place, amount in enumerate(self.amounts):
-            if (name := unnumbered(amount)) and counts[name, amount.owner] > 1 and not amount.time:
+            if (name := unnumbered(amount)) and counts[name] > 1 and not amount.time:
                 time = Time(turns=only(int(amount.name[-1])))
                 self.amounts[place] = dataclasses.replace(amount, name=name, time=time)
 
@@ -222,10 +255,11 @@ def _sides(facts: Sequence[Fact], amounts: Sequence[Amount]) -> dict[str, set[st
     """The two words that tell a record's opponents apart, each with its opponent's names."""
     named = {_name(x.predicate)[0]: x.object for x in facts if x.object[:1].isupper()}
     roles = [set(name) - _PARTIES for name in named]
-    pairs = itertools.chain([("home", "away")], _twins(amount.name for amount in amounts))
+    pairs = itertools.chain([_HOME_AND_AWAY], _twins(amount.name for amount in amounts))
     for pair in pairs:
         is_numbered = len(pair[0]) == 1 and pair in _twins(named)  # "party a", "fighter 1"
-        if is_numbered or {pair[0]} in roles or {pair[1]} in roles:
+        has_sides = pair == _HOME_AND_AWAY and all(any(x in y.name for y in amounts) for x in pair)
+        if has_sides or is_numbered or {pair[0]} in roles or {pair[1]} in roles:
             names = {side: {x for name, x in named.items() if side in name} for side in pair}
             # The subject's column is no fact, and so its side has fewer names.
             if len(names[pair[0]]) != len(names[pair[1]]):

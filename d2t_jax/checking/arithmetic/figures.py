@@ -65,6 +65,10 @@ _BANDS = {"": (5, 10), "mid": (5, 5)} | dict.fromkeys(("low", "early"), (2, 5))
 _BANDS |= dict.fromkeys(("high", "upper", "late"), (8, 4))
 """The middle and the width of each part of ten numbers."""
 _OPPOSITES = {"above": "below", "least": "most", "just below": "just above"}
+_DEGREES = re.compile(r" ?(?:°|degrees?\b)(?! ?(?:[CFNSEW]\b|[Cc]elsius|[Ff]ahrenheit|[Kk]elvin))")
+_FEET = re.compile(r"['’′] ?\d")
+_ARTICLE = re.compile("(?: of)? an?(?= )")
+_BELOW_ZERO = re.compile(" below (?:zero|freezing)")
 _JOINT = re.compile(r" ?(?:[x×/–-]|to|and|or|by) ?")
 
 
@@ -105,6 +109,8 @@ class Figure:
             return 2 * self.value <= amount < 1000 * self.value
         if self.form == "band":
             return abs(amount - self.value) <= self.step / 2
+        if not self.is_open and abs(amount - self.value) > 5 * self.step + abs(self.value) / 2:
+            return False  # Most amounts, at a tenth of the cost.
         if self.equals(amount):
             return not self.bound.endswith(("above", "below"))
         if self.form in ("ordinal", "code"):
@@ -240,10 +246,12 @@ def _completed(text: str, figure: Figure) -> Figure:
     digits = figure.digits[0], end
     if found := _TIMES.match(text, end):
         return Figure(value, (start, end + len(found[0].rstrip())), digits, form="multiple")
-    if re.compile(r"['’′] ?\d").match(text, end):
+    if not named and (found := _DEGREES.match(text, end)):
+        named, end = units.named("°C") | units.named("°F"), found.end()
+    elif _FEET.match(text, end):
         named, end = units.named("ft"), end + 1
     if not named:
-        article = re.compile("(?: of)? an?(?= )").match(text, end) if value < 1 else None
+        article = _ARTICLE.match(text, end) if value < 1 else None
         named, (_, stop) = written_unit(text, (end, article.end() if article else end))
         letter = text[end:stop]
         is_other_letter = len(letter) == 1 and not any(letter in x.symbols for x in named)
@@ -254,7 +262,7 @@ def _completed(text: str, figure: Figure) -> Figure:
             step / 4,
             found.end(),
         )  # "an hour and a half"
-    if found := re.compile(r"(?: degrees)? below (?:zero|freezing)").match(text, end):
+    if found := _BELOW_ZERO.match(text, end):
         value, end = -value, found.end()
     return Figure(value, (start, end), digits, step, named)
 

@@ -1,18 +1,20 @@
 """Finds the two amounts that a sentence compares, from the owners, times and columns it names."""
 
 import itertools
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from d2t_jax.checking.arithmetic.amounts import Amount, stems_of
 from d2t_jax.checking.arithmetic.figures import Figure
-from d2t_jax.checking.arithmetic.sentences import Sentence, within
+from d2t_jax.checking.arithmetic.sentences import Finding, Sentence, proof, within
 from d2t_jax.checking.arithmetic.times import Moment
 from d2t_jax.data.records import Span
 from d2t_jax.language.comparison import CHANGES, DIMENSIONS, Dimension
 
 Pair = tuple[Amount, Amount]
 """What is spoken of, and what it is compared with: the later amount, then the earlier."""
+Group = Sequence[Amount]
 
 LONG_SERIES = 12
 """A series with more points has ups and downs that a text may speak of without their dates."""
@@ -24,66 +26,83 @@ _LEAD = r" (?:(?:an?|its|the)(?: [\w-]+){1,3} of |just |only )?"
 _TARGET = rf"\b(?:to|reach\w*){_LEAD}"
 
 
+def sign_of(one: Amount, other: Amount) -> int | None:
+    """That of their difference. None if their units do not convert, or if they are ranks."""
+    value = one.beside(other)
+    if value is None or one.is_rank:
+        return None
+    return 0 if math.isclose(value, other.value) else 1 if value > other.value else -1
+
+
+def judged(sentence: Sentence, span: Span, sign: int, found: Iterable[Pair]) -> Iterator[Finding]:
+    """A proof if some pair of every name has this sign, and a fault if none has."""
+    known = [pair for pair in found if sign_of(*pair) is not None]
+    right = [pair for pair in known if sign_of(*pair) == sign]
+    if known and not right:
+        yield sentence.fault(span[0], known[0][0])
+    elif known and {one.name for one, _ in known} == {one.name for one, _ in right}:
+        yield proof(span, right[0])
+
+
 def likeliest(
-    sentence: Sentence, at: int, groups: Sequence[Sequence[Amount]], kinds: Sequence[Dimension] = ()
-) -> list[Sequence[Amount]]:
+    sentence: Sentence, at: int, groups: Sequence[Group], kinds: Sequence[Dimension] = ()
+) -> list[Group]:
     """The groups whose name fits the words around a place best. `kinds` are an adjective's."""
-    clause = sentence.clause_at(at)
-    near, all_stems = sentence.stems(clause[0].start, clause[-1].end), sentence.stems(0, 1 << 62)
-    read = {amount.name for sources in sentence.sources.values() for amount in sources}
+    near, stated = sentence.cues_at(at), {amount.name for amount in sentence.stated}
     nouns = set(stems_of(" ".join(kind.nouns for kind in kinds).split()))
     measures = " ".join(kind.measures for kind in kinds).split()
 
-    def is_measured(group: Sequence[Amount]) -> bool:
+    def is_measured(group: Group) -> bool:
         return any(unit.measure in measures for unit in group[0].units)
 
-    def fit(group: Sequence[Amount]) -> tuple[int, ...]:
+    def fit(group: Group) -> tuple[int, ...]:
         name = set(group[0].name)
-        is_read = group[0].name in read
-        return (
-            len(name & near),
-            len(name & nouns),
-            is_measured(group),
-            is_read,
-            len(name & all_stems),
-        )
+        own = len(name & near), len(name & nouns), is_measured(group)
+        return *own, group[0].name in stated, len(name & sentence.cues)
 
     fitting = [x for x in groups if not nouns or is_measured(x) or nouns.intersection(x[0].name)]
     best = max(map(fit, fitting), default=())
     return [group for group in fitting if fit(group) == best]
 
 
+def own_series(sentence: Sentence, at: int) -> list[Group]:
+    """The series of the owners that a place speaks of, or else all."""
+    owners = {named.owner for named in sentence.said_of((at, at), sentence.owners)}
+    return [x for x in sentence.data.series if not owners or x[0].owner in owners]
+
+
 def against(sentence: Sentence, at: int, kinds: Sequence[Dimension] = ()) -> list[Pair]:
     """The pairs of a comparison whose "than" follows this place."""
     pivot = _PIVOT.search(sentence.text, at, sentence.end)
-    if not pivot:
-        return []
-    end = sentence.clause_at(pivot.end() + 1)[-1].end
-    if others := within(sentence.owners, pivot.end(), end):
-        other = others[0].owner
-        before = [x for x in within(sentence.owners, 0, pivot.start()) if x.owner != other]
-        near = within(before, sentence.clause_at(at)[0].start, pivot.start())
-        named = {x.owner for x in near[:1] or before}
-        contests = [x for x in sentence.data.contests if not x[0].time or is_dated(sentence, x[0])]
+    return across(sentence, at, pivot.span(), kinds) if pivot else []
+
+
+def across(sentence: Sentence, at: int, pivot: Span, kinds: Sequence[Dimension] = ()) -> list[Pair]:
+    """The pairs whose owners, dates or columns stand on the two sides of a word such as "than"."""
+    left = sentence.clause_span(at)[0], pivot[0]
+    right = pivot[1], sentence.clause_span(pivot[1] + 1)[1]
+    if others := within(sentence.owners, *right):
+        before = [x for x in within(sentence.owners, 0, left[1]) if x.owner != others[0].owner]
+        named = {x.owner for x in within(before, *left)[:1] or before}
         return [
-            (one, reference)
-            for contest in likeliest(sentence, at, contests, kinds)
-            for one, reference in itertools.permutations(contest, 2)
-            if reference.owner == other
-            and (one.owner in named or (not named and len(contest) == 2))
+            (one, other)
+            for contest in likeliest(sentence, at, sentence.contests, kinds)
+            for other in contest
+            if other.owner == others[0].owner
+            for one in contest
+            if one.owner in named or (not named and len(contest) == 2 and one is not other)
         ]
-    pairs = []
+    pairs: list[Pair] = []
     for series in likeliest(sentence, at, own_series(sentence, at), kinds):
-        references = covered(series, sentence, (pivot.end(), end))
-        spoken_of = covered(series, sentence, (0, pivot.start()))
-        if (
-            spoken_of
-            and not references
-            and sentence.precedes(pivot.end(), r".*(?:previous|before|earlier)")
-        ):
-            references = series[: series.index(spoken_of[0])][-1:]
-        pairs += itertools.product(_samples(spoken_of or series[-1:]), _samples(references))
-    return pairs or list(_columns(sentence, (at, pivot.start()), (pivot.end(), end)))
+        dates = within(sentence.moments, 0, left[1]), within(sentence.moments, *right)
+        ones, references = (
+            [*itertools.chain(*sentence.periods(series, x).values())] for x in dates
+        )
+        ones = ones or list(series[-1:])
+        if not references and sentence.precedes(right[0], r".*(?:previous|before|earlier)"):
+            references = list(series[: series.index(ones[0])][-1:])
+        pairs += itertools.product(_samples(ones), _samples(references))
+    return pairs or list(_columns(sentence, left, right))
 
 
 def _columns(sentence: Sentence, left: Span, right: Span) -> Iterator[Pair]:
@@ -95,9 +114,9 @@ def _columns(sentence: Sentence, left: Span, right: Span) -> Iterator[Pair]:
         return sentence.stems(start, end).union(*(stems_of(x.nouns.split()) for x in kinds))
 
     owners = {named.owner for named in sentence.owners}
-    amounts = [x for x in sentence.data.amounts if x.name and (not x.time or is_dated(sentence, x))]
+    amounts = [x for x in sentence.data.amounts if x.name and (not x.time or x in sentence.dated)]
     amounts = [x for x in amounts if not owners or x.owner in owners]
-    before, after = cues(sentence.clause_at(left[0])[0].start, left[1]), cues(*right)
+    before, after = cues(*left), cues(*right)
     ones = [x for x in amounts if before.intersection(x.name)][:_MOST_COLUMNS]
     others = [x for x in amounts if after.intersection(x.name)][:_MOST_COLUMNS]
     for one, other in itertools.product(ones, others):
@@ -108,51 +127,36 @@ def _columns(sentence: Sentence, left: Span, right: Span) -> Iterator[Pair]:
 
 def _are_columns(one: Amount, other: Amount) -> bool:
     is_alike = bool(one.units) == bool(other.units) and one.beside(other) is not None
-    return is_alike and (one.owner, one.time) == (other.owner, other.time)
+    return one is not other and is_alike and (one.owner, one.time) == (other.owner, other.time)
 
 
-def is_dated(sentence: Sentence, amount: Amount) -> bool:
-    return any(moment.covers(amount.time) for moment in sentence.moments)
-
-
-def covered(series: Sequence[Amount], sentence: Sentence, span: Span) -> list[Amount]:
-    moments = within(sentence.moments, *span)
-    return [point for point in series if any(moment.covers(point.time) for moment in moments)]
-
-
-def own_series(sentence: Sentence, at: int) -> list[list[Amount]]:
-    owners = {named.owner for named in sentence.said_of((at, at), sentence.owners)}
-    return [x for x in sentence.data.series if not owners or x[0].owner in owners]
-
-
-def _samples(points: Sequence[Amount]) -> list[Amount]:
+def _samples(points: Group) -> list[Amount]:
     """Any of a month's days may stand for it, and these four are enough to tell."""
     extremes = (pick(points, key=lambda x: x.value) for pick in (min, max) if points)
     return list(dict.fromkeys([*points[:1], *points[-1:], *extremes]))
 
 
-def stretch(sentence: Sentence, at: int) -> Span:
+def _stretch(sentence: Sentence, at: int) -> Span:
     """The part of a sentence that tells of the change at this place, and of no other."""
-    changes = [x for x in sentence.free_words if x.key in CHANGES and x.key not in ("up", "down")]
-    before = [
-        word for word in changes if word.end < at and word.start < sentence.clause_at(at)[0].start
-    ]
-    after = [sentence.clause_at(word.start)[0].start for word in changes if word.start > at]
-    start = sentence.clause_at(at)[0].start if before else sentence.start
-    return start, next((place for place in after if place > at), sentence.end)
+    words = (x for x in sentence.free_words if x.key in CHANGES and x.key not in ("up", "down"))
+    starts, own = [sentence.clause_span(x.start)[0] for x in words], sentence.clause_span(at)[0]
+    start = own if starts and starts[0] < own else sentence.start
+    return start, next((place for place in starts if place > at), sentence.end)
 
 
 def ends(sentence: Sentence, at: int) -> tuple[Figure, Figure] | None:
     """The later and the earlier figure of "from 812 to 640", or of "640, down from 812"."""
-    figures = within(sentence.amounts, *stretch(sentence, at))
-    sources = [x for x in figures if sentence.follows(x.span[0], rf"\bfrom{_LEAD}")]
-    targets = [x for x in figures if sentence.follows(x.span[0], _TARGET)]
-    if not sources:
+    figures = within(sentence.amounts, *_stretch(sentence, at))
+    origins = [x for x in figures if sentence.follows(x.span[0], rf"\bfrom{_LEAD}")]
+    origins = [x for x in origins if not sentence.follows(x.span[0], r"\b(?:rang|var)\w+ from .*")]
+    if not origins:
         return None
-    source = next((x for x in sources if x.span[0] > at), sources[-1])
-    later = [x for x in targets if x.span[0] > source.span[0]]
-    target = (later or targets or [x for x in figures if x.span[1] <= at][-1:])[:1]
-    return (target[0], source) if target and target[0] is not source else None
+    origin = next((x for x in origins if x.span[0] > at), origins[-1])
+    targets = [x for x in figures if sentence.follows(x.span[0], _TARGET)]
+    targets = (
+        within(targets, origin.span[1], sentence.end) or targets or within(figures, 0, at)[-1:]
+    )
+    return (targets[0], origin) if targets and targets[0] is not origin else None
 
 
 def over_time(sentence: Sentence, at: int) -> list[Pair]:
@@ -160,16 +164,17 @@ def over_time(sentence: Sentence, at: int) -> list[Pair]:
     if figures := ends(sentence, at):
         later, earlier = (sentence.sources.get(x, [])[:LONG_SERIES] for x in figures)
         return [(x, y) for x, y in itertools.product(later, earlier) if x.beside(y) is not None]
-    clause, span = sentence.clause_at(at), stretch(sentence, at)
-    dates = within(sentence.moments, *span)
-    own = within(dates, clause[0].start, clause[-1].end)
+    start, end = _stretch(sentence, at)
+    dates = within(sentence.moments, start, end)
+    own = within(dates, *sentence.clause_span(at))
     if len(own) == 1 and len(dates) > 2:  # "from 1950 to 2021, with a drop in 1957"
         dates = own
-    figures_after = within(sentence.amounts, at, span[1])
-    has_target = any(sentence.follows(x.span[0], _TARGET) for x in figures_after)
+    has_target = any(
+        sentence.follows(x.span[0], _TARGET) for x in within(sentence.amounts, at, end)
+    )
     pairs: list[Pair] = []
     for series in likeliest(sentence, at, own_series(sentence, at)):
-        periods = {x: points for x in dates if (points := covered(series, sentence, x.span))}
+        periods = sentence.periods(series, dates)
         if len(periods) > 1:
             first, *_, last = sorted(periods.values(), key=lambda x: series.index(x[0]))
             pairs += itertools.product(_samples(last), _samples(first))
@@ -179,50 +184,36 @@ def over_time(sentence: Sentence, at: int) -> list[Pair]:
 
 
 def _around(
-    sentence: Sentence,
-    series: Sequence[Amount],
-    date: Moment,
-    points: list[Amount],
-    has_target: bool,
+    sentence: Sentence, series: Group, date: Moment, points: Group, has_target: bool
 ) -> Iterable[Pair]:
     """The pairs of a change that has one date: it begins there, happens there, or ends there."""
     first, last = series.index(points[0]), series.index(points[-1])
     is_long, later = len(series) > LONG_SERIES, series[last + 1 :]
-    if later and sentence.follows(
-        date.span[0], r"\b(?:since|from|after|with|up on|down on) (?:the )?"
-    ):
+    begins = sentence.follows(
+        date.span[0], r"\b(?:since|from|after|with|(?:up|down).* on) (?:the )?"
+    )
+    if later and begins:
         return itertools.product(_samples(later if is_long else later[-1:]), _samples(points))
-    if sentence.follows(date.span[0], r"\b(?:in|during|of) (?:the )?") and not (
-        has_target and is_long
-    ):
+    happens = sentence.follows(date.span[0], r"\b(?:in|during|of) (?:the )?")
+    if happens and not (has_target and is_long):
         during = series[max(0, first - 1) : last + 1]
         return zip(during[1:], during, strict=False)
-    starts = [*series[max(0, first - 1) : first], *_samples(series[:last])]
-    return itertools.product(_samples(points), starts)
+    origins = [*series[max(0, first - 1) : first], *_samples(series[:last])]
+    return itertools.product(_samples(points), origins)
 
 
-def whole_changes(sentence: Sentence, at: int) -> list[Pair]:
-    """The last and the first point of each series that the sentence may be about."""
-    return [(x[-1], x[0]) for x in likeliest(sentence, at, own_series(sentence, at))]
-
-
-def side_by_side(sentence: Sentence, at: int) -> list[Pair]:
-    """The pairs that a sentence may compare without saying which is which, in both orders."""
+def unordered(sentence: Sentence, at: int) -> list[Pair]:
+    """The pairs that a sentence may compare without saying which is which."""
+    pairs = [(x[-1], x[0]) for x in likeliest(sentence, at, own_series(sentence, at))]
     named = {each.owner for each in sentence.owners}
-    contests = [x for x in sentence.data.contests if not x[0].time or is_dated(sentence, x[0])]
-    rivals = [x if len(x) == 2 else [y for y in x if y.owner in named] for x in contests]
-    rivals = [x for x in rivals if 1 < len(x) <= _MOST_COLUMNS]
-    pairs = [
-        x for group in likeliest(sentence, at, rivals) for x in itertools.permutations(group, 2)
-    ]
-    # Two columns are compared if the sentence states both, or if their names have a word in common.
-    stated = [x for sources in sentence.sources.values() for x in sources[:1] if x.name]
-    cues = sentence.stems(sentence.start, sentence.end)
-    single = sentence.data.singles
-    for one in dict.fromkeys([*stated, *(x for x in single if cues.intersection(x.name))]):
-        kin = [x for x in single if x is not one and set(x.name).intersection(one.name)]
-        for other in dict.fromkeys(
-            [*(x for x in stated if x is not one), *kin[: len(kin) < 3 and 2]]
-        ):
+    rivals = [x if len(x) == 2 else [y for y in x if y.owner in named] for x in sentence.contests]
+    for group in likeliest(sentence, at, [x for x in rivals if 1 < len(x) <= _MOST_COLUMNS]):
+        pairs += itertools.permutations(group, 2)
+    # Two columns are compared if the sentence states both, or if their names alone share a word.
+    singles = sentence.data.singles
+    cued = [x for x in singles if sentence.cues.intersection(x.name)]
+    for one in dict.fromkeys([*sentence.stated, *cued[:_MOST_COLUMNS]]):
+        kin = [x for x in singles if x is not one and set(x.name).intersection(one.name)]
+        for other in [*sentence.stated, *(kin if len(kin) <= 2 else ())]:
             pairs += [(one, other), (other, one)] if _are_columns(one, other) else []
     return pairs

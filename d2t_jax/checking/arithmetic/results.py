@@ -1,12 +1,13 @@
 """Judges the scores of a match, and who is said to have won it."""
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 
 from d2t_jax.checking.arithmetic.amounts import Amount, stems_of
-from d2t_jax.checking.arithmetic.claims import judged, sign_of
 from d2t_jax.checking.arithmetic.figures import Figure
-from d2t_jax.checking.arithmetic.sentences import Named, Proof, Sentence, proof, within
+from d2t_jax.checking.arithmetic.pairs import judged, sign_of
+from d2t_jax.checking.arithmetic.sentences import Finding, Named, Sentence, proof, within
 from d2t_jax.checking.verdicts import Fault
 from d2t_jax.language.comparison import RESULTS, SCORES
 from d2t_jax.language.words import word_set
@@ -28,7 +29,7 @@ def scores(sentence: Sentence) -> Iterator[Score]:
                 yield one, other
 
 
-def judge_score(sentence: Sentence, score: Score) -> Iterator[Proof | Fault]:
+def judge_score(sentence: Sentence, score: Score) -> Iterator[Finding]:
     """A score is that of the match, that of a period, or the sum of the periods up to one."""
     start, end = span = score[0].span[0], score[1].span[1]
     written = sorted(figure.value for figure in score)
@@ -76,7 +77,7 @@ def _totals(matches: Sequence[Sequence[Amount]]) -> list[float]:
     return [sum(x.value for match in matches for x in match if x.owner == y) for y in owners]
 
 
-def results(sentence: Sentence) -> Iterator[Proof | Fault]:
+def results(sentence: Sentence) -> Iterator[Finding]:
     written = [sorted(figure.value for figure in score) for score in scores(sentence)]
     for word in sentence.free_words:
         if word.key not in RESULTS or not _is_of_match(sentence, word, bool(written)):
@@ -94,6 +95,34 @@ def results(sentence: Sentence) -> Iterator[Proof | Fault]:
         decided = [pair for pair in found if sign_of(*pair)]
         pairs = [pair for pair in quoted if pair in decided or not sign] or decided or found
         yield from judged(sentence, (word.start, word.end), sign, pairs)
+
+
+def leaders(sentence: Sentence, score: Score) -> Iterator[Finding]:
+    """Whatever the verb, Sund has the 3 in "Sund edged Velde 3-1" and "3-1 in favour of Sund"."""
+    (start, _), (_, end) = score[0].span, score[1].span
+    written, text = sorted(figure.value for figure in score), sentence.text
+    before, after = (
+        within(sentence.owners, 0, start)[-2:],
+        within(sentence.owners, end, sentence.end),
+    )
+    if after and re.fullmatch(r"(?: \w+)? in favou?r of (?:the )?", text[end : after[0].span[0]]):
+        leader, span = after[0], (end, after[0].span[0])
+    elif len(before) == 2 and score[0].value > score[1].value and start - before[1].span[1] <= 2:
+        leader, span = before[0], (before[0].span[1], before[1].span[0])
+        if not re.fullmatch(
+            r" (?:\w+ly )?(?!hosted|trailed|played)[a-z]{4,} (?:the )?", text[slice(*span)]
+        ):
+            return
+    else:
+        return
+    matches = [x for x in _matches(sentence) if sorted(y.value for y in x) == written]
+    found = [
+        (x, y) for match in matches for x, y in (match, match[::-1]) if x.owner == leader.owner
+    ]
+    if not any(moment.readings[0].turns for moment in sentence.moments):
+        yield from (
+            x for x in judged(sentence, (span[0] + 1, span[1]), 1, found) if isinstance(x, Fault)
+        )
 
 
 def _is_of_match(sentence: Sentence, word: Word, has_score: bool) -> bool:

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 from d2t_jax.checking.arithmetic.amounts import Amount, Data, stems_of
 from d2t_jax.checking.arithmetic.figures import Figure, read_figures
 from d2t_jax.checking.arithmetic.times import Moment, Time, only, read_moments
+from d2t_jax.checking.verdicts import Fault
 from d2t_jax.data.records import Fact, Span
 from d2t_jax.language.negation import DENIALS
 from d2t_jax.language.stems import stem
@@ -35,6 +36,16 @@ class Proof(NamedTuple):
 
 def proof(span: Span, amounts: Iterable[Amount]) -> Proof:
     return Proof(span, tuple(dict.fromkeys(x.fact for x in amounts if x.fact.object)))
+
+
+class Statement(NamedTuple):
+    """Words that state a fact's whole value, though not as the data spells it."""
+
+    span: Span
+    fact: Fact
+
+
+Finding = Proof | Statement | Fault
 
 
 class Named(NamedTuple):
@@ -85,11 +96,55 @@ class Sentence:
         place = max(0, bisect.bisect(self.words, at, key=lambda word: word.start) - 1)
         return self.alignment.clauses[self.words[place].clause]
 
+    def clause_span(self, at: int) -> Span:
+        clause = self.clause_at(at)
+        return clause[0].start, clause[-1].end
+
+    def cues_at(self, at: int) -> set[str]:
+        """The stems of a clause, which tell what columns it is about."""
+        return self.stems(*self.clause_span(at))
+
     def stems(self, start: int, end: int) -> set[str]:
         return set(stems_of(x.key for x in self.words if start <= x.start < end)) - {"a"}
 
     def is_denied(self, at: int) -> bool:
         return any(word.key in DENIALS and word.start < at for word in self.clause_at(at))
+
+    def asserts(self, word: Word) -> bool:
+        """Under `largest city` or `growth`, such a word only names its column."""
+        return stem(word.key) not in self.data.stems and not self.is_denied(word.start)
+
+    def fault(self, at: int, amount: Amount | None) -> Fault:
+        """That of a clause whose numbers are the data's, but do not stand as it says."""
+        words = self.alignment.quote(self.clause_at(at))
+        return Fault("relation", words, amount.fact if amount else None)
+
+    def periods(
+        self, series: Sequence[Amount], dates: Iterable[Moment]
+    ) -> dict[Moment, list[Amount]]:
+        """The points of a series at each date that has any."""
+        covered = {date: self.data.amounts_within(date) for date in dates}
+        found = {date: [x for x in series if x in amounts] for date, amounts in covered.items()}
+        return {date: points for date, points in found.items() if points}
+
+    @property
+    def stated(self) -> list[Amount]:
+        """The whole cell that each figure is likeliest to state."""
+        return [x for sources in self.sources.values() for x in sources[:1] if x.name]
+
+    @functools.cached_property
+    def cues(self) -> set[str]:
+        return self.stems(self.start, self.end)
+
+    @functools.cached_property
+    def dated(self) -> set[Amount]:
+        """The amounts of the times that it names."""
+        return set().union(*map(self.data.amounts_within, self.moments))
+
+    @functools.cached_property
+    def contests(self) -> list[list[Amount]]:
+        """Those that have no time, or one that it names."""
+        return [x for x in self.data.contests if not x[0].time or x[0] in self.dated]
 
     @functools.cached_property
     def free_words(self) -> list[Word]:
@@ -128,7 +183,7 @@ class Sentence:
         before = [x for x in before if not earlier or x[0].span[0] >= earlier[-1]]
         if before and earlier and self._is_attached(earlier[-1], before[0][0].span[0]):
             before = before[1:]
-        near = [x for x in before if x[-1].span[0] >= self.clause_at(start)[0].start]
+        near = [x for x in before if x[-1].span[0] >= self.clause_span(start)[0]]
         if not near and (after or not before):
             return after
         is_apart = all(self.follows(x[0].span[0], _SET_APART) for x in near or before)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from d2t_jax.checking.arithmetic.amounts import Amount, stems_of
 from d2t_jax.checking.arithmetic.figures import Figure, in_units
@@ -12,8 +12,12 @@ from d2t_jax.language.comparison import CHANGES, DIMENSIONS, HEDGES
 from d2t_jax.language.stems import stem
 
 _MEASURES = {
-    noun: kind.measures.split() for kind in DIMENSIONS for noun in stems_of(kind.nouns.split())
+    noun: kind.measures.split()
+    for kind in DIMENSIONS
+    for noun in stems_of(kind.nouns.split())
+    if kind.measures
 }
+_TEMPERATURE = stem("temperature")
 _FALLS = "|".join(["loss", "lost", *(word for word, sign in CHANGES.items() if sign < 0)])
 _FALL = rf"\b(?:{_FALLS})(?: by| of)? "
 _OF_THE_OTHER = ("conced", "allow", "gave", "giving", "let")
@@ -28,13 +32,10 @@ def readings(figure: Figure, amount: Amount) -> list[float]:
         return [value / 100] if amount.figure.is_percentage else [value] * is_share
     if figure.is_percentage and not amount.units and abs(value) <= 1 and amount.name:
         return [value, 100 * value]
-    if not amount.units and _MEASURES.get(amount.name[-1] if amount.name else "", ()):
+    if figure.units and not amount.units and amount.name and amount.name[-1] in _MEASURES:
         # An API gives lengths in metres and times in seconds, and seldom says so.
-        own = (units.named(x) for x in ("m", "s"))
-        return [
-            value,
-            *(y for x in own for y in in_units(value, x, figure.units) if figure.equals(y)),
-        ]
+        converted = in_units(value, units.named("m") | units.named("s"), figure.units)
+        return [value, *filter(figure.equals, converted)]
     return in_units(value, amount.units, figure.units)
 
 
@@ -48,6 +49,8 @@ def is_true_of(figure: Figure, amount: Amount) -> bool:
     if given.bound not in ("", "about", "most") or given.form != "number":
         figure = dataclasses.replace(figure, bound="")
         return any(map(figure.equals, readings(figure, amount)))
+    if not figure.units and _TEMPERATURE in amount.name:  # "a low of -2"
+        figure = dataclasses.replace(figure, units=amount.units or units.named("°C"))
     return any(map(figure.admits, readings(figure, amount)))
 
 
@@ -57,13 +60,9 @@ def is_exact(figure: Figure, amount: Amount) -> bool:
 
 def sources(sentence: Sentence, figure: Figure) -> list[Amount]:
     """The amounts that the figure is true of, the likeliest first."""
-    clause = sentence.clause_at(figure.digits[0])
-    cues = sentence.stems(clause[0].start, clause[-1].end)
+    cues = sentence.cues_at(figure.digits[0])
     noun = sentence.stems(figure.digits[1], figure.span[1] + 2)
-    fitting = [x for x in sentence.data.amounts if _takes_unit(sentence, figure, x)]
-    # Where a column is named for the unit's measure, "7 °C" is not the speed of the wind.
-    if measured := {x for x in fitting if not x.units and _is_named_for(figure, x)}:
-        fitting = [x for x in fitting if x.units or x in measured or cues.intersection(x.name)]
+    fitting = _fitting(sentence, figure)
     if sentence.follows(figure.span[0], _FALL):  # "down 2.5%" is false of +2.5%.
         fitting = [x for x in fitting if x.value < 0 or not _is_signed(x)]
 
@@ -79,10 +78,35 @@ def sources(sentence: Sentence, figure: Figure) -> list[Amount]:
         candidates = fitting
         if meant.is_open:
             candidates = _bounded(sentence, meant, {x: evidence(x) for x in fitting})
+        may_round = _roundable(sentence, meant)
         true = (x for x in candidates if is_true_of(meant, x) or _is_limit(meant, x))
-        if found := [x for x in true if is_exact(meant, x) or _may_round(sentence, meant, x)]:
+        if found := [x for x in true if is_exact(meant, x) or may_round(x)]:
             return sorted(found, key=likelihood, reverse=True)
     return []
+
+
+def _fitting(sentence: Sentence, figure: Figure) -> list[Amount]:
+    """The amounts that have a unit of their own, and those that may have the figure's."""
+    data, cues = sentence.data, sentence.cues_at(figure.digits[0])
+    if not figure.units:
+        return data.amounts
+    measures = {unit.measure for unit in figure.units}
+    words = set(stems_of(re.findall(r"[^\W\d_]+", sentence.text[slice(*figure.span)])))
+    # Where a series is named for the unit's measure, "7 °C" is not the speed of the wind.
+    measured = {x[0].name for x in data.series if any(stem(y) in x[0].name for y in measures)}
+    is_free = not (measured or figure.units & data.units)
+
+    def takes_unit(amount: Amount) -> bool:
+        name = amount.name
+        if amount.figure.form == "code" or not amount.fact.object:
+            return False
+        if name and name[-1] in _MEASURES:
+            return not measures.isdisjoint(_MEASURES[name[-1]])
+        if figure.is_percentage and 0 < abs(amount.value) < 1:
+            return True
+        return is_free or name in measured or not (cues if measured else words).isdisjoint(name)
+
+    return [amount for amount in data.amounts if amount.units or takes_unit(amount)]
 
 
 def _bounded(
@@ -94,24 +118,20 @@ def _bounded(
         sizes = (abs(x) for x in readings(figure, amount))
         return any(x / times <= abs(figure.value) <= x * times for x in sizes)
 
-    amounts = [x for x in evidence if readings(figure, x)]
-    amounts = [x for x in amounts if is_exact(figure, x) or _may_round(sentence, figure, x)]
+    may_round = _roundable(sentence, figure)
+    amounts = [x for x in evidence if (may_round(x) or is_exact(figure, x)) and readings(figure, x)]
     if figure.form == "number" and figure.value and not figure.is_temperature:
         near = [x for x in amounts if is_within(x, 10 if any(evidence[x]) else 2)]
         amounts = near or [x for x in amounts if any(evidence[x])]
     best = max((evidence[x] for x in amounts), default=None)
     amounts = [x for x in amounts if evidence[x] == best]
     if sentence.follows(figure.span[0], r"\b(?:both|all|always|every)\b.*"):
-        dated = [x for x in amounts if any(y.covers(x.time) for y in sentence.moments)]
+        dated = [x for x in amounts if x in sentence.dated]
         false = {x.name for x in dated or amounts if not is_true_of(figure, x)}
         amounts = [x for x in amounts if x.name not in false]
     # "Over 140 cm" is false of a width of 140, and no greater height makes up for it.
     same = [x for x in amounts if is_exact(figure, x) and not x.time]
     return [x for x in amounts if not same or any(x.name == y.name for y in same)]
-
-
-def _is_named_for(figure: Figure, amount: Amount) -> bool:
-    return bool(amount.time) and any(stem(unit.measure) in amount.name for unit in figure.units)
 
 
 def _is_signed(amount: Amount) -> bool:
@@ -130,64 +150,45 @@ def _meanings(sentence: Sentence, figure: Figure) -> Iterator[Figure]:
         yield dataclasses.replace(figure, bound="most")
 
 
-def _takes_unit(sentence: Sentence, figure: Figure, amount: Amount) -> bool:
-    """Whether an amount whose unit the data does not give may have the figure's."""
-    if amount.units or not figure.units:
-        return True
-    if amount.figure.form == "code" or not amount.fact.object:
-        return False
-    if measures := _MEASURES.get(amount.name[-1] if amount.name else ""):
-        return any(unit.measure in measures for unit in figure.units)
-    words = re.findall(r"[^\W\d_]+", sentence.text[figure.digits[1] : figure.span[1]])
-    is_named = not set(stems_of(words)).isdisjoint(amount.name)
-    is_share = figure.is_percentage and 0 < abs(amount.value) < 1
-    return is_named or is_share or not figure.units & sentence.data.units
-
-
 def _is_limit(figure: Figure, amount: Amount) -> bool:
     """Whether the predicate has the figure's bound, as "free shipping over" does."""
-    pattern = HEDGES.get(figure.bound)
+    if not (figure.bound and is_exact(figure, amount) and readings(figure, amount)):
+        return False
     words = amount.fact.predicate.replace("_", " ")
-    if not (pattern and is_exact(figure, amount) and readings(figure, amount)):
-        return False
-    return bool(re.search(rf"\b(?:{pattern})(?!\w)", words, re.IGNORECASE))
+    return bool(re.search(rf"\b(?:{HEDGES[figure.bound]})(?!\w)", words, re.IGNORECASE))
 
 
-def _may_round(sentence: Sentence, figure: Figure, amount: Amount) -> bool:
+def _roundable(sentence: Sentence, figure: Figure) -> Callable[[Amount], bool]:
     """No year is rounded, nor a number in a name, and "9 cabins" are no length of 9.45 metres."""
-    if figure.form == "multiple":
-        return False
-    if not amount.name:
-        return bool(figure.units and amount.units and amount.fact.object)
-    is_year = any(x.is_year and x.span == figure.span for x in sentence.moments)
-    if is_year and amount.value == round(amount.value):
-        return False
-    after = next(
-        (x for x in sentence.clause_at(figure.digits[0]) if x.start > figure.span[1]), None
-    )
-    is_counted = after is not None and parts_of_speech.tag(after.key) == "NNS"
-    if after and is_counted and amount.units and not figure.units and after.key != "degrees":
-        return stem(after.key) in amount.name
-    return True
+    is_year = figure.span == figure.digits and any(x.span == figure.span for x in sentence.moments)
+    after = [x.key for x in sentence.clause_at(figure.digits[0]) if x.start > figure.span[1]][:1]
+    nouns = [] if figure.units or after == ["degrees"] else after
+    counted = [stem(noun) for noun in nouns if parts_of_speech.tag(noun) == "NNS"]
+
+    def may_round(amount: Amount) -> bool:
+        if figure.form == "multiple" or (is_year and amount.is_year):
+            return False
+        if not amount.name:
+            return bool(figure.units and amount.units and amount.fact.object)
+        return not (counted and amount.units) or counted[0] in amount.name
+
+    return may_round
 
 
 def placed(sentence: Sentence, figure: Figure, found: list[Amount]) -> list[Amount]:
     """Those of a figure's amounts that have the owner and the time that the sentence gives it."""
-    groups = sentence.data.groups
     owners = {named.owner for named in sentence.said_of(figure.span, sentence.owners)}
     if any(word.key.startswith(_OF_THE_OTHER) for word in sentence.clause_at(figure.digits[0])):
         owners = set()
-    moments = [x for x in sentence.moments if x.span != figure.digits]
-    moments = sentence.said_of(figure.span, moments)
+    contested = {x.name for x in sentence.data.amounts if x.owner in owners} if owners else set()
+    moments = sentence.said_of(
+        figure.span, [x for x in sentence.moments if x.span != figure.digits]
+    )
     if turns := [x for x in moments if x.readings[0].turns]:
         moments, found = turns, [x for x in found if x.time or figure.units]
 
-    def fits(amount: Amount) -> bool:
-        group = groups.get(amount.name, ())
-        if amount.owner not in owners and any(x.owner in owners for x in group):
-            return False
-        time = amount.time
-        told = [x for x in moments if time and x.readings[0].is_like(time)]
-        return not told or any(moment.covers(time) for moment in told)
+    def is_on_time(amount: Amount) -> bool:
+        told = [x for x in moments if amount.time and x.readings[0].is_like(amount.time)]
+        return not told or any(amount in sentence.data.amounts_within(x) for x in told)
 
-    return list(filter(fits, found))
+    return [x for x in found if (x.owner in owners or x.name not in contested) and is_on_time(x)]

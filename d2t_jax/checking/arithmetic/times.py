@@ -11,6 +11,7 @@ from d2t_jax.language import dates
 
 _MONTHS = "January February March April May June July August September October November December"
 _WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
+_HOURS = "twelve one two three four five six seven eight nine ten eleven"
 _ORDINALS = "first second third fourth"
 _MONTH = rf"(?P<month>{'|'.join(f'{x[:3]}(?:{x[3:]})?' for x in _MONTHS.split())}|Sept)\b"
 _WEEKDAY = rf"(?P<weekday>{'|'.join(_WEEKDAYS.split())})"
@@ -18,7 +19,8 @@ _NTH = rf"(?P<nth>{_ORDINALS.replace(' ', '|')}) quarter"
 _DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?\b(?![.,:]\d)"
 _YEAR = r"(?P<year>[12]\d{3})(?![\d%]|[.,]\d)"
 _PART = r"(?:(?P<part>[Ee]arly|[Mm]id|[Ll]ate)[ -])?"
-_CLOCK = r"(?P<hour>[012]?\d)(?::(?P<minute>[0-5]\d)(?::\d\d)?|(?= ?[AaPp]\.?[Mm]\b))"
+_CLOCK = r"(?P<hour>[012]?\d)(?:(?::|\.(?=\d\d ?[ap]m))(?P<minute>[0-5]\d)(?::\d\d)?"
+_CLOCK += r"|(?= ?[AaPp]\.?[Mm]\b| o['’]clock))"
 _LAYOUTS = [
     re.compile(rf"(?<![\w.,:/$€£]){layout}(?!\d)")
     for layout in (
@@ -32,6 +34,8 @@ _LAYOUTS = [
         rf"{_YEAR}-(?P<number>0[1-9]|1[012])(?![-/])",
         rf"{_PART}(?P<decade>[12]\d\d0|['’]\d0)['’]?s\b",
         rf"{_PART}(?P<century>[12]?\d)(?:st|nd|rd|th)[ -]century",
+        rf"(?:(?P<share>half|quarter) (?P<side>past|to) )?(?P<word>{_HOURS.replace(' ', '|')})"
+        r"(?(share)\b| o['’]clock)",
         rf"{_CLOCK}(?: ?(?P<half>[AaPp])\.?[Mm]\b)?",
         rf"(?:{_MONTH}|{_WEEKDAY}|Q(?P<quarter>[1-4])\b|(?<=the ){_NTH})",
         _YEAR + r"\b",
@@ -39,6 +43,7 @@ _LAYOUTS = [
 ]
 _PARTS = {"": (0, 10), "early": (0, 5), "mid": (3, 8), "late": (6, 10)}
 """The tenths of a decade or a century that each word covers."""
+_HALF_DAY = 12 * 60
 _TIMESTAMP = re.compile(r"(?P<seconds>[12]\d{9})(?:\d{3})?")
 
 
@@ -56,8 +61,10 @@ class Time(NamedTuple):
 
     def covers(self, other: "Time") -> bool:
         """Whether `other` lies within this time, as 2024-03-05 does within "March 2024"."""
-        pairs = zip(self, other, strict=True)
-        return all(not own or (bool(x) and x[0] in own and x[-1] in own) for own, x in pairs)
+        for own, field in zip(self, other, strict=True):
+            if own and not (field and own.start <= field.start and field.stop <= own.stop):
+                return False
+        return True
 
     def is_like(self, other: "Time") -> bool:
         """Whether `other` has all the fields that this time has, and so could lie within it."""
@@ -111,7 +118,12 @@ def cell_moments(cell: str) -> list[Moment]:
     if found := _TIMESTAMP.fullmatch(cell):
         at = datetime.datetime.fromtimestamp(int(found["seconds"]), datetime.UTC)
         return [Moment(found.span(), (_day(at)._replace(minutes=only(60 * at.hour + at.minute)),))]
-    if ":" not in cell and (days := dates.readings(cell)):
+    if ":" in cell:  # A table keeps to one of the two readings of 8:15.
+        return [
+            x._replace(readings=x.readings[:1]) if not x.readings[0].days else x
+            for x in read_moments(cell)
+        ]
+    if days := dates.readings(cell):
         return [Moment((0, len(cell)), tuple(map(_day, days)))]
     return read_moments(cell)
 
@@ -120,14 +132,28 @@ def _day(day: datetime.date) -> Time:
     return Time(only(day.year), only(day.month), only(day.day), only(day.weekday()))
 
 
+def _clock_readings(parts: dict[str, str]) -> list[int]:
+    """In minutes since midnight. "8:15" and "half past eight" have two, and "08:15" has one."""
+    if word := parts.get("word"):
+        minutes = {"": 0, "quarter": 15, "half": 30}[parts["share"]]
+        early = 60 * _HOURS.split().index(word) + (-minutes if parts["side"] == "to" else minutes)
+        return [early % _HALF_DAY, early % _HALF_DAY + _HALF_DAY]
+    written = 60 * int(parts["hour"]) + int(parts["minute"] or 0)
+    if half := parts.get("half"):
+        return [written % _HALF_DAY + _HALF_DAY * (half.lower() == "p")]
+    is_open = "half" in parts and written < _HALF_DAY and not parts["hour"].startswith("0")
+    return [written, written + _HALF_DAY] if is_open else [written]
+
+
 def _readings(parts: dict[str, str]) -> Iterator[Time]:
     time = Time()
-    if hour := parts.get("hour"):
-        half = parts.get("half", "").lower()
-        hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
-        time = Time(minutes=only(60 * hours + int(parts["minute"] or 0)))
+    clocks = map(only, _clock_readings(parts)) if parts.get("hour") or parts.get("word") else None
     if numeric := parts.get("numeric"):
-        yield from (_day(day)._replace(minutes=time.minutes) for day in dates.readings(numeric))
+        minutes = next(clocks) if clocks else range(0)
+        yield from (_day(day)._replace(minutes=minutes) for day in dates.readings(numeric))
+        return
+    if clocks:
+        yield from (Time(minutes=minutes) for minutes in clocks)
         return
     first, last = _PARTS[parts.get("part", "").lower()]
     if decade := parts.get("decade"):
