@@ -9,10 +9,27 @@ from d2t_jax.language.words import spell_words
 BRACKETS = re.compile(r"(.+?) ?[(\[](?:in )?([^()\[\]]+)[)\]]")
 _PIECE = re.compile(r"[^\W_]+")
 _PATH_DOT = re.compile(r"(?<=[^\W\d])\.(?=[^\W\d])")
+_SIGN = re.compile(
+    r"(?<=\w)(?=[%#]$)|(?<=^[%#])(?=\w)|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})|(?<=\w\w)\.(?= |$)"
+)
+"""Where "FG%", "#items" and "SLAStatus" lack a space, and the full stop of an abbreviation."""
 _SCALED = re.compile(r"\b(thousand|million|billion)s?\b(?: of\b)?", re.IGNORECASE)
 _MOST_UNIT_WORDS = 3
 _NO_UNITS = units.ALSO_NAMES | {"in", "won", "s", "t"}
 """A "birth year" is no length of time, and "games won" are no money."""
+_UNITS_AFTER = {
+    r"(?:time|duration|length|delay|wait|prep|cook|late)\b.*": {"min": "minutes", "s": "seconds"},
+    r"(?:temp|temperature|high|low|point|like)\b.*": {"c": "°C", "f": "°F"},
+    r"(?:length|height|width|depth|size|diameter|rainfall|precipitation)": {"in": "inches"},
+    r"(?:weight|mass|capacity|load|emissions)": {"t": "tonnes"},
+}
+"""Letters that are a unit only after certain words."""
+_SHORT_SCALES = {"k": "thousand", "000": "thousand", "000s": "thousand", "b": "billion"}
+_SHORT_SCALES |= {"bn": "billion", **dict.fromkeys(("m", "mm", "mn", "mil"), "million")}
+_MONEY_SCALE = re.compile(
+    rf"([{units.SIGNS}]|\b(?:usd|eur|gbp)) ?'?({'|'.join(_SHORT_SCALES)})\b", re.IGNORECASE
+)
+_RATIO = re.compile(r"\b(mg|g|kg|mmol|ug|µg|km|m|l) (dl|l|ml|km|kg|m2|m3|h|s|ha)$", re.IGNORECASE)
 
 
 def name_words(predicate: str) -> str:
@@ -23,8 +40,14 @@ def name_words(predicate: str) -> str:
         return piece[0] if is_unit else spell_words(piece[0])
 
     spaced = _PATH_DOT.sub(" ", _PIECE.sub(spelled, predicate).replace("_", " "))
-    words = spaced.rstrip("?: ").split()
-    return " ".join(x.lower() if parts_of_speech.is_ordinary(x) else x for x in words) or "_"
+    spaced = _SIGN.sub(" ", spaced.rstrip("?: "))
+
+    def uncapitalised(word: re.Match[str]) -> str:
+        is_shouted = word[0].isupper() and (len(word[0]) > 3 or predicate.isupper())
+        is_shouted = is_shouted and parts_of_speech.is_word(word[0].lower())
+        return word[0].lower() if is_shouted or parts_of_speech.is_ordinary(word[0]) else word[0]
+
+    return " ".join(_PIECE.sub(uncapitalised, spaced).split()) or "_"
 
 
 @functools.lru_cache(maxsize=1 << 12)
@@ -33,6 +56,14 @@ def name_and_unit(name: str) -> tuple[str, str]:
 
     "mass (g)" and "mass g" give ("mass", "g"), and "price eur per night" ("price", "€ per night").
     """
+    name = _MONEY_SCALE.sub(lambda x: f"{x[1]} {_SHORT_SCALES[x[2].lower()]}", name)
+    if (ratio := _RATIO.search(name)) and ratio.start():
+        unit = f"{ratio[1]}/{ratio[2]}"
+        return name[: ratio.start()].strip(), _unit(unit) or unit
+    for earlier, meanings in _UNITS_AFTER.items():
+        found = re.fullmatch(rf"(.*{earlier}) \(?(\w+)\)?", name)
+        if found and found[2].lower() in meanings:
+            return found[1], meanings[found[2].lower()]
     if found := BRACKETS.fullmatch(name):
         inside = found[2]
         rest, unit = name_and_unit(f"_ {inside}")
@@ -45,7 +76,7 @@ def name_and_unit(name: str) -> tuple[str, str]:
         ending = " ".join(words[cut:])
         if words[cut] == "per":
             rest, unit = name_and_unit(" ".join(words[:cut]))
-            is_count = not unit and parts_of_speech.phrase_type(rest) == "plural"
+            is_count = not unit and "plural" in parts_of_speech.phrase_types(rest)
             return (name, "") if is_count else (rest, f"{unit} {ending}".strip())
         if ending.lower() not in _NO_UNITS and (unit := _unit(ending)):
             rest = " ".join(words[:cut]).removesuffix(" in").removesuffix(" of")
@@ -62,6 +93,8 @@ def _unit(spelling: str) -> str:
     """The unit as a text writes it: kWh for kwh, and m² for m2. Empty if it is no unit."""
     if (scale := spelling.lower().removesuffix("s")) in numbers.ZEROS:
         return scale
+    if spelling.lower() in _SHORT_SCALES.keys() - {"m", "mm", "b", "k"}:
+        return _SHORT_SCALES[spelling.lower()]
     named = units.named(spelling)
     if len(named) != 1:
         return spelling if named else ""

@@ -1,5 +1,6 @@
 """The parts of speech and the inflections of single English words, from TextBlob's dictionary."""
 
+import collections
 import functools
 import importlib.metadata
 import re
@@ -14,6 +15,7 @@ PREPOSITIONS = word_set(
     during for from in inside into near of on onto outside over per since through to under until
     upon via with within without"""
 )
+_ASKING = word_set("how what which where when why who do does did would will should")
 _IRREGULAR_PLURALS = {
     "child": "children",
     "person": "people",
@@ -25,7 +27,15 @@ _IRREGULAR_PASTS = {
     "is": "was",
     "are": "were",
     "has": "had",
+    "have": "had",
     "does": "did",
+    "costs": "cost",
+    "goes": "went",
+    "rises": "rose",
+    "falls": "fell",
+    "takes": "took",
+    "sells": "sold",
+    "pays": "paid",
     "can": "could",
     "comes": "came",
     "holds": "held",
@@ -49,13 +59,42 @@ def _dictionary() -> dict[str, str]:
     # Importing TextBlob takes seconds, for the sake of NLTK, and this file takes 50 ms.
     path = importlib.metadata.distribution("textblob").locate_file("textblob/en/en-lexicon.txt")
     lines = Path(str(path)).read_text(encoding="utf-8").splitlines()
-    return dict(line.split()[:2] for line in lines if " " in line and not line.startswith(";;;"))
+    tags = dict(line.split()[:2] for line in lines if " " in line and not line.startswith(";;;"))
+    for own_tag, words in _own_words().items():
+        tags |= dict.fromkeys(words, "NN" if own_tag == "MASS" else own_tag)
+    return tags
+
+
+@functools.cache
+def _own_words() -> dict[str, set[str]]:
+    """By tag, the words that TextBlob's dictionary lacks, or that tables use in another way."""
+    words = collections.defaultdict(set)
+    for line in (Path(__file__).parent / "english_words.txt").read_text("utf-8").splitlines():
+        if line and not line.startswith("#"):
+            own_tag, *listed = line.split()
+            words[own_tag].update(listed)
+    return words
+
+
+def is_word(word: str) -> bool:
+    """Whether the dictionary has it as an English word, and not just as a name or a symbol."""
+    return _dictionary().get(word, "NNP") not in ("NNP", "NNPS", "FW", "SYM", "LS")
+
+
+def is_name(word: str) -> bool:
+    """Whether the dictionary has it as a name that is no acronym."""
+    return len(word) > 3 and word in _dictionary() and word.upper() not in _dictionary()
 
 
 def tag(word: str) -> str:
     """The Penn Treebank tag that the word most often has, or one guessed from its ending."""
+    if word.startswith("self-") and word.endswith("ing"):
+        return "JJ"
     if known := _dictionary().get(word):
         return known
+    if "-" in word[1:-1]:  # "gluten-free" and "sub-types", but not "check-in"
+        last = tag(word.rpartition("-")[2])
+        return "JJ" if last in ("JJ", "VBN", "VBD", "VBG") else "NNS" if last == "NNS" else "NN"
     if word.endswith("ed"):
         return "VBN"
     if _ADJECTIVE.search(word) or _is_compound_participle(word):
@@ -64,15 +103,16 @@ def tag(word: str) -> str:
 
 
 def _is_compound_participle(word: str) -> bool:
-    """As "hardwearing" and "self-cleaning" are, which describe a thing and name none."""
+    """As "hardwearing" is, which describes a thing and names none."""
     cuts = range(3, len(word) - 4) if word.endswith("ing") and len(word) < 30 else ()
-    pairs = ((word[:cut], word[cut:].removeprefix("-")) for cut in cuts)
     known = _dictionary()
-    return any((x == "self" or known.get(x) == "JJ") and y in known for x, y in pairs)
+    return any(known.get(word[:cut]) == "JJ" and word[cut:] in known for cut in cuts)
 
 
 def is_common(word: str) -> bool:
     """Whether a word with a capital is an ordinary one, as "Steel" is and "French" is not."""
+    if word in _own_words()["NNP"]:
+        return False
     if (small := _dictionary().get(word.lower())) is None:
         return word not in _dictionary() and not _OF_A_PEOPLE.fullmatch(word)
     return small not in ("NNP", "NNPS") and not (tag(word) == "JJ" and _OF_A_PEOPLE.fullmatch(word))
@@ -88,7 +128,7 @@ def as_common(phrase: str) -> str:
 
     def is_known(word: str) -> bool:
         small = _dictionary().get(word.lower())
-        is_noun = small in ("NN", "NNS") or (small and word not in _languages())
+        is_noun = small in ("NN", "NNS") or (small and word not in languages())
         return bool(is_noun) and is_ordinary(word)
 
     words = re.findall(r"[^\W\d_]+", phrase)
@@ -96,7 +136,7 @@ def as_common(phrase: str) -> str:
 
 
 @functools.cache
-def _languages() -> frozenset[str]:
+def languages() -> frozenset[str]:
     return frozenset(ENGLISH.locale.languages.values() if ENGLISH.locale else ())
 
 
@@ -117,16 +157,28 @@ def is_participle(word: str) -> bool:
 
 def is_countable(word: str) -> bool:
     """Whether it takes "a": true of "mug", and not of "mugs", "furniture" or "organic"."""
-    if tag(word) in ("NNS", "NNPS"):
+    if not takes_article(word):
         return False
     has_plural = _dictionary().get(_regular_plural(word)) in ("NNS", "VBZ")
     return has_plural or (tag(word) in ("NN", "NNP") and not _ABSTRACT.search(word))
+
+
+def takes_article(phrase: str) -> bool:
+    """False if its head is a plural, or a noun such as "parking" that never follows "a"."""
+    words = phrase.split()
+    head = words[head_of(words)]
+    return tag(head) not in ("NNS", "NNPS") and head not in _own_words()["MASS"]
 
 
 def _regular_plural(noun: str) -> str:
     if re.search("[^aeiou]y$", noun):
         return f"{noun[:-1]}ies"
     return noun + ("es" if noun.endswith(("s", "x", "ch", "sh")) else "s")
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def has_preposition(words: str) -> bool:
+    return not PREPOSITIONS.isdisjoint(words.split())
 
 
 def head_of(words: list[str]) -> int:
@@ -148,6 +200,20 @@ def plural(phrase: str) -> str | None:
     return " ".join(words)
 
 
+def with_s(phrase: str) -> str:
+    """The plural of a noun phrase, or what a verb phrase is after "it": "owns a car"."""
+    verb, space, rest = phrase.partition(" ")
+    if rest and (tag(verb) in ("VB", "VBP") or tag(rest.split()[0]) in ("DT", "RB")):
+        return ("has" if verb == "have" else _regular_plural(verb)) + space + rest
+    return plural(phrase) or (_regular_plural(phrase) if tag(phrase).startswith("VB") else phrase)
+
+
+def plural_verb(verb: str) -> str:
+    """What "is" or "plays" is after "they". Any other word stays as it is."""
+    irregular = {"is": "are", "was": "were", "has": "have", "does": "do", "goes": "go"}
+    return irregular.get(verb) or ("lie" if verb == "lies" else grammar.singular(verb))
+
+
 def singular(phrase: str) -> str:
     """With its first plural noun in the singular: "game played", "child"."""
     words = phrase.split(" ")
@@ -163,15 +229,23 @@ def past(verb: str) -> str:
     """The past tense of "is" or "plays". Any other word stays as it is."""
     if verb in _IRREGULAR_PASTS or verb == "was" or not verb.endswith("s"):
         return _IRREGULAR_PASTS.get(verb, verb)
-    regular = (f"{verb[:-1]}d", f"{verb[:-1]}ed", f"{verb[:-2]}ed")
+    regular = (f"{verb[:-1]}d", f"{verb[:-1]}ed", f"{verb[:-2]}ed", f"{verb[:-1]}{verb[-2:-1]}ed")
     return next((form for form in regular if _dictionary().get(form) in ("VBD", "VBN")), verb)
 
 
-@functools.lru_cache(maxsize=1 << 12)
-def phrase_type(phrase: str) -> str:
-    """One of PHRASE_TYPES, which has an example of each."""
+@functools.lru_cache(maxsize=1 << 14)
+def phrase_types(phrase: str) -> frozenset[str]:
+    """Those of PHRASE_TYPES that it may be. "rebounds per game" may be a verb or a plural."""
+    words, likeliest = phrase.split(), _phrase_type(phrase)
+    is_counted = len(words) == 1 or words[1] == "per" or is_participle(words[1])
+    return frozenset((likeliest, "plural") if likeliest == "verb" and is_counted else (likeliest,))
+
+
+def _phrase_type(phrase: str) -> str:
     words = phrase.split()
     first, head = words[0], words[head_of(words)]
+    if len(words) > 2 and (first in _ASKING or words[1] in ("you", "your")):
+        return "question"
     if len(words) > 1 and words[-1] in PREPOSITIONS:
         if is_participle(head) and len(words) > 2 and tag(first).startswith("NN"):
             return "other"  # "office held by"
@@ -180,7 +254,7 @@ def phrase_type(phrase: str) -> str:
         if tag(first) in ("VBZ", "NNS"):
             return "verb"
         return "role" if is_countable(head) and words[-1] in ("of", "for", "in", "to") else "other"
-    if tag(first) == "VBZ" and (len(words) == 1 or tag(words[1]) != "VBN"):
+    if tag(first) == "VBZ" or (tag(first) == "NNS" and words[1:] and tag(words[1]) in ("RB", "DT")):
         return "verb"
     if first in PREPOSITIONS and len(words) > 1:
         return "adjective"
@@ -192,9 +266,11 @@ def phrase_type(phrase: str) -> str:
         return "plural" if tag(words[words.index(head) - 1]) == "NNS" else "outcome"
     if tag(head) == "JJ":
         return "adjective"
-    if tag(head) == "NNS":
+    if tag(head) in ("NNS", "VBZ"):
         return "plural"
-    if not head.isalpha() or not tag(head).startswith(("NN", "VB")):
+    if tag(head) == "VBG":
+        return "gerund"
+    if not head.replace("-", "").isalpha() or not tag(head).startswith(("NN", "VB")):
         return "other"
     return "noun" if is_countable(head) else "mass"
 
@@ -209,5 +285,7 @@ PHRASE_TYPES = {
     "verb": "requires assembly",
     "role": "member of",
     "outcome": "breakfast included",
+    "gerund": "teaching",
+    "question": "how did you travel",
     "other": "shelf 2",
 }

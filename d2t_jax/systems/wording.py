@@ -8,7 +8,7 @@ from d2t_jax.checking.verdicts import Verdict
 from d2t_jax.data.records import Record
 from d2t_jax.errors import require
 from d2t_jax.language import Language
-from d2t_jax.language.parts_of_speech import phrase_type
+from d2t_jax.language.parts_of_speech import phrase_types
 from d2t_jax.language.words import spell_words
 from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.systems.registry import Recipe
@@ -69,5 +69,5 @@ def _doubt(record: Record) -> str:
     return "; ".join(
         f"{name!r} is read as no and yes (name it 'has {name}' or 'number of {name}')"
         for name in guessed
-        if phrase_type(spell_words(name).lower().strip() or name) in ("noun", "other")
+        if phrase_types(spell_words(name).lower().strip() or name) & {"noun", "other"}
     )

@@ -5,14 +5,21 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from d2t_jax.language import Language, column_names, grammar, parts_of_speech
-from d2t_jax.templates import values
+from d2t_jax.language import Language, grammar, parts_of_speech
+from d2t_jax.templates import names, traits, values
 from d2t_jax.templates.lexicon import ATTRIBUTE, Entry, Lexicon
+from d2t_jax.templates.traits import Traits
 
-Traits = frozenset[str]
+SETTINGS = ("in ", "on ", "at ", "for ")
+"""A clause that begins so has no verb, but says when or where all the rest holds: "in 2019"."""
 
 _BRITISH = Language("en-GB")  # Its lists have no comma before "and".
 _ARTICLE = re.compile(r"(?<= )an? $")
+_COUNTED = re.compile(r"(?<![\d.,])([01]) ([a-z]+s)\b")
+_PERFECT = re.compile(r"(not )?(been )?(\S+)(.*)", re.DOTALL)
+_HAS_AMOUNT = re.compile(r"has (?:an? )?(.+) of $")
+_SPELLED_MEASURE = re.compile(r"([\d.,]+) ([a-z]{4,})")
+_AS_ATTRIBUTE = {"when": "date", "kind": "noun", "item": "noun", "ordinal": "any", "quote": "quote"}
 
 
 class Clause(NamedTuple):
@@ -33,61 +40,123 @@ class Clause(NamedTuple):
     def words(self) -> str:
         return self.verb + self.rest
 
+    @property
+    def is_setting(self) -> bool:
+        return self.verb.startswith(SETTINGS)
 
-class FactWordings(NamedTuple):
-    """A fact with the entries that fit it, the best first, and its value's words in each."""
 
-    choices: tuple[tuple[Entry, tuple[str, ...]], ...]
+class Column(NamedTuple):
+    """A predicate, with what its table tells of it."""
+
+    spelling: str
+    noun: str = ""
+    """What the table calls its subjects."""
+    day_first: bool | None = None
+
+
+Choice = tuple[Entry, tuple[str, ...]]
+"""An entry, and the words for its slot: none, those of one value, or those of a list's items."""
+
+
+class Reading(NamedTuple):
+    """A fact with the entries that fit it, the best first."""
+
+    name: str
+    slots: dict[str, str]
+    choices: tuple[Choice, ...]
     shows: Traits
-    """What the fact shows its subject to be."""
+    """What the fact hints that its subject is."""
+    states: Traits
+    """What it says that its subject is."""
 
-    def chosen(self, traits: Traits) -> tuple[Entry, tuple[str, ...]]:
-        return next(choice for choice in self.choices if choice[0].needs <= traits)
+    def chosen(self, known: Traits) -> Choice:
+        return next(choice for choice in self.choices if choice[0].needs <= known)
 
 
-def listed(items: Sequence[str]) -> str:
-    return items[0] if len(items) == 1 else _separated(len(items)).format(*items)
+def listed(items: Sequence[str], conjunction: str = "and") -> str:
+    return items[0] if len(items) == 1 else _separated(len(items), conjunction).format(*items)
 
 
 @functools.lru_cache(maxsize=256)
-def _separated(count: int) -> str:
-    return grammar.listed(["{}"] * count, _BRITISH)
+def _separated(count: int, conjunction: str) -> str:
+    return grammar.listed(["{}"] * count, _BRITISH).replace("and", conjunction)
 
 
 @functools.lru_cache(maxsize=1 << 12)
-def _entries(lexicon: Lexicon, predicate: str, is_number: bool) -> tuple[list[Entry], str, bool]:
-    """A predicate's entries, the unit that it names, and whether a cell of it may be a list."""
-    name, unit = column_names.name_words(predicate), ""
-    if is_number and not lexicon.knows(name):
-        name, unit = column_names.name_and_unit(name)
-    return lexicon.entries(name, is_number), unit, parts_of_speech.phrase_type(name) == "plural"
+def _entries(lexicon: Lexicon, name: str, is_number: bool, is_moment: bool) -> list[Entry]:
+    entries = lexicon.entries(name, is_number)
+    return [_impersonal(entry, name) for entry in entries] if is_moment else entries
+
+
+def _impersonal(entry: Entry, name: str) -> Entry:
+    """A day does not weigh 80 kg: "the weight was 80 kg". It may still have 12 visitors."""
+    if entry.slot is None or "moment" in entry.needs or entry.before.startswith("its "):
+        return entry
+    if amount := _HAS_AMOUNT.fullmatch(entry.before):
+        return entry._replace(before=f"its {amount[1]} is ")
+    if entry.before == "has " and entry.slot in ("count", "number", "measure"):
+        return entry
+    slot = _AS_ATTRIBUTE.get(entry.slot, entry.slot)
+    return entry._replace(before=f"its {name} is ", slot=slot, after="")
 
 
 @functools.lru_cache(maxsize=1 << 14)
-def read(
-    lexicon: Lexicon, predicate: str, cell: str, day_first: bool | None = None
-) -> FactWordings:
-    entries, unit, is_plural = _entries(lexicon, predicate, values.is_number(cell))
-    answer = values.answer_of(predicate, cell)
-    whole = items = [{"any": answer} if answer else values.slot_words(cell, unit, day_first)]
-    if is_plural and "" in whole[0]:
-        items = list(map(values.slot_words, values.items_of(cell)))
-    literal = answer or cell.casefold()
+def read(lexicon: Lexicon, column: Column, cell: str, is_moment: bool = False) -> Reading:
+    is_number = values.is_number(cell)
+    name, unit = names.read(lexicon, column.spelling, is_number, column.noun)
+    entries = _entries(lexicon, name, is_number, is_moment)
+    answer = values.answer_of(column.spelling, cell)
+    whole = {"any": answer} if answer else values.slot_words(cell, unit, column.day_first)
+    items = [whole]
+    if "" in whole and "measure" not in whole:
+        is_expected = "plural" in parts_of_speech.phrase_types(name) or lexicon.is_in("list", name)
+        if (cells := values.items_of(cell, is_expected)) != [cell]:
+            items = list(map(values.slot_words, cells))
+    literal = answer or (cell.removesuffix(".0") if is_number else cell.casefold())
+    if literal in ("yes", "no", "none"):
+        entries = sorted(entries, key=lambda entry: not entry.cells)
     choices = []
     for entry in entries:
-        if entry.is_for(literal):
-            parts = whole if entry.slot in ("place", "quote") else items
-            words = () if entry.slot is None else tuple(x.get(entry.slot, "") for x in parts)
-            if all(words):
-                choices.append((entry, words))
-                if not entry.needs:
-                    break
+        if entry.slot is None:
+            words: tuple[str, ...] = ()
+        elif entry.slot == "quote" or (entry.slot == "place" and not name.endswith("s")):
+            words = (whole.get(entry.slot, ""),)
+        else:
+            words = tuple([item.get(entry.slot, "") for item in items])
+        # "Is in room 12" takes no "unknown".
+        is_blank = len(whole) == 1 and entry.slot == "any" and not _says_any(entry)
+        if all(words) and not is_blank and entry.is_for(literal):
+            choices.append((entry, words))
+            if not entry.needs:
+                break
     entry, words = choices[-1]
-    shows = entry.shows or entries[0].shows - {"past", "she", "he", "timeless"}
-    for noun in words if entry.is_kind else ():
-        head = noun.split()[parts_of_speech.head_of(noun.split())]
-        shows |= lexicon.traits_of(head) | lexicon.traits_of(noun)
-    return FactWordings(tuple(choices), shows)
+    states = Traits().union(*map(lexicon.traits_of, words if entry.is_kind else ()))
+    shows = entry.shows or traits.of_any_value(entries[0].shows)
+    return Reading(name, whole, tuple(choices), shows, states)
+
+
+def _says_any(entry: Entry) -> bool:
+    return entry.before.startswith("its ") and entry.before.endswith((" is ", " are ", " was "))
+
+
+def paired(
+    entries: Sequence[Entry], first: Reading, second: Reading, known: Traits
+) -> Choice | None:
+    """The first of the entries that states both facts, if any fits their values."""
+    for entry in entries:
+        one, other = first.slots.get(entry.slot or ""), second.slots.get(entry.second_slot or "")
+        if one and other and entry.needs <= known and min(len(first.slots), len(second.slots)) > 1:
+            if "moment" in known and not (entry.needs or entry.before.startswith("its ")):
+                continue
+            both = f"{one}{entry.between}{other}{entry.after}"
+            both = _COUNTED.sub(_agreeing, both) if entry.slot == "count" else both
+            return entry._replace(after=""), (both,)
+    return None
+
+
+def _agreeing(counted: re.Match[str]) -> str:
+    count, noun = counted.groups()
+    return f"no {noun}" if count == "0" else f"1 {parts_of_speech.singular(noun)}"
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -99,37 +168,62 @@ def clause(entry: Entry, words: tuple[str, ...], is_past: bool) -> Clause:
         one = parts_of_speech.singular(attribute)
         if parts_of_speech.is_common_noun(one):  # "Its language is Manx"
             attribute, verb = one, "is " if verb == "are " else "was "
-    after = entry.after
+    after, is_list = entry.after, len(words) > 1
     if article or verb.endswith(" the "):
         words = tuple(each.removeprefix("the ").removeprefix("The ") for each in words)
-    if article and entry.is_kind and not any(" " in each for each in words):
-        words = (grammar.leaning_on(article, words[0]), *words[1:])  # "a poet and painter"
+    if article and entry.is_kind:
+        words, is_list = (_kinds(words, article),), False
     elif article:
-        if after and entry.slot == "measure":
-            words = tuple(map(parts_of_speech.singular, words))  # "a 14 inch screen"
+        words = tuple(_modifier(each) if after else each for each in words)
         words = tuple(grammar.leaning_on(article, _followed(each, after)) for each in words)
         after = ""
-    elif verb.endswith(" the ") and after and len(words) > 1:
+    elif verb.endswith(" the ") and after and is_list:
         words = tuple(each.removesuffix(after) for each in words)
         after = f" {parts_of_speech.plural(after) or after.strip()}"
+    elif words == ("0",) and verb.startswith(("ha", "ma")) and entry.after.endswith("s"):
+        verb, words, after = f"{verb}no ", (after.strip(),), ""
     elif words == ("1",):
         after = parts_of_speech.singular(after)
     rest = _followed(listed(words), after) if words else ""
-    return Clause(attribute, verb, rest, entry.slot, entry.rank, len(words) > 1, entry.is_kind)
+    is_list = is_list or entry.between.endswith(" and ")
+    return Clause(attribute, verb, rest, entry.slot, entry.rank, is_list, entry.is_kind)
+
+
+def _kinds(kinds: Sequence[str], article: str) -> str:
+    """As "a poet and painter", "a silent crime and drama film", or "a city and a trading post"."""
+    starts, _, heads = zip(*(kind.rpartition(" ") for kind in kinds), strict=True)
+    if not any(starts):
+        return grammar.leaning_on(article, listed(kinds))
+    if all(starts) and len(set(heads)) == 1:
+        adjectives = [start for start in starts if parts_of_speech.tag(start) == "JJ"]
+        nouns = [start for start in starts if start not in adjectives]
+        modifiers = [*adjectives, listed(nouns)] if nouns else adjectives
+        return grammar.leaning_on(article, " ".join([*modifiers, heads[0]]))
+    return listed([grammar.leaning_on(article, kind) for kind in kinds])
+
+
+def _modifier(words: str) -> str:
+    """A measure as it stands before a noun: "a 14-inch screen"."""
+    found = _SPELLED_MEASURE.fullmatch(words)
+    return f"{found[1]}-{parts_of_speech.singular(found[2])}" if found else words
 
 
 def _is_one_name(words: str) -> bool:
     return words.istitle() and words.replace(" ", "").isalpha() and not words.endswith("s")
 
 
-def for_column(lexicon: Lexicon, column: str, cells: Sequence[str], mark: str) -> Clause:
+def for_column(
+    lexicon: Lexicon, column: str, cells: Sequence[str], mark: str, is_moment: bool
+) -> Clause:
     """The best clause that fits each of the cells, with `mark` in the place of the value."""
-    entries, unit, _ = _entries(lexicon, column, all(map(values.is_number, cells)))
+    is_number = all(map(values.is_number, cells))
+    name, unit = names.read(lexicon, column, is_number)
     fitted = [values.slot_words(cell, unit) for cell in cells]
     prepositions = {words.get("when", "").partition(" ")[0] for words in fitted}
     slots = {slot for slot in values.SLOTS if all(slot in words for words in fitted)}
-    slots -= {"when"} if len(prepositions) != 1 else set()
-    entry = next(x for x in entries if x.slot in slots and not (x.cell or x.needs))
+    slots -= {"ordinal", "item"} | ({"when"} if len(prepositions) != 1 else set())
+    entries = _entries(lexicon, name, is_number, is_moment)
+    entry = next(x for x in entries if x.slot in slots and not (x.cells or x.needs))
     if entry.slot == "when":
         mark = f"{min(prepositions)} {mark}"
     elif entry.slot == "quote":
@@ -149,11 +243,15 @@ def _opening(before: str, is_list: bool, is_past: bool) -> tuple[str, str, str]:
         several = parts_of_speech.plural(attribute)
         is_value = verb in ("is", "was") and rest in ("", "the ")
         if several and ((is_list and is_value) or several == attribute):
-            attribute, verb = several, {"is": "are", "was": "were"}.get(verb, verb)
-    if is_past and verb == "has" and rest.startswith("been "):
-        verb, rest = "was", rest.removeprefix("been ")
-    elif is_past and verb == "has" and rest and parts_of_speech.is_participle(rest.split()[0]):
-        verb = space = ""
+            attribute, verb = several, parts_of_speech.plural_verb(verb)
+    if is_past and verb in ("has", "have") and (perfect := _PERFECT.fullmatch(rest)):
+        denial, been, participle, others = perfect.groups("")
+        if been:
+            verb, rest = "was" if verb == "has" else "were", denial + participle + others
+        elif parts_of_speech.is_participle(participle) and not denial:
+            verb = space = ""
+        else:
+            verb = "had"
     elif is_past:
         verb = parts_of_speech.past(verb)
     return attribute, verb + space + rest, article

@@ -5,6 +5,7 @@ lines is the order in which a text tells facts.
 """
 
 import collections
+import fnmatch
 import functools
 import re
 from collections.abc import Iterator, Sequence
@@ -13,17 +14,27 @@ from typing import NamedTuple
 
 from d2t_jax.data.readers.reading import error_at, read_lines
 from d2t_jax.language import grammar, parts_of_speech
+from d2t_jax.templates import traits
+from d2t_jax.templates.traits import Traits
 from d2t_jax.templates.values import SLOTS
 
 BUILT_IN = Path(__file__).parent / "english"
-TRAITS = ("person", "player", "place", "work", "group", "product", "thing", "past", "she", "he")
-"""What a subject may be known to be. A place, a work, a group and a product are things too."""
-_THINGS = frozenset(("place", "work", "group", "product"))
-_CLAUSE = re.compile(r"(?:(?P<cell>[^:{}]+): )?(?P<before>[^{}]+)(?:\{(?P<slot>\w*)\}([^{}]*))?")
-ATTRIBUTE = re.compile(r"its (.+) (is|was|are|were|has|includes?|began) (.*)", re.DOTALL)
+ATTRIBUTE = re.compile(
+    r"its (.+?) (is|was|are|were|has|have|includes?|began|ranges|runs) (.*)", re.DOTALL
+)
 """The start of a clause about something that the subject has, such as "its capital is"."""
-_WILDCARD = re.compile(r"<(\w+)>")
+
+_CLAUSE = re.compile(r"(?:(?P<cells>[^:{}]+): )?(?P<words>[^{}]+(?:\{\w*\}[^{}]*)*)")
+_SLOT = re.compile(r"\{(\w*)\}")
+_MARK = re.compile(r"(\ba )?(~|\*s?|<\w+>s?(?!\w))")
+_HEADED = re.compile(r"its ~ |(?:has|is)(?: an?| no| not(?: a)?)? (?:~(?: of )?)?$")
+"""The clauses that also suit a longer name which ends in theirs."""
+_MOST_WORDS = 12
 _EXAMPLE = "birth place, born in = was born in {place}"
+
+Words = tuple[str, ...]
+Parts = dict[str, str]
+"""The words of a name that each wildcard of a pattern stands for."""
 
 
 class Entry(NamedTuple):
@@ -32,30 +43,30 @@ class Entry(NamedTuple):
     before: str
     slot: str | None
     after: str
-    cell: str | None
-    """The one value that it is for, such as "yes", or the ending of those, such as "* film"."""
-    needs: frozenset[str]
+    cells: Words
+    """The only values that it is for, such as "yes" or "* film"."""
+    needs: Traits
     """What the subject must be known to be."""
-    shows: frozenset[str]
+    shows: Traits
     """What a subject that has such a fact is."""
     rank: int
+    between: str = ""
+    second_slot: str | None = None
+    """An entry for a pair of facts has a second slot, and words between the two."""
 
     @property
     def is_kind(self) -> bool:
         """Whether it says what the subject is."""
-        return self.slot == "kind" and self.before == "is a " and not self.after
+        is_noun = "kind" in (self.slot, self.second_slot)
+        return is_noun and self.before == "is a " and not self.after
 
     def is_for(self, cell: str) -> bool:
-        if self.cell and self.cell.startswith("*"):
-            return cell.endswith(self.cell[1:])
-        return self.cell in (None, cell)
+        return not self.cells or any(fnmatch.fnmatchcase(cell, own) for own in self.cells)
 
 
-class _Rule(NamedTuple):
-    """The entries for all names of one form, such as "number of <plural>"."""
-
-    pattern: re.Pattern[str]
-    phrase_type: str
+class _Pair(NamedTuple):
+    first: list[Words]
+    second: list[Words]
     entries: list[Entry]
 
 
@@ -63,68 +74,175 @@ def _key(name: str) -> str:
     return re.sub(r"[\s_'’,-]", "", name).casefold()
 
 
+def _split(listed: str) -> list[str]:
+    return [each.strip() for each in listed.split(",")]
+
+
 class Lexicon:
     def __init__(self, own: Sequence[Path] = ()) -> None:
         """The user's `own` files outweigh the built-in ones."""
         self._entries: dict[str, list[Entry]] = collections.defaultdict(list)
-        self._rules: list[_Rule] = []
-        self._nouns: dict[str, frozenset[str]] = {}
+        self._heads: dict[str, list[Entry]] = collections.defaultdict(list)
+        self._names: dict[str, None] = {}
+        self._rules: list[tuple[Words, list[Entry]]] = []
+        self._pairs: list[_Pair] = []
+        self._abbreviations: dict[str, str] = {}
+        self._rewrites: list[tuple[Words, str]] = []
+        self._classes: dict[str, set[str]] = collections.defaultdict(set)
+        self._nouns: dict[str, Traits] = {}
         self._lines = 0
-        for path in [*own, *sorted(BUILT_IN.glob("*.lexicon"))]:
+        for path in own:
+            self._read(path)
+        self.own_lines = self._lines
+        """The entries of the user's files have ranks up to this."""
+        for path in sorted(BUILT_IN.glob("*.lexicon")):
             self._read(path)
 
     def __len__(self) -> int:
-        """The number of names that have entries of their own."""
         return len(self._entries)
+
+    def names(self) -> list[str]:
+        """The names that have entries of their own."""
+        return list(self._names)
 
     def knows(self, name: str) -> bool:
         return _key(name) in self._entries
 
-    def traits_of(self, noun: str) -> frozenset[str]:
-        """What a subject is known to be if it is called, say, an "employee"."""
-        return self._nouns.get(_key(noun), frozenset())
+    def knows_head(self, name: str) -> bool:
+        """Whether it knows the name, or the words that it ends in."""
+        return self.knows(name) or any(self._heads.get(_key(x)) for x in _endings(name))
+
+    def traits_of(self, noun: str) -> Traits:
+        """What a subject is known to be if it is called, say, an "employee" or a "night nurse"."""
+        words = noun.split() or [""]
+        known = (self._nouns.get(_key(x)) for x in (noun, words[parts_of_speech.head_of(words)]))
+        return next(filter(None, known), frozenset())
+
+    def is_in(self, wildcard: str, phrase: str) -> bool:
+        """Whether a wildcard stands for the phrase, by its class, its trait or its grammar."""
+        if wildcard in self._classes:
+            return not self._classes[wildcard].isdisjoint(map(_key, _endings(phrase)))
+        if wildcard in traits.ALL:
+            return wildcard in self.traits_of(phrase)
+        return wildcard == "words" or wildcard in parts_of_speech.phrase_types(phrase)
+
+    def lists(self, wildcard: str, phrase: str) -> bool:
+        """Whether a class has this very phrase."""
+        return _key(phrase) in self._classes[wildcard]
+
+    def rewritten(self, name: str) -> str:
+        """With its abbreviations spelled out, and in a writer's order: "minimum temperature"."""
+        name = " ".join(self._abbreviations.get(word.casefold(), word) for word in name.split())
+        for pattern, replacement in self._rewrites:
+            if not self.knows(name) and (parts := self._parts(pattern, name)) is not None:
+                name = _with_parts(replacement, name, parts)
+        return name
 
     def entries(self, name: str, is_number: bool) -> list[Entry]:
-        """The ways to state a fact of this name, the best first. The last fits any value."""
+        """The ways to state a fact of this name, the best first. The last fits any value.
+
+        They are its own, those of patterns with several words, those of the words that it ends
+        in, and those of its part of speech.
+        """
         # Several "authors" are each an author, but 3 "floors" are not floor 3.
         known = name if is_number or self.knows(name) else grammar.singular(name)
-        found = list(self._entries.get(_key(known), ()))
-        for pattern, phrase_type, entries in self._rules:
-            part = match[1] if (match := pattern.fullmatch(name)) else ""
-            if part.strip() and phrase_type in ("words", parts_of_speech.phrase_type(part)):
-                found += (_named(entry, name, part) for entry in entries)
-        return found
+        particular, general = list(self._entries.get(_key(known), ())), []
+        for pattern, entries in self._rules:
+            if (parts := self._parts(pattern, name)) is not None:
+                is_general = len(pattern) == 1 and pattern[0][1:-1] not in self._classes
+                (general if is_general else particular).extend(
+                    _named(entry, name, parts) for entry in entries
+                )
+        if not parts_of_speech.phrase_types(name) & {"verb", "passive", "role", "question"}:
+            for ending in _endings(name)[1:]:
+                particular += (_named(x, name, {}) for x in self._heads.get(_key(ending), ()))
+        return particular + general
+
+    def pairs(self, names: Sequence[str]) -> Iterator[tuple[int, int, list[Entry]]]:
+        """The places of names that one clause can state together, with its entries."""
+        for first, second, entries in self._pairs:
+            for one, parts in self._matching(first, names):
+                for other, same in self._matching(second, names):
+                    if one != other and [*parts.values()] == [*same.values()]:
+                        yield one, other, [_named(x, names[one], parts) for x in entries]
+
+    def _matching(self, patterns: list[Words], names: Sequence[str]) -> Iterator[tuple[int, Parts]]:
+        for place, name in enumerate(names):
+            for pattern in patterns:
+                if (parts := self._parts(pattern, name)) is not None:
+                    yield place, parts
+
+    def _parts(self, pattern: Words, name: str) -> Parts | None:
+        """None unless the name has the pattern's form."""
+        if not pattern or not name:
+            return None if pattern or name else {}
+        if not pattern[0].startswith("<"):
+            word, _, rest = name.partition(" ")
+            return self._parts(pattern[1:], rest) if word.casefold() == pattern[0] else None
+        if len(pattern) == 1:
+            return {pattern[0]: name} if self.is_in(pattern[0][1:-1], name) else None
+        words = name.split()
+        for cut in range(1, len(words) if len(words) <= _MOST_WORDS else 0):
+            part, others = " ".join(words[:cut]), self._parts(pattern[1:], " ".join(words[cut:]))
+            if others is not None and self.is_in(pattern[0][1:-1], part):
+                return {pattern[0]: part} | others
+        return None
 
     def _read(self, path: Path) -> None:
-        needs = shows = frozenset[str]()
+        needs = shows = Traits()
         for number, line in enumerate(map(str.strip, read_lines(path)), 1):
             try:
                 if line.startswith("["):
-                    needs, shows = _heading(line)
+                    needs, shows = traits.of_heading(line)
                 elif line and not line.startswith("#"):
                     self._add(line, needs, shows)
             except ValueError as error:
                 raise error_at(path, number, str(error)) from None
 
-    def _add(self, line: str, needs: frozenset[str], shows: frozenset[str]) -> None:
+    def _add(self, line: str, needs: Traits, shows: Traits) -> None:
         listed, _, clauses = line.partition("=")
-        names = [name.strip() for name in listed.split(",")]
-        if not clauses.strip():
-            if not shows or "{" in line:
-                raise ValueError(f"the line has no clause after a =. Write it as: {_EXAMPLE}")
-            self._nouns = dict.fromkeys(map(_key, names), shows) | self._nouns
+        if clauses.strip():
+            self._lines += 1
+            entries = [_entry(x, needs, shows, self._lines) for x in clauses.split(";")]
+            self._add_entries(listed, entries)
+        elif " -> " in line:
+            for listed, _, replacement in (x.strip().partition(" -> ") for x in line.split(";")):
+                for name in _split(listed):
+                    if " " in name:
+                        self._rewrites.append((self._pattern(name), replacement))
+                    else:
+                        self._abbreviations.setdefault(name.casefold(), replacement)
+        elif found := re.fullmatch(r"<(\w+)>:(.+)", line):
+            self._classes[found[1]].update(map(_key, _split(found[2])))
+        elif shows and "{" not in line:
+            for noun in _split(listed):
+                self._nouns.setdefault(_key(noun), shows)
+        else:
+            raise ValueError(f"the line has no clause after a =. Write it as: {_EXAMPLE}")
+
+    def _add_entries(self, listed: str, entries: list[Entry]) -> None:
+        first, plus, second = listed.partition(" + ")
+        if any((entry.second_slot is not None) != bool(plus) for entry in entries):
+            raise ValueError("a clause has one slot, or two after names that are joined by a +.")
+        if plus:
+            sides = (list(map(self._pattern, _split(side))) for side in (first, second))
+            self._pairs.append(_Pair(next(sides), next(sides), entries))
             return
-        self._lines += 1
-        entries = [Entry(*parts, needs, shows, self._lines) for parts in _clauses(clauses)]
-        for name in names:
-            start, *wildcard = _WILDCARD.split(name, maxsplit=1)
-            if not wildcard:
-                self._entries[_key(name)] += (_named(entry, name) for entry in entries)
-            elif wildcard[0] in ("words", *parts_of_speech.PHRASE_TYPES):
-                pattern = f"{re.escape(start)}(.+){re.escape(wildcard[1])}"
-                self._rules.append(_Rule(re.compile(pattern, re.I | re.S), wildcard[0], entries))
+        headed = [x._replace(shows=Traits()) for x in entries if _is_headed(x)]
+        for name in _split(listed):
+            if "<" in name:
+                self._rules.append((self._pattern(name), entries))
             else:
-                raise ValueError(f"<{wildcard[0]}> is no part of speech. Write <words>.")
+                self._names[name] = None
+                self._entries[_key(name)] += (_named(entry, name, {}) for entry in entries)
+                self._heads[_key(name)] += headed
+
+    def _pattern(self, name: str) -> Words:
+        known = ("words", *parts_of_speech.PHRASE_TYPES, *traits.ALL, *self._classes)
+        for wildcard in re.findall(r"<(\w*)>", name):
+            if wildcard not in known:
+                raise ValueError(f"<{wildcard}> is no part of speech or class. Write <words>.")
+        return tuple(name.casefold().split())
 
 
 @functools.cache
@@ -132,41 +250,64 @@ def built_in() -> Lexicon:
     return Lexicon()
 
 
-def _heading(line: str) -> tuple[frozenset[str], frozenset[str]]:
-    """What the lines under [person] show, or those under [if person] need."""
-    words = line.strip("[]").split()
-    traits = frozenset(words) - {"if", "any"}
-    if not traits <= {*TRAITS, "timeless"}:
-        raise ValueError(f"{line} is no heading. Choose from any, {', '.join(TRAITS)}.")
-    if "if" in words:
-        return traits, frozenset()
-    return frozenset(), traits | ({"thing"} if traits & _THINGS else set())
+def _endings(name: str) -> list[str]:
+    """The name, and the ever shorter ones that end in its head: "rate" for "rate of pay"."""
+    words = name.split()[-_MOST_WORDS:]
+    end = parts_of_speech.head_of(words) + 1
+    return [name, *(" ".join(words[start:end]) for start in range(end == len(words), end))]
 
 
-def _clauses(listed: str) -> Iterator[tuple[str, str | None, str, str | None]]:
-    for clause in (each.strip().removesuffix(".") for each in listed.split(";")):
-        found = _CLAUSE.fullmatch(clause)
-        if not found or (found["slot"] is None and not found["cell"]):
-            raise ValueError(f"{clause!r} needs a verb and then one slot, as in: {_EXAMPLE}")
-        cell, before, slot, after = found.groups()
-        if slot is not None and slot not in SLOTS:
+def _is_headed(entry: Entry) -> bool:
+    return "~" in entry.before + entry.after and bool(_HEADED.match(entry.before.removesuffix("~")))
+
+
+def _entry(clause: str, needs: Traits, shows: Traits, rank: int) -> Entry:
+    clause = clause.strip().removesuffix(".")
+    found = _CLAUSE.fullmatch(clause)
+    if not found or not (found["cells"] or "{" in clause) or clause.count("{") > 2:
+        raise ValueError(f"{clause!r} needs a verb and then one slot, as in: {_EXAMPLE}")
+    before, *others = _SLOT.split(found["words"])
+    for slot in others[::2]:
+        if slot not in SLOTS:
             known = ", ".join(f"{{{each}}}" for each in SLOTS)
             raise ValueError(f"{{{slot}}} is no slot. Choose from {known}.")
-        if before.startswith("its ") and not ATTRIBUTE.fullmatch(before):
-            raise ValueError(f"{clause!r} needs the verb is, was, are, has or includes.")
-        yield before, slot, after or "", cell and cell.casefold()
+    if before.startswith("its ") and not ATTRIBUTE.fullmatch(before):
+        raise ValueError(f"{clause!r} needs the verb is, was, are, has or includes.")
+    cells = tuple(_split(found["cells"].casefold())) if found["cells"] else ()
+    slot, *inner, after = others or (None, "")
+    return Entry(before, slot, after, cells, needs, shows, rank, *inner)
 
 
-def _named(entry: Entry, name: str, part: str = "") -> Entry:
-    """Puts the name in for ~, and for * the part that a wildcard matched. *s is its plural."""
-
-    def words(mark: re.Match[str]) -> str:
-        article, sign = mark.groups()
-        said = {"~": name, "*": part}.get(sign) or parts_of_speech.plural(part or name) or part
-        return grammar.leaning_on(article, said) if article else said
-
-    before, after = (re.sub(r"(\ba )?(~|\*s?)", words, x) for x in (entry.before, entry.after))
+def _named(entry: Entry, name: str, parts: Parts) -> Entry:
+    if not _MARK.search(entry.before + entry.between + entry.after):
+        return entry
+    before, between, after = (
+        _with_parts(each, name, parts) for each in (entry.before, entry.between, entry.after)
+    )
     if entry.before.startswith("does not ~"):
         verb, space, rest = name.partition(" ")
         before = f"does not {grammar.singular(verb)}{space}{rest}"
-    return entry._replace(before=before, after=after)
+    return entry._replace(before=before, between=between, after=after)
+
+
+def _with_parts(text: str, name: str, parts: Parts) -> str:
+    """Puts the name in for ~, and a wildcard's words for it, or for * those of the first.
+
+    An s after one adds that ending to its head: "*s".
+    """
+    marks = {"~": name, "*": next(iter(parts.values()), name), **parts}
+
+    def words(found: re.Match[str]) -> str:
+        article, mark = found.groups()
+        said = marks.get(mark.removesuffix("s"), mark)
+        if mark.endswith("s"):
+            said = parts_of_speech.with_s(said)
+        elif text[: found.start()].endswith('"') and text[found.end() :].startswith("?"):
+            said = grammar.capitalised(said)
+        # It has no "parking" of 3, but "a revenue of $5".
+        is_amount = text.startswith(" of ", found.end()) and parts_of_speech.plural(said) != said
+        if article and not (is_amount or parts_of_speech.takes_article(said)):
+            return said
+        return grammar.leaning_on(article, said) if article else said
+
+    return _MARK.sub(words, text)

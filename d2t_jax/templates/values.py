@@ -5,27 +5,50 @@ import functools
 import re
 from pathlib import Path
 
-from d2t_jax.language import dates, numbers, parts_of_speech, units
+from d2t_jax.language import dates, grammar, numbers, parts_of_speech, units
 from d2t_jax.language.column_names import BRACKETS, name_words
 from d2t_jax.language.detection import ENGLISH
 from d2t_jax.language.sentences import is_ended
+from d2t_jax.language.words import ARTICLES, FUNCTION_WORDS
 from d2t_jax.matching import yes_no
 from d2t_jax.matching.renderings import spelled
 
 SLOTS = (
-    *("", "place", "country", "person", "noun", "kind", "adjective", "quote", "any"),
-    *("count", "number", "measure", "amount", "date", "when", "time"),
+    *("", "place", "country", "person", "noun", "kind", "item", "adjective", "code", "quote"),
+    *("count", "number", "decimal", "ordinal", "measure", "amount", "date", "when", "time", "any"),
 )
 """docs/wording.md says which values fit each."""
 
-_UNKNOWN = re.compile(r"unknown|none|other|various|varies|tb[acd]|not .*|no .*|\W*", re.IGNORECASE)
+_UNKNOWN = re.compile(
+    r"un(?:known|specified|assigned|available|disclosed|rated)|tb[acd]"
+    r"|(?P<listed>none|others?|various|varies|misc|n/a|(?:not|no|prefer not) [^,;]*|\W*)",
+    re.IGNORECASE,
+)
 _PLAIN_NUMBER = re.compile(r"(-?[1-9]\d*|0)(\.\d+)?")
 _MEASURE = re.compile(r"[~<>≈]? ?[-+−]?(?:[A-Z]{0,3}[$€£¥₹]|[A-Z]{3} )?\d[\d.,]*(?P<unit>\D.*)?")
 _YEAR = re.compile(r"(?:1\d|20)\d\d")
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?|\d\d? ?[ap]m", re.IGNORECASE)
-_TIME_OF_DAY = re.compile(r"(?:T|,? )(\d\d?:\d\d.*)")
-_MIDNIGHT = re.compile(r"00:00(?::00(?:\.0+)?)?Z?")
-_SEPARATOR = re.compile(r", |; ?| ?\| ?")
+_TIME_OF_DAY = re.compile(r"(?:T|,? )(\d\d?:\d\d)(?::00(?:\.0+)?(?![.\d]))?(.*)")
+_MIDNIGHTS = (("00:00", ""), ("00:00", "Z"))
+_SEPARATOR = re.compile(r"; ?| ?\| ?")
+_COMMA = re.compile(r", |(?<=[^\W\d]),(?=[^\W\d])")
+_BRACKETED_LIST = re.compile(r"[\[{](.*)[\]}]")
+_CODE = re.compile(r"(?=.*\d)[\w#/.-]+|[A-Z]{1,3}[+-]?")
+_PRICE = re.compile(rf"(-?)([{units.SIGNS}])(\d+(?:\.\d+)?)")
+_FLOAT_NOISE = re.compile(r"-?\d+\.\d*(?:0{8}|9{8})\d{1,3}")
+_SPELLED_UNITS = {
+    **dict.fromkeys(("min", "mins"), "minutes"),
+    **dict.fromkeys(("h", "hr", "hrs"), "hours"),
+    **dict.fromkeys(("s", "sec", "secs"), "seconds"),
+    **dict.fromkeys(("yr", "yrs"), "years"),
+    **{"l": "litres", "L": "litres", "in": "inches", "mi": "miles", "sqft": "sq ft", "kgs": "kg"},
+}
+_PERIOD = re.compile(r"(?:c\.|Q[1-4])[ -]\d{4}|\d{4}[ -]?Q[1-4]|FY ?\d{2,4}|\d+ BCE?")
+_MONTHS = (
+    *("January", "February", "March", "April", "May", "June", "July", "August", "September"),
+    *("October", "November", "December"),
+)
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _MOST_NAME_WORDS = 12
 _LEAST_SENTENCE_WORDS = 4
 
@@ -51,9 +74,18 @@ def bare(value: str) -> str:
 @functools.lru_cache(maxsize=1 << 14)
 def with_article(name: str) -> str:
     """As in "the United States" and "the University of Leeds"."""
-    patterns = (pattern for word in name.split() for pattern in _definite().get(word, ()))
-    is_definite = any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
-    return f"the {name}" if is_definite and name[:4].lower() != "the " else name
+    words = name.split()
+    if not words or words[0] in ("The", "the"):
+        return name
+    head = " ".join(["_", *words[: parts_of_speech.head_of(words) + 1]])
+    has_of = parts_of_speech.has_preposition(name) and words[1:2] != ["in"]
+    patterns = (pattern for word in words for pattern in _definite().get(word, ()))
+    is_definite = any(
+        fnmatch.fnmatchcase(name, x) or (has_of and fnmatch.fnmatchcase(head, x)) for x in patterns
+    )
+    # "flag of Peru"
+    is_definite |= words[1:2] == ["of"] and words[0].islower() and words[-1].istitle()
+    return f"the {name}" if is_definite else name
 
 
 @functools.cache
@@ -77,18 +109,21 @@ def slot_words(cell: str, unit: str = "", day_first: bool | None = None) -> dict
     """The words of a cell in each slot that it fits. `unit` is the one that its column names."""
     if is_number(cell):
         return _of_number(cell, unit)
-    if _UNKNOWN.fullmatch(cell):
-        return {"any": cell if len(cell.split()) == 1 else f'"{cell}"'}
+    if unknown := _UNKNOWN.fullmatch(cell):
+        plain = cell.upper() if len(cell) == 3 else cell.lower()
+        return {"any": f'listed as "{cell}"' if unknown["listed"] is not None else plain}
     words = cell.split()
     if len(words) >= _LEAST_SENTENCE_WORDS and _is_prose(cell):
         return dict.fromkeys(("any", "quote"), f'"{cell}"')
     found = {"any": cell, "quote": f'"{cell}"'}
+    if _CODE.fullmatch(cell):
+        found["code"] = cell
     if any(map(str.isdigit, cell)):
         if timed := _of_time(cell, day_first):
             return found | timed
         if measure := _as_measure(cell):
             return found | dict.fromkeys(("", "noun", "any", "measure", "amount"), measure)
-    return found | _of_words(cell)
+    return found | _of_words(cell) | _of_named_time(cell)
 
 
 def _is_prose(cell: str) -> bool:
@@ -96,36 +131,68 @@ def _is_prose(cell: str) -> bool:
     return is_long or (is_ended(cell) and cell.rsplit(maxsplit=1)[-1].islower())
 
 
-def items_of(cell: str) -> list[str]:
-    """The items of a cell that may be a list. "Austin, Texas" is more likely one."""
-    items = [item for item in _SEPARATOR.split(cell) if item]
-    if "(" in cell or not items:
+def is_sentence_cased(cell: str) -> bool:
+    """As "Sunny loft near the park" is, which is a description and no name."""
+    first, *others = cell.split()
+    small = [word for word in others if word.islower() and word not in FUNCTION_WORDS]
+    return bool(small) and all(map(parts_of_speech.is_word, [first.lower(), *small]))
+
+
+def items_of(cell: str, is_expected: bool) -> list[str]:
+    """The items of a cell that may be a list. Commas part them only where a list `is_expected`."""
+    if inside := _BRACKETED_LIST.fullmatch(cell):
+        items = [item.strip(" '\"") for item in inside[1].split(",")]
+    elif "(" in cell or "://" in cell or _is_prose(_SEPARATOR.sub(", ", cell)):
         return [cell]
-    is_name = (
-        items[-1].istitle() and " " not in items[-1] and not parts_of_speech.is_ordinary(items[-1])
-    )
-    return [cell] if len(items) == 2 and ", " in cell and is_name else items
+    elif len(items := _SEPARATOR.split(cell)) == 1 and is_expected:
+        items = _COMMA.split(cell.replace(", and ", ", "))
+        # "Austin, Texas" and "Lee, Ann" are more likely one.
+        if (
+            len(items) == 2
+            and _is_proper(items[-1])
+            and items[-1] not in parts_of_speech.languages()
+        ):
+            return [cell]
+    return [item for item in items if item.strip()] or [cell]
+
+
+def _is_proper(word: str) -> bool:
+    return word.istitle() and " " not in word and not parts_of_speech.is_ordinary(word)
 
 
 def _of_number(cell: str, unit: str) -> dict[str, str]:
-    number = cell
-    if plain := _PLAIN_NUMBER.fullmatch(cell):
-        whole = plain[1] if len(plain[1].lstrip("-")) not in range(4, 30) else f"{int(plain[1]):,}"
-        number = whole + (plain[2] or "")
+    number = _grouped(cell)
     if unit:
         return dict.fromkeys(("any", "measure", "amount"), with_unit(number, unit))
     short = number.removesuffix(".0")  # A column of whole numbers that has a gap is often floats.
     found = {"any": cell, "quote": f'"{cell}"', "number": short, "amount": number}
     if short.replace(",", "").isdecimal():
-        found["count"] = short
+        found["count"], found["code"] = short, cell.removesuffix(".0")
+        found["ordinal"] = short + numbers.ordinal_ending(int(short.replace(",", "")[-2:]))
+    elif "." in short:
+        found["decimal"] = found["any"] = number
     if _YEAR.fullmatch(year := cell.removesuffix(".0")):
         found |= {"date": year, "when": f"in {year}"}
     return found
 
 
+def _grouped(number: str) -> str:
+    """With commas between its thousands, and without the noise of a float: 1.3800000000000001."""
+    if len(number) > 12 and _FLOAT_NOISE.fullmatch(number) and abs(float(number)) > 1e-3:
+        number = f"{float(number):.10f}".rstrip("0").rstrip(".")
+    plain = _PLAIN_NUMBER.fullmatch(number)
+    if not plain or len(plain[1].lstrip("-")) not in range(4, 30):
+        return number
+    return f"{int(plain[1]):,}{'' if plain[2] in (None, '.0') else plain[2]}"
+
+
 def with_unit(number: str, unit: str) -> str:
-    if unit[0] in units.SIGNS and not number.startswith("-"):
-        return f"{unit[0]}{number}{unit[1:]}"
+    if unit[0] in units.SIGNS:
+        if re.search(r"\.\d$", number) and not unit.endswith(tuple(numbers.ZEROS)):
+            number += "0"
+        return f"{'-' if number[0] == '-' else ''}{unit[0]}{number.removeprefix('-')}{unit[1:]}"
+    first, space, rest = unit.partition(" ")
+    unit = _SPELLED_UNITS.get(first, first) + space + rest
     unit = parts_of_speech.singular(unit) if number == "1" else unit
     return number + ("" if unit[0] in "%°/" else " ") + unit
 
@@ -136,6 +203,8 @@ def _as_measure(cell: str) -> str | None:
         unit = name_words(found[2])
         is_unit = any(map(units.named, unit.split())) and not any(map(str.isdigit, unit))
         return _of_number(found[1], unit)["any"] if is_unit else None
+    if price := _PRICE.fullmatch(cell):
+        return with_unit(price[1] + _grouped(price[3]), price[2])
     if not (found := _MEASURE.fullmatch(cell)):
         return None
     rest = found["unit"] or ""
@@ -147,8 +216,8 @@ def _as_measure(cell: str) -> str | None:
 def _of_time(cell: str, day_first: bool | None) -> dict[str, str]:
     if day := dates.date_of(cell, day_first):
         date = _layout().write(day)
-        if (time := _TIME_OF_DAY.search(cell)) and not _MIDNIGHT.fullmatch(time[1]):
-            date += f" at {time[1]}"
+        if (time := _TIME_OF_DAY.search(cell)) and time.groups() not in _MIDNIGHTS:
+            date += f" at {time[1]}{time[2].replace('Z', ' UTC')}"
         return {"any": date, "date": date, "when": f"on {date}"}
     if dates.readings(cell):
         return {"date": cell, "when": f"on {cell}"}
@@ -158,8 +227,17 @@ def _of_time(cell: str, day_first: bool | None) -> dict[str, str]:
     if (first := dates.month_of(cell)) and first.month != (first.year + 1) % 100:
         month = _layout().write(first).partition(" ")[2]
         return {"any": month, "date": month, "when": f"in {month}"}
-    is_month = dates.date_of(f"1 {cell}") or re.fullmatch(r"(?:c\.|Q[1-4]) \d{4}|\d+ BCE?", cell)
+    is_month = dates.date_of(f"1 {cell}") or _PERIOD.fullmatch(cell)
     return {"date": cell, "when": f"in {cell}"} if is_month else {}
+
+
+def _of_named_time(cell: str) -> dict[str, str]:
+    """A weekday or a month, in full or in three letters."""
+    for preposition, names in (("on", _WEEKDAYS), ("in", _MONTHS)):
+        for name in names:
+            if cell.title() in (name, name[:3]):
+                return {"when": f"{preposition} {name}", "noun": cell.title(), "any": cell}
+    return {}
 
 
 @functools.cache
@@ -170,18 +248,27 @@ def _layout() -> dates.DateLayout:
 
 
 def _of_words(cell: str) -> dict[str, str]:
-    found = dict.fromkeys(("", "place", "person"), with_article(cell))
-    words = parts_of_speech.as_common(cell).split()
-    found["noun"] = noun = " ".join(words)
+    is_shouted = cell.isupper() and all(map(_is_shouted, re.findall(r"[^\W\d_]+", cell)))
+    name = cell.title() if is_shouted and len(cell) > 3 and not _CODE.fullmatch(cell) else cell
+    found = dict.fromkeys(("", "place", "person"), with_article(name))
+    words = parts_of_speech.as_common(name).split()
+    found["noun"] = found["item"] = noun = " ".join(words)
     head = words[parts_of_speech.head_of(words)]
-    has_article = words[0].lower() in ("a", "an", "the")
+    has_article = words[0].lower() in ARTICLES
     if parts_of_speech.is_countable(head) and not has_article:
         found["kind"] = noun
-    if cell in _countries():
-        found["country"] = found["place"]
+        if head.islower() and parts_of_speech.is_common_noun(head):
+            found["item"] = grammar.leaning_on("a ", noun)
+    if name in _countries():
+        found["country"] = found["noun"] = found["item"] = found["place"]
     elif parts_of_speech.is_adjective(head) and len(words) <= 2:
         found["adjective"] = noun
     return found
+
+
+def _is_shouted(word: str) -> bool:
+    """Whether it is an ordinary word or name in capitals, as LEEDS is and NASA is not."""
+    return parts_of_speech.is_word(word.lower()) or parts_of_speech.is_name(word.title())
 
 
 @functools.cache

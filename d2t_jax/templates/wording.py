@@ -10,62 +10,38 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from d2t_jax.data.records import Fact, Header
-from d2t_jax.language import dates, parts_of_speech
-from d2t_jax.language.column_names import name_words
+from d2t_jax.language import parts_of_speech
 from d2t_jax.matching.renderings import spelled
-from d2t_jax.templates import clauses, joining, values
-from d2t_jax.templates.clauses import Clause, Traits
+from d2t_jax.templates import clauses, joining, matches, merging, series, subjects, traits, values
+from d2t_jax.templates.clauses import Choice, Clause, Reading
+from d2t_jax.templates.joining import Subject
 from d2t_jax.templates.lexicon import Entry, Lexicon, built_in
+from d2t_jax.templates.merging import LAST
+from d2t_jax.templates.subjects import Cell, Table
 from d2t_jax.templates.template import Slot, Template
-
-Stated = tuple[Fact, clauses.FactWordings]
+from d2t_jax.templates.traits import Traits
 
 _SUBJECT, _OBJECT = "\ue000", "\ue001"
-_KINDS = object()
-_DATED = "the entry for {}"
-"""A row is no day, although its first cell may be one."""
 _NAMED_BY_SLOT: dict[str | None, Traits] = {
-    "person": frozenset({"person"}),
-    "place": frozenset({"place", "thing"}),
-    "noun": frozenset({"thing"}),
+    "person": subjects.PERSON,
+    "place": subjects.THING | {"place"},
+    "noun": subjects.THING,
 }
-_IDENTIFYING = re.compile(r" (?:name|title|id|no\.?|number|code)$", re.IGNORECASE)
+_SEXES = ("is male", "is female", "was male", "was female")
+_HE_OR_SHE = re.compile(r"\b(?:He|She|[Hh]is|[Hh]er) ")
 
 
 def describe(
     facts: Sequence[Fact], header: Header | None = None, lexicon: Lexicon | None = None
 ) -> str:
     """A text that states each fact. `header` is that of the table whose row they are."""
-    lexicon = lexicon or built_in()
-    noun, day_orders = _of_table(header)
-    readings: dict[str, list[Stated]] = collections.defaultdict(list)
-    traits: dict[str, Traits] = collections.defaultdict(lambda: lexicon.traits_of(noun))
+    table = subjects.table_of(lexicon or built_in(), header)
     spellings = _spellings(facts)
-    for fact in dict.fromkeys(facts):
-        day_first = day_orders.get(fact.predicate.casefold())
-        reading = clauses.read(lexicon, fact.predicate, spellings[fact.object], day_first)
-        readings[fact.subject].append((fact, reading))
-        traits[fact.subject] |= reading.shows
-
-    sentences: list[str] = []
-    for subject in _in_order(readings):
-        known = _resolved(traits[subject])
-        title = noun if lexicon.traits_of(noun) else ""
-        name, introduced, others = _names(spellings[subject], readings[subject], title, known)
-        if header and dates.readings(subject):
-            day = values.slot_words(subject, "", day_orders.get(header.subject.casefold()))["any"]
-            name = introduced = _DATED.format(day)
-            known, others = known | {"thing"}, readings[subject]
-        chosen = []
-        for fact, reading in others:
-            entry, words = reading.chosen(known)
-            if fact.object in readings:
-                # The text goes on with that subject, of which this slot may tell something.
-                traits[fact.object] |= _NAMED_BY_SLOT.get(entry.slot, frozenset())
-                entry = entry if entry.slot == "kind" else entry._replace(rank=joining.LAST)
-            chosen.append((entry, fact.predicate, words))
-        sentences += joining.sentences(name, introduced, _clauses(chosen, "past" in known), known)
-    return " ".join(sentences)
+    cells: dict[str, list[Cell]] = collections.defaultdict(list)
+    for subject, predicate, value in dict.fromkeys(facts):
+        cells[spellings[subject]].append(table.cell(predicate, spellings[value]))
+    hints = dict.fromkeys(cells, Traits())
+    return " ".join(x for name in _in_order(cells) for x in _told(table, name, cells[name], hints))
 
 
 def template_for(column: str, cells: Sequence[str], is_dated: bool = False) -> Template:
@@ -74,12 +50,13 @@ def template_for(column: str, cells: Sequence[str], is_dated: bool = False) -> T
     For one cell that is a yes or a no, it says that answer and has no object. `is_dated`
     says that the subjects are days.
     """
-    name = _DATED.format(_SUBJECT) if is_dated else _SUBJECT
     if len(cells) == 1 and values.answer_of(column, cells[0]):
-        sentence = describe([Fact(name, column, cells[0])])
+        reading = clauses.read(built_in(), clauses.Column(column), cells[0], is_dated)
+        clause = clauses.clause(*reading.chosen(reading.shows), False)
     else:
-        clause = clauses.for_column(built_in(), column, cells, _OBJECT)
-        [sentence] = joining.sentences(name, name, [clause], frozenset())
+        clause = clauses.for_column(built_in(), column, cells, _OBJECT, is_dated)
+    subject = Subject("it", "it", setting=f"on {_SUBJECT}") if is_dated else Subject(_SUBJECT, "")
+    [sentence] = joining.sentences(subject, [clause], subjects.MOMENT if is_dated else Traits())
     slots = {_SUBJECT: Slot("subject"), _OBJECT: Slot("object")}
     parts: list[str | Slot] = []
     for part in re.split(f"([{_SUBJECT}{_OBJECT}])", sentence):
@@ -91,6 +68,117 @@ def template_for(column: str, cells: Sequence[str], is_dated: bool = False) -> T
     return Template.of(*parts)
 
 
+def _told(table: Table, name: str, cells: list[Cell], hints: dict[str, Traits]) -> list[str]:
+    """The sentences about one subject. `hints` holds what earlier ones showed of each subject."""
+    opening = []
+    if table.is_table and (match := matches.opening(table.lexicon, [table.key_cell(name), *cells])):
+        sentence, stated, cells = match
+        opening, subject = [joining.as_sentence(sentence)], Subject("the match", "the match")
+    else:
+        subject, stated, cells = subjects.identified(table, name, cells)
+    is_moment = "moment" in stated
+    of_series, cells = series.clauses(table, cells)
+    cells = _with_units(table, cells)
+    readings = [clauses.read(table.lexicon, x.column, x.value, is_moment) for x in cells]
+    known = stated
+    if not is_moment:
+        stated = stated.union(*[reading.states for reading in readings])
+        shown = hints[name].union(*[reading.shows for reading in readings])
+        known = traits.resolved(stated, shown)
+        if guess := subjects.guessed(table, subject.again, known):
+            known = traits.resolved(stated, shown | guess)
+    if "person" in known and table.is_table:
+        subject = subjects.surname(subject, cells)
+
+    chosen = _chosen(table.lexicon, readings, known | table.called)
+    for place, (entry, words) in chosen.items():
+        if entry.before.startswith(clauses.SETTINGS) and not is_moment:
+            known |= {"past"} if subjects.is_past(cells[place]) else set()
+        if (other := cells[place].value) in hints and other != name:
+            # The text goes on with that subject, of which this slot may tell something.
+            hints[other] |= _NAMED_BY_SLOT.get(entry.slot, Traits())
+            chosen[place] = entry if entry.slot == "kind" else entry._replace(rank=LAST), words
+    said = list(_clauses(table.lexicon, [(readings[x].name, *y) for x, y in chosen.items()], known))
+    subject = subject._replace(
+        is_plural=subject.is_plural and not any(clause.is_kind for clause in said),
+        is_alone=len(hints) == 1,
+    )
+    # Whoever made a table has put its columns in a good order. Triples have none.
+    ranked = table.lexicon.own_lines if table.is_table else LAST
+
+    def sentences(some: list[Clause]) -> list[str]:
+        ordered = of_series + merging.merged(some, ranked)
+        return joining.sentences(subject, ordered, known) if ordered else []
+
+    if "person" in known and known & {"she", "he"}:
+        written = sentences([clause for clause in said if clause.words not in _SEXES])
+        if _HE_OR_SHE.search(" ".join(written)):  # It has no need to give the sex again.
+            return written
+    return opening + sentences(said)
+
+
+def _with_units(table: Table, cells: list[Cell]) -> list[Cell]:
+    """Moves a cell under "currency" or "unit" into the names of the amounts that it is for."""
+    for unit in [cell for cell in cells if cell.name in ("currency", "unit") and table.is_table]:
+        wildcard = "money" if unit.name == "currency" else "quantity"
+        amounts = [
+            cell
+            for cell in cells
+            if table.lexicon.is_in(wildcard, cell.name) and values.is_number(cell.value)
+        ]
+        with_unit = {x: table.cell(f"{x.column.spelling} ({unit.value})", x.value) for x in amounts}
+        readings = (clauses.read(table.lexicon, x.column, x.value) for x in with_unit.values())
+        if amounts and all("measure" in reading.slots for reading in readings):
+            cells = [with_unit.get(cell, cell) for cell in cells if cell != unit]
+    return cells
+
+
+def _chosen(lexicon: Lexicon, readings: Sequence[Reading], known: Traits) -> dict[int, Choice]:
+    """The entry for each reading, by its place. That of a pair stands in the place of its first."""
+    chosen = dict(enumerate(reading.chosen(known) for reading in readings))
+    taken: set[int] = set()
+    for one, other, entries in _pairs(lexicon, tuple([reading.name for reading in readings])):
+        is_free = taken.isdisjoint((one, other))
+        if is_free and (pair := clauses.paired(entries, readings[one], readings[other], known)):
+            chosen[one] = pair
+            del chosen[other]
+            taken |= {one, other}
+    # A setting needs something to be the setting of.
+    if chosen and all(entry.before.startswith(clauses.SETTINGS) for entry, _ in chosen.values()):
+        return {place: reading.choices[-1] for place, reading in enumerate(readings)}
+    return chosen
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _pairs(lexicon: Lexicon, names: tuple[str, ...]) -> list[tuple[int, int, list[Entry]]]:
+    """A name that has several values is in no pair, since nothing says which goes with which."""
+    counts = collections.Counter(names)
+    return list(lexicon.pairs([name if counts[name] == 1 else "" for name in names]))
+
+
+def _clauses(
+    lexicon: Lexicon, chosen: Sequence[tuple[str, Entry, Sequence[str]]], known: Traits
+) -> Iterator[Clause]:
+    """One clause for all the values of a predicate, and one for all that the subject is."""
+    grouped: dict[object, tuple[Entry, dict[str, None]]] = {}
+    for name, entry, words in chosen:
+        key = None if entry.is_kind else (entry.before, entry.after, name)
+        earlier, found = grouped.get(key, (entry, {}))
+        grouped[key] = entry if entry.rank == LAST else earlier, found
+        found.update(dict.fromkeys(words))
+    for key, (entry, found) in grouped.items():
+        words = _telling(lexicon, [*found], len(grouped) == 1) if key is None else [*found]
+        if words or key:
+            yield clauses.clause(entry, (*words,), "past" in known)
+
+
+def _telling(lexicon: Lexicon, kinds: list[str], is_all: bool) -> list[str]:
+    """The kinds that nothing else implies: a drama film is a film, and a bank a business."""
+    own = [x for x in kinds if not any({*x.split()} < {*other.split()} for other in kinds)]
+    precise = [kind for kind in own if not lexicon.lists("vague", kind)]
+    return precise or ([] if own == ["human"] and not is_all else own[:1])
+
+
 def _spellings(facts: Sequence[Fact]) -> dict[str, str]:
     """Each subject and object as the text has it. "Dune_(film)" is "Dune" unless another is."""
     spellings = {name: values.bare(name) for fact in facts for name in (fact.subject, fact.object)}
@@ -99,65 +187,15 @@ def _spellings(facts: Sequence[Fact]) -> dict[str, str]:
     return spellings
 
 
-def _names(
-    name: str, own: list[Stated], noun: str, traits: Traits
-) -> tuple[str, str, list[Stated]]:
-    """What the text calls a subject, how it first does, and the facts that are then left to state.
-
-    A subject that is only a code is "order 1042", or with a name "Ada Byron (employee E17)".
-    """
-    if " " in name or not any(map(str.isdigit, name)):
-        name = values.with_article(name)
-        return name, name, own
-    code = f"{noun} {name}".lstrip()
-    naming = ("name", "full name", f"{noun} name", *(() if "person" in traits else ["title"]))
-    for place, (fact, _) in enumerate(own):
-        if len(own) > 1 and name_words(fact.predicate) in naming:
-            name = values.bare(fact.object)
-            return name, f"{name} ({code})", own[:place] + own[place + 1 :]
-    return code, code, own
-
-
-def _clauses(chosen: Sequence[tuple[Entry, str, Sequence[str]]], is_past: bool) -> Iterator[Clause]:
-    """One clause for all the values of a predicate, and one for all that the subject is."""
-    grouped: dict[object, tuple[Entry, dict[str, None]]] = {}
-    for entry, predicate, words in chosen:
-        key = _KINDS if entry.is_kind else (entry.before, entry.after, predicate)
-        earlier, found = grouped.get(key, (entry, {}))
-        grouped[key] = entry if entry.rank == joining.LAST else earlier, found
-        found.update(dict.fromkeys(words))
-    for key, (entry, found) in grouped.items():
-        if key is _KINDS and len(found) > 1:
-            # A "drama film" is a film, and a "dentist" a human.
-            implied = {"human", *(kind.rpartition(" ")[2] for kind in found if " " in kind)}
-            found = {kind: None for kind in found if kind not in implied}
-        yield clauses.clause(entry, (*found,), is_past)
-
-
-@functools.lru_cache(maxsize=16)
-def _of_table(header: Header | None) -> tuple[str, dict[str, bool | None]]:
-    """What the table calls its subjects, and whether each column's dates begin with the day."""
-    if header is None:
-        return "", {}
-    noun = _IDENTIFYING.sub("", name_words(header.subject)).lower()
-    columns = zip(header.names, header.notations, strict=False)
-    return noun, {name.casefold(): notation.day_first for name, notation in columns}
-
-
-def _in_order(readings: Mapping[str, Sequence[Stated]]) -> Iterator[str]:
+def _in_order(cells: Mapping[str, Sequence[Cell]]) -> Iterator[str]:
     """The subjects, each after the one that mentions it."""
-    objects = {fact.object for own in readings.values() for fact, _ in own}
-    waiting, told = sorted(readings, key=objects.__contains__)[::-1], set()
+    if len(cells) == 1:
+        yield from cells
+        return
+    objects = {cell.value for own in cells.values() for cell in own}
+    waiting, told = sorted(cells, key=objects.__contains__)[::-1], set()
     while waiting:
         if (subject := waiting.pop()) not in told:
             told.add(subject)
             yield subject
-            waiting += [x.object for x, _ in reversed(readings[subject]) if x.object in readings]
-
-
-@functools.cache
-def _resolved(traits: Traits) -> Traits:
-    """A person may have a price or an owner, so any sign of a person outweighs those of a thing."""
-    if "person" in traits:
-        return traits & {"person", "player", "past", "she", "he"}
-    return traits
+            waiting += [cell.value for cell in reversed(cells[subject]) if cell.value in cells]

@@ -36,14 +36,14 @@ def text_of(subject="Arlo", /, **cells):
         ("bedrooms", "3.0", "Arlo has 3 bedrooms."),
         ("bedrooms", "1", "Arlo has 1 bedroom."),
         ("children", "1", "Arlo has 1 child."),
-        ("sold", "1500", "Arlo has 1,500 sold."),
+        ("sold", "1500", "Arlo has sold 1,500 units."),
         ("headquarters", "Waco, Texas, USA", "Arlo is headquartered in Waco, Texas, USA."),
         ("authors", "Lee, Ann", "Arlo was written by Lee, Ann."),
         ("floors", "3", "Arlo has 3 floors."),
         ("floor", "3", "Arlo is on floor 3."),
         ("postcode", "94509", "The postcode of Arlo is 94509."),
         ("occupation", "Engineer", "Arlo is an engineer."),
-        ("type", "Furniture", "The type of Arlo is Furniture."),
+        ("type", "Furniture", "The type of Arlo is furniture."),
         ("nationality", "Japan", "Arlo is a national of Japan."),
         ("nationality", "American", "Arlo is American."),
         ("vegan", "yes", "Arlo is vegan."),
@@ -51,7 +51,7 @@ def text_of(subject="Arlo", /, **cells):
         ("author", "unknown", "The author of Arlo is unknown."),
         ("ingredients", "Salt, Oil", "Arlo contains salt and oil."),
         # The lexicon has none of these names.
-        ("hunt", "yes", "Arlo is marked yes for hunt."),
+        ("hunt", "yes", "Arlo has a hunt."),
         ("has_lid", "no", "Arlo has no lid."),
         ("frostproof", "no", "Arlo is not frostproof."),
         ("requires glue", "no", "Arlo does not require glue."),
@@ -62,8 +62,8 @@ def text_of(subject="Arlo", /, **cells):
         ("inspected_on", "2024-06", "Arlo was inspected in June 2024."),
         ("takes cards", "no", "Arlo does not take cards."),
         ("climbers_per_year", "3000", "Arlo has 3,000 climbers per year."),
-        ("inspected", "120", 'Arlo has the value 120 for "inspected".'),
-        ("away_goals", "2", "Arlo is listed with 2 away goals."),
+        ("inspected", "120", 'The "inspected" value of Arlo is 120.'),
+        ("away_goals", "2", "Arlo's number of away goals is 2."),
         ("shelf", "12", "The shelf of Arlo is 12."),
     ],
 )
@@ -85,7 +85,7 @@ def test_no_sex_is_guessed_and_no_person_is_an_it():
     cells = {"occupation": "poet", "born": "1950", "employer": "Acme", "father": "Bo", "price": "5"}
     assert not re.search(r"\b(?:he|his|she|her|its?)\b", text_of("Mary", **cells), re.IGNORECASE)
     assert "Her father is Bo" in text_of("Mary", sex="female", **cells)
-    assert not re.search("She|It", text_of(type="boot", gender="female", price="$5", size="9"))
+    assert "She" not in (text_of(type="boot", gender="female", price="$5", size="9"))
 
 
 def test_two_names_keep_the_brackets_that_tell_them_apart():
@@ -95,7 +95,9 @@ def test_two_names_keep_the_brackets_that_tell_them_apart():
 
 def test_the_dead_are_told_of_in_the_past():
     text = text_of(occupation="poet", employer="Acme", died="1950", buried_in="Leeds")
-    assert text == "Arlo was a poet who worked for Acme. Arlo died in 1950 and was buried in Leeds."
+    assert (
+        text == "Arlo was a poet who worked for Acme. They died in 1950 and were buried in Leeds."
+    )
 
 
 def test_a_sentence_has_one_subject_and_no_pronoun_follows_another():
@@ -112,9 +114,7 @@ def test_a_row_whose_subject_is_a_code_is_called_by_its_name():
 
 
 def test_any_mix_of_names_states_each_value_and_leaves_no_mark_of_the_lexicon():
-    lines = (x for path in lexicon.BUILT_IN.glob("*.lexicon") for x in path.read_text().split("\n"))
-    names = sorted({name for x in lines if " = " in x for name in x.split(" = ")[0].split(", ")})
-    names = [name for name in names if "<" not in name]
+    names = lexicon.built_in().names()
     assert len(lexicon.built_in()) >= 1500
     names += [
         "its",
@@ -175,7 +175,7 @@ def test_a_users_lexicon_outweighs_the_built_in_one(tmp_path):
         ("shelf: lies on {}", "no clause"),
         ("[furniture]", "no heading"),
         ("shelf = its shelf holds {}", "needs the verb"),
-        ("<thing> id = has {}", "no part of speech"),
+        ("<gadget> id = has {}", "no part of speech"),
     ],
 )
 def test_a_fault_in_a_lexicon_is_named_with_its_line(tmp_path, line, problem):
@@ -231,6 +231,9 @@ def test_an_unlisted_name_is_worded_by_its_grammar(name, cell, text):
     assert describe([Fact("Arlo", name, cell)]) == text
 
 
-def test_a_row_that_begins_with_a_day_is_an_entry_for_that_day():
-    [text] = d2t_jax.load().generate([{"day": "2031-06-02", "umpire": "Ada Orr"}])
-    assert text == "The umpire of the entry for 2 June 2031 is Ada Orr."
+def test_a_row_that_begins_with_a_day_is_told_of_that_day_in_its_tense():
+    rows = [{"day": f"{year}-06-02", "umpire": "Ada Orr", "fouls": 3} for year in (2001, 2099)]
+    assert d2t_jax.load().generate(rows) == [
+        "On 2 June 2001, the umpire was Ada Orr and there were 3 fouls.",
+        "On 2 June 2099, the umpire is Ada Orr and there are 3 fouls.",
+    ]

@@ -1,0 +1,51 @@
+"""Words the sides and the score of a row about a match: "Ashby hosted Redcliffe and won 2–1"."""
+
+import functools
+import re
+
+from d2t_jax.templates import subjects
+from d2t_jax.templates.lexicon import Lexicon
+from d2t_jax.templates.subjects import Cell
+from d2t_jax.templates.traits import Traits
+
+_UNFINISHED = re.compile(
+    r"live|in ?progress|.*half.*|ht|abandoned|interrupted|postponed|suspended|cancell?ed|scheduled"
+    r"|upcoming|not ?started|\d\w\w (?:period|quarter|inning|set)",
+    re.IGNORECASE,
+)
+
+
+def opening(lexicon: Lexicon, cells: list[Cell]) -> tuple[str, Traits, list[Cell]] | None:
+    """The first sentence, the traits of the match and the other cells, if the row is a match."""
+    places = _places(lexicon, tuple(cell.name for cell in cells))
+    if not {"home_side", "away_side"} <= places.keys():
+        return None
+    home, away = (cells[places[part]] for part in ("home_side", "away_side"))
+    if home.value.isdecimal() or away.value.isdecimal():
+        return None
+    told, setting, is_past = [home, away], "", True
+    if "time" in places and (when := subjects.when(day := cells[places["time"]])):
+        told, setting, is_past = [*told, day], f" {when}", subjects.is_past(day)
+    scores = [cells[places[part]] for part in ("home_score", "away_score") if part in places]
+    result = ""
+    if len(scores) == 2 and all(cell.value.removesuffix(".0").isdecimal() for cell in scores):
+        own, other = (int(cell.value.removesuffix(".0")) for cell in scores)
+        verb = "won" if own > other else "lost" if own < other else "drew"
+        told, result, is_past = told + scores, f" and {verb} {own}–{other}", True
+    if any(_UNFINISHED.fullmatch(cell.value) for cell in cells):
+        told, result, is_past = [cell for cell in told if cell not in scores], "", False
+    verb = "hosted" if is_past else "is the home side against"
+    traits = subjects.MOMENT | {"event"} | ({"past"} if is_past else set())
+    return (
+        f"{home.value} {verb} {away.value}{setting}{result}",
+        traits,
+        [cell for cell in cells if cell not in told],
+    )
+
+
+@functools.lru_cache(maxsize=1 << 10)
+def _places(lexicon: Lexicon, columns: tuple[str, ...]) -> dict[str, int]:
+    """The first column of each of the lexicon's classes for the parts of a match."""
+    parts = ("home_side", "away_side", "home_score", "away_score", "time")
+    found = ((x, y) for y, name in enumerate(columns) for x in parts if lexicon.lists(x, name))
+    return dict(reversed(list(found)))
