@@ -127,12 +127,18 @@ def as_common(phrase: str) -> str:
     """In small letters if all its words are known as ordinary ones, and otherwise as it is."""
 
     def is_known(word: str) -> bool:
-        small = _dictionary().get(word.lower())
+        small = _dictionary().get(word.lower()) or ("NN" if _is_derived(word.lower()) else None)
         is_noun = small in ("NN", "NNS") or (small and word not in languages())
         return bool(is_noun) and is_ordinary(word)
 
     words = re.findall(r"[^\W\d_]+", phrase)
     return phrase.lower() if all(x.islower() or is_known(x) for x in words) else phrase
+
+
+def _is_derived(word: str) -> bool:
+    """Whether it is a known word with an ending, as "inhaler" is."""
+    stem = re.sub(r"(?:s|ers?|ing|ed|able|ness|less|ist|ism|tech|ware|wear)$", "", word)
+    return len(word) > len(stem) > 3 and (is_word(stem) or is_word(f"{stem}e"))
 
 
 @functools.cache

@@ -49,8 +49,8 @@ class Column(NamedTuple):
     """A predicate, with what its table tells of it."""
 
     spelling: str
-    noun: str = ""
-    """What the table calls its subjects."""
+    noun: str | None = None
+    """What the table calls its subjects, which may be "". Triples have no table."""
     day_first: bool | None = None
 
 
@@ -103,9 +103,10 @@ def _impersonal(entry: Entry, name: str) -> Entry:
 @functools.lru_cache(maxsize=1 << 14)
 def read(lexicon: Lexicon, column: Column, cell: str, is_moment: bool = False) -> Reading:
     is_number = values.is_number(cell)
-    name, unit = names.read(lexicon, column.spelling, is_number, column.noun)
-    entries = _entries(lexicon, name, is_number, is_moment)
     answer = values.answer_of(column.spelling, cell)
+    kind: names.Kind = "answer" if answer else "figure" if values.is_figure(cell) else "words"
+    name, unit = names.read(lexicon, column.spelling, kind, column.noun or "")
+    entries = _entries(lexicon, name, is_number, is_moment)
     whole = {"any": answer} if answer else values.slot_words(cell, unit, column.day_first)
     items = [whole]
     if "" in whole and "measure" not in whole:
@@ -119,6 +120,8 @@ def read(lexicon: Lexicon, column: Column, cell: str, is_moment: bool = False) -
     for entry in entries:
         if entry.slot is None:
             words: tuple[str, ...] = ()
+        elif entry.slot == "label" and column.noun is None:  # Triples have meaningful capitals.
+            continue
         elif entry.slot == "quote" or (entry.slot == "place" and not name.endswith("s")):
             words = (whole.get(entry.slot, ""),)
         else:
@@ -162,7 +165,7 @@ def _agreeing(counted: re.Match[str]) -> str:
 @functools.lru_cache(maxsize=1 << 14)
 def clause(entry: Entry, words: tuple[str, ...], is_past: bool) -> Clause:
     """The entry with the words of one value, or of several."""
-    is_past = is_past and "timeless" not in entry.shows
+    is_past = (is_past or "past" in entry.shows) and "timeless" not in entry.shows
     attribute, verb, article = _opening(entry.before, len(words) > 1, is_past)
     if verb in ("are ", "were ") and len(words) == 1 and _is_one_name(words[0]):
         one = parts_of_speech.singular(attribute)
@@ -180,7 +183,11 @@ def clause(entry: Entry, words: tuple[str, ...], is_past: bool) -> Clause:
     elif verb.endswith(" the ") and after and is_list:
         words = tuple(each.removesuffix(after) for each in words)
         after = f" {parts_of_speech.plural(after) or after.strip()}"
-    elif words == ("0",) and verb.startswith(("ha", "ma")) and entry.after.endswith("s"):
+    elif (
+        words == ("0",)
+        and verb.startswith(("ha", "ma"))
+        and parts_of_speech.singular(after) != after
+    ):
         verb, words, after = f"{verb}no ", (after.strip(),), ""
     elif words == ("1",):
         after = parts_of_speech.singular(after)
@@ -217,11 +224,11 @@ def for_column(
 ) -> Clause:
     """The best clause that fits each of the cells, with `mark` in the place of the value."""
     is_number = all(map(values.is_number, cells))
-    name, unit = names.read(lexicon, column, is_number)
+    name, unit = names.read(lexicon, column, "figure" if is_number else "words")
     fitted = [values.slot_words(cell, unit) for cell in cells]
     prepositions = {words.get("when", "").partition(" ")[0] for words in fitted}
     slots = {slot for slot in values.SLOTS if all(slot in words for words in fitted)}
-    slots -= {"ordinal", "item"} | ({"when"} if len(prepositions) != 1 else set())
+    slots -= {"ordinal", "item", "label"} | ({"when"} if len(prepositions) != 1 else set())
     entries = _entries(lexicon, name, is_number, is_moment)
     entry = next(x for x in entries if x.slot in slots and not (x.cells or x.needs))
     if entry.slot == "when":

@@ -41,7 +41,7 @@ def sentences(subject: Subject, said: Sequence[Clause], traits: Traits) -> list[
     else:
         written = _personal(subject, others, traits)
     if setting := " ".join([*(clause.words for clause in settings), subject.setting]).strip():
-        written[0] = f"{setting}, {written[0]}"
+        written[:1] = [f"{setting}, {first}" for first in written[:1]]
     return list(map(as_sentence, written))
 
 

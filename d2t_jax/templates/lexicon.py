@@ -108,9 +108,11 @@ class Lexicon:
     def knows(self, name: str) -> bool:
         return _key(name) in self._entries
 
-    def knows_head(self, name: str) -> bool:
-        """Whether it knows the name, or the words that it ends in."""
-        return self.knows(name) or any(self._heads.get(_key(x)) for x in _endings(name))
+    def is_measure(self, name: str) -> bool:
+        """Whether it knows the name, or the words that it ends in, to take a unit."""
+        headed = (entry for ending in _endings(name) for entry in self._heads.get(_key(ending), ()))
+        entries = (*self._entries.get(_key(name), ()), *headed)
+        return any(entry.slot in ("measure", "amount") for entry in entries)
 
     def traits_of(self, noun: str) -> Traits:
         """What a subject is known to be if it is called, say, an "employee" or a "night nurse"."""
@@ -132,7 +134,11 @@ class Lexicon:
 
     def rewritten(self, name: str) -> str:
         """With its abbreviations spelled out, and in a writer's order: "minimum temperature"."""
-        name = " ".join(self._abbreviations.get(word.casefold(), word) for word in name.split())
+        words = name.split()
+        for place in reversed(range(len(words) - 1)):  # The capitals of "YoY" begin no words.
+            if (joined := "".join(words[place : place + 2])).casefold() in self._abbreviations:
+                words[place : place + 2] = [joined]
+        name = " ".join(self._abbreviations.get(word.casefold(), word) for word in words)
         for pattern, replacement in self._rewrites:
             if not self.knows(name) and (parts := self._parts(pattern, name)) is not None:
                 name = _with_parts(replacement, name, parts)
@@ -306,6 +312,7 @@ def _with_parts(text: str, name: str, parts: Parts) -> str:
             said = grammar.capitalised(said)
         # It has no "parking" of 3, but "a revenue of $5".
         is_amount = text.startswith(" of ", found.end()) and parts_of_speech.plural(said) != said
+        is_amount = is_amount and not said.endswith(("ing", "fall"))
         if article and not (is_amount or parts_of_speech.takes_article(said)):
             return said
         return grammar.leaning_on(article, said) if article else said

@@ -8,6 +8,7 @@ from d2t_jax.templates.lexicon import Lexicon
 from d2t_jax.templates.subjects import Cell
 from d2t_jax.templates.traits import Traits
 
+_STATUS = re.compile("status|state|period|phase|time|note")
 _UNFINISHED = re.compile(
     r"live|in ?progress|.*half.*|ht|abandoned|interrupted|postponed|suspended|cancell?ed|scheduled"
     r"|upcoming|not ?started|\d\w\w (?:period|quarter|inning|set)",
@@ -32,9 +33,9 @@ def opening(lexicon: Lexicon, cells: list[Cell]) -> tuple[str, Traits, list[Cell
         own, other = (int(cell.value.removesuffix(".0")) for cell in scores)
         verb = "won" if own > other else "lost" if own < other else "drew"
         told, result, is_past = told + scores, f" and {verb} {own}–{other}", True
-    if any(_UNFINISHED.fullmatch(cell.value) for cell in cells):
+    if any(_UNFINISHED.fullmatch(cell.value) for cell in cells if _STATUS.search(cell.name)):
         told, result, is_past = [cell for cell in told if cell not in scores], "", False
-    verb = "hosted" if is_past else "is the home side against"
+    verb = "hosted" if is_past else "is at home to"
     traits = subjects.MOMENT | {"event"} | ({"past"} if is_past else set())
     return (
         f"{home.value} {verb} {away.value}{setting}{result}",

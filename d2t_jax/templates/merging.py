@@ -11,7 +11,7 @@ LAST = 1 << 30
 """The rank of a clause that names another subject, about which the text then goes on."""
 
 _MOST_ITEMS = 4
-_OF_AN_EVENT = re.compile(r" (?:in|by|at|from|on|as|for)(?: the)? $")
+_OF_AN_EVENT = re.compile(r" (?:in|by|at|from|on|as|for|to)(?: the)? $")
 _SHARED = ("allows", "offers", "includes", "requires", "accepts", "supports", "uses")
 _DENIAL = re.compile(r"(?:has|had) no |(?:is|was) not (?!to )")
 
@@ -100,8 +100,11 @@ def with_shared_verbs(said: Sequence[Clause]) -> Iterator[Clause]:
         denied = [clause for clause in run if _DENIAL.match(clause.verb)]
         # Counts and features come before amounts, after which "of 3 and 2 rooms" misleads.
         others = sorted([x for x in run if x not in denied], key=lambda x: x.verb.endswith(" of "))
+        is_contrast = bool(others) and others[-1].slot is None
+        if others and len(denied) == 1 and not is_contrast and denied[0].verb.startswith("ha"):
+            others.append(denied.pop())
         lists = [_listed(part) for part in evenly(others, _MOST_ITEMS)]
-        if denied and others and others[-1].slot is None:  # "has a lift but no garden"
+        if denied and is_contrast:  # "has a lift but no garden"
             but = ", but" if lists[-1].is_list else " but"
             rest = f"{lists[-1].rest}{but} {_denied(denied).words.partition(' ')[2]}"
             lists[-1] = lists[-1]._replace(rest=rest, is_list=True)
@@ -116,8 +119,9 @@ def with_one_verb(first: Clause, second: Clause) -> str | None:
     if verb not in ("is", "are", "was", "were") or not first.verb.startswith(f"{verb} "):
         return None
     one, other = (clause.words.split()[1] for clause in (first, second))
+    is_ambiguous = first.slot is None and second.slot is not None  # "is staffed and run by Ann"
     is_alike = parts_of_speech.is_participle(one) == parts_of_speech.is_participle(other)
-    return f"{first.words} and {rest}" if is_alike and one != "not" else None
+    return f"{first.words} and {rest}" if is_alike and one != "not" and not is_ambiguous else None
 
 
 def evenly(said: Sequence[Clause], most: int) -> list[Sequence[Clause]]:
@@ -164,6 +168,8 @@ def _likeness(words: str, slot: str | None) -> str:
         return verb if is_object or (slot is None and verb in _SHARED) else ""
     if verb in ("has", "had"):
         is_perfect = bool(following) and parts_of_speech.is_participle(following)
+        if is_perfect and slot in ("count", "number") and rest == f"{following} ":
+            return f"{verb} done"  # "has won 3 and lost 2"
         return "" if is_perfect or rest.startswith("not ") or slot == "quote" else f"{verb} noun"
     if following in ("a", "an"):
         return "" if parts_of_speech.has_preposition(words) else f"{verb} noun"

@@ -2,13 +2,20 @@
 
 import functools
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from d2t_jax.language import column_names, parts_of_speech
 from d2t_jax.templates.lexicon import Lexicon
 
 _STEP = re.compile(r"(?<=[^\W\d]{2})\.(?=\w)|(?<=\w)\.(?=[^\W\d]{2})")
+_FLAG = re.compile(
+    r"^flag | \(?(?:flag|indicator|ind|yn|y/n|yes/no|bool|status)\)?$", re.IGNORECASE
+)
 _LONGEST_ACRONYM = 3
+
+
+Kind = Literal["figure", "answer", "words"]
+"""What a column holds. Only a figure has a unit."""
 
 
 class Name(NamedTuple):
@@ -17,17 +24,17 @@ class Name(NamedTuple):
 
 
 @functools.lru_cache(maxsize=1 << 12)
-def read(lexicon: Lexicon, spelling: str, is_number: bool, noun: str = "") -> Name:
-    """As "minimum temperature" and "°C" for "temp_min_c". Only a number has a unit.
+def read(lexicon: Lexicon, spelling: str, kind: Kind, noun: str = "") -> Name:
+    """As "minimum temperature" and "°C" for "temp_min_c".
 
     `noun` is what the subject is called: the "order status" of an order is its status.
     """
-    *path, last = _STEP.split(spelling)
-    steps = [step for step in path if not lexicon.lists("container", step)]
-    words, unit = column_names.name_words(" ".join([*steps, last])), ""
+    words, unit = column_names.name_words(" ".join(steps(lexicon, spelling))), ""
+    if kind == "answer" and not lexicon.knows(words):
+        words = _FLAG.sub("", words)
     # A rewrite may uncover a unit, and a unit may hide the end of a name.
     for _ in range(2):
-        if is_number and not unit and not lexicon.knows(words):
+        if kind == "figure" and not unit and not lexicon.knows(words):
             words, unit = _without_unit(lexicon, words)
         if not lexicon.knows(words):
             words = lexicon.rewritten(words)
@@ -35,17 +42,34 @@ def read(lexicon: Lexicon, spelling: str, is_number: bool, noun: str = "") -> Na
             rest = words[len(noun) + 1 :]
             is_whole = rest.split()[0] not in parts_of_speech.PREPOSITIONS
             words = rest if is_whole else words
-    if unit == "m" and lexicon.is_in("money", words):
+    if unit == "m" and (lexicon.is_in("money", words) or "population" in words):
         unit = "million"
     return Name(" ".join(map(_cased, words.split())), unit)
 
 
+@functools.lru_cache(maxsize=1 << 12)
+def steps(lexicon: Lexicon, spelling: str) -> tuple[str, ...]:
+    """Those of a path such as data.wind.speed, without the ones that say nothing."""
+    *path, last = _STEP.split(spelling)
+    return (*(step for step in path if not lexicon.lists("container", step)), last)
+
+
 def _without_unit(lexicon: Lexicon, words: str) -> tuple[str, str]:
-    """A "delay days" of 3 is a delay of 3 days, but 3 "study hours" are no study of 3 hours."""
+    """A "delay days" of 3 is a delay of 3 days, but 3 "study hours" are no study of 3 hours.
+
+    Nor is a "resting HR" in hours.
+    """
     name, unit = column_names.name_and_unit(words)
-    is_counted = lexicon.lists("period", unit.partition(" ")[0]) and words.endswith(unit)
-    is_counted = is_counted and not words.endswith(f"in {unit}")
-    return (words, "") if is_counted and not lexicon.knows_head(name) else (name, unit)
+    start, _, last = words.rpartition(" ")
+    if not unit and start and lexicon.lists("unit", last.strip("()[]")):
+        return start, last.strip("()[]")
+    after = words.removeprefix(name).split()[:1]
+    is_doubtful = any(lexicon.lists(x, word) for word in after for x in ("period", "doubtful"))
+    return (
+        (words, "")
+        if is_doubtful and not lexicon.is_measure(lexicon.rewritten(name))
+        else (name, unit)
+    )
 
 
 def _cased(word: str) -> str:

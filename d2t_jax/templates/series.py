@@ -9,7 +9,8 @@ from d2t_jax.templates.clauses import Clause
 from d2t_jax.templates.subjects import Cell, Table
 
 _PART = re.compile(r"(.+)\.((?:first|last|lowest|highest)(?:\.at|\.times)?|change)")
-_ROW_COUNT = "rows.count"
+_COUNTS = ("rows.count", "list.count")
+"""These count points, and nothing that the subject has."""
 
 Summary = dict[str, Cell]
 """The cells of one series, by their part: "first", "first.at", "lowest.times"."""
@@ -23,10 +24,10 @@ def clauses(table: Table, cells: list[Cell]) -> tuple[list[Clause], list[Cell]]:
             summaries[found[1]][found[2]] = cell
     whole = {name: parts for name, parts in summaries.items() if {"lowest", "highest"} <= {*parts}}
     told = {cell for parts in whole.values() for cell in parts.values()}
-    others = [x for x in cells if x not in told and not (told and x.column.spelling == _ROW_COUNT)]
+    others = [x for x in cells if x not in told and not (told and x.column.spelling in _COUNTS)]
     said = []
     for column, parts in whole.items():
-        name, unit = names.read(table.lexicon, column, True, table.noun)
+        name, unit = names.read(table.lexicon, column, "figure", table.noun)
         # A file of one series may give its name and its unit in cells of their own.
         for cell in others[:] if name == "value" and len(whole) == 1 else ():
             if cell.name == "title":
@@ -35,6 +36,11 @@ def clauses(table: Table, cells: list[Cell]) -> tuple[list[Clause], list[Cell]]:
             unit = cell.value if cell.name == "unit" else unit
             others = [x for x in others if x != cell or cell.name not in ("title", "unit")]
         said.append(_clause(name, unit, parts))
+        for cell in [x for x in others if x.name == "description" and column == "value"]:
+            said.append(
+                Clause("series", "is described as ", f'"{cell.value}"', "quote", 0, False, False)
+            )
+            others.remove(cell)
     return said, others
 
 

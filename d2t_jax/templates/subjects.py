@@ -1,5 +1,6 @@
 """Finds what a text should call its subject, which a table's first cell may not be fit for."""
 
+import collections
 import datetime
 import functools
 import re
@@ -18,7 +19,10 @@ PERSON, THING = frozenset({"person"}), frozenset({"thing"})
 MOMENT = frozenset({"moment"})
 _AGENT = re.compile(r"(?:[eo]r|ist|[ae]nt|ee|ian|man)$")
 _PERSONAL_NAME = re.compile(r"[^\W\d_][^\W\d_]*(?:[ .,'’-]+[^\W\d_]+){0,3}\.?")
+_INVERTED = re.compile(r"([^\s,]+), ((?!Jr|Sr|Inc|Ltd)[A-Z][a-z][^,]*)")
 _HONORIFIC = re.compile(r"\b(?:Mr|Mrs|Ms|Miss|Dr|Prof|Sir)\.? ")
+_NO_NOUNS = ("identifier", "naming", "ranking", "home_side", "away_side")
+"""The classes of columns whose names do not say what the subjects are."""
 _LEAST_HEADLINE_WORDS = 3
 
 
@@ -34,16 +38,16 @@ class Table:
 
     def __init__(self, lexicon: Lexicon, header: Header | None) -> None:
         self.lexicon, self.is_table = lexicon, header is not None
-        self.key = names.read(lexicon, header.subject, False).words if header else ""
+        self.key = names.read(lexicon, header.subject, "words").words if header else ""
         """The name of the subject's column."""
         start, _, last = self.key.rpartition(" ")
         is_label = lexicon.lists("identifier", last) or last in ("name", "title")
-        is_generic = any(lexicon.lists(x, self.key) for x in ("identifier", "naming", "ranking"))
+        is_generic = any(lexicon.lists(x, self.key) for x in _NO_NOUNS)
         self.noun = "" if is_generic else start if is_label else self.key
         """What the subjects are called: "order" under order_id."""
         self.traits = lexicon.traits_of(self.noun) or lexicon.traits_of(self.key)
-        self.called = frozenset({f'"{self.noun.rpartition(" ")[2]}"'})
-        """The trait that the lexicon's heading [if "order"] needs."""
+        self.called = frozenset({"row", f'"{self.noun.rpartition(" ")[2]}"'} if header else ())
+        """The traits that the lexicon's headings [if row] and [if "order"] need."""
         self._header = header
         self._orders = {
             name.casefold(): notation.day_first
@@ -63,8 +67,10 @@ class Table:
     def _column(self, predicate: str) -> tuple[Column, str]:
         # A predicate is in small letters, but its header shows what is an acronym.
         spelling = self._spellings.get(predicate.casefold(), predicate)
-        column = Column(spelling, self.noun, self._orders.get(predicate.casefold()))
-        return column, names.read(self.lexicon, spelling, False, self.noun).words
+        column = Column(
+            spelling, self.noun if self.is_table else None, self._orders.get(predicate.casefold())
+        )
+        return column, names.read(self.lexicon, spelling, "words", self.noun).words
 
 
 @functools.lru_cache(maxsize=16)
@@ -152,6 +158,8 @@ def _named(
         subject = Subject(f"the {name}", f"the {name}")
     elif table.lexicon.lists("surname", parts[-1].name):
         stated, subject = stated | PERSON, Subject(name, parts[-1].value)
+    elif parts[0].name == "title" and values.is_sentence_cased(name):
+        subject = Subject(f'"{name}"', f"the {table.noun}" if table.noun else f'"{name}"')
     else:
         subject = _called(table, name, stated)
     return subject, stated, [cell for cell in cells if cell not in parts]
@@ -188,6 +196,8 @@ def _called(table: Table, name: str, stated: Traits) -> Subject:
     if table.lexicon.lists("titled", table.noun) and not values.is_sentence_cased(name):
         first = f"{name} {table.noun}" if head != table.noun else name
         return Subject(f"the {first.removeprefix('The ')}", f"the {table.noun}")
+    if table.noun in ("species", "breed") and parts_of_speech.is_common_noun(head):
+        return Subject(f"the {name}", f"the {name}")
     if "product" in stated and "food" not in stated and words[0].lower() not in ("the", "a", "an"):
         is_plural = parts_of_speech.tag(head) == "NNS" and parts_of_speech.is_word(head)
         is_model = any(map(str.isdigit, name)) or parts_of_speech.is_common_noun(head)
@@ -203,15 +213,21 @@ def _called(table: Table, name: str, stated: Traits) -> Subject:
     return Subject(name, name)
 
 
-def guessed(table: Table, name: str, known: Traits) -> Traits:
-    """What its name shows a subject to be, where the facts leave that open."""
-    if "person" in known or len(known - {"past"}) > 1:
+def guessed(table: Table, name: str, known: Traits, signs: int) -> Traits:
+    """What its name shows a subject to be, where the facts leave that open.
+
+    `signs` counts the facts that show a particular kind of thing. A table's lone one may mislead.
+    """
+    if "person" in known:
         return Traits()
     words = name.split()
-    if len(words) > 1 and _PERSONAL_NAME.fullmatch(name) and "thing" not in table.traits:
+    is_open = signs <= table.is_table and "thing" not in table.traits
+    if is_open and len(words) > 1 and _PERSONAL_NAME.fullmatch(name):
         is_thing = "thing" in table.lexicon.traits_of(words[-1].lower()) and len(words) > 2
         if (table.lexicon.lists("given", words[0]) and not is_thing) or _HONORIFIC.search(name):
             return PERSON
+    if len(known - {"past"}) > 1:
+        return Traits()
     if known & {"she", "he"}:
         return PERSON
     head = words[parts_of_speech.head_of(words)].lower()
@@ -226,8 +242,28 @@ def guessed(table: Table, name: str, known: Traits) -> Traits:
     )
 
 
-def surname(subject: Subject, cells: Sequence[Cell]) -> Subject:
-    """A row's person is "Byron" at a second mention, unless another in the row may be."""
+def with_parts(table: Table, cells: list[Cell]) -> tuple[list[Cell], dict[str, list[Cell]]]:
+    """The subject's own cells, and by its noun those of each nested object that has several.
+
+    A path that the lexicon knows as a whole, such as wind.speed, is the subject's own.
+    """
+    parts = collections.defaultdict(list)
+    for cell in cells:
+        *path, last = names.steps(table.lexicon, cell.column.spelling)
+        noun = names.read(table.lexicon, ".".join(path), "words").words if path else table.noun
+        if noun not in (table.noun, cell.name) and not table.lexicon.knows(cell.name):
+            parts[noun].append((cell, table.cell(last, cell.value)))
+    whole = {noun: own for noun, own in parts.items() if len({x.name for x, _ in own}) > 1}
+    moved = {cell for own in whole.values() for cell, _ in own}
+    others = [cell for cell in cells if cell not in moved]
+    return others, {noun: [cell for _, cell in own] for noun, own in whole.items()}
+
+
+def as_person(subject: Subject, cells: Sequence[Cell]) -> Subject:
+    """ "Byron, Ada" is Ada Byron, and then Byron, unless another in the row may be."""
+    if found := _INVERTED.fullmatch(subject.again):
+        name = f"{found[2]} {found[1]}"
+        subject = subject._replace(first=subject.first.replace(found[0], name), again=name)
     words = subject.again.split()
     is_plain = len(words) == 2 and words[0].istitle() and words[1].istitle() and "," not in words[0]
     if is_plain and not any(words[1] in cell.value for cell in cells):

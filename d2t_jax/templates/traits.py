@@ -15,7 +15,7 @@ _BROADER = {
 }
 _GRAMMATICAL = frozenset(("past", "she", "he", "timeless"))
 """A fact shows these only by a clause that fits it: a sex of "unknown" gives no pronoun."""
-ALL = ("person", "thing", *_BROADER, "moment", *sorted(_GRAMMATICAL))
+ALL = ("person", "thing", *_BROADER, "moment", "row", *sorted(_GRAMMATICAL))
 """A moment is the subject of a row about a day or a match, whose text has no subject of its own."""
 
 

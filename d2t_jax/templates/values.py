@@ -14,7 +14,19 @@ from d2t_jax.matching import yes_no
 from d2t_jax.matching.renderings import spelled
 
 SLOTS = (
-    *("", "place", "country", "person", "noun", "kind", "item", "adjective", "code", "quote"),
+    *(
+        "",
+        "place",
+        "country",
+        "person",
+        "noun",
+        "kind",
+        "item",
+        "adjective",
+        "label",
+        "code",
+        "quote",
+    ),
     *("count", "number", "decimal", "ordinal", "measure", "amount", "date", "when", "time", "any"),
 )
 """docs/wording.md says which values fit each."""
@@ -34,6 +46,8 @@ _SEPARATOR = re.compile(r"; ?| ?\| ?")
 _COMMA = re.compile(r", |(?<=[^\W\d]),(?=[^\W\d])")
 _BRACKETED_LIST = re.compile(r"[\[{](.*)[\]}]")
 _CODE = re.compile(r"(?=.*\d)[\w#/.-]+|[A-Z]{1,3}[+-]?")
+_FIGURES = re.compile(r"[<>~]?[\d.,]+(?: ?[:x×–-] ?[\d.,]+){0,2}\+?")
+_LETTERS, _LONG = re.compile(r"[^\W\d_][^\W\d_']*(?:'S)?"), re.compile(r"[^\W\d_]{4,}")
 _PRICE = re.compile(rf"(-?)([{units.SIGNS}])(\d+(?:\.\d+)?)")
 _FLOAT_NOISE = re.compile(r"-?\d+\.\d*(?:0{8}|9{8})\d{1,3}")
 _SPELLED_UNITS = {
@@ -61,10 +75,17 @@ def is_number(cell: str) -> bool:
     return any(not amount.before.strip("-+−") for amount in amounts)
 
 
+def is_figure(cell: str) -> bool:
+    """Whether a unit may follow it, as one may a number, "4:34", "10-20" or "20 x 30"."""
+    return is_number(cell) or (bool(_FIGURES.fullmatch(cell)) and not dates.readings(cell))
+
+
 @functools.lru_cache(maxsize=1 << 14)
-def bare(value: str) -> str:
+def bare(value: str, is_cell: bool) -> str:
     """A value as a text spells it. A wiki's name loses the brackets that tell it from another."""
     if _PLAIN_NUMBER.fullmatch(value):  # Most values that the cache lacks, at a tenth of the cost.
+        return value
+    if is_cell and _CODE.fullmatch(value):  # "batch_07" is no wiki's name.
         return value
     if "_(" in value and value.endswith(")"):
         value = value.rpartition("_(")[0] or value
@@ -109,6 +130,8 @@ def slot_words(cell: str, unit: str = "", day_first: bool | None = None) -> dict
     """The words of a cell in each slot that it fits. `unit` is the one that its column names."""
     if is_number(cell):
         return _of_number(cell, unit)
+    if unit and is_figure(cell):
+        return dict.fromkeys(("any", "measure", "amount"), with_unit(cell, unit))
     if unknown := _UNKNOWN.fullmatch(cell):
         plain = cell.upper() if len(cell) == 3 else cell.lower()
         return {"any": f'listed as "{cell}"' if unknown["listed"] is not None else plain}
@@ -128,7 +151,10 @@ def slot_words(cell: str, unit: str = "", day_first: bool | None = None) -> dict
 
 def _is_prose(cell: str) -> bool:
     is_long = any(part.count(" ") >= _MOST_NAME_WORDS for part in cell.split(", "))
-    return is_long or (is_ended(cell) and cell.rsplit(maxsplit=1)[-1].islower())
+    words = cell.split()
+    is_phrase = cell[0].isupper() and cell[1:].islower() and not FUNCTION_WORDS.isdisjoint(words)
+    is_phrase = is_phrase and not re.search("[,;|]| and ", cell)
+    return is_long or is_phrase or (is_ended(cell) and words[-1].islower())
 
 
 def is_sentence_cased(cell: str) -> bool:
@@ -142,7 +168,7 @@ def items_of(cell: str, is_expected: bool) -> list[str]:
     """The items of a cell that may be a list. Commas part them only where a list `is_expected`."""
     if inside := _BRACKETED_LIST.fullmatch(cell):
         items = [item.strip(" '\"") for item in inside[1].split(",")]
-    elif "(" in cell or "://" in cell or _is_prose(_SEPARATOR.sub(", ", cell)):
+    elif "(" in cell or "://" in cell or is_ended(cell):
         return [cell]
     elif len(items := _SEPARATOR.split(cell)) == 1 and is_expected:
         items = _COMMA.split(cell.replace(", and ", ", "))
@@ -248,19 +274,24 @@ def _layout() -> dates.DateLayout:
 
 
 def _of_words(cell: str) -> dict[str, str]:
-    is_shouted = cell.isupper() and all(map(_is_shouted, re.findall(r"[^\W\d_]+", cell)))
-    name = cell.title() if is_shouted and len(cell) > 3 and not _CODE.fullmatch(cell) else cell
+    name = cell
+    if cell.isupper() and not _CODE.fullmatch(cell) and any(map(_is_shouted, _LONG.findall(cell))):
+        name = _LETTERS.sub(
+            lambda word: word[0].capitalize() if _is_shouted(word[0]) else word[0], cell
+        )
     found = dict.fromkeys(("", "place", "person"), with_article(name))
     words = parts_of_speech.as_common(name).split()
     found["noun"] = found["item"] = noun = " ".join(words)
     head = words[parts_of_speech.head_of(words)]
+    # Only a name has capitals after its first word.
+    found["label"] = noun if noun != name and (name[1:].islower() or name != cell) else found[""]
     has_article = words[0].lower() in ARTICLES
     if parts_of_speech.is_countable(head) and not has_article:
         found["kind"] = noun
         if head.islower() and parts_of_speech.is_common_noun(head):
             found["item"] = grammar.leaning_on("a ", noun)
     if name in _countries():
-        found["country"] = found["noun"] = found["item"] = found["place"]
+        found["country"] = found["noun"] = found["item"] = found["label"] = found["place"]
     elif parts_of_speech.is_adjective(head) and len(words) <= 2:
         found["adjective"] = noun
     return found

@@ -27,6 +27,8 @@ _NAMED_BY_SLOT: dict[str | None, Traits] = {
     "place": subjects.THING | {"place"},
     "noun": subjects.THING,
 }
+_LASTING = frozenset(("event", "deal"))
+"""An event is over after its day, but an order is not."""
 _SEXES = ("is male", "is female", "was male", "was female")
 _HE_OR_SHE = re.compile(r"\b(?:He|She|[Hh]is|[Hh]er) ")
 
@@ -36,7 +38,7 @@ def describe(
 ) -> str:
     """A text that states each fact. `header` is that of the table whose row they are."""
     table = subjects.table_of(lexicon or built_in(), header)
-    spellings = _spellings(facts)
+    spellings = _spellings(facts, table.is_table)
     cells: dict[str, list[Cell]] = collections.defaultdict(list)
     for subject, predicate, value in dict.fromkeys(facts):
         cells[spellings[subject]].append(table.cell(predicate, spellings[value]))
@@ -70,51 +72,87 @@ def template_for(column: str, cells: Sequence[str], is_dated: bool = False) -> T
 
 def _told(table: Table, name: str, cells: list[Cell], hints: dict[str, Traits]) -> list[str]:
     """The sentences about one subject. `hints` holds what earlier ones showed of each subject."""
-    opening = []
+    written = []
     if table.is_table and (match := matches.opening(table.lexicon, [table.key_cell(name), *cells])):
         sentence, stated, cells = match
-        opening, subject = [joining.as_sentence(sentence)], Subject("the match", "the match")
+        written, subject = [joining.as_sentence(sentence)], Subject("the match", "the match")
     else:
         subject, stated, cells = subjects.identified(table, name, cells)
-    is_moment = "moment" in stated
-    of_series, cells = series.clauses(table, cells)
-    cells = _with_units(table, cells)
-    readings = [clauses.read(table.lexicon, x.column, x.value, is_moment) for x in cells]
-    known = stated
-    if not is_moment:
-        stated = stated.union(*[reading.states for reading in readings])
-        shown = hints[name].union(*[reading.shows for reading in readings])
-        known = traits.resolved(stated, shown)
-        if guess := subjects.guessed(table, subject.again, known):
-            known = traits.resolved(stated, shown | guess)
-    if "person" in known and table.is_table:
-        subject = subjects.surname(subject, cells)
+    of_series, parts = [], {}
+    if any("." in cell.column.spelling for cell in cells):
+        of_series, cells = series.clauses(table, cells)
+        cells, parts = subjects.with_parts(table, cells)
+    subject = subject._replace(is_alone=len(hints) == 1)
+    written += _about(table, subject, (stated, hints[name]), cells, hints, of_series)
+    for noun, own in parts.items():
+        stated = table.lexicon.traits_of(noun) & subjects.PERSON or subjects.THING
+        written += _about(table, Subject(f"the {noun}", f"the {noun}"), (stated, Traits()), own, {})
+    return written
 
-    chosen = _chosen(table.lexicon, readings, known | table.called)
-    for place, (entry, words) in chosen.items():
-        if entry.before.startswith(clauses.SETTINGS) and not is_moment:
-            known |= {"past"} if subjects.is_past(cells[place]) else set()
-        if (other := cells[place].value) in hints and other != name:
+
+def _about(
+    table: Table,
+    subject: Subject,
+    stated_and_shown: tuple[Traits, Traits],
+    cells: list[Cell],
+    hints: dict[str, Traits],
+    of_series: Sequence[Clause] = (),
+) -> list[str]:
+    stated, shown = stated_and_shown
+    cells = _with_units(table, cells)
+    readings = [clauses.read(table.lexicon, x.column, x.value, "moment" in stated) for x in cells]
+    known = stated if "moment" in stated else _traits(table, subject, stated, shown, readings)
+    if "person" in known and table.is_table:
+        subject = subjects.as_person(subject, cells)
+
+    chosen = []
+    for place, (entry, words) in _chosen(table.lexicon, readings, known | table.called).items():
+        cell = cells[place]
+        if (
+            entry.slot in ("when", "date")
+            and "moment" not in known
+            and _is_over(entry, cell, words)
+        ):
+            is_whole = entry.before.startswith(clauses.SETTINGS) or known & _LASTING == {"event"}
+            known |= {"past"} if is_whole else set()
+            entry = entry._replace(shows=entry.shows | {"past"})
+        if cell.value in hints and len(hints) > 1:
             # The text goes on with that subject, of which this slot may tell something.
-            hints[other] |= _NAMED_BY_SLOT.get(entry.slot, Traits())
-            chosen[place] = entry if entry.slot == "kind" else entry._replace(rank=LAST), words
-    said = list(_clauses(table.lexicon, [(readings[x].name, *y) for x, y in chosen.items()], known))
-    subject = subject._replace(
-        is_plural=subject.is_plural and not any(clause.is_kind for clause in said),
-        is_alone=len(hints) == 1,
-    )
-    # Whoever made a table has put its columns in a good order. Triples have none.
-    ranked = table.lexicon.own_lines if table.is_table else LAST
+            hints[cell.value] |= _NAMED_BY_SLOT.get(entry.slot, Traits())
+            entry = entry if entry.slot == "kind" else entry._replace(rank=LAST)
+        chosen.append((readings[place].name, entry, words))
+    said = list(_clauses(table.lexicon, chosen, known))
+    if subject.is_plural and any(clause.is_kind for clause in said):
+        subject = subject._replace(is_plural=False)
 
     def sentences(some: list[Clause]) -> list[str]:
-        ordered = of_series + merging.merged(some, ranked)
-        return joining.sentences(subject, ordered, known) if ordered else []
+        # Whoever made a table has put its columns in a good order. Triples have none.
+        ordered = merging.merged(some, table.lexicon.own_lines if table.is_table else LAST)
+        return joining.sentences(subject, [*of_series, *ordered], known)
 
     if "person" in known and known & {"she", "he"}:
         written = sentences([clause for clause in said if clause.words not in _SEXES])
         if _HE_OR_SHE.search(" ".join(written)):  # It has no need to give the sex again.
             return written
-    return opening + sentences(said)
+    return sentences(said)
+
+
+def _traits(
+    table: Table, subject: Subject, stated: Traits, shown: Traits, readings: Sequence[Reading]
+) -> Traits:
+    stated = stated.union(*[reading.states for reading in readings])
+    shown = shown.union(*[reading.shows for reading in readings])
+    known = traits.resolved(stated, shown)
+    signs = sum("thing" in reading.shows and len(reading.shows) > 1 for reading in readings)
+    guess = subjects.guessed(table, subject.again, known, signs)
+    return traits.resolved(stated, shown | guess) if guess else known
+
+
+def _is_over(entry: Entry, cell: Cell, words: Sequence[str]) -> bool:
+    """Whether a verb such as "departs" or "runs from" is about a time that has passed."""
+    if entry.before.startswith(("is ", "was ", "has ", "its ", "dates ", "follows ")):
+        return False
+    return subjects.is_past(cell._replace(value=words[0]) if entry.second_slot == "date" else cell)
 
 
 def _with_units(table: Table, cells: list[Cell]) -> list[Cell]:
@@ -179,9 +217,10 @@ def _telling(lexicon: Lexicon, kinds: list[str], is_all: bool) -> list[str]:
     return precise or ([] if own == ["human"] and not is_all else own[:1])
 
 
-def _spellings(facts: Sequence[Fact]) -> dict[str, str]:
+def _spellings(facts: Sequence[Fact], is_table: bool) -> dict[str, str]:
     """Each subject and object as the text has it. "Dune_(film)" is "Dune" unless another is."""
-    spellings = {name: values.bare(name) for fact in facts for name in (fact.subject, fact.object)}
+    names = {name for fact in facts for name in (fact.subject, fact.object)}
+    spellings = {name: values.bare(name, is_table) for name in names}
     if len(set(spellings.values())) < len(spellings):
         return {name: spelled(name) for name in spellings}
     return spellings

@@ -147,7 +147,7 @@ def test_the_guard_says_a_flag_in_words():
     facts = (Fact("Mug", "waterproof", "0"), Fact("Mug", "dishwasherSafe", "N"))
     record = Record(facts, flags=("waterproof", "dishwasherSafe"))
     assert guarded(Copying(), "strict", DataProfile()).generate([record]) == [
-        "Mug is not waterproof. Mug is not dishwasher safe."
+        "Mug is not waterproof. Mug is not dishwasher-safe."
     ]
 
 

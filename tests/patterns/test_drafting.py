@@ -398,4 +398,4 @@ def test_a_name_keeps_its_capital_where_other_values_lose_theirs(tmp_path):
 
 def test_a_day_in_the_first_column_is_not_what_a_plain_line_describes(tmp_path):
     _, texts = from_lines(tmp_path, "day;referee\n2031-06-02;Ada Orr\n2031-06-09;Bo Lind")
-    assert "the entry for 2031-06-02" in texts["2031-06-02"].lower()
+    assert texts["2031-06-02"].startswith("On 2031-06-02, the referee")

@@ -64,7 +64,7 @@ def text_of(subject="Arlo", /, **cells):
         ("climbers_per_year", "3000", "Arlo has 3,000 climbers per year."),
         ("inspected", "120", 'The "inspected" value of Arlo is 120.'),
         ("away_goals", "2", "Arlo's number of away goals is 2."),
-        ("shelf", "12", "The shelf of Arlo is 12."),
+        ("nook", "12", "The nook of Arlo is 12."),
     ],
 )
 def test_a_fact_is_worded_by_its_name_and_its_kind_of_value(name, cell, text):
