@@ -1,6 +1,6 @@
 """SmolLM2-135M on a table with a few dozen texts. Name the table with --config.data.path."""
 
-from d2t_jax.config import Config, DataSettings, DecodeSettings, ModelSettings, TrainSettings
+from d2t_jax.config import Config, DataSettings, ModelSettings, TrainSettings
 
 
 def get_config() -> Config:
@@ -10,5 +10,4 @@ def get_config() -> Config:
         train=TrainSettings(
             epochs=6, max_minutes=10, batch_size=4, learning_rate=2e-4, warmup_steps=3
         ),
-        decode=DecodeSettings(guard="verified"),
     )

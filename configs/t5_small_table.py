@@ -4,7 +4,6 @@ from d2t_jax.config import (
     AugmentSettings,
     Config,
     DataSettings,
-    DecodeSettings,
     ModelSettings,
     TrainSettings,
 )
@@ -15,6 +14,5 @@ def get_config() -> Config:
         data=DataSettings("quickstart"),
         model=ModelSettings("google-t5/t5-small"),
         train=TrainSettings(epochs=2, max_minutes=15, batch_size=8, warmup_steps=5),
-        decode=DecodeSettings(guard="verified"),
         augment=AugmentSettings(variants=600),
     )

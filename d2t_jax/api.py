@@ -50,7 +50,7 @@ class Text:
 
     text: str
     method: str
-    """model, constrained, split, template or pattern, or none for a row of one cell."""
+    """model, split, template or pattern, or none for a row of one cell."""
     missing: list[str]
     """The values that it does not state."""
     invented: list[str]
@@ -166,7 +166,7 @@ class Generator:
     def generate(self, data: Data, *, guard: Guard | None = None, **reading: Any) -> list[str]:
         """One text for each row or record, in order.
 
-        `guard` is by default the model's `decode.guard`. `reading` is as for `read`.
+        `guard` is by default the run's own, or else `verified`. `reading` is as for `read`.
         """
         return [each.text for each in self.generate_details(data, guard=guard, **reading)]
 
@@ -177,7 +177,7 @@ class Generator:
         model = self._opened().model
         rows = _rows(data, model.file_options(_data_keys(reading)))
         records = [row for row in rows if isinstance(row, Record)]
-        texts = map(_as_text, self._opened().outputs(records, guard or model.config.decode.guard))
+        texts = map(_as_text, self._opened().outputs(records, guard or model.guard))
         return [
             next(texts) if isinstance(x, Record) else Text("", "none", [], [], str(x)) for x in rows
         ]
@@ -207,7 +207,7 @@ class Generator:
         """
         model = self._opened().model
         columns = [key] if isinstance(key, str) else list(key)
-        options, guard = model.file_options(_data_keys(reading)), guard or model.config.decode.guard
+        options, guard = model.file_options(_data_keys(reading)), guard or model.guard
         return self._opened().update(os.fspath(data), os.fspath(output), columns, guard, options)
 
     def _opened(self) -> _Loaded:

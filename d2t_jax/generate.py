@@ -107,8 +107,8 @@ def main() -> None:
     parser.add_argument(
         "--guard",
         choices=GUARDS,
-        help="strict makes each text state every value and no other number. verified also checks "
-        "its relations, units and claims, and marks what fails. default: the model's decode.guard",
+        help="verified delivers a model's text only if it passes d2t check, and else the built-in "
+        "wording. strict checks only values. default: verified, unless the run has a decode.guard",
     )
     parser.add_argument(
         "--nlgi",
@@ -164,7 +164,7 @@ def _generate(flags: argparse.Namespace, output: OutputFile) -> None:
         if flags.update
         else InputFile(flags.input, options)
     )
-    guard = flags.guard or model.config.decode.guard
+    guard = flags.guard or model.guard
     language = options.language or model.profile.language
     profile = dataclasses.replace(model.profile, language=language)
     with memory.explain_out_of_memory(memory.DECODING_CURE):

@@ -36,7 +36,7 @@ def _prepare(flags: argparse.Namespace) -> None:
         for split, count in counts.items():
             print(f"{split:<24}{count['inputs']:>10,}{count['references']:>12,}")
     recipe_for(config).prepare()
-    if config.decode.guard == "verified":
+    if recipe_for(config).guard == "verified":
         _fetch_verifier()
     _logger.info("The data and the models are ready.")
 

@@ -1,12 +1,16 @@
+import functools
 import os
+import tempfile
 from pathlib import Path
 
 import jax
 import pytest
+from huggingface_hub import constants
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
 from d2t_jax import runtime
+from d2t_jax.checking import entailment
 from d2t_jax.runs.lifecycle import train_run
 from tests import tiny
 
@@ -20,6 +24,37 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """Files that start processes go first, so that no worker is left alone with one at the end."""
     items.sort(key=lambda item: item.path.name not in ("test_processes.py", "test_accelerator.py"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Keeps a quick test, its fixtures and its processes off the hub.
+
+    The default guard needs the entailment model, so their cache holds a tiny one in its place.
+    """
+    if item.get_closest_marker("parity") or item.get_closest_marker("real_data"):
+        entailment.load.cache_clear()
+        try:
+            return (yield)
+        finally:
+            entailment.load.cache_clear()
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {"HF_HUB_CACHE": _hub_cache().name, "HF_HUB_OFFLINE": "1"}.items():
+            patch.setenv(name, value)
+            patch.setattr(constants, name, value)  # This process has read them already.
+        return (yield)
+
+
+@functools.cache
+def _hub_cache():
+    folder = tempfile.TemporaryDirectory()
+    tiny.write_hub_cache(Path(folder.name))
+    return folder
+
+
+def pytest_sessionfinish():
+    if _hub_cache.cache_info().currsize:
+        _hub_cache().cleanup()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -30,7 +30,7 @@ def test_a_wheel_holds_every_file_and_works_outside_the_checkout(tmp_path, tiny_
 
     model = f"--config.model.name={tiny_inputs['model__name']}"
     environment = os.environ | {"PYTHONPATH": str(site)}
-    flags = "--config=quickstart", model, "--config.decode.guard=strict", "--json"
+    flags = "--config=quickstart", model, "--json"
     out, _ = tiny.run("prepare", *flags, cwd=site, env=environment)
     assert json.loads(out)["test"]["inputs"] == 50
     out, _ = tiny.run("sweep", "--sweep=sampson_table_4_3", "--dry_run", cwd=site, env=environment)

@@ -16,6 +16,7 @@ import pytest
 import safetensors.numpy
 import tokenizers
 
+from d2t_jax.checking import entailment
 from d2t_jax.config import Config
 from d2t_jax.data.readers import record_to_json
 from d2t_jax.data.records import Fact, Record
@@ -115,10 +116,11 @@ def write_bert(folder, more_words=(), width=16):
     return folder
 
 
-def write_doubter(folder):
+def write_doubter(folder, doubts=True):
     """A real BERT classifier that finds entailment in every pair without the word "hates".
 
     Only that word has an embedding, and uniform attention carries it to the first token.
+    Without `doubts`, it finds entailment in every pair.
     """
     write_bert(folder)
     tensors = safetensors.numpy.load_file(folder / "model.safetensors")
@@ -128,7 +130,7 @@ def write_doubter(folder):
         if name.endswith(("value.weight", "attention.output.dense.weight")):
             np.fill_diagonal(tensor, 1)
         elif name.endswith("word_embeddings.weight"):
-            tensor[word, 0] = 1
+            tensor[word, 0] = doubts
     for layer, size in (("bert.pooler.dense", 16), ("classifier", 2)):
         tensors[f"{layer}.weight"] = np.eye(size, 16, dtype=np.float32)
         tensors[f"{layer}.bias"] = np.zeros(size, np.float32)
@@ -138,6 +140,13 @@ def write_doubter(folder):
     stored = json.loads((folder / "config.json").read_text())
     labels = {"id2label": {0: "neutral", 1: "entailment"}}
     (folder / "config.json").write_text(json.dumps(stored | labels))
+    return folder
+
+
+def write_hub_cache(folder):
+    """A Hugging Face cache that holds a trusting classifier under the entailment model's name."""
+    repository = folder / f"models--{entailment.MODEL.replace('/', '--')}"
+    write_doubter(repository / "snapshots" / hub._PINNED[entailment.MODEL], doubts=False)
     return folder
 
 

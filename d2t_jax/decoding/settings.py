@@ -37,8 +37,8 @@ class DecodeSettings:
     """Of the weights. `auto` is the one that the hardware multiplies fastest."""
     exact: bool = False
     """Take no shortcut: no int8, no shortlist and no early stop. `float32` implies this."""
-    guard: Guard = "strict"
-    """The guard that `generate` and the API use, unless they are given another."""
+    guard: Literal["auto", Guard] = "auto"
+    """The guard of `generate` and the API. `auto` is `verified` for any system with a model."""
 
     def __post_init__(self) -> None:
         require(1 <= self.beam_size <= 64, "beam_size must be from 1 to 64.")

@@ -1,4 +1,4 @@
-"""The guard checks the texts of any system against their records, and repairs those that fail."""
+"""The guard checks the texts of any system against their records, and replaces those that fail."""
 
 from d2t_jax.guard.guard import Guard
 from d2t_jax.guard.modes import guarded

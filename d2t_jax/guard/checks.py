@@ -1,23 +1,27 @@
-"""The checks that judge a text against its record.
+"""The checks that judge a text against its record, and the ranking of candidates by them.
 
-A check is a function from a batch of records and texts to a verdict for each text. To add one,
-write such a function and list it in `default_checks`. The guard's modes never ask which check
-found a fault.
+A check is a function from a batch of records and texts to a verdict for each text. The guard never
+asks which check found a fault.
 """
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Iterable, Sequence
 
+from d2t_jax.checking.registered import Check
 from d2t_jax.checking.verdicts import Fault, Verdict
-from d2t_jax.data.records import Fact, Record
+from d2t_jax.data.records import Record
+from d2t_jax.inputs.linearization import spell_predicate
+from d2t_jax.language.words import gender_of
+from d2t_jax.matching import Alignment
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.systems.base import Candidate, Output
 
-Check = Callable[[Sequence[Record], Sequence[str]], Sequence[Verdict]]
+_SEX = re.compile(r"\b(?:sex|gender|pronouns?|salutation|(?:fe)?male|(?:wo)?man)\b", re.IGNORECASE)
 
 
 def default_checks(profile: DataProfile) -> list[Check]:
-    return [functools.partial(check_values, profile)]
+    return [functools.partial(check, profile) for check in (check_values, check_echo)]
 
 
 def check_values(
@@ -36,10 +40,70 @@ def check_values(
     return verdicts
 
 
+def check_echo(
+    profile: DataProfile, records: Sequence[Record], texts: Sequence[str]
+) -> list[Verdict]:
+    """Finds a text that copies its input, as "Mug | colour: red; height: 9" does."""
+    # A table's examples may themselves have labels, as in "Colour: red."
+    allows_labels = bool(profile.columns)
+    return [_verdict("echo", _echo(x, allows_labels)) for x in map(profile.align, records, texts)]
+
+
+def _echo(alignment: Alignment, allows_labels: bool) -> str:
+    """The first name of a predicate that the text has as markup, and not as words."""
+    text = _without_values(alignment)
+    if not re.search(r"[|:=]", text):
+        return ""
+    predicates = dict.fromkeys(fact.predicate for fact in alignment.facts)
+    labels = []
+    for predicate in predicates:
+        name = f"(?:{re.escape(predicate)}|{re.escape(spell_predicate(predicate))})"
+        if markup := re.search(rf"""[|;"']\s*{name}["']?\s*[:|=]""", text, re.IGNORECASE):
+            return markup[0]
+        labels += re.findall(rf"(?<!\w){name}[*\s]*[:|=]", text, re.IGNORECASE)[:1]
+    return labels[0] if 2 * len(labels) > len(predicates) and not allows_labels else ""
+
+
+def _without_values(alignment: Alignment) -> str:
+    """The text with a blank for each value that has markup of its own, such as "size: 9"."""
+    text = alignment.text
+    for start, end in alignment.spans:
+        if re.search(r"[|:=]", text[start:end]):
+            text = text[:start] + "_" * (end - start) + text[end:]
+    return text
+
+
+def check_sex(
+    profile: DataProfile, records: Sequence[Record], texts: Sequence[str]
+) -> list[Verdict]:
+    """Finds a "he" or a "she" that a model can only have guessed from a name."""
+    return [_verdict("claim", _guessed_pronoun(x)) for x in map(profile.align, records, texts)]
+
+
+def _guessed_pronoun(alignment: Alignment) -> str:
+    pronouns = [word for word in alignment.words if not word.value and gender_of(word.key, "en")]
+    # If a fact tells the sex, the entailment model judges whether the pronoun suits it.
+    if not pronouns or any(
+        _SEX.search(spell_predicate(fact.predicate)) or _SEX.fullmatch(fact.object)
+        for fact in alignment.facts
+    ):
+        return ""
+    # A table's examples may call each of its boats "she".
+    usual = {gender_of(word, "en") for word in alignment.usual_words} - {None}
+    guessed = (word for word in pronouns if usual != {gender_of(word.key, "en")})
+    return next((alignment.quote([word]) for word in guessed), "")
+
+
+def _verdict(kind: str, words: str) -> Verdict:
+    return Verdict((Fault(kind, words),), score=0.0) if words else Verdict()
+
+
 def combined(verdicts: Sequence[Verdict]) -> Verdict:
     """All of their faults, each once, and the lowest score."""
     faults = {(x.kind, x.words): x for verdict in verdicts for x in verdict.faults}
-    return Verdict(tuple(faults.values()), min((x.score for x in verdicts), default=1.0))
+    score = min((verdict.score for verdict in verdicts), default=1.0)
+    unchecked = dict.fromkeys(verdict.unchecked for verdict in verdicts if verdict.unchecked)
+    return Verdict(tuple(faults.values()), score, ", ".join(unchecked))
 
 
 def in_words(verdict: Verdict) -> str:
@@ -50,59 +114,45 @@ def in_words(verdict: Verdict) -> str:
     return "; ".join(map(described, verdict.faults))
 
 
-class Checker:
-    """Runs a list of checks, and remembers the verdicts so that no text is checked twice."""
-
-    def __init__(self, checks: Sequence[Check], final: Check | None = None) -> None:
-        """`final` is slower, and sees only the texts that pass all `checks`."""
-        self._checks, self._final = checks, final
-        self._known: dict[tuple[tuple[Fact, ...], str], Verdict] = {}
-
-    def with_final(self, final: Check) -> "Checker":
-        """This checker, if it has a final check already."""
-        return self if self._final else Checker(self._checks, final)
-
-    def verdicts(self, pairs: Iterable[tuple[Record, str]]) -> list[Verdict]:
-        """The faults of all checks together. A record without facts has nothing to check."""
-        keyed = [((record.facts_to_state, text), record) for record, text in pairs]
-        if new := {key: record for key, record in keyed if record.facts and key not in self._known}:
-            records, texts = list(new.values()), [text for _, text in new]
-            found = [check(records, texts) for check in self._checks]
-            for key, *verdicts in zip(new, *found, strict=True):
-                self._known[key] = combined(verdicts)
-            if self._final and (sound := [key for key in new if self._known[key].ok]):
-                last = self._final([new[key] for key in sound], [text for _, text in sound])
-                self._known.update(zip(sound, last, strict=True))
-        return [self._known.get(key, Verdict()) for key, _ in keyed]
-
-    def checked(self, outputs: Sequence[Output]) -> list[Output]:
-        """The outputs, each with the verdict on its text."""
-        verdicts = self.verdicts((output.record, output.text) for output in outputs)
-        return [x._replace(verdict=verdict) for x, verdict in zip(outputs, verdicts, strict=True)]
-
-    def reranked(self, outputs: Sequence[Output]) -> list[Output]:
-        """The outputs, each with the best of its candidates and spares first."""
-        outputs = self.checked(outputs)
-        pools = list(map(_contenders, outputs))
-        pairs = [(x.record, y.text) for x, pool in zip(outputs, pools, strict=True) for y in pool]
-        verdicts = iter(self.verdicts(pairs))
-        for index, pool in enumerate(pools):
-            if ranked := sorted([(x, next(verdicts)) for x in pool], key=lambda x: _severity(*x)):
-                output = outputs[index]
-                best = [candidate for candidate, _ in ranked[: len(output.candidates)]]
-                outputs[index] = output._replace(candidates=best, spares=(), verdict=ranked[0][1])
-        return outputs
-
-
 def passes(output: Output) -> bool:
     return not output.record.facts or (not output.candidates[0].hit_limit and output.findings.ok)
 
 
-def _contenders(output: Output) -> list[Candidate]:
-    """The candidates to rank. No spare can beat a text that passes, so it needs no ranking."""
+def checked(checks: Sequence[Check], outputs: Sequence[Output]) -> list[Output]:
+    """The outputs, each with the verdict of all checks on its text."""
+    verdicts = _verdicts(checks, [(output.record, output.text) for output in outputs])
+    return [x._replace(verdict=verdict) for x, verdict in zip(outputs, verdicts, strict=True)]
+
+
+def reranked(checks: Sequence[Check], outputs: Sequence[Output]) -> list[Output]:
+    """As `checked`, with the best of each output's candidates and spares first."""
+    outputs = checked(checks, outputs)
+    rivals = list(map(_rivals, outputs))
+    pairs = [(x.record, y.text) for x, some in zip(outputs, rivals, strict=True) for y in some]
+    verdicts = iter(_verdicts(checks, pairs))
+    for index, (output, some) in enumerate(zip(outputs, rivals, strict=True)):
+        if some:
+            judged = [(output.candidates[0], output.findings), *((x, next(verdicts)) for x in some)]
+            judged.sort(key=lambda pair: _severity(*pair))
+            best = [candidate for candidate, _ in judged[: len(output.candidates)]]
+            outputs[index] = output._replace(candidates=best, spares=(), verdict=judged[0][1])
+    return outputs
+
+
+def _verdicts(checks: Sequence[Check], pairs: Iterable[tuple[Record, str]]) -> list[Verdict]:
+    """A record without facts has nothing to check."""
+    pairs = list(pairs)
+    records = [record for record, _ in pairs if record.facts]
+    texts = [text for record, text in pairs if record.facts]
+    found = [iter(check(records, texts)) for check in checks if records]
+    return [combined([next(x) for x in found if record.facts]) for record, _ in pairs]
+
+
+def _rivals(output: Output) -> list[Candidate]:
+    """The other texts to rank. No spare can beat a text that passes."""
     if not output.record.facts or (len(output.candidates) == 1 and passes(output)):
         return []
-    return [*output.candidates, *output.spares]
+    return [*output.candidates[1:], *output.spares]
 
 
 def _severity(candidate: Candidate, verdict: Verdict) -> tuple[bool, bool, int]:

@@ -1,16 +1,7 @@
 """The value matcher finds which input values a text states, and which numbers it invents."""
 
 from d2t_jax.matching.alignment import Alignment
-from d2t_jax.matching.constraints import LexicalConstraints, lexical_constraints
 from d2t_jax.matching.matcher import Matcher, align
 from d2t_jax.matching.mentions import answer_name, object_names
 
-__all__ = [
-    "Alignment",
-    "LexicalConstraints",
-    "Matcher",
-    "align",
-    "answer_name",
-    "lexical_constraints",
-    "object_names",
-]
+__all__ = ["Alignment", "Matcher", "align", "answer_name", "object_names"]

@@ -6,10 +6,11 @@ The guard and the checker align texts with this profile, which a run stores as g
 import collections
 import dataclasses
 import functools
+import hashlib
 import json
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from d2t_jax.data import flags
 from d2t_jax.data.cache import derived_value
@@ -29,7 +30,6 @@ from d2t_jax.matching.schema import (
 FILE = "guard.json"
 
 _logger = logging.getLogger(__name__)
-FEW_FACTS = 3
 _MOST_FOR_ALIASES = 20_000
 _SAMPLE = 1000
 _SAMPLE_OF_ROWS = 300
@@ -61,10 +61,10 @@ class DataProfile:
     """Empty unless the training data is a table."""
     refrain: list[str] = dataclasses.field(default_factory=list)
     """Boilerplate: words that most of a table's texts have, which are therefore no added claim."""
-    knows_parts: bool = False
-    """Whether the model has seen enough small inputs to write a record a few facts at a time."""
     language: str | None = None
     """The code of the texts' language."""
+    predicates: list[str] | None = None
+    """Digests of those that the model was trained on, so that an export need not name them."""
 
     @classmethod
     def learn(cls, train: Sequence[Record]) -> "DataProfile":
@@ -79,10 +79,11 @@ class DataProfile:
         columns = learn_columns(rows, read, matcher)
         return dataclasses.replace(
             known,
+            predicates=predicate_digests(
+                y.predicate for x in train if x.references for y in x.facts
+            ),
             columns=columns,
             refrain=learn_boilerplate(columns, read),
-            knows_parts=not columns
-            and 4 * sum(len(x.facts) <= FEW_FACTS for x in rows) > len(rows),
             aliases=matcher.aliases,
             phrases=matcher.phrases,
             inflected=sorted(matcher.inflected),
@@ -93,8 +94,17 @@ class DataProfile:
     @classmethod
     def from_json(cls, text: str) -> "DataProfile":
         stored = json.loads(text)
+        stored.pop("knows_parts", None)  # Earlier runs have it.
         columns = {name: Column(**each) for name, each in stored.pop("columns", {}).items()}
         return cls(**stored, columns=columns)
+
+    def knows(self, predicate: str) -> bool:
+        """Whether training had the predicate, however it spelled that."""
+        return _digest(predicate) in self._known_predicates
+
+    @functools.cached_property
+    def _known_predicates(self) -> frozenset[str]:
+        return frozenset(self.predicates or ())
 
     def matcher(self) -> Matcher:
         return Matcher(self.aliases, self.phrases, self.inflected, self.decimal_comma)
@@ -128,6 +138,17 @@ class DataProfile:
 
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self), indent=1, ensure_ascii=False) + "\n"
+
+
+def predicate_digests(predicates: Iterable[str]) -> list[str]:
+    return sorted(set(map(_digest, predicates)))
+
+
+@functools.lru_cache(maxsize=4096)
+def _digest(predicate: str) -> str:
+    """Runs store it. A model reads birthPlace as it does "Birth place", but not BIRTH_PLACE."""
+    letters = re.sub(r"[\s_]", "", predicate if predicate.isupper() else predicate.casefold())
+    return hashlib.sha256(letters.encode()).hexdigest()[:12]
 
 
 def language_of(records: Sequence[Record], texts: Sequence[str]) -> Language:
@@ -205,8 +226,9 @@ def _warnings(train: Sequence[Record]) -> list[str]:
     warnings = []
     if never:
         warnings.append(
-            f"The training texts never state {', '.join(map(repr, never))}, and generate will "
-            "force that into each text. To leave it out, name the other columns with --columns."
+            f"The training texts never state {', '.join(map(repr, never))}, so generate will "
+            "replace the model's texts by the built-in wording. To leave that out, name the other "
+            "columns with --columns."
         )
     if rejected:
         heading = (

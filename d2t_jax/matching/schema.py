@@ -163,16 +163,6 @@ def frames_of(alignment: Alignment) -> dict[Fact, list[str]]:
     return {fact: frames.get(alignment.name_of(fact), []) for fact in alignment.facts}
 
 
-def neighbours(alignment: Alignment) -> dict[str, set[str]]:
-    """Maps each context of a mention, such as "it weighs _", to the values that fill it."""
-    values = collections.defaultdict[str, set[str]](set)
-    for name, before, after in _surroundings(alignment):
-        for words in ([*before, "_"], ["_", *after]):
-            if any(word.isalpha() and word not in FUNCTION_WORDS for word in words):
-                values[" ".join(words)].add(name)
-    return values
-
-
 def is_as_taught(columns: TableSchema, fact: Fact, frames: Sequence[str]) -> bool:
     """Whether each of a value's `frames` is one that the examples use for its column."""
     if not frames or difference(columns, fact):

@@ -1,7 +1,6 @@
 """What the commands do with a run of any system: train it, load it, score it and export it."""
 
 import dataclasses
-import functools
 import json
 import logging
 import tempfile
@@ -35,7 +34,7 @@ def train_run(
 ) -> scoring.Scores | None:
     """Trains or resumes, and returns the best checkpoint's scores if there is a test split."""
     run = TrainingRun(config, workdir, final_test)
-    run.load_system, recipe = functools.partial(load_system, whole=True), recipe_for(run.config)
+    run.load_system, recipe = load_system, recipe_for(run.config)
     if not run.exists():  # A wrong name should leave no folder behind, and a resume needs no hub.
         recipe.prepare()
     listening = callbacks.started(config.train.callbacks, str(run.path), run.config.keys())
@@ -95,13 +94,10 @@ def load_system(
     name: str,
     overrides: Mapping[str, object] | None = None,
     guard: str = "off",
-    whole: bool = False,
 ) -> System:
-    """With `whole`, the guard splits a record only when every search for it has failed."""
     model = SavedModel.open(name, overrides)
-    profile = dataclasses.replace(model.profile, knows_parts=False) if whole else model.profile
     with memory.explain_out_of_memory(memory.DECODING_CURE):
-        return guarded(model.load(), guard, profile)
+        return guarded(model.load(), guard, model.profile)
 
 
 def evaluate_run(

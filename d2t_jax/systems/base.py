@@ -9,17 +9,17 @@ from typing import NamedTuple, Protocol, TypeVar, get_args
 from tqdm import tqdm
 
 from d2t_jax import memory
+from d2t_jax.checking.registered import Check
 from d2t_jax.checking.verdicts import Verdict
 from d2t_jax.data.records import Record
 from d2t_jax.decoding.settings import Guard
 from d2t_jax.errors import UserError
-from d2t_jax.matching import LexicalConstraints
 
 _WINDOW_SECONDS = 20.0
 """A guard finishes a window's texts together, so a kill loses the time that one takes."""
 _MOST_GROWTH = 16
 GUARDS = get_args(Guard)
-METHODS = ("model", "constrained", "split", "template")
+METHODS = ("model", "split", "template")
 
 Item = TypeVar("Item")
 
@@ -42,14 +42,14 @@ class Output(NamedTuple):
     """How the text came about, as `--explain` shows it. Each step has the `text` after it."""
     spares: Iterable[Candidate] = ()
     """The other texts that the search has found."""
-    group_sizes: Sequence[int] = ()
-    """If the guard has put the text together: the facts in each of its parts."""
     verdict: Verdict | None = None
     """The guard's verdict on `text`, or None if the text has not been checked."""
     nlgi: Mapping[str, object] | None = None
     """NLGI's class of the text and the facts that it omits, if they were asked for."""
     review: str = ""
     """Why a person should read the text. It is empty for a good one."""
+    fallback: str = ""
+    """Why the guard has put the built-in wording in the place of the system's text, or a part."""
 
     @property
     def text(self) -> str:
@@ -63,10 +63,7 @@ class Output(NamedTuple):
 
 
 class Retry(NamedTuple):
-    """A text that failed the guard, and what the next one must gain and lose."""
-
     draft: Output
-    constraints: LexicalConstraints
 
 
 class System(Protocol):
@@ -77,9 +74,13 @@ class System(Protocol):
     reviews: bool = False
     """Whether it marks doubtful outputs, in `review`."""
     is_approved: bool = False
-    """Whether a person has read its wording. Its outputs have a verdict, and are never repaired."""
+    """Whether a person has read its wording. Its outputs have a verdict, and are never replaced."""
     learns_sizes: bool = False
     """Whether it fails on more facts than it was trained on."""
+    paraphrases: bool = False
+    """Whether it rounds and rewords values, which only the check of `d2t check` can follow."""
+    own_checks: Sequence[Check] = ()
+    """The guard runs these too, for faults that only this system makes."""
     window: int = 2048
     """The most records that `outputs` hands to `write` at once."""
 
@@ -101,8 +102,11 @@ class System(Protocol):
             return False
         return True
 
+    def revise(self, drafts: Sequence[Output]) -> Iterable[list[Candidate]]:
+        """Returns for each draft that has failed the guard a text without its faults, or none."""
+        return self.rewrite(list(map(Retry, drafts)))
+
     def rewrite(self, retries: Sequence[Retry]) -> Iterable[list[Candidate]]:
-        """Returns for each retry the texts that a search under its constraints finds."""
         return [[] for _ in retries]
 
     def online(self) -> "System":

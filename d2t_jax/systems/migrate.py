@@ -8,14 +8,18 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import logging
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from d2t_jax.config import Config, DataSettings, from_sections, load_config
 from d2t_jax.data import splits
+from d2t_jax.data.cache import cache_folder, derived_value
+from d2t_jax.data.corpora import CORPORA
 from d2t_jax.data.settings import SettingsWithPlaceholders
 from d2t_jax.errors import UserError, require
+from d2t_jax.matching.profile import DataProfile, predicate_digests
 from d2t_jax.systems.registry import recipe_for
 
 if TYPE_CHECKING:
@@ -71,7 +75,41 @@ def stored_config(stored: Mapping[str, Any], source: object) -> Config:
         f"{source} was written by a newer d2t_jax. Upgrade to open it.",
     )
     config = from_sections(stored["config"])
-    return config.override(_added_keys(config)) if stored["format_version"] == 1 else config
+    if stored["format_version"] == 1:
+        return with_todays_guard(config.override(_added_keys(config)))
+    return config
+
+
+def with_todays_guard(config: Config) -> Config:
+    """Earlier runs and exports store their release's default, `strict`, as if it were a choice."""
+    return config.override({"decode.guard": "auto"}) if config.decode.guard == "strict" else config
+
+
+def with_predicates(profile: DataProfile, manifest: Manifest | None) -> DataProfile:
+    """Adds the predicates of training, which earlier releases did not store, if they can be had."""
+    if profile.predicates is not None:
+        return profile
+    if profile.columns:
+        return dataclasses.replace(profile, predicates=predicate_digests(profile.columns))
+    if manifest and _is_at_hand(manifest.config.data):
+        with contextlib.suppress(UserError, KeyError):
+            fingerprint = manifest.data_fingerprints["train"]
+            read = functools.partial(_read_predicates, manifest.config.data, fingerprint)
+            found = derived_value("predicates", fingerprint, read)
+            return dataclasses.replace(profile, predicates=found)
+    return profile
+
+
+def _is_at_hand(data: DataSettings) -> bool:
+    """Whether the data can be read with no download, which generating must not start."""
+    public = {*data.extra, *([] if data.path else [data.name])}.intersection(CORPORA)
+    return all((cache_folder("datasets") / "downloads" / name).exists() for name in public)
+
+
+def _read_predicates(data: DataSettings, fingerprint: str) -> list[str]:
+    train = splits.load_split(data, "train")
+    require(splits.fingerprint(train) == fingerprint, "The data has changed since training.")
+    return predicate_digests(fact.predicate for x in train if x.references for fact in x.facts)
 
 
 def resumed_config(asked: Config, manifest: Manifest) -> Config:

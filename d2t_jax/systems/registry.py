@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
     from d2t_jax.config import Config
     from d2t_jax.data.records import Record
+    from d2t_jax.decoding.settings import Guard
     from d2t_jax.systems.base import System
     from d2t_jax.systems.run_folder import RunFolder
     from d2t_jax.systems.saved_model import SavedModel
@@ -62,6 +63,13 @@ class Recipe(abc.ABC):
 
     def __init__(self, config: Config) -> None:
         self.config = config
+
+    @property
+    def guard(self) -> Guard:
+        """The guard of `generate` and the API. Only a model's texts need to be verified."""
+        if self.config.decode.guard != "auto":
+            return self.config.decode.guard
+        return "strict" if self.config.model.kind in ("patterns", "wording", "copy") else "verified"
 
     def accepts(self, key: str) -> bool:
         if key in OPT_IN_KEYS:

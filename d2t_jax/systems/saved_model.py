@@ -11,11 +11,12 @@ from d2t_jax.data.cache import digest
 from d2t_jax.data.readers import read_records
 from d2t_jax.data.readers.reading import COLUMN_OPTIONS, FileOptions
 from d2t_jax.data.records import Record
+from d2t_jax.decoding.settings import Guard
 from d2t_jax.errors import UserError, blaming, require
 from d2t_jax.files import is_remote
 from d2t_jax.matching import profile
 from d2t_jax.matching.profile import DataProfile
-from d2t_jax.systems import chat
+from d2t_jax.systems import chat, migrate
 from d2t_jax.systems.base import System
 from d2t_jax.systems.patterns import is_patterns_file
 from d2t_jax.systems.patterns.lines import Patterns
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from d2t_jax.systems.chat.server import ChatServer
 
 EXPORT_SETTINGS = "d2t.json"
-EXPORT_VERSION = 1
+EXPORT_VERSION = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,7 +58,7 @@ class SavedModel:
         config = Config(model=model, decode=DecodeSettings(length_margin=chat.LENGTH_MARGIN))
         config = recipe_for(config.override(overrides)).config
         examples = read_examples(config)
-        known = DataProfile.learn(examples) if examples else DataProfile()
+        known = _profile_of_examples(examples)
         revision = digest([server.url, server.model_name])
         return cls(RunFolder(""), config, overrides, None, known, revision, examples, server=server)
 
@@ -91,18 +92,24 @@ class SavedModel:
         examples = read_examples(config) if "prompt.examples" in overrides else []
         if (folder.path / profile.FILE).exists():
             known = folder.read(profile.FILE, DataProfile.from_json)
+            known = migrate.with_predicates(known, manifest)
         else:
-            known = DataProfile.learn(examples) if examples else DataProfile()
+            known = _profile_of_examples(examples)
         return cls(folder, config, overrides, manifest, known, revision, examples)
 
     def shown(self, examples: Sequence[Record]) -> "SavedModel":
         """A model that was not trained here learns from these, as it would from --examples."""
         if not examples or self.profile != DataProfile():
             return self
-        return dataclasses.replace(self, examples=examples, profile=DataProfile.learn(examples))
+        return dataclasses.replace(self, examples=examples, profile=_profile_of_examples(examples))
 
     def load(self) -> System:
         return recipe_for(self.config).load(self)
+
+    @property
+    def guard(self) -> Guard:
+        """The one that it stands behind unless the user chooses another."""
+        return recipe_for(self.config).guard
 
     @property
     def columns(self) -> dict[str, Any]:
@@ -135,6 +142,13 @@ def read_examples(config: Config) -> list[Record]:
     return examples
 
 
+def _profile_of_examples(examples: Sequence[Record]) -> DataProfile:
+    """A prompted model was not trained on these, and knows other predicates just as well."""
+    if not examples:
+        return DataProfile()
+    return dataclasses.replace(DataProfile.learn(examples), predicates=None)
+
+
 def _patterns_config(patterns: Patterns, overrides: Mapping[str, object]) -> Config:
     for key in overrides.keys() - {"decode.guard"}:
         raise UserError(f"{key} does not apply to a patterns file. Leave it out.")
@@ -162,8 +176,9 @@ def _exported_config(name: str, files: "ModelFiles") -> Config:
     if not (files.folder / EXPORT_SETTINGS).exists():
         return Config(model=ModelSettings(name))
     stored = files.json(EXPORT_SETTINGS)
+    version = stored.pop("format_version", 1)
     require(
-        stored.pop("format_version", EXPORT_VERSION) <= EXPORT_VERSION,
-        f"{name} was written by a newer d2t_jax. Upgrade to open it.",
+        version <= EXPORT_VERSION, f"{name} was written by a newer d2t_jax. Upgrade to open it."
     )
-    return from_sections(stored)
+    config = from_sections(stored)
+    return migrate.with_todays_guard(config) if version == 1 else config

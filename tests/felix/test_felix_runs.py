@@ -83,7 +83,7 @@ def test_by_default_a_joined_sentence_takes_no_further_clause(run):
 def test_generate_explains_each_step(run, tmp_path):
     given = [Record(FACTS), Record(FACTS[:1]), Record(FACTS[:2], text_so_far="Bo. Ada likes tea.")]
     path = tiny.write_records(tmp_path / "in.jsonl", given)
-    flags = [f"--model={run}", f"--input={path}", "--explain"]
+    flags = [f"--model={run}", f"--input={path}", "--explain", "--guard=strict"]
     tiny.run("generate", *flags, f"--output={tmp_path}/out.jsonl", devices=2)
     fused, lone, continued = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
     assert (fused["text"], fused["method"]) == (

@@ -1,20 +1,22 @@
-"""`--guard=verified`, and what the guard learns from a table's examples."""
+"""The default guard, and what the guard learns from a table's examples."""
 
 import csv
 import json
 import logging
+import shutil
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import d2t_jax
 from d2t_jax.checking import entailment
+from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.errors import require
-from d2t_jax.guard import guarded
+from d2t_jax.errors import UserError, require
+from d2t_jax.guard import guarded, modes
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.models import hub
+from d2t_jax.systems.saved_model import SavedModel
+from d2t_jax.templates.wording import describe
 from tests import tiny
 from tests.systems.test_guard import Scripted
 
@@ -38,16 +40,23 @@ def example(n):
 PROFILE = DataProfile.learn([example(n) for n in range(len(NAMES))])
 
 
-@pytest.fixture(autouse=True, scope="module")
-def _judge():
-    """An entailment model that doubts only prizes."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            entailment,
-            "load",
-            lambda _: lambda asked: [-9 if "prize" in x else 9 for _, x in asked],
-        )
-        yield
+@pytest.fixture(autouse=True)
+def verified(monkeypatch):
+    """Lists the texts that reach the verifier, which knows the false ones of this file."""
+    asked = []
+
+    def verdict(text):
+        if text.startswith("Der"):
+            return Verdict(unchecked="not English")
+        is_false = "prize" in text or text == SWAPPED
+        return Verdict((Fault("claim", "prize"),) * is_false)
+
+    def verify(_, texts):
+        asked.append(list(texts))
+        return list(map(verdict, texts))
+
+    monkeypatch.setattr(modes, "Verifier", lambda _: verify)
+    return asked
 
 
 def written(texts, cells=CELLS, mode="verified", profile=PROFILE, again=()):
@@ -56,26 +65,68 @@ def written(texts, cells=CELLS, mode="verified", profile=PROFILE, again=()):
     return output
 
 
-@pytest.mark.parametrize(
-    "false",
-    [SWAPPED, TRUE.replace("kg", "pounds"), f"{TRUE} It won a prize.", f"{TRUE} It weighs 40 kg."],
-    ids=["relation", "unit", "claim", "repetition"],
-)
-def test_a_false_text_gives_way_to_a_true_one_or_to_plain_sentences(false):
+@pytest.mark.parametrize("false", [SWAPPED, f"{TRUE} It won a prize."])
+def test_a_false_text_gives_way_to_the_built_in_wording_without_a_mark(false):
     assert written([false], mode="strict").text == false
-    best = written([false, TRUE])
-    assert (best.text, best.method, best.review) == (TRUE, "model", "")
+    own = written([TRUE])
+    assert (own.text, own.method, own.review, own.fallback) == (TRUE, "model", "", "")
     plain = written([false])
-    assert plain.method == "template"
-    assert "Nilo is red" in plain.text
-    assert false in plain.review
+    assert (plain.text, plain.method, plain.review) == (describe(row(CELLS).facts), "template", "")
+    assert false in plain.fallback
 
 
-@given(st.permutations(["red", "40", "150"]), st.sampled_from(["", "not "]))
-def test_only_the_true_arrangement_of_the_values_is_unmarked(values, denial):
-    text = "Nilo is a {} desk. It weighs {} kg and is {} cm wide. It is {}waterproof."
-    output = written([text := text.format(*values, denial)])
-    assert (output.text == text) == (not output.review) == (text == TRUE)
+def test_the_verifier_sees_one_text_of_a_record_and_many_records_at_once(verified):
+    texts = ["Nilo is red.", SWAPPED, TRUE]
+    guarded(Scripted(lambda _: texts), "verified", PROFILE).generate([row(CELLS)] * 100)
+    assert verified == [[SWAPPED] * 100]
+
+
+def test_the_checker_is_loaded_only_for_a_text_that_needs_it(monkeypatch):
+    monkeypatch.setattr(modes, "Verifier", lambda _: require(False, "No network."))
+    assert written(["Nilo is red."]).method == "template"
+    with pytest.raises(UserError, match=r"No network\. .*--guard=strict"):
+        written([TRUE])
+
+
+def test_only_the_verifier_judges_the_values_of_a_system_that_paraphrases():
+    system = Scripted(lambda _: [TRUE.replace("150 cm", "1.5 m")])
+    system.paraphrases = True
+    [output] = guarded(system, "verified", PROFILE).stream([row(CELLS)])
+    assert output.method == "model"
+
+
+def test_a_text_that_was_not_fully_checked_is_marked_and_so_is_english_beside_it():
+    german = "Der Tisch Nilo wiegt genau {} Kilogramm und ist sehr leicht zu tragen."
+    system = guarded(Scripted(lambda _: [german.format(40)]), "verified", DataProfile())
+    sound, false, pair = system.stream(
+        [row({"mass": "40"}), row({"mass": "41"}), Record((), source="Nilo ist rot.")]
+    )
+    assert (sound.method, "not English" in sound.review) == ("model", True)
+    assert (false.method, "is English" in false.review) == ("template", True)
+    assert "text pair" in pair.review
+
+
+@pytest.mark.parametrize(
+    ("text", "cells", "method"),
+    [
+        ("Nilo lives in Oslo, where he works.", {"town": "Oslo"}, "template"),
+        ("Nilo's town is Oslo. It is her home.", {"town": "Oslo"}, "template"),
+        ("Nilo sang She Loves You.", {"song": "She Loves You"}, "model"),
+        ("Nilo is female. She lives in Oslo.", {"sex": "female", "town": "Oslo"}, "model"),
+    ],
+)
+def test_no_sex_is_guessed(text, cells, method):
+    assert written([text], cells, profile=DataProfile()).method == method
+
+
+@pytest.mark.parametrize(("pronouns", "method"), [(["She"], "model"), (["He", "She"], "template")])
+def test_a_pronoun_that_all_examples_have_is_no_guess(pronouns, method):
+    def text(name, n):
+        return f"{name} is red. {pronouns[n % len(pronouns)]} sleeps {n + 2} people."
+
+    rows = [row({"hull": "red", "berths": str(n + 2)}, x, text(x, n)) for n, x in enumerate(NAMES)]
+    cells = {"hull": "red", "berths": "3"}
+    assert written([text("Nilo", 1)], cells, profile=DataProfile.learn(rows)).method == method
 
 
 def test_another_rows_value_in_an_empty_cell_is_an_invention():
@@ -83,15 +134,6 @@ def test_another_rows_value_in_an_empty_cell_is_an_invention():
     assert written([TRUE], cells, "off").findings.invented == ["red"]
     assert written([TRUE, bare], cells, "strict").text == bare
     assert written([TRUE], cells, "off", DataProfile()).findings.ok
-
-
-@pytest.mark.parametrize("mode", ["verified", "strict"])
-def test_an_empty_cell_is_not_filled_with_the_number_of_another(mode):
-    cells = CELLS | {"mass (kg)": ""}
-    bare = "Nilo is a red desk. It is 150 cm wide. It is waterproof."
-    false = bare.replace("wide.", "wide, and weighs 150 cm.")
-    assert written(["Nilo."], cells, mode, again=[false, bare]).text == bare
-    assert "weighs 150 cm" in written([false], cells).review
 
 
 def test_two_columns_may_hold_one_number():
@@ -109,8 +151,32 @@ def test_a_column_that_training_lacked_is_kept_from_the_model():
 
     [output] = guarded(Scripted(script), "verified", PROFILE).stream([row(cells)])
     assert "mass (lb)" not in seen
-    assert output.text.endswith("It is waterproof. Nilo has a mass of 40 lb.")
-    assert "no column 'mass (lb)', but 'mass (kg)'" in output.review
+    assert output.text.endswith(f"It is waterproof. {describe([Fact('Nilo', 'mass (lb)', '40')])}")
+    assert (output.method, output.review) == ("split", "")
+    assert output.fallback == "not in training: 'mass (lb)'"
+
+
+def test_a_row_is_worded_whole_if_most_of_it_is_new_or_its_known_part_fails():
+    strange = {"colour": "red", "legs": "4", "drawers": "2"}
+    for cells, text in (strange, "Nilo is red."), (CELLS | {"legs": "4"}, SWAPPED):
+        assert written([text], cells).text == describe(row(cells).facts)
+
+
+@pytest.mark.parametrize(
+    ("predicate", "is_known"),
+    [("birthPlace", True), ("Birth place", True), ("BIRTH_PLACE", False), ("deathPlace", False)],
+)
+def test_triples_with_a_new_predicate_never_reach_the_model(predicate, is_known):
+    def record(predicate, *texts):
+        return Record((Fact("Ada", predicate, "Oslo"), Fact("Oslo", "country", "Norway")), texts)
+
+    text, seen = "Ada was born in Oslo, Norway.", []
+    trained = DataProfile.learn([record("birthPlace", text)])
+    system = guarded(Scripted(lambda facts: seen.append(facts) or [text]), "verified", trained)
+    [output] = system.stream([record(predicate)])
+    assert bool(seen) == is_known
+    assert output.text == (text if is_known else describe(record(predicate).facts))
+    assert "birth" not in trained.to_json().lower()
 
 
 @pytest.mark.parametrize(
@@ -130,39 +196,62 @@ def test_a_row_unlike_those_of_training_gets_one_warning(change, warning, caplog
     assert [warning in message for message in caplog.messages] == [True] * bool(warning)
 
 
-def test_a_constrained_search_may_not_reverse_a_relation():
-    draft, right = "Nilo is the mother of B.", "Nilo is the mother of Bodo."
-    reversed_ = "Bodo is the mother of Nilo."
-    outputs = [
-        written([draft], {"child": "Bodo"}, "strict", DataProfile(), again)
-        for again in ([reversed_], [reversed_, right])
-    ]
-    assert [(x.method, x.text) for x in outputs] == [
-        ("template", "Nilo is a parent of Bodo."),
-        ("constrained", right),
-    ]
-
-
 def test_what_was_learned_is_stored_whole():
     assert PROFILE.columns["colour"].values == ["red", "blue", "green"]
     assert DataProfile.from_json(PROFILE.to_json()) == PROFILE
 
 
-def test_the_reason_reaches_json_lines_a_spreadsheet_and_the_api(trained_run, tmp_path):
+def test_the_command_and_the_api_give_the_same_texts(trained_run, tmp_path):
     source = tmp_path / "in.csv"
     source.write_text("name,likes,shoe\nAda,tea,\nBo,jazz,41\n")
     for output in ("out.jsonl", "out.csv"):
         flags = f"--model={trained_run}", f"--input={source}", f"--output={tmp_path / output}"
-        tiny.call("generate", *flags, "--guard=verified")
+        tiny.call("generate", *flags)
     lines = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
     with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
-    details = d2t_jax.load(trained_run).generate_details(source, guard="verified")
-    for reviews in ([x["review"] for x in each] for each in (lines, rows, map(vars, details))):
-        assert "no column 'shoe'" in reviews[1]
-        assert "shoe" not in reviews[0]
+    details = d2t_jax.load(trained_run).generate_details(source)
+    for found in (lines, rows, list(map(vars, details))):
+        assert [(x["text"], x["review"]) for x in found] == [(x.text, "") for x in details]
+    assert [x["method"] for x in lines] == [x.method for x in details] == ["model", "split"]
     again = d2t_jax.read(tmp_path / "out.csv")
     assert [x.facts for x in again] == [x.facts for x in d2t_jax.read(source)]
+
+
+def test_a_chosen_guard_stays_with_a_run_and_its_export(trained_run, tmp_path):
+    run = shutil.copytree(trained_run, tmp_path / "run")
+    stored = json.loads((run / "config.json").read_text())
+    stored["config"]["decode"]["guard"] = "strict"
+    (run / "config.json").write_text(json.dumps(stored))
+    tiny.call("export", f"--model={run}", f"--output={tmp_path / 'hf'}")
+    opened = [SavedModel.open(str(x)) for x in (trained_run, run, tmp_path / "hf")]
+    assert [model.guard for model in opened] == ["verified", "strict", "strict"]
+    assert opened[2].profile.predicates == opened[0].profile.predicates
+
+
+def test_a_change_of_guard_replaces_the_models_texts_and_keeps_an_edit(trained_run, tmp_path):
+    source, output = tmp_path / "in.csv", tmp_path / "out.csv"
+    source.write_text("name,likes,shoe\nAda,tea,40\nBo,jazz,41\nCy,red,\n")
+    model = d2t_jax.load(trained_run)
+    model.update(source, output, guard="rerank")
+    earlier = model.generate(source, guard="rerank")
+    for text, edit in (earlier[0], "Ada is mine."), (earlier[2], "Cy is mine."):
+        output.write_text(output.read_text("utf-8").replace(text, edit), "utf-8")
+    model.update(source, output)
+    with output.open(encoding="utf-8-sig", newline="") as file:
+        rows = [(x["text"], bool(x["review"])) for x in csv.DictReader(file)]
+    replaced = model.generate(source)[1]
+    assert replaced != earlier[1]
+    assert rows == [("Ada is mine.", True), (replaced, False), ("Cy is mine.", False)]
+
+
+def test_a_plugins_check_judges_the_model_and_marks_the_built_in_wording(monkeypatch):
+    def no_red(_, texts):
+        return [Verdict((Fault("style", "red"),) * ("red" in text)) for text in texts]
+
+    monkeypatch.setattr(modes, "CHECKS", {"no_red": no_red})
+    output = written([TRUE], mode="strict")
+    assert (output.method, output.review) == ("template", 'style: "red"')
 
 
 def test_prepare_fetches_the_entailment_model_or_warns(tiny_flags, monkeypatch):
@@ -173,7 +262,6 @@ def test_prepare_fetches_the_entailment_model_or_warns(tiny_flags, monkeypatch):
         return locate(name, *rest, **keywords)
 
     monkeypatch.setattr(hub, "locate", offline)
-    assert entailment.MODEL not in tiny.call("prepare", *tiny_flags)[1]
-    assert (
-        entailment.MODEL in tiny.call("prepare", *tiny_flags, "--config.decode.guard=verified")[1]
-    )
+    assert entailment.MODEL in tiny.call("prepare", *tiny_flags)[1]
+    _, log = tiny.call("prepare", *tiny_flags, "--config.decode.guard=strict")
+    assert entailment.MODEL not in log

@@ -6,7 +6,7 @@ from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 from d2t_jax.data.records import Fact
-from d2t_jax.matching import Matcher, lexical_constraints
+from d2t_jax.matching import Matcher
 
 MATCHER = Matcher()
 
@@ -321,30 +321,6 @@ def test_two_facts_of_a_subject_with_one_value_need_it_twice():
     facts = [Fact("Box", "width", "5"), Fact("Box", "height", "5.0"), Fact("Box", "depth", "5")]
     assert MATCHER.match(facts, "The Box is 5 by 5.").lacking
     assert MATCHER.match(facts, "The Box is 5 by 5 by 5.").is_whole
-
-
-def test_each_demanded_phrase_states_its_value():
-    values = ["1930-01-22", "1500000.0", "The_Mill_(pub)", "Tomato", "Aarhus", "yes", "no"]
-    for value in values:
-        facts = [Fact("Aarhus_Airport", "familyFriendly", value)]
-        text = "Aarhus Airport is"
-        wanted = lexical_constraints(facts, MATCHER.match(facts, text).lacking, []).required[0]
-        assert all(MATCHER.match(facts, f"{text} {x}.").is_whole for x in wanted.phrases)
-        assert not any(MATCHER.match(facts, f"{text} {x}.").is_whole for x in wanted.not_within)
-
-
-def test_a_value_inside_another_is_demanded_with_it():
-    facts = [Fact("Aarhus_Airport", "city", "Aarhus"), Fact("Aarhus_Airport", "code", "AAR")]
-    city, airport = lexical_constraints(facts, ["Aarhus"], []).required
-    assert (city.phrases[0], city.not_within) == ("Aarhus", ["Aarhus Airport"])
-    assert (airport.phrases, airport.not_within) == (["Aarhus Airport"], [])
-
-
-def test_nothing_is_demanded_of_a_text_that_lacks_more_than_a_search_could_add():
-    objects = [f"Item {n}" for n in range(1000)]
-    assert len(lexical_constraints(about(*objects), objects[:8], []).required) == 8
-    assert lexical_constraints(about(*objects), objects, []) is None
-    assert lexical_constraints(about("Item", *objects), ["Item"], []) is None
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def _installed(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", KEYS)
 def test_train_generate_and_evaluate(name):
     trained, _ = tiny.call("train", f"--config={name}.py", "--workdir=run", "--json")
-    texts, _ = tiny.call("generate", "--model=run", "--input=data/test.jsonl")
+    texts, _ = tiny.call("generate", "--model=run", "--input=data/test.jsonl", "--guard=strict")
     scores, _ = tiny.call("evaluate", "--model=run", "--json")
     assert texts.splitlines() == [record.references[0] for record in RECORDS]
     assert json.loads(scores)["bleu"] == json.loads(trained)["bleu"] == pytest.approx(100)

@@ -11,6 +11,7 @@ import pytest
 
 import d2t_jax
 from d2t_jax.studies.stored_runs import find_runs
+from d2t_jax.systems.saved_model import SavedModel
 from tests import tiny
 from tests.released import record
 
@@ -60,3 +61,12 @@ def test_a_half_done_sweep_ends_as_it_did(expected):
 @folders_with("shop.patterns")
 def test_patterns_fill_as_they_did(expected):
     assert d2t_jax.load("shop.patterns").generate(Path("shop.csv")) == expected["patterns"]
+
+
+@folders_with("data")
+def test_runs_and_exports_get_todays_guard_and_runs_know_their_predicates(expected):
+    for name in expected["outputs"]:
+        model = SavedModel.open(name)
+        assert model.guard == "verified"
+        if Path(name, "guard.json").exists() and model.manifest:
+            assert (model.profile.knows("likes"), model.profile.knows("owns")) == (True, False)

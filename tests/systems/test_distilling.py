@@ -46,7 +46,9 @@ def test_a_student_trains_on_its_teachers_data_with_the_guarded_texts(student, t
     assert len([x for x in taught if x.facts in real]) > 100
     assert [x for x in taught if x.facts not in real]
     some = taught[::10]
-    assert [x.references[0] for x in some] == d2t_jax.load(trained_run).generate(some)
+    assert [x.references[0] for x in some] == d2t_jax.load(trained_run).generate(
+        some, guard="strict"
+    )
 
 
 def test_a_student_has_the_teachers_encoder_and_states_new_records(student, trained_run, tmp_path):

@@ -13,22 +13,22 @@ from hypothesis import strategies as st
 from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
-from d2t_jax.guard import Guard, guarded
-from d2t_jax.guard.checks import default_checks
-from d2t_jax.guard.modes import MODES
-from d2t_jax.guard.repairs import split
-from d2t_jax.matching import Matcher, lexical_constraints
+from d2t_jax.guard import guarded
+from d2t_jax.inputs.linearization import linearize
+from d2t_jax.matching import Matcher
 from d2t_jax.matching.profile import DataProfile
+from d2t_jax.matching.schema import Column
 from d2t_jax.runs.lifecycle import load_system, train_run
-from d2t_jax.systems.base import GUARDS, Candidate, Output, Retry, System
+from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.systems.saved_model import SavedModel
+from d2t_jax.templates.wording import describe
 from tests import tiny
 
 MUG = Record((Fact("Mug", "height", "9"), Fact("Mug", "colour", "red")))
 
 
 class Scripted(System):
-    """Says what `script` gives for a record's facts, and on a second search `again`."""
+    """Says what `script` gives for a record's facts, and `again` when it is told of a fault."""
 
     learns_sizes = True
 
@@ -40,8 +40,8 @@ class Scripted(System):
             best, *spares = (Candidate(text, -1.0, False) for text in self._script(record.facts))
             yield Output(record, [best], spares=spares)
 
-    def rewrite(self, retries):
-        return [[Candidate(text, -2.0, False) for text in self._again] for _ in retries]
+    def revise(self, drafts):
+        return [[Candidate(text, -2.0, False) for text in self._again] for _ in drafts]
 
 
 def first_fact_only(facts):
@@ -57,18 +57,50 @@ def test_rerank_takes_the_candidate_with_most_values_and_no_new_number():
     ("system", "method", "text"),
     [
         (Scripted(lambda _: ["Mug.", "A red Mug of 9."]), "model", "A red Mug of 9."),
-        (Scripted(first_fact_only, ["Mug 8 red", "Mug 9 red"]), "constrained", "Mug 9 red"),
-        (Scripted(first_fact_only, ["Mug 8 red"]), "split", "Mug has 9. Mug has red."),
-        (Scripted(lambda _: ["Mug is red."]), "split", "Mug has a height of 9. Mug is red."),
-        (Scripted(lambda _: [""]), "template", "Mug has a height of 9. The colour of Mug is red."),
+        (Scripted(first_fact_only, ["Mug is 9 and red."]), "model", "Mug is 9 and red."),
+        (Scripted(first_fact_only, ["Mug is 8 and red."]), "template", describe(MUG.facts)),
+        (Scripted(first_fact_only), "template", describe(MUG.facts)),
+        (Scripted(lambda _: [""]), "template", describe(MUG.facts)),
     ],
 )
 def test_strict_goes_no_further_than_it_must(system, method, text, caplog):
     with caplog.at_level(logging.INFO):
         [output] = guarded(system, "strict", DataProfile()).stream([MUG])
-    assert (output.method, output.text) == (method, text)
+    assert (output.method, output.text, output.review) == (method, text, "")
+    assert output.fallback.startswith("failed the check") == (method == "template")
     assert f"1 {method}" in caplog.text
     assert "--guard=off" in caplog.text
+
+
+@pytest.mark.parametrize("mode", ["strict", "verified"])
+@pytest.mark.parametrize(
+    "echo",
+    [
+        *(linearize(MUG.facts, style) for style in ("grouped", "triples")),
+        "The Mug is red | height: 9",
+        "Mug - Height: 9, Colour: red",
+        "Mug\n* **Height**: 9\n* **Colour**: red",
+        "Mug(height=9, colour=red)",
+        json.dumps({"Mug": {"height": 9, "colour": "red"}}),
+    ],
+)
+def test_an_echo_of_the_input_is_no_text(echo, mode):
+    [output] = guarded(Scripted(lambda _: [echo]), mode, DataProfile()).stream([MUG])
+    assert (output.method, "echo" in output.fallback) == ("template", True)
+
+
+@pytest.mark.parametrize(
+    ("text", "colour", "columns"),
+    [
+        ("Mug has a height of 9 and this colour: red.", "red", {}),
+        ("Mug is 9 high, and red | height: tall.", "red | height: tall", {}),
+        ("Mug. Height: 9. Colour: red.", "red", {"height": Column(), "colour": Column()}),
+    ],
+)
+def test_a_colon_or_a_tables_own_labels_make_no_echo(text, colour, columns):
+    record = Record((MUG.facts[0], Fact("Mug", "colour", colour)))
+    system = guarded(Scripted(lambda _: [text]), "strict", DataProfile(columns=columns))
+    assert system.generate([record]) == [text]
 
 
 WORDS = "no not yes true The one two 5 5.0 19 1930 1930-01-20 -3 1,50 007 New York US a A é - ? (x)"
@@ -114,9 +146,6 @@ class Careless(System):
         for record, place in zip(records, places, strict=True):
             best, *spares = self._candidates(record, place)
             yield Output(record, [best], spares=spares)
-
-    def rewrite(self, retries):
-        return [self._candidates(x.draft.record, x.constraints) for x in retries]
 
     def _candidates(self, record, draw):
         choose = random.Random(repr((self._seed, record.facts, draw)))
@@ -173,37 +202,6 @@ def test_strict_gives_a_true_text_whatever_the_system_writes(rate):
     assert [x.text for x in outputs if not is_true(x.record, x.text)] == []
 
 
-def trained_on(sizes, subjects):
-    facts = [tuple(Fact(subjects[n % 2], f"p{n}", "v") for n in range(size)) for size in sizes]
-    return DataProfile.learn([Record(some, ("A has v, as has B.",)) for some in facts])
-
-
-@pytest.mark.parametrize(
-    ("profile", "most_searched"),
-    [
-        (lambda: trained_on([2, 3, 7] * 4, "AB"), 3),
-        (lambda: trained_on([2, 3, 7] * 4, "AA"), 7),
-        (lambda: trained_on([7] * 4, "AA"), 7),
-        (lambda: DataProfile.from_json('{"most_facts": 7, "aliases": {}}'), 7),
-    ],
-    ids=["triples", "table", "short table", "version 0.1.0"],
-)
-def test_a_large_record_is_split_before_any_search_if_its_parts_are_nothing_new(
-    profile, most_searched
-):
-    searched = set()
-
-    class Watched(Careless):
-        def rewrite(self, retries):
-            searched.update(len(x.draft.record.facts) for x in retries)
-            return super().rewrite(retries)
-
-    records = [made_up(1 + seed % 7, seed) for seed in range(70)]
-    outputs = guarded(Watched(0.5), "strict", profile()).stream(records)
-    assert all(is_true(x.record, x.text) for x in outputs)
-    assert searched == set(range(1, most_searched + 1))
-
-
 @pytest.mark.parametrize("mode", ["rerank", "strict"])
 def test_a_sample_depends_on_its_place_and_on_no_other_record(mode):
     system = guarded(Careless(0.4), mode, DataProfile(4))
@@ -217,23 +215,18 @@ def test_a_sample_depends_on_its_place_and_on_no_other_record(mode):
     assert beside(1) != list(system.stream(kept))
 
 
-def test_a_further_check_steers_the_guard_and_sees_each_text_once_in_a_batch():
+def test_a_systems_own_check_steers_the_guard_and_sees_each_text_once_in_a_batch():
     batches = []
 
     def no_praise(records, texts):
         batches.append(list(zip(records, texts, strict=True)))
         return [Verdict((Fault("claim", "nice"),) * ("nice" in text)) for text in texts]
 
-    def praising(facts):
-        text = " ".join(f"{x.subject} shows {x.object}." for x in facts)
-        return [f"{text} It is nice."] + [text] * (len(facts) == 1)
-
-    records = [Record(tuple(Fact("Mug", x, f"{x}{n}") for x in "uvw")) for n in range(20)]
-    checks = [*default_checks(DataProfile()), no_praise]
-    guard = Guard(Scripted(praising), checks, MODES["strict"].repairs, reranks=True)
-    outputs = list(guard.write(records, range(20)))
-    assert {output.method for output in outputs} == {"split"}
-    assert outputs[3].text == "Mug shows u3. Mug shows v3. Mug shows w3."
+    system = Scripted(lambda facts: [f"Mug shows {facts[0].object}{x}." for x in (", nice", "")])
+    system.own_checks = [no_praise]
+    records = [Record((Fact("Mug", "code", f"u{n}"),)) for n in range(20)]
+    texts = guarded(system, "strict", DataProfile()).generate(records)
+    assert texts == [f"Mug shows u{n}." for n in range(20)]
     seen = [pair for batch in batches for pair in batch]
     assert len(seen) == len(set(seen)) > 10 * len(batches)
 
@@ -260,14 +253,6 @@ def test_a_template_keeps_a_value_as_it_is_typed(value):
     ]
 
 
-@given(st.integers(2, 40), st.integers(1, 9))
-def test_groups_hold_every_fact_once_and_are_even(count, most):
-    record = Record(tuple(Fact("ab"[n % 2], "p", str(n)) for n in range(count)))
-    sizes = [len(group.facts) for group in split(record, most)]
-    assert sorted(x for group in split(record, most) for x in group.facts) == sorted(record.facts)
-    assert max(sizes) <= min(most, min(sizes) + 1)
-
-
 def test_a_trained_model_states_what_it_has_never_seen(trained_run):
     assert SavedModel.open(str(trained_run)).profile.most_facts == 3
     wide = tuple(Fact("Ada", f"column {n}", f"v{n}x") for n in range(30))
@@ -276,19 +261,8 @@ def test_a_trained_model_states_what_it_has_never_seen(trained_run):
     records = [Record(wide), Record(long), Record(tuple(repeated))]
     outputs = list(load_system(str(trained_run), guard="strict").stream(records))
     assert all(Matcher().match(x.record.facts, x.text).is_whole for x in outputs)
-    assert sum(outputs[0].group_sizes) == 30
-    assert max(outputs[0].group_sizes) <= 3
+    assert [x.fallback for x in outputs[:2]] == ["too many facts: over 3", "too long for the model"]
     assert outputs[1].text.endswith("x" * 900 + ".")
-
-
-def test_a_model_is_led_to_a_value_that_its_text_lacks(trained_run):
-    system = load_system(str(trained_run))
-    facts = (Fact("Ada", "likes", "tea"), Fact("Ada", "hates", "jazz"))
-    # The model is never shown the jazz, and may lose any likelihood for it.
-    draft = Output(Record(facts[:1]), [Candidate("Ada likes tea.", -20.0, False)])
-    [found] = system.rewrite([Retry(draft, lexical_constraints(facts, ["jazz"], []))])
-    assert found
-    assert all(" jazz" in candidate.text for candidate in found)
 
 
 def test_a_trained_model_draws_its_sample_by_the_records_place(trained_run):
@@ -324,10 +298,6 @@ def test_nlgi_refuses_a_text_pair(tmp_path):
     system = guarded(Careless(0), "off", DataProfile(), str(tiny.write_doubter(tmp_path)))
     with pytest.raises(UserError, match="Leave out --nlgi"):
         system.generate([Record((), source="Ada likes tea.")])
-
-
-def test_the_modes_are_those_that_a_config_can_name():
-    assert tuple(MODES) == GUARDS
 
 
 @pytest.mark.parametrize(

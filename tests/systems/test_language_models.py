@@ -12,9 +12,8 @@ import d2t_jax
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.splits import choose_examples
 from d2t_jax.errors import UserError
-from d2t_jax.matching import lexical_constraints
 from d2t_jax.runs.lifecycle import train_run
-from d2t_jax.systems.base import GUARDS, Retry
+from d2t_jax.systems.base import GUARDS
 from d2t_jax.systems.seq2seq.system import Seq2Seq, load_model
 from tests import tiny, tiny_llama
 
@@ -62,8 +61,8 @@ def test_a_run_writes_the_texts_that_it_was_taught(run):
     assert Seq2Seq(load_model(str(run))).generate(LESSONS) == [x.references[0] for x in LESSONS]
 
 
-@pytest.mark.parametrize("guard", [x for x in GUARDS if x != "verified"])  # That needs a download.
-def test_every_guard_keeps_a_sound_text_and_strict_mends_another(run, guard, tmp_path):
+@pytest.mark.parametrize("guard", GUARDS)
+def test_every_guard_keeps_a_sound_text_and_some_replace_another(run, guard, tmp_path):
     unseen = Record((Fact("Zoë", "likes", "marzipan"),))
     records = tiny.write_records(tmp_path / "records.jsonl", [LESSONS[0], unseen])
     tiny.call(
@@ -72,7 +71,8 @@ def test_every_guard_keeps_a_sound_text_and_strict_mends_another(run, guard, tmp
     )
     sound, other = map(json.loads, (tmp_path / "out.jsonl").read_text("utf-8").splitlines())
     assert (sound["text"], sound["method"]) == (LESSONS[0].references[0], "model")
-    assert ("marzipan" in other["text"]) == (not other["missing"]) == (guard == "strict")
+    replaces = guard in ("strict", "verified")
+    assert ("marzipan" in other["text"]) == (not other["missing"]) == replaces
 
 
 def test_evaluate_and_benchmark_take_a_language_model(run):
@@ -100,16 +100,6 @@ def test_a_run_and_its_export_keep_their_prompt_until_they_are_given_another(run
     assert ours == exported
     flags = (f"--model={run}", "--format=stablehlo", f"--output={tmp_path / 'other'}")
     assert "Use --format=hf" in tiny.call("export", *flags, status=2)[1]
-
-
-def test_constrained_search_states_a_value_that_the_model_left_out(run):
-    system = Seq2Seq(load_model(str(run)))
-    [draft] = system.stream(LESSONS[:1])
-    value = next(x for x in tiny.VALUES if x not in draft.text)
-    [found] = system.rewrite(
-        [Retry(draft, lexical_constraints([Fact("Ada", "likes", value)], {value}, []))]
-    )
-    assert value in found[0].text
 
 
 def test_examples_and_an_instruction_reach_the_model_from_flags_and_from_python(model, tmp_path):

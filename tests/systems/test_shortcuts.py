@@ -14,9 +14,7 @@ from d2t_jax.decoding import shortlist
 from d2t_jax.errors import UserError
 from d2t_jax.inputs.batches import Share
 from d2t_jax.inputs.tokenizer import Tokenizer
-from d2t_jax.matching import lexical_constraints
 from d2t_jax.runs.lifecycle import export_named, train_run
-from d2t_jax.systems.base import Retry
 from d2t_jax.systems.seq2seq import sampled_softmax
 from d2t_jax.systems.seq2seq.system import Seq2Seq, load_model
 from tests import tiny
@@ -78,17 +76,6 @@ def test_only_an_exact_search_writes_tokens_off_the_list(without_values, keys, i
     (without_values / TOKENS).write_text(json.dumps([*listed]))
     outputs = system(without_values, n_best=4, **keys).stream(RECORDS)
     assert any("The" in x.text for output in outputs for x in output.candidates) == is_whole
-
-
-def test_a_constrained_search_reaches_a_value_through_the_shortlist(without_values):
-    model = system(without_values, precision="int8")
-    record = Record((Fact("Ada", "likes", "tea"),))
-    [draft] = model.stream([record])
-    asked = lexical_constraints([*record.facts, Fact("Ada", "likes", "jazz")], {"jazz"}, [])
-    draft.candidates[0] = draft.candidates[0]._replace(score=-10.0)
-    [found] = model.rewrite([Retry(draft, asked)])
-    assert found
-    assert all("jazz" in candidate.text for candidate in found)
 
 
 def test_an_input_brings_other_spellings_of_its_words():

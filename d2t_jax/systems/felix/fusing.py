@@ -90,7 +90,7 @@ class Editing(System):
             record = output.record
             if len(record.facts) != 1:
                 editable, unedited = editable + 1, unedited + (output.method == "template")
-            if record.text_so_far and not output.group_sizes:
+            if record.text_so_far and not output.fallback:
                 doubtful += bool(align(record.facts[:-1], record.text_so_far).missing)
             yield output
         if doubtful:

@@ -92,7 +92,7 @@ def _inputs(run: TrainingRun, codec: TextCodec) -> list[Record]:
 
 
 def teachers_texts(run: TrainingRun, name: str, inputs: Sequence[Record], guard: str) -> list[str]:
-    """A text is empty if the model cannot take its input, or if the guard had to split that."""
+    """A text is empty if the model cannot take its input, or if the guard has replaced it."""
     model = load_model(name, _ONE_BEST)
     search = dataclasses.replace(model.decode, batch_size=None)
     identity = {
@@ -106,7 +106,7 @@ def teachers_texts(run: TrainingRun, name: str, inputs: Sequence[Record], guard:
     def answer(questions: list[Any]) -> list[list[str]]:
         records = [Record(facts, flags=flags) for facts, flags in questions]
         outputs = teacher().outputs(list(filter(teacher().accepts, records)))
-        whole = {x.record.facts: x.text for x in outputs if x.method in ("model", "constrained")}
+        whole = {x.record.facts: x.text for x in outputs if x.method == "model"}
         return [[whole.get(record.facts, "")] for record in records]
 
     _logger.info("The teacher writes texts for %s inputs.", f"{len(inputs):,}")

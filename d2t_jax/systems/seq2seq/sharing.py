@@ -86,8 +86,8 @@ def _without_cells(known: DataProfile) -> DataProfile:
         decimal_comma=known.decimal_comma,
         flags=known.flags,
         columns=dict.fromkeys(known.columns, Column()),
-        knows_parts=known.knows_parts,
         language=known.language,
+        predicates=known.predicates,
     )
 
 

@@ -7,28 +7,20 @@ import itertools
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-import numpy as np
-from jaxtyping import Bool
-
 from d2t_jax.data.records import Record
-from d2t_jax.decoding.constraints import Constraints, Goal, holds
 from d2t_jax.decoding.engine import Engine, OnlineEngine
 from d2t_jax.decoding.policy import Policy
-from d2t_jax.decoding.search import NO_TOKEN
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.decoding.shortlist import OwnTokens
 from d2t_jax.decoding.workers import Hypothesis, Request
 from d2t_jax.errors import UserError
 from d2t_jax.inputs.chat import ChatCodec
 from d2t_jax.inputs.examples import Example, TextCodec
-from d2t_jax.inputs.stand_ins import hide_alike
-from d2t_jax.inputs.tokenizer import Tokenizer
-from d2t_jax.matching import LexicalConstraints
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.models.registry import ModelConfig
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems import stored_plugins
-from d2t_jax.systems.base import Candidate, Output, Retry, System
+from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.systems.saved_model import SavedModel
 from d2t_jax.systems.seq2seq import seq2seq_recipe
 from d2t_jax.systems.seq2seq.initial_checkpoint import (
@@ -43,7 +35,6 @@ from d2t_jax.systems.seq2seq.shortcuts import Shortcuts
 from d2t_jax.training.meter import Decoded, Meter
 
 _logger = logging.getLogger(__name__)
-_LEAST_CONSTRAINED_BEAMS = 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -127,7 +118,6 @@ class Seq2Seq(System):
 
     def online(self) -> "Seq2Seq":
         system = copy.copy(self)
-        vars(system).pop("_constrained_engine", None)
         system._is_online = True
         system.engine = system._new_engine(self.settings)
         return system
@@ -153,25 +143,6 @@ class Seq2Seq(System):
             candidates = list(_Candidates(self._codec, example, best))
             yield Output(record, candidates, spares=_Candidates(self._codec, example, spares))
 
-    def rewrite(self, retries: Sequence[Retry]) -> Iterator[list[Candidate]]:
-        tokenizer, penalty = self._codec.tokenizer, self.settings.length_penalty
-        encoded = [self._encoded(retry.draft.record) for retry in retries]
-        requests = []
-        for (draft, constraints), (example, source) in zip(retries, encoded, strict=True):
-            # A text that was cut short is a loop, and its length says nothing of a sound one's.
-            length = min(tokenizer.count(draft.text), 2 * example.source_length)
-            reached = draft.candidates[0].score * length**penalty
-            rules = constraints_for(constraints, example, tokenizer, reached)
-            requests.append(self._request(example, source, 0, rules))
-        possible = [request for request in requests if request.constraints]
-        results = self._constrained_engine.decode(self._weights, possible)
-        for request, (example, _) in zip(requests, encoded, strict=True):
-            found = [
-                Hypothesis(tokens, total / len(tokens) ** penalty)
-                for tokens, total in (next(results) if request.constraints else ())
-            ]
-            yield list(_Candidates(self._codec, example, found))
-
     def noted(self, outputs: Iterable[Output]) -> Iterator[Output]:
         cut = []
         try:
@@ -193,28 +164,17 @@ class Seq2Seq(System):
         found = {x.record: x.candidates for x in self.stream(accepted)}
         return [[x.text for x in found.get(record, ()) if not x.hit_limit] for record in records]
 
-    @functools.cached_property
-    def _constrained_engine(self) -> Engine:
-        beams = max(_LEAST_CONSTRAINED_BEAMS, self.settings.beams)
-        search = self.settings.searching(beam_size=beams)
-        return self._new_engine(search, within_word(self._codec.tokenizer))
-
-    def _new_engine(
-        self, search: DecodeSettings, joining: Bool[np.ndarray, " pieces"] | None = None
-    ) -> Engine:
+    def _new_engine(self, search: DecodeSettings) -> Engine:
         if not self._is_online:
-            return Engine(self._bind, search, joining, policy=self._policy)
-        engine = OnlineEngine(self._bind, search, joining, policy=self._policy)
+            return Engine(self._bind, search, policy=self._policy)
+        engine = OnlineEngine(self._bind, search, policy=self._policy)
         engine.compile(self._weights, self._codec.settings.max_tokens)
         return engine
 
-    def _request(
-        self, example: Example, tokens: list[int], draw: int, rules: Constraints | None = None
-    ) -> Request:
+    def _request(self, example: Example, tokens: list[int], draw: int) -> Request:
         if self._own_tokens is None:
-            return Request(tokens, draw, rules)
-        demanded = rules.phrases[rules.phrases != NO_TOKEN].tolist() if rules else []
-        return Request(tokens, draw, rules, self._own_tokens(example.source, tokens + demanded))
+            return Request(tokens, draw)
+        return Request(tokens, draw, own_tokens=self._own_tokens(example.source, tokens))
 
 
 @dataclasses.dataclass
@@ -248,29 +208,3 @@ def time_generation(model: Seq2SeqModel, records: Sequence[Record], meter: Meter
     }
     figures |= meter.figures(flops, model.decode.precision)
     return Decoded(texts, figures | ({"precision": "int8"} if system.shortcuts.int8 else {}))
-
-
-_COST_OF_A_SEARCH, _COST_OF_A_GOAL = 10.0, 10.0
-"""The log-probability that a text may lose. Past it, a value is forced where it makes no sense."""
-
-
-def constraints_for(
-    constraints: LexicalConstraints, example: Example, tokenizer: Tokenizer, log_probability: float
-) -> Constraints | None:
-    """None if the constraints are too many. `log_probability` is that of the failed text."""
-
-    def tokens(phrases: list[str]) -> list[list[int]]:
-        return [tokenizer.phrase(hide_alike(phrase, example.originals)) for phrase in phrases]
-
-    goals = [Goal(tokens(x.phrases), x.count, tokens(x.not_within)) for x in constraints.required]
-    # "19" may be the beginning of "19.5", which the input has.
-    needed = [tokenizer.phrase(example.source), *(x for goal in goals for x in goal.phrases)]
-    forbidden = [x for x in tokens(constraints.forbidden) if not any(holds(y, x) for y in needed)]
-    floor = log_probability - _COST_OF_A_SEARCH - _COST_OF_A_GOAL * len(goals)
-    return Constraints.of(goals, forbidden, floor)
-
-
-def within_word(tokenizer: Tokenizer) -> Bool[np.ndarray, " pieces"]:
-    """Whether each token goes on with the word before it."""
-    spaced = any(piece.startswith(" ") for piece in tokenizer.pieces)
-    return np.array([spaced and piece[:1].isalnum() for piece in tokenizer.pieces])

@@ -9,7 +9,6 @@ from d2t_jax.data.readers.slots import parse_mr
 from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record
 from d2t_jax.data.splits import fingerprint
 from d2t_jax.errors import UserError
-from d2t_jax.guard.repairs import split
 from d2t_jax.inputs.linearization import linearize
 from d2t_jax.matching import Matcher
 
@@ -155,13 +154,8 @@ def test_a_table_may_hold_acts_or_heads_and_tails(write, table, records):
     assert found == [(facts, ("A",)) for facts in records]
 
 
-def test_every_part_of_a_split_record_keeps_its_act():
+def test_an_act_is_no_fact_to_state():
     other = Fact("Mill", "area", "docks")
-    parts = split(Record((ACT, *FACTS, other)), 1)
-    assert [x.facts for x in parts] == [
-        (ACT, *FACTS),
-        (ACT, other),
-    ]
     assert Record((ACT, other)).facts_to_state == (other,)
 
 

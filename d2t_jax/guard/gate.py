@@ -1,0 +1,192 @@
+"""The guard that delivers a model's text only if it passes, and the built-in wording otherwise."""
+
+import collections
+import dataclasses
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from d2t_jax.data.records import Fact, Record
+from d2t_jax.guard.checks import Check, in_words, passes
+from d2t_jax.guard.guard import VERIFIED_BATCH, Guard, batches, marked
+from d2t_jax.guard.nlgi import Nlgi
+from d2t_jax.language.detection import UNDETERMINED, base_of
+from d2t_jax.language.sentences import ended
+from d2t_jax.matching.profile import DataProfile, language_of
+from d2t_jax.matching.schema import difference
+from d2t_jax.systems.base import METHODS, Output, System
+
+_logger = logging.getLogger(__name__)
+_MOST_QUOTED = 400
+_IN_ENGLISH = "the built-in wording stands in for the model's, and is English"
+
+
+class _Plan(NamedTuple):
+    """Who words which facts of a record."""
+
+    for_model: Record | None
+    for_wording: Record | None = None
+    reason: str = ""
+    """Why the model does not get them all, as `Output.fallback` gives it."""
+
+
+class Gate(Guard):
+    def __init__(
+        self,
+        system: System,
+        checks: Sequence[Check],
+        profile: DataProfile,
+        wording: System,
+        *,
+        verifier: Check | None = None,
+        nlgi: Nlgi | None = None,
+    ) -> None:
+        """`verifier` is slow, and sees only the texts that pass all `checks`."""
+        super().__init__(system, checks, profile, reranks=True, nlgi=nlgi)
+        self._wording, self._verifier, self._language = wording, verifier, profile.language
+        self.reviews = self.reviews or wording.reviews or bool(verifier) or self._is_foreign()
+
+    def noted(self, outputs: Iterable[Output]) -> Iterator[Output]:
+        return _counted(super().noted(outputs))
+
+    def _needs_system(self, record: Record) -> bool:
+        return not record.facts
+
+    def _delivered(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
+        plans = list(map(self._plan, records))
+        asked = {index: plan.for_model for index, plan in enumerate(plans) if plan.for_model}
+        written = self.system.write(list(asked.values()), [places[index] for index in asked])
+        drafts = dict(zip(asked, self._revised(list(self._judged(written))), strict=True))
+        self._note_language(drafts.values())
+        for index, (record, plan) in enumerate(zip(records, plans, strict=True)):
+            draft = drafts.get(index)
+            if draft is None:
+                yield self._worded(record, plan.reason)
+            elif not passes(draft):
+                own = self._worded(record, _failure(draft))
+                yield own._replace(candidates=[*own.candidates, *draft.candidates[:-1]])
+            elif plan.for_wording:
+                rest = self._worded(plan.for_wording, plan.reason)
+                yield _joined(record, self._marked_if_unchecked(draft), rest)
+            else:
+                yield self._marked_if_unchecked(draft)
+
+    def _judged(self, outputs: Iterator[Output]) -> Iterator[Output]:
+        """Only the best candidate is verified: of many alike, a false one would slip through."""
+        for some in batches(super()._judged(outputs), VERIFIED_BATCH):
+            sound = {index: x for index, x in enumerate(some) if x.record.facts and passes(x)}
+            if sound and self._verifier:
+                records = [output.record for output in sound.values()]
+                verdicts = self._verifier(records, [output.text for output in sound.values()])
+                for index, verdict in zip(sound, verdicts, strict=True):
+                    some[index] = some[index]._replace(verdict=verdict)
+            yield from some
+
+    def _plan(self, record: Record) -> _Plan:
+        """Keeps from the model what it could only guess at, and what it cannot take."""
+        new = self._new_facts(record)
+        known = [fact for fact in record.facts if fact not in new]
+        reason = f"not in training: {'; '.join(dict.fromkeys(new.values()))}" if new else ""
+        # A table's model writes in its user's own style, which is worth a seam in the text.
+        if new and not (self.profile.columns and len(known) >= len(new)):
+            return _Plan(None, record, reason)
+        part = _with(record, known) if new else record
+        # No example of a table need have filled all of its columns.
+        most = max(self.profile.most_facts, len(self.profile.columns))
+        if self.system.learns_sizes and len(known) > most:
+            return _Plan(None, record, f"too many facts: over {most}")
+        if not self.system.accepts(part):
+            return _Plan(None, record, "too long for the model")
+        return _Plan(part, _with(record, new) if new else None, reason)
+
+    def _new_facts(self, record: Record) -> dict[Fact, str]:
+        """The facts whose predicate or unit training lacked, each with words for that."""
+        if not self._verifier or self.profile.predicates is None:
+            return {}
+        new, columns = {}, self.profile.columns
+        for fact in record.facts:
+            if not self.profile.knows(fact.predicate):
+                new[fact] = repr(fact.predicate)
+            elif columns and (found := difference(columns, fact)) and found.kind == "unit":
+                new[fact] = found.words
+        return new
+
+    def _revised(self, drafts: list[Output]) -> list[Output]:
+        """Gives a system that can mend its faults one more try."""
+        failed = [index for index, draft in enumerate(drafts) if not passes(draft)]
+        found = self.system.revise([drafts[index] for index in failed])
+        revisions = {
+            index: Output(drafts[index].record, candidates)
+            for index, candidates in zip(failed, found, strict=True)
+            if candidates
+        }
+        judged = dict(zip(revisions, self._judged(iter(revisions.values())), strict=True))
+        return [judged.get(index, draft) for index, draft in enumerate(drafts)]
+
+    def _worded(self, record: Record, reason: str) -> Output:
+        """The built-in wording, which is true by construction and so is not checked."""
+        read = record
+        if header := record.header:  # Training has settled what these columns' 0 and 1 mean.
+            open_flags = tuple(x for x in header.guessed_flags if x not in self.profile.flags)
+            read = dataclasses.replace(record, header=header._replace(guessed_flags=open_flags))
+        [output] = self._wording.write([read], [0])
+        if self._is_foreign(record.language):
+            output = marked(output, _IN_ENGLISH)
+        return output._replace(record=record, fallback=reason)
+
+    def _marked_if_unchecked(self, output: Output) -> Output:
+        gap = output.findings.unchecked if output.record.facts else "a text pair has no facts"
+        if gap and self._verifier:
+            return marked(output, f"the text could not be fully checked: {gap}")
+        return output
+
+    def _is_foreign(self, named: str | None = None) -> bool:
+        """Whether the texts' language, as the user has `named` it or as found, is not English."""
+        return base_of(named or self._language or "en") != "en"
+
+    def _note_language(self, drafts: Iterable[Output]) -> None:
+        """Only its texts show the language of a model that was not trained here."""
+        unchecked = [x for x in drafts if x.findings.unchecked and passes(x)]
+        if unchecked and not self._language:
+            code = language_of([x.record for x in unchecked], [x.text for x in unchecked]).code
+            self._language = None if code == UNDETERMINED else code
+
+
+def _with(record: Record, facts: Iterable[Fact]) -> Record:
+    return dataclasses.replace(record, facts=tuple(facts))
+
+
+def _joined(record: Record, draft: Output, rest: Output) -> Output:
+    """The model's text for the facts that it knows, and then the built-in wording of the rest."""
+    candidates = [x._replace(text=f"{ended(x.text)} {rest.text}") for x in draft.candidates]
+    whole = draft._replace(record=record, candidates=candidates, method="split", spares=())
+    return marked(whole._replace(fallback=rest.fallback), rest.review)
+
+
+def _failure(draft: Output) -> str:
+    if draft.review or draft.candidates[0].hit_limit:
+        return f"no whole text: {draft.review or 'the model reached its length limit'}"
+    text = draft.text[:_MOST_QUOTED] + ("..." if len(draft.text) > _MOST_QUOTED else "")
+    return f'failed the check: {in_words(draft.findings)}, in "{text}"'
+
+
+def _counted(outputs: Iterable[Output]) -> Iterator[Output]:
+    """Passes the outputs on, and then logs how many each method wrote, and why."""
+    methods, reasons, doubted = collections.Counter[str](), collections.Counter[str](), 0
+    for output in outputs:
+        methods[output.method] += 1
+        reasons.update([output.fallback.partition(":")[0]] if output.fallback else [])
+        doubted += bool(output.review)
+        yield output
+    if methods:
+        counts = ", ".join(f"{methods[name]:,} {name}" for name in METHODS)
+        _logger.info("Guard: %s. --guard=off gives the model's texts unchecked.", counts)
+    if reasons:
+        counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+        _logger.info("Why the built-in wording stands in: %s.", counts)
+    if doubted:
+        _logger.warning(
+            "%s of %s texts are marked for review. A .jsonl, .csv or .xlsx output says why, under "
+            "`review`.",
+            *(f"{doubted:,}", f"{methods.total():,}"),
+        )
