@@ -17,8 +17,6 @@ from concurrent import futures
 from typing import Any
 
 import jax
-import numpy as np
-from jaxtyping import Bool
 
 from d2t_jax import memory
 from d2t_jax.decoding.policy import Capacity, Intake, Policy, Turn, cache_sizes, policy_for
@@ -42,18 +40,16 @@ class Engine:
         self,
         bind: Callable[[Weights], TextModel],
         settings: DecodeSettings,
-        within_word: Bool[np.ndarray, " pieces"] | None = None,
         *,
         devices: Sequence[jax.Device] | None = None,
         memory_bytes: int | None = None,
         policy: Policy | None = None,
     ) -> None:
-        """With `within_word`, which marks the tokens that begin no word, search is constrained.
+        """By default the engine uses all local devices, and the policy for their kind.
 
-        By default the engine uses all local devices, and the policy for their kind. `memory_bytes`
-        is what each has for the weights and for search, and by default the devices are asked.
+        `memory_bytes` is what each has for the weights and for search. By default they are asked.
         """
-        self._searcher, self._settings = Searcher(bind, settings, within_word), settings
+        self._searcher, self._settings = Searcher(bind, settings), settings
         self._devices = list(devices or jax.local_devices())
         self._mesh = jax.sharding.Mesh(self._devices, "devices")
         self.policy = policy or policy_for(self._devices[0].platform, len(self._devices))

@@ -9,8 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int
 
-from d2t_jax.decoding import constraints, search
-from d2t_jax.decoding.constraints import Constraints
+from d2t_jax.decoding import search
 from d2t_jax.decoding.policy import Capacity, Intake, Turn
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.decoding.shortlist import Shortlist
@@ -55,10 +54,9 @@ class Arrivals(NamedTuple):
     draws: Int[Any, " inputs"]
     own_tokens: Int[Any, "inputs source"]
     """Each input's additions to the shortlist, if there is one."""
-    constraints: Constraints | None = None
 
     @classmethod
-    def blank(cls, rows: int, capacity: Capacity, constrained: bool) -> "Arrivals":
+    def blank(cls, rows: int, capacity: Capacity) -> "Arrivals":
         return cls(
             slots=np.full(rows, capacity.slots, np.int32),
             tokens=np.zeros((rows, capacity.source), np.int32),
@@ -66,7 +64,6 @@ class Arrivals(NamedTuple):
             starts=np.zeros(rows, np.int32),
             draws=np.zeros(rows, np.int32),
             own_tokens=np.full((rows, capacity.source), search.NO_TOKEN, np.int32),
-            constraints=Constraints.none(rows) if constrained else None,
         )
 
 
@@ -110,22 +107,11 @@ def decode_batch(
 
 
 class Searcher:
-    """One model with one kind of search, as functions of the weights and of one device's slots.
+    """One model with one kind of search, as functions of the weights and of one device's slots."""
 
-    With `within_word`, which marks the tokens that begin no word, inputs come with constraints.
-    """
-
-    def __init__(
-        self,
-        bind: Callable[[Weights], TextModel],
-        settings: DecodeSettings,
-        within_word: Bool[np.ndarray, " pieces"] | None = None,
-    ) -> None:
-        self.bind, self.settings, self._within_word = bind, settings, within_word
+    def __init__(self, bind: Callable[[Weights], TextModel], settings: DecodeSettings) -> None:
+        self.bind, self.settings = bind, settings
         self._slots: dict[tuple[int, int, int], DecodeState] = {}
-
-    def no_arrivals(self, rows: int, capacity: Capacity) -> Arrivals:
-        return Arrivals.blank(rows, capacity, constrained=self._within_word is not None)
 
     def slot_shapes(self, weights: Weights, capacity: Capacity) -> DecodeState:
         """The shapes of a state with a single slot."""
@@ -140,7 +126,7 @@ class Searcher:
 
         sizes = (capacity.source, capacity.target, capacity.entries)
         if sizes not in self._slots:
-            self._slots[sizes] = jax.eval_shape(one_slot, weights, self.no_arrivals(1, capacity))
+            self._slots[sizes] = jax.eval_shape(one_slot, weights, Arrivals.blank(1, capacity))
         return self._slots[sizes]
 
     def slot_bytes(self, weights: Weights, capacity: Capacity) -> int:
@@ -175,13 +161,8 @@ class Searcher:
             shortlist = weights[HEAD]._replace(own=sources.own_tokens)
             weights = {**weights, HEAD: shortlist}
         model = self._model(weights)
-        ids = model.config.special_ids
-        if self._within_word is None:
-            extend = functools.partial(search.extend, self.settings, ids.eos, vocabulary=shortlist)
-        else:
-            extend = functools.partial(
-                constraints.extend, self._within_word, ids, vocabulary=shortlist
-            )
+        eos = model.config.special_ids.eos
+        extend = functools.partial(search.extend, self.settings, eos, vocabulary=shortlist)
         step = functools.partial(model.step, sources.encoded)
         enough = until_done[0] if turn.repeats else None
         return search.run(step, *running, extend, enough, turn.steps)
@@ -215,7 +196,7 @@ class Searcher:
 
         state = with_rows(capacity.slots, self.slot_shapes(weights, capacity))
         sources, cache, searches = state
-        arrivals = with_rows(capacity.intake.inputs, self.no_arrivals(1, capacity))
+        arrivals = with_rows(capacity.intake.inputs, Arrivals.blank(1, capacity))
         until_done = with_rows(1, np.zeros(1, np.int32))
         admit = lowered(functools.partial(self.admit, capacity), (sources, searches), arrivals)
         advance = lowered(
@@ -239,7 +220,7 @@ class Program:
         self._advance = lowered.advance.compile(options)
 
     def no_arrivals(self) -> Arrivals:
-        return self._searcher.no_arrivals(self.devices * self.capacity.intake.inputs, self.capacity)
+        return Arrivals.blank(self.devices * self.capacity.intake.inputs, self.capacity)
 
     def idle_state(self) -> DecodeState:
         """An idle slot is all zeros and done, so the model need not be compiled to make one."""
@@ -297,5 +278,4 @@ def _prefill(model: TextModel, inputs: Arrivals, intake: Intake) -> Any:
 
 def _start(inputs: Arrivals, settings: DecodeSettings, length: int, entries: int) -> search.Search:
     limits = jnp.where(inputs.lengths > 0, settings.length_limit(inputs.lengths), 0)
-    guide = inputs.constraints and constraints.Guide.start(inputs.constraints, settings.beams)
-    return search.start(limits, inputs.draws, settings.beams, length, entries)._replace(guide=guide)
+    return search.start(limits, inputs.draws, settings.beams, length, entries)

@@ -33,8 +33,6 @@ class LogitColumns(Protocol):
 
     def tokens(self, columns: Int[Array, "rows beams picks"]) -> Int[Array, "rows beams picks"]: ...
 
-    def columns(self, tokens: Int[Array, "rows beams picks"]) -> Int[Array, "rows beams picks"]: ...
-
 
 class Hypotheses(NamedTuple):
     """Best first, filled up with `NO_TOKEN`."""
@@ -56,8 +54,6 @@ class Search(NamedTuple):
     done: Bool[Array, " rows"]
     overflowed: Bool[Array, " rows"]
     """Stopped for want of room in the arrays, short of its limit: search again with more."""
-    guide: Any = None
-    """The state of constrained search, which has an `extend` of its own."""
 
 
 Extend = Callable[[Search, Float[Array, "rows beams vocab"]], Search]

@@ -98,12 +98,3 @@ class Shortlist(NamedTuple):
         assert self.own is not None
         past_common = columns - len(self.common)
         return jnp.where(past_common < 0, self.common[columns], take(self.own, past_common))
-
-    def columns(self, tokens: Int[Array, "rows beams picks"]) -> Int[Array, "rows beams picks"]:
-        """`NO_TOKEN` stands for a token that has no column."""
-        assert self.own is not None
-        places = (
-            jnp.full(len(self.table), NO_TOKEN).at[self.common].set(np.arange(len(self.common)))
-        )
-        is_own = tokens[..., None] == self.own[:, None, None]
-        return jnp.where(is_own.any(-1), len(self.common) + is_own.argmax(-1), places[tokens])

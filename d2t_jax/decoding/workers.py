@@ -9,7 +9,6 @@ import numpy as np
 from jaxtyping import Int
 
 from d2t_jax.decoding import search
-from d2t_jax.decoding.constraints import Constraints
 from d2t_jax.decoding.programs import Arrivals, DecodeState, Program, TurnReport
 from d2t_jax.nn.weights import Weights
 
@@ -18,7 +17,6 @@ class Request(NamedTuple):
     tokens: Sequence[int]
     draw: int = 0
     """Requests with the same tokens and the same draw get the same sample."""
-    constraints: Constraints | None = None
     own_tokens: Sequence[int] = ()
     """Its additions to the shortlist. Only as many are used as it has tokens."""
 
@@ -110,5 +108,3 @@ def _enter(arrivals: Arrivals, place: int, request: Request, slot: int, start: i
     arrivals.tokens[place, : len(tokens)], arrivals.lengths[place] = tokens, len(tokens)
     arrivals.own_tokens[place, : len(own_tokens)] = own_tokens
     arrivals.slots[place], arrivals.starts[place], arrivals.draws[place] = slot, start, request.draw
-    for rows, rule in zip(arrivals.constraints or (), request.constraints or (), strict=True):
-        rows[place] = rule

@@ -8,8 +8,6 @@ import numpy as np
 import pytest
 
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.decoding.constraints import Constraints, Goal
-from d2t_jax.decoding.engine import Engine, Request
 from d2t_jax.decoding.programs import decode_batch
 from d2t_jax.errors import UserError
 from d2t_jax.models import hub, registry
@@ -49,19 +47,14 @@ def test_it_learns_its_texts_and_ends_them(toy):
     assert [(x.text, x.hit_limit) for x in found] == [(x.references[0], False) for x in RECORDS]
 
 
-def test_token_0_is_a_word_in_a_padded_batch_and_in_a_constraint(toy):
+def test_token_0_is_a_word_in_a_padded_batch(toy):
     tokenizer, bind = toy.codec.tokenizer, toy.model_config.graphdef().bind
-    ada, bo = (tokenizer.encode(toy.codec.example(RECORDS[x]).source) for x in (0, 2))
+    ada = tokenizer.encode(toy.codec.example(RECORDS[0]).source)
     text, end = tokenizer.encode("Ada likes tea"), tokenizer.eos_id
     assert ada[0] == text[0] == 0
     batch = np.array([[*ada, end, end]])
     found = jax.jit(decode_batch, static_argnums=2)(bind(toy.weights), batch, toy.decode)
     assert found.tokens[0, 0].tolist() == text + [end] * (found.tokens.shape[-1] - len(text))
-
-    engine = Engine(bind, toy.decode, within_word=np.zeros(tokenizer.size, bool))
-    request = Request(bo, constraints=Constraints.of([Goal([[0]])], [[1]], floor=-100))
-    [(best, *_)] = engine.decode(toy.weights, [request])
-    assert (0 in best.tokens, 1 in best.tokens, best.tokens[-1]) == (True, False, end)
 
 
 def test_a_family_that_is_not_installed_is_named(tmp_path):
