@@ -13,7 +13,7 @@ from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.cache import digest
 from d2t_jax.data.records import Record
 from d2t_jax.data.series import Point
-from d2t_jax.systems.chat.rows import as_json, data_of, names_in, words_of
+from d2t_jax.systems.chat.rows import Disclosure, as_json, data_of, words_of
 from d2t_jax.systems.chat.server import ChatServer, Request
 
 Check = Callable[[Sequence[Record], Sequence[str]], Sequence[Verdict]]
@@ -112,14 +112,13 @@ class SecondJudge:
     """A check that adds the model's faults to those of `first`, and never clears one."""
 
     def __init__(self, server: ChatServer, first: Check) -> None:
-        self._server, self._first, self._has_announced = server, first, False
+        self._server, self._first = server, first
+        self._disclose = Disclosure(server.announce, "its text")
 
     def __call__(self, records: Sequence[Record], texts: Sequence[str]) -> list[Verdict]:
         verdicts = list(self._first(records, texts))
         asked = [place for place, text in enumerate(texts) if text.strip()]
-        if asked and not self._has_announced:
-            self._server.announce(f"each text, with its row's {names_in(records[0])}")
-            self._has_announced = True
+        self._disclose(records)
         # Each text goes alone, so that no row's cells can sway the verdict on another.
         inquiries = [Inquiry([_case(records[x], texts[x])]) for x in asked]
         replies = self._server.ask_all([inquiry.request for inquiry in inquiries])

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from d2t_jax.data.records import Record
 from d2t_jax.language.words import fold
@@ -31,11 +31,22 @@ def data_of(record: Record) -> dict[str, dict[str, str | list[str]]]:
     }
 
 
-def names_in(record: Record) -> str:
-    """The columns that `data_of` gives away for records like this one."""
-    if record.header and record.header.is_whole:
-        return listed(record.header.names)
-    return f"values, such as {listed(fact.predicate for fact in record.facts)}"
+class Disclosure:
+    """Tells the user of each column before any value of it is sent."""
+
+    def __init__(self, announce: Callable[[str], None], *besides: str) -> None:
+        """`besides` is what else each request holds."""
+        self._announce, self._besides, self._told = announce, besides, set[str]()
+
+    def __call__(self, records: Sequence[Record]) -> None:
+        names = [record.header.subject if record.header else "subject" for record in records]
+        names += (fact.predicate for record in records for fact in record.facts)
+        new = [name for name in dict.fromkeys(names) if name not in self._told]
+        if new and not self._told:
+            self._announce("; ".join(filter(None, [f"each row's {listed(new)}", *self._besides])))
+        elif new:
+            self._announce(f"also {listed(new)}")
+        self._told.update(new)
 
 
 def listed(names: Iterable[str]) -> str:

@@ -8,9 +8,9 @@ from d2t_jax.checking.verdicts import Verdict
 from d2t_jax.config import Config
 from d2t_jax.data.records import Record
 from d2t_jax.errors import require
-from d2t_jax.systems.base import Candidate, Output, Retry, System
+from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.systems.chat.orders import check_orders
-from d2t_jax.systems.chat.rows import SERIES, as_json, data_of, names_in
+from d2t_jax.systems.chat.rows import SERIES, Disclosure, as_json, data_of
 from d2t_jax.systems.chat.server import ChatServer, Reply, Request
 from d2t_jax.systems.seq2seq.prompts import choose_examples
 
@@ -27,7 +27,7 @@ _MEND = "A check found these faults in your text: {}. Write it again without the
 
 class ChatSystem(System):
     reviews = True
-    mends_faults = True
+    paraphrases = True
     window = 256
 
     def __init__(self, server: ChatServer, config: Config, examples: Sequence[Record]) -> None:
@@ -36,22 +36,23 @@ class ChatSystem(System):
         self._examples = choose_examples(examples, config.prompt.shots)
         self._shots = [x for each in self._examples for x in (_source(each), each.references[0])]
         self._problems = collections.Counter[str]()
-        self._has_announced = False
+        shown = f"{len(self._examples)} of your examples" if self._examples else ""
+        self._disclose = Disclosure(
+            server.announce, shown, self._instruction and "your instruction"
+        )
         self.own_checks = [check_orders]
 
     def check(self, record: Record) -> None:
         require(bool(record.facts), "A chat model is asked for facts, and a text pair has none.")
 
     def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
-        if records and not self._has_announced:
-            self._announce(records[0])
+        self._disclose(records)
         requests = list(map(self._request, records, places))
         for record, reply in zip(records, self._replies(requests), strict=True):
             yield Output(record, [_candidate(reply)], review=reply.problem)
 
-    def rewrite(self, retries: Sequence[Retry]) -> Iterable[list[Candidate]]:
+    def revise(self, drafts: Sequence[Output]) -> Iterable[list[Candidate]]:
         """Tells the model what was wrong with each text, unless it did not finish that one."""
-        drafts = [retry.draft for retry in retries]
         requests = [
             self._request(draft.record, 0, draft.text, _MEND.format(_faults(draft.findings)))
             for draft in drafts
@@ -69,13 +70,6 @@ class ChatSystem(System):
             cure = " --length_margin allows more tokens." if problem.endswith("(length)") else ""
             _logger.warning("For %s of the requests, %s.%s", f"{count:,}", problem, cure)
         self._problems.clear()
-
-    def _announce(self, record: Record) -> None:
-        parts = [f"each row's {names_in(record)}"]
-        parts += [f"{len(self._examples)} of your examples"] if self._examples else []
-        parts += ["your instruction"] if self._instruction else []
-        self._server.announce("; ".join(parts))
-        self._has_announced = True
 
     def _request(self, record: Record, place: int, *later_turns: str) -> Request:
         decode, source = self._decode, _source(record)
