@@ -6,7 +6,18 @@ import types
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from d2t_jax.api import Generator, Score, Text, check, fit, load, read, score, score_details
+    from d2t_jax.api import (
+        Generator,
+        Score,
+        Text,
+        check,
+        draft,
+        fit,
+        load,
+        read,
+        score,
+        score_details,
+    )
     from d2t_jax.checking.verdicts import Fault, Verdict
     from d2t_jax.data.records import Fact, Record
     from d2t_jax.errors import UserError
@@ -22,6 +33,7 @@ __all__ = [
     "UserError",
     "Verdict",
     "check",
+    "draft",
     "fit",
     "load",
     "read",

@@ -256,6 +256,35 @@ def fit(
     return load(workdir)
 
 
+def draft(
+    data: Path,
+    output: Path,
+    *,
+    examples: Path | None = None,
+    model: Path | None = None,
+    model_name: str | None = None,
+    instruction: str | None = None,
+    nli_model: Path | None = None,
+    overwrite: bool = False,
+    **reading: Any,
+) -> Generator:
+    """Drafts patterns for the file `data` as the command `patterns` does, and opens them."""
+    from d2t_jax.checking import entailment
+    from d2t_jax.runs.drafting import DraftJob
+
+    job = DraftJob(
+        input=os.fspath(data),
+        output=os.fspath(output),
+        overwrite=overwrite,
+        examples=None if examples is None else os.fspath(examples),
+        model=None if model is None else os.fspath(model),
+        model_name=model_name,
+        instruction=instruction,
+        nli_model=os.fspath(nli_model or entailment.MODEL),
+    )
+    return load(job.run(_data_keys(reading)))
+
+
 def read(data: Data | str, **reading: Any) -> list[Record]:
     """The records of `data`.
 
@@ -322,21 +351,29 @@ def check(
     data: Data,
     *,
     model: Path | None = None,
+    model_name: str | None = None,
     nli_model: Path | None = None,
+    allow_missing: bool = False,
     **reading: Any,
 ) -> list["Verdict"]:
     """Whether each text is true to its row or record of `data`. `reading` is as for `read`.
 
-    `model` is a run whose wordings are also accepted, and `nli_model` another entailment model.
+    `model` is a run whose wordings are also accepted, or the URL of a chat server that is asked as
+    a second judge. `nli_model` is another entailment model.
     """
     from d2t_jax.checking import entailment, verifier
     from d2t_jax.outputs.checked_files import settings
 
-    profile, options = settings(None if model is None else os.fspath(model), _data_keys(reading))
+    name = None if model is None else os.fspath(model)
+    server = chat.server_at(name, model_name)
+    profile, options = settings(None if server else name, _data_keys(reading))
     records = _read(data, options.for_checking())
     given = _one_for_each(texts, records)
-    checker = verifier.Verifier(profile, os.fspath(nli_model or entailment.MODEL))
-    return list(with_registered(checker)(records, given))
+    checker = verifier.Verifier(profile, os.fspath(nli_model or entailment.MODEL), allow_missing)
+    verdicts = list(with_registered(chat.with_second_judge(checker, server))(records, given))
+    if server:
+        server.log_usage()
+    return verdicts
 
 
 def _strings(texts: Iterable[str]) -> list[str]:

@@ -149,6 +149,7 @@ def _generate(flags: argparse.Namespace, output: OutputFile) -> None:
         overrides |= command.file_keys(flags)
     server = chat.server_at(flags.model, flags.model_name)
     is_neural = not (is_patterns_file(flags.model) or is_wording(flags.model))
+    is_neural &= not (server and flags.guard)  # Of a server's guards, only `verified` computes.
     if is_neural or flags.guard == "verified" or flags.nlgi:
         runtime.start(flags.platform)
 

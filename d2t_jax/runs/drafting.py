@@ -37,7 +37,7 @@ class DraftJob:
     model_name: str | None
     instruction: str | None
     nli_model: str
-    sample: int
+    sample: int = 60
 
     def __post_init__(self) -> None:
         require("://" not in self.output, "Write --output locally, and copy it to the bucket.")

@@ -203,6 +203,14 @@ def test_the_entailment_models_doubt_counts_if_it_is_usual(draft, monkeypatch, i
     assert (OPENER in used(file)) == kept
 
 
+def test_python_drafts_the_same_file(server, draft, tmp_path):
+    file, _ = draft(block(GOOD))
+    path, table = tmp_path / "b.patterns", tmp_path / "pets.csv"
+    model = d2t_jax.draft(table, path, model=server.url, nli_model="none")
+    assert path.read_text() == file
+    assert model.generate(table) == texts(tmp_path)
+
+
 def test_the_prompts_own_example_covers_its_rows(tmp_path):
     from d2t_jax.systems.chat.drafting import TASK
 

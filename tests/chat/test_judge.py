@@ -4,9 +4,11 @@ import json
 
 import pytest
 
+import d2t_jax
 from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.systems import chat
+from tests import tiny
 from tests.chat.fake_server import completion, judging
 
 RECORD = Record((Fact("Nala", "Geschlecht", "w"),))
@@ -28,6 +30,18 @@ def test_it_adds_faults(server):
 @pytest.mark.parametrize("first", [Verdict(), Verdict((Fault("number", "4"),), 0.3, "too long")])
 def test_it_clears_nothing(server, first):
     assert judged(server, lambda x: f"```json\n{judging()(x)}\n```", first) == first
+
+
+def test_the_command_and_python_ask_it(server, tmp_path, monkeypatch):
+    monkeypatch.setattr("d2t_jax.checking.verifier.Verifier", lambda *_: lambda *_: [SOUND])
+    server.answer = judging(lambda *_: "Der Kater")
+    (tmp_path / "a.csv").write_text("Name,Geschlecht,text\nNala,w,Der Kater Nala.\n")
+    out, err = tiny.call("check", f"--model={server.url}", "--input=a.csv", status=1, cwd=tmp_path)
+    assert 'relation: "Der Kater"' in out
+    assert "each row's Name, Geschlecht; its text" in err
+    assert "Tokens: 10 in" in err
+    (verdict,) = d2t_jax.check("Der Kater Nala.", RECORD, model=server.url, model_name="tiny")
+    assert verdict.words("relation") == ["Der Kater"]
 
 
 def only_the_control(request):
