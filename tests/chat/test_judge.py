@@ -38,7 +38,7 @@ def test_the_command_and_python_ask_it(server, tmp_path, monkeypatch):
     (tmp_path / "a.csv").write_text("Name,Geschlecht,text\nNala,w,Der Kater Nala.\n")
     out, err = tiny.call("check", f"--model={server.url}", "--input=a.csv", status=1, cwd=tmp_path)
     assert 'relation: "Der Kater"' in out
-    assert "each row's Name, Geschlecht; its text" in err
+    assert "each row's Name, geschlecht; its text" in err
     assert "Tokens: 10 in" in err
     (verdict,) = d2t_jax.check("Der Kater Nala.", RECORD, model=server.url, model_name="tiny")
     assert verdict.words("relation") == ["Der Kater"]

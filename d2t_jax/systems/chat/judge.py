@@ -113,7 +113,7 @@ class SecondJudge:
 
     def __init__(self, server: ChatServer, first: Check) -> None:
         self._server, self._first = server, first
-        self._disclose = Disclosure(server.announce, "its text")
+        self._disclose = Disclosure(server.announce, "its text", "the points of any series")
 
     def __call__(self, records: Sequence[Record], texts: Sequence[str]) -> list[Verdict]:
         verdicts = list(self._first(records, texts))
