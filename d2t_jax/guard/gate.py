@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -43,8 +44,8 @@ class Gate(Guard):
     ) -> None:
         """`verifier` is slow, and sees only the texts that pass all `checks`."""
         super().__init__(system, checks, profile, reranks=True, nlgi=nlgi)
-        self._wording, self._verifier, self._language = wording, verifier, profile.language
-        self.reviews = self.reviews or wording.reviews or bool(verifier) or self._is_foreign()
+        self._wording, self._verifier = wording, verifier
+        self.reviews |= wording.reviews or bool(verifier) or _is_foreign(profile.language)
 
     def noted(self, outputs: Iterable[Output]) -> Iterator[Output]:
         return _counted(super().noted(outputs))
@@ -57,16 +58,16 @@ class Gate(Guard):
         asked = {index: plan.for_model for index, plan in enumerate(plans) if plan.for_model}
         written = self.system.write(list(asked.values()), [places[index] for index in asked])
         drafts = dict(zip(asked, self._revised(list(self._judged(written))), strict=True))
-        self._note_language(drafts.values())
+        language = functools.cache(lambda: self._language_of(list(drafts.values())))
         for index, (record, plan) in enumerate(zip(records, plans, strict=True)):
             draft = drafts.get(index)
             if draft is None:
-                yield self._worded(record, plan.reason)
+                yield self._worded(record, plan.reason, language())
             elif not passes(draft):
-                own = self._worded(record, _failure(draft))
+                own = self._worded(record, _failure(draft), language())
                 yield own._replace(candidates=[*own.candidates, *draft.candidates[:-1]])
             elif plan.for_wording:
-                rest = self._worded(plan.for_wording, plan.reason)
+                rest = self._worded(plan.for_wording, plan.reason, language())
                 yield _joined(record, self._marked_if_unchecked(draft), rest)
             else:
                 yield self._marked_if_unchecked(draft)
@@ -123,14 +124,14 @@ class Gate(Guard):
         judged = dict(zip(revisions, self._judged(iter(revisions.values())), strict=True))
         return [judged.get(index, draft) for index, draft in enumerate(drafts)]
 
-    def _worded(self, record: Record, reason: str) -> Output:
+    def _worded(self, record: Record, reason: str, language: str | None) -> Output:
         """The built-in wording, which is true by construction and so is not checked."""
         read = record
         if header := record.header:  # Training has settled what these columns' 0 and 1 mean.
             open_flags = tuple(x for x in header.guessed_flags if x not in self.profile.flags)
             read = dataclasses.replace(record, header=header._replace(guessed_flags=open_flags))
         [output] = self._wording.write([read], [0])
-        if self._is_foreign(record.language):
+        if _is_foreign(record.language or language):
             output = marked(output, _IN_ENGLISH)
         return output._replace(record=record, fallback=reason)
 
@@ -140,16 +141,19 @@ class Gate(Guard):
             return marked(output, f"the text could not be fully checked: {gap}")
         return output
 
-    def _is_foreign(self, named: str | None = None) -> bool:
-        """Whether the texts' language, as the user has `named` it or as found, is not English."""
-        return base_of(named or self._language or "en") != "en"
+    def _language_of(self, drafts: Sequence[Output]) -> str | None:
+        """That of training, or else the one that the texts show, which takes a second."""
+        if self.profile.language:
+            return self.profile.language
+        if self.system.learns_sizes:  # What fails may be gibberish, unlike a prompted model's.
+            drafts = [x for x in drafts if passes(x) and x.findings.unchecked]
+        drafts = [x for x in drafts if not x.findings.words("echo")]
+        code = language_of([x.record for x in drafts], [x.text for x in drafts]).code
+        return None if code == UNDETERMINED else code
 
-    def _note_language(self, drafts: Iterable[Output]) -> None:
-        """Only its texts show the language of a model that was not trained here."""
-        unchecked = [x for x in drafts if x.findings.unchecked and passes(x)]
-        if unchecked and not self._language:
-            code = language_of([x.record for x in unchecked], [x.text for x in unchecked]).code
-            self._language = None if code == UNDETERMINED else code
+
+def _is_foreign(language: str | None) -> bool:
+    return base_of(language or "en") != "en"
 
 
 def _with(record: Record, facts: Iterable[Fact]) -> Record:

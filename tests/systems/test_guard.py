@@ -309,3 +309,10 @@ def test_english_wording_is_marked_in_another_language(trained, named, is_marked
     [output] = system.stream([Record(MUG.facts, language=named)])
     assert (output.method, "English" in output.review) == ("template", is_marked)
     assert system.reviews == (trained == "de")
+
+
+def test_a_prompted_models_failed_texts_show_their_language():
+    model = Scripted(lambda _: ["Dieser Becher ist leider nicht so hoch, wie man denken würde."])
+    model.learns_sizes = False
+    [output] = guarded(model, "strict", DataProfile()).stream([MUG])
+    assert (output.method, "English" in output.review) == ("template", True)
