@@ -20,7 +20,7 @@ quickstart: $(VENV)/.installed
 	@echo "== Fine-tuning"
 	@$(BIN)/d2t train --config=quickstart --workdir=$(RUN) > /dev/null
 	@echo "== After, with each text verified"
-	@$(BIN)/d2t generate --model=$(RUN) --guard=verified --input=$(SAMPLE) --output=$(RUN)-after.txt --overwrite
+	@$(BIN)/d2t generate --model=$(RUN) --input=$(SAMPLE) --output=$(RUN)-after.txt --overwrite
 	@$(SHOW) $(RUN)-after.txt
 	@$(BIN)/d2t evaluate --predictions=$(RUN)-after.txt --references=$(SAMPLE) | head -n 1
 

@@ -31,10 +31,11 @@ def _measure(flags: argparse.Namespace) -> None:
             **score(texts, records, protocol, metrics, breakdowns=False).overall,
             "marked": sum(bool(output.review) for output in outputs),
             "methods": collections.Counter(output.method for output in outputs),
+            "fallbacks": collections.Counter(x.fallback.partition(":")[0] for x in outputs),
         }
         harness.show({"guard": guard, "seconds": seconds, **figures})
         for row, output in zip(rows, outputs, strict=True):
-            row[guard] = [output.method, output.text, output.review]
+            row[guard] = [output.method, output.text, output.review, output.fallback]
     if flags.texts:
         flags.texts.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
@@ -44,6 +45,6 @@ if __name__ == "__main__":
     parser.add_argument("--model", required=True)
     parser.add_argument("--split", default="test")
     parser.add_argument("--size", type=int, help="inputs, evenly spread (default: all)")
-    parser.add_argument("--guards", type=command.names, default="off,rerank,strict")
+    parser.add_argument("--guards", type=command.names, default="off,strict,verified")
     parser.add_argument("--texts", type=Path, help="a file for each input's texts, to read")
     harness.run(parser, _measure)
