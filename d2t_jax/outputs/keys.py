@@ -30,7 +30,8 @@ def named(names: Sequence[str], given: Given, columns: Key) -> Key:
     header = given.first.header
     # In JSON Lines and in a table of records, the subject's column has lost its name.
     renamed = {plain(header.subject): given.subject} if header else {}
-    if header and not given.is_table:  # And the columns that no text states have become the id.
+    if header and not (given.is_table or given.first.data):
+        # And the columns that no text states have become the id.
         renamed = {x: "id" for x in map(plain, header.names) if x not in given.names} | renamed
     key = tuple(renamed.get(plain(name), plain(name)) for name in names)
     for name, column in zip(names, key, strict=True):

@@ -89,6 +89,8 @@ class _Update:
         self._path = path = output.final
         self._ledger = ledger.read(path)
         self._key = key or (self._ledger.layout or OutputLayout()).key
+        if not self._key and len(source.options.group_by) > 1:
+            self._key = source.options.group_by
         source.options = dataclasses.replace(source.options, key=tuple(self._key))
         exists = path.exists() and path.stat().st_size > 0
         self._in_place = exists and source.path.is_file() and path.samefile(source.path)

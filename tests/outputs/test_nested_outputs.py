@@ -79,6 +79,13 @@ def test_an_edit_stays_until_a_point_of_its_series_changes(tmp_path):
     assert edit in (tmp_path / "b.csv.replaced.txt").read_text()
 
 
+def test_a_group_of_two_columns_goes_by_both(tmp_path):
+    source, output, model = tmp_path / "a.csv", tmp_path / "b.csv", d2t_jax.load()
+    for last, expected in ((1, counts(new=3)), (2, counts(changed=1, kept=2))):
+        source.write_text(f"shop,kind,v\nA,x,1\nB,x,1\nA,y,{last}\n")
+        assert model.update(source, output, group_by="shop,kind", columns="v") == expected
+
+
 def test_groups_never_replace_their_rows(tmp_path):
     (source := tmp_path / "a.csv").write_text(SALES)
     with pytest.raises(UserError, match="cannot be the input"):

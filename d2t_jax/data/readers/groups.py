@@ -101,7 +101,11 @@ class Groups:
             return contents
 
         subject = options.subject_column or keys[0]
-        options = dataclasses.replace(options, subject_column=subject, text_column=text)
+        # Without all its keys, neither a text nor an output would say which group it is for.
+        chosen = (*keys, *options.columns) if options.columns else ()
+        options = dataclasses.replace(
+            options, subject_column=subject, text_column=text, columns=chosen
+        )
         known = list(map(contents_of, itertools.islice(groups, SAMPLE)))
         columns = columns_of(known, options, self._source, self._delimiter)
         later = map(contents_of, itertools.islice(groups, SAMPLE, None))
