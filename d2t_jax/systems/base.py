@@ -62,10 +62,6 @@ class Output(NamedTuple):
         return self.verdict
 
 
-class Retry(NamedTuple):
-    draft: Output
-
-
 class System(Protocol):
     """Anything that turns records into text. A subclass has to implement only `write`."""
 
@@ -104,10 +100,7 @@ class System(Protocol):
 
     def revise(self, drafts: Sequence[Output]) -> Iterable[list[Candidate]]:
         """Returns for each draft that has failed the guard a text without its faults, or none."""
-        return self.rewrite(list(map(Retry, drafts)))
-
-    def rewrite(self, retries: Sequence[Retry]) -> Iterable[list[Candidate]]:
-        return [[] for _ in retries]
+        return [[] for _ in drafts]
 
     def online(self) -> "System":
         """Returns the system for one record at a time, which compiles only in its first call."""

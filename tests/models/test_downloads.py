@@ -113,7 +113,8 @@ def test_an_export_is_the_same_model_on_the_hub(mirror, trained_run, tmp_path):
     for field in ("learned_tokens", "profile", "decode", "columns"):
         assert getattr(uploaded, field) == getattr(local, field)
     rows = tiny.records(2)
-    assert d2t_jax.load("some/t5").generate(rows) == d2t_jax.load(mirror.folder).generate(rows)
+    far, near = (d2t_jax.load(x).generate(rows, guard="strict") for x in ("some/t5", mirror.folder))
+    assert far == near
 
 
 @pytest.mark.parametrize(
