@@ -119,6 +119,8 @@ class SavedModel:
     def file_options(self, given: Mapping[str, object]) -> FileOptions:
         """Reads columns as in training, except where the keys of `data` in `given` differ."""
         kept = {name: x for name, x in self.columns.items() if f"data.{name}" not in given}
+        if self.patterns and "data.records" not in given:
+            kept["records"] = self.config.data.records
         if self.patterns and given.get("data.verbatim"):
             kept.pop("missing", None)
         options = Config().override(given).data.file_options
@@ -153,12 +155,18 @@ def _patterns_config(patterns: Patterns, overrides: Mapping[str, object]) -> Con
     for key in overrides.keys() - {"decode.guard"}:
         raise UserError(f"{key} does not apply to a patterns file. Leave it out.")
     settings = patterns.settings
+
+    def listed(name: str) -> tuple[str, ...]:
+        return tuple(filter(None, map(str.strip, settings.get(name, "").split(","))))
+
     data = DataSettings(
         path=_examples_beside(patterns),
         subject_column=settings.get("subject_column"),
         text_column=settings.get("text_column"),
         columns=patterns.columns_to_read(),
-        missing=tuple(filter(None, map(str.strip, settings.get("missing", "").split(",")))),
+        missing=listed("missing"),
+        group_by=listed("group_by"),
+        records=settings.get("records"),
     )
     model = ModelSettings(str(patterns.path), kind="patterns")
     return Config(data=data, model=model, decode=DecodeSettings(guard="off")).override(overrides)
