@@ -110,5 +110,7 @@ class DraftJob:
             "subject_column": table.options.subject_column,
             "text_column": table.options.text_column,
             "missing": ",".join(table.options.missing),
+            "group_by": ",".join(table.options.group_by),
+            "records": table.options.records,
             "data_path": str(examples.relative_to(folder)) if is_beside else None,
         }

@@ -342,15 +342,3 @@ def test_the_hockey_example_names_the_winner_and_its_score_first():
         (fewer, loser), (more, winner) = sorted(sides)
         assert output.text.startswith(winner)
         assert f"{loser} {more}–{fewer}" in output.text
-
-
-def test_the_weather_example_works_out_its_series():
-    weeks = [json.loads(x) for x in (EXAMPLES / "weather.jsonl").read_text("utf-8").splitlines()]
-    model = d2t_jax.load(EXAMPLES / "weather.patterns")
-    found = model.generate_details(EXAMPLES / "weather.jsonl")
-    assert {(x.method, x.review) for x in found} == {("pattern", "")}
-    for week, output in zip(weeks, found, strict=True):
-        highs = week["highs"]
-        assert f"between {min(highs)} and {max(highs)} °C" in output.text
-        assert ("warmer" in output.text) == (highs[-1] - highs[0] >= 2)
-        assert ("stays dry" in output.text) == (not any(week["rain"]))

@@ -30,7 +30,9 @@ from d2t_jax.systems.patterns.values import (
     Absent,
     Cell,
     EmptyCell,
+    Member,
     Misfit,
+    member_of,
     number_of,
     present,
 )
@@ -38,6 +40,8 @@ from d2t_jax.templates import Slot, Template
 
 _STEP = 10
 """What any value costs, in characters, beside its own."""
+_PER_OBJECT = 1_000
+"""What each object of a list that a line reads adds to its budget."""
 _LOOP = ("index", "index0", "revindex", "revindex0", "first", "last", "length")
 _PLAIN_SYNTAX = (
     *(nodes.Template, nodes.BinExpr, nodes.UnaryExpr, nodes.Compare, nodes.Operand),
@@ -97,6 +101,7 @@ class LineRun:
     def __init__(self, program: CompiledLine, read: Callable[[str], Any]) -> None:
         self._slots, self._filters, self._read = program.slots, program.filters, read
         self._budget = MOST_CHARACTERS
+        self._lists: dict[str, tuple[Member, ...]] = {}
         self.parts: list[str | Slot] = []
         self.computed: list[str] = []
         """The words for each COMPUTED slot among the parts."""
@@ -125,11 +130,23 @@ class LineRun:
         return value
 
     def column(self, name: str) -> Any:
+        if name in self._lists:
+            return self._lists[name]
         value = self._read(name)
+        if isinstance(value, tuple) and value and isinstance(value[0], Member):
+            self._lists[name] = value
+            self._budget += _PER_OBJECT * len(value)
+        return EMPTY if value is None else self._noting_doubts(name, value)
+
+    def member(self, value: Any, path: str) -> Any:
+        found = member_of(value, path)
+        return self._noting_doubts(value.column, found) if isinstance(value, Member) else found
+
+    def _noting_doubts(self, name: str, value: Any) -> Any:
         for cell in value if isinstance(value, tuple) else (value,):
-            if cell is not None and cell.doubt:
+            if isinstance(cell, Cell) and cell.doubt:
                 self.doubts[name] = cell.doubt
-        return EMPTY if value is None else value
+        return value
 
     def decimal(self, digits: str) -> Decimal:
         return ARITHMETIC.create_decimal(digits)
@@ -138,6 +155,8 @@ class LineRun:
         return self.charge(self._filters.items(value))
 
     def item(self, value: Any, key: Any) -> Any:
+        if isinstance(value, Member):
+            return self.member(value, self._filters.words(key))
         if isinstance(value, dict):
             unlisted = Absent(f"it has no words for {self._filters.words(key)[:40]!r}", exc=Misfit)
             return next((value[listed] for listed in value if key == listed), unlisted)
@@ -222,6 +241,8 @@ class _Rewriter(NodeTransformer):
         self._filters, self._is_testing = filters.by_name(), False
         self.columns: dict[str, bool] = {}
         """Each column that the line reads, and whether it does more than test it."""
+        self.members: set[str] = set()
+        """The paths that it asks of a list's objects."""
         self.tests = 0
 
     def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
@@ -269,7 +290,15 @@ class _Rewriter(NodeTransformer):
             return node
         if name := self._path(node):
             return self._column(name)
-        raise Malformed(f".{node.attr} names no column. A value has no attributes: use a filter.")
+        path, owner = node.attr, node.node
+        while isinstance(owner, nodes.Getattr):
+            path, owner = f"{owner.attr}.{path}", owner.node
+        if path.startswith("__") or not isinstance(
+            owner, nodes.Name | nodes.Getitem | nodes.Filter
+        ):
+            raise Malformed(f".{path} names no column. A value has no attributes: use a filter.")
+        self.members.add(path)
+        return _step("charge", _step("member", self.visit(owner), path))
 
     def visit_Getitem(self, node: nodes.Getitem) -> nodes.Expr:
         if name := self._path(node):
@@ -295,6 +324,9 @@ class _Rewriter(NodeTransformer):
             raise Malformed(f"the {kind} {node.name} has the wrong arguments: {error}.") from None
         if node.dyn_args or node.dyn_kwargs:
             raise Malformed(f"the {kind} {node.name} takes its arguments one by one, without *.")
+        paths = [keyword.value for keyword in node.kwargs if keyword.key == "attribute"]
+        paths += node.args[:1] if node.name in ("selectattr", "rejectattr") else []
+        self.members.update(str(path.value) for path in paths if isinstance(path, nodes.Const))
         return self._charged(node)
 
     visit_Test = visit_Filter

@@ -22,7 +22,9 @@ from d2t_jax.systems.patterns.values import (
     EMPTY,
     TESTS,
     Cell,
+    Member,
     Misfit,
+    member_of,
     number_of,
     present,
 )
@@ -58,9 +60,9 @@ class Filters:
             "int": lambda value: ARITHMETIC.plus(number_of(value)).quantize(1, decimal.ROUND_DOWN),
             "float": number_of,
             "abs": lambda value: number_of(value).copy_abs(),
-            "sum": lambda value: functools.reduce(ARITHMETIC.add, self._numbers(value), Decimal()),
-            "min": lambda value: min(self.items(value), default=EMPTY),
-            "max": lambda value: max(self.items(value), default=EMPTY),
+            "sum": self._sum,
+            "min": functools.partial(self._extreme, min),
+            "max": functools.partial(self._extreme, max),
             "length": lambda value: len(self.items(value)),
             "first": lambda value: next(iter(self.items(value)), EMPTY),
             "last": lambda value: next(reversed(self.items(value)), EMPTY),
@@ -69,6 +71,9 @@ class Filters:
             "reverse": lambda value: self.items(value)[::-1],
             "unique": lambda value: tuple(dict.fromkeys(self.items(value))),
             "select": self._select,
+            "map": self._map,
+            "selectattr": functools.partial(self._select_by, True),
+            "rejectattr": functools.partial(self._select_by, False),
             "split": self._split,
             "join": self._join,
             "replace": self._replace,
@@ -93,6 +98,8 @@ class Filters:
                 return value.words
             case tuple():
                 return self._list_of(value)
+            case Member():
+                raise Misfit("an object has no words. Write one of its values, as in day.rain")
             case bool() | dict():
                 raise Misfit('it has no words to write. Choose some: "open" if is_open else "shut"')
             case int() | Decimal():
@@ -106,8 +113,24 @@ class Filters:
             return tuple(value)
         return self._split(value) if self._splits_cells else (value,)
 
-    def _numbers(self, value: Any) -> list[Decimal]:
-        return list(map(number_of, self.items(present(value))))
+    def _map(self, value: Any, *, attribute: str | None) -> tuple[Any, ...]:
+        """Objects that lack the value are left out, and lists of values become one list."""
+        found = (member_of(item, attribute) for item in self.items(value))
+        lists = (each if isinstance(each, tuple) else (each,) for each in found)
+        return tuple(x for each in lists for x in each if not isinstance(x, jinja2.Undefined))
+
+    def _having(self, value: Any, attribute: str | None) -> list[Any]:
+        return [x for x in self.items(value) if member_of(x, attribute) is not EMPTY]
+
+    def _sum(self, value: Any, attribute: str | None = None) -> Decimal:
+        amounts = map(number_of, self._map(present(value), attribute=attribute))
+        return functools.reduce(ARITHMETIC.add, amounts, Decimal())
+
+    def _extreme(
+        self, choose: Callable[..., Any], value: Any, *, attribute: str | None = None
+    ) -> Any:
+        items = self._having(value, attribute)
+        return choose(items, key=lambda item: member_of(item, attribute), default=EMPTY)
 
     def _number(self, value: Any, decimals: Any = None) -> str:
         """With the locale's separators, and as many decimals as it has unless they are given."""
@@ -155,11 +178,25 @@ class Filters:
         form = self.locale.plural_form(ARITHMETIC.plus(count).normalize(ARITHMETIC))
         return one if form == "one" else others.get(form, other)
 
-    def _sort(self, value: Any, reverse: bool = False) -> tuple[Any, ...]:
-        items = self.items(value)
-        has_order = all(TESTS["number"](x) or getattr(x, "moment", None) for x in items)
-        key = None if has_order else lambda item: self.words(item).casefold()
-        return tuple(sorted(items, key=key, reverse=bool(reverse)))
+    def _sort(
+        self, value: Any, reverse: bool = False, *, attribute: str | None = None
+    ) -> tuple[Any, ...]:
+        items = self._having(value, attribute)
+        keys = [member_of(item, attribute) for item in items]
+        if not all(TESTS["number"](key) or getattr(key, "moment", None) for key in keys):
+            keys = [self.words(key).casefold() for key in keys]
+        order = sorted(range(len(items)), key=keys.__getitem__, reverse=bool(reverse))
+        return tuple(items[place] for place in order)
+
+    def _select_by(
+        self, wanted: bool, value: Any, attribute: str, test: str | None = None, *operands: Any
+    ) -> tuple[Any, ...]:
+        def passes(found: Any) -> bool:
+            if test is None or (found is EMPTY and test != "undefined"):
+                return bool(found)
+            return bool(self._select((found,), test, *operands))
+
+        return tuple(x for x in self.items(value) if passes(member_of(x, attribute)) is wanted)
 
     def _select(self, value: Any, test: str, *operands: Any) -> tuple[Any, ...]:
         if test not in TESTS:

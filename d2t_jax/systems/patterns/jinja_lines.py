@@ -1,25 +1,28 @@
 """Runs the lines that have Jinja on a table's rows."""
 
+import collections
 import functools
 from collections.abc import Callable, Collection
+from typing import Any
 
 import babel.numbers
 
 from d2t_jax.data import flags
 from d2t_jax.data.readers.reading import Malformed, error_at
-from d2t_jax.data.records import Header
+from d2t_jax.data.records import ROWS, Header, Item
 from d2t_jax.language import Language
 from d2t_jax.language.notation import Notation
 from d2t_jax.systems.patterns import formats
 from d2t_jax.systems.patterns.expressions import CompiledLine, LineRun
 from d2t_jax.systems.patterns.filters import Filters
 from d2t_jax.systems.patterns.lines import Patterns, column_key
-from d2t_jax.systems.patterns.rows import RowValues, Several, notations_of
+from d2t_jax.systems.patterns.rows import Objects, RowValues, Several, notations_of
 from d2t_jax.systems.patterns.usage import Usage
-from d2t_jax.systems.patterns.values import Cell
+from d2t_jax.systems.patterns.values import EMPTY, Cell, Member
 from d2t_jax.templates import Slot
 
 _TEST = "meets its Jinja's test number {}"
+_MEMBER = "has an object with {}"
 
 
 class JinjaLines:
@@ -40,7 +43,12 @@ class JinjaLines:
             for place, line in enumerate(patterns.lines)
             if line.jinja
         }
+        self._unseen = collections.defaultdict[str, list[tuple[int, str]]](list)
+        """The paths that no object of a list has had yet, which may be misspelt."""
         for place, program in self._programs.items():
+            for path in sorted(program.names.members):
+                usage.expect(*(expected := (patterns.lines[place].number, _MEMBER.format(path))))
+                self._unseen[column_key(path)].append(expected)
             for test in range(program.names.tests):
                 usage.expect(patterns.lines[place].number, _TEST.format(test + 1))
 
@@ -50,8 +58,11 @@ class JinjaLines:
         """What each `usable` line writes for the row, by its place, and why any of them failed."""
         answers = set(map(column_key, flagged))
 
-        def read(name: str) -> Cell | tuple[Cell, ...] | None:
-            if isinstance(value := row.get(column_key(name)), Several):
+        def read(name: str) -> Cell | tuple[Cell | Member, ...] | None:
+            if isinstance(value := row.get(column_key(name)), Objects):
+                inside = "" if column_key(name) == ROWS else f"{name}."
+                return tuple(self._member(name, inside, item) for item in value.items)
+            if isinstance(value, Several):
                 return tuple(self._cell(name, item) for item in value.items)
             if value in flags.LETTERS and column_key(name) in answers:
                 value = flags.LETTERS[value]
@@ -69,6 +80,32 @@ class JinjaLines:
             if run.failure:
                 failures.append(f"line {number} is not used, as {run.failure}")
         return runs, failures
+
+    def _member(self, column: str, inside: str, item: Item, prefix: str = "") -> Member:
+        """The part of `item` below `prefix`. `inside` is the path of the item in its record."""
+
+        def get(path: str) -> Any:
+            if (found := find(prefix + path)) is not EMPTY and self._unseen:
+                for expected in self._unseen.pop(column_key(path), ()):
+                    self._usage.see(*expected)
+            return found
+
+        def find(path: str) -> Any:
+            key = column_key(path)
+            value = item.get(path) or next((item[x] for x in item if column_key(x) == key), None)
+            if value is None:
+                has_more = any(column_key(other).startswith(f"{key}.") for other in item)
+                return self._member(column, inside, item, f"{path}.") if has_more else EMPTY
+            if isinstance(value, str):
+                return self._cell(inside + path, " ".join(value.split()))
+            return tuple(
+                self._cell(inside + path, " ".join(each.split()))
+                if isinstance(each, str)
+                else self._member(column, f"{inside}{path}.", each)
+                for each in value
+            )
+
+        return Member(column, get)
 
     def _read(self, name: str, text: str) -> Cell:
         notation, number = self._notations.get(column_key(name), Notation()), None

@@ -17,7 +17,15 @@ from d2t_jax.language.sentences import is_ended
 from d2t_jax.systems.patterns import formats
 from d2t_jax.templates import Slot, Template
 
-SETTINGS = ("subject_column", "text_column", "missing", "language", "data_path")
+SETTINGS = (
+    "subject_column",
+    "text_column",
+    "missing",
+    "group_by",
+    "records",
+    "language",
+    "data_path",
+)
 """A line such as `# --missing=NA` stands for that flag, wherever the file is used."""
 RESERVE = "if needed"
 SLOT_NAME = "_slot_{}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from d2t_jax.data.records import Header, Record
+from d2t_jax.data.records import Header, Item, Record
 from d2t_jax.language.notation import Notation
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.systems.patterns.lines import column_key
@@ -21,6 +21,24 @@ class Several(str):
         several = cls(f"{earlier}, {value}")
         several.items = (*earlier.items, value) if isinstance(earlier, cls) else (earlier, value)
         return several
+
+
+class Objects(str):
+    """A list of objects, or a group's rows. Outside Jinja, it is their number."""
+
+    items: tuple[Item, ...]
+
+    @classmethod
+    def of(cls, items: tuple[Item, ...]) -> "Objects":
+        objects = cls(len(items))
+        objects.items = items
+        return objects
+
+
+def with_lists(row: RowValues, record: Record) -> RowValues:
+    """The row with its record's lists, for Jinja to loop over."""
+    lists = {column_key(path): Objects.of(items) for path, items in record.lists.items()}
+    return {**lists, **row} if lists else row
 
 
 def rows_of(record: Record, subject_key: str) -> Iterator[dict[str, str]]:

@@ -29,7 +29,7 @@ from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.systems.patterns import formats
 from d2t_jax.systems.patterns.filling import Filler
 from d2t_jax.systems.patterns.lines import Patterns, column_key, typed
-from d2t_jax.systems.patterns.rows import RowValues, Several, rows_of
+from d2t_jax.systems.patterns.rows import Objects, RowValues, Several, rows_of, with_lists
 from d2t_jax.systems.patterns.usage import Usage
 from d2t_jax.templates import Slot, Template
 from d2t_jax.templates.wording import describe
@@ -122,6 +122,8 @@ class _TableWriter:
         sentences, _, has_opener, uncovered, doubts, failures = self.filler.fill(row, flagged)
         notes = [f"{self.names[x]} is {row[x][:40]!r}, which {why}" for x, why in doubts.items()]
         notes += failures
+        # A loop that finds nothing to say leaves nothing out.
+        uncovered = [key for key in uncovered if not isinstance(row[key], Objects)]
         if uncovered:
             plain = self._plain(uncovered, row, flagged)
             sentences = sentences + plain if has_opener else plain + sentences
@@ -181,7 +183,7 @@ class PatternSystem(System):
             table = self._fitted(record.header, record.language)
             texts, notes, method = [], [], "pattern"
             for row in rows_of(record, table.subject):
-                text, is_whole, own_notes = table.text(row, record.flags)
+                text, is_whole, own_notes = table.text(with_lists(row, record), record.flags)
                 texts.append(text)
                 notes += own_notes
                 method = method if is_whole else "template"

@@ -107,6 +107,25 @@ class Cell:
     __ge__ = functools.partialmethod(_compare, operator.ge)
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
+class Member:
+    """An object of a list, or a row of a group."""
+
+    column: str
+    """The record's list that it lies in."""
+    get: Callable[[str], Any]
+    """Gives what lies under a path: a Cell, a Member, a tuple of either, or EMPTY."""
+
+
+def member_of(value: Any, path: str | None) -> Any:
+    """What an object has under the path, or the value itself if there is no path."""
+    if path is None or isinstance(value, Absent):
+        return value
+    if not isinstance(value, Member):
+        raise Misfit(f".{path} is asked of a value that is no object of a list")
+    return value.get(str(path))
+
+
 def _moment(text: str, day_first: bool | None) -> datetime.datetime | None:
     if not (day := dates.date_of(text, day_first) or dates.month_of(text)):
         return None
@@ -126,7 +145,7 @@ def number_of(value: Any) -> Decimal:
             raise value.misfit("is no number")
         return value.number
     if not isinstance(value, int | Decimal):
-        kind = "a list" if isinstance(value, tuple) else "a text"
+        kind = {tuple: "a list", Member: "an object"}.get(type(value), "a text")
         raise Misfit(f"{kind} stands where a number is needed. To join texts, write ~")
     return Decimal(value)
 
