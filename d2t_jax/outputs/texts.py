@@ -106,6 +106,8 @@ class Author:
         }
         if self.system.reviews or output.review:
             fields["review"] = output.review
+        if output.fallback:
+            fields["fallback"] = output.fallback
         if invented:
             fields["invented"] = invented
         if output.candidates[0].hit_limit:

@@ -8,6 +8,7 @@ from d2t_jax.data.readers.columns import TEXT_NAMES, Fields, only_gaps, states_n
 from d2t_jax.data.readers.json_text import Object, as_list, as_text, excerpt
 from d2t_jax.data.readers.reading import FileOptions, Malformed
 from d2t_jax.data.records import ROWS, Fact, Record
+from d2t_jax.language.words import word_set
 
 _LABELS = ("id", "category", "subset", "text_so_far")
 SPELLINGS = {
@@ -15,9 +16,7 @@ SPELLINGS = {
     **dict.fromkeys(TEXT_NAMES, "references"),
 }
 # What `generate` adds to a record. Its text must not come back as a reference.
-GENERATED = frozenset(
-    {"text", "missing", "method", "hit_limit", "candidates", "steps", "nlgi", "invented", "review"}
-)
+GENERATED = word_set("text missing method hit_limit candidates steps nlgi invented review fallback")
 # What the rows of DART and GEM hold besides an input and its texts.
 _BOOKKEEPING = re.compile(
     r"(?:gem|gem_parent|dart|webnlg)_id|subtree_was_extended|target_sources|\w+_delexicalized"
