@@ -17,7 +17,7 @@ from d2t_jax.language import units
 from d2t_jax.language.comparison import RANKS
 from d2t_jax.language.stems import stem
 from d2t_jax.language.units import Unit
-from d2t_jax.language.words import GRAMMAR, fold, spell_words
+from d2t_jax.language.words import GRAMMAR, fold, spell_words, word_set
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.matching.tokens import tokenize
 
@@ -27,6 +27,10 @@ Name = tuple[str, ...]
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _SCORE = re.compile(r"(\d{1,3}) ?[-–:] ?(\d{1,3})")
 _DURATION = re.compile(r"(\d\d?):(\d\d):(\d\d)")
+_LAP_TIME = re.compile(r"([1-9]\d?):(\d\d(?:\.\d+)?)")
+_IN_DEGREES = re.compile(
+    r"\b(?:temp|high|low|min|max|feels)\w*[ .\w]* \(?([cf])\)?$", re.IGNORECASE
+)
 _BARE = re.compile(r"-?[\d.,]+")
 _SCALED_MONEY = re.compile(rf" ?\((?:in )?([{units.SIGNS}]|[A-Z]{{3}}) ?([kmKMB]|bn|mn)\)$")
 _IRREGULAR = {"won": "win", "lost": "loss", "drew": "draw", "drawn": "draw", "temp": "temperature"}
@@ -47,6 +51,13 @@ class Amount:
     owner: str = ""
     """Its subject, or a side of a match, such as "home"."""
     time: Time | None = None
+    stage: int | None = None
+    """0 for a `previous price`, and 1 for the `price` or `new price` beside it."""
+
+    @property
+    def order(self) -> tuple[int, ...]:
+        """Its place in time. Empty if it has none."""
+        return self.time.order if self.time else () if self.stage is None else (self.stage,)
 
     @property
     def value(self) -> float:
@@ -82,6 +93,9 @@ def stems_of(words: Iterable[str]) -> Name:
 
 
 _RANKS = set(stems_of(RANKS))
+_EARLIER = set(stems_of(word_set("previous prev prior old former last original initial")))
+_LATER = set(stems_of(word_set("current new final")))
+_PERIODS = set(stems_of(word_set("year quarter month week season")))
 
 
 class Data:
@@ -105,6 +119,7 @@ class Data:
             self._add_inner(Fact(subject, "", ""), spelled(subject))
         self._find_sides()
         self._find_turns()
+        self._find_stages()
         for each in series:
             self._add_series(each)
 
@@ -130,22 +145,22 @@ class Data:
     def groups(self) -> dict[Name, list[Amount]]:
         """The amounts of each name, in the order of time."""
         found = collections.defaultdict(list)
-        for amount in sorted(self.amounts, key=lambda x: x.time.order if x.time else ()):
+        for amount in sorted(self.amounts, key=lambda x: x.order):
             if amount.name:
                 found[amount.name].append(amount)
         return dict(found)
 
     @functools.cached_property
     def singles(self) -> list[Amount]:
-        """The amounts that no other shares a name with."""
-        return [group[0] for group in self.groups.values() if len(group) == 1]
+        """The amounts that no other shares a name with, but for a previous one."""
+        return [x[-1] for x in self.groups.values() if len(x) == 1 or (len(x) == 2 and x[1].stage)]
 
     @functools.cached_property
     def series(self) -> list[list[Amount]]:
         """The amounts of one name and owner at several dates."""
         found = collections.defaultdict(list)
         for amount in itertools.chain(*self.groups.values()):
-            if amount.time and not amount.time.turns:
+            if amount.order and not (amount.time and amount.time.turns):
                 found[amount.name, amount.owner].append(amount)
         return [points for points in found.values() if len(points) > 1]
 
@@ -154,7 +169,7 @@ class Data:
         """The amounts of one name and time that several owners have."""
         found = collections.defaultdict(list)
         for amount in itertools.chain(*self.groups.values()):
-            found[amount.name, amount.time].append(amount)
+            found[amount.name, amount.time, amount.stage].append(amount)
         return [x for x in found.values() if len({amount.owner for amount in x}) > 1]
 
     @functools.cached_property
@@ -192,6 +207,12 @@ class Data:
             self.times += [Dated(fact, time, is_whole) for time in moment.readings]
         # The 20 of a date excuses no "20 awards".
         days = [x.span for x in moments if x.readings[0].date or x.readings[0].minutes]
+        if found := _LAP_TIME.fullmatch(text):
+            for unit in ("s", "min"):  # 3:16 is minutes and seconds, or hours and minutes.
+                value = 60 * int(found[1]) + float(found[2])
+                self.amounts.append(
+                    Amount(fact, Figure(value, (0, 0), (0, 0), units=units.named(unit)))
+                )
         for figure in _figures(text) if has_figures else ():
             if not any(start <= figure.digits[0] < end for start, end in days):
                 self.amounts.append(Amount(fact, figure))
@@ -250,6 +271,27 @@ class Data:
                 time = Time(turns=only(int(amount.name[-1])))
                 self.amounts[place] = dataclasses.replace(amount, name=name, time=time)
 
+    def _find_stages(self) -> None:
+        """Takes `previous price` and `price` for one amount at two times."""
+
+        def bare(amount: Amount) -> Name:
+            is_marked = not (_EARLIER | _LATER).isdisjoint(amount.name)
+            marks = _EARLIER | _LATER | _PERIODS if is_marked else set()
+            return tuple(word for word in amount.name if word not in marks) or ("",)
+
+        twins = collections.defaultdict(list)
+        for place, amount in enumerate(self.amounts):
+            if amount.name and not amount.time:
+                twins[bare(amount), amount.owner].append(place)
+        for (name, _), places in twins.items():
+            stages = [int(_EARLIER.isdisjoint(self.amounts[place].name)) for place in places]
+            for place, stage in (
+                zip(places, stages, strict=True) if sorted(stages) == [0, 1] else ()
+            ):
+                self.amounts[place] = dataclasses.replace(
+                    self.amounts[place], name=name, stage=stage
+                )
+
 
 def _sides(facts: Sequence[Fact], amounts: Sequence[Amount]) -> dict[str, set[str]]:
     """The two words that tell a record's opponents apart, each with its opponent's names."""
@@ -261,9 +303,13 @@ def _sides(facts: Sequence[Fact], amounts: Sequence[Amount]) -> dict[str, set[st
         has_sides = pair == _HOME_AND_AWAY and all(any(x in y.name for y in amounts) for x in pair)
         if has_sides or is_numbered or {pair[0]} in roles or {pair[1]} in roles:
             names = {side: {x for name, x in named.items() if side in name} for side in pair}
-            # The subject's column is no fact, and so its side has fewer names.
-            if len(names[pair[0]]) != len(names[pair[1]]):
-                min(names.values(), key=len).add(facts[0].subject)
+            # The subject's column is no fact, and so its side has one column less.
+            columns = {
+                x: {tuple(y for y in name if y != x) for name in named if x in name} for x in pair
+            }
+            for side, other in (pair, pair[::-1]):
+                if any(_PARTIES.issuperset(name) for name in columns[other] - columns[side]):
+                    names[side].add(facts[0].subject)
             return {side: names[side] - names[other] for side, other in (pair, pair[::-1])}
     return {}
 
@@ -316,6 +362,8 @@ def _figure_of(fact: Fact) -> Figure | None:
         return Figure(seconds, (0, 0), (0, 0), units=units.named("s"))
     if (scale := _SCALED_MONEY.search(fact.predicate)) and _BARE.fullmatch(cell):
         cell = f"{scale[1]}{cell}{scale[2]}"
+    if (degrees := _IN_DEGREES.search(spell_words(fact.predicate))) and _BARE.fullmatch(cell):
+        cell = f"{cell} °{degrees[1].upper()}"
     figure = _whole_figure(cell)
     return figure and dataclasses.replace(figure, units=figure.units or quantities.own_units(fact))
 

@@ -49,7 +49,7 @@ def _between_figures(
     values = in_units(later.value, later.units, earlier.units)
     if not values or {later.form, earlier.form} != {"number"} or any(x.is_rank for x, _ in found):
         return
-    orders = [x.time.order < y.time.order for x, y in found if x.time and y.time]
+    orders = [x.order < y.order for x, y in found if x.order and y.order]
     is_backwards = len(orders) == len(found) > 0 and all(orders)
     if (values[0] - earlier.value) * CHANGES[word.key] < 0 or is_backwards:
         yield sentence.fault(word.start, found[0][0] if found else None)

@@ -44,6 +44,9 @@ def comparisons(sentence: Sentence) -> Iterator[Finding]:
         span = word.start, word.end
         if _EXCEEDS.fullmatch(word.key) and sentence.asserts(word):
             yield from pairs.judged(sentence, span, 1, pairs.across(sentence, word.start, span))
+        elif word.key in ("above", "below") and sentence.asserts(word):
+            sign = 1 if word.key == "above" else -1
+            yield from pairs.judged(sentence, span, sign, pairs.across(sentence, word.start, span))
         elif word.key in PEAKS and sentence.asserts(word):
             yield from _superlative(sentence, _Adjective(span, 1))
         elif word.key in _SIGNS and sentence.asserts(word):

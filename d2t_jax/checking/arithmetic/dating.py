@@ -9,6 +9,15 @@ from d2t_jax.checking.arithmetic.times import Moment, Time
 from d2t_jax.checking.verdicts import Fault
 from d2t_jax.data.records import Span
 
+_AROUND = {
+    "(?:just|shortly|a little) before": (-30, -1),
+    "(?:just|shortly|soon|a little) after": (1, 30),
+    "(?:about|around|roughly|approximately)": (-20, 20),
+    "(?:before|by)": (-4 * 60, 0),
+    "after": (0, 4 * 60),
+}
+"""The minutes that these words allow, from the time that follows them."""
+
 
 def judge_date(sentence: Sentence, moment: Moment) -> Iterator[Finding]:
     """A date may be less exact than the data's: "March 1987" states 1987-03-14."""
@@ -18,6 +27,8 @@ def judge_date(sentence: Sentence, moment: Moment) -> Iterator[Finding]:
     found = sentence.data.times_within(moment)
     if time.minutes and not found and not sentence.precedes(end, r" ?\(?(?:UTC|GMT|Z)\b"):
         found = [dated for dated in sentence.data.times if _is_in_some_zone(time, dated)]
+    if time.minutes and not found:
+        found = sentence.data.times_within(_hedged(sentence, moment))
     written = sentence.text[start:end]
     if found:
         lacking = [x for x in found if x.is_whole and x.fact.object in sentence.alignment.lacking]
@@ -52,6 +63,14 @@ def part_of_date(sentence: Sentence, figure: Figure) -> Proof | None:
                 x for x in times if not x.time.days and any(y in x.time.minutes for y in hours)
             ]
     return _proof(figure.span, found) if found else None
+
+
+def _hedged(sentence: Sentence, clock: Moment) -> Moment:
+    """The times that are "shortly before 7 am" or "around 6 pm"."""
+    fitting = (x for words, x in _AROUND.items() if sentence.follows(clock.span[0], rf"\b{words} "))
+    first, last = next(fitting, (0, 0))
+    spans = ((x, range(x.minutes[0] + first, x.minutes[0] + last + 1)) for x in clock.readings)
+    return clock._replace(readings=tuple(x._replace(minutes=minutes) for x, minutes in spans))
 
 
 def _beyond(sentence: Sentence, year: Figure) -> list[Dated]:

@@ -142,10 +142,11 @@ def _counts(sentence: Sentence, figure: Figure) -> Iterator[Outcome]:
     is_plural = any(parts_of_speech.tag(key) == "NNS" for key in after)
     present = set(sentence.alignment.facts_in(sentence.words))
     for name, facts in data.lists:
-        if counted.intersection(name) or (is_plural and present.issuperset(facts)):
+        if counted.intersection(name[-2:]) or (is_plural and present.issuperset(facts)):
             items = sum(len(_ITEM_END.split(fact.object)) for fact in facts)
-            yield from ((len(facts), facts), (items, facts))
-    is_new_noun = is_plural and counted.isdisjoint(data.stems)
+            yield from ((count, facts) for count in (len(facts), items) if count > 1)
+    is_owned = sentence.said_of(figure.span, sentence.owners) or sentence.moments
+    is_new_noun = is_plural and counted.isdisjoint(data.stems) and not is_owned
     if is_new_noun or sentence.follows(figure.span[0], r"\b(?:the|these|all) "):
         groups = [*data.contests, *data.series]
         yield from ((len(group), [amount.fact for amount in group]) for group in groups)

@@ -32,7 +32,7 @@ def _any_of(patterns: dict[str, str]) -> str:
     return "|".join(f"(?P<{name.replace(' ', '_')}>{x})" for name, x in patterns.items())
 
 
-_HEDGE = re.compile(rf"(?<!\w)(?:{_any_of(HEDGES)}) ?(?:an? )?$", re.IGNORECASE)
+_HEDGE = re.compile(rf"(?<!\w)(?:{_any_of(HEDGES)})(?:-| ?(?:an? )?)$", re.IGNORECASE)
 _HEDGE_AFTER = re.compile(_any_of(HEDGES_AFTER), re.IGNORECASE)
 _SCALE = re.compile(r"(?:[kKM]|B(?!\w)|m(?= [a-z]+(?:s|ple)\b)| ?(?:bn|mn|mio|tn))\b")
 _MONEY_SCALE = re.compile(r"(?:[kmbt]| ?(?:bn|mn|mio|tn|m))\b", re.IGNORECASE)
@@ -42,7 +42,8 @@ _PART = "|".join(FRACTIONS)
 _COUNT = "one|two|three|four|five|six|seven|eight|nine"
 _WORDED = re.compile(
     rf"""\b(?:(?P<count>an?|{_COUNT})[ -](?P<part>{_PART})s?
-        |(?<!first[ ])(?<!second[ ])(?<!first-)(?<!second-)(?<!each[ ])half(?![ -]?time)
+        |(?<!first[ ])(?<!second[ ])(?<!first-)(?<!second-)(?<!each[ ])
+            (?<!top[ ])(?<!bottom[ ])(?<!other[ ])(?<!latter[ ])half(?![ -]?time)
         |(?P<some>{_COUNT})[ ]in[ ](?:every[ ])?(?P<all>{_COUNT}|ten)
         |(?P<multiple>twice|thrice
             |(?:doubl|tripl|quadrupl|halv)(?:ed|ing|e(?=[ ](?:the|that|its)\b)))
@@ -59,7 +60,9 @@ _COLLECTIVE = re.compile(
     rf"(?: of)?(?: an?)?[ -](dozen|decades?|century|centuries|{'|'.join(ZEROS)})\b"
 )
 _SIZES = {"doz": 12, "dec": 10, "cen": 100} | {name[:3]: 10**x for name, x in ZEROS.items()}
-_TIMES = re.compile(r"(?: times|[x×]) (?=as\b|the\b|that\b|more\b|[a-z]+er\b)|[ -]?fold\b")
+_TIMES = re.compile(
+    r"(?: times|[x×]) (?=(?:as|the|that|its|their|what|more|[a-z]+er)\b)|[ -]?fold\b"
+)
 _COMPARES = re.compile(r" (?:as|the|that|its|their|what)\b|(?: [A-Z]\w*)+['’]s")
 _BANDS = {"": (5, 10), "mid": (5, 5)} | dict.fromkeys(("low", "early"), (2, 5))
 _BANDS |= dict.fromkeys(("high", "upper", "late"), (8, 4))

@@ -16,7 +16,7 @@ _NOUNS = "(?:[ -](?!and|with)[a-z]+){0,2}?[ -]"
 _BEFORE = rf"\b(?:by|(?:{_MOVES})(?: of| is| was)?)(?: just| only| an?)? \+?"
 _AFTER = (
     rf"{_NOUNS}(?:{_MOVES}|{_COMPARATIVE}|win|victory|loss|defeat|as (?:much|many)|that of|off"
-    r"|above|below|later|earlier|after|before)\b"
+    r"|[a-z]+er than|above|below|later|earlier|after|before)\b"
 )
 
 
@@ -46,7 +46,7 @@ def compared(sentence: Sentence, figure: Figure) -> list[Pair]:
     """The pairs of which the figure may be the difference or the ratio."""
     at = figure.digits[0]
     found = pairs.against(sentence, figure.span[1]) or pairs.over_time(sentence, at)
-    return found or pairs.unordered(sentence, at)
+    return found or pairs.unordered(sentence, figure)
 
 
 def prove(sentence: Sentence, figure: Figure, found: Sequence[Pair]) -> Proof | None:

@@ -192,7 +192,8 @@ def _around(
     begins = sentence.follows(
         date.span[0], r"\b(?:since|from|after|with|(?:up|down).* on) (?:the )?"
     )
-    if later and begins:
+    clause = sentence.clause_at(date.span[0])  # "After peaking in 2020, it fell."
+    if later and (begins or (clause[0].key == "after" and clause[-1].end < sentence.end)):
         return itertools.product(_samples(later if is_long else later[-1:]), _samples(points))
     happens = sentence.follows(date.span[0], r"\b(?:in|during|of) (?:the )?")
     if happens and not (has_target and is_long):
@@ -202,18 +203,25 @@ def _around(
     return itertools.product(_samples(points), origins)
 
 
-def unordered(sentence: Sentence, at: int) -> list[Pair]:
-    """The pairs that a sentence may compare without saying which is which."""
+def unordered(sentence: Sentence, figure: Figure) -> list[Pair]:
+    """The pairs that a figure may compare, if the sentence does not say which is which."""
+    at, wanted = figure.digits[0], figure.units
     pairs = [(x[-1], x[0]) for x in likeliest(sentence, at, own_series(sentence, at))]
     named = {each.owner for each in sentence.owners}
     rivals = [x if len(x) == 2 else [y for y in x if y.owner in named] for x in sentence.contests]
     for group in likeliest(sentence, at, [x for x in rivals if 1 < len(x) <= _MOST_COLUMNS]):
         pairs += itertools.permutations(group, 2)
-    # Two columns are compared if the sentence states both, or if their names alone share a word.
+    # Two columns are compared if the sentence names both, or if they alone share a word or a unit.
     singles = sentence.data.singles
     cued = [x for x in singles if sentence.cues.intersection(x.name)]
-    for one in dict.fromkeys([*sentence.stated, *cued[:_MOST_COLUMNS]]):
-        kin = [x for x in singles if x is not one and set(x.name).intersection(one.name)]
-        for other in [*sentence.stated, *(kin if len(kin) <= 2 else ())]:
+    named_columns = list(dict.fromkeys([*sentence.stated, *cued[:_MOST_COLUMNS]]))
+    for one in named_columns or [x for x in singles if x.units & wanted][:1]:
+        kin = [x for x in singles if set(x.name).intersection(one.name)]
+        alike = [x for x in singles if x.units & one.units]
+        for other in [
+            *named_columns,
+            *(kin if len(kin) <= 3 else ()),
+            *(alike if len(alike) == 2 else ()),
+        ]:
             pairs += [(one, other), (other, one)] if _are_columns(one, other) else []
     return pairs

@@ -24,6 +24,8 @@ from d2t_jax.checking.arithmetic.sentences import (
 from d2t_jax.checking.arithmetic.sources import is_exact, is_true_of, placed, sources
 from d2t_jax.checking.verdicts import Fault
 from d2t_jax.data.series import Series
+from d2t_jax.language.negation import DENIALS
+from d2t_jax.language.units import Unit
 from d2t_jax.language.words import spell_words
 from d2t_jax.matching.alignment import Alignment, Word
 
@@ -114,6 +116,10 @@ def _is_undecided(sentence: Sentence, figure: Figure) -> bool:
     written = sentence.text[start:end]
     if math.isnan(figure.value):  # Such as version 4.4.2, which the matcher has judged.
         return written not in sentence.alignment.invented_numbers
+    if figure.form == "code":  # "It has no 3G."
+        return any(word.key in DENIALS for word in sentence.words if word.start < start)
+    if written.lower() == "two" and sentence.follows(start, "the "):
+        return sentence.clause_span(start)[1] == end
     if written.lower() == "one" or (figure.form == "ordinal" and written.isalpha()):
         # It is often no number: "all-in-one", "third-party".
         clause = sentence.clause_at(start)
@@ -122,11 +128,17 @@ def _is_undecided(sentence: Sentence, figure: Figure) -> bool:
         return is_idle and sentence.stems(end, end + 2).isdisjoint(data.stems)
     if figure.bound and sentence.precedes(end, r"[ -](?:old|ago)\b"):  # The data has no today.
         return len({dated.time.years for dated in data.times}) == 1
+    if data.series and _are_durations(figure.units) and not _are_durations(data.units):
+        return sentence.follows(start, r"\b(?:for|next|past|last|first|every) ")  # A part of it.
     # The data seldom says what a rating is out of.
     is_scale = figure.value in _SCALES_OF_RATINGS and sentence.follows(start, "out of .*|/")
     return is_scale and any(
         x.value <= figure.value for x in within(sentence.amounts, 0, start)[-1:]
     )
+
+
+def _are_durations(named: frozenset[Unit]) -> bool:
+    return any(unit.measure == "duration" for unit in named)
 
 
 def _wrong(sentence: Sentence, figure: Figure) -> Fault:

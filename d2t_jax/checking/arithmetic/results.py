@@ -42,7 +42,9 @@ def judge_score(sentence: Sentence, score: Score) -> Iterator[Finding]:
     is_final = is_final or sentence.precedes(end, r" (?:win|victory|loss|defeat)\b")
     ways = [[match] for match in matches if match not in periods]
     if (own := within(turns, clause[0].start, clause[-1].end)) and not is_final:
-        so_far = [x for x in so_far if any(turn.covers(x[-1][0].time) for turn in own)]
+        named = [x for x in so_far if any(turn.covers(x[-1][0].time) for turn in own)]
+        is_before = sentence.follows(own[0].span[0], r"\b(?:into|entering|before|start of) .*")
+        so_far = [x[:-1] for x in named if x[:-1]] if is_before else named
         ways = ways if periods in so_far else []
     elif is_final and not turns:
         so_far = []

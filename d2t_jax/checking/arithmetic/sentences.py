@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from d2t_jax.checking.arithmetic.amounts import Amount, Data, stems_of
-from d2t_jax.checking.arithmetic.figures import Figure, read_figures
+from d2t_jax.checking.arithmetic.figures import Figure, in_units, read_figures
 from d2t_jax.checking.arithmetic.times import Moment, Time, only, read_moments
 from d2t_jax.checking.verdicts import Fault
 from d2t_jax.data.records import Fact, Span
@@ -18,7 +18,11 @@ from d2t_jax.matching.alignment import Alignment, Word
 from d2t_jax.matching.tokens import keys
 
 _REACH = 60
-_ATTACHED = re.compile(r"(?: [\w-]+){0,2}? \(?(?:(?:in|on|for|during|by|at|from) )?(?:the )?")
+_ORDINAL = ("st", "nd", "rd", "th")
+_SIDES = {"hosts": "home", "visitors": "away", "guests": "away"}
+_ATTACHED = re.compile(
+    r"(?: [\w-]+){0,2}? \(?(?:(?:in|on|for|during|by|at|from) )?(?:the |period )?"
+)
 _LISTED = re.compile(r",? (?:and |or |to )?(?:the |in )?|[-–]")
 _SET_APART = (
     r"\b(?:than|as|unlike|against|over|versus|vs\.?|compared (?:to|with)"
@@ -76,8 +80,7 @@ class Sentence:
         self.start, self.end = words[0].start, words[-1].end
         turns = list(self._turns())
         self.moments = sorted([*moments, *turns], key=lambda moment: moment.span)
-        dates = [moment.span for moment in self.moments if not moment.is_year]
-        self.figures = [x for x in figures if not any(a <= x.digits[0] < b for a, b in dates)]
+        self.figures = _outside(figures, turns)
         years = {moment.span for moment in moments if moment.is_year}
         self.amounts = [x for x in self.figures if x.digits not in years or x.units]
         """The figures that are no years."""
@@ -160,6 +163,8 @@ class Sentence:
         def owner(word: Word) -> str | None:
             if word.key in self.data.names and self.precedes(word.end, r" (?:team|side)\b"):
                 return word.key  # "the home team"
+            if _SIDES.get(word.key) in self.data.names:
+                return _SIDES[word.key]
             is_name = word.value or self.text[word.start].isupper()
             is_part = not word.key.isdecimal() or self.alignment.names_subject(word.value)
             return self.data.owner_of_word.get(word.key) if is_name and is_part else None
@@ -179,7 +184,13 @@ class Sentence:
         if not (after and self._is_attached(end, after[0].span[0])):
             after = []
         before = [x for x in lists if x[-1].span[1] <= start]
-        earlier = [figure.span[1] for figure in self.amounts if figure.span[1] <= start]
+        own = next((x.units for x in self.amounts if x.span == span), frozenset())
+        alike = (x for x in self.amounts if not (own and x.units) or in_units(1, x.units, own))
+        earlier = [figure.span[1] for figure in alike if figure.span[1] <= start]
+        if named is self.owners and any(
+            self._is_attached(end, x.span[0]) for x in within(self.moments, end, self.end)
+        ):
+            earlier = []  # An owner has one figure for each time: "one in the first, and two in the second".
         before = [x for x in before if not earlier or x[0].span[0] >= earlier[-1]]
         if before and earlier and self._is_attached(earlier[-1], before[0][0].span[0]):
             before = before[1:]
@@ -194,7 +205,7 @@ class Sentence:
     def _is_attached(self, end: int, start: int) -> bool:
         """As the year is to the amount in "812 mm of rain in 2023"."""
         gap = self.text[end:start]
-        is_linked = re.search(r"\b(?:in|on|for|during|by|at) (?:the )?$|\($", gap)
+        is_linked = re.search(r"\b(?:in|on|for|during|by|at) (?:the |period )?$|\($", gap)
         is_between = any(end <= figure.span[0] < start for figure in self.amounts)
         is_turned = re.search(r"\b(?:and|than|but|to)\b", gap)
         return bool(is_linked and _ATTACHED.fullmatch(gap) and not (is_between or is_turned))
@@ -203,39 +214,53 @@ class Sentence:
         """Joins "Kite and Sled", and "2020 to 2023"."""
         run: list[Key] = []
         for key in named:
-            is_listed = run and _LISTED.fullmatch(self.text, run[-1].span[1], key.span[0])
-            # In "31 for Kite and Sled costs 54", the first has its figure already.
-            ends = (figure.span[1] for figure in self.amounts)
-            is_apart = (
-                is_listed
-                and not self.precedes(key.span[1], r"$|[,)]")
-                and any(self._is_attached(x, run[0].span[0]) for x in ends)
-            )
-            if run and (not is_listed or is_apart):
+            if run and not self._goes_on(run, key):
                 yield run
                 run = []
             run.append(key)
-        yield from [run] if run else ()
+        if run:
+            yield run
+
+    def _goes_on(self, run: Sequence[Key], key: Key) -> bool:
+        gap, end = self.text[run[-1].span[1] : key.span[0]], key.span[1]
+        if re.fullmatch(", (?:the )?", gap):  # Not so in "Unlike Kite, Sled is heavy".
+            return self.precedes(end, r",| (?:and|or)\b")
+        # In "31 for Kite and Sled costs 54", the first has its figure already.
+        is_taken = any(self._is_attached(x.span[1], run[0].span[0]) for x in self.amounts)
+        return bool(_LISTED.fullmatch(gap)) and (not is_taken or self.precedes(end, "$|[,)]"))
 
     def _turns(self) -> Iterator[Moment]:
-        """Finds "second period", "period 2" and "in the third", if the data numbers its periods."""
+        """Finds "second period", "periods 1 and 2" and "in the third", if the data has periods."""
         turns = {(x.name[-1], x.time.turns[0]) for x in self.data.turns if x.time}
-        for place, word in enumerate(self.words if turns else ()):
+        nouns = "|".join(sorted({re.escape(noun) for noun, _ in turns}))
+        for word in self.words if turns else ():
+            noun = re.compile(rf"[ -](?:{nouns})\w*").match(self.text, word.end)
+            if noun and word.key in ("opening", "final", "last"):
+                pick = min if word.key == "opening" else max
+                yield Moment(
+                    (word.start, noun.end()), (Time(turns=only(pick(x for _, x in turns))),)
+                )
             key = "".join(keys(word.key))
-            number = int(key) if key.isdecimal() and len(key) < 3 else -1
-            before, after = self.words[place - 1], self.words[min(place + 1, len(self.words) - 1)]
-            if re.search("(?:st|nd|rd|th)$", word.key):
-                is_bare = self.precedes(word.end, r"$|,| and\b| to\b| with\b")
-                nouns = {x for x, _ in turns} if is_bare else {stem(after.key)}
-                span = word.start, word.end if is_bare else after.end
+            if not any(str(number) == key for _, number in turns):
+                continue
+            end = word.end
+            if word.key.isdecimal():
+                is_turn = self.follows(word.start, rf"\b(?:{nouns})\w* (?:\d,? (?:and )?)*")
             else:
-                nouns, span = {stem(before.key)}, (before.start, word.end)
-            if any((noun, number) in turns for noun in nouns) and span[0] < span[1]:
-                yield Moment(span, (Time(turns=only(number)),))
+                is_turn = bool(noun) or self.precedes(end, r"$|,| (?:and|to|with)\b")
+                is_turn, end = is_turn and word.key.endswith(_ORDINAL), noun.end() if noun else end
+            if is_turn:
+                yield Moment((word.start, end), (Time(turns=only(int(key))),))
+
+
+def _outside(figures: Iterable[Figure], moments: Iterable[Moment]) -> list[Figure]:
+    taken = {place for moment in moments for place in range(*moment.span)}
+    return [figure for figure in figures if figure.digits[0] not in taken]
 
 
 def read_sentences(alignment: Alignment, data: Data) -> Iterator[Sentence]:
     figures, moments = read_figures(alignment.text, alignment.tokens), read_moments(alignment.text)
+    figures = _outside(figures, [moment for moment in moments if not moment.is_year])
     starts = [0, *(words[0].start for words in alignment.sentences[1:]), len(alignment.text)]
     for words, (start, end) in zip(alignment.sentences, itertools.pairwise(starts), strict=False):
         own = [figure for figure in figures if start <= figure.digits[0] < end]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from d2t_jax.checking.arithmetic.amounts import Amount, stems_of
 from d2t_jax.checking.arithmetic.figures import Figure, in_units
-from d2t_jax.checking.arithmetic.sentences import Sentence
+from d2t_jax.checking.arithmetic.sentences import Sentence, within
 from d2t_jax.language import parts_of_speech, units
 from d2t_jax.language.comparison import CHANGES, DIMENSIONS, HEDGES
 from d2t_jax.language.stems import stem
@@ -141,7 +141,10 @@ def _is_signed(amount: Amount) -> bool:
 def _meanings(sentence: Sentence, figure: Figure) -> Iterator[Figure]:
     """The figure itself, and what else the words before it may make of it."""
     yield figure
-    start = figure.span[0]
+    start, end = figure.span
+    for whole in within(sentence.amounts, end, end + len(" out of ") + 1):
+        if whole.value > 0 and sentence.precedes(end, " out of "):
+            yield dataclasses.replace(figure, value=figure.value / whole.value, form="fraction")
     if sentence.follows(start, _FALL) and figure.value > 0:
         yield dataclasses.replace(figure, value=-figure.value, bound=figure.bound and "about")
     elif sentence.follows(start, r"\bbetween ") and figure in sentence.amounts:
@@ -162,7 +165,7 @@ def _roundable(sentence: Sentence, figure: Figure) -> Callable[[Amount], bool]:
     """No year is rounded, nor a number in a name, and "9 cabins" are no length of 9.45 metres."""
     is_year = figure.span == figure.digits and any(x.span == figure.span for x in sentence.moments)
     after = [x.key for x in sentence.clause_at(figure.digits[0]) if x.start > figure.span[1]][:1]
-    nouns = [] if figure.units or after == ["degrees"] else after
+    nouns = [] if figure.units or figure.form != "number" else after
     counted = [stem(noun) for noun in nouns if parts_of_speech.tag(noun) == "NNS"]
 
     def may_round(amount: Amount) -> bool:
@@ -191,4 +194,6 @@ def placed(sentence: Sentence, figure: Figure, found: list[Amount]) -> list[Amou
         told = [x for x in moments if amount.time and x.readings[0].is_like(amount.time)]
         return not told or any(amount in sentence.data.amounts_within(x) for x in told)
 
-    return [x for x in found if (x.owner in owners or x.name not in contested) and is_on_time(x)]
+    own = [x for x in found if (x.owner in owners or x.name not in contested) and is_on_time(x)]
+    is_of_each = turns and sentence.follows(figure.span[0], r"\b(?:both|each) \w+ \w+ ")
+    return [] if is_of_each and len({x.owner for x in own}) < 2 else own
