@@ -359,7 +359,8 @@ def check(
     """Whether each text is true to its row or record of `data`. `reading` is as for `read`.
 
     `model` is a run whose wordings are also accepted, or the URL of a chat server that is asked as
-    a second judge. `nli_model` is another entailment model.
+    a second judge. `nli_model` is another entailment model. With `allow_missing`, a text that only
+    leaves values out is ok.
     """
     from d2t_jax.checking import entailment, verifier
     from d2t_jax.outputs.checked_files import settings

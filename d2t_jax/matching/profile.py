@@ -15,7 +15,8 @@ from collections.abc import Iterable, Sequence
 from d2t_jax.data import flags
 from d2t_jax.data.cache import derived_value
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.data.splits import content_digest, spread
+from d2t_jax.data.splits import spread
+from d2t_jax.data.stored import content_digest
 from d2t_jax.language import Language
 from d2t_jax.matching import Alignment, Matcher
 from d2t_jax.matching.schema import (

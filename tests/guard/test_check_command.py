@@ -102,6 +102,28 @@ def test_every_text_of_a_record_is_checked(check, tmp_path):
     assert found == [["text", "ok"], ["Ada likes tea.", "true"], ["Ada likes.", "false"]]
 
 
+def test_an_omission_may_be_allowed_and_is_still_listed(check, doubter):
+    table = "name,likes,age,text\nAda,tea,36,Ada likes tea.\n"
+    check("in.csv", table)
+    assert check("in.csv", table, "--allow_missing", status=0)[0].endswith('"36" (age: 36)\n')
+    row, texts = {"name": "Ada", "likes": "tea", "age": 36}, ["Ada likes tea.", "Ada is 63."]
+    verdicts = d2t_jax.check(texts, [row, row], nli_model=doubter, allow_missing=True)
+    assert [(x.ok, bool(x.words("missing"))) for x in verdicts] == [(True, True), (False, True)]
+
+
+def test_every_format_says_that_a_text_was_not_fully_checked(check, tmp_path):
+    line = json.dumps({"Name": "Ada", "Alter": 36, "text": "Ada ist 36 Jahre alt."}) + "\n"
+    out, err = check("in.jsonl", line, "--language=de", status=0)
+    assert "not fully checked: not English" in out
+    assert "Not fully checked: not English 1" in err
+    for name in ("out.csv", "out.jsonl"):
+        out, _ = check("in.jsonl", None, "--language=de", f"--output={name}", "--json", status=0)
+        assert json.loads(out)["unchecked"] == {"not English": 1}
+        assert "not English" in (tmp_path / name).read_text()
+    again, _ = check("out.jsonl", None, "--language=de", "--json", status=0)
+    assert again == (tmp_path / "out.jsonl").read_text()
+
+
 def test_a_skipped_record_keeps_its_place(check):
     good = '{"triples": [["Ada", "likes", "tea"]], "text": "Ada likes tea."}\n'
     out, _ = check("in.jsonl", good + "{oops\n" + good, "--json", "--skip_invalid", status=0)

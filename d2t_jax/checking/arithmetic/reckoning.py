@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from d2t_jax.checking.arithmetic import dating, derived, margins, results
-from d2t_jax.checking.arithmetic.amounts import Amount, Data, stems_of
+from d2t_jax.checking.arithmetic.amounts import Amount, stems_of
 from d2t_jax.checking.arithmetic.changes import changes
 from d2t_jax.checking.arithmetic.comparisons import comparisons
+from d2t_jax.checking.arithmetic.data import Data
 from d2t_jax.checking.arithmetic.figures import Figure
 from d2t_jax.checking.arithmetic.sentences import (
     Finding,

@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from d2t_jax.checking.arithmetic.amounts import Amount, Data, stems_of
+from d2t_jax.checking.arithmetic.amounts import Amount, stems_of
+from d2t_jax.checking.arithmetic.data import Data
 from d2t_jax.checking.arithmetic.figures import Figure, in_units, read_figures
 from d2t_jax.checking.arithmetic.times import Moment, Time, only, read_moments
 from d2t_jax.checking.verdicts import Fault
@@ -21,7 +22,8 @@ _REACH = 60
 _ORDINAL = ("st", "nd", "rd", "th")
 _SIDES = {"hosts": "home", "visitors": "away", "guests": "away"}
 _ATTACHED = re.compile(
-    r"(?: [\w-]+){0,2}? \(?(?:(?:in|on|for|during|by|at|from) )?(?:the |period )?"
+    r"(?: (?!(?:and|than|but|to) )[\w-]+){0,2}? "
+    r"(?:\(|\(?(?:in|on|for|during|by|at) (?:the |period )?)"
 )
 _LISTED = re.compile(r",? (?:and |or |to )?(?:the |in )?|[-–]")
 _SET_APART = (
@@ -59,8 +61,8 @@ class Named(NamedTuple):
     owner: str
 
 
-Key = TypeVar("Key", Named, Moment)
-Spanned = TypeVar("Spanned", Named, Moment, Figure)
+Key = TypeVar("Key", bound=Named | Moment)
+Spanned = TypeVar("Spanned", bound=Named | Moment | Figure)
 
 
 def within(things: Iterable[Spanned], start: int, end: int) -> list[Spanned]:
@@ -173,27 +175,18 @@ class Sentence:
         return [Named(self.alignment.span(run), name) for name, run in runs]
 
     def said_of(self, span: Span, named: Sequence[Key]) -> list[Key]:
-        """Those of the owners or times that some words are said of. None, if that is unclear."""
+        """Those of the owners or times that some words are said of. Empty if that is unclear."""
         start, end = span
         lists = list(self._lists(named))
-        if re.search(r"\brespectively\b", self.text[self.start : self.end]):
+        if any(word.key == "respectively" for word in self.words):
             spans = [figure.span for figure in self.amounts]
-            even = [x for x in lists if len(x) == len(spans) and span in spans]
-            return [each[spans.index(span)] for each in even]
-        after = next((x for x in lists if x[0].span[0] >= end), [])
-        if not (after and self._is_attached(end, after[0].span[0])):
-            after = []
-        before = [x for x in lists if x[-1].span[1] <= start]
-        own = next((x.units for x in self.amounts if x.span == span), frozenset())
-        alike = (x for x in self.amounts if not (own and x.units) or in_units(1, x.units, own))
-        earlier = [figure.span[1] for figure in alike if figure.span[1] <= start]
-        if named is self.owners and any(
-            self._is_attached(end, x.span[0]) for x in within(self.moments, end, self.end)
-        ):
-            earlier = []  # An owner has one figure for each time: "one in the first, and two in the second".
-        before = [x for x in before if not earlier or x[0].span[0] >= earlier[-1]]
-        if before and earlier and self._is_attached(earlier[-1], before[0][0].span[0]):
-            before = before[1:]
+            return [x[spans.index(span)] for x in lists if len(x) == len(spans) and span in spans]
+        after: list[Key] = next((x for x in lists if self._is_attached(end, x[0].span[0])), [])
+        # An owner may have a figure for each time: "one in the first, and two in the second".
+        is_timed = any(self._is_attached(end, moment.span[0]) for moment in self.moments)
+        taken = 0 if is_timed and not after else self._end_of_previous(span)
+        before = [x for x in lists if taken <= x[0].span[0] and x[-1].span[1] <= start]
+        before = [x for x in before if not (taken and self._is_attached(taken, x[0].span[0]))]
         near = [x for x in before if x[-1].span[0] >= self.clause_span(start)[0]]
         if not near and (after or not before):
             return after
@@ -202,13 +195,16 @@ class Sentence:
             return after
         return [*itertools.chain(*(near or before)), *after]
 
+    def _end_of_previous(self, span: Span) -> int:
+        """That of the last figure of the same measure, which has taken what stands before it."""
+        own = next((x.units for x in self.amounts if x.span == span), frozenset())
+        alike = (x for x in self.amounts if in_units(1, x.units, own))
+        return max((figure.span[1] for figure in alike if figure.span[1] <= span[0]), default=0)
+
     def _is_attached(self, end: int, start: int) -> bool:
         """As the year is to the amount in "812 mm of rain in 2023"."""
-        gap = self.text[end:start]
-        is_linked = re.search(r"\b(?:in|on|for|during|by|at) (?:the |period )?$|\($", gap)
-        is_between = any(end <= figure.span[0] < start for figure in self.amounts)
-        is_turned = re.search(r"\b(?:and|than|but|to)\b", gap)
-        return bool(is_linked and _ATTACHED.fullmatch(gap) and not (is_between or is_turned))
+        is_linked = end < start and _ATTACHED.fullmatch(self.text, end, start)
+        return bool(is_linked) and not within(self.amounts, end, start)
 
     def _lists(self, named: Sequence[Key]) -> Iterator[list[Key]]:
         """Joins "Kite and Sled", and "2020 to 2023"."""
@@ -231,26 +227,24 @@ class Sentence:
 
     def _turns(self) -> Iterator[Moment]:
         """Finds "second period", "periods 1 and 2" and "in the third", if the data has periods."""
-        turns = {(x.name[-1], x.time.turns[0]) for x in self.data.turns if x.time}
-        nouns = "|".join(sorted({re.escape(noun) for noun, _ in turns}))
-        for word in self.words if turns else ():
-            noun = re.compile(rf"[ -](?:{nouns})\w*").match(self.text, word.end)
-            if noun and word.key in ("opening", "final", "last"):
-                pick = min if word.key == "opening" else max
-                yield Moment(
-                    (word.start, noun.end()), (Time(turns=only(pick(x for _, x in turns))),)
-                )
-            key = "".join(keys(word.key))
-            if not any(str(number) == key for _, number in turns):
+        numbers = sorted({x.time.turns[0] for x in self.data.turns if x.time})
+        if not numbers:
+            return
+        nouns = rf"(?:{'|'.join(sorted({re.escape(x.name[-1]) for x in self.data.turns}))})\w*"
+        named = {str(x): x for x in numbers} | {"opening": numbers[0], "final": numbers[-1]}
+        for word in self.words:
+            if (number := named.get("".join(keys(word.key)))) is None:
                 continue
-            end = word.end
+            noun = re.match(f"[ -]{nouns}", self.text[word.end : self.end])
             if word.key.isdecimal():
-                is_turn = self.follows(word.start, rf"\b(?:{nouns})\w* (?:\d,? (?:and )?)*")
+                is_turn = self.follows(word.start, rf"\b{nouns} (?:\d,? (?:and )?)*")
+            elif word.key.endswith(_ORDINAL):
+                is_turn = bool(noun) or self.precedes(word.end, r"$|,| (?:and|to|with)\b")
             else:
-                is_turn = bool(noun) or self.precedes(end, r"$|,| (?:and|to|with)\b")
-                is_turn, end = is_turn and word.key.endswith(_ORDINAL), noun.end() if noun else end
+                is_turn = bool(noun) and word.key in named
             if is_turn:
-                yield Moment((word.start, end), (Time(turns=only(int(key))),))
+                end = word.end + (noun.end() if noun else 0)
+                yield Moment((word.start, end), (Time(turns=only(number)),))
 
 
 def _outside(figures: Iterable[Figure], moments: Iterable[Moment]) -> list[Figure]:

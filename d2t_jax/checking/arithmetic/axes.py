@@ -1,0 +1,130 @@
+"""Finds the columns that hold one amount for two sides, for several periods, or at two stages."""
+
+import collections
+import dataclasses
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from d2t_jax.checking.arithmetic.amounts import (
+    Amount,
+    Name,
+    figures_in,
+    name_and_time,
+    stems_of,
+)
+from d2t_jax.checking.arithmetic.times import Time, only
+from d2t_jax.data.records import Fact
+from d2t_jax.language.stems import stem
+from d2t_jax.language.words import word_set
+
+_HOME_AND_AWAY = "home", "away"
+_OPPONENT = stem("opponent")
+_OF_THE_OPPONENT = stems_of(["opponent", "against", "conceded"])
+_PARTIES = word_set("team club side player name")
+_SCORE = re.compile(r"(\d{1,3}) ?[-–:] ?(\d{1,3})")
+_EARLIER = set(stems_of(word_set("previous prev prior old former last original initial")))
+_LATER = set(stems_of(word_set("current new final")))
+_PERIODS = set(stems_of(word_set("year quarter month week season")))
+
+
+def with_sides(
+    facts: Sequence[Fact], amounts: Sequence[Amount]
+) -> tuple[list[Amount], dict[str, set[str]]]:
+    """Gives `home goals` to the `home team`, and `goals against` to the `opponent`.
+
+    The facts have one subject. Also returns the names of each owner.
+    """
+    subject = facts[0].subject
+    named = {name_and_time(x.predicate)[0]: x.object for x in facts if x.object[:1].isupper()}
+    names = {subject: {subject}}
+    owners: dict[str, str] = {}
+    if opponents := {x for name, x in named.items() if set(name) - _PARTIES == {_OPPONENT}}:
+        names[_OPPONENT], owners = opponents, dict.fromkeys(_OF_THE_OPPONENT, _OPPONENT)
+    elif pair := _sides(named, [amount.name for amount in amounts]):
+        names = {x: _names_of(x, y, named, subject) for x, y in (pair, pair[::-1])}
+        owners = {side: side for side in pair}
+
+    def owned(amount: Amount) -> Amount:
+        if len(marks := [word for word in amount.name if word in owners]) != 1:
+            return amount
+        name = tuple(word for word in amount.name if word not in owners) or ("",)
+        return dataclasses.replace(amount, name=name, owner=owners[marks[0]])
+
+    found = list(map(owned, amounts))
+    for fact in facts if tuple(owners) == _HOME_AND_AWAY else ():
+        if score := _SCORE.fullmatch(fact.object):
+            parts = zip(_HOME_AND_AWAY, score.groups(), strict=True)
+            found += [Amount(fact, figures_in(x)[0], ("score",), side) for side, x in parts]
+    return found, names
+
+
+def _sides(named: Mapping[Name, str], columns: Sequence[Name]) -> tuple[str, str] | None:
+    """The two words that tell a record's opponents apart."""
+    if all(any(side in name for name in columns) for side in _HOME_AND_AWAY):
+        return _HOME_AND_AWAY
+    roles = [set(name) - _PARTIES for name in named]
+    for pair in itertools.chain([_HOME_AND_AWAY], _twins(columns)):
+        is_numbered = len(pair[0]) == 1 and pair in _twins(named)  # "party a", "fighter 1"
+        if is_numbered or {pair[0]} in roles or {pair[1]} in roles:
+            return pair
+    return None
+
+
+def _names_of(side: str, other: str, named: Mapping[Name, str], subject: str) -> set[str]:
+    """The subject's column is no fact, and so the subject is the side that lacks such a column."""
+    own, others = (
+        {
+            tuple(x for x in name if x != word): value
+            for name, value in named.items()
+            if word in name
+        }
+        for word in (side, other)
+    )
+    is_subject = any(_PARTIES.issuperset(name) for name in others.keys() - own.keys())
+    return {*own.values(), *([subject] if is_subject else [])} - set(others.values())
+
+
+def _twins(names: Iterable[Name]) -> Iterator[tuple[str, str]]:
+    """The words in which just two of the names differ: host and visitor, for their sets."""
+    found: dict[tuple[Name, Name], dict[str, None]] = collections.defaultdict(dict)
+    for name in names:
+        for place, word in enumerate(name):
+            found[name[:place], name[place + 1 :]][word] = None
+    for (before, after), words in found.items():
+        if len(words) == 2 and (before or after):
+            first, second = words
+            yield first, second
+
+
+def with_turns(amounts: Sequence[Amount]) -> list[Amount]:
+    """Takes the numbers of `period1` and `period2` for times."""
+
+    def unnumbered(amount: Amount) -> Name:
+        is_numbered = len(amount.name) > 1 and re.fullmatch(r"\d\d?", amount.name[-1])
+        return amount.name[:-1] if is_numbered and not (amount.time or amount.is_rank) else ()
+
+    counts = collections.Counter(map(unnumbered, amounts))
+    return [
+        dataclasses.replace(x, name=name, time=Time(turns=only(int(x.name[-1]))))
+        if (name := unnumbered(x)) and counts[name] > 1
+        else x
+        for x in amounts
+    ]
+
+
+def with_stages(amounts: Sequence[Amount]) -> list[Amount]:
+    """Takes `previous price` and `price` for one amount at two times."""
+    twins = collections.defaultdict(list)
+    for amount in amounts:
+        is_marked = not (_EARLIER | _LATER).isdisjoint(amount.name)
+        marks = _EARLIER | _LATER | _PERIODS if is_marked else set()
+        if amount.name and not amount.time:
+            name = tuple(word for word in amount.name if word not in marks) or ("",)
+            twins[name, amount.owner].append(amount)
+    staged: dict[Amount, Amount] = {}
+    for (name, _), found in twins.items():
+        stages = {x: int(_EARLIER.isdisjoint(x.name)) for x in found}
+        if sorted(stages.values()) == [0, 1]:
+            staged |= {x: dataclasses.replace(x, name=name, stage=y) for x, y in stages.items()}
+    return [staged.get(amount, amount) for amount in amounts]
