@@ -1,7 +1,8 @@
 """Drafts a table's few sentences as a patterns file, to be read, corrected and given to generate.
 
 The sentences come from the table's example texts, from --examples, and from --model. With none of
-these, each column gets one plain line.
+these, each column gets one plain line. A chat server's model writes the lines itself, and they are
+tried on every row.
 
 examples:
   python -m d2t_jax.patterns --input=products.csv --output=shop.patterns
