@@ -9,8 +9,8 @@ from d2t_jax.language import units
 from d2t_jax.language.column_names import name_and_unit, name_words
 from d2t_jax.language.units import SIGNS, Unit
 
-_NOT_JUDGED = ("angle", "count")
-"""These measures are too loose: "20 degrees" is a temperature, and "4 stars" any rating."""
+_NOT_JUDGED = ("angle-degree", "*")
+"""These units are too loose: "20 degrees" is a temperature, and "4 stars" any rating."""
 _OTHER_WORDS = ("won", "try", "real", "rub", "bar", "bars", "'")
 _NUMBER = re.compile(rf"([{SIGNS}]?)[-−+]?\d[\d,.]*\s*\(?([^\d()]{{1,24}}[23]?)?\)?")
 _SCALE = re.compile(r"\b(thousand|million|billion)s?\b", re.IGNORECASE)
@@ -19,7 +19,7 @@ _SCALE = re.compile(r"\b(thousand|million|billion)s?\b", re.IGNORECASE)
 @functools.lru_cache(maxsize=1 << 12)
 def _units(spelling: str) -> frozenset[Unit]:
     named = () if spelling.lower() in _OTHER_WORDS else units.named(spelling)
-    return frozenset(unit for unit in named if unit.measure not in _NOT_JUDGED)
+    return frozenset(unit for unit in named if unit.name not in _NOT_JUDGED)
 
 
 def is_unit(word: str) -> bool:

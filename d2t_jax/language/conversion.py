@@ -34,7 +34,7 @@ _SCALES: list[dict[str, float]] = [
     {"meter-per-second": 1, "km/s": 1e3, "kilometer-per-hour": 1e3 / _HOUR}
     | {"mile-per-hour": _MILE / _HOUR, "knot": 1852 / _HOUR},
     {"kelvin": 1, "celsius": 1, "fahrenheit": 5 / 9},
-    _metric("watt", "milli", "kilo", "mega", "giga") | {"horsepower": 745.69987},
+    _metric("watt", "milli", "kilo", "mega", "giga") | {"horsepower": 745.69987, "PS": 735.49875},
     _metric("joule", "kilo")
     | {"kilocalorie": 4184, "Wh": 3.6e3, "kilowatt-hour": 3.6e6, "MWh": 3.6e9, "GWh": 3.6e12},
     _metric("pascal", "hecto", "kilo", "mega")

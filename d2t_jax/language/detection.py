@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from d2t_jax.errors import require
+from d2t_jax.language.words import FUNCTION_WORDS
 
 if TYPE_CHECKING:
     import babel
@@ -83,7 +84,10 @@ def _detect(text: str) -> str:
     best = max(odds, key=odds.__getitem__)
     if best in ("en", "zxx"):  # The second is for codes and numbers.
         return "en"
-    return best if odds[best] >= _LEAST_CERTAINTY * sum(odds.values()) else UNDETERMINED
+    if odds[best] >= _LEAST_CERTAINTY * sum(odds.values()):
+        return best
+    words = re.findall(r"[^\W\d_]+", text.lower())
+    return "en" if 2 * sum(word in FUNCTION_WORDS for word in words) > len(words) else UNDETERMINED
 
 
 @functools.cache

@@ -31,6 +31,7 @@ from d2t_jax.language.words import spell_words
 from d2t_jax.matching.alignment import Alignment, Word
 
 _SCALES_OF_RATINGS = (5, 10, 100)
+_LONGEST_CODE = 20
 _DONT_CARE = re.compile(r"dont_?care", re.IGNORECASE)
 _INDIFFERENT = re.compile(
     r"\b(?:any|whatever|whichever|regardless|no (?:matter|preference)"
@@ -97,7 +98,10 @@ def _judge_figure(sentence: Sentence, figure: Figure, found: list[Amount]) -> It
         if compared and margins.must_be_margin(sentence, figure):  # A 3-1 is not won by 3.
             names = {amount.name for pair in compared for amount in pair}
             found = [x for x in found if x.name and x.name not in names]
-    if own := placed(sentence, figure, found) if figure in sentence.amounts else found:
+    if figure.form == "code" and found:  # The 4 of IPX4 is no proof of a cell with another 4.
+        word = re.split(r"[^\w-]", sentence.text[: figure.span[1]][-_LONGEST_CODE:])[-1].lower()
+        yield from [proof(figure.span, [x]) for x in found if word in x.fact.object.lower()][:1]
+    elif own := placed(sentence, figure, found) if figure in sentence.amounts else found:
         lacking = [x for x in own if x.name and x.fact.object in sentence.alignment.lacking]
         best = own[0] if is_exact(figure, own[0]) else (lacking or own)[0]
         if best.name:

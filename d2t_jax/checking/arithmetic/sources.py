@@ -1,6 +1,7 @@
 """Finds the amounts of the data that a figure states, as they are, rounded or converted."""
 
 import dataclasses
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 
@@ -45,6 +46,8 @@ def is_true_of(figure: Figure, amount: Amount) -> bool:
         side = figure.bound in ("above", "least"), given.bound in ("above", "least")
         values = readings(figure, amount)
         rounded = dataclasses.replace(figure, bound="")
+        if figure.bound == given.bound == "most":  # "up to 3 h 30 min" is "up to 3 hours".
+            values += map(math.floor, values.copy())
         return side[0] == side[1] and any(rounded.admits(x) or figure.admits(x) for x in values)
     if given.bound not in ("", "about", "most") or given.form != "number":
         figure = dataclasses.replace(figure, bound="")
@@ -98,12 +101,16 @@ def _fitting(sentence: Sentence, figure: Figure) -> list[Amount]:
 
     def takes_unit(amount: Amount) -> bool:
         name = amount.name
-        if amount.figure.form == "code" or not amount.fact.object:
+        if not amount.fact.object:  # The 5 of `return_5y` is "five years".
+            return bool(amount.fact.predicate) and "duration" in measures
+        if amount.figure.form == "code":
             return False
         if name and name[-1] in _MEASURES:
             return not measures.isdisjoint(_MEASURES[name[-1]])
         if figure.is_percentage and 0 < abs(amount.value) < 1:
             return True
+        if name and not measured and is_exact(figure, amount):  # `berths` are no metres.
+            return is_free or not amount.fact.predicate.endswith("s") or bool(words & set(name))
         return is_free or name in measured or not (cues if measured else words).isdisjoint(name)
 
     return [amount for amount in data.amounts if amount.units or takes_unit(amount)]
