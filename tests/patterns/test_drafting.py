@@ -188,7 +188,7 @@ def test_the_side_with_more_sets_wins_and_only_a_clean_win_is_a_sweep(tmp_path, 
     assert texts == [report(*game) for game in games]
 
 
-def test_a_winner_is_never_named_in_an_order_that_no_example_shows(tmp_path):
+def test_an_outcome_that_no_example_shows_gets_its_own_sentence(tmp_path):
     lines = """host;visitor;host sets;visitor sets;text
 Orla;Sund;3;1;Orla beat Sund 3-1.
 Sund;Velde;3;2;Sund beat Velde 3-2.
@@ -198,7 +198,8 @@ Borum;Orla;2;2;
 Norra;Orla;3;2;"""
     _, texts = from_lines(tmp_path, lines)
     assert texts["Norra"] == "Norra beat Orla 3-2."
-    assert "beat" not in texts["Lomma"] + texts["Borum"]
+    assert texts["Lomma"] == "Sund beat Lomma 3-1."
+    assert texts["Borum"] == "Borum drew with Orla 2-2."
 
 
 def described(rows, write, examples=12):
@@ -232,9 +233,9 @@ def test_a_pronoun_that_no_column_explains_gives_way_to_the_name(tmp_path):
     rows = [{"name": x["nom"], "age": x["âge"] + 10, "weight": x["poids"]} for x in animals(0)]
     pronouns = iter(["He", "She"] * 15)
     said = "{name} is {age} years old. {0} weighs {weight} kg."
-    file, texts = draft(tmp_path, described(rows, lambda row: said.format(next(pronouns), **row)))
-    assert list(texts.values()) == [said.format(row["name"], **row) for row in rows]
-    assert "DOUBT" in file
+    _, texts = draft(tmp_path, described(rows, lambda row: said.format(next(pronouns), **row)))
+    joined = "{name} is {age} years old and weighs {weight} kg."
+    assert list(texts.values()) == [joined.format(**row) for row in rows]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -257,7 +258,7 @@ def test_a_line_that_an_example_denies_is_doubted(tmp_path):
     rows = [{"name": name, "town": f"{name[::-1].title()}by"} for name in TEAMS]
     denials, said = iter(["", "not "] * 4), "{name} of {town} is {0}available."
     file, texts = draft(tmp_path, described(rows, lambda x: said.format(next(denials), **x), 6))
-    assert 'it gives "Lomma of Ammolby is available." where an example has' in file
+    assert 'DOUBT: no column says for which rows "not" is true' in file
     assert "available" not in texts["Sund"]
 
 
@@ -289,7 +290,7 @@ Dove;450;Sonar;2011-01-30;"""
     assert "450" in texts["Dove"]
 
 
-def test_a_rise_is_no_fall_and_a_bound_keeps_its_side(tmp_path):
+def test_a_rise_is_no_fall_and_a_bound_gives_way_to_the_number(tmp_path):
     lines = """firm;change;staff;text
 Orla;2.5;1240;Orla rose by 2.5%. It employs over 1,200 staff.
 Sund;-1.5;3310;Sund fell by 1.5%. It employs over 3,300 staff.
@@ -298,9 +299,8 @@ Lomma;-3.5;7430;Lomma fell by 3.5%. It employs over 7,400 staff.
 Borum;-2.1;2490;
 Norra;1.7;4810;"""
     _, texts = from_lines(tmp_path, lines)
-    assert texts["Norra"] == "Norra rose by 1.7%. It employs over 4,800 staff."
-    assert texts["Borum"].startswith("Borum fell by 2.1%.")
-    assert "over" not in texts["Borum"]
+    assert texts["Norra"] == "Norra rose by 1.7% and employs 4,810 staff."
+    assert texts["Borum"] == "Borum fell by 2.1% and employs 2,490 staff."
 
 
 def test_a_cell_with_a_line_break_leaves_nothing_in_the_line(tmp_path):
@@ -316,8 +316,8 @@ def test_the_check_may_refuse_a_line_whose_words_are_rare(tmp_path, monkeypatch)
     )
     weights = [50, 20, 80, 30, 70, 40, 60, 10]
     rows = [{"name": x, "weight": y} for x, y in zip(TEAMS, weights, strict=True)]
-    verbs = iter(["takes a prize at"] * 3 + ["tips", "hits", "nears", "tops", "packs"])
-    rows = described(rows, lambda x: f"{x['name']} {next(verbs)} {x['weight']} grams.")
+    rows = described(rows, lambda x: f"{x['name']} takes a prize at {x['weight']} grams.", 3)
+    rows[3:7] = described(rows[3:7], lambda x: f"{x['name']} is here.")
     assert "prize" in draft(tmp_path, rows)[1]["Sund"]
     assert "prize" not in draft(tmp_path, rows, "--overwrite", "--nli_model=stub")[1]["Sund"]
 
@@ -365,7 +365,7 @@ Rook;8;3.2;"""
 def test_a_value_that_two_columns_have_in_every_example_is_doubted(tmp_path):
     rows = [{"inn": x, "stars": n, "rooms": n} for n, x in enumerate(TEAMS[:4], 2)]
     file, texts = draft(tmp_path, described(rows, lambda x: f"{x['inn']} lets {x['rooms']}."))
-    assert "does not tell stars from rooms" in file
+    assert "does not show whose value" in file
     assert "lets" not in texts["Orla"]
 
 
@@ -385,7 +385,7 @@ Ursee;5,8;klar;
 Emssee;2,4;rosa;"""
     _, texts = from_lines(tmp_path, lines, "--language=de")
     assert texts["Ursee"] == "Der Ursee ist ein klarer See. Auf dem Ursee misst man 5,8 Meter."
-    assert "rosaer" not in texts["Emssee"]
+    assert "ein rosafarbener See" in texts["Emssee"]
 
 
 def test_a_name_keeps_its_capital_where_other_values_lose_theirs(tmp_path):

@@ -14,11 +14,12 @@ from d2t_jax.language.detection import locale_of
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.systems.chat.briefing import Briefing
 from d2t_jax.systems.chat.judge import Check
-from d2t_jax.systems.chat.layout import comment, file_head, plain_lines
 from d2t_jax.systems.chat.review import Review
 from d2t_jax.systems.chat.sampling import TableTraits
 from d2t_jax.systems.chat.server import ChatServer, Reply, Request
 from d2t_jax.systems.chat.trial import Outcome, Trial
+from d2t_jax.systems.patterns.drafting.draft import comment, file_head
+from d2t_jax.systems.patterns.drafting.plain import plain_lines
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
 from d2t_jax.systems.patterns.lines import RESERVE, column_key
 

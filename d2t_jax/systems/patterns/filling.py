@@ -26,6 +26,8 @@ from d2t_jax.templates.template import Gap, Slot, Template
 if TYPE_CHECKING:
     from d2t_jax.systems.patterns.expressions import LineRun
 
+_LAST_RESORT = 100
+
 
 class Filled(NamedTuple):
     sentences: list[str]
@@ -37,7 +39,7 @@ class Filled(NamedTuple):
     doubts: dict[str, str]
     """By a column's key, why its value looks out of place, as NA or a code without words does."""
     failures: list[str]
-    """Why a line's Jinja could not work with the row."""
+    """Why a line's Jinja could not work with the row, and the lines that ask for a review."""
 
 
 _Compiled = tuple[str, list[tuple[str, formats.Writer]]]
@@ -74,7 +76,8 @@ class Filler:
         self._constant = _set(not mask for mask in masks) & ~(naming & (1 << body) - 1)
         openers = naming & ~self._constant or naming
         self._masks = masks
-        self._covering = Covering(masks, [int(line.is_reserve) for line in lines], openers)
+        costs = [_LAST_RESORT if line.needs_review else int(line.is_reserve) for line in lines]
+        self._covering = Covering(masks, costs, openers)
 
         self._all = (1 << len(lines)) - 1
         self._needing: dict[str, int] = collections.defaultdict(int)
@@ -139,6 +142,8 @@ class Filler:
             else self.sentence(line, row, doubts)
             for line in chosen
         ]
+        marked = (self._lines[x].number for x in chosen if self._lines[x].needs_review)
+        failures += [f"line {number} is marked for review" for number in marked]
         left = [key for place in bits(uncovered) if (key := self.columns[place]) in row]
         return Filled(sentences, chosen, opener is not None, left, doubts, failures)
 

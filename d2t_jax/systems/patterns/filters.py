@@ -15,7 +15,8 @@ import jinja2
 
 from d2t_jax.data.readers.reading import Malformed
 from d2t_jax.errors import unknown
-from d2t_jax.language import Language, grammar
+from d2t_jax.language import Language, grammar, number_words
+from d2t_jax.language.numbers import ordinal_ending
 from d2t_jax.systems.patterns.formats import common, title
 from d2t_jax.systems.patterns.values import (
     ARITHMETIC,
@@ -38,6 +39,7 @@ _ROUNDINGS = {
     "ceil": decimal.ROUND_CEILING,
     "floor": decimal.ROUND_FLOOR,
 }
+_LARGEST_SPELLED = 10
 _DATE_STYLES = ("short", "medium", "long", "full")
 _SEPARATOR = re.compile(r";|(?<!\d),|,(?!\d)")
 
@@ -53,6 +55,8 @@ class Filters:
         language = self.language
         return {
             "number": self._number,
+            "spelled": self._spelled,
+            "ordinal": self._ordinal,
             "date": self._date,
             "list_of": self._list_of,
             "plural": self._plural,
@@ -140,6 +144,21 @@ class Filters:
         pattern = babel.numbers.parse_pattern(self.locale.decimal_formats[None].pattern)
         pattern.frac_prec = (max(0, -int(number.as_tuple().exponent)),) * 2
         return pattern.apply(number, self.locale)
+
+    def _spelled(self, value: Any) -> str:
+        """A small whole number as a word. Outside English, the word for 1 goes by gender."""
+        number, least = number_of(value), 1 if self.language.is_english else 2
+        is_small = least <= number <= _LARGEST_SPELLED and number % 1 == 0
+        words = number_words.spellings(int(number), self.language.base) if is_small else ()
+        return words[0] if words else self._number(value)
+
+    def _ordinal(self, value: Any) -> str:
+        number = number_of(value)
+        if not self.language.is_english or number < 1 or number != number.to_integral_value():
+            raise Misfit(f"{self.words(value)[:40]} has no English ordinal")
+        if number <= _LARGEST_SPELLED:
+            return number_words.spellings(int(number), "en", is_ordinal=True)[0]
+        return self._number(number) + ordinal_ending(int(number))
 
     def _date(self, value: Any, pattern: str = "long") -> str:
         """`pattern` is one of CLDR's, such as "d MMMM y", or the name of one."""

@@ -28,6 +28,7 @@ SETTINGS = (
 )
 """A line such as `# --missing=NA` stands for that flag, wherever the file is used."""
 RESERVE = "if needed"
+REVIEW = "to review"
 SLOT_NAME = "_slot_{}"
 """What stands for a slot in the source that Jinja is given."""
 COMPUTED = Slot("")
@@ -101,6 +102,8 @@ class Pattern:
     number: int = dataclasses.field(default=0, compare=False)
     jinja: Jinja | None = None
     """If the line has any, `template` holds the texts and slots of all its branches."""
+    needs_review: bool = False
+    """{to review}: it is the last line that a row gets, and the row then gets a note."""
 
     @property
     def literal(self) -> str:
@@ -129,7 +132,7 @@ class Pattern:
 
     def __str__(self) -> str:
         parts = (escaped(x) if isinstance(x, str) else typed(x) for x in self.template.parts)
-        mark = f"{{{RESERVE}}}" if self.is_reserve else ""
+        mark = f"{{{RESERVE}}}" * self.is_reserve + f"{{{REVIEW}}}" * self.needs_review
         return "".join([*parts, *map(str, self.conditions), mark])
 
 
@@ -260,14 +263,17 @@ def _parsed(line_text: str, number: int, known: Collection[str]) -> Pattern | Va
 def _pattern(pieces: list[str], tags: list[str], number: int, known: Collection[str]) -> Pattern:
     """Every second piece stood in braces. `tags` are those of Jinja, which _TAG stands for."""
     slots: list[Slot] = []
-    texts, conditions, is_reserve = [pieces[0]], [], False
+    texts, conditions, marks = [pieces[0]], [], set()
     source, unused, tests = [_literal(pieces[0])], iter(tags), []
     for body, after in zip(pieces[1::2], pieces[2::2], strict=True):
         if body == _TAG:
             source.append(next(unused, ""))
             texts[-1] += f" {after}"
-        elif body.strip().lower() == RESERVE:
-            is_reserve, texts[-1] = True, joined(texts[-1], after)
+        elif (mark := body.strip().lower()) in (RESERVE, REVIEW) and (
+            mark == RESERVE or column_key(mark) not in known
+        ):
+            marks.add(mark)
+            texts[-1] = joined(texts[-1], after)
         elif _is_test(body) and column_key(body) not in known:
             tests.append(f"({body.strip().removeprefix('if ').translate(_SHOWN)})")
             texts[-1] = joined(texts[-1], after)
@@ -286,7 +292,9 @@ def _pattern(pieces: list[str], tags: list[str], number: int, known: Collection[
         if len(whole) > 2 * _LONGEST_JINJA:
             raise Malformed(_TOO_LONG)
         jinja = jinja._replace(source=whole, tested=_jinja(whole, template).columns)
-    return Pattern(template, tuple(dict.fromkeys(conditions)), is_reserve, number, jinja)
+    return Pattern(
+        template, tuple(dict.fromkeys(conditions)), RESERVE in marks, number, jinja, REVIEW in marks
+    )
 
 
 def _is_test(body: str) -> bool:

@@ -1,52 +1,55 @@
-"""Runs the steps of drafting, and lays the result out as a patterns file."""
+"""Keeps the few lines that give each row its best text, and lays them out as a patterns file."""
 
 import collections
 import dataclasses
+import functools
 import itertools
 import logging
+import statistics
 import textwrap
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from d2t_jax.data.readers.columns import as_predicate
 from d2t_jax.data.records import Record
-from d2t_jax.data.splits import spread
-from d2t_jax.language import dates
 from d2t_jax.language.detection import UNDETERMINED
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.systems.base import System
 from d2t_jax.systems.patterns.covering import Covering, bits
+from d2t_jax.systems.patterns.drafting import combining
 from d2t_jax.systems.patterns.drafting import table as tables
 from d2t_jax.systems.patterns.drafting.mining import DraftLine, MinedLines
-from d2t_jax.systems.patterns.drafting.proof import Proof
+from d2t_jax.systems.patterns.drafting.plain import PlainLines
+from d2t_jax.systems.patterns.drafting.proof import RARE
+from d2t_jax.systems.patterns.drafting.rules import Rule
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
-from d2t_jax.systems.patterns.lines import RESERVE, Condition, column_key
+from d2t_jax.systems.patterns.drafting.tokens import Role, columns_of
+from d2t_jax.systems.patterns.filling import Filler
+from d2t_jax.systems.patterns.lines import RESERVE, REVIEW, Patterns, column_key
 from d2t_jax.systems.patterns.rows import RowValues
-from d2t_jax.systems.patterns.system import labelled
-from d2t_jax.templates import Slot, Template
-from d2t_jax.templates.wording import template_for
 
 if TYPE_CHECKING:
     from d2t_jax.guard.checks import Check
 
 _logger = logging.getLogger(__name__)
-_MOST_LINES = 200
 _FEWEST_STATED = 0.25
 """Texts that state a column less often than this have its value by chance."""
-_DRAWBACKS = {"example": 0, "derived": 100, "plain": 10_000}
-"""A row gets the best lines that it can have, however many the file then needs."""
-_RARE_WORD = 400
-_WORDINGS = 3
-_RESERVE = f"{{{RESERVE}}}"
+_USUALLY_STATED = 0.5
+# What a text pays for a line. It pays more if the line names the subject, if that opener lacks a
+# column which the examples begin with, if the file does not have the line yet, and for a review.
+_SENTENCE, _NAMING, _LATE, _NEW_LINE, _MARKED = 100, 150, 120, 30, 3000
+_OTHER_WORDINGS = 2
 _MOST_DOUBTED = 30
 _MOST_KINDS = 50
-_MOST_CELLS = 200
 _INTRODUCTION = """\
 # Read each sentence, correct it, and then run: d2t generate --model=THIS_FILE --input=TABLE
 # A row's text is a set of these lines, in this order, that states each of its values once.
 # {column} inserts a value. {column=value} inserts nothing: the line is only for rows with that
 # value, and states it. {if column=one|other} and {if price > 9} do the same, but state nothing.
 # A line marked {if needed} is for the rows that the others cannot cover."""
+
+_Plans = dict[tuple[DraftLine, ...], list[RowValues]]
+"""The lines of each text, with the rows that get it."""
 
 
 def model_examples(table: ExampleTable, system: System, count: int) -> list[Record]:
@@ -67,144 +70,52 @@ class Draft:
     ) -> None:
         """`make_check` gives the check of `d2t check`, or None if it is not wanted."""
         self._table, self._mined = table, MinedLines(table)
-        found = self._proved()
-        pool = sorted([*(line for line in found if not line.doubt), *self._plain()], key=self._rank)
-        self._typed = {line: self._mined.typed(line) for line in (*found, *pool)}
-        self._kept = self._chosen(pool)
-        has_rare_words = any(line.rare_words for line in self._kept)
-        if has_rare_words and (check := make_check(self._mined.profile)):
-            self._check([line for line in pool if line.rare_words], check)
-            self._kept = self._chosen([line for line in pool if not line.doubt])
-        self._refused = [line for line in found if line.doubt and line.origin == "example"]
-        self._mark_reserves()
-        self._users = self._users_among(table.rows)
-
-    def _users_among(self, rows: Sequence[RowValues]) -> dict[DraftLine, list[RowValues]]:
-        filler = self._mined.filler(map(self._typed.__getitem__, self._kept))
-        users = collections.defaultdict(list)
-        for row in rows:
-            for place in filler.fill(row).lines:
-                users[self._kept[place]].append(row)
-        return users
-
-    def _proved(self) -> list[DraftLine]:
-        """The examples' lines and those derived from them, with their conditions and doubts."""
-        table, mined = self._table, self._mined
-        own = sorted(mined.lines.values(), key=lambda line: -len(line.examples))[:_MOST_LINES]
-        proof, lines = Proof(mined), [*own, *mined.derived(own)]
-        for line in lines:
-            proof.judge(line)
-        for line in (line for line in own if not line.doubt):
-            for number in line.examples:
-                mined.stated[number] |= line.columns
-        if table.examples and not table.options.insists_on("columns"):
-            if not (stated := list(filter(self._is_stated, table.columns))):
+        self._doubted = [(DraftLine(tokens), doubt) for tokens, doubt in self._mined.doubted]
+        firsts = [columns_of(own[0]) for own in self._mined.examples if own] or [frozenset()]
+        self._leading = {
+            x: statistics.fmean(x in own for own in firsts) ** 2 for x in table.columns
+        }
+        """How much each column belongs in the first sentence."""
+        self._is_free = not table.options.insists_on("columns") and bool(table.examples)
+        if self._is_free:
+            if not (stated := [x for x in table.columns if self._share(x) >= _FEWEST_STATED]):
                 _logger.warning("The example texts state no column, so all get plain lines.")
             table.columns = stated or table.columns
-        # A later sentence that has only the subject would be taken for an opener.
-        lines = [x for x in lines if x.doubt or x.columns != {table.subject} or not x.position]
-        return [line for line in lines if line.columns <= {table.subject, *table.columns}]
+        self._rows = [*table.sample, *self._likely_rows()]
+        self._meeting = functools.cache(self._rows_meeting)
+        pool = [*self._mined.lines, *PlainLines(table, self._mined)]
+        pool += combining.extended(table, self._mined, self._results(pool)) if table.scores else ()
+        plans = self._planned(pool)
+        rare = [x for x in _lines_of(plans) if any(y.cost >= RARE for y in x.tokens)]
+        if (
+            rare
+            and table.language.is_english
+            and (check := make_check(DataProfile.learn(table.examples)))
+        ):
+            refused = set(self._refused(rare, check))
+            pool = [x for x in pool if refused.isdisjoint(y.word for y in x.tokens)]
+            plans = self._planned(pool)
+        if dropped := self._poorly_worded(plans):
+            table.columns = [key for key in table.columns if key not in dropped]
+            plans = self._planned(pool)
+        plans = self._planned([*_lines_of(plans), *combining.joined(table, self._mined, plans)])
+        self._typed = self._with_marks(plans, pool)
+        self._users = collections.defaultdict(list)
+        filler, kept = self._filler(self._typed.values()), list(self._typed)
+        for row in table.rows:
+            for place in filler.fill(row).lines:
+                self._users[kept[place]].append(row)
 
-    def _shares(self, key: str) -> dict[str | None, float]:
-        """How often the examples state a column, for its yes and its no, or else for any value."""
-        found = collections.defaultdict(list)
-        for row, stated in zip(self._table.example_rows, self._mined.stated, strict=True):
+    def _share(self, key: str) -> float:
+        """How often the examples state a column, or the one of its answers that they state most."""
+        table, found = self._table, collections.defaultdict(list)
+        for row, stated in zip(table.example_rows, self._mined.stated, strict=True):
             if key in row:
-                found[self._table.answer(key, row[key])].append(key in stated)
-        return {answer: sum(own) / len(own) for answer, own in found.items()}
-
-    def _is_stated(self, key: str) -> bool:
-        """A column that is empty in every example was not left out on purpose, if they have it."""
-        header = self._table.examples[0].header
+                found[table.answer(key, row[key])].append(key in stated)
+        # A column that is empty in every example was not left out on purpose, if they have it.
+        header = table.examples[0].header
         is_offered = not header or key in map(column_key, header.names)
-        return max(self._shares(key).values(), default=is_offered) >= _FEWEST_STATED
-
-    def _rank(self, line: DraftLine) -> tuple[float, list[int]]:
-        """As the examples have them, with the lines that begin a text first."""
-        opens = self._table.subject in line.columns and line.position < 0.25
-        return -1 if opens else round(line.position, 1), list(bits(self._bits(line.columns)))
-
-    def _bits(self, keys: Container[str]) -> int:
-        return sum(1 << place for place, key in enumerate(self._table.columns) if key in keys)
-
-    def _chosen(self, pool: Sequence[DraftLine]) -> list[DraftLine]:
-        """The few lines that give every row its best text, and other wordings for common rows."""
-        table, filler = self._table, self._mined.filler(map(self._typed.__getitem__, pool))
-        rows = (*table.sample, *self._likely_rows())
-        kinds = collections.Counter((self._bits(row), filler.applying(row)) for row in rows)
-        stated = [self._bits(line.columns) for line in pool]
-        openers = sum((table.subject in line.columns) << place for place, line in enumerate(pool))
-        drawbacks = [_DRAWBACKS[line.origin] + _RARE_WORD * len(line.rare_words) for line in pool]
-        # Among equals, a line is best that many examples have, and that many rows can use.
-        prices = [
-            20 - min(len(x.examples), 9) + 3 * len(x.tests) + 3 * len(x.conditions) for x in pool
-        ]
-        chosen: set[int] = set()
-
-        def cover(kind: tuple[int, int], known: int) -> set[int]:
-            """`known` is what a line costs that the file has already."""
-            costs = [x + (known if n in chosen else prices[n]) for n, x in enumerate(drawbacks)]
-            opener, others, _ = Covering(stated, costs, openers).choose(*kind, 0)
-            return {*bits(others), *([] if opener is None else [opener])}
-
-        for kind, _ in kinds.most_common():
-            chosen |= cover(kind, 0)
-        for kind, _ in kinds.most_common(1) * (_WORDINGS - 1):
-            other = cover(kind, 60)
-            if not any(drawbacks[place] for place in other):
-                chosen |= other
-        for place, line in enumerate(pool):
-            # "Swept" says more than its rivals, and most examples may end in the same sentence.
-            has_rival = any(stated[place] == stated[other] for other in chosen)
-            is_special = has_rival and len(line.examples) > 2 and line.tests
-            is_usual = not line.columns and 3 * len(line.examples) >= 2 * len(table.examples)
-            chosen |= {place} if (is_special or is_usual) and not drawbacks[place] else set()
-        return [pool[place] for place in sorted(chosen)]
-
-    def _check(self, lines: Sequence[DraftLine], check: "Check") -> None:
-        """Doubts a line if `check` takes one of its rare words for a claim."""
-        examples = [self._table.examples[line.examples[0]] for line in lines]
-        texts = list(map(self._mined.filled, lines, map(self._table.row_of, examples)))
-        for line, verdict in zip(lines, check(examples, texts), strict=True):
-            for claim in verdict.words("claim"):
-                if not line.rare_words.isdisjoint(claim.lower().split()):
-                    line.doubt = f'check finds the claim "{claim}"'
-
-    def _mark_reserves(self) -> None:
-        """Adds {if needed} to each line that would otherwise take the place of a better one."""
-        plain = [line for line in self._kept if line.origin == "plain"]
-        better = set().union(*(line.columns for line in self._kept if line not in plain))
-        self._typed |= {x: self._typed[x] + _RESERVE for x in plain if x.columns <= better}
-        unmarked, before = self._typed, self._users_among(self._table.sample)
-        lesser = [line for line in self._kept if line.origin == "derived" or line.rare_words]
-        self._typed = unmarked | {line: unmarked[line] + _RESERVE for line in lesser}
-        # Two marked lines count as equal, and the lesser ones must still beat the plain ones.
-        after = self._users_among(self._table.sample)
-        if any(len(after[line]) > len(before[line]) for line in plain):
-            self._typed = unmarked
-
-    def _plain(self) -> Iterator[DraftLine]:
-        table = self._table
-        if self._mined.lines:
-            yield DraftLine(Template.of(Slot(table.names[table.subject]), ":"), [], -1, "plain")
-        for key in table.columns:
-            for said in table.answers(key) or [""]:
-                conditions = [Condition(table.names[key], (said,))] if said else []
-                # Examples often pass over a no, and the line for it then has no words.
-                if self._shares(key).get(said, 1) < 0.5 and max(self._shares(key).values()):
-                    yield DraftLine(Template(), [], 2, conditions=conditions)
-                yield DraftLine(self._plain_template(key, said), [], 2, "plain", conditions)
-
-    def _plain_template(self, key: str, said: str) -> Template:
-        """The sentence for a column that no example states. With `said`, it is for that answer."""
-        table = self._table
-        names = {"subject": table.names[table.subject], "object": table.names[key]}
-        if not self._mined.language.is_english:
-            return labelled(*names.values())
-        cells = [said] if said else spread(list(table.values[key]), _MOST_CELLS)
-        is_dated = all(map(dates.readings, table.values[table.subject]))
-        template = template_for(as_predicate(table.names[key]), cells, is_dated)
-        return template.with_slots(Slot(names[x.name], forms=x.forms) for x in template.slots)
+        return max(map(statistics.fmean, found.values()), default=is_offered)
 
     def _likely_rows(self) -> Iterator[RowValues]:
         """Rows that the table may get some day: each mix of empty cells, with each yes and no."""
@@ -215,61 +126,230 @@ class Draft:
             for row in itertools.islice(kinds.values(), _MOST_KINDS):
                 yield from ({**row, key: answer} for answer in answers if key in row)
 
+    def _rows_meeting(self, rule: Rule) -> int:
+        return sum(rule.holds(self._table, row) << n for n, row in enumerate(self._rows))
+
+    def _rows_for(self, line: DraftLine) -> int:
+        """Those that it applies to, as one bit for each."""
+        rules = [*line.rules, *(Rule.unless(key, [""]) for key in line.columns)]
+        return functools.reduce(int.__and__, map(self._meeting, rules))
+
+    def _opens(self, line: DraftLine) -> bool:
+        slot = self._mined.mentions.slot(self._table.subject)
+        return any(token.slot == slot for token in line.tokens)
+
+    def _cost(self, line: DraftLine) -> int:
+        cost = _SENTENCE + line.cost + sum(token.cost for token in line.tokens)
+        cost += _MARKED * line.needs_review - 2 * min(len(line.examples), 5)
+        if self._opens(line):
+            late = (share for key, share in self._leading.items() if key not in line.columns)
+            cost += _NAMING + int(_LATE * sum(late))
+        return cost
+
+    def _rank(self, line: DraftLine) -> tuple[int, float, int]:
+        """Openers come first, and then the pronouns, while nothing else can be meant by them."""
+        mined, keys = self._mined, line.columns - {self._table.subject}
+        if self._opens(line) and (mined.pronouns or line.origin != "plain"):
+            return 0, -sum(self._leading[key] for key in keys), self._cost(line)
+        has_pronoun = line.tokens[0].role in Role.PRONOUN | Role.FINITE or keys != line.columns
+        group = 3 if line.needs_review else 1 if has_pronoun else 2
+        return group, statistics.fmean([mined.positions[x] for x in keys] or [0]), self._cost(line)
+
+    def _bits(self, keys: Container[str]) -> int:
+        return sum(1 << place for place, key in enumerate(self._table.columns) if key in keys)
+
+    def _planned(self, lines: Iterable[DraftLine]) -> _Plans:
+        """The cheapest text for each row, with few lines in all. Common kinds of row go first."""
+        table = self._table
+        pool = [x for x in lines if x.columns <= {table.subject, *table.columns}]
+        rows_for = {line: self._rows_for(line) for line in pool}
+        pool = sorted((line for line in pool if rows_for[line]), key=self._cost)
+        kinds = collections.defaultdict(list)
+        for n, row in enumerate(self._rows):
+            usable = sum((rows_for[x] >> n & 1) << place for place, x in enumerate(pool))
+            kinds[self._bits(row), usable].append(row)
+        costs, stated = list(map(self._cost, pool)), [self._bits(x.columns) for x in pool]
+        # A line for few rows is dearer, so that most rows come to share the same lines.
+        prices = [
+            _NEW_LINE * (2 * len(self._rows) - rows_for[x].bit_count()) // (2 * len(self._rows))
+            for x in pool
+        ]
+        plans: _Plans = collections.defaultdict(list)
+        for (wanted, usable), rows in sorted(kinds.items(), key=lambda each: -len(each[1])):
+            best: dict[tuple[int, bool], int] = {}
+            for place in sorted(bits(usable), key=lambda x: costs[x] + prices[x]):
+                best.setdefault((stated[place], self._opens(pool[place])), place)
+            own = list(best.values())
+            # The subject counts as a column, which a line with its name may state or not.
+            subject = 1 << len(table.columns)
+            openers = [x for x in own if self._opens(pool[x])]
+            masks = [*(stated[x] | subject for x in openers), *(stated[x] for x in own)]
+            own = [*openers, *own]
+            covering = Covering(masks, [max(1, costs[x] + prices[x]) for x in own], 0)
+            chosen = [
+                own[x]
+                for x in bits(
+                    covering.choose(
+                        (wanted | subject) & functools.reduce(int.__or__, masks, 0),
+                        (1 << len(own)) - 1,
+                        0,
+                    ).others
+                )
+            ]
+            for place in chosen:
+                prices[place] = 0
+            plans[tuple(sorted((pool[x] for x in chosen), key=self._rank))] += rows
+        return plans
+
+    def _poorly_worded(self, plans: _Plans) -> set[str]:
+        """The columns that most examples leave out, and for which they have no safe words."""
+        lacking = collections.Counter[str]()
+        for lines, rows in plans.items() if self._is_free else ():
+            for line in lines:
+                is_poor = line.needs_review or (line.origin == "plain" and self._table.sides)
+                lacking.update(dict.fromkeys(line.columns if is_poor else (), len(rows)))
+        return {
+            x
+            for x, count in lacking.items()
+            if 5 * count > len(self._rows) and self._share(x) < _USUALLY_STATED
+        }
+
+    def _results(self, pool: Iterable[DraftLine]) -> list[DraftLine]:
+        """The best bare result of a match for each condition."""
+        keys, best = {*self._table.sides, *self._table.scores}, {}
+        for line in sorted(pool, key=self._cost):
+            if line.columns == keys and line.tokens[-1].role in Role.NOMINAL:
+                best.setdefault(line.rules, line)
+        return list(best.values())
+
+    def _with_marks(self, plans: _Plans, pool: Sequence[DraftLine]) -> dict[DraftLine, str]:
+        """The file's lines in their order, with the marks that make each row choose as planned."""
+        table, typed = self._table, {}
+        places = {id(row): place for place, row in enumerate(self._rows)}
+        planned = collections.defaultdict(int)
+        for lines, rows in plans.items():
+            for line in lines:
+                planned[line] |= sum({1 << places[id(row)] for row in rows})
+        everywhere = sum({1 << place for place in places.values()})
+        for line in sorted(planned, key=self._rank):
+            text, spare = line.typed(table), self._rows_for(line) & everywhere & ~planned[line]
+            for empty in (Rule.among(key, [""]) for key in table.columns if spare):
+                if planned[line] & ~self._meeting(empty) == 0 and spare & ~self._meeting(empty):
+                    text, spare = (
+                        f"{text}{{if {table.names[empty.columns[0]]}=}}",
+                        spare & self._meeting(empty),
+                    )
+            # Where a line for most rows has a rival, either will do.
+            is_usual = line.origin != "plain" and planned[line].bit_count() > 3 * spare.bit_count()
+            spare = 0 if is_usual else spare
+            typed[line] = text + f"{{{REVIEW if line.needs_review else RESERVE}}}" * bool(
+                spare or line.needs_review
+            )
+            if typed[line] == line.typed(table):
+                typed |= {
+                    other: other.typed(table)
+                    for other in self._other_wordings(line, pool)
+                    if other not in planned
+                }
+        return typed
+
+    def _other_wordings(self, line: DraftLine, pool: Sequence[DraftLine]) -> list[DraftLine]:
+        """For variety: lines for the same rows and columns, which several examples have."""
+        alike = [
+            x
+            for x in pool
+            if x.columns == line.columns and x.origin == "example" and len(x.examples) > 2
+        ]
+        alike = [
+            x
+            for x in alike
+            if self._opens(x) == self._opens(line) and self._rows_for(x) == self._rows_for(line)
+        ]
+        alike = [x for x in alike if all(token.cost < RARE for token in x.tokens)]
+        return sorted(alike, key=self._cost)[: _OTHER_WORDINGS + 1]
+
+    def _refused(self, lines: Sequence[DraftLine], check: "Check") -> Iterator[str]:
+        """The rare words that `check` takes for claims."""
+        table = self._table
+        numbers = [min(line.examples) for line in lines if line.examples]
+        lines = [line for line in lines if line.examples]
+        texts = [
+            self._filled(x.typed(table), table.example_rows[n])
+            for x, n in zip(lines, numbers, strict=True)
+        ]
+        verdicts = check([table.examples[number] for number in numbers], texts)
+        for line, verdict in zip(lines, verdicts, strict=True):
+            claimed = " ".join(verdict.words("claim")).lower().split()
+            for word in {x.word for x in line.tokens if x.cost >= RARE}.intersection(claimed):
+                self._doubted.append((line, f'check takes "{word}" for a claim'))
+                yield word
+
+    def _filler(self, lines: Iterable[str]) -> Filler:
+        table = self._table
+        parsed = Patterns.parse(tuple(lines), Path("The draft"), table.names.values())
+        patterns = Patterns(parsed.lines, tuple(self._mined.mentions.value_words))
+        return Filler(patterns, table.subject, table.language, table.header)
+
+    def _filled(self, line: str, row: RowValues) -> str:
+        return " ".join(self._filler([line]).fill(row).sentences)
+
     def text(self, settings: Mapping[str, str | None]) -> str:
         table = self._table
-        blocks = [_INTRODUCTION]
+        left_out = [y for x, y in table.names.items() if x not in (table.subject, *table.columns)]
         # A header alone says too little of the language in which the lines will be reworded.
-        if (code := self._mined.profile.language or table.options.language) != UNDETERMINED:
+        if (code := table.language.code if table.texts else table.options.language) != UNDETERMINED:
             settings = {**settings, "language": code}
-        if given := [f"# --{name}={value}" for name, value in settings.items() if value]:
-            blocks.append("\n".join(["# These flags apply wherever the file is used:", *given]))
-        left_out = [
-            x for key, x in table.names.items() if key not in (table.subject, *table.columns)
-        ]
-        if left_out:
-            blocks.append(_comment(f"No line states these columns: {', '.join(left_out)}"))
-        blocks += map(self._block, self._kept)
-        blocks += map(self._block, self._refused[:_MOST_DOUBTED])
-        if (more := len(self._refused) - _MOST_DOUBTED) > 0:
+        blocks = [_INTRODUCTION, *file_head(settings, left_out), *map(self._block, self._typed)]
+        if not any(map(self._opens, self._typed)):
+            blocks.insert(
+                -len(self._typed), f"{self._mined.mentions.slot(table.subject)}:{{{REVIEW}}}"
+            )
+        for line, doubt in self._doubted[:_MOST_DOUBTED]:
+            advice = comment(f"DOUBT: {doubt}. If the line is true, remove its #.")
+            blocks.append(f"{advice}\n# {line.typed(table)}")
+        if (more := len(self._doubted) - _MOST_DOUBTED) > 0:
             blocks.append(f"# {more:,} more sentences were doubted, and are not shown.")
-        if words := [*map(str, self._mined.value_words), *self._wordless()]:
-            blocks.append("\n".join(["# How a slot writes a value:", *words]))
+        if words := self._mined.mentions.value_words:
+            blocks.append("\n".join(["# How a slot writes a value:", *map(str, words)]))
         return "\n\n".join(blocks) + "\n"
 
     def summary(self, path: object) -> str:
         said = f"Covered {_counted(len(self._table.rows), 'row')} with "
-        said += f"{_counted(len(self._kept), 'line')}."
-        plain = {id(row) for x in self._kept if x.origin == "plain" for row in self._users[x]}
+        said += f"{_counted(len(self._typed), 'line')}."
+        plain = {id(row) for x in self._typed if x.origin == "plain" for row in self._users[x]}
         if self._mined.lines and plain:
             said += f" You may want to reword the plain lines of {_counted(len(plain), 'row')}."
-        if doubted := len(self._refused) + len(list(self._wordless())):
-            said += f" DOUBT marks {_counted(doubted, 'line')}."
+        if self._doubted:
+            said += f" DOUBT marks {_counted(len(self._doubted), 'line')}."
         return f"{said} Read {path}, and then give it to generate as --model."
 
     def _block(self, line: DraftLine) -> str:
-        if line.doubt:
-            doubt = f"DOUBT: {line.doubt}. If the line is true, remove its #."
-            return f"{_comment(doubt)}\n# {self._typed[line]}"
         rows = self._users[line]
-        source = {"example": "", "derived": ", adapted from an example", "plain": ", plain"}
-        said = self._mined.filled(line, rows[0]) if rows else ""
+        source = {"example": "", "adapted": ", adapted from an example", "plain": ", plain"}
+        said = self._filled(self._typed[line], rows[0]) if rows else ""
         about = _counted(len(rows), "row") + source[line.origin] + (f": {said}" if said else ".")
-        return f"{_comment(about)}\n{self._typed[line]}"
-
-    def _wordless(self) -> Iterator[str]:
-        """The codes that no example has put into words."""
-        for name, words in self._mined.words.items():
-            counts = self._table.values[column_key(name)].most_common(_MOST_DOUBTED)
-            for value, count in (each for each in counts if each[0] not in words):
-                doubt = f"DOUBT: no example has words for this value of {_counted(count, 'row')}."
-                yield f"# {doubt}\n# {Condition(name, (value,))} -> "
+        return f"{comment(about)}\n{self._typed[line]}"
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def file_head(settings: Mapping[str, str | None], left_out: Sequence[str]) -> list[str]:
+    """The comments that begin a file: its flags, and the columns that it omits."""
+    blocks = []
+    if given := [f"# --{name}={value}" for name, value in settings.items() if value]:
+        blocks.append("\n".join(["# These flags apply wherever the file is used:", *given]))
+    if left_out:
+        blocks.append(comment(f"No line states these columns: {', '.join(left_out)}"))
+    return blocks
 
 
-def _comment(text: str) -> str:
+def comment(text: str) -> str:
     wrapped = textwrap.wrap(text, 116, break_long_words=False, break_on_hyphens=False)
     # A line that began with "# --" would be read as a flag.
     return "\n".join(f"# {line}".replace("# --", "# - -") for line in wrapped)
+
+
+def _lines_of(plans: _Plans) -> list[DraftLine]:
+    return list(dict.fromkeys(itertools.chain.from_iterable(plans)))
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun if count == 1 else f'{noun}s'}"

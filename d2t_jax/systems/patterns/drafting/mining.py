@@ -1,262 +1,341 @@
-"""Makes lines of the examples' sentences, and derives others from those."""
+"""Makes lines of the examples' clauses: each without what is unproven, and with other subjects."""
 
 import collections
 import dataclasses
+import functools
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+import statistics
+from collections.abc import Iterator
 
-from d2t_jax.data.records import Fact
-from d2t_jax.language import Language, grammar, parts_of_speech
-from d2t_jax.language.negation import is_negation
-from d2t_jax.language.numbers import is_one
-from d2t_jax.language.sentences import ended
-from d2t_jax.language.words import fold, gender_of, is_article, is_function_word
-from d2t_jax.matching.profile import DataProfile
-from d2t_jax.systems.patterns.drafting.mentions import JinjaSlot, MentionFinder, SlotMention
+from d2t_jax.language.closed_classes import GENDERS, closed_classes
+from d2t_jax.systems.patterns.drafting import rules
+from d2t_jax.systems.patterns.drafting.agreement import Agreement
+from d2t_jax.systems.patterns.drafting.editing import SUBJECT, Editor, clauses, main_verb
+from d2t_jax.systems.patterns.drafting.mentions import Mentions
+from d2t_jax.systems.patterns.drafting.proof import Proof
+from d2t_jax.systems.patterns.drafting.rules import Rule
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
-from d2t_jax.systems.patterns.filling import Filler
-from d2t_jax.systems.patterns.lines import (
-    Condition,
-    Patterns,
-    ValueWords,
-    column_key,
-    escaped,
-    typed,
+from d2t_jax.systems.patterns.drafting.tagging import Tagger
+from d2t_jax.systems.patterns.drafting.tokens import (
+    Role,
+    Token,
+    Tokens,
+    at,
+    columns_of,
+    find,
+    rules_of,
+    segment,
+    sentence_of,
 )
-from d2t_jax.systems.patterns.rows import RowValues
-from d2t_jax.templates import Kind, Slot, Template, shortening
-from d2t_jax.templates.mining import other_answer
 
-_MOST_EACH = 30
+_MOST_CLAUSES = 200
+_VERB_SECOND = ("de", "nl", "sv")
 
 
 @dataclasses.dataclass(eq=False)
 class DraftLine:
     """A line that may go into the file."""
 
-    template: Template
-    examples: list[int]
-    """The examples that have it, or that have the sentence it was derived from."""
-    position: float
-    """Where it stands in a text, from 0 for the first sentence to 1."""
+    tokens: Tokens
     origin: str = "example"
-    """example, derived or plain."""
-    conditions: list[Condition] = dataclasses.field(default_factory=list)
-    tests: list[str] = dataclasses.field(default_factory=list)
-    """Conditions in Jinja."""
-    doubt: str = ""
-    """Why it is not used."""
-    rare_words: set[str] = dataclasses.field(default_factory=set)
-    """Neither a column nor many examples vouch for these, so it is used only where it is needed."""
+    """example, adapted or plain."""
+    cost: int = 0
+    """Beside that of its words."""
+    needs_review: bool = False
+    examples: set[int] = dataclasses.field(default_factory=set)
 
-    @property
-    def columns(self) -> set[str]:
-        """The keys of those that it states."""
-        stating = [each.column for each in self.conditions if each.states]
-        return set(map(column_key, [*(slot.name for slot in self.template.slots), *stating]))
+    @functools.cached_property
+    def columns(self) -> frozenset[str]:
+        return columns_of(self.tokens)
 
-    def refuse(self, doubt: str) -> None:
-        self.doubt = self.doubt or doubt
+    @functools.cached_property
+    def rules(self) -> tuple[Rule, ...]:
+        return rules_of(self.tokens)
 
-
-def _next_word(text: str) -> str:
-    return "".join(itertools.takewhile(str.isalpha, text[1:])) if text[:1] == " " else ""
-
-
-def _pieces(template: Template) -> Iterator[str]:
-    """Its words, and the names of its slots."""
-    for part in template.parts:
-        yield from part.lower().split() if isinstance(part, str) else [part.name]
+    def typed(self, table: ExampleTable) -> str:
+        """As the file has it."""
+        has_words = any(token.text or token.slot for token in self.tokens)
+        sentence = sentence_of(self.tokens, table.language) if has_words else ""
+        return sentence + rules.typed(table, self.rules)
 
 
 class MinedLines:
-    """The lines of a table's examples, and the words that they have for its values."""
-
     def __init__(self, table: ExampleTable) -> None:
-        self.table, known = table, DataProfile.learn(table.examples)
-        self.language = Language(known.language) if known.language else table.language
-        # Words that go with one value alone are no code's words, and are left to the rules.
-        phrases = {name: own for name, own in known.phrases.items() if len(own) > 1}
-        self.profile = dataclasses.replace(known, phrases=phrases)
-        self._mentions = list(
-            map(MentionFinder(table, self.profile, self.language), table.examples)
-        )
-        self._uses: dict[str, list[tuple[int, SlotMention]]] = collections.defaultdict(list)
-        """For each column, the mentions that can be no other column's, with their examples."""
-        for number, mentions in enumerate(self._mentions):
-            for mention in (mention for mention in mentions if len(mention.slots) == 1):
-                self._uses[mention.slots[0].name].append((number, mention))
-        self.words = {name: found for name in self._uses if (found := self._code_words(name))}
-        self._formats = {name: self._usual_format(name) for name in self._uses}
-        self._nouns = {name: self._counted_nouns(name) for name in self._uses}
+        self._table, self._classes = table, closed_classes(table.language.base)
+        self.mentions = Mentions(table)
+        self._proof = Proof(table, Tagger(table, self.mentions).examples)
+        self._agreement = Agreement(table, self._proof.examples)
+        self.examples, self.stated = self._agreement.examples, self._proof.stated
+        self.positions = self._positions()
+        """Where the examples state each column, from 0 at their start to 1."""
+        self.name = self._name()
+        """How the examples begin a sentence with the subject."""
+        self.pronouns = self._pronouns()
+        """The ways to refer to the subject later, each with its conditions."""
+        self._editor = Editor(self._classes, self._proof.joints)
+        self._lines: dict[str, DraftLine] = {}
+        self.doubted: list[tuple[Tokens, str]] = []
+        """The sentences of which no clause could be kept, with the reason."""
+        sentences = collections.defaultdict(set)
+        for number, own in enumerate(self.examples):
+            for place, sentence in enumerate(own):
+                bare = tuple(x.but(text="") if x.slot else x for x in sentence)
+                sentences[bare, place == 0].add(number)
+        ranked = sorted(sentences.items(), key=lambda each: -len(each[1]))
+        for (sentence, is_first), numbers in ranked[:_MOST_CLAUSES]:
+            self._mine(sentence, is_first, numbers)
+        self.lines = list(self._lines.values())
 
-        self.lines: dict[Template, DraftLine] = {}
-        self.stated = [{column_key(x.slots[0].name) for x in own} for own in self._mentions]
-        """The columns that each example states."""
-        for number in (number for number, mentions in enumerate(self._mentions) if mentions):
-            sentences = shortening.sentences(self._template(number))
-            for place, cut in enumerate(sentences):
-                sentence = Template((*cut.texts[:-1], ended(cut.texts[-1])), cut.slots)
-                new = DraftLine(sentence, [], place / max(1, len(sentences) - 1))
-                self.lines.setdefault(sentence, new).examples.append(number)
+    def _positions(self) -> dict[str, float]:
+        places = collections.defaultdict(list)
+        for sentences in self.examples:
+            keys = [token.column for tokens in sentences for token in tokens if token.column]
+            for place, key in enumerate(keys):
+                places[key].append(place / len(keys))
+        unstated = {key: 1.0 + place for place, key in enumerate(self._table.columns)}
+        return unstated | {key: statistics.fmean(own) for key, own in places.items()}
 
-    def _code_words(self, name: str) -> dict[str, str]:
-        """The words for each value, if the cells are codes that always get the same words."""
-        slots = [mention.slots[0] for _, mention in self._uses[name]]
-        worded = [slot for slot in slots if slot.words and slot.kind == Kind.WORD]
-        words = dict(sorted((slot.facts[0].object, slot.words) for slot in worded))
-        is_steady = all(fold(words[slot.facts[0].object]) == fold(slot.words) for slot in worded)
-        return words if is_steady and 2 * len(worded) > len(slots) > len(words) else {}
+    def _name(self) -> list[Tokens]:
+        table, found = self._table, collections.Counter[Tokens]()
+        slot = self.mentions.slot(table.subject)
+        for tokens in itertools.chain.from_iterable(self.examples):
+            place = next((n for n, x in enumerate(tokens) if x.slot == slot), len(tokens))
+            start = find(tokens, ~(Role.MODIFIER | Role.NOMINAL), place - 1, -1)
+            article = at(tokens, start)
+            if place < len(tokens) and at(tokens, start - 1).role in Role.EDGE | Role.BREAK:
+                is_own = table.language.is_english or not any(
+                    x.role in Role.NOMINAL for x in tokens[start + 1 : place]
+                )
+                is_article = article.word in self._classes.articles and is_own
+                if is_article or article.role in Role.EDGE | Role.BREAK:
+                    name = tokens[place].but(
+                        text="", space=article.space if not is_article else tokens[start + 1].space
+                    )
+                    found[(article.but(space=" "), name) if is_article else (name,)] += 1
+        usual = {rules_of(name): name for name, _ in reversed(found.most_common())}
+        return list(usual.values()) or [(Token("", Role.NAME, column=table.subject, slot=slot),)]
 
-    def _usual_format(self, name: str) -> str:
-        """950 fits any format, and a sentence's first word has a capital, so the others decide."""
-        uses = [(x.slots[0], self._beside(number, x)[0]) for number, x in self._uses[name]]
-        telling = (x for x, word in uses if (x.format if x.kind == Kind.FIGURE else word.isalpha()))
-        votes = collections.Counter(slot.format for slot in telling if not slot.words)
-        return max(votes, key=votes.__getitem__, default="")
-
-    def _beside(self, number: int, mention: SlotMention) -> tuple[str, str]:
-        text, (start, end) = self.table.texts[number], mention.span
-        return "".join(text[:start].split()[-1:]), _next_word(text[end:])
-
-    def _counted_nouns(self, name: str) -> dict[str, tuple[str, str]]:
-        """The singular and the plural of each word that follows a count, under both."""
-        key, after = column_key(name), (set[str](), set[str]())
-        for number, mention in self._uses[name] if "1" in self.table.values[key] else ():
-            after[not is_one(self.table.example_rows[number][key])].add(
-                self._beside(number, mention)[1]
-            )
-        ones, others = sorted(after[0] - after[1] - {""}), sorted(after[1] - after[0])
-        pairs = [
-            (x, y)
-            for x in ones
-            for y in others
-            if fold(y).startswith(fold(x)[: max(2, len(x) - 1)])
+    def _pronouns(self) -> list[Tokens]:
+        table, classes, genders = self._table, self._classes, self._agreement.row_rules
+        tokens = [token for own in self.examples for sentence in own for token in sentence]
+        if table.sides or not tokens:
+            return []
+        if classes.is_romance and not classes.pronouns:
+            return [()]
+        if table.language.is_english and not genders:
+            is_thing = any(len(name) > 1 for name in self.name) or self._agreement.kind_column
+            is_person = any(token.word in ("he", "she", "his", "her", "who") for token in tokens)
+            genders = {"n": ()} if is_thing and not is_person else {}
+        words = dict(zip(GENDERS, classes.pronouns, strict=False))
+        if table.language.base == "sv" and not any(x.word in ("han", "hon") for x in tokens):
+            words |= {"m": "den"}
+        found = [
+            (Token(words[x], Role.PRONOUN, rules=y),) for x, y in genders.items() if x in words
         ]
-        if self.language.is_english:
-            pairs += [(grammar.singular(x), x) for x in others if parts_of_speech.tag(x) == "NNS"]
-            pairs += [(x, plural) for x in ones if (plural := parts_of_speech.plural(x))]
-        return {word: pair for pair in reversed(pairs) for word in pair}
+        short = collections.Counter(
+            x.slot for x in tokens if x.column == table.subject and "{{" in x.slot
+        )
+        return found or [
+            (Token("", Role.NAME, column=table.subject, slot=x),) for x, _ in short.most_common(1)
+        ]
 
-    def _template(self, number: int) -> Template:
-        text, slots = self.table.texts[number], list[Slot]()
-        for mention in self._mentions[number]:
-            slots.append(self._settled(number, mention, slots))
-        bounds = [0, *itertools.chain(*(each.span for each in self._mentions[number])), len(text)]
-        texts = [text[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True)]
-        # "A {type}" and "an {type}" are one line, and so are "{doors} door" and "{doors} doors".
-        for place, slot in enumerate(slots):
-            if not slot.words:
-                texts[place] = grammar.unleaned(texts[place], self.language)
-            if forms := self._nouns.get(slot.name, {}).get(noun := _next_word(texts[place + 1])):
-                texts[place + 1] = texts[place + 1].replace(noun, forms[1], 1)
-        return Template(tuple(texts), tuple(slots))
-
-    def _settled(self, number: int, mention: SlotMention, earlier: Sequence[Slot]) -> Slot:
-        """The mention's slot, in the light of all the examples."""
-        (before, after), tests = self._beside(number, mention), []
-
-        def is_shown(slot: Slot) -> bool:
-            """A noun after a value tells whose it is, but "and" does not by itself."""
-            seen = (self._beside(*use) for use in self._uses[slot.name])
-            is_telling = after and not is_function_word(after, self.language.base)
-            return any(y == after and (is_telling or x == before) for x, y in seen)
-
-        likely = [slot for slot in mention.slots if len(mention.slots) == 1 or is_shown(slot)]
-        taken = [slot.name for slot in earlier]
-        slot = min(likely or mention.slots, key=lambda each: taken.count(each.name))
-        if len(likely) != 1:  # Where the cells are equal, it does not matter whose the value is.
-            tests = [" == ".join(self.table.variable(column_key(x.name)) for x in mention.slots)]
-        if isinstance(slot, JinjaSlot):
-            # After "under", another number must be rounded up too. After "about", it need not.
-            alike = [x for n, x in self._uses[slot.name] if self._beside(n, x)[0] == before]
-            is_steady = len({(bool(x.rounding), " > " in x.rounding) for x in alike}) == 1
-            tests = [mention.rounding] if mention.rounding and is_steady else []
-            return dataclasses.replace(slot, tests=(*slot.tests, *tests))
-        if slot.words:
-            return Slot(slot.name, self._formats[slot.name]) if slot.name in self.words else slot
-        form = (slot.kind == Kind.FIGURE and slot.format) or self._formats.get(slot.name, "")
-        if tests:
-            ties = tuple(each.name for each in mention.slots)
-            return JinjaSlot(slot.name, form, kind=slot.kind, tests=tuple(tests), ties=ties)
-        return dataclasses.replace(slot, format=form)
-
-    def derived(self, sources: Iterable[DraftLine]) -> list[DraftLine]:
-        """Lines for a row with an empty cell or the other answer, and lines with fewer words."""
-        found: dict[Template, DraftLine] = {}
-        joints = {x for own in self.lines for x in itertools.pairwise(_pieces(own))}
-        for source in sources:
-            family = [source.template]
-            for template in itertools.islice(family, _MOST_EACH):
-                shorter = shortening.shortenings(template, self.language)
-                family += [
-                    x for x in (*self._changed(template, joints), *shorter) if x not in family
-                ]
-            for template in (each for each in family[:_MOST_EACH] if each not in self.lines):
-                new = DraftLine(template, [], source.position, "derived")
-                found.setdefault(template, new).examples += source.examples
-        return list(found.values())
-
-    def _changed(self, template: Template, joints: set[tuple[str, str]]) -> Iterator[Template]:
-        """With the name for "she", the other answer, or no word where other examples have none."""
-        subject = Slot(self.table.names[self.table.subject], kind=Kind.SUBJECT)
-        pronoun, verb, *_ = (*template.texts[0].lower().split(), "", "")
-        # "Il y a" and "Es gibt" take no other subject.
-        is_free = self.language.is_english or any(y == verb and x != pronoun for x, y in joints)
-        if is_free and pronoun == gender_of(pronoun, self.language.base):
-            yield Template.of(subject, template.texts[0][len(pronoun) :], *template.parts[1:])
-        for place, slot in enumerate(template.slots):
-            texts, slots = list(template.texts), list(template.slots)
-            *start, last, word, end = ("", "", *texts[place].split(" "))
-            article = grammar.unleaned(f"{last.lower()} ", self.language).strip()
-            is_bare_elsewhere = (article, slot.name) in joints
-            is_modifier = is_article(article, self.language.base) and word.islower() and not end
-            if (
-                is_modifier
-                and is_bare_elsewhere
-                and slot.kind == Kind.WORD
-                and not is_negation(word)
+    def _mine(self, sentence: Tokens, is_first: bool, numbers: set[int]) -> None:
+        is_used, subject = False, (SUBJECT,) if not is_first else None
+        for clause in clauses(sentence):
+            verb = main_verb(clause)
+            if verb == 0 and self._may_share(clause, is_used or clause[0] != sentence[0]):
+                clause = (*(subject or (SUBJECT,)), *clause)
+            elif (
+                verb is None
+                and clause != sentence
+                and clause[0].role not in Role.NOMINAL | Role.DETERMINER | Role.NEGATION
             ):
-                texts[place] = grammar.unleaned(" ".join([*start[2:], last, ""]), self.language)
-                yield Template(tuple(texts), template.slots)
-            answers = self.table.answers(column_key(slot.name)) if slot.kind == Kind.ANSWER else []
-            turned = other_answer(template, place, self.language)
-            if turned and len(answers) == 2:
-                fact = Fact("", slot.name, answers[answers[0] == slot.facts[0].object])
-                if not self.profile.matcher().match([fact], "".join(turned)).missing:
-                    texts[place] = turned[0]
-                    slots[place] = dataclasses.replace(slot, words=turned[1], facts=(fact,))
-                    yield Template(tuple(texts), tuple(slots))
+                continue
+            elif verb is not None:
+                subject = self._subject_of(clause, verb)
+            for source, cost in self._readings(clause):
+                for tokens, cuts in self._editor.versions(source):
+                    is_used = True
+                    for version in self._with_subjects(tokens):
+                        is_same = version == sentence
+                        late = 40 * (not is_first and self._table.subject in columns_of(version))
+                        total = cost + 3 * cuts + late + self._repetition(version)
+                        self._add(version, "example" if is_same else "adapted", total, numbers)
+                        if bare := self._without_article(version):
+                            self._add(bare, "plain", total, numbers)
+        doubt = next((token.doubt for token in sentence if token.doubt), "")
+        if doubt and not is_used:
+            self.doubted.append((sentence, doubt))
 
-    def typed(self, line: DraftLine) -> str:
-        """The line as the file has it."""
-        parts, conditions, tests = [escaped(line.template.texts[0])], {}, list(line.tests)
-        for slot, after in zip(line.template.slots, line.template.texts[1:], strict=True):
-            written, rest = escaped(slot.words) or typed(slot), escaped(after)
-            if forms := self._nouns.get(slot.name, {}).get(noun := _next_word(after)):
-                rest = rest.replace(noun, typed(Slot(slot.name, forms=forms)), 1)
-            if slot.words:
-                conditions[slot.name] = Condition(slot.name, (slot.facts[0].object,))
-            if isinstance(slot, JinjaSlot):
-                written = f"{{{{ {slot.expression} }}}}" if slot.expression else written
-                tests += slot.tests
-            parts += [written, rest]
-        parts += map(str, ({each.column: each for each in line.conditions} | conditions).values())
-        test = escaped(" and ".join(dict.fromkeys(tests)))
-        return "".join(parts) + (test and f"{{if {test}}}")
+    def _repetition(self, tokens: Tokens) -> int:
+        """The cost of saying again what the row is: "It is a green tent"."""
+        is_later = self._table.subject not in columns_of(tokens)
+        return 90 * (
+            is_later and any(map(self._proof.is_kind, tokens[main_verb(tokens) or len(tokens) :]))
+        )
 
-    @property
-    def value_words(self) -> list[ValueWords]:
-        return [ValueWords(name, *each) for name, own in self.words.items() for each in own.items()]
+    def _without_article(self, tokens: Tokens) -> Tokens:
+        """For the names whose gender no example shows."""
+        name = at(tokens, 1)
+        is_gendered = name.column == self._table.subject and name.rules
+        return (
+            (name.but(rules=()), *tokens[2:])
+            if is_gendered and tokens[0].role is Role.DETERMINER
+            else ()
+        )
 
-    def filler(self, lines: Iterable[str]) -> Filler:
-        parsed = Patterns.parse(tuple(lines), Path("The draft"), self.table.names.values())
-        patterns = Patterns(parsed.lines, tuple(self.value_words))
-        return Filler(patterns, self.table.subject, self.language, self.table.header)
+    def _may_share(self, clause: Tokens, is_later: bool) -> bool:
+        """A clause that begins with its verb may also be an order: "Meet Ada"."""
+        is_third_person = self._table.language.is_english and clause[0].word.endswith("s")
+        has_own = (
+            at(clause, 1).role is Role.PRONOUN
+            and at(clause, 1).word not in self._classes.reflexives
+        )
+        return (is_later or is_third_person) and not has_own
 
-    def filled(self, line: DraftLine, row: RowValues) -> str:
-        """The line's sentence for the row, or "" if it does not apply."""
-        if not line.columns:
-            return line.template.texts[0]
-        return " ".join(self.filler([self.typed(line)]).fill(row).sentences)
+    def _subject_of(self, clause: Tokens, verb: int) -> Tokens:
+        """What a later clause of its sentence shares."""
+        if self._predicate(clause) is not None:
+            return (SUBJECT,)
+        if at(clause, verb + 1).role is Role.PRONOUN:  # "Hier wandert man"
+            return (clause[verb + 1],)
+        own = clause[segment(clause, verb).start : verb]
+        is_plain = at(own, 0).role in Role.DETERMINER | Role.NOMINAL | Role.PRONOUN
+        return own if is_plain else (SUBJECT.but(text="?", doubt="its subject is unclear"),)
+
+    def _predicate(self, clause: Tokens) -> int | None:
+        """Where the clause's predicate begins, if the row is its subject."""
+        if (verb := main_verb(clause)) is None:
+            return None
+        start = verb
+        while (
+            at(clause, start - 1).role in Role.NEGATION
+            or at(clause, start - 1).word in self._classes.reflexives
+        ):
+            start -= 1
+        is_lead = clause[0].role not in Role.DETERMINER | Role.NOMINAL | Role.PRONOUN
+        first = find(clause, Role.BREAK) + 1 if is_lead else 0
+        if (
+            not self._classes.pronouns
+            and self._classes.is_romance
+            and first >= start
+            and (is_lead and at(clause, start - 1).role in Role.BREAK | Role.EDGE)
+        ):
+            return start
+        if first >= start:
+            return None
+        phrase = clause[first : find(clause, Role.BOUNDARY | Role.PREPOSITION | Role.FINITE, first)]
+        nouns = [x for x in phrase if x.role in Role.NOMINAL | Role.PRONOUN]
+        head = at(nouns, 0 if self._classes.is_romance else len(nouns) - 1)
+        is_row = head.column in (self._table.subject, self._agreement.kind_column or None)
+        is_pronoun = head == SUBJECT or head.word in self._classes.pronouns
+        if is_pronoun and not (head.rules or head.doubt or self._table.language.is_english):
+            is_pronoun = head == SUBJECT or any(head.word == x[0].word for x in self.pronouns if x)
+        return (
+            start
+            if (is_row or is_pronoun or self._proof.is_kind(head)) and not self._table.sides
+            else None
+        )
+
+    def _readings(self, clause: Tokens) -> Iterator[tuple[Tokens, int]]:
+        """The clause, and the clauses that its parts could be, each with its cost."""
+        yield clause, 130 * (main_verb(clause) is None)
+        if (start := self._predicate(clause)) is not None and clause[:start] != (SUBJECT,):
+            yield (SUBJECT, *clause[start:]), 0
+            if clause[start - 1].doubt and clause[start - 1].role is Role.PRONOUN:
+                yield (*clause[: start - 1], SUBJECT, *clause[start:]), 0
+        verb = main_verb(clause) or len(clause)
+        pronoun, is_fronted = (
+            at(clause, verb + 1),
+            clause[0].role in Role.PREPOSITION | Role.MODIFIER,
+        )
+        is_inverted = pronoun.role is Role.PRONOUN and pronoun.word not in self._classes.reflexives
+        if is_fronted and is_inverted and self._table.language.base in _VERB_SECOND:
+            # "Dafür braucht man" can do without its first words as "Man braucht".
+            turned = (pronoun, clause[verb], *clause[verb + 2 :])
+            if self._table.subject not in columns_of(clause[:verb]):
+                yield from self._readings(turned)
+        if not self._table.language.is_english or self._table.sides:
+            return
+        for place, token in enumerate(clause):  # "Built in 1998, ..." and "..., priced at £5"
+            own = clause[place : segment(clause, place).stop]
+            is_apart = at(clause, place - 1).role in Role.EDGE | Role.BREAK
+            if token.role is Role.PARTICIPLE and is_apart and not token.word.endswith("ing"):
+                is_past = any(map(self._table.is_dated, columns_of(own[:3])))
+                yield (SUBJECT, Token("was" if is_past else "is", Role.AUXILIARY), *own), 10
+
+    def _with_subjects(self, tokens: Tokens) -> Iterator[Tokens]:
+        if SUBJECT not in tokens:
+            yield tokens
+            if mirrored := self._mirrored(tokens):
+                yield mirrored
+            return
+        place = tokens.index(SUBJECT)
+        for subject in () if self._table.sides else (*self.pronouns, *self.name):
+            is_name = subject in self.name and bool(subject)
+            own = (subject[0].but(cost=60), *subject[1:]) if is_name else subject
+            yield (*tokens[:place], *own, *tokens[place + 1 :])
+
+    def _mirrored(self, tokens: Tokens) -> Tokens:
+        """A match's line for the other side, if the examples use its words for either."""
+        table = self._table
+        if not (table.sides and table.scores) or not columns_of(tokens) >= {*table.sides}:
+            return ()
+        twins = {x: y for pair in (table.sides, table.scores) for x, y in (pair, pair[::-1])}
+        if any(table.takes_a_side(key) for key in columns_of(tokens) - twins.keys()):
+            return ()
+        if any(x.role in Role.OPEN and table.names_a_side(x.word) for x in tokens):
+            return ()
+
+        def turned(token: Token) -> Token:
+            own = tuple(
+                x._replace(columns=tuple(twins.get(y, y) for y in x.columns)) for x in token.rules
+            )
+            key = twins.get(token.column, token.column)
+            slot = self.mentions.slot(key) if token.column in twins else token.slot
+            return token.but(
+                column=key,
+                slot=slot,
+                rules=own,
+                anchors=frozenset(twins.get(x, x) for x in token.anchors),
+            )
+
+        mirrored = tuple(map(turned, tokens))
+        # "Won at" is said of visitors alone, and "beat" of anyone.
+        is_draw = any(rule.sign == "==" for rule in rules_of(tokens))
+        for place, token in enumerate(mirrored):
+            before = at(mirrored, place - 1)
+            is_side_word = before.role in Role.PREPOSITION | Role.NOUN | Role.MODIFIER | Role.OTHER
+            if (
+                token.column in table.sides
+                and is_side_word
+                and (before.key, token.key) not in self._proof.joints
+            ):
+                return ()
+            if (
+                token.role in Role.OPEN & ~Role.VERB
+                and token.anchors >= {*table.scores}
+                and not self._is_of_both(token)
+            ):
+                return ()
+        return () if is_draw else mirrored
+
+    def _is_of_both(self, token: Token) -> bool:
+        table = self._table
+        pairs = zip(table.example_rows, table.texts, strict=True)
+        signs = {
+            rules.order_of(table, table.scores, x).sign for x, y in pairs if token.word in y.lower()
+        }
+        return signs >= {"<", ">"}
+
+    def _add(self, tokens: Tokens, origin: str, cost: int, numbers: set[int]) -> None:
+        slots = [x.column for x in tokens if x.role in Role.SLOT]
+        if len(slots) > len(set(slots)) or columns_of(tokens) <= {self._table.subject}:
+            return
+        new = DraftLine(tokens, origin, cost, needs_review=origin == "plain")
+        line = self._lines.setdefault(new.typed(self._table), new)
+        line.examples |= numbers
+        line.cost, line.origin = (
+            min(line.cost, cost),
+            "example" if origin == "example" else line.origin,
+        )

@@ -1,289 +1,412 @@
-"""Tests each line on the examples, and confines it to the rows for which they show it to be true.
+"""Decides for which rows each word of the examples is true.
 
-A slot is true of every row, so the risk lies in a line's own words. The examples that have a word
-are compared with those that lack it. If a rule parts them, the line gets that condition. If too few
-have the word to tell, or it makes a claim that no rule explains, the line is doubted.
+A slot is true of every row, so the risk lies in the words between the slots. A dozen examples can
+show little, and so a word is doubted unless it has a reason to stay: it names a column, it ties a
+value into its sentence, nearly every example has it, or one condition clearly explains it.
 """
 
 import collections
-import functools
-import re
+import itertools
+import statistics
 from collections.abc import Iterator, Sequence
 
-from d2t_jax.inputs.linearization import spell_predicate
-from d2t_jax.language import parts_of_speech, units
-from d2t_jax.language.negation import is_negation
-from d2t_jax.language.numbers import AMOUNT_WORDS
-from d2t_jax.language.senses import LINKING, sense, senses
+from d2t_jax.language import number_words, parts_of_speech, units
+from d2t_jax.language.closed_classes import closed_classes
 from d2t_jax.language.stems import without_agreement
-from d2t_jax.language.words import CONJUNCTIONS, fold, gender_of, is_article, is_function_word
-from d2t_jax.matching.tokens import STOP, tokenize
-from d2t_jax.systems.patterns.drafting.mentions import JinjaSlot
-from d2t_jax.systems.patterns.drafting.mining import DraftLine, MinedLines
-from d2t_jax.systems.patterns.drafting.rules import Finding, Rule, RuleFinder
-from d2t_jax.systems.patterns.lines import Condition, column_key
+from d2t_jax.language.words import fold
+from d2t_jax.systems.patterns.drafting.rules import Rule, order_of, parting, quantity
+from d2t_jax.systems.patterns.drafting.table import ExampleTable
+from d2t_jax.systems.patterns.drafting.tokens import (
+    Role,
+    Token,
+    Tokens,
+    at,
+    columns_of,
+    find,
+    segment,
+)
 from d2t_jax.systems.patterns.rows import RowValues
-from d2t_jax.templates import Kind, Slot, Template
 
-_SURE = 0.004
+RARE = 90
+"""The cost of a word that one example alone vouches for."""
+_TELLING = -45
+"""That of a word that a condition explains, which makes its line say more than others do."""
+_SURE = 0.005
 """A rule whose chance is lower is no accident, although dozens are tried."""
-_SUSPECT = {2: 0.2, 3: 0.1, 4: 0.06}
-"""By the number of examples, the chance below which a rule may be no accident."""
-_ELSEWHERE = 0.25
-"""A word is less likely to speak of a column that its sentences do not state."""
-_UNSTATED = 0.3
-"""A word may well be how the texts state a yes or a no for which they have no other words."""
-_COMMON = 2 / 3
-
-_Places = list[tuple[DraftLine, int]]
-"""Lines with the numbers of their examples."""
-_Frame = tuple[str, ...]
-"""A column, and for the subject the words around it, which tell "der" from "dem" by their case."""
+_SUSPECT = 0.05
+_USUAL = 0.75
 
 
-@functools.lru_cache(maxsize=1 << 12)
-def _clauses(template: Template) -> list[list[str | Slot]]:
-    """Their slots, and their words in lower case. The ending after a slot is no word."""
-    clauses: list[list[str | Slot]] = [[]]
-    for place, part in enumerate(template.parts):
-        if isinstance(part, Slot):
-            clauses[-1].append(part)
-            continue
-        text = part.replace(", ", " and ").replace("; ", " and ").replace(" – ", " and ")
-        for token in tokenize(text):
-            word = text[token.start : token.end].lower()
-            is_ending = place and not token.start and word.isascii() and word.isalpha()
-            if word in CONJUNCTIONS:
-                clauses.append([])
-            elif token.key != STOP and not (is_ending and len(word) < 3):
-                clauses[-1].append(word)
-    return clauses
-
-
-def _words(line: DraftLine) -> list[str]:
-    return [part for clause in _clauses(line.template) for part in clause if isinstance(part, str)]
+def _stem(token: Token) -> str:
+    return without_agreement(fold(token.word.strip("-.")))
 
 
 class Proof:
-    def __init__(self, mined: MinedLines) -> None:
-        self._mined, self._table, self._code = mined, mined.table, mined.language.base
-        self._rules = RuleFinder(mined.table, (line.columns for line in mined.lines.values()))
-        self._places: dict[str, _Places] = collections.defaultdict(list)
-        self._rivals: dict[_Frame, dict[str, _Places]] = collections.defaultdict(dict)
-        """Where each article stands before each column. The pronouns are under the column ""."""
-        self._alike: dict[tuple[str, ...], list[DraftLine]] = collections.defaultdict(list)
-        self._views = list(self._table.example_rows)
-        """Each example's row, as seen from the side that its text names first."""
-        for line in sorted(mined.lines.values(), key=lambda line: -line.position):
-            own = [(line, number) for number in line.examples]
-            for word in set(_words(line)):
-                self._places[word] += own
-            for frame, word in self._gendered(line):
-                self._rivals[frame].setdefault(word, []).extend(own)
-            for number in line.examples if line.columns & self._rules.twins.keys() else ():
-                self._views[number] = self._rows([(line, number)])[0]
-            self._alike[tuple(x for x in _words(line) if not is_negation(x))].append(line)
-        self._irregular = functools.cache(self._lengthened)
-        self._evidence = functools.cache(self._compared)
+    def __init__(self, table: ExampleTable, examples: Sequence[Sequence[Tokens]]) -> None:
+        self._table, self._classes = table, closed_classes(table.language.base)
+        self._having: dict[str, set[int]] = collections.defaultdict(set)
+        """The examples that have each word."""
+        self._anchored: dict[tuple[str, str], set[int]] = collections.defaultdict(set)
+        """Those that have it beside each column."""
+        spelled = (number_words.spellings(n, table.language.base) for n in range(2, 21))
+        self._numerals = set(itertools.chain.from_iterable(spelled))
+        self._scored: dict[str, set[int]] = collections.defaultdict(set)
+        """Those that have it beside a score."""
+        self._denied: set[str] = set()
+        self.joints: set[tuple[str, ...]] = set()
+        """The keys of any two or three tokens that some example has in a row."""
+        kinds = collections.defaultdict(set)
+        for number, tokens, place in _places(examples):
+            self._having[_stem(tokens[place])].add(number)
+        examples = [[self._with_answers(x, n) for x in own] for n, own in enumerate(examples)]
+        self.stated = [frozenset().union(*map(columns_of, own)) for own in examples]
+        """The columns that each example states."""
+        for number, tokens, place in _places(examples):
+            token, keys = tokens[place], [each.key for each in tokens[place : place + 3]]
+            self.joints |= {tuple(keys), tuple(keys[:2])}
+            for key in self._anchors(tokens, place):
+                self._anchored[_stem(token), key].add(number)
+            if any(tokens[x].column in table.scores for x in segment(tokens, place)):
+                self._scored[_stem(token)].add(number)
+            is_answer = any(tokens[x].rules for x in segment(tokens, place))
+            if at(tokens, place - 1).is_negation and not is_answer:
+                self._denied.add(_stem(token))
+            if token.role is Role.NOUN and self._says_kind(tokens, place):
+                kinds[token.word].add(number)
+        usual = max(kinds, key=lambda word: len(kinds[word]), default="")
+        is_clear = sum(len(own) >= len(kinds[usual]) / 2 for own in list(kinds.values())) == 1
+        enough = max(2, len(examples) / (6 if is_clear else 3))
+        self._kind = (
+            usual
+            if usual
+            and len(self._having[_stem(Token(usual, Role.NOUN))]) >= enough
+            and len(kinds[usual]) > 1
+            else ""
+        )
+        self.examples = [[self._judged(x, n) for x in own] for n, own in enumerate(examples)]
+        self.stated = [frozenset().union(*map(columns_of, own)) for own in self.examples]
 
-    def _rows(self, places: _Places) -> list[RowValues]:
-        """Each is seen from the side that its line names first. Two texts of a row count once."""
-        found = {}
-        for line, number in places:
-            row, mirror = self._table.example_rows[number], self._rules.mirror(line.template)
-            found[tuple(row.items())] = {mirror.get(key, key): cell for key, cell in row.items()}
-        return list(found.values())
+    def is_kind(self, token: Token) -> bool:
+        """Whether the word says what every row is, as "tent" may."""
+        is_named = self._table.is_called(self._table.subject, token.word)
+        return token.role is Role.NOUN and (token.word == self._kind or is_named)
 
-    def _compared(self, word: str) -> tuple[int, int, list[Finding]]:
-        """How many examples have the word, how many others could have, and what parts them."""
-        if not (places := self._places[word]):
-            return 0, 0, []
-        having = {number for _, number in places}
-        needed = set.intersection(*(line.columns for line, _ in places))
-        is_sided = any(line.columns & self._rules.twins.keys() for line, _ in places)
-        views = enumerate(self._views if is_sided else self._table.example_rows)
-        others = [row for number, row in views if number not in having and needed <= row.keys()]
-        # A line keeps the orders of its own numbers anyway, so "fell" is compared with other falls.
-        for _, rule, _ in self._rules.findings(rows := self._rows(places), []):
-            if rule.is_order and all(self._keeps(rule, word, line) for line, _ in places):
-                others = [row for row in others if self._rules.holds(rule, row)]
-        return len(rows), len(others), self._rules.findings(rows, others)
-
-    def _keeps(self, order: Rule, word: str, line: DraftLine) -> bool:
-        """Nothing shows that "beat" or "rose by" holds with the numbers the other way round."""
-        if order.compares and self._rules.twins.get(order.columns[0]) == order.columns[1]:
-            has_side = self._rules.sides and line.columns & self._rules.twins.keys()
-            return bool(has_side) or self._is_about(order, line)
-        beside = (part for clause in _clauses(line.template) if word in clause for part in clause)
-        keys = {column_key(part.name) for part in beside if isinstance(part, Slot)}
-        return keys.issuperset(order.mirrored(self._rules.mirror(line.template)).columns)
-
-    def judge(self, line: DraftLine) -> None:
-        """Gives the line its conditions, or its doubt."""
-        own, rules, is_plain = [(line, number) for number in line.examples], [], True
-        for frame, word in self._gendered(line):
-            rules += self._gender_rules(frame, word, line)
-        for clause in _clauses(line.template):
-            for word in (x for x in clause if isinstance(x, str) and not gender_of(x, self._code)):
-                if self._is_known(word, clause, line):
-                    best = self._evidence(word)[2][:1]
-                    rules += [x.rule for x in best if x.chance <= _SURE and not x.exceptions]
-                else:
-                    rules, is_plain = rules + self._word_rules(word, clause, line), False
-        if not is_plain and line.columns & self._rules.sides:  # "A win for X", "X leave the win to"
-            found = self._rules.findings(self._rows(own), [])
-            orders = (x.rule for x in found if x.rule.compares and self._is_about(x.rule, line))
-            rules += [rule for rule in orders if rule.columns[0] in self._rules.twins]
-        for slot in line.template.slots:
-            ties = slot.ties if isinstance(slot, JinjaSlot) else ()
-            if not line.columns.issuperset(map(column_key, ties)):  # "Drew 2-2" has both.
-                line.refuse(f"its example does not tell {' from '.join(ties)}")
-            if slot.words and column_key(slot.name) == self._table.subject:
-                line.refuse(f'no format writes "{slot.words}" for other rows')
-        self._confine(line, rules)
-        self._refute(line)
-
-    def _is_known(self, word: str, clause: Sequence[str | Slot], line: DraftLine) -> bool:
-        """Whether it is mere grammar, a unit, or a part of the name of a column of the line."""
-        key, place = fold(word), clause.index(word)
-        names = fold(spell_predicate(" ".join(slot.name for slot in line.template.slots)))
-        before = [x for x in clause[max(0, place - 2) : place] if isinstance(x, Slot)]
-        is_measure = any(slot.kind == Kind.FIGURE for slot in before)
-        if is_negation(key):
-            return any(isinstance(x, Slot) and x.kind == Kind.ANSWER for x in clause)
-        if is_function_word(word, self._code) or key in units.SIGNS or key in names.split():
-            return True
-        if self._code == "en" and (key in LINKING or sense(key) in senses(names)):
-            # "9 metres long" names the length, and "a long boat" judges it.
-            return is_measure or parts_of_speech.tag(key) != "JJ"
-        is_part = len(key) > 3 and without_agreement(key) in names
-        return is_part or (is_measure and bool(units.named(word)))
-
-    def _is_about(self, rule: Rule, line: DraftLine) -> bool:
-        return line.columns.issuperset(rule.mirrored(self._rules.mirror(line.template)).columns)
-
-    def _word_rules(self, word: str, clause: Sequence[str | Slot], line: DraftLine) -> list[Rule]:
-        count, others, found = self._evidence(word)
-        if count < 2:
-            line.refuse(f'only one example has "{word}"')
-            return []
-        orders = [x.rule for x in found if x.rule.is_order and self._keeps(x.rule, word, line)]
-        suspects = [each for each in found if each.chance <= self._limit(each, word)]
-        if suspects and (not suspects[0].exceptions or (suspects[0].chance <= _SURE and count > 2)):
-            # With few examples, the rule that fits best need not be the word's true cause.
-            limit = max(2 * suspects[0].chance, 1.5 * _SUSPECT.get(count, 0))
-            best = [each.rule for each in found if each.chance <= limit]
-            return orders + sorted(best, key=lambda rule: not self._is_about(rule, line))
-        rules = [each.rule for each in suspects if each.rule not in orders]
-        is_common = count >= _COMMON * (count + others) and (count > 2 or not orders)
-        if rules and count == 2:
-            column = self._table.names[rules[0].columns[0]]
-            line.refuse(f'two examples are too few to tell if "{word}" goes with {column}')
-        elif not is_common and self._is_claim(word, clause, line):
-            line.refuse(f'no column says for which rows "{word}" is true')
-        elif rules or not (is_common or count >= max(4, others / 10)):
-            line.rare_words.add(word)
-        return orders + rules
-
-    def _limit(self, finding: Finding, word: str) -> float:
-        places, rule, key = self._places[word], finding.rule, finding.rule.columns[0]
-        is_unstated = all(key not in self._mined.stated[number] for _, number in places)
-        if is_unstated and len(rule.values) == 1 and len(self._table.values[key]) == 2:
-            return _UNSTATED
-        limit = _SUSPECT.get(self._evidence(word)[0], 4 * _SURE)
-        is_near = not finding.exceptions or all(self._is_about(rule, line) for line, _ in places)
-        return limit if is_near else limit * _ELSEWHERE
-
-    def _is_claim(self, word: str, clause: Sequence[str | Slot], line: DraftLine) -> bool:
-        """Whether the word does more than tie a value into its clause, as "costs" does."""
-        has_value = any(isinstance(part, Slot) and part.kind != Kind.SUBJECT for part in clause)
-        is_amount = any(map(str.isdigit, word)) or word in AMOUNT_WORDS
-        is_quality = self._code == "en" and parts_of_speech.tag(word).startswith("JJ")
-        cells = " ".join(self._table.example_rows[line.examples[0]].values())
-        is_copied = word in cells.lower().replace(",", " ").split()
+    def _says_kind(self, tokens: Tokens, place: int) -> bool:
+        """True of "tent" in "This tent costs" and in "is a light tent"."""
+        start = find(tokens, ~(Role.MODIFIER | Role.NOMINAL | Role.SIGN), place - 1, -1)
+        before = at(tokens, start - 1)
+        is_copula = before.word in self._classes.copulas
+        is_article = at(tokens, start).word in self._classes.articles
+        if self._table.language.base == "sv" and not place:  # Its article is an ending: "bilen".
+            is_article = at(tokens, 1).role in Role.FINITE
         return (
-            is_amount
-            or is_quality
-            or is_negation(word)
-            or (len(word) > 3 and (is_copied or not has_value))
+            is_article
+            and (is_copula or before.role in Role.EDGE | Role.BREAK)
+            and not self._anchors(tokens, place, only_named=True)
         )
 
-    def _gendered(self, line: DraftLine) -> Iterator[tuple[_Frame, str]]:
-        """Each pronoun, and each article with the column of its noun: "eine {Farbe}e {Art}"."""
-        for clause in _clauses(line.template):
-            for place, word in enumerate(clause):
-                if isinstance(word, str) and (gender := gender_of(word, self._code)):
-                    yield ("",), gender
-                elif isinstance(word, str) and self._code != "en" and is_article(word, self._code):
-                    slots = [x for x in clause[place + 1 : place + 3] if isinstance(x, Slot)]
-                    nouns = [x for x in slots if x.kind == Kind.WORD and not x.words][-1:]
-                    nouns = nouns or [x for x in clause[place + 1 : place + 2] if x in slots]
-                    around = (*clause[:place][-1:], *clause[place + 2 : place + 3])
-                    for noun in (x for x in nouns if x.kind != Kind.FIGURE):
-                        words = (
-                            x for x in around if isinstance(x, str) and noun.kind == Kind.SUBJECT
-                        )
-                        yield (column_key(noun.name), *words), word
+    def _rows(self, numbers: set[int]) -> list[RowValues]:
+        """Two texts of one row count once."""
+        rows = (self._table.example_rows[number] for number in sorted(numbers))
+        return list({tuple(row.items()): row for row in rows}.values())
 
-    def _gender_rules(self, frame: _Frame, word: str, line: DraftLine) -> list[Rule]:
-        key, seen = frame[0], self._rivals[frame]
-        own = self._rows(seen.get(word) or [(line, x) for x in line.examples])
-        rivals = self._rows([x for each, some in seen.items() if each != word for x in some])
-        if key and not rivals:
-            return []
-        if key not in ("", self._table.subject):
-            return [self._rules.among(key, own)]
-        # With no rival, the examples may all be of one sex, as a sorted table's first rows are.
-        for chance, rule, exceptions in self._rules.findings(own, rivals or self._table.sample):
-            is_parting = not exceptions if rivals else len(self._table.values[rule.columns[0]]) == 2
-            if rule.values and is_parting and chance <= _SUSPECT[2]:
-                return [rule]
-        if rivals:
-            line.refuse(f'no column says for which rows "{word}" is right')
-        return []
-
-    def _confine(self, line: DraftLine, rules: Sequence[Rule]) -> None:
-        table, mirror = self._table, self._rules.mirror(line.template)
-        # A figure's slot is not for a cell such as "on request".
-        figures = [column_key(x.name) for x in line.template.slots if x.kind == Kind.FIGURE]
-        for key in figures:
-            if odd := tuple(x for x in table.values[key] if not any(map(str.isdigit, x))):
-                line.conditions.append(Condition(table.names[key], odd, False, is_negated=True))
-        for slot, after in zip(line.template.slots, line.template.texts[1:], strict=True):
-            if after[:1].isalpha() and (odd := self._irregular(column_key(slot.name))):
-                line.conditions.append(Condition(slot.name, odd, False, is_negated=True))
-        for rule in self._rules.simplest([rule.mirrored(mirror) for rule in rules]):
-            key = rule.columns[0]
-            if rule.values:
-                # "Dogs are welcome" states its condition, and so does "no rain" for 0 mm.
-                is_new = key not in self._mined.stated[line.examples[0]] and not line.rare_words
-                is_due = line.columns <= {table.subject} or any(
-                    key in x for x in self._mined.stated
-                )
-                states = len(rule.values) == 1 and is_new and is_due
-                line.conditions.append(Condition(table.names[key], rule.values, states))
-            elif table.computable.issuperset(rule.columns):
-                line.tests.append(self._rules.as_jinja(rule))
+    def _with_answers(self, tokens: Tokens, number: int) -> Tokens:
+        """Gives its column to each word for a yes, a no or a zero: "balcony", "no pets"."""
+        table, row, found = self._table, self._table.example_rows[number], list(tokens)
+        for place, token in enumerate(tokens):
+            keys = [key for key in table.names if table.is_named(key, token.word)]
+            if token.role not in Role.OPEN or token.column or len(keys) != 1:
+                continue
+            key, own = keys[0], segment(tokens, place)
+            value, rows = table.value(key, row), self._rows(self._having[_stem(token)])
+            is_zero = key in table.numeric and value == "0" and key not in columns_of(tokens)
+            is_verb = token.role in Role.VERB | Role.PARTICIPLE and len(table.name_words(key)) > 1
+            if not (table.answers(key) or is_zero) or is_verb:
+                continue
+            is_denied = any(tokens[x].is_negation for x in own) or token.word.startswith("non-")
+            is_steady = len(rows) > 1 and all(table.value(key, x) == value for x in rows)
+            is_plain = table.is_called(key, token.word) or len(rows) > 1
+            if value and (is_steady or (is_plain and is_denied == table.is_no(key, value))):
+                found[place] = token.but(column=key, rules=(Rule.stating(key, value),))
             else:
-                line.refuse(f"it may hold only where {self._rules.as_jinja(rule)}")
+                found[place] = token.but(doubt=f'"{token.text}" may not follow {table.names[key]}')
+        return tuple(found)
 
-    def _lengthened(self, key: str) -> tuple[str, ...]:
-        """The values that take no ending, since the examples make a longer word of them."""
+    def _anchors(self, tokens: Tokens, place: int, only_named: bool = False) -> list[str]:
+        """The columns whose values the word may tie into the sentence, the likeliest first."""
+        token, own, table = tokens[place], segment(tokens, place), self._table
+        if at(tokens, own.stop).text == ":":  # A label belongs to what follows it.
+            own = range(own.start, segment(tokens, own.stop + 1).stop)
+        near = sorted(own, key=lambda x: (abs(x - place), x < place))
+        near = [x for x in near if tokens[x].column and x != place]
+        named = [tokens[x].column for x in near if table.is_named(tokens[x].column, token.word)]
+        if named or only_named:
+            return named
+        near = [x for x in near if tokens[x].column != table.subject]
+        if token.role is Role.VERB:
+            return [tokens[x].column for x in sorted(near, key=lambda x: x < place)[:1]]
+        return [tokens[x].column for x in near if self._is_tied(tokens, place, x)]
+
+    def _is_tied(self, tokens: Tokens, place: int, value: int) -> bool:
+        """Whether nothing but grammar parts a word from a value. "A garden in Leeds" is no tie."""
+        between = tokens[min(place, value) + 1 : max(place, value)]
+        role, is_figure = tokens[place].role, tokens[value].role is Role.FIGURE
+        free = [x for x in between if x.role is Role.PREPOSITION]
+        free = [x for x in free if x.word not in self._classes.genitives]
+        nouns = [x for x in between if x.role in Role.NOMINAL]
+        if role in Role.PARTICIPLE | Role.OTHER:
+            is_closing = at(tokens, place + 1).role in Role.BOUNDARY
+            return not any(x.column for x in between) and (
+                not nouns if place < value else is_closing or not (nouns[1:] or free)
+            )
+        if place < value:
+            has_verb = any(x.role in Role.FINITE for x in between)
+            return len(nouns) <= (role is Role.MODIFIER) and (is_figure or has_verb or not free)
+        if not is_figure:
+            return not between
+        return not (free or any(x.column or x.role in Role.FINITE for x in between))
+
+    def _judged(self, tokens: Tokens, number: int) -> Tokens:
+        judged = tuple(self._token(tokens, place, number) for place in range(len(tokens)))
+        return tuple(
+            token.but(rules=(*token.rules, *self._orders(judged, place, number)))
+            for place, token in enumerate(judged)
+        )
+
+    def _token(self, tokens: Tokens, place: int, number: int) -> Token:
+        token = tokens[place]
+        if token.column or token.doubt:
+            return token
+        if token.is_negation:
+            own = [tokens[x] for x in segment(tokens, place)]
+            denied = [x.column for x in own if any(rule.states for rule in x.rules)]
+            doubt = "" if denied else f'no column says for which rows "{token.text}" is true'
+            return token.but(anchors=frozenset(denied), doubt=doubt)
+        if token.role is Role.SIGN and not token.anchors:
+            beside = [x.column for x in (at(tokens, place - 1), at(tokens, place + 1)) if x.column]
+            return token.but(anchors=frozenset(beside))
+        if token.role not in Role.OPEN or token.text == ",":
+            return token
+        if token.word in self._classes.connectives:
+            return token.but(doubt=f'"{token.text}" leans on another sentence')
+        return self._open_word(tokens, place, number)
+
+    def _open_word(self, tokens: Tokens, place: int, number: int) -> Token:
+        table, token = self._table, tokens[place]
+        stem, anchors = _stem(token), self._anchors(tokens, place)
+        key = max(anchors, key=lambda x: len(self._anchored[stem, x]), default="")
+        key = next((x for x in anchors if self._is_measured(tokens, place, x)), key)
+        tied = token.but(anchors=frozenset([key] if key else ()))
+        is_match = (
+            bool(table.scores)
+            and (not key or key in (*table.sides, *table.scores) or token.role is Role.VERB)
+            and not columns_of(tokens[x] for x in segment(tokens, place)).isdisjoint(table.scores)
+        )
+        if key and self._measures(tokens, place, key) and not is_match:
+            return tied
+        if key and self._is_measured(tokens, place, key) and not is_match:
+            return tied
+        if key and table.is_called(key, token.word) and not (is_match and token.role is Role.VERB):
+            return tied.but(anchors=frozenset([key]))
+        is_counted = token.role is Role.NOUN and at(tokens, place - 1).role is Role.FIGURE
+        if key and is_counted and not is_match and len(self._anchored[stem, key]) > 1:
+            return tied
+        if is_match:
+            return self._of_a_match(token, number)
+        if explained := self._explained(tokens, place, number):
+            return explained
+        if stem in self._denied:
+            return token.but(doubt=f'an example denies "{token.text}"')
+        if self.is_kind(token) and not self._suspect(stem, table.categories):
+            return token
+        rows = self._rows(self._having[stem])
+        is_number = any(map(str.isdigit, stem)) or token.word in self._numerals
+        # The 5 of "4.2 out of 5" is the same for every row.
+        is_scale = key in table.numeric and 2 * len(self._anchored[stem, key]) > max(
+            2, sum(key in x for x in self.stated)
+        )
+        is_claim = (is_number and not is_scale) or table.is_a_value(token.word)
+        if len(rows) >= max(3, _USUAL * len(self._rows(set(range(len(self.stated)))))):
+            return tied
+        if key and not is_claim and (cost := self._cost(tokens, place, key)) is not None:
+            others = {x for word, x in self._anchored if word == stem and self._anchored[word, x]}
+            anchors = others if token.role is Role.VERB else [key]
+            twofold = [x for x in table.categories if len(table.values[x]) == 2]
+            rules = tuple(self._suspect(stem, [key] + twofold * (token.role is not Role.VERB)))
+            return token.but(anchors=frozenset(anchors), cost=cost, rules=rules)
+        if (
+            token.role is Role.NOUN
+            and self._kind
+            and table.language.is_english
+            and self._says_kind(tokens, place)
+            and not any(x.role is Role.BREAK for x in tokens[:place])
+        ):
+            return token.but(text=self._kind, cost=RARE // 2)
+        if len(rows) == 1:
+            return token.but(doubt=f'only one example has "{token.text}"')
+        return token.but(doubt=f'no column says for which rows "{token.text}" is true')
+
+    def _measures(self, tokens: Tokens, place: int, key: str) -> bool:
+        """Whether it is a number's unit: "kg", "sq ft", "a month", and "long" after "metres"."""
+        token, figure = tokens[place], find(tokens, Role.FIGURE, place, -1)
+        if at(tokens, figure).column != key or place - figure > 4:
+            return False
+        words = [x.word.strip("-.") for x in tokens[figure + 1 : place + 2]]
+        pairs = (" ".join(words[-3:-1]), " ".join(words[-2:]), token.word.strip("-."), token.text)
+        is_ending = place == figure + 1 and not token.space and len(token.text) < 3
+        return is_ending or (token.role is not Role.VERB and any(map(units.named, pairs)))
+
+    def _is_measured(self, tokens: Tokens, place: int, key: str) -> bool:
+        """True of "rain" in "5 mm of rain", without which the number would say nothing."""
+        link = find(tokens, ~Role.MODIFIER, place - 1, -1)
+        unit, figure = (
+            at(tokens, link - 1),
+            find(tokens, ~(Role.NOUN | Role.MODIFIER | Role.SIGN), link - 1, -1),
+        )
+        is_linked = at(tokens, link).word in self._classes.genitives and self._table.is_unit(
+            unit.word
+        )
+        return tokens[place].role is Role.NOUN and is_linked and at(tokens, figure).column == key
+
+    def _cost(self, tokens: Tokens, place: int, key: str) -> int | None:
+        """That of a word that ties a value into its sentence. None if it may say more than that."""
+        table, token = self._table, tokens[place]
+        stem, before, after = _stem(token), at(tokens, place - 1), at(tokens, place + 1)
+        count = len(self._rows(self._anchored[stem, key]))
+        total = len(self._rows(self._having[stem]))
+        cost = RARE // (total if token.role is Role.VERB else count) ** 2 + 2
+        is_answer = key not in table.numeric and bool(table.answers(key))
+        is_denied = is_answer and any(tokens[x].is_negation for x in segment(tokens, place))
+        if before.role is Role.FIGURE and not token.space:  # "two-person"
+            return cost
+        if token.role is Role.MODIFIER:
+            stating = sum(key in own for own in self.stated)
+            is_name = table.is_named(key, token.word) and count > 1
+            return cost if is_name or count >= max(3, _USUAL * stating) else None
+        if token.role is Role.VERB:
+            is_past = table.language.is_english and parts_of_speech.is_participle(token.word)
+            return None if total == 1 and is_past and not table.is_dated(key) else cost
+        if (
+            token.role is Role.NOUN
+            and after.role is Role.PREPOSITION
+            and after.word not in self._classes.genitives
+            and before.role is not Role.FIGURE
+        ):
+            # "Room for 4 people" ties the number in, and "a bargain at £4" judges it.
+            figure = find(tokens, Role.SLOT, place)
+            noun = at(tokens, figure + 1)
+            is_count = noun.role is Role.NOUN and not table.is_unit(noun.word)
+            if at(tokens, figure).column == key and not (is_count or 2 * count > len(self.stated)):
+                return RARE if count > 2 else None
+        if count > 1 and (
+            count >= _USUAL * total or token.role is not Role.NOUN or after.role in Role.FINITE
+        ):
+            return cost
+        if token.role is Role.NOUN:
+            is_counted = at(tokens, find(tokens, ~Role.MODIFIER, place - 1, -1)).role is Role.FIGURE
+            is_subject = after.role in Role.FINITE or after.text == ":"
+            is_label = is_subject and key in table.numeric and place < 2
+            return cost if is_counted or is_label or table.is_named(key, token.word) else None
+        is_extent = (
+            before.role is Role.NOUN and table.is_unit(before.word) and after.role in Role.BOUNDARY
+        )
+        is_closing = before.column == key and after.role in Role.BOUNDARY
+        is_event = (token.role is Role.PARTICIPLE or is_closing) and table.is_dated(key)
+        return cost if is_denied or is_extent or is_event else None
+
+    def _others(self, having: set[int]) -> list[RowValues]:
+        return self._rows(set(range(len(self.stated))) - having)
+
+    def _suspect(self, stem: str, keys: Sequence[str]) -> Iterator[Rule] | list[Rule]:
+        """The conditions that may have made the writer choose this word."""
+        having = self._having[stem]
+        found = parting(self._table, keys, self._rows(having), self._others(having))
+        return [rule for chance, rule in found if chance <= _SUSPECT and len(having) > 1]
+
+    def _explained(self, tokens: Tokens, place: int, number: int) -> Token | None:
+        """The word with its condition, if one parts its examples from the others beyond doubt."""
+        table, token = self._table, tokens[place]
+        having, near = self._having[_stem(token)], columns_of(tokens)
+        rows, others = self._rows(having), self._others(having)
+        found = []
+        for chance, rule in parting(table, table.columns, rows, others):
+            key = rule.columns[0]
+            is_unstated = all(key not in self.stated[x] for x in having)
+            # A yes or a no for which the texts have no other words is a likelier cause.
+            is_likely = is_unstated and len(table.values[key]) == 2
+            limit = _SURE * (4 if is_likely else 1 if key in near else 0.5)
+            if chance <= limit and len(rows) > 2:
+                found.append(rule._replace(states=is_unstated and bool(rule.values)))
+        if not found:
+            return None
+        stating = [rule for rule in found if rule.states][:1] if len(found) == 1 else []
+        rules = tuple(rule._replace(states=rule in stating) for rule in found)
+        column = stating[0].columns[0] if stating else ""
+        anchors = frozenset(self._anchors(tokens, place) if not column else ())
+        return token.but(rules=rules, column=column, anchors=anchors, cost=_TELLING)
+
+    def _of_a_match(self, token: Token, number: int) -> Token:
+        """A word beside a score may tell how close the match was: "edged", "beat", "thrashed"."""
         table = self._table
-        found = {
-            row[key]
-            for row, text in zip(table.example_rows, table.texts, strict=True)
-            if row.get(key, "").isalpha() and re.search(rf"\b{row[key]}\w{{3}}", text)
-        }
-        return tuple(sorted(found))
 
-    def _refute(self, line: DraftLine) -> None:
-        """Looks for an example that the line applies to, and that denies it or swaps its values."""
-        order, words = [slot.name for slot in line.template.slots], _words(line)
-        for other in self._alike.get(tuple(x for x in words if not is_negation(x)), ()):
-            names = [slot.name for slot in other.template.slots]
-            is_rival = sorted(names) == sorted(order) and (names, _words(other)) != (order, words)
-            for row in (self._table.example_rows[x] for x in other.examples[:10] if is_rival):
-                said, own = self._mined.filled(line, row), self._mined.filled(other, row)
-                if said and said != own:
-                    line.refuse(f'it gives "{said}" where an example has "{own}"')
+        def margin(row: RowValues) -> int:
+            return int(abs(quantity(table, table.scores, row) or 0))
+
+        def least(row: RowValues) -> tuple[int, str]:
+            return min((int(row.get(key, "0")), key) for key in table.scores)
+
+        own, tied = table.example_rows[number], token.but(anchors=frozenset(table.scores))
+        rows = self._rows(self._scored[_stem(token)])
+        rows = [row for row in rows if bool(margin(row)) == bool(margin(own))]
+        if len(rows) < 2 or token.role is Role.MODIFIER:
+            return token.but(doubt=f'too few examples show for which scores "{token.text}" is true')
+        rules = []
+        if all(least(row)[0] == 0 for row in rows):
+            rules.append(Rule.among(least(own)[1], ["0"]))
+        if margin(own):
+            ahead = table.scores[:: 1 if least(own)[1] == table.scores[1] else -1]
+            middle = statistics.median_low(filter(None, map(margin, table.example_rows)))
+            low, high = min(map(margin, rows)), max(map(margin, rows))
+            is_wide = low <= middle < high or high >= max(map(margin, table.example_rows))
+            rules += [] if is_wide else [Rule(ahead, sign="<=", bound=high)]
+            rules += [Rule(ahead, sign=">=", bound=low)] if low > middle else []
+        return tied.but(rules=tuple(rules), cost=_TELLING if rules else RARE // len(rows) ** 2)
+
+    def _orders(self, tokens: Tokens, place: int, number: int) -> Iterator[Rule]:
+        """Nothing shows that "beat" or "rose by" holds with the numbers the other way round."""
+        table, token, row = self._table, tokens[place], self._table.example_rows[number]
+        if token.column in (*table.sides, *table.scores):
+            yield (
+                order_of(table, table.scores, row)
+                if table.scores
+                else Rule.unless(token.column, [""])
+            )
+        elif token.role is Role.FIGURE and token.column in table.signed:
+            is_bare = any("| abs" in x.slot and x.column == token.column for x in tokens)
+            if is_bare or self._hides_sign(token.column):
+                yield order_of(table, [token.column], row)
+        elif token.role in Role.VERB | Role.PARTICIPLE | Role.OTHER and not token.column:
+            own = [tokens[x] for x in segment(tokens, place) if tokens[x].role is Role.FIGURE]
+            pair = [x.column for x in own[:2]]
+            rows = [*self._rows(self._having[_stem(token)]), row]
+            is_steady = len(pair) == 2 and len({order_of(table, pair, x) for x in rows}) == 1
+            if is_steady and table.are_alike(*pair):
+                yield order_of(table, pair, row)
+
+    def _hides_sign(self, key: str) -> bool:
+        """Whether no example shows that the column is written with its minus sign."""
+        cells = zip(self._table.example_rows, self._table.texts, strict=True)
+        return not any(
+            row.get(key, "")[:1] in ("-", "−") and row[key][1:2] in _after_minus(text)
+            for row, text in cells
+        )
+
+
+def _after_minus(text: str) -> set[str]:
+    return {word[1:2] for word in text.split() if word[0] in "-−"}
+
+
+def _places(examples: Sequence[Sequence[Tokens]]) -> Iterator[tuple[int, Tokens, int]]:
+    for number, sentences in enumerate(examples):
+        for tokens in sentences:
+            yield from ((number, tokens, place) for place in range(len(tokens)))

@@ -7,6 +7,7 @@ import itertools
 import json
 import keyword
 import logging
+import re
 from collections.abc import Sequence
 from decimal import Decimal
 
@@ -17,11 +18,15 @@ from d2t_jax.data.readers.table import are_numbers
 from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record
 from d2t_jax.data.splits import spread
 from d2t_jax.errors import require
-from d2t_jax.language import ENGLISH, Language
+from d2t_jax.language import ENGLISH, Language, dates, units
+from d2t_jax.language.closed_classes import closed_classes
 from d2t_jax.language.detection import UNDETERMINED
-from d2t_jax.language.negation import ANSWERS, is_yes_or_no
+from d2t_jax.language.negation import ANSWERS, OTHER_ANSWERS, is_yes_or_no
 from d2t_jax.language.notation import Notation
 from d2t_jax.language.numbers import Amount
+from d2t_jax.language.senses import sense
+from d2t_jax.language.stems import PREFIX, without_agreement
+from d2t_jax.language.words import fold, spell_words
 from d2t_jax.matching import align
 from d2t_jax.systems.patterns import formats
 from d2t_jax.systems.patterns.lines import column_key
@@ -31,6 +36,8 @@ _logger = logging.getLogger(__name__)
 _MOST_EXAMPLES = 1000
 _SAMPLE = 5000
 _MOST_TRIED = 1000
+_MOST_VALUES = 25
+SCORE = re.compile(r"(?<![\d:.,/-])(\d+) ?[-–:] ?(\d+)(?![-–:/]?\d)")
 
 
 @dataclasses.dataclass
@@ -66,6 +73,7 @@ class ExampleTable:
         self._foreign_answers = {
             key for key, own in found if all(len(x) > 1 and is_yes_or_no(x) for x in own)
         }
+        self._named: dict[tuple[str, str], bool] = {}
         self._notations = notations_of(self.header)
         amounts = ((key, self.amount(key, x)) for key in self.numeric for x in self.values[key])
         self.computable = self.numeric - {key for key, x in amounts if x and x.has_unit}
@@ -102,21 +110,165 @@ class ExampleTable:
             return name
         return f"row[{json.dumps(self.names[key], ensure_ascii=False)}]"
 
-    @property
+    @functools.cached_property
     def language(self) -> Language:
-        """For a table with no texts: the one that is named, or that of its header and answers."""
+        """The one that is named, or that of the texts, or that of the header and the answers."""
+        of_texts = Language(self.options.language, self.texts)
+        if self.texts and of_texts.code != UNDETERMINED:
+            return of_texts
         answers = [answer for key in sorted(self._foreign_answers) for answer in self.answers(key)]
         answers = [answer for answer in answers if answer not in ANSWERS]
         found = Language(self.options.language, [*self.names.values(), *answers])
         is_plain = not answers and all(name.isascii() for name in self.names.values())
         return ENGLISH if is_plain and found.code == UNDETERMINED else found
 
+    @functools.cached_property
+    def categories(self) -> list[str]:
+        """The columns of a few words that recur."""
+        most = min(_MOST_VALUES, len(self.rows) // 3 + 2)
+        few = (key for key in self.names if 0 < len(self.values[key]) <= most)
+        return [x for x in few if x not in self.numeric and x not in (*self.sides, *self.lists)]
+
+    @functools.cached_property
+    def lists(self) -> dict[str, str | None]:
+        """The columns whose cells are lists, each with its separator if that is an unusual one."""
+        found: dict[str, str | None] = {}
+        for key in self.names.keys() - self.numeric - {self.subject}:
+            cells = list(self.values[key])[:_MOST_TRIED]
+            items = [re.split(r" ?[;|] ?|, ", cell) for cell in cells]
+            pairs = zip(self.example_rows, self.texts, strict=True)
+            whole = [
+                x[key].lower() in y.lower() for x, y in pairs if re.search("[;|,]", x.get(key, ""))
+            ]
+            if (
+                any(len(own) > 1 for own in items)
+                and not (whole and all(whole))
+                and not any(map(dates.readings, cells))
+            ):
+                found[key] = "|" if any("|" in cell for cell in cells) else None
+        return found
+
+    @functools.cached_property
+    def signed(self) -> set[str]:
+        return {key for key in self.computable if any(x[0] in "-−" for x in self.values[key])}
+
+    @functools.cached_property
+    def scores(self) -> tuple[str, ...]:
+        """The two columns that the examples write as 3-1, if there are such."""
+        votes = collections.Counter[tuple[str, ...]]()
+        counts = [
+            x for x in self.names if self.values[x] and all(map(str.isdecimal, self.values[x]))
+        ]
+        for row, text in zip(self.example_rows, self.texts, strict=True):
+            written = [sorted(found) for found in SCORE.findall(text)]
+            for pair in itertools.combinations(counts, 2) if written else ():
+                votes[pair] += sorted(row.get(key, "") for key in pair) in written
+        best = [pair for pair, count in votes.most_common(1) if count > 1]
+        return best[0] if best and self.sides else ()
+
+    @functools.cached_property
+    def sides(self) -> tuple[str, ...]:
+        """The two columns that name the teams of a match, if the examples give scores."""
+        words = [x for x in self.names if x not in self.numeric and not self.answers(x)]
+        pairs = (
+            itertools.combinations(words, 2)
+            if sum(bool(SCORE.search(x)) for x in self.texts) > 1
+            else ()
+        )
+        shared = (
+            (x, y) for x, y in pairs if len(self.values[x].keys() & self.values[y].keys()) > 1
+        )
+        return next(shared, ())
+
+    def names_a_side(self, word: str) -> bool:
+        return sum(self.is_named(key, word) for key in self.sides) == 1
+
+    def takes_a_side(self, key: str) -> bool:
+        """True of "home shots" beside "home team"."""
+        return any(map(self.names_a_side, self.name_words(key)))
+
+    def are_alike(self, one: str, other: str) -> bool:
+        """Whether either of two numbers is often the greater, as with "open" and "close"."""
+        pairs = (
+            (self.number(one, x.get(one, "")), self.number(other, x.get(other, "")))
+            for x in self.sample
+        )
+        signs = [x > y for x, y in pairs if x is not None and y is not None and x != y]
+        return {one, other} <= self.computable and min(signs.count(True), signs.count(False)) > len(
+            signs
+        ) / 6
+
+    def is_dated(self, key: str) -> bool:
+        """Whether its cells are days or years."""
+        cells = itertools.islice(self.values[key], 10)
+        return all(dates.readings(x) or re.fullmatch(r"(1[5-9]|20)\d\d", x) for x in cells)
+
+    def name_words(self, key: str) -> list[str]:
+        """Those of its name that have a content, without case and accents."""
+        return [
+            x
+            for x in _words_of(self.names[key])
+            if not self.is_closed_class(x) or (self.is_unit(x) and x != "in")
+        ]
+
+    def is_called(self, key: str, word: str) -> bool:
+        """Whether the word is one of the column's name, in some form, or its unit."""
+        return _is_called(
+            tuple(self.name_words(key)), fold(word.strip("-.")), self.language.is_english
+        )
+
+    def is_named(self, key: str, word: str) -> bool:
+        """Whether it is that, or a compound with it: "pet-friendly", "Kaltmiete"."""
+        if (known := self._named.get((key, word))) is None:
+            own, folded = self.name_words(key), fold(word)
+            is_part = any(
+                len(min(x, folded, key=len)) > 3 and (x in folded or folded in x) for x in own
+            )
+            is_part |= bool(self.answers(key)) and any(
+                len(x) > PREFIX and x[:PREFIX] == folded[:PREFIX] for x in own
+            )
+            is_unit = any(units.named(word) & units.named(x) for x in (*own, *self._signs(key)))
+            known = (
+                is_unit
+                or (is_part and not self.language.is_english)
+                or any(self.is_called(key, x) for x in (word, *word.split("-")))
+            )
+            self._named[key, word] = known
+        return known
+
+    def _signs(self, key: str) -> list[str]:
+        cell = next(iter(self.values[key]), "") if key in self.numeric else ""
+        return re.findall(rf"[{units.SIGNS}%]|[^\W\d_]+$", f"{self.names[key]} {cell}")
+
+    def is_unit(self, word: str) -> bool:
+        return bool(units.named(word.strip("-."))) and not self.is_closed_class(word)
+
+    def is_closed_class(self, word: str) -> bool:
+        return word in closed_classes(self.language.base).words
+
+    def is_a_value(self, word: str) -> bool:
+        return fold(word) in self._category_values
+
+    @functools.cached_property
+    def _category_values(self) -> set[str]:
+        cells = (cell for key in (*self.categories, *self.lists) for cell in self.values[key])
+        return {fold(item.strip()) for cell in cells for item in re.split("[,;|]", cell)}
+
+    def value(self, key: str, row: RowValues) -> str:
+        """As a condition spells it."""
+        return self.answer(key, row[key]) or row[key] if key in row else ""
+
+    def is_no(self, key: str, value: str) -> bool:
+        """True of a zero too."""
+        said = ANSWERS.get(value, OTHER_ANSWERS.get(fold(value)))
+        return value == "0" if key in self.numeric else said is False
+
     def answers(self, key: str) -> list[str]:
         """Both answers of a yes/no column, even if it has only one so far. Otherwise none."""
-        said = {self.answer(key, value) for value in self.values[key]}
+        said = {self.answer(key, x) for x in itertools.islice(self.values[key], _MOST_VALUES)}
         if None in said:
             return []
-        return ["yes", "no"] if said <= {"yes", "no"} else sorted(filter(None, said))
+        return ["yes", "no"] if said and said <= {"yes", "no"} else sorted(filter(None, said))
 
     def to_state(self, record: Record) -> Record:
         """The record with those columns alone that a text should state."""
@@ -124,9 +276,31 @@ class ExampleTable:
         return dataclasses.replace(record, facts=facts)
 
 
+@functools.lru_cache(maxsize=1 << 12)
+def _words_of(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+\d?", fold(spell_words(name)))
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _is_called(name: tuple[str, ...], word: str, is_english: bool) -> bool:
+    if is_english:
+        is_short = any(
+            len(x) > 2 and word.startswith(x.removesuffix("s")) and word.endswith(("room", "rooms"))
+            for x in name
+        )
+        return is_short or sense(word) in map(sense, name)
+    return any(without_agreement(word) == without_agreement(x) for x in name)
+
+
 @functools.lru_cache(maxsize=1 << 14)
 def _amount(cell: str, notation: Notation) -> Amount | None:
     return formats.amount_of(cell, notation, ".")[0]
+
+
+def shared_start(one: str, other: str) -> int:
+    """How many first letters two words have in common."""
+    pairs = zip(one, other, strict=False)
+    return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
 def read(path: str, examples_path: str | None, options: FileOptions) -> ExampleTable:
@@ -201,6 +375,8 @@ def _subject(table: ExampleTable) -> str:
         found = (align([Fact("", key, row.get(key, ""))], text) for row, text in pairs)
         return sum(not alignment.missing for alignment in found) / len(rows)
 
+    if table.scores:
+        return table.sides[0]
     if not rows or share(table.subject) >= 0.5:
         return table.subject
     distinct = {
@@ -211,7 +387,7 @@ def _subject(table: ExampleTable) -> str:
         and share(key) >= 0.8
     }
     best = max(distinct, key=distinct.__getitem__, default=table.subject)
-    return best if distinct.get(best, 0) >= 0.7 * len(rows) else table.subject
+    return best
 
 
 def sample(table: ExampleTable, count: int) -> Sequence[Record]:

@@ -1,0 +1,271 @@
+"""Cuts a sentence into its clauses, and finds what each of them can do without."""
+
+import itertools
+from collections.abc import Container, Iterator
+
+from d2t_jax.language.closed_classes import ClosedClasses
+from d2t_jax.systems.patterns.drafting.tokens import (
+    Role,
+    Token,
+    Tokens,
+    at,
+    columns_of,
+    find,
+    segment,
+)
+
+SUBJECT = Token("", Role.PRONOUN)
+"""It holds the place of a subject that a clause shares with the one before it."""
+_PHRASE = Role.NOMINAL | Role.MODIFIER | Role.DETERMINER | Role.SIGN
+_UNFINISHED = Role.DETERMINER | Role.PREPOSITION | Role.COORDINATOR | Role.RELATIVE | Role.BREAK
+_MOST_STEPS = 150
+_Span = tuple[int, int]
+
+
+def main_verb(tokens: Tokens) -> int | None:
+    """The place of the first verb that is not in a relative clause."""
+    is_relative = False
+    for place, token in enumerate(tokens):
+        if token.role in Role.RELATIVE | Role.BREAK:
+            is_relative = token.role is Role.RELATIVE
+        elif token.role in Role.FINITE and not is_relative:
+            return place
+    return None
+
+
+def clauses(sentence: Tokens) -> list[Tokens]:
+    """Those with a verb of their own, and whatever a colon or a dash sets apart."""
+    found, start = [], 0
+    for place, token in enumerate(sentence):
+        if token.role not in Role.BREAK | Role.COORDINATOR or token.text in "()" or place < start:
+            continue
+        begin = find(sentence, ~(Role.BREAK | Role.COORDINATOR), place)
+        left, right = sentence[start:place], sentence[begin : segment(sentence, begin).stop]
+        last = at(left, find(left, Role.RELATIVE | Role.BREAK, len(left) - 1, -1))
+        is_label = token.text == ":" and not columns_of(left) and main_verb(right) is None
+        are_clauses = main_verb(left) is not None and main_verb(right) is not None
+        is_relative = last.role is Role.RELATIVE or at(sentence, begin).role is Role.RELATIVE
+        is_apart = token.text in ";:–—-" and not is_label
+        if left and (is_apart or (are_clauses and not is_relative)):
+            found.append(left)
+            start = begin
+    return [clause for clause in (*found, sentence[start:]) if clause]
+
+
+class Editor:
+    def __init__(self, classes: ClosedClasses, joints: Container[tuple[str, ...]]) -> None:
+        self._classes, self._joints = classes, joints
+
+    def versions(self, clause: Tokens) -> Iterator[tuple[Tokens, int]]:
+        """The clause without its doubted words and any of its values, with the number of cuts."""
+        family = {self._with_lists(clause): 0}
+        waiting = list(family)
+        for tokens in itertools.islice(waiting, _MOST_STEPS):
+            doubted = next(
+                (x for x, token in enumerate(tokens) if self._is_stray(token, tokens)), None
+            )
+            if doubted is None and self._is_whole(tokens, clause):
+                yield self._listed(tokens), family[tokens]
+            spans = sorted(set(self._spans(tokens)), key=lambda span: span[1] - span[0])
+            if doubted is not None:
+                spans = [span for span in spans if span[0] <= doubted < span[1]]
+            for start, end in spans:
+                cut = tokens[start:end]
+                is_useful = doubted is not None or any(
+                    x.column or x.rules or (x.cost and x.role is not Role.MODIFIER) for x in cut
+                )
+                if is_useful and (shorter := _without(tokens, start, end)) not in family:
+                    family[shorter] = family[tokens] + 1
+                    waiting.append(shorter)
+
+    def _is_stray(self, token: Token, tokens: Tokens) -> bool:
+        return bool(token.doubt or (token.anchors and token.anchors.isdisjoint(columns_of(tokens))))
+
+    def _is_whole(self, tokens: Tokens, source: Tokens) -> bool:
+        if not columns_of(tokens) or tokens[0].role in Role.BOUNDARY:
+            return False
+        if sum(x.text == "(" for x in tokens) != sum(x.text == ")" for x in tokens):
+            return False
+        is_cut = tokens[-1] != source[-1]
+        if (verb := main_verb(tokens)) is None:
+            is_phrase = len(tokens) > 1 and not (is_cut and tokens[-1].role in _UNFINISHED)
+            return is_phrase and main_verb(source) is None
+        has_complement = verb < len(tokens) - 1 and tokens[-1].role not in _UNFINISHED | Role.FINITE
+        return has_complement or not is_cut or tokens[-1].text == ")"
+
+    def _with_lists(self, tokens: Tokens) -> Tokens:
+        """The commas of "a loft, a shed and a yard" become coordinators."""
+        found, joint = list(tokens), None
+        for place in range(len(tokens) - 1, 0, -1):
+            token, after = tokens[place], at(tokens, place + 1)
+            if token.role is Role.COORDINATOR:
+                joint = token
+            elif token.text == "," and after.role is Role.COORDINATOR:
+                del found[place]
+            elif token.text == "," and joint and after.role in _PHRASE:
+                found[place] = joint
+            elif token.role in Role.FINITE | Role.RELATIVE | Role.BREAK:
+                joint = None
+        verb = main_verb(tokens)
+        return (
+            tuple(found)
+            if verb is None or not any(x.text == "," for x in tokens[:verb])
+            else (*tokens[:verb], *found[verb:])
+            if len(found) == len(tokens)
+            else tokens
+        )
+
+    def _listed(self, tokens: Tokens) -> Tokens:
+        """With commas between a list's items, and none beside an adjective that has gone."""
+        tokens = tuple(
+            token
+            for place, token in enumerate(tokens)
+            if (token.text, token.role) != (",", Role.MODIFIER)
+            or (at(tokens, place - 1).role, at(tokens, place + 1).role)
+            == (Role.MODIFIER, Role.FIGURE)
+        )
+        found = list(tokens)
+        for place, token in enumerate(tokens):
+            following = at(tokens, find(tokens, Role.BOUNDARY | Role.FINITE, place + 1))
+            if token.role is Role.COORDINATOR and following.word == token.word:
+                found[place] = Token(",", Role.BREAK, "")
+        return tuple(found)
+
+    def _spans(self, tokens: Tokens) -> Iterator[_Span]:
+        """The stretches that can go, each by itself, and leave a sentence."""
+        verb = main_verb(tokens)
+        for place, token in enumerate(tokens):
+            is_leading = token.role is Role.PARTICIPLE and at(tokens, place + 1).role in _PHRASE
+            if token.role is Role.PREPOSITION or is_leading:
+                spans = self._phrases(tokens, place)
+            elif token.role in Role.BOUNDARY:
+                spans = self._asides(tokens, place, verb)
+            else:
+                spans = self._modifiers(tokens, place)
+            spans = itertools.chain(spans, self._shortcuts(tokens, place))
+            yield from (x for x in spans if verb is None or not x[0] <= verb < x[1])
+
+    def _modifiers(self, tokens: Tokens, place: int) -> Iterator[_Span]:
+        token, before, after = tokens[place], at(tokens, place - 1), at(tokens, place + 1)
+        if token.role is Role.MODIFIER:
+            # In German, some word has to stand before the verb.
+            if place or after.role not in Role.FINITE:
+                yield place, place + 1
+        elif token.role in Role.SLOT and self._classes.is_romance:
+            if token.role is Role.NAME and before.role in Role.NOUN | Role.NAME | Role.MODIFIER:
+                yield place, place + 1
+        elif token.role in Role.SLOT:
+            end = place + 1 + (not after.space and after.role in Role.OPEN)
+            is_compound = token.role is Role.NAME or end > place + 1
+            following = at(tokens, end + (at(tokens, end).text == ","))
+            is_before_noun = at(tokens, end).role in Role.NOMINAL | Role.MODIFIER
+            if is_compound and token.space and following.space and is_before_noun:
+                yield place, end
+
+    def _phrases(self, tokens: Tokens, place: int) -> Iterator[_Span]:
+        """A preposition with its noun, and with the participle that it belongs to."""
+        before, end = at(tokens, place - 1), place + 1
+        while at(tokens, end).role in _PHRASE | Role.PREPOSITION | Role.NEGATION:
+            token, last = tokens[end], tokens[end - 1]
+            is_next = token.role is Role.PREPOSITION and token.word not in self._classes.genitives
+            is_object = token.role is Role.FIGURE and last.role in Role.NOUN | Role.NAME
+            if last.role is not Role.PREPOSITION and (is_next or is_object):
+                break
+            if token.role is Role.DETERMINER and last.role is Role.NAME:
+                break
+            if (
+                token.role is Role.PREPOSITION
+                and at(tokens, end + 1).column
+                and last.role in Role.NOMINAL
+            ):
+                yield from [(place, end)] if before.role in Role.NOMINAL and last.column else ()
+            end += 1
+        after = at(tokens, end)
+        is_measured = at(tokens, place - 2).role is Role.FIGURE and before.role is Role.NOUN
+        is_measured &= tokens[place].word in self._classes.genitives and not columns_of(
+            tokens[place:end]
+        )
+        if end == place + 1 or is_measured:  # "5 years of practice" is not "5 years".
+            return
+        if after.role is Role.COORDINATOR and at(tokens, end + 1).role in _PHRASE:
+            end = find(tokens, ~(_PHRASE | Role.COORDINATOR), end)  # "with a loft and a yard"
+            after = at(tokens, end)
+        if before.role in Role.NOMINAL | Role.MODIFIER | Role.SIGN or before.column:
+            yield place, end
+        elif before.role is Role.PARTICIPLE and at(tokens, place - 2).role in Role.NOMINAL:
+            yield place - 1, end
+        if before.role not in Role.NOMINAL | Role.EDGE and (before.key, after.key) in self._joints:
+            yield from [(place, end)] if after.role not in Role.BOUNDARY else ()
+
+    def _asides(self, tokens: Tokens, place: int, verb: int | None) -> Iterator[_Span]:
+        """What stands after a comma, an "and" or a "which", and what stands before them."""
+        token, after = tokens[place], at(tokens, place + 1)
+        if token.role is Role.COORDINATOR:
+            end = find(tokens, Role.BOUNDARY | Role.FINITE, place + 2)
+            if verb is None or place > verb or at(tokens, end).role is Role.BREAK:
+                yield place, end
+                start = find(tokens, ~_PHRASE, place - 1, -1)
+                has_lead = at(tokens, start).role in Role.FINITE | Role.PREPOSITION
+                is_copula = at(tokens, start).word in self._classes.copulas
+                is_denied = any(tokens[x].is_negation for x in segment(tokens, place - 1))
+                if has_lead and after.role in _PHRASE and not (is_denied or is_copula):
+                    yield start + 1, place + 1
+            return
+        end = find(tokens, Role.BREAK, place + 1)
+        if token.role is Role.RELATIVE:
+            yield from [(place, end)] if at(tokens, place - 1).role is not Role.BREAK else ()
+        elif token.text == "(" or (
+            verb is not None and end < verb and at(tokens, end + 1).role in Role.FINITE
+        ):
+            yield place, end + 1
+        elif token.text != ")":
+            yield place, end
+        is_first = token.text in ",:" and place == find(tokens, Role.BREAK)
+        if is_first and verb is None and not columns_of(tokens[:place]) and token.text == ",":
+            yield 0, place + 1
+        elif is_first and verb is not None and place < verb:
+            is_lead = tokens[0].role not in Role.DETERMINER | Role.NOMINAL
+            has_subject = at(tokens, verb - 1).role is not Role.BREAK
+            if has_subject or (is_lead and (place + 1 < verb or not self._classes.pronouns)):
+                yield 0, place + 1
+
+    def _shortcuts(self, tokens: Tokens, place: int) -> Iterator[_Span]:
+        """Words that another example does without: "in the heart of Leeds" and "in York"."""
+        token = tokens[place]
+        value = find(tokens, Role.SLOT | Role.BOUNDARY | Role.FINITE, place + 1)
+        if at(tokens, value).role not in Role.SLOT or any(
+            x.is_negation or x.column for x in tokens[place + 1 : value]
+        ):
+            return
+        slot, last = tokens[value], tokens[value - 1]
+        if (
+            token.role is Role.PREPOSITION
+            and value > place + 1
+            and (token.key, slot.key) in self._joints
+        ):
+            yield from [(place + 1, value)] if last.role is Role.PREPOSITION else ()
+        before = at(tokens, place - 1)
+        is_link = token.role in Role.PARTICIPLE | Role.OTHER and last.role is Role.PREPOSITION
+        is_loose = token.doubt and last.word not in self._classes.genitives | {"by"}
+        is_shown = (before.key, last.key, slot.key) in self._joints
+        if (
+            is_link
+            and value == place + 2
+            and (is_shown or (is_loose and before.role in Role.NOMINAL))
+        ):
+            yield place, place + 1
+
+
+def _without(tokens: Tokens, start: int, end: int) -> Tokens:
+    before, after = at(tokens, start - 1), at(tokens, end)
+    head, rest = tokens[:start], tokens[end:]
+    if before.word in ("d'", "qu'") and rest:  # The next word may not begin with a vowel.
+        return (
+            *head[:-1],
+            before.but(text=f"{before.text[:-1]}e"),
+            after.but(space=" "),
+            *rest[1:],
+        )
+    if after.role in Role.OPEN | Role.SLOT and not (after.space and tokens[start].space):
+        rest = (after.but(space=tokens[start].space), *rest[1:])
+    return (*head, *rest)

@@ -1,0 +1,387 @@
+"""Cuts the examples into sentences of tokens, and gives each token its role.
+
+There is no parser for every language, and none is needed to tell what a sentence can do without.
+The closed classes give its frame. The other words get their roles from their places in that frame,
+from the places that they have in other examples, and in English from a dictionary.
+"""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from d2t_jax.language import parts_of_speech
+from d2t_jax.language.closed_classes import closed_classes
+from d2t_jax.language.negation import is_negation
+from d2t_jax.language.sentences import sentence_starts
+from d2t_jax.systems.patterns.drafting.mentions import WORD, Mention, Mentions
+from d2t_jax.systems.patterns.drafting.table import ExampleTable
+from d2t_jax.systems.patterns.drafting.tokens import Role, Token, Tokens, at, find, segment
+
+_ELIDED = r"(?i:\b(?:[cdjlmnst]|(?:jus)?qu|un|[adns]\w?ll)['’](?=\w|$))"
+_TOKEN = rf"\d+(?:[.,:]\d+)*\w*|[-'’°]?{WORD}[²³\d]*(?:[-'’/]{WORD})*(?:\.(?= ?[a-z\d]))?-?|\S"
+_BREAKS = ",;:()–—-"
+_BEFORE_NOUN = Role.DETERMINER | Role.PREPOSITION | Role.FIGURE
+_BEGINS_OBJECT = Role.DETERMINER | Role.FIGURE | Role.SIGN | Role.NEGATION
+_LONGEST_SENTENCE = 80
+_LONG_DECIMALS = re.compile(r"[.,]\d{4}")
+
+
+class _Surroundings(NamedTuple):
+    """Those of a word that may be a verb."""
+
+    before: Token
+    after: Token
+    has_subject: bool
+    has_object: bool
+    follows_verb: bool
+    precedes_verb: bool
+
+
+def _is_english_verb(tag: str, is_known: bool, around: _Surroundings) -> bool:
+    """The dictionary has one tag for a word, so "costs" is a noun there."""
+    before, after = around.before, around.after
+    if tag[:2] not in ("VB", "NN") or tag == "VBG":
+        return False
+    if is_known or around.has_subject or tag in ("VBZ", "VBP"):
+        return True
+    follows_noun = before.role in Role.NAME | Role.OTHER
+    is_first = not (around.follows_verb or around.precedes_verb)
+    is_continued = after.role in Role.PREPOSITION | Role.NAME and after.word != "of"
+    if tag in ("VBD", "VBN"):
+        is_joined = before.role is Role.COORDINATOR and around.has_object
+        return (follows_noun and is_first and after.word != "by") or is_joined
+    if tag == "NNS":
+        is_resumed = before.text == "," and is_first
+        return around.has_object or ((follows_noun or is_resumed) and is_first and is_continued)
+    is_order = before.role is Role.EDGE and not around.precedes_verb
+    is_plural = follows_noun and before.word.endswith("s")
+    return (around.has_object and (tag == "VB" or is_plural or is_order)) or (
+        is_continued and tag == "VB"
+    )
+
+
+def _is_of_phrase(tokens: Sequence[Token], place: int) -> bool:
+    """True of all the tokens of "bright two-bed, two-bath flat"."""
+    token, before, after = tokens[place], at(tokens, place - 1), at(tokens, place + 1)
+    if token.role is Role.FIGURE:
+        return after.role is Role.OTHER and after.text.startswith("-")
+    if token.text == ",":
+        is_compound = after.role is Role.FIGURE and _is_of_phrase(tokens, place + 1)
+        return is_compound and before.role is Role.OTHER
+    return token.role in Role.OTHER | Role.NAME
+
+
+class Tagger:
+    def __init__(self, table: ExampleTable, mentions: Mentions) -> None:
+        self._table, self._code = table, table.language.base
+        self._classes = closed_classes(self._code)
+        self._token = re.compile(f"{_ELIDED}|{_TOKEN}" if self._classes.is_romance else _TOKEN)
+        self._capitalised = {
+            word for text in table.texts for word in re.findall(rf"(?<=[\w,] ){WORD}", text)
+        }
+        cut = [list(self._sentences(*each)) for each in zip(table.texts, mentions.of, strict=True)]
+        self._verbs, self._nouns = set[str](), set[str]()
+        for tokens in itertools.chain.from_iterable(cut):
+            self._learn(tokens)
+        self.examples = [list(map(self._tagged, own)) for own in cut]
+        """The sentences of each."""
+
+    def _sentences(self, text: str, mentions: Sequence[Mention]) -> Iterator[list[Token]]:
+        starts = [
+            x for x in sentence_starts(text) if not any(y.start < x < y.end for y in mentions)
+        ]
+        # The last letter of "9 °C." or of "class A." is no initial.
+        ends = {x.end for x in mentions} | {x.end() for x in re.finditer(r"°\w", text)}
+        starts += [
+            x.end()
+            for x in re.finditer(r"\. +(?=\w)", text)
+            if x.start() in ends and text[x.end()].isupper()
+        ]
+        for start, end in itertools.pairwise([0, *sorted(set(starts)), len(text)]):
+            tokens: list[Token] = []
+            for mention in (x for x in mentions if start <= x.start < end):
+                tokens += self._words(text, start, mention.start)
+                self._append(tokens, mention, text)
+                start = mention.end
+            tokens += self._words(text, start, end)
+            while tokens and tokens[-1].text in ".!…。":
+                tokens.pop()
+            if tokens and len(tokens) <= _LONGEST_SENTENCE and tokens[-1].text != "?":
+                tokens[0] = tokens[0].but(space=" ")
+                yield [
+                    self._uncapitalised(token) if at(tokens, n - 1).text in ":" else token
+                    for n, token in enumerate(tokens)
+                ]
+
+    def _uncapitalised(self, token: Token) -> Token:
+        is_name = token.text in self._capitalised or not token.text[1:].islower()
+        is_kept = token.role is Role.OTHER and (is_name or self._code == "de") and token.text[1:]
+        is_kept = is_kept and token.word not in self._classes.limiters
+        return token if is_kept or token.slot else token.but(text=token.word)
+
+    def _words(self, text: str, start: int, end: int) -> Iterator[Token]:
+        for found in self._token.finditer(text, start, end):
+            space = " " * (text[found.start() - 1].isspace() or not found.start())
+            token = Token(found[0], Role.OTHER, space)
+            if self._code == "en" and token.word in ("it's", "he's", "she's", "there's"):
+                yield from (Token(found[0][:-2], Role.PRONOUN, space), Token("is", Role.AUXILIARY))
+            else:
+                yield token.but(role=self._closed_role(token))
+
+    def _closed_role(self, token: Token) -> Role:
+        word, classes = token.word, self._classes
+        if not any(map(str.isalnum, word)):
+            is_break = word in _BREAKS and (token.space or word not in "-–")
+            return Role.BREAK if is_break else Role.SIGN
+        for words, role in (
+            (classes.auxiliaries, Role.AUXILIARY),
+            (classes.determiners | {"'s"}, Role.DETERMINER),
+            (classes.prepositions, Role.PREPOSITION),
+            (classes.coordinators, Role.COORDINATOR),
+            (classes.relatives, Role.RELATIVE),
+            (classes.persons | set(classes.pronouns), Role.PRONOUN),
+            (classes.connectives, Role.MODIFIER),
+        ):
+            if word in words:
+                return role
+        is_french_ne = self._code == "fr" and word in ("ne", "n'")
+        return Role.NEGATION if is_negation(word) or is_french_ne else Role.OTHER
+
+    def _append(self, tokens: list[Token], mention: Mention, text: str) -> None:
+        """Takes "just under" and "only" from before a number, since they hold for one row."""
+        space = " " * text[mention.start - 1].isspace()
+        classes, token = self._classes, mention.token.but(space=space)
+        following = re.match(rf" ?(?:{WORD} )?{WORD}", text[mention.end :])
+        is_measure = (
+            not following
+            or not following[0].split()[1:]
+            or self._table.is_closed_class(following[0].split()[-1])
+        )
+        is_measure &= not text[mention.end :].startswith("-")
+        if token.anchors and at(tokens, len(tokens) - 2).column in token.anchors:
+            tokens[-1] = tokens[-1].but(role=Role.SIGN)  # The colon of a score
+        signs = (
+            [tokens.pop()] if tokens and tokens[-1].role is Role.SIGN and tokens[-1].space else []
+        )
+        hedges = classes.limiters | classes.approximators
+        if token.role is Role.FIGURE and tokens:
+            cells = self._table.values[token.column]
+            is_about = tokens[-1].word in classes.approximators
+            if mention.rounded and (is_about or any(map(_LONG_DECIMALS.search, cells))):
+                token = mention.rounded.but(space=space)
+                hedges = classes.limiters
+            may_be_bound = mention.is_inexact
+            if may_be_bound and tokens[-1].word in classes.genitives and len(tokens) > 1:
+                # "plus de 300" and "près de 300"
+                is_hedge = tokens[-2].word in hedges or tokens[-2].role is Role.PREPOSITION
+                del tokens[len(tokens) - 2 * is_hedge :]
+            while tokens and tokens[-1].word.rstrip(".") in hedges:
+                if tokens[-1].role is Role.PREPOSITION and not may_be_bound:
+                    break
+                may_be_bound, token = False, token.but(space=token.space or " " * (not signs))
+                tokens.pop()
+            if tokens and is_about and tokens[-1].word in classes.approximators:
+                tokens[-1] = tokens[-1].but(role=Role.SIGN, anchors=frozenset([token.column]))
+            if (
+                self._code == "en"
+                and at(tokens, len(tokens) - 2).word in ("a", "an")
+                and is_measure
+                and parts_of_speech.is_adjective(tokens[-1].word)
+            ):
+                del tokens[-2:]  # "a mere 7 kg"
+            if tokens and tokens[-1].word.endswith("'") and token.space:
+                tokens[-1] = tokens[-1].but(text=f"{tokens[-1].text[:-1]}e")
+        tokens += [*signs, token]
+
+    def _learn(self, tokens: Sequence[Token]) -> None:
+        """A word after the subject is a verb, and one that stands alone after "the" a noun."""
+        for place, token in enumerate(tokens):
+            before, after = at(tokens, place - 1), at(tokens, place + 1)
+            if token.role is not Role.OTHER:
+                continue
+            is_subject = before.word in self._classes.pronouns and before.role is Role.PRONOUN
+            if place == 1 and (is_subject or before.column == self._table.subject):
+                self._verbs |= {token.word} if token.text.islower() else set()
+            elif before.role in _BEFORE_NOUN and after.role not in Role.OTHER | Role.SLOT:
+                self._nouns.add(token.word)
+
+    def _tagged(self, tokens: list[Token]) -> Tokens:
+        for place in range(len(tokens)):
+            tokens[place] = tokens[place].but(role=self._in_context(tokens, place))
+        runs = itertools.groupby(range(len(tokens)), lambda x: _is_of_phrase(tokens, x))
+        for run in [list(own) for is_open, own in runs if is_open]:
+            head = self._head(tokens, run)
+            for place in (x for x in run if tokens[x].role in Role.OTHER | Role.BREAK):
+                tokens[place] = tokens[place].but(role=self._beside_head(tokens, place, head))
+        for place in range(len(tokens) - 3, -1, -1):  # "a bright, airy flat"
+            first, joint, second = tokens[place : place + 3]
+            is_joint = joint.text == "," or joint.role is Role.COORDINATOR
+            if is_joint and second.role is Role.MODIFIER and self._is_coordinated(tokens, place):
+                tokens[place] = first.but(role=Role.MODIFIER)
+                tokens[place + 1] = joint.but(role=Role.MODIFIER, doubt="it joins two adjectives")
+        return tuple(tokens)
+
+    def _is_coordinated(self, tokens: Sequence[Token], place: int) -> bool:
+        first = tokens[place]
+        if first.role not in Role.OPEN or at(tokens, place - 1).role not in Role.DETERMINER:
+            return False
+        if self._code == "en":
+            return parts_of_speech.is_adjective(first.word)
+        return first.text.islower() and at(tokens, place + 3).role in Role.NOMINAL
+
+    def _in_context(self, tokens: Sequence[Token], place: int) -> Role:
+        """Tells the verbs from the other open words, and "der" or "het" as a pronoun."""
+        token, before, after = tokens[place], at(tokens, place - 1), at(tokens, place + 1)
+        if token.role is Role.DETERMINER and self._code == "de" and before.text == ",":
+            is_relative = not after.text[:1].isupper() and after.role not in Role.NAME | Role.OTHER
+            return Role.RELATIVE if is_relative else token.role
+        if token.word in ("den", "det", "het") and self._code != "de":
+            is_verb = after.word.endswith(self._classes.finite_endings) and (
+                after.word in self._verbs
+                or at(tokens, place + 2).role in _BEGINS_OBJECT
+                or self._code == "sv"
+            )
+            return (
+                Role.PRONOUN if is_verb or after.role not in Role.OTHER | Role.NAME else token.role
+            )
+        if token.role is Role.OTHER and token.space and token.word[:1].isalpha():
+            if (
+                self._code == "en"
+                and before.role in Role.AUXILIARY | Role.NEGATION
+                and (
+                    (parts_of_speech.is_participle(token.word) and after.role is not Role.OTHER)
+                    or before.word in ("will", "can")
+                )
+            ):
+                return Role.PARTICIPLE
+            if (
+                self._code == "en"
+                and token.word.endswith("ing")
+                and before.role is Role.OTHER
+                and parts_of_speech.tag(before.word).startswith("NN")
+                and after.role in Role.SLOT | Role.DETERMINER
+                and at(tokens, place - 2).role is not Role.DETERMINER
+            ):
+                return Role.PARTICIPLE
+            own = segment(tokens, place)
+            has_verb = any(tokens[x].role in Role.FINITE for x in own)
+            if not (has_verb or token.column) and self._is_verb(tokens, place):
+                return Role.VERB
+        return token.role
+
+    def _is_verb(self, tokens: Sequence[Token], place: int) -> bool:
+        token, after = tokens[place], at(tokens, place + 1)
+        before = at(tokens, find(tokens, ~Role.MODIFIER, place - 1, -1))
+        is_known = token.word in self._verbs - self._nouns
+        is_score = before.role is Role.FIGURE and bool(before.anchors)
+        if not token.text.islower() or (before.role in _BEFORE_NOUN and not is_score):
+            return before.role is Role.FIGURE and is_known
+        start = max((n + 1 for n in range(place) if tokens[n].text in ";:–—"), default=0)
+        later = tokens[place + 1 : find(tokens, Role.COORDINATOR | Role.RELATIVE, place)]
+        around = _Surroundings(
+            before,
+            after,
+            has_subject=before.role in Role.PRONOUN | Role.RELATIVE,
+            has_object=after.role in _BEGINS_OBJECT | Role.PRONOUN and after.word != "'s",
+            follows_verb=any(x.role in Role.FINITE for x in tokens[start:place]),
+            precedes_verb=any(x.role is Role.AUXILIARY or x.word in self._verbs for x in later),
+        )
+        if self._code == "en":
+            return _is_english_verb(parts_of_speech.tag(token.word), is_known, around)
+        if is_known or around.has_subject:
+            return True
+        if token.word.endswith(self._classes.participle_endings):
+            return False
+        is_first = not (around.follows_verb or around.precedes_verb)
+        if not token.word.endswith(self._classes.finite_endings):
+            # A strong verb has no ending: "Orla schlug Sund".
+            return (
+                is_first
+                and place == start + 1
+                and before.role is Role.NAME
+                and not self._classes.is_romance
+            )
+        if around.has_object:
+            return True
+        if before.role in Role.EDGE | Role.COORDINATOR | Role.BREAK | Role.NEGATION:
+            # "Dispone de" has no subject, and "Casa de" no verb.
+            may_lack_subject = (
+                around.follows_verb or not self._classes.pronouns or before.role is Role.BREAK
+            )
+            is_noun = token.word in self._nouns or self._table.is_a_value(token.word)
+            return may_lack_subject and after.role in Role.PREPOSITION | Role.NAME and not is_noun
+        is_sentence = tokens[start].role is not Role.OTHER or not self._classes.is_romance
+        is_next_better = (
+            after.role is Role.OTHER
+            and before.role is not Role.NAME
+            and self._is_verb(tokens, place + 1)
+        )
+        return is_sentence and is_first and not is_next_better
+
+    def _head(self, tokens: Sequence[Token], run: Sequence[int]) -> int | None:
+        """The place of the noun among some open words and slots, if they have one."""
+
+        def is_noun(token: Token) -> bool:
+            if token.role in Role.FIGURE | Role.BREAK:
+                return False
+            if token.role is Role.NAME or token.text.lstrip("-")[:1].isupper():
+                return True
+            if self._code == "en":
+                return parts_of_speech.tag(token.word.split("-")[-1]).startswith("NN")
+            is_named = any(self._table.is_named(key, token.word) for key in self._table.names)
+            return self._code != "de" and (token.word in self._nouns or is_named)
+
+        nouns = [place for place in run if is_noun(tokens[place])]
+        if (
+            at(tokens, run[0] - 1).role is Role.FIGURE
+            and self._table.is_unit(tokens[run[0]].word)
+            and not self._classes.is_romance
+            and self._code != "en"
+        ):
+            nouns = nouns or [run[0]]
+        before = at(tokens, find(tokens, ~Role.MODIFIER, run[0] - 1, -1))
+        last = tokens[run[-1]]
+        if (
+            self._code == "en"
+            and before.role is Role.DETERMINER
+            and parts_of_speech.tag(last.word) in ("VB", "VBP", "VBZ")
+        ):
+            nouns.append(run[-1])
+        if (
+            not nouns and before.role in _BEFORE_NOUN | Role.EDGE and self._code not in ("de", "en")
+        ) or (not nouns and before.role is Role.DETERMINER):
+            nouns = list(run)
+        return nouns[0 if self._classes.is_romance else -1] if nouns else None
+
+    def _beside_head(self, tokens: Sequence[Token], place: int, head: int | None) -> Role:
+        token, before, after = tokens[place], at(tokens, place - 1), at(tokens, place + 1)
+        is_english = self._code == "en"
+        tag = parts_of_speech.tag(token.word) if is_english else ""
+        if place == head or (
+            before.role is Role.FIGURE and token.space and self._table.is_unit(token.word)
+        ):
+            return Role.NOUN
+        is_participle = tag in ("VBN", "VBD", "VBG") or token.word.endswith(
+            self._classes.participle_endings
+        )
+        if token.role is Role.BREAK:
+            return Role.MODIFIER
+        if head is not None and place < head:
+            is_leading = tag == "VBG" and before.role in Role.BOUNDARY
+            return Role.PARTICIPLE if is_leading else Role.MODIFIER
+        if is_participle and (is_english or after.role is Role.PREPOSITION or head is None):
+            return Role.PARTICIPLE
+        if tag.startswith("RB") and (token.word.endswith("ly") or after.role is Role.OTHER):
+            return Role.MODIFIER
+        if head is not None and self._classes.is_romance:
+            return Role.MODIFIER
+        is_adjective = tag == "JJ" or (self._code in ("de", "nl") and token.word.endswith("e"))
+        if after.role in Role.FIGURE | Role.SIGN and before.role in Role.FINITE and is_adjective:
+            return Role.MODIFIER  # "kostet günstige 780 Euro"
+        is_adverb = before.role is Role.VERB and after.role is Role.PREPOSITION
+        return (
+            Role.MODIFIER
+            if is_adverb and not (is_english or self._classes.is_romance)
+            else Role.OTHER
+        )
