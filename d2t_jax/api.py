@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from d2t_jax import plugins
 from d2t_jax.checking.registered import with_registered
 from d2t_jax.config import Config, load_config
+from d2t_jax.data.datasets import GivenData
 from d2t_jax.data.objects import as_records
 from d2t_jax.data.readers import FileOptions, InputFile, is_record_file
 from d2t_jax.data.records import BareRow, Record
@@ -242,15 +243,30 @@ def load(
 
 
 def fit(
-    config: Path | Config, workdir: Path, overrides: Mapping[str, object] | None = None
+    config: Path | Config,
+    workdir: Path,
+    overrides: Mapping[str, object] | None = None,
+    *,
+    train: Any = None,
+    dev: Any = None,
+    test: Any = None,
 ) -> Generator:
-    """Trains or resumes as the command `train` does, and opens the run."""
+    """Trains or resumes as the command `train` does, and opens the run.
+
+    `train`, `dev` and `test` replace the config's data. Each is a grain source or data set of
+    records or dicts, or any other data but a file.
+    """
     from d2t_jax.runs.lifecycle import train_run
 
     if isinstance(config, Config):
         config = config.override(overrides or {})
     else:
         config = load_config(os.fspath(config), overrides)
+    splits = {"train": train, "dev": dev, "test": test}
+    if given := {name: data for name, data in splits.items() if data is not None}:
+        require("train" in given, "Give `train` too, as `dev` and `test` replace all of the data.")
+        folder = GivenData.store(given, config.data.file_options).folder
+        config = config.override({"data.path": folder})
     recipe_for(config).warn_of_idle(overrides or {})
     train_run(config, os.fspath(workdir))
     return load(workdir)

@@ -50,6 +50,7 @@ _PACKAGE = Path(__file__).parents[1]
 CONFIGS = next(x for x in (_PACKAGE / "configs", _PACKAGE.parent / "configs") if x.is_dir())
 
 CHOICES: dict[str, Registry[Any]] = {
+    "data.transform": TRANSFORMS,
     "text.linearization": LINEARIZATIONS,
     "train.transforms": TRANSFORMS,
     "train.loss": LOSSES,

@@ -7,6 +7,7 @@ from d2t_jax.data.readers.reading import FileOptions, row_numbers
 from d2t_jax.errors import UserError, unknown
 
 QUICKSTART = "quickstart"
+TFDS = "tfds:"
 FUSION = "_fusion"
 """After the name of a split: its steps from one entry to another that has one more fact."""
 
@@ -14,9 +15,11 @@ FUSION = "_fusion"
 @dataclasses.dataclass(frozen=True)
 class DataSettings:
     name: str = "webnlg_2020"
-    """One of webnlg_2020, webnlg_2017, webnlg_enriched, e2e, dart, rel2text or quickstart."""
+    """webnlg_2020, webnlg_2017, webnlg_enriched, e2e, dart, rel2text, quickstart or tfds:NAME."""
     path: str | None = None
     """A local copy of it, or your own data: one file, or a folder of train.*, dev.* and test.*."""
+    transform: str | None = None
+    """A plugin's grain transform, which turns the examples of a TFDS data set into records."""
     train_size: int | None = None
     """How many input-text pairs to train on. A smaller size is a subset of a larger one."""
     held_out_categories: tuple[str, ...] = ()
@@ -80,7 +83,10 @@ class DataSettings:
                 raise UserError(f"data.{name} must be a tuple, such as {(value,)}.")
             object.__setattr__(self, name, tuple(value))
         object.__setattr__(self, "header_row", row_numbers(self.header_row))
-        if self.name not in (names := [*CORPORA, QUICKSTART]):
+        is_tfds = str(self.name).startswith(TFDS)
+        if self.transform and not is_tfds:
+            raise UserError("data.transform is for data.name=tfds:NAME. Set train.transforms.")
+        if self.name not in (names := [*CORPORA, QUICKSTART]) and not is_tfds:
             error = unknown("data set", str(self.name), names)
             raise UserError(f"{error} For your own data, set data.path instead of data.name.")
         if self.path is not None and not str(self.path).strip():
@@ -92,7 +98,7 @@ class DataSettings:
                 raise UserError(f"data.{name} must be at least 1.")
         _check_count("seed", self.seed)
         splits = {split for corpus in CORPORA.values() for split in corpus.split_names}
-        if str(self.test_split).removesuffix(FUSION) not in splits:
+        if str(self.test_split).removesuffix(FUSION) not in splits and not is_tfds:
             raise unknown("data.test_split", str(self.test_split), splits)
 
 

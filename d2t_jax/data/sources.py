@@ -11,10 +11,11 @@ from typing import Protocol
 from d2t_jax.data.cache import cache_folder, digest_files, make_once
 from d2t_jax.data.corpora import CORPORA, Corpus, read_split
 from d2t_jax.data.corpora.download import downloaded
+from d2t_jax.data.datasets import GivenData, TfdsData
 from d2t_jax.data.readers import FileOptions, is_record_file, parquet, read_records
 from d2t_jax.data.readers.webnlg import instance_types_file
 from d2t_jax.data.records import Fact, Record
-from d2t_jax.data.settings import QUICKSTART, DataSettings
+from d2t_jax.data.settings import QUICKSTART, TFDS, DataSettings
 from d2t_jax.errors import UserError
 
 _logger = logging.getLogger(__name__)
@@ -94,6 +95,10 @@ def _read_prepared(prepared: Path, name: str, split: str) -> Sequence[Record]:
 
 def find_source(settings: DataSettings) -> Source:
     """Looks only at the names of files: nothing is read or downloaded yet."""
+    if settings.path and (given := GivenData(Path(settings.path))).split_names():
+        return given
+    if settings.name.startswith(TFDS):
+        return TfdsData(settings)
     if settings.path is None and settings.name in CORPORA:
         return PublicData(CORPORA[settings.name], local_copy=None)
     path = Path(settings.path or _QUICKSTART_FOLDER).expanduser()

@@ -18,7 +18,7 @@ from d2t_jax.data.cache import derived_folder
 from d2t_jax.data.corpora import DEFAULT_PROTOCOL
 from d2t_jax.data.corpora.fusion import fusion_steps
 from d2t_jax.data.records import Record
-from d2t_jax.data.settings import FUSION, DataSettings
+from d2t_jax.data.settings import FUSION, TFDS, DataSettings
 from d2t_jax.data.sources import PublicData, extra_sources, find_source
 from d2t_jax.data.stored import StoredRecords, count_texts, fingerprint, input_digest
 from d2t_jax.data.stored import content_digest as content_digest
@@ -121,11 +121,15 @@ def default_protocol(settings: DataSettings) -> str:
 
 
 def is_own(settings: DataSettings) -> bool:
+    """Nothing shows that a TFDS data set is public, so it counts as the user's own."""
+    if settings.name.startswith(TFDS):
+        return True
     return bool(settings.path) and not isinstance(find_source(settings), PublicData)
 
 
 def label(settings: DataSettings) -> str:
-    return Path(str(settings.path)).name if is_own(settings) else settings.name
+    is_file = is_own(settings) and not settings.name.startswith(TFDS)
+    return Path(str(settings.path)).name if is_file else settings.name
 
 
 def statistics(settings: DataSettings) -> dict[str, dict[str, int]]:

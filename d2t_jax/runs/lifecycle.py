@@ -149,6 +149,7 @@ def _scored_data(
     run: RunFolder, split: str | None, data_path: str | None
 ) -> tuple[DataSettings, list[Record]]:
     manifest = run.manifest()
+    stored_plugins.check(run, manifest.config, ["data.transform"])
     data = dataclasses.replace(manifest.config.data, path=data_path or manifest.config.data.path)
     if data.path and Path(data.path).expanduser().is_file():
         data, found = migrate.open_data(data, manifest, with_test=False)

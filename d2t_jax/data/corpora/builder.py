@@ -3,18 +3,23 @@
 import contextlib
 import io
 import itertools
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
+from tensorflow_datasets.core import visibility
 from tensorflow_datasets.core.utils import gcs_utils
 from tensorflow_datasets.proto import tf_example_pb2
 
+from d2t_jax.data.cache import digest_files
 from d2t_jax.data.corpora.fusion import Fusion
 from d2t_jax.data.readers.slots import without_placeholders
 from d2t_jax.data.records import Fact, Record
+from d2t_jax.errors import UserError
+from d2t_jax.files import is_remote
 
 # Otherwise a builder may ask a Google bucket for its metadata as soon as it is constructed.
 gcs_utils._is_gcs_disabled = True
@@ -67,6 +72,63 @@ def prepare(builder: tfds.core.DatasetBuilder) -> None:
         builder.download_and_prepare(
             download_config=tfds.download.DownloadConfig(try_download_gcs=False)
         )
+
+
+def prepared(name: str, data_dir: str | None) -> tfds.core.DatasetBuilder:
+    """The builder of any data set that TFDS knows, once that lies in `data_dir`."""
+    data_dir = data_dir and os.path.expanduser(data_dir)
+    try:
+        # The list of the community's data sets lies in a bucket too.
+        with visibility.set_availables_tmp([visibility.DatasetType.TFDS_PUBLIC]):
+            builder = tfds.builder(name, data_dir=data_dir)
+            if not builder.is_prepared():  # The default format is written with TensorFlow.
+                builder = tfds.builder(name, data_dir=data_dir, file_format="array_record")
+                prepare(builder)
+    except tfds.core.DatasetNotFoundError as error:
+        raise UserError(
+            f"TFDS has no data set {name!r}. Give its builder as --plugin, or the folder in "
+            "which TFDS has prepared it as data.path."
+        ) from error
+    except Exception as error:  # A builder is any code, and may need any library.
+        raise UserError(f"TFDS cannot prepare {name}: {type(error).__name__}: {error}") from error
+    return builder
+
+
+def examples(builder: tfds.core.DatasetBuilder, split: str) -> list[Any]:
+    return [_as_given(builder.info.features, example) for example in _stored(builder, split)]
+
+
+def _as_given(feature: Any, value: Any) -> Any:
+    """A label is stored as its number, and 1.1 as a float32 that comes back as 1.10000002."""
+    if isinstance(value, Mapping):
+        return {name: _as_given(feature[name], each) for name, each in value.items()}
+    while isinstance(feature, tfds.features.Sequence):
+        feature = feature.feature
+    if isinstance(value, list) or np.ndim(value):
+        return [_as_given(feature, each) for each in value]
+    if isinstance(feature, tfds.features.ClassLabel):
+        return feature.int2str(int(value)) if value >= 0 else None
+    is_float32 = value is not None and feature.np_dtype == np.float32
+    return float(str(np.float32(value))) if is_float32 else value
+
+
+def _stored(builder: tfds.core.DatasetBuilder, split: str) -> Iterator[Any]:
+    if builder.info.file_format not in (None, tfds.core.FileFormat.TFRECORD):
+        yield from builder.as_data_source(split)
+        return
+    # TFDS reads this format only with TensorFlow. Each length and each example has a checksum.
+    for path in builder.info.splits[split].filepaths:
+        with path.open("rb") as file:
+            while head := file.read(12):
+                example = file.read(int.from_bytes(head[:8], "little") + 4)[:-4]
+                yield builder.info.features.deserialize_example_np(example)
+
+
+def digest(builder: tfds.core.DatasetBuilder) -> str:
+    """Identifies a prepared data set. TFDS never changes one in a bucket under the same version."""
+    if is_remote(folder := builder.data_dir):
+        return folder
+    return digest_files(Path(folder), filter(Path.is_file, Path(folder).iterdir()))
 
 
 def read(folder: Path, split: str) -> list[Record]:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from d2t_jax.config import DECISIVE_CHOICES, Config, DataSettings
 from d2t_jax.data.cache import digest_files
+from d2t_jax.data.datasets import GivenData, TfdsData
 from d2t_jax.data.sources import SingleFile, SplitFiles, find_source
 from d2t_jax.errors import UserError, require
 from d2t_jax.studies.sweeps.base_configs import BaseConfig, resolve
@@ -196,6 +197,8 @@ def _own_model(name: str) -> str:
 def _own_data(settings: DataSettings) -> str | None:
     """A digest of a user's data, or None for a public data set, which its name identifies."""
     source = find_source(settings)
+    if isinstance(source, TfdsData | GivenData):
+        return source.digest()
     if not isinstance(source, SingleFile | SplitFiles):
         return None
     files = [source.path] if isinstance(source, SingleFile) else list(source.files.values())
