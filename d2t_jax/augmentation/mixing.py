@@ -98,8 +98,8 @@ class MixedBatches:
 class Mixed(NamedTuple):
     examples: Iterable[Example]
     erasable: ErasableWords | None
-    draws: Mapping[tuple[int, int], Sequence[str]]
-    """The model's form of each substitution's draws, by example and target."""
+    pools: Mapping[tuple[int, int], dict[int, Pool]]
+    """What the step may put in a copy that has draws: by example and target, and then by word."""
 
 
 def _splicers(mixed: Mixed, codec: TextCodec, settings: AugmentSettings) -> Iterator[Splicer]:
@@ -108,11 +108,7 @@ def _splicers(mixed: Mixed, codec: TextCodec, settings: AugmentSettings) -> Iter
         "source": {(at, 0): x.source for at, x in examples.items()},
         "target": {(at, n): y for at, x in examples.items() for n, y in enumerate(x.targets)},
     }
-    pools: dict[str, dict[tuple[int, int], dict[int, Pool]]] = {"source": {}, "target": {}}
-    for place, draws in mixed.draws.items():
-        by_word = enumerate(zip(*(text.split(" ") for text in draws), strict=True))
-        # A pool is tokenised as in the middle of a text, so the first word has none.
-        pools["target"][place] = {at: Pool(x) for at, x in by_word if at and len(set(x)) > 1}
+    pools = {"source": {}, "target": dict(mixed.pools)}
     if mixed.erasable and settings.erase_form == "letters":
         side, rate = mixed.erasable.side, settings.erase_rate
         for place, chosen in mixed.erasable.indices.items():
@@ -142,7 +138,7 @@ def mix_in(
     places = {index: place for place, index in enumerate(texts)}
     apart: list[Record] = []
     swapped: dict[tuple[Fact, ...], list[str]] = {}
-    words, draws = {}, {}
+    words, pools = {}, {}
     for copy in copies:
         if copy.erasable and erase_side == "source":
             words[len(texts) + len(apart), 0] = copy.erasable
@@ -154,11 +150,22 @@ def mix_in(
         place = places[copy.record], len(texts[copy.record])
         if copy.erasable:
             words[place] = copy.erasable
+        text = copy.text
         if copy.draws:
-            drawn = dataclasses.replace(records[copy.record], references=tuple(copy.draws))
-            draws[place] = codec.example(drawn).targets
-        texts[copy.record].append(copy.text)
+            text, pools[place] = _drawn(copy, records[copy.record], codec)
+        texts[copy.record].append(text)
     mixed = [dataclasses.replace(records[i], references=tuple(some)) for i, some in texts.items()]
     mixed += [*apart, *(Record(facts, tuple(some)) for facts, some in swapped.items())]
     erasable = ErasableWords(erase_side, words) if words else None
-    return Mixed(map(codec.example, mixed), erasable, draws)
+    return Mixed(map(codec.example, mixed), erasable, pools)
+
+
+def _drawn(copy: AugmentedExample, record: Record, codec: TextCodec) -> tuple[str, dict[int, Pool]]:
+    """The text that holds a copy's place in the batches, and the pools of its words."""
+    example = codec.example(dataclasses.replace(record, references=tuple(copy.draws)))
+    if copy.strategy == "paraphrase":  # Any of them fits in the place of the longest.
+        longest = copy.draws[np.argmax(example.target_lengths)]
+        return longest, {0: Pool(example.targets, is_whole=True)}
+    by_word = enumerate(zip(*(text.split(" ") for text in example.targets), strict=True))
+    # A pool is tokenised as in the middle of a text, so the first word has none.
+    return copy.text, {at: Pool(words) for at, words in by_word if at and len(set(words)) > 1}

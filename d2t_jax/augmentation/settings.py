@@ -30,7 +30,7 @@ class AugmentSettings:
     """The chance that a word is erased, unless it is protected."""
     substitute_model: str = "google-bert/bert-base-cased"
     """The masked language model that proposes and scores substitutes: a hub id or a folder."""
-    substitute_draws: int = 1
+    substitute_draws: int = 3
     """Substitute each copy this often. Above 1, each step takes each word from a random draw."""
     substitute_dropout: float = 0.2
     """The share of a word's embedding that is hidden when substitutes are proposed."""
@@ -39,7 +39,9 @@ class AugmentSettings:
     paraphrase_model: str = "eugenesiow/bart-paraphrase"
     """The text-to-text model that paraphrases: a run, an export or a hub id."""
     paraphrase_candidates: int = 3
-    """The beams among which the most different paraphrase is chosen. At least `copies` are used."""
+    """The beams that paraphrases are chosen from. At least `copies` are used."""
+    paraphrase_draws: int = 3
+    """Each step takes a copy from among this many of the most different true paraphrases."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """Of the models that substitute and paraphrase. `auto` is bfloat16 where that is faster."""
 
@@ -52,7 +54,7 @@ class AugmentSettings:
             "augment.strategy must name each strategy once, and `none` only alone. "
             "For more copies, raise augment.copies.",
         )
-        for name in ("copies", "substitute_draws", "paraphrase_candidates"):
+        for name in ("copies", "substitute_draws", "paraphrase_candidates", "paraphrase_draws"):
             within = 1 <= getattr(self, name) <= _MOST_COPIES
             require(within, f"augment.{name} must be from 1 to {_MOST_COPIES}.")
         for name in ("erase_rate", "substitute_dropout", "substitute_threshold"):

@@ -1,4 +1,4 @@
-"""Replaces words in the compiled step by others that may have more tokens or fewer.
+"""Replaces words or whole texts in the compiled step by others that may have more tokens or fewer.
 
 A device cannot tokenise, so each word draws from a pool that the host has tokenised once.
 """
@@ -28,6 +28,8 @@ class Pool(NamedTuple):
     words: tuple[str, ...]
     rate: float = 1.0
     """The chance that one of them takes the word's place."""
+    is_whole: bool = False
+    """Whether they are whole texts, none longer than the text that they replace."""
 
 
 class Splicer:
@@ -47,18 +49,23 @@ class Splicer:
         numbers = {key: pools[pool] for key, pool in shared.items()}
         self.marks = np.concatenate(
             [
-                _marks(tokenizer, text, {word: numbers[id(pool)] for word, pool in some.items()})
+                _marks(tokenizer, text, some, numbers)
                 for text, some in texts
             ]
         )
         """One for each token of `texts`. A batch has them as `source_pools` or `target_pools`."""
         every = [*[Pool(("a",), 0.0)] * _FIRST_POOL, *pools]
-        words = [tokenizer.phrase(word) for pool in every for word in pool.words]
+        words = [
+            _between_ends(tokenizer, word) if pool.is_whole else tokenizer.phrase(word)
+            for pool in every
+            for word in pool.words
+        ]
         self._rates = np.array([pool.rate for pool in every], np.float32)
         self._pools = bounds_of(np.array([len(pool.words) for pool in every])).astype(np.int32)
         self._words = bounds_of(np.array(list(map(len, words)))).astype(np.int32)
         self._tokens = np.fromiter(itertools.chain.from_iterable(words), np.int32)
         added = np.diff(self._words[self._pools]) / np.diff(self._pools) - 1
+        added[[pool.is_whole for pool in every]] = 0
         self._growth = float((self._rates * added)[self.marks].mean())
         """The most by which the texts grow on average, as a share of their tokens."""
 
@@ -115,11 +122,20 @@ class Splicer:
         return spliced * is_used, tuple(each[origin] * is_used for each in labels)
 
 
-def _marks(tokenizer: Tokenizer, text: str, pools: dict[int, int]) -> Int[np.ndarray, " tokens"]:
+def _marks(
+    tokenizer: Tokenizer, text: str, pools: dict[int, Pool], numbers: dict[int, int]
+) -> Int[np.ndarray, " tokens"]:
+    """`numbers` has the number of each pool, by its `id`."""
     marks = np.zeros(tokenizer.count(text), np.int32)
     if pools:
         bounds = word_bounds(tokenizer, text)
         for word, pool in pools.items():
-            own = marks[bounds[word] : bounds[word + 1]]
-            own[:], own[:1] = _GOES_ON, pool
+            own = marks[bounds[word] : bounds[-1 if pool.is_whole else word + 1]]
+            own[:], own[:1] = _GOES_ON, numbers[id(pool)]
     return marks
+
+
+def _between_ends(tokenizer: Tokenizer, text: str) -> list[int]:
+    """A text's tokens, without any start token and its end."""
+    bounds = word_bounds(tokenizer, text)
+    return tokenizer.encode_by_words(text)[bounds[0] : bounds[-1]]

@@ -42,7 +42,7 @@ class AugmentedExample(NamedTuple):
     facts: Sequence[Sequence[str]] = ()
     """The copy's own input, if values were swapped or left out."""
     draws: Sequence[str] = ()
-    """Substitutions of the original, among which the training step chooses word by word."""
+    """What the training step chooses among: substitutions word by word, and paraphrases whole."""
 
     def as_record(self, records: Sequence[Record]) -> Record:
         original = records[self.record]
@@ -192,6 +192,8 @@ class Augmenter:
             kept, draws = accepted[:wanted], []
             if strategy == "substitute" and self._settings.substitute_draws > 1:
                 draws = [text for text in found if text in (original.text, *accepted)]
+            elif strategy == "paraphrase" and accepted[wanted : self._settings.paraphrase_draws]:
+                draws = accepted[: self._settings.paraphrase_draws]
             rejected += min(wanted, len(different)) - len(kept)
             copies += [
                 AugmentedExample(original.record, original.reference, strategy, text, draws=draws)

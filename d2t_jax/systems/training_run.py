@@ -193,11 +193,11 @@ class TrainingRun(RunFolder):
                 f"{self.path} is not empty and is not a run folder. Choose another --workdir.",
             )
             return
-        stored = self.manifest().config.keys()
+        stored, recipe = self.manifest().config.keys(), recipe_for(self._asked)
         changes = [
             f"{key} is {stored[key]!r} there and {value!r} here"
             for key, value in self._asked.keys().items()
-            if value != stored[key] and key not in _FREE_KEYS
+            if value != stored[key] and key not in _FREE_KEYS and recipe.uses(key)
         ]
         require(
             not changes,

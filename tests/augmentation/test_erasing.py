@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from d2t_jax import plugins
 from d2t_jax.augmentation.erasing import PieceEraser, erase_letters
 from d2t_jax.augmentation.mixing import MixedBatches
 from d2t_jax.augmentation.settings import AugmentSettings
@@ -162,6 +163,27 @@ def test_the_step_takes_each_word_from_any_of_a_substitutions_draws():
         seen.update(found)
     verbs = ("likes", "loves", "adores")
     assert seen == {f"Ada {verb} tea {link} jazz" for verb in verbs for link in ("and", "or")}
+
+
+@pytest.mark.parametrize("transforms", [(), ("same",)])
+def test_the_step_takes_any_true_paraphrase_whole(transforms, monkeypatch):
+    monkeypatch.setattr(plugins, "_registered", {})
+    plugins.register("transform", "same")(lambda dataset: dataset)
+    facts = (Fact("Łuków", "likes", "tea"),)
+    records = [Record(facts, ("Łuków likes tea.",)), Record(facts[:1] * 2, ("Łuków, tea",))]
+    true = ["tea likes Łuków and likes Łuków.", "Łuków tea.", "Łuków likes, likes tea."]
+    answers = [Answer([true[0], "Łuków likes 7.", *true[1:]], 0.0), Answer([], 0.0)]
+    keys = AugmentSettings("paraphrase")
+    copies = Augmenter(records, tiny.CODEC, keys).augment({"paraphrase": lambda _: answers}, 1)[0]
+    batches = MixedBatches(records, copies, tiny.CODEC, keys, Batching(8, True, 4), 0, transforms)
+    [batch], step, seen = batches.epoch(1, Share()), jax.jit(batches.in_step), set()
+    for seed in range(30):
+        rows = jax.random.split(jax.random.key(seed), len(batch.source))
+        after = jax.device_get(step(batch, rows))
+        [copy] = {*texts(after.targets, after.target_segments)} - {"Lukow likes tea.", "Lukow, tea"}
+        assert after.target_segments.max(axis=1).sum() == 3
+        seen.add(copy)
+    assert seen == {text.replace("Łuków", "Lukow") for text in true}
 
 
 @given(WORDS, st.integers())
