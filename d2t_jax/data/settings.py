@@ -10,6 +10,8 @@ QUICKSTART = "quickstart"
 TFDS = "tfds:"
 FUSION = "_fusion"
 """After the name of a split: its steps from one entry to another that has one more fact."""
+PAIRS = "_pairs"
+"""After the name of a split: each of its references as an input of its own."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,7 +100,7 @@ class DataSettings:
                 raise UserError(f"data.{name} must be at least 1.")
         _check_count("seed", self.seed)
         splits = {split for corpus in CORPORA.values() for split in corpus.split_names}
-        if str(self.test_split).removesuffix(FUSION) not in splits and not is_tfds:
+        if str(self.test_split).removesuffix(FUSION).removesuffix(PAIRS) not in splits and not is_tfds:
             raise unknown("data.test_split", str(self.test_split), splits)
 
 

@@ -18,7 +18,7 @@ from d2t_jax.data.cache import derived_folder
 from d2t_jax.data.corpora import DEFAULT_PROTOCOL
 from d2t_jax.data.corpora.fusion import fusion_steps
 from d2t_jax.data.records import Record
-from d2t_jax.data.settings import FUSION, TFDS, DataSettings
+from d2t_jax.data.settings import FUSION, PAIRS, TFDS, DataSettings
 from d2t_jax.data.sources import PublicData, extra_sources, find_source
 from d2t_jax.data.stored import StoredRecords, count_texts, fingerprint, input_digest
 from d2t_jax.data.stored import content_digest as content_digest
@@ -200,6 +200,10 @@ class _Splits:
         if split.endswith(FUSION):
             whole = dataclasses.replace(settings, test_size=None)
             return fusion_steps(load_split(whole, split.removesuffix(FUSION)))
+        if split.endswith(PAIRS):
+            whole = dataclasses.replace(settings, test_size=None)
+            inputs = load_split(whole, split.removesuffix(PAIRS))
+            return [dataclasses.replace(x, references=(y,)) for x in inputs for y in x.references]
         records = self._train() if split == "train" else self._load(split)
         if split == "dev" and (held_out := settings.held_out_categories):
             _check_categories(self._load("train"), held_out)
@@ -236,7 +240,8 @@ class _Splits:
         return self._without_overlap(itertools.chain(own, extra))
 
     def _without_overlap(self, train: Iterable[Record]) -> Iterator[Record]:
-        names = {"dev", "test", self._settings.test_split.removesuffix(FUSION)} - {"train"}
+        tested = self._settings.test_split.removesuffix(FUSION).removesuffix(PAIRS)
+        names = {"dev", "test", tested} - {"train"}
         held_out = {
             input_digest(x) for name in self.names if name in names for x in self._load(name)
         }

@@ -8,6 +8,15 @@ from d2t_jax.errors import UserError
 from tests import tiny
 
 
+def test_a_split_of_pairs_has_each_reference_as_an_input(tmp_path):
+    records = tiny.records(6)
+    tiny.write_records(tmp_path / "dev.jsonl", records)
+    pairs = load_test(DataSettings(path=str(tmp_path), test_split="dev_pairs"))
+    assert [(x.facts, *x.references) for x in pairs] == [
+        (x.facts, text) for x in records for text in x.references
+    ]
+
+
 def test_text_pairs_are_records_and_a_source_beside_facts_is_no_input(tmp_path):
     path = tmp_path / "pairs.jsonl"
     path.write_text(

@@ -5,7 +5,7 @@ import pytest
 from d2t_jax.config import load_config
 from d2t_jax.metrics.predictions import read_predictions, read_references
 from d2t_jax.metrics.scoring import score
-from d2t_jax.runs.lifecycle import train_run
+from d2t_jax.runs.lifecycle import evaluate_run, train_run
 
 pytestmark = pytest.mark.real_data
 
@@ -41,9 +41,11 @@ def test_published_figures(data_dir, outputs, references, protocol, published):
 
 
 @pytest.mark.parametrize(
-    ("config", "folder", "published"),
-    [("sampson_copy_webnlg", "webnlg_2020", 4.54), ("sampson_copy_e2e", "e2e", 24.49)],
+    ("config", "folder", "published", "on_dev"),
+    [("sampson_copy_webnlg", "webnlg_2020", 4.54, 7.43), ("sampson_copy_e2e", "e2e", 24.49, 5.06)],
 )
-def test_the_copy_baseline_comes_close_to_sampsons(data_dir, config, folder, published, tmp_path):
+def test_the_copy_baseline_equals_sampsons(data_dir, config, folder, published, on_dev, tmp_path):
     scores = train_run(load_config(config, {"data.path": data_dir / folder}), tmp_path)
-    assert scores.overall["bleu"] == pytest.approx(published, abs=0.5)
+    assert scores.overall["bleu"] == pytest.approx(published, abs=0.005)
+    scores = evaluate_run(str(tmp_path), "dev_pairs", None, ["bleu"], {}, None)
+    assert scores.overall["bleu"] == pytest.approx(on_dev, abs=0.005)
