@@ -30,5 +30,10 @@ def get_config() -> Config:
             best_by="loss",
         ),
         decode=DecodeSettings(exact=True),
-        augment=AugmentSettings(protect_values=False, erase_form="letters", paraphrase_draws=1),
+        augment=AugmentSettings(
+            protect_values=False,
+            erase_form="letters",
+            paraphrase_draws=1,
+            substitute_by="neighbours",
+        ),
     )

@@ -30,6 +30,8 @@ class AugmentSettings:
     """The chance that a word is erased, unless it is protected."""
     substitute_model: str = "google-bert/bert-base-cased"
     """The masked language model that proposes and scores substitutes: a hub id or a folder."""
+    substitute_by: Literal["head", "neighbours"] = "head"
+    """Whether the model's head proposes substitutes in context, or they are nearest embeddings."""
     substitute_draws: int = 3
     """Substitute each copy this often. Above 1, each step takes each word from a random draw."""
     substitute_dropout: float = 0.2

@@ -48,10 +48,7 @@ class Splicer:
         pools = {pool: n for n, pool in enumerate(dict.fromkeys(shared.values()), _FIRST_POOL)}
         numbers = {key: pools[pool] for key, pool in shared.items()}
         self.marks = np.concatenate(
-            [
-                _marks(tokenizer, text, some, numbers)
-                for text, some in texts
-            ]
+            [_marks(tokenizer, text, some, numbers) for text, some in texts]
         )
         """One for each token of `texts`. A batch has them as `source_pools` or `target_pools`."""
         every = [*[Pool(("a",), 0.0)] * _FIRST_POOL, *pools]

@@ -159,7 +159,9 @@ class Substituter:
         """For each target its likeliest candidate that passes, so the others need no score."""
         passes = self._passes(drafts)
         chosen: list[dict[int, int]] = [{} for _ in drafts]
-        proposed = passes.propose(self.lexicon, self._settings.substitute_dropout, _CANDIDATES)
+        by_head = self._settings.substitute_by == "head"
+        propose = passes.propose if by_head else passes.neighbours
+        proposed = propose(self.lexicon, self._settings.substitute_dropout, _CANDIDATES)
         for pieces in proposed.T.tolist():
             trials = [
                 Trial(index, position, piece)
@@ -211,9 +213,24 @@ class Passes:
         rules = encoder.copy((lexicon.forms, lexicon.stems))
         found = [
             _likeliest(encoder.bert, _take(states, some), self._tokens.flat[some], *rules, count)
-            for some in np.resize(places, (-(-len(places) // _TARGETS_AT_ONCE), _TARGETS_AT_ONCE))
+            for some in _in_rows(places)
         ]
         return np.concatenate(found)[: len(places)]
+
+    def neighbours(
+        self, lexicon: WholeWords, dropout: float, count: int
+    ) -> Int[np.ndarray, "targets count"]:
+        """Sampson's substitutes: the words nearest to what dropout leaves of a word's embedding."""
+        encoder, drafts = self._encoder, self._drafts
+        width = encoder.config.block.width
+        tokens = np.array([drafts[index].tokens[at] for index, at in self.targets])
+        kept = np.array([drafts[index].kept(at, width, dropout) for index, at in self.targets])
+        rules = encoder.copy((lexicon.forms, lexicon.stems))
+        found = [
+            _nearest(encoder.bert, kept[some], tokens[some], *rules, count)
+            for some in _in_rows(np.arange(len(tokens)))
+        ]
+        return np.concatenate(found)[: len(tokens)]
 
     def score(self, trials: Sequence[Trial]) -> list[float]:
         """The mean cosine of each token's states before and after, by its attention to the word."""
@@ -236,6 +253,11 @@ class Passes:
             weights = self._attention[origin, origin.start % layout.shape[-1] + trial.position]
             scores.append(float(weights @ cosines[places] / weights.sum()))
         return scores
+
+
+def _in_rows(places: Int[np.ndarray, " targets"]) -> Int[np.ndarray, "rows at_once"]:
+    """Rows of one length, so that one program serves all. The last is filled up with repeats."""
+    return np.resize(places, (-(-len(places) // _TARGETS_AT_ONCE), _TARGETS_AT_ONCE))
 
 
 @jax.jit
@@ -267,9 +289,34 @@ def _likeliest(
     stems: Int[Array, " vocab"],
     count: int,
 ) -> Int[Array, "targets count"]:
+    return _best_allowed(bert.logits(states), originals, forms, stems, count)
+
+
+@functools.partial(jax.jit, static_argnames="count")
+def _nearest(
+    bert: Bert,
+    kept: Bool[Array, "targets width"],
+    originals: Int[Array, " targets"],
+    forms: Int[Array, " vocab"],
+    stems: Int[Array, " vocab"],
+    count: int,
+) -> Int[Array, "targets count"]:
+    table = bert.embedding[...].astype(jnp.float32)
+    # In the order of the cosines, as a target's own length is the same for all words.
+    nearness = (table[originals] * kept) @ table.T / jnp.linalg.norm(table, axis=1)
+    return _best_allowed(nearness, originals, forms, stems, count)
+
+
+def _best_allowed(
+    scores: Float[Array, "targets vocab"],
+    originals: Int[Array, " targets"],
+    forms: Int[Array, " vocab"],
+    stems: Int[Array, " vocab"],
+    count: int,
+) -> Int[Array, "targets count"]:
     allowed = (forms == forms[originals, None]) & (stems != stems[originals, None])
-    logits, pieces = jax.lax.top_k(jnp.where(allowed, bert.logits(states), -jnp.inf), count)
-    return jnp.where(logits > -jnp.inf, pieces, NO_WORD)
+    best, pieces = jax.lax.top_k(jnp.where(allowed, scores, -jnp.inf), count)
+    return jnp.where(best > -jnp.inf, pieces, NO_WORD)
 
 
 @jax.jit

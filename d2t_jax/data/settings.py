@@ -100,7 +100,10 @@ class DataSettings:
                 raise UserError(f"data.{name} must be at least 1.")
         _check_count("seed", self.seed)
         splits = {split for corpus in CORPORA.values() for split in corpus.split_names}
-        if str(self.test_split).removesuffix(FUSION).removesuffix(PAIRS) not in splits and not is_tfds:
+        if (
+            str(self.test_split).removesuffix(FUSION).removesuffix(PAIRS) not in splits
+            and not is_tfds
+        ):
             raise unknown("data.test_split", str(self.test_split), splits)
 
 

@@ -107,6 +107,7 @@ def _substituter(settings: AugmentSettings) -> Rewriter:
     with blaming("augment.substitute_model"):
         files = hub.locate(settings.substitute_model)
     options = {
+        "by": settings.substitute_by,
         "dropout": settings.substitute_dropout,
         "threshold": settings.substitute_threshold,
         "precision": product_dtype(settings.precision),
