@@ -20,7 +20,7 @@ from d2t_jax.data.corpora import CORPORA
 from d2t_jax.data.settings import SettingsWithPlaceholders
 from d2t_jax.errors import UserError, require
 from d2t_jax.matching.profile import DataProfile, predicate_digests
-from d2t_jax.systems.registry import recipe_for
+from d2t_jax.systems.registry import find_recipe, recipe_for
 
 if TYPE_CHECKING:
     from d2t_jax.systems.run_folder import Manifest
@@ -30,8 +30,11 @@ FORMAT_VERSION = 2
 _ADDED_KEYS = {"data.keep_overlap": True, "train.max_warmup_share": None, "edit.wording": False}
 """The keys that format 1 lacks and whose defaults train otherwise, with the values that do not."""
 
+_SINGLE_DRAWS = {"augment.substitute_draws": 1, "augment.paraphrase_draws": 1}
+"""Before the second key was added, a copy stayed the same in every epoch."""
+
 _CHANGED_CONFIGS: dict[str, dict[str, object]] = {
-    "sampson_t5_webnlg": {"decode.exact": False},
+    "sampson_t5_webnlg": {"decode.exact": False, "augment.substitute_by": "head"},
 }
 """The values that bundled configs had in format 1.
 
@@ -75,6 +78,8 @@ def stored_config(stored: Mapping[str, Any], source: object) -> Config:
         f"{source} was written by a newer d2t_jax. Upgrade to open it.",
     )
     config = from_sections(stored["config"])
+    if "paraphrase_draws" not in (augment := stored["config"].get("augment", {})):
+        config = _with_single_draws(config, augment.get("substitute_draws", 1))
     if stored["format_version"] == 1:
         return with_todays_guard(config.override(_added_keys(config)))
     return config
@@ -112,6 +117,15 @@ def _read_predicates(data: DataSettings, fingerprint: str) -> list[str]:
     return predicate_digests(fact.predicate for x in train if x.references for fact in x.facts)
 
 
+def _with_single_draws(config: Config, substitute_draws: int) -> Config:
+    """A system that does not augment gets today's defaults, as it would refuse other values."""
+    keys = _SINGLE_DRAWS | {"augment.substitute_draws": substitute_draws}
+    recipe, today = find_recipe(config.model.kind)(config), Config().keys()
+    return config.override(
+        {key: x if recipe.accepts(key) else today[key] for key, x in keys.items()}
+    )
+
+
 def resumed_config(asked: Config, manifest: Manifest) -> Config:
     """The config that a command asks for, without what has changed since the run was begun."""
     stored = manifest.config.keys()
@@ -120,10 +134,10 @@ def resumed_config(asked: Config, manifest: Manifest) -> Config:
         still = {key: value for key, value in earlier.items() if stored[key] == value}
         if next(iter(earlier)) in still:
             kept |= still
-    if kept:
+    if told := [f"{key}={x}" for key, x in kept.items() if recipe_for(asked).uses(key)]:
         _logger.warning(
             "This run was begun by version 0.1.0, and keeps %s. To change that, train a new run.",
-            ", ".join(f"{key}={value}" for key, value in kept.items()),
+            ", ".join(told),
         )
     return asked.override(kept)
 
@@ -148,7 +162,8 @@ def swept_config(config: Config, runs: Iterable[Manifest], varied: Collection[st
 
 def unnamed_values(config: Config) -> dict[str, Any]:
     """The values that a sweep leaves out of a run's name. They are the same in every release."""
-    return Config().keys() | _added_keys(config)
+    draws = {key: x for key, x in _SINGLE_DRAWS.items() if recipe_for(config).uses(key)}
+    return Config().keys() | _added_keys(config) | draws
 
 
 def open_data(
@@ -195,7 +210,8 @@ def _earlier_values(config: Config, manifest: Manifest) -> Iterator[dict[str, An
     if not _is_of_format_1(manifest):
         return
     asked = config.keys()
-    for key, value in _added_keys(config).items():
+    draws = {key: x for key, x in _SINGLE_DRAWS.items() if recipe_for(config).accepts(key)}
+    for key, value in (_added_keys(config) | draws).items():
         if asked[key] != value:
             yield {key: value}
     changed = [*_CHANGED_CONFIGS.items()]

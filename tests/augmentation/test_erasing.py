@@ -15,6 +15,7 @@ from d2t_jax.augmentation.settings import AugmentSettings
 from d2t_jax.augmentation.splicing import Pool, Splicer
 from d2t_jax.augmentation.strategies import Augmenter
 from d2t_jax.data.cache import Answer
+from d2t_jax.data.records import Fact, Record
 from d2t_jax.inputs.batch_plan import Batching
 from d2t_jax.inputs.batches import Batch, Share
 from d2t_jax.inputs.tokenized import number_words

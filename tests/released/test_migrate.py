@@ -183,3 +183,26 @@ def test_a_run_that_took_na_for_the_object_of_a_triple_resumes(tmp_path, is_extr
     store(run := tmp_path / "run", config, data_fingerprints=stored)
     train_run(config, run)
     assert list(TrainingRun(config, run).train) == records
+
+
+# The names are those that 440145b gave these runs.
+@pytest.mark.parametrize(
+    ("strategy", "name"),
+    [
+        ("none", "quickstart-t5-small-s0-b74b3a3e89"),
+        ("substitute", "quickstart-t5-small-substitute-s0-6147c40847"),
+        ("paraphrase", "quickstart-t5-small-paraphrase-s0-8a7ddbce4f"),
+    ],
+)
+def test_a_run_whose_copies_stayed_the_same_resumes_and_keeps_its_name(strategy, name, tmp_path):
+    sweep = Sweep(config="quickstart", grid={"augment.strategy": (strategy,)}, seeds=(0,))
+    asked = load_config("quickstart", {"augment.strategy": strategy})
+    store(run := tmp_path / "runs/a", asked)
+    stored = json.loads((run / "config.json").read_text())
+    stored["config"]["augment"]["substitute_draws"] = 1
+    del stored["config"]["augment"]["paraphrase_draws"]
+    (run / "config.json").write_text(json.dumps(stored))
+    manifest = RunFolder(run).manifest()
+    assert manifest.config.augment.paraphrase_draws == 1
+    assert migrate.resumed_config(asked, manifest) == manifest.config
+    assert folders(sweep, tmp_path) == [name]
