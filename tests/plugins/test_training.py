@@ -20,11 +20,14 @@ from d2t_jax import plugins
 from d2t_jax.config import load_config
 from d2t_jax.errors import PluginError, UserError
 from d2t_jax.inputs.batches import Share
+from d2t_jax.studies.sweeps import plan
+from d2t_jax.sweep import Sweep
 from d2t_jax.systems.registry import recipe_for
 from d2t_jax.systems.seq2seq import sampled_softmax
 from d2t_jax.training import callbacks
 from tests import tiny
 from tests.training import toy
+from tests.training.test_processes import start_hosts
 
 KEYS = {
     "text.linearization": "hrt",
@@ -226,6 +229,34 @@ def test_a_run_with_every_kind_resumes_exactly_and_knows_its_plugins(manual, tin
             attempt()
     tiny.call("report", "whole", "--output=report.html")
     assert not plugins._registered
+
+
+def test_two_hosts_with_micro_batches_equal_one_device(manual, tiny_inputs):
+    keys = tiny.config(**tiny_inputs).override(KEYS | {"train.best_by": "loss"}).keys()
+    keys |= {"train.max_steps": 5, "train.optimizer": "adamw"}
+    flags = ["--config=quickstart", "--plugin=mine.py", "--nofinal_test"]
+    flags += [f"--config.{key}={value}" for key, value in keys.items()]
+    tiny.call("train", *flags, "--workdir=one")
+    started = start_hosts(*flags, "--workdir=two", "--config.train.accumulation=2", devices=2)
+    try:
+        errors = [process.communicate(timeout=600)[1] for process in started]
+    finally:
+        for process in started:
+            process.kill()
+    assert [process.returncode for process in started] == [0, 0], errors
+    np.testing.assert_allclose(tiny.losses(Path("two")), tiny.losses(Path("one")), rtol=1e-3)
+
+
+def test_a_sweep_trains_anew_only_the_runs_whose_plugin_has_changed(manual):
+    sweep = Sweep(config="quickstart", grid={"train.loss": ("cross_entropy", "focal")}, seeds=(0,))
+
+    def folders():
+        plugins.load(str(manual))
+        return [run.folder for run in plan.distinct_runs(plan.plan(sweep, Path("study")))]
+
+    plain, focal = folders()
+    manual.write_text(manual.read_text().replace("** 2", "** 3"))
+    assert [folder in (plain, focal) for folder in folders()] == [True, False]
 
 
 @pytest.mark.parity
