@@ -124,7 +124,7 @@ def load(origin: str) -> None:
         sys.path.append(folder)
     try:
         if is_file:
-            runpy.run_path(str(path), run_name=f"d2t_plugin_{path.stem}")
+            runpy.run_path(str(path), run_name=source.RUN_AS + path.stem)
         else:
             importlib.import_module(origin)
     except UserError:

@@ -13,6 +13,7 @@ from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import PluginError, UserError
 from d2t_jax.inputs.examples import TextCodec, linearized_digest, source_text
 from d2t_jax.inputs.settings import LINEARIZATIONS, TextSettings
+from d2t_jax.systems import stored_plugins
 from d2t_jax.systems.seq2seq.exported_plugin import write_linearization
 from tests import tiny
 
@@ -113,6 +114,37 @@ def test_a_module_beside_the_plugin_counts_too(source, monkeypatch):
         assert source_text(RECORD, MINE) == word
         del sys.modules["helpers"]
     assert len(digests) == 2
+
+
+@pytest.mark.parametrize(
+    ("head", "body"),
+    [
+        ("import enum\nclass Mark(enum.Enum):\n HEAD = 'one'", "return Mark.HEAD.value"),
+        (
+            "import dataclasses\n@dataclasses.dataclass\nclass Marks:\n head: str = 'one'",
+            "return Marks().head",
+        ),
+        ("import string\nFORM = string.Template('one')", "return FORM.substitute()"),
+        ("join = 'one'.join", "return join(['', ''])"),
+        ("WORD = 'one'\ndef say(word=WORD):\n return word", "return say()"),
+        ("import functools\nsay = functools.partial(str, 'one')", "return say()"),
+    ],
+)
+def test_a_constant_counts_wherever_it_is_kept_and_is_not_stored(head, body):
+    records = []
+    for word in ("one", "other"):
+        plugin = loaded(with_body(body, head.replace("'one'", repr(word))))
+        records.append(stored_plugins.files([plugin])[stored_plugins.FILE])
+        assert source_text(RECORD, MINE) == word
+    assert records[0] != records[1]
+    assert "other" not in records[1]
+
+
+def test_the_environment_is_no_part_of_a_plugin(monkeypatch):
+    source = with_body("return environ.get('MARK', '|')", "from os import environ")
+    before = loaded(source).digest
+    monkeypatch.setenv("JOB_NUMBER", "17")
+    assert loaded(source).digest == before
 
 
 def test_the_key_of_tokens_follows_a_file_that_a_linearization_reads():

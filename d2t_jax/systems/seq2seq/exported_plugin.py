@@ -33,11 +33,12 @@ print(json.dumps(linearize(json.load(sys.stdin))))
 
 def write_linearization(plugin: Plugin, folder: Path, example: Sequence[Fact]) -> None:
     """Refuses one that does not give its own text for `example` with the standard library alone."""
-    try:
-        statements = map(_without_registering, plugin.definitions.values())
-        source = "\n\n".join([_HEAD, *statements, _TAIL])
-    except SyntaxError as error:
-        raise _refusal(plugin, f"it needs `{(error.text or '').strip()[:80]}`") from error
+    statements = []
+    for name, statement in plugin.definitions.items():
+        if not (plain := _without_registering(statement)):
+            raise _refusal(plugin, f"`{name.rstrip('*')}` is no plain function or constant")
+        statements.append(plain)
+    source = "\n\n".join([_HEAD, *statements, _TAIL])
     (folder / "linearization.py").write_text(source, encoding="utf-8")
     command = [sys.executable, "-I", "-S", "-B", "-c", _TRIAL]
     trial = subprocess.run(
@@ -49,20 +50,24 @@ def write_linearization(plugin: Plugin, folder: Path, example: Sequence[Fact]) -
         raise _refusal(plugin, "it gives another text there")
 
 
-def _without_registering(statement: str) -> str:
+def _without_registering(statement: str) -> str | None:
     """Other decorators stay, so one that the export lacks fails the trial."""
-    tree = ast.parse(statement)
+    try:
+        tree = ast.parse(statement)
+    except SyntaxError:
+        return None
     for node in tree.body:
         if isinstance(node, ast.FunctionDef):
             decorators = node.decorator_list
             node.decorator_list = [x for x in decorators if "register(" not in ast.unparse(x)]
         elif not isinstance(node, ast.Import | ast.Assign) or "register(" in statement:
-            raise SyntaxError("not a definition", ("", 1, 1, statement))
+            return None
     return ast.unparse(tree) + "\n"
 
 
 def _refusal(plugin: Plugin, cause: str) -> UserError:
     return UserError(
         f"The {plugin} cannot go into an export, which runs without your plugin: {cause}. Only "
-        "plain functions, constants and the standard library can. The run itself still generates."
+        "functions made with `def`, constants and the standard library can. The run itself still "
+        "generates."
     )
