@@ -21,6 +21,7 @@ def get_config() -> Config:
         ),
         edit=EditSettings(
             templates=("kasner:webnlg",),
+            start="fluent",
             pairs="all",
             alignment="nearest",
             tagger="feed_forward",

@@ -119,6 +119,7 @@ def test_the_manuals_commands_run(tiny_inputs, trained_run, data_dir, tmp_path, 
             fill_in(tmp_path / "sheet.csv")
         shutil.rmtree(tmp_path / "exports", ignore_errors=True)  # Two pages make the same one.
         flags = [x.replace("kasner:webnlg", f"{data_dir}/templates/webnlg.json") for x in flags]
+        flags = [x.replace("nlgi:webnlg", f"{data_dir}/templates/webnlg.json") for x in flags]
         tiny.call(verb, *at_toy_size(verb, flags, models, tiny_inputs["data__path"]), cwd=tmp_path)
 
 

@@ -12,6 +12,8 @@ class EditSettings:
     """JSON files, `kasner:webnlg` or `kasner:e2e`. By default they are mined from the data."""
     language_model: str | None = "openai-community/gpt2"
     """A GPT-2 that picks among templates. None takes each predicate's first."""
+    start: Literal["first", "fluent"] = "first"
+    """The text that a step of a `_fusion` split goes on from. `language_model` judges fluency."""
     sentence_model: str | None = None
     """A run, an export or a config to train, that says each fact. Templates stand behind it."""
     train_on_generated: bool = True

@@ -65,6 +65,8 @@ class Record:
     """Its line of JSON Lines, which is kept only while its text is checked."""
     language: str | None = dataclasses.field(default=None, compare=False, repr=False)
     """The language of its file's texts, if the user has named one."""
+    other_starts: tuple[str, ...] = dataclasses.field(default=(), compare=False, repr=False)
+    """Further texts that could stand in the place of `text_so_far`."""
     header: Header | None = dataclasses.field(default=None, compare=False, repr=False)
     """That of the table whose row it is. A record that is stored loses it."""
     series: tuple[Series, ...] = dataclasses.field(default=(), compare=False, repr=False)

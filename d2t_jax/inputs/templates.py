@@ -23,6 +23,8 @@ from d2t_jax.templates import Template
 PUBLISHED = {
     "kasner:webnlg": ["webnlg/templates.json"],
     "kasner:e2e": ["e2e/templates.json", "e2e/templates_double.json"],
+    "nlgi:webnlg": ["webnlg_templates.json"],
+    "nlgi:e2e": ["e2e_templates.json"],
 }
 _EXAMPLE = '{"birthPlace": ["<subject> was born in <object>."]}'
 
@@ -182,10 +184,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _paths(name: str) -> list[Path]:
-    if name.startswith("kasner:"):
+    if name.startswith(("kasner:", "nlgi:")):
         if name not in PUBLISHED:
             raise unknown("set of templates", name, PUBLISHED)
-        return published_templates(PUBLISHED[name])
+        return published_templates(name.partition(":")[0], PUBLISHED[name])
     path = Path(name).expanduser()
     require(path.is_file(), f"There is no file of templates at {path}. Check the path.")
     return [path]

@@ -27,7 +27,12 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 2
 
-_ADDED_KEYS = {"data.keep_overlap": True, "train.max_warmup_share": None, "edit.wording": False}
+_ADDED_KEYS = {
+    "data.keep_overlap": True,
+    "train.max_warmup_share": None,
+    "edit.wording": False,
+    "edit.start": "first",
+}
 """The keys that format 1 lacks and whose defaults train otherwise, with the values that do not."""
 
 _SINGLE_DRAWS = {"augment.substitute_draws": 1, "augment.paraphrase_draws": 1}

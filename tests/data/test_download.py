@@ -99,10 +99,12 @@ def test_no_network_names_the_address_and_the_way_around(publish_at, monkeypatch
 
 
 def test_published_templates_are_downloaded_once(server, monkeypatch):
-    monkeypatch.setattr(download, "_TEMPLATES_URL", f"http://127.0.0.1:{server.server_port}/t.zip")
+    url = f"http://127.0.0.1:{server.server_port}/t.zip"
+    monkeypatch.setitem(download._TEMPLATES, "kasner", ("templates", url, "data"))
     with pytest.raises(UserError, match="the archive lacks them"):
-        download.published_templates(["v1/webnlg.json"])
+        download.published_templates("kasner", ["v1/webnlg.json"])
     server.body = archive({"webnlg.json": "{}"})
     for _ in range(2):
-        assert [x.read_text() for x in download.published_templates(["v1/webnlg.json"])] == ["{}"]
+        [path] = download.published_templates("kasner", ["v1/webnlg.json"])
+        assert path.read_text() == "{}"
     assert server.requests == 2

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from d2t_jax.config import EditSettings
+from d2t_jax.data.corpora.fusion import fusion_steps
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.inputs.templates import Templates
 from d2t_jax.runs.lifecycle import load_system, train_run
@@ -65,3 +66,18 @@ def test_a_run_fuses_by_the_rule_under_the_config_of_a_free_editor(tiny_inputs, 
     train_run(tiny.config(data__path=tiny_inputs["data__path"], **keys), tmp_path, final_test=False)
     record = Record((Fact("Ada", "likes", "tea"), Fact("Ada", "likes", "jam")))
     assert load_system(str(tmp_path)).generate([record]) == ["Ada likes tea and likes jam."]
+
+
+@pytest.mark.parametrize(
+    ("start", "opening"), [("first", "Ada hails from London."), ("fluent", "Ada is from London.")]
+)
+def test_a_fusion_step_goes_on_from_the_chosen_text(start, opening):
+    smaller = Record((BORN,), ("Ada hails from London.", "Ada is from London."))
+    larger = Record((BORN, Fact("Ada", "likes", "tea")), ("Ada, of London, likes tea.",))
+    settings = EditSettings(start=start)
+
+    def brevity(texts):
+        return [-len(text) for text in texts]
+
+    system = Editing(Lexicalizer(Templates(TEMPLATES), None, settings), None, brevity, settings)
+    assert system.generate(fusion_steps([smaller, larger])) == [f"{opening} Ada likes tea."]

@@ -19,10 +19,20 @@ from d2t_jax.errors import UserError
 _logger = logging.getLogger(__name__)
 
 _SILENCE_SECONDS = 15
-_TEMPLATES_URL = (
-    "https://github.com/kasnerz/d2t_iterative_editing/archive/"
-    "7ffc950a96d4722135d80b3bf9d9fe2678f03b3a.zip"
-)
+_TEMPLATES = {
+    "kasner": (
+        "templates",
+        "https://github.com/kasnerz/d2t_iterative_editing/archive/"
+        "7ffc950a96d4722135d80b3bf9d9fe2678f03b3a.zip",
+        "data",
+    ),
+    "nlgi": (
+        "nlgi_templates",
+        "https://github.com/ufal/nlgi_eval/archive/34f304afead25d28c49be6a1cfe6d82bc5e45f29.zip",
+        "templates",
+    ),
+}
+"""Each source's name in the cache, its archive, and the archive's folder of templates."""
 
 
 class BadDownload(Exception):
@@ -36,15 +46,17 @@ def downloaded(corpus: Corpus) -> Path:
     return fetch_once(corpus.name, corpus.url, corpus.folder, check, cure)
 
 
-def published_templates(names: Sequence[str]) -> list[Path]:
-    """These files of Kasner and Dušek (2020), by their paths below its `data`."""
+def published_templates(source: str, names: Sequence[str]) -> list[Path]:
+    """These files, by their paths below the source's folder of templates."""
+    cached_as, url, inner = _TEMPLATES[source]
 
     def check(folder: Path) -> None:
         if not all((folder / name).is_file() for name in names):
             raise BadDownload("the archive lacks them")
 
-    cure = f"fetch them yourself and name the file instead: data/{', data/'.join(names)}"
-    folder = fetch_once("templates", _TEMPLATES_URL, "data", check, cure)
+    paths = ", ".join(f"{inner}/{name}" for name in names)
+    cure = f"fetch them yourself and name the file instead: {paths}"
+    folder = fetch_once(cached_as, url, inner, check, cure)
     return [folder / name for name in names]
 
 

@@ -70,6 +70,7 @@ def fusion_steps(records: Sequence[Record]) -> list[Record]:
             larger,
             facts=(*smaller.facts, added),
             text_so_far=smaller.references[0],
+            other_starts=smaller.references[1:],
             references=larger.references[:1],
         )
         for smaller, added, larger in entry_pairs(records)

@@ -78,6 +78,6 @@ def grajcar(title: str, settings: Sequence[str], metrics: Sequence[str] = GRAJCA
         grid={"setting": tuple(settings)},
         seeds=(0,),
         metrics=metrics,
-        metric_options={"templates": ("kasner:webnlg",)},
+        metric_options={"templates": ("nlgi:webnlg",)},
         small=_GRAJCAR_SMALL,
     )

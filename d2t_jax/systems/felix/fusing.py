@@ -72,6 +72,7 @@ class Editing(System):
     ) -> None:
         self._lexicalizer, self._edits = lexicalizer, editor is not None
         self._follows_references = follows_references
+        self._start_fluency = fluency if settings.start == "fluent" else None
         # Edits at a seam leave the rest of a text alone, so taking it apart again would undo them.
         at_each_step = self._edits and not settings.keep_words
         self._content_ordering = None if at_each_step else content_ordering
@@ -80,6 +81,8 @@ class Editing(System):
         )
 
     def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
+        if self._start_fluency:
+            records = _with_fluent_starts(records, self._start_fluency)
         for record, partial in zip(records, self._partial_texts(records), strict=True):
             method = "model" if any("kept" in step for step in partial.steps) else "template"
             yield Output(record, [Candidate(partial.text, 0.0, False)], method, partial.steps)
@@ -137,6 +140,16 @@ def unedited_share(records: Sequence[Record], methods: Sequence[str]) -> float |
     """The percentage of unedited texts among those that had something to fuse, if any had."""
     fusible = [x for record, x in zip(records, methods, strict=True) if len(record.facts) != 1]
     return round(100 * fusible.count("template") / len(fusible), 2) if fusible else None
+
+
+def _with_fluent_starts(records: Sequence[Record], fluency: Fluency) -> list[Record]:
+    starts = [(record.text_so_far, *record.other_starts) for record in records]
+    rivals = [text for texts in starts if len(texts) > 1 for text in texts]
+    scores = dict(zip(rivals, fluency(rivals) if rivals else (), strict=True))
+    return [
+        dataclasses.replace(record, text_so_far=max(texts, key=lambda text: scores.get(text, 0.0)))
+        for record, texts in zip(records, starts, strict=True)
+    ]
 
 
 def _arrange(

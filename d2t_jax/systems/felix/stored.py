@@ -45,6 +45,7 @@ TEMPLATES, TOKENIZER, PHRASINGS = "templates.json", "tokenizer.json", "phrasings
 _OF_TEMPLATES = {
     "edit.templates",
     "edit.language_model",
+    "edit.start",
     "edit.force_keep",
     "edit.mend",
     "edit.group_facts",
