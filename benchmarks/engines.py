@@ -10,12 +10,10 @@ from typing import Any, NamedTuple, Protocol
 import torch
 
 from d2t_jax.decoding.settings import DecodeSettings
-from d2t_jax.decoding.shortlist import OwnTokens, common_tokens
 from d2t_jax.errors import require
 from d2t_jax.inputs.chat import ChatTokenizer
-from d2t_jax.inputs.tokenizer import PAD, Tokenizer
-from d2t_jax.systems.run_folder import RunFolder
-from d2t_jax.systems.seq2seq.initial_checkpoint import learned_tokens
+from d2t_jax.inputs.tokenizer import PAD
+from d2t_jax.systems.seq2seq import for_ctranslate2
 
 Tokens = list[int]
 
@@ -95,18 +93,15 @@ class CTranslate2:
     ) -> None:
         import ctranslate2  # The other engine runs without it.
 
-        with tempfile.TemporaryDirectory() as converted:
-            converter = ctranslate2.converters.TransformersConverter(str(folder))
-            converter.convert(converted, quantization=dtype, force=True)
-            # Our tokens hold spaces, which separate the tokens of a vocabulary map.
-            listed = Path(converted) / "shared_vocabulary.json"
-            self._names = [x.replace(" ", "<space>") for x in json.loads(listed.read_bytes())]
-            listed.write_text(json.dumps(self._names))
-            if shortlist:
-                lines = _vocabulary_map(folder, self._names)
-                (Path(converted) / "vmap.txt").write_text(lines, encoding="utf-8")
+        with tempfile.TemporaryDirectory() as scratch:
+            for_ctranslate2.convert(folder, converted := Path(scratch) / "model", dtype)
+            require(
+                not shortlist or (converted / for_ctranslate2.MAP_FILE).exists(),
+                "--shortlist needs the tokens that `d2t export --with_data` writes.",
+            )
+            self._names = json.loads((converted / for_ctranslate2.NAMES_FILE).read_bytes())
             self._translator = ctranslate2.Translator(
-                converted, compute_type=dtype, inter_threads=workers, intra_threads=threads
+                str(converted), compute_type=dtype, inter_threads=workers, intra_threads=threads
             )
         self._ids = {name: token for token, name in enumerate(self._names)}
         self._settings, self._shortlist = settings, shortlist
@@ -127,16 +122,3 @@ class CTranslate2:
         for batch in pending:
             for output in batch:
                 yield [self._ids[name] for name in output.result().hypotheses[0]]
-
-
-def _vocabulary_map(export: Path, names: Sequence[str]) -> str:
-    """Our shortlist in CTranslate2's form: the common tokens, and those of each source token."""
-    tokenizer = Tokenizer.from_pretrained(export)
-    learned = learned_tokens(RunFolder(export))
-    require(bool(learned), "--shortlist needs the tokens that `d2t export --with_data` writes.")
-    common = common_tokens(learned, tokenizer.size)
-    assert common is not None
-    own = OwnTokens(tokenizer, common)
-    lines = {"": common.tolist()}
-    lines |= {names[i]: own(piece, [i]) for i, piece in enumerate(tokenizer.pieces)}
-    return "".join(f"{key}\t{' '.join(names[i] for i in x)}\n" for key, x in lines.items() if x)

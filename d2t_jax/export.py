@@ -16,10 +16,10 @@ def main() -> None:
     parser.add_argument("--model", required=True, metavar="RUN", help="a run, or an hf export")
     parser.add_argument(
         "--format",
-        choices=["hf", "peft", "stablehlo"],
+        choices=["hf", "peft", "ctranslate2", "stablehlo"],
         default="hf",
-        help="hf loads in transformers (default); peft is a LoRA run's adapter alone; stablehlo "
-        "is the whole decode, compiled by JAX",
+        help="hf loads in transformers (default); peft is a LoRA run's adapter alone; "
+        "ctranslate2 serves in int8 without JAX; stablehlo is the whole decode, compiled by JAX",
     )
     parser.add_argument("--output", required=True, metavar="DIR", help="a new or empty folder")
     parser.add_argument(

@@ -1,9 +1,10 @@
-"""Exports a model for transformers, or its whole search as StableHLO with a script to run it."""
+"""Exports a model for transformers or CTranslate2, or its whole search as StableHLO."""
 
 import dataclasses
 import inspect
 import json
 import shutil
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +27,13 @@ from d2t_jax.models import hub
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems import stored_plugins
 from d2t_jax.systems.saved_model import EXPORT_SETTINGS, EXPORT_VERSION
+from d2t_jax.systems.seq2seq import for_ctranslate2
 from d2t_jax.systems.seq2seq.exported_plugin import write_linearization
 from d2t_jax.systems.seq2seq.initial_checkpoint import TOKENS_FILE
 from d2t_jax.systems.seq2seq.system import Seq2SeqModel
 
 _SHORTEST_SOURCE = 64
+_CT2_MODEL = "model"
 _EXAMPLE = (
     Fact("Ada_Lovelace", "birthPlace", "London"),
     Fact("Ada_Lovelace", "field", "Mathematics"),
@@ -51,12 +54,13 @@ def export(model: Seq2SeqModel, kind: str, folder: Path) -> None:
         )
     tokenizers = {}
     if kind != "peft":  # An adapter goes with its base model's weights and tokenizer.
-        {"hf": _write_hf, "stablehlo": _write_stablehlo}[kind](model, folder)
+        writers = {"hf": _write_hf, "ctranslate2": _write_ct2, "stablehlo": _write_stablehlo}
+        writers[kind](model, folder)
         tokenizers = model.codec.files()
     texts = {
         **tokenizers,
         "stand_ins.py": inspect.getsource(stand_ins),
-        "README.md": _model_card(model, kind),
+        "README.md": _model_card(model, kind, folder),
     }
     if plugin:
         texts |= stored_plugins.files([plugin])
@@ -138,6 +142,19 @@ def _tokenizer_config(model: Seq2SeqModel) -> dict[str, Any]:
     }
 
 
+def _write_ct2(model: Seq2SeqModel, folder: Path) -> None:
+    require(
+        model.model_config.family in ("t5", "bart"),
+        "Only a T5 or a BART is exported for CTranslate2. Choose another --format.",
+    )
+    for_ctranslate2.require_converter()
+    if not model.model_config.takes_shortlist:
+        model = dataclasses.replace(model, learned_tokens=())
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        export(model, "hf", Path(scratch))
+        for_ctranslate2.convert(Path(scratch), folder / _CT2_MODEL)
+
+
 def _write_stablehlo(model: Seq2SeqModel, folder: Path) -> None:
     """One program for each input length, with any batch size. Weights are its first argument."""
     require(
@@ -180,11 +197,12 @@ def _hub_id(model: Seq2SeqModel) -> str | None:
     return model.base if is_named and not is_path and not Path(model.base).exists() else None
 
 
-def _model_card(model: Seq2SeqModel, kind: str) -> str:
+def _model_card(model: Seq2SeqModel, kind: str, folder: Path) -> str:
     text = model.codec.settings
     template = Path(__file__).with_name("model_card.md.jinja").read_text(encoding="utf-8")
     return jinja2.Template(template, trim_blocks=True, keep_trailing_newline=True).render(
         kind=kind,
+        has_shortlist=(folder / _CT2_MODEL / for_ctranslate2.MAP_FILE).exists(),
         chat=model.codec.tokenizer if isinstance(model.codec.tokenizer, ChatTokenizer) else None,
         family=model.model_config.family,
         base=_hub_id(model),

@@ -21,8 +21,9 @@ def to_share(saved: SavedModel, file_format: str, with_data: bool) -> Seq2SeqMod
     if file_format == "peft":
         _check_base_can_spell(model)
     bare = _without_examples(model)
-    if file_format == "hf" and not _has_public_data(saved):  # Only this format has these files.
-        bare = dataclasses.replace(bare, profile=_without_cells(bare.profile), learned_tokens=())
+    if file_format in ("hf", "ctranslate2") and not _has_public_data(saved):
+        profile = _without_cells(bare.profile) if file_format == "hf" else bare.profile
+        bare = dataclasses.replace(bare, profile=profile, learned_tokens=())
     if parts := "".join(f"\n  {part}" for part in _differences(model, bare)):
         if with_data:
             _logger.warning("The export holds this of your data:%s", parts)
