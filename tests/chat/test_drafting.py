@@ -211,6 +211,23 @@ def test_python_drafts_the_same_file(server, draft, tmp_path):
     assert model.generate(table) == texts(tmp_path)
 
 
+def test_a_groups_series_and_rows_are_shown_judged_and_filled(server, draft, tmp_path):
+    rain = [("Oslo", 2020, 7), ("Oslo", 2021, 9), ("Rome", 2020, 5), ("Rome", 2021, 2)]
+    rows = "".join(f"{town},{year},{mm}\n" for town, year, mm in rain)
+    (tmp_path / "pets.csv").write_text(f"town,year,rain\n{rows}")
+    lines = [
+        "{town} had most rain in {rain.highest.at}.",
+        "Its figures are {{ rows | map(attribute='rain') | list_of }}.",
+    ]
+    draft(block(lines), flags=["--group_by=town"])
+    assert '"list": "rows"' in told(server)[0]
+    assert '"rows": [{"rain": "7"}, {"rain": "9"}]' in server.requests[1]["messages"][1]["content"]
+    assert texts(tmp_path) == [
+        "Oslo had most rain in 2021. Its figures are 7 and 9.",
+        "Rome had most rain in 2020. Its figures are 5 and 2.",
+    ]
+
+
 def test_the_prompts_own_example_covers_its_rows(tmp_path):
     from d2t_jax.systems.chat.drafting import TASK
 

@@ -2,7 +2,7 @@
 
 import collections
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from d2t_jax.data.splits import spread
@@ -68,7 +68,7 @@ class Briefing:
         ]
         sections = {
             f"The columns of the table's {len(table.rows):,} rows": map(self._column, self._keys),
-            "Lists that Jinja can loop over, with the first items of one row": self._lists(),
+            "Lists of objects, as one row has them": self._lists(),
             "Some rows": (shown(row, self._keys) for row in self._rows),
             "Examples of the texts that the user wants": examples,
         }
@@ -121,14 +121,7 @@ class Briefing:
             for name, items in record.lists.items():
                 found[name] = found.get(name) or items
         for name, items in found.items():
-            yield {"list": name, "items": self._cut(items)}
-
-    def _cut(self, value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return {name: self._cut(each) for name, each in value.items()}
-        if isinstance(value, tuple):
-            return list(map(self._cut, value[:_MOST_ITEMS]))
-        return self._traits.abridged("", value)
+            yield {"list": name, "items": self._traits.cut(items, _MOST_ITEMS)}
 
     def _wishes(self) -> Iterator[str]:
         table, options = self._table, self._table.options

@@ -29,6 +29,7 @@ _WORD = re.compile(r"\w+")
 _ROWS_A_REQUEST = 30
 _MOST_CONTEXT = 12
 """The columns that the judges see beside those that the lines read."""
+_MOST_ITEMS = 60
 _LONGEST_VALUE = 6
 """In words, of those that a line may have copied from a cell."""
 
@@ -150,7 +151,7 @@ class Review:
     def _rulings(self, rows: Sequence[FilledRow], keys: Sequence[str]) -> Iterator[Ruling]:
         cases = [
             Case(
-                self._traits.shown(each.row, keys),
+                self._traits.shown(each.row, keys) | self._lists(each),
                 [self._abridged(each.row, sentence) for sentence in each.sentences],
                 "".join(each.record.references[:1]),
             )
@@ -161,6 +162,16 @@ class Review:
         replies = self._server.ask_all([inquiry.request for inquiry in inquiries])
         for inquiry, reply in zip(inquiries, replies, strict=True):
             yield from inquiry.rulings(reply.text)
+
+    def _lists(self, each: FilledRow) -> dict[str, object]:
+        """The lists that the row's lines loop over, with the members that those may name."""
+        found = {}
+        for path, items in each.record.lists.items():
+            lines = (x.line for x in each.sentences if column_key(path) in self._keys([x.line]))
+            if named := {word for x in lines if x.jinja for word in words_of(x.jinja.source)}:
+                own = [{k: v for k, v in x.items() if named >= {*words_of(k)}} for x in items]
+                found[path] = self._traits.cut(tuple(own), _MOST_ITEMS)
+        return found
 
     def _keys(self, lines: Sequence[Pattern]) -> list[str]:
         read = (column_key(name) for line in lines for name in line.columns)
@@ -179,6 +190,9 @@ class Review:
 
 
 def _narrowed(record: Record, keys: set[str]) -> Record:
+    """The record with these columns alone. A loop over a list may state any of its facts."""
+    if not keys.isdisjoint(map(column_key, record.lists)):
+        return record
     facts = tuple(fact for fact in record.facts if column_key(fact.predicate) in keys)
     return dataclasses.replace(record, facts=facts or record.facts)
 

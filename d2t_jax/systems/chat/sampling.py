@@ -4,7 +4,7 @@ import functools
 import itertools
 from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
 from decimal import Decimal
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from d2t_jax.language.negation import is_yes_or_no
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
@@ -66,6 +66,16 @@ class TableTraits:
         if len(cell) <= _LONGEST_CELL and (key in self.categories or not is_prose):
             return cell
         return f"{' '.join(words[:2])[:20]} … {words[-1][-12:]}"
+
+    def cut(self, value: Any, most: int) -> Any:
+        """A list of objects as JSON has it, with `most` items from the ends of each list in it."""
+        if isinstance(value, Mapping):
+            return {name: self.cut(each, most) for name, each in value.items()}
+        if not isinstance(value, tuple):
+            return self.abridged("", value)
+        if len(value) > most:
+            value = (*value[: most // 2], f"… {len(value) - most} more …", *value[-most // 2 :])
+        return [self.cut(each, most) for each in value]
 
     def shown(self, row: RowValues, keys: Sequence[str]) -> dict[str, str | list[str]]:
         """The row's cells among `keys`, by their columns' names."""

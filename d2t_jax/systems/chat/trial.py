@@ -19,7 +19,7 @@ from d2t_jax.systems.chat.rows import as_json, words_of
 from d2t_jax.systems.chat.sampling import TableTraits, fewest_covering, items_of
 from d2t_jax.systems.patterns.filling import Filled, Filler
 from d2t_jax.systems.patterns.lines import Pattern, Patterns, column_key
-from d2t_jax.systems.patterns.rows import rows_of
+from d2t_jax.systems.patterns.rows import RowValues, rows_of, with_lists
 from d2t_jax.systems.patterns.system import PatternSystem
 from d2t_jax.systems.patterns.usage import Usage
 
@@ -64,6 +64,8 @@ class Trial:
 
     def __init__(self, traits: TableTraits, review: Review) -> None:
         self.table, self._traits, self.review = traits.table, traits, review
+        lists = (path for record in self.table.records for path in record.lists)
+        self._known = {*self.table.names, *map(column_key, lists)}
         self._judged: set[Hashable] = set()
         self._faults: dict[str, str] = {}
         self._worded: set[tuple[str, str]] = set()
@@ -103,7 +105,7 @@ class Trial:
         patterns = dataclasses.replace(patterns, settings={k: x for k, x in settings.items() if x})
         outcome.named.update(key for line in patterns.lines for key in line.stated)
         for name, number in patterns.mentions():
-            if column_key(name) not in table.names:
+            if column_key(name) not in self._known:
                 error = unknown("column", name, table.names.values())
                 raise error_at(_FILE, number, str(error).partition(" Choose from")[0])
         for line in patterns.lines:
@@ -121,7 +123,7 @@ class Trial:
         for number, record in enumerate([*table.examples, *table.records]):
             is_counted = number >= len(table.examples)
             for row in rows_of(record, table.subject):
-                filled = filler.fill(row, record.flags)
+                filled = filler.fill(with_lists(row, record), record.flags)
                 specimen = self._specimen(patterns, filler, FilledRow(record, row, []), filled)
                 if not (seen >= specimen.wordings and seen >= specimen.traits):
                     seen.update(specimen.wordings, specimen.traits)
@@ -129,7 +131,7 @@ class Trial:
                 for line, sentence, _ in specimen.filled.sentences:
                     outcome.first.setdefault(text := patterns.source[line.number - 1], sentence)
                     outcome.users[text] += is_counted
-                gaps = dict(self._gaps(patterns, filled))
+                gaps = dict(self._gaps(patterns, filled, row))
                 outcome.marked += bool(gaps) and is_counted
                 for kind in (kind for kind in gaps if kind not in outcome.gaps):
                     shown = as_json(self._traits.shown(row, [table.subject, *filler.columns]))
@@ -161,11 +163,12 @@ class Trial:
             specimen.traits.update((text, x) for x in (*self._traits.of(row, keys), *kinds))
         return specimen
 
-    def _gaps(self, patterns: Patterns, filled: Filled) -> Iterator[tuple[Hashable, str]]:
+    def _gaps(
+        self, patterns: Patterns, filled: Filled, row: RowValues
+    ) -> Iterator[tuple[Hashable, str]]:
         """The reasons for which `generate` would mark a row, each after its kind."""
         names = self.table.names
-        if filled.uncovered:
-            left = ", ".join(names[key] for key in filled.uncovered)
+        if left := ", ".join(names[key] for key in filled.uncovered if key in row):
             yield left, f"No line that fits beside the row's other lines states {left}"
         if not filled.has_opener:
             yield "opener", "No line that inserts the subject fits"
