@@ -64,7 +64,7 @@ class ChatServer:
         self._is_local = _is_loopback(parts.hostname or "")
         self._is_exposed = parts.scheme == "http" and not self._is_local
         authorization, self._secrets = _credentials(parts)
-        self._sending: Any = {"headers": {"Authorization": authorization or openai.Omit()}}
+        self._headers: dict[str, Any] = {"Authorization": authorization or openai.Omit()}
         # A redirect would take the rows to another address, and a proxy would take local ones away.
         http = openai.DefaultHttpxClient(follow_redirects=False, trust_env=not self._is_local)
         self._client = openai.OpenAI(
@@ -131,11 +131,13 @@ class ChatServer:
 
     def _send(self, request: Request) -> Reply:
         options = {k: x for k, x in request.options.items() if k not in self._refused_options}
-        asked = {"model": self.model_name, "messages": request.messages, **options}
+        messages: Any = request.messages
         try:
-            # The client's typed methods take over a second to import.
-            answer = self._client.post(
-                "/chat/completions", cast_to=str, body=asked, options=self._sending
+            response = self._client.chat.completions.with_raw_response.create(
+                model=self.model_name,
+                messages=messages,
+                extra_body=options,
+                extra_headers=self._headers,
             )
         except openai.APIStatusError as error:
             is_refusal, body = error.status_code in (400, 413, 422), error.response.text
@@ -151,9 +153,9 @@ class ChatServer:
         except openai.OpenAIError as error:
             raise self._explained(error) from None
         try:
-            return self._reply(json.loads(answer))
+            return self._reply(json.loads(response.text))
         except (ValueError, LookupError, TypeError, AttributeError):
-            raise self._not_a_chat_server(answer) from None
+            raise self._not_a_chat_server(response.text) from None
 
     def _reply(self, body: Any) -> Reply:
         choice, usage = body["choices"][0], body.get("usage") or {}
@@ -173,12 +175,12 @@ class ChatServer:
 
     def _only_model(self) -> str:
         try:
-            answer = self._client.get("/models", cast_to=str, options=self._sending)
-            names = sorted(str(model["id"]) for model in json.loads(answer)["data"])
+            response = self._client.models.with_raw_response.list(extra_headers=self._headers)
+            names = sorted(str(model["id"]) for model in json.loads(response.text)["data"])
         except openai.OpenAIError as error:
             raise self._explained(error) from None
         except (ValueError, LookupError, TypeError):
-            raise self._not_a_chat_server(answer) from None
+            raise self._not_a_chat_server(response.text) from None
         listed = ", ".join(map(self._quoted, names[:_MOST_NAMES])) or "none"
         more = ", ..." if len(names) > _MOST_NAMES else ""
         require(len(names) == 1, f"Give a --model_name. {self.url} has these: {listed}{more}.")
