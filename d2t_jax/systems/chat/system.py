@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from d2t_jax.checking.verdicts import Verdict
 from d2t_jax.config import Config
 from d2t_jax.data.records import Record
+from d2t_jax.data.splits import choose_examples
 from d2t_jax.errors import require
 from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.systems.chat.orders import check_orders
 from d2t_jax.systems.chat.rows import SERIES, Disclosure, as_json, data_of
 from d2t_jax.systems.chat.server import ChatServer, Reply, Request
-from d2t_jax.systems.seq2seq.prompts import choose_examples
 
 _logger = logging.getLogger(__name__)
 _TASK = """\
