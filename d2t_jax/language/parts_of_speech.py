@@ -113,6 +113,8 @@ def is_common(word: str) -> bool:
     """Whether a word with a capital is an ordinary one, as "Steel" is and "French" is not."""
     if word in _own_words()["NNP"]:
         return False
+    if word.lower() in _own_words()["NN"] or word.lower() in _own_words()["JJ"]:
+        return True
     if (small := _dictionary().get(word.lower())) is None:
         return word not in _dictionary() and not _OF_A_PEOPLE.fullmatch(word)
     return small not in ("NNP", "NNPS") and not (tag(word) == "JJ" and _OF_A_PEOPLE.fullmatch(word))
@@ -198,7 +200,7 @@ def plural(phrase: str) -> str | None:
     """That of a noun phrase, as "heads of state". None if it has none, as "equipment" has not."""
     words = phrase.split()
     noun = words[head := head_of(words)]
-    if tag(noun) == "NNS":
+    if tag(noun) in ("NNS", "VBZ"):
         return phrase
     if not (noun.isalpha() and is_countable(noun)):
         return None
@@ -244,7 +246,15 @@ def phrase_types(phrase: str) -> frozenset[str]:
     """Those of PHRASE_TYPES that it may be. "rebounds per game" may be a verb or a plural."""
     words, likeliest = phrase.split(), _phrase_type(phrase)
     is_counted = len(words) == 1 or words[1] == "per" or is_participle(words[1])
-    return frozenset((likeliest, "plural") if likeliest == "verb" and is_counted else (likeliest,))
+    if likeliest == "verb" and is_common_noun(grammar.singular(phrase)) and " " not in phrase:
+        return frozenset(("verb", "plural") if phrase in _own_words()["VBZ"] else ("plural",))
+    if likeliest == "verb" and is_counted:
+        return frozenset(("verb", "plural"))
+    is_noun = _dictionary().get(_regular_plural(words[-1])) in ("NNS", "VBZ")
+    is_noun = is_noun or (words[-1].isalpha() and words[-1] not in _dictionary())
+    if likeliest == "adjective" and is_noun and words[0] not in PREPOSITIONS:  # "alert"
+        return frozenset(("adjective", "noun"))
+    return frozenset((likeliest,))
 
 
 def _phrase_type(phrase: str) -> str:
@@ -254,13 +264,15 @@ def _phrase_type(phrase: str) -> str:
         return "question"
     if len(words) > 1 and words[-1] in PREPOSITIONS:
         if is_participle(head) and len(words) > 2 and tag(first).startswith("NN"):
-            return "other"  # "office held by"
+            return "stranded"
         if is_participle(first) or is_participle(head) or tag(head) == "JJ":
             return "passive"
         if tag(first) in ("VBZ", "NNS"):
             return "verb"
-        return "role" if is_countable(head) and words[-1] in ("of", "for", "in", "to") else "other"
-    if tag(first) == "VBZ" or (tag(first) == "NNS" and words[1:] and tag(words[1]) in ("RB", "DT")):
+        return (
+            "role" if is_countable(head) and words[-1] in ("of", "for", "in", "to") else "stranded"
+        )
+    if tag(first) == "VBZ" or (tag(first) == "NNS" and words[1:] and tag(words[1]) == "RB"):
         return "verb"
     if first in PREPOSITIONS and len(words) > 1:
         return "adjective"
@@ -293,5 +305,6 @@ PHRASE_TYPES = {
     "outcome": "breakfast included",
     "gerund": "teaching",
     "question": "how did you travel",
+    "stranded": "office held by",
     "other": "shelf 2",
 }

@@ -1,5 +1,6 @@
 """Words the facts of one predicate as a clause, by the first entry that fits their values."""
 
+import datetime
 import functools
 import re
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ SETTINGS = ("in ", "on ", "at ", "for ")
 _BRITISH = Language("en-GB")  # Its lists have no comma before "and".
 _ARTICLE = re.compile(r"(?<= )an? $")
 _COUNTED = re.compile(r"(?<![\d.,])([01]) ([a-z]+s)\b")
+_OF_NAMES = ("naming", "identifier", "person", "place", "group", "work")
 _PERFECT = re.compile(r"(not )?(been )?(\S+)(.*)", re.DOTALL)
 _HAS_AMOUNT = re.compile(r"has (?:an? )?(.+) of $")
 _SPELLED_MEASURE = re.compile(r"([\d.,]+) ([a-z]{4,})")
@@ -96,8 +98,16 @@ def _impersonal(entry: Entry, name: str) -> Entry:
         return entry._replace(before=f"its {amount[1]} is ")
     if entry.before == "has " and entry.slot in ("count", "number", "measure"):
         return entry
+    if entry.slot == "count" and "plural" in parts_of_speech.phrase_types(name):
+        return entry._replace(before="has ", after=f" {name}")
     slot = _AS_ATTRIBUTE.get(entry.slot, entry.slot)
     return entry._replace(before=f"its {name} is ", slot=slot, after="")
+
+
+def _in_year(entry: Entry, year: str) -> Entry:
+    """For a column such as "visitors 2023": "had 800 visitors in 2023"."""
+    shows = frozenset({"past"} if int(year) < datetime.date.today().year else ())
+    return entry._replace(after=f"{entry.after} in {year}", shows=shows)
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -105,8 +115,10 @@ def read(lexicon: Lexicon, column: Column, cell: str, is_moment: bool = False) -
     is_number = values.is_number(cell)
     answer = values.answer_of(column.spelling, cell)
     kind: names.Kind = "answer" if answer else "figure" if values.is_figure(cell) else "words"
-    name, unit = names.read(lexicon, column.spelling, kind, column.noun or "")
+    name, unit, year = names.read(lexicon, column.spelling, kind, column.noun or "")
     entries = _entries(lexicon, name, is_number, is_moment)
+    if year:
+        entries = [_in_year(entry, year) for entry in entries]
     whole = {"any": answer} if answer else values.slot_words(cell, unit, column.day_first)
     items = [whole]
     if "" in whole and "measure" not in whole:
@@ -120,8 +132,9 @@ def read(lexicon: Lexicon, column: Column, cell: str, is_moment: bool = False) -
     for entry in entries:
         if entry.slot is None:
             words: tuple[str, ...] = ()
-        elif entry.slot == "label" and column.noun is None:  # Triples have meaningful capitals.
-            continue
+        elif entry.slot == "any" and _says_any(entry):
+            slot = "label" if _has_labels(lexicon, column, name) else ""
+            words = tuple([item.get(slot) or item["any"] for item in items])
         elif entry.slot == "quote" or (entry.slot == "place" and not name.endswith("s")):
             words = (whole.get(entry.slot, ""),)
         else:
@@ -134,8 +147,18 @@ def read(lexicon: Lexicon, column: Column, cell: str, is_moment: bool = False) -
                 break
     entry, words = choices[-1]
     states = Traits().union(*map(lexicon.traits_of, words if entry.is_kind else ()))
-    shows = entry.shows or traits.of_any_value(entries[0].shows)
-    return Reading(name, whole, tuple(choices), shows, states)
+    if entry.is_kind and "person" in entry.shows:  # A model by occupation is no product,
+        states &= {"person", "player"}
+    elif column.noun is not None and words != ("human",):  # and a speaker by type no person.
+        states -= {"person", "player"}
+    shows = Traits() if year else entry.shows or traits.of_any_value(entries[0].shows)
+    return Reading(f"{name} {year}".strip(), whole, tuple(choices), shows, states)
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _has_labels(lexicon: Lexicon, column: Column, name: str) -> bool:
+    """Whether a first capital means nothing, as in a table's "Wheat". Triples mark names so."""
+    return column.noun is not None and not any(lexicon.is_in(x, name) for x in _OF_NAMES)
 
 
 def _says_any(entry: Entry) -> bool:
@@ -188,10 +211,10 @@ def clause(entry: Entry, words: tuple[str, ...], is_past: bool) -> Clause:
         and verb.startswith(("ha", "ma"))
         and parts_of_speech.singular(after) != after
     ):
-        verb, words, after = f"{verb}no ", (after.strip(),), ""
+        verb, words, after = f"{verb}no ", (), after.strip()
     elif words == ("1",):
         after = parts_of_speech.singular(after)
-    rest = _followed(listed(words), after) if words else ""
+    rest = _followed(listed(words), after) if words else after
     is_list = is_list or entry.between.endswith(" and ")
     return Clause(attribute, verb, rest, entry.slot, entry.rank, is_list, entry.is_kind)
 
@@ -224,13 +247,14 @@ def for_column(
 ) -> Clause:
     """The best clause that fits each of the cells, with `mark` in the place of the value."""
     is_number = all(map(values.is_number, cells))
-    name, unit = names.read(lexicon, column, "figure" if is_number else "words")
+    name, unit, year = names.read(lexicon, column, "figure" if is_number else "words")
     fitted = [values.slot_words(cell, unit) for cell in cells]
     prepositions = {words.get("when", "").partition(" ")[0] for words in fitted}
     slots = {slot for slot in values.SLOTS if all(slot in words for words in fitted)}
-    slots -= {"ordinal", "item", "label"} | ({"when"} if len(prepositions) != 1 else set())
+    slots -= {"ordinal", "item"} | ({"when"} if len(prepositions) != 1 else set())
     entries = _entries(lexicon, name, is_number, is_moment)
     entry = next(x for x in entries if x.slot in slots and not (x.cells or x.needs))
+    entry = _in_year(entry, year) if year else entry
     if entry.slot == "when":
         mark = f"{min(prepositions)} {mark}"
     elif entry.slot == "quote":

@@ -69,9 +69,6 @@ def _personal(subject: Subject, said: list[Clause], traits: Traits) -> list[str]
         is_unclear = personal == "they" and group[-1].is_list and group[-1].slot == "person"
         is_clear = not is_unclear and all(clause.rank != LAST for clause in group)
 
-    if len(attributes) == 1 and possessive and is_clear and _is_short([*groups[-1], *attributes]):
-        written[-1] += f", and {possessive} {attributes[0].attribute} {attributes[0].words}"
-        return written
     for group in _groups(attributes, _MOST_CLAUSES if possessive else 1):
         noun, owner = group[0].attribute, possessive
         if possessive and is_clear:
@@ -95,6 +92,7 @@ def _impersonal(subject: Subject, said: list[Clause]) -> list[str]:
     for group in _groups(said):
         parts = []
         for clause in group:
+            clause = clause._replace(verb=clause.verb.removeprefix("also "))
             verb, _, rest = clause.words.partition(" ")
             if clause.attribute:
                 parts.append(f"the {clause.attribute} {clause.words}")
@@ -127,12 +125,11 @@ def _pronouns(traits: Traits) -> tuple[str, str]:
 @functools.lru_cache(maxsize=1 << 12)
 def _after_they(words: str) -> str:
     verb, space, rest = words.partition(" ")
-    return parts_of_speech.plural_verb(verb) + space + rest
-
-
-def _is_short(group: Sequence[Clause]) -> bool:
-    """Whether these clauses suit one sentence, although the last has a subject of its own."""
-    return len(group) == 2 and not any(clause.is_list or '"' in clause.rest for clause in group)
+    return (
+        f"also {_after_they(rest)}"
+        if verb == "also"
+        else parts_of_speech.plural_verb(verb) + space + rest
+    )
 
 
 def _groups(said: Sequence[Clause], most: int = _MOST_CLAUSES) -> list[list[Clause]]:

@@ -29,6 +29,7 @@ _SLOT = re.compile(r"\{(\w*)\}")
 _MARK = re.compile(r"(\ba )?(~|\*s?|<\w+>s?(?!\w))")
 _HEADED = re.compile(r"its ~ |(?:has|is)(?: an?| no| not(?: a)?)? (?:~(?: of )?)?$")
 """The clauses that also suit a longer name which ends in theirs."""
+_HEADLESS = frozenset(("verb", "passive", "role", "question", "stranded"))
 _MOST_WORDS = 12
 _EXAMPLE = "birth place, born in = was born in {place}"
 
@@ -70,6 +71,7 @@ class _Pair(NamedTuple):
     entries: list[Entry]
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def _key(name: str) -> str:
     return re.sub(r"[\s_'’,-]", "", name).casefold()
 
@@ -152,14 +154,16 @@ class Lexicon:
         """
         # Several "authors" are each an author, but 3 "floors" are not floor 3.
         known = name if is_number or self.knows(name) else grammar.singular(name)
-        particular, general = list(self._entries.get(_key(known), ())), []
+        particular = list(self._entries.get(_key(known), ()))
+        general: list[Entry] = []
         for pattern, entries in self._rules:
             if (parts := self._parts(pattern, name)) is not None:
                 is_general = len(pattern) == 1 and pattern[0][1:-1] not in self._classes
                 (general if is_general else particular).extend(
                     _named(entry, name, parts) for entry in entries
                 )
-        if not parts_of_speech.phrase_types(name) & {"verb", "passive", "role", "question"}:
+        is_phrase = name.partition(" ")[0] in parts_of_speech.PREPOSITIONS
+        if not (is_phrase or parts_of_speech.phrase_types(name) & _HEADLESS):
             for ending in _endings(name)[1:]:
                 particular += (_named(x, name, {}) for x in self._heads.get(_key(ending), ()))
         return particular + general

@@ -110,7 +110,10 @@ def with_shared_verbs(said: Sequence[Clause]) -> Iterator[Clause]:
             lists[-1] = lists[-1]._replace(rest=rest, is_list=True)
         elif denied:
             lists.append(_denied(denied))
-        yield from lists
+        yield lists[0]
+        for further in lists[1:]:
+            is_more = further.verb.startswith("ha") and not _DENIAL.match(further.verb)
+            yield further._replace(verb=f"also {further.verb}") if is_more else further
 
 
 def with_one_verb(first: Clause, second: Clause) -> str | None:
@@ -147,6 +150,7 @@ def _by_one_agent(run: Sequence[Clause]) -> Clause:
     if len(run) == 1:
         return run[0]
     participles = [clause.verb.partition(" ")[2].removesuffix(" by ") for clause in run]
+    participles.sort(key=lambda participle: participle != "written")
     return run[0]._replace(verb=f"{run[0].verb.split()[0]} {listed(participles)} by ")
 
 

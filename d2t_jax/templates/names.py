@@ -11,6 +11,14 @@ _STEP = re.compile(r"(?<=[^\W\d]{2})\.(?=\w)|(?<=\w)\.(?=[^\W\d]{2})")
 _FLAG = re.compile(
     r"^flag | \(?(?:flag|indicator|ind|yn|y/n|yes/no|bool|status)\)?$", re.IGNORECASE
 )
+_SPAN = re.compile(r"\b(?![23]D\b|[23]d\b)(\d{1,3})(d|y|yr|h|mo)\b", re.IGNORECASE)
+_DATED = re.compile(
+    r"(?!.*\d{4}.*\d{4})(?=.*[a-z]{3})(?P<before>.*?[^\W\d])??(?: in)? ?\(?(?<!\d)"
+    r"(?P<year>19[5-9]\d|20[0-4]\d)\)?(?P<after> \D+)?"
+)
+_RELATIVE = re.compile(r"\b(?:since|from|to|until|before|after|by|vs|over|per|of|than|top)$")
+"""A "change since 2010" is not that of 2010."""
+_PERIODS = {"d": "day", "y": "year", "h": "hour", "m": "month"}
 _LONGEST_ACRONYM = 3
 
 
@@ -21,6 +29,8 @@ Kind = Literal["figure", "answer", "words"]
 class Name(NamedTuple):
     words: str
     unit: str = ""
+    year: str = ""
+    """That of a figure such as "revenue 2023"."""
 
 
 @functools.lru_cache(maxsize=1 << 12)
@@ -30,10 +40,16 @@ def read(lexicon: Lexicon, spelling: str, kind: Kind, noun: str = "") -> Name:
     `noun` is what the subject is called: the "order status" of an order is its status.
     """
     words, unit = column_names.name_words(" ".join(steps(lexicon, spelling))), ""
+    dated = _DATED.fullmatch(words) if kind == "figure" else None
+    if dated and _RELATIVE.search(dated["before"] or ""):
+        dated = None
+    if dated:
+        words = " ".join(f"{dated['before'] or ''} {dated['after'] or ''}".split()) or words
+    words = _SPAN.sub(_spelled_span, words)
     if kind == "answer" and not lexicon.knows(words):
         words = _FLAG.sub("", words)
     # A rewrite may uncover a unit, and a unit may hide the end of a name.
-    for _ in range(2):
+    for _ in range(3):
         if kind == "figure" and not unit and not lexicon.knows(words):
             words, unit = _without_unit(lexicon, words)
         if not lexicon.knows(words):
@@ -44,7 +60,7 @@ def read(lexicon: Lexicon, spelling: str, kind: Kind, noun: str = "") -> Name:
             words = rest if is_whole else words
     if unit == "m" and (lexicon.is_in("money", words) or "population" in words):
         unit = "million"
-    return Name(" ".join(map(_cased, words.split())), unit)
+    return Name(" ".join(map(_cased, words.split())), unit, dated["year"] if dated else "")
 
 
 @functools.lru_cache(maxsize=1 << 12)
@@ -70,6 +86,14 @@ def _without_unit(lexicon: Lexicon, words: str) -> tuple[str, str]:
         if is_doubtful and not lexicon.is_measure(lexicon.rewritten(name))
         else (name, unit)
     )
+
+
+def _spelled_span(found: re.Match[str]) -> str:
+    """A "5y return" is a 5-year return, and "sessions 30d" are sessions in 30 days."""
+    period = _PERIODS[found[2][0].lower()]
+    if found.end() < len(found.string):
+        return f"{found[1]}-{period}"
+    return f"in {found[1]} {period}{'' if found[1] == '1' else 's'}"
 
 
 def _cased(word: str) -> str:

@@ -27,7 +27,7 @@ def clauses(table: Table, cells: list[Cell]) -> tuple[list[Clause], list[Cell]]:
     others = [x for x in cells if x not in told and not (told and x.column.spelling in _COUNTS)]
     said = []
     for column, parts in whole.items():
-        name, unit = names.read(table.lexicon, column, "figure", table.noun)
+        name, unit, _ = names.read(table.lexicon, column, "figure", table.noun)
         # A file of one series may give its name and its unit in cells of their own.
         for cell in others[:] if name == "value" and len(whole) == 1 else ():
             if cell.name == "title":

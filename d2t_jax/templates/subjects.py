@@ -46,6 +46,8 @@ class Table:
         self.noun = "" if is_generic else start if is_label else self.key
         """What the subjects are called: "order" under order_id."""
         self.traits = lexicon.traits_of(self.noun) or lexicon.traits_of(self.key)
+        self.is_timed = lexicon.is_in("time", self.key or "_") or self.key == "season"
+        self.is_coded = lexicon.is_in("identifier", self.key or "_")
         self.called = frozenset({"row", f'"{self.noun.rpartition(" ")[2]}"'} if header else ())
         """The traits that the lexicon's headings [if row] and [if "order"] need."""
         self._header = header
@@ -67,6 +69,9 @@ class Table:
     def _column(self, predicate: str) -> tuple[Column, str]:
         # A predicate is in small letters, but its header shows what is an acronym.
         spelling = self._spellings.get(predicate.casefold(), predicate)
+        # Beside "zone_max", the end of "zone_min" is not minutes.
+        if spelling[-3:].lower() == "min" and f"{spelling[:-3].casefold()}max" in self._spellings:
+            spelling += "imum" if spelling[-1].islower() else "IMUM"
         column = Column(
             spelling, self.noun if self.is_table else None, self._orders.get(predicate.casefold())
         )
@@ -81,6 +86,8 @@ def table_of(lexicon: Lexicon, header: Header | None) -> Table:
 def when(cell: Cell) -> str | None:
     """As "on 1 May 2024" or "in week 3", if the cell says which time its row is about."""
     slots = values.slot_words(cell.value, "", cell.column.day_first)
+    if cell.name == "season" and "code" in slots:
+        return f"in the {cell.value} season" if len(cell.value) > 2 else f"in season {cell.value}"
     if cell.name in ("week", "day", "quarter", "month", "hour", "year") and "when" not in slots:
         return (
             f"{'on' if cell.name == 'day' else 'in'} {cell.name} {cell.value}"
@@ -95,7 +102,8 @@ def is_past(cell: Cell) -> bool:
     today, days = datetime.date.today(), dates.readings(cell.value)
     if days or (month := dates.month_of(cell.value)):
         return max(days) < today if days else month is not None and month < today
-    return all(int(year) <= today.year for year in re.findall(r"\b\d{4}\b", cell.value))
+    years = [int(year) for year in re.findall(r"(?<!\d)\d{4}(?!\d)", cell.value)]
+    return bool(years) and max(years) < today.year
 
 
 def identified(table: Table, value: str, cells: list[Cell]) -> tuple[Subject, Traits, list[Cell]]:
@@ -103,12 +111,9 @@ def identified(table: Table, value: str, cells: list[Cell]) -> tuple[Subject, Tr
     if not table.is_table:
         return Subject(values.with_article(value), values.with_article(value)), Traits(), cells
     lexicon, key = table.lexicon, table.key_cell(value)
-    is_time = lexicon.is_in("time", table.key) or bool(dates.readings(value))
-    if is_time and (setting := when(key)):
-        tense = {"past"} if is_past(key) else set()
-        return Subject("it", "it", setting=setting), MOMENT | tense, cells
-    is_code = " " not in value and any(map(str.isdigit, value))
-    is_code = is_code or lexicon.is_in("identifier", table.key)
+    if (table.is_timed or dates.readings(value)) and (setting := when(key)):
+        return _at_time(table, setting, frozenset({"past"} if is_past(key) else ()), cells)
+    is_code = table.is_coded or (" " not in value and any(map(str.isdigit, value)))
     is_code = is_code and not lexicon.lists("naming", table.key)
     if lexicon.lists("ranking", table.key) or lexicon.lists("surname", table.key):
         named = _named(table, [*cells, key], is_ranked=True)
@@ -135,6 +140,17 @@ def identified(table: Table, value: str, cells: list[Cell]) -> tuple[Subject, Tr
         )
         return Subject(first, f"the {noun}"), table.traits, cells
     return _called(table, value, table.traits), table.traits, cells
+
+
+def _at_time(
+    table: Table, setting: str, tense: Traits, cells: list[Cell]
+) -> tuple[Subject, Traits, list[Cell]]:
+    """A row about a time is a moment, unless it is a competitor's year: "In 2023, Ada won"."""
+    first, *others = cells
+    if table.key in ("year", "season") and others and table.lexicon.lists("competitor", first.name):
+        stated = table.lexicon.traits_of(first.name)
+        return Subject(first.value, first.value, setting=setting), stated | tense, others
+    return Subject("it", "it", setting=setting), MOMENT | tense, cells
 
 
 def _named(

@@ -54,5 +54,9 @@ def resolved(stated: Traits, shown: Traits) -> Traits:
     if "person" in stated or ("person" in shown and "thing" not in stated):
         return known & {"person", "player", "past", "she", "he"}
     if "thing" in stated:
-        return stated | shown & {"past"} if len(stated) > 1 else known - {"person", "she", "he"}
+        return (
+            stated | shown & {"past"}
+            if len(stated - {"past"}) > 1
+            else known - {"person", "she", "he"}
+        )
     return known

@@ -14,20 +14,9 @@ from d2t_jax.matching import yes_no
 from d2t_jax.matching.renderings import spelled
 
 SLOTS = (
-    *(
-        "",
-        "place",
-        "country",
-        "person",
-        "noun",
-        "kind",
-        "item",
-        "adjective",
-        "label",
-        "code",
-        "quote",
-    ),
-    *("count", "number", "decimal", "ordinal", "measure", "amount", "date", "when", "time", "any"),
+    *("", "place", "country", "person", "noun", "kind", "item", "adjective", "code", "quote"),
+    *("count", "number", "decimal", "ordinal", "percent", "measure", "amount"),
+    *("date", "when", "time", "any"),
 )
 """docs/wording.md says which values fit each."""
 
@@ -144,7 +133,10 @@ def slot_words(cell: str, unit: str = "", day_first: bool | None = None) -> dict
     if any(map(str.isdigit, cell)):
         if timed := _of_time(cell, day_first):
             return found | timed
+        if cell.endswith("+") and is_number(cell[:-1]):
+            return found | dict.fromkeys(("count", "number", "amount"), cell)
         if measure := _as_measure(cell):
+            found |= {"percent": measure} if measure.endswith("%") else {}
             return found | dict.fromkeys(("", "noun", "any", "measure", "amount"), measure)
     return found | _of_words(cell) | _of_named_time(cell)
 
@@ -165,13 +157,15 @@ def is_sentence_cased(cell: str) -> bool:
 
 
 def items_of(cell: str, is_expected: bool) -> list[str]:
-    """The items of a cell that may be a list. Commas part them only where a list `is_expected`."""
+    """The items of a cell that may be a list. Commas part names only if a list `is_expected`."""
     if inside := _BRACKETED_LIST.fullmatch(cell):
         items = [item.strip(" '\"") for item in inside[1].split(",")]
     elif "(" in cell or "://" in cell or is_ended(cell):
         return [cell]
-    elif len(items := _SEPARATOR.split(cell)) == 1 and is_expected:
+    elif len(items := _SEPARATOR.split(cell)) == 1:
         items = _COMMA.split(cell.replace(", and ", ", "))
+        if not is_expected and (len(items) < 3 or not parts_of_speech.as_common(cell).islower()):
+            return [cell]
         # "Austin, Texas" and "Lee, Ann" are more likely one.
         if (
             len(items) == 2
@@ -189,14 +183,21 @@ def _is_proper(word: str) -> bool:
 def _of_number(cell: str, unit: str) -> dict[str, str]:
     number = _grouped(cell)
     if unit:
-        return dict.fromkeys(("any", "measure", "amount"), with_unit(number, unit))
+        counts = (
+            ("count", "number") if unit in numbers.ZEROS else ("percent",) if unit == "%" else ()
+        )
+        slots = ("any", "amount", *counts) + (() if unit in numbers.ZEROS else ("measure",))
+        return dict.fromkeys(slots, with_unit(number, unit))
     short = number.removesuffix(".0")  # A column of whole numbers that has a gap is often floats.
     found = {"any": cell, "quote": f'"{cell}"', "number": short, "amount": number}
     if short.replace(",", "").isdecimal():
         found["count"], found["code"] = short, cell.removesuffix(".0")
         found["ordinal"] = short + numbers.ordinal_ending(int(short.replace(",", "")[-2:]))
     elif "." in short:
-        found["decimal"] = found["any"] = number
+        found["decimal"], found["any"] = (
+            number,
+            number.replace(",", "") if "," not in cell else cell,
+        )
     if _YEAR.fullmatch(year := cell.removesuffix(".0")):
         found |= {"date": year, "when": f"in {year}"}
     return found
@@ -283,7 +284,7 @@ def _of_words(cell: str) -> dict[str, str]:
     words = parts_of_speech.as_common(name).split()
     found["noun"] = found["item"] = noun = " ".join(words)
     head = words[parts_of_speech.head_of(words)]
-    # Only a name has capitals after its first word.
+    # A label is what {any} gives in a table. Only a name has capitals after its first word.
     found["label"] = noun if noun != name and (name[1:].islower() or name != cell) else found[""]
     has_article = words[0].lower() in ARTICLES
     if parts_of_speech.is_countable(head) and not has_article:

@@ -78,7 +78,8 @@ def _told(table: Table, name: str, cells: list[Cell], hints: dict[str, Traits]) 
         written, subject = [joining.as_sentence(sentence)], Subject("the match", "the match")
     else:
         subject, stated, cells = subjects.identified(table, name, cells)
-    of_series, parts = [], {}
+    of_series: list[Clause] = []
+    parts: dict[str, list[Cell]] = {}
     if any("." in cell.column.spelling for cell in cells):
         of_series, cells = series.clauses(table, cells)
         cells, parts = subjects.with_parts(table, cells)
@@ -99,7 +100,8 @@ def _about(
     of_series: Sequence[Clause] = (),
 ) -> list[str]:
     stated, shown = stated_and_shown
-    cells = _with_units(table, cells)
+    if any(cell.name in ("currency", "unit", "type") for cell in cells) and table.is_table:
+        cells = [_with_noun(table, cell) for cell in _with_units(table, cells)]
     readings = [clauses.read(table.lexicon, x.column, x.value, "moment" in stated) for x in cells]
     known = stated if "moment" in stated else _traits(table, subject, stated, shown, readings)
     if "person" in known and table.is_table:
@@ -155,9 +157,20 @@ def _is_over(entry: Entry, cell: Cell, words: Sequence[str]) -> bool:
     return subjects.is_past(cell._replace(value=words[0]) if entry.second_slot == "date" else cell)
 
 
+def _with_noun(table: Table, cell: Cell) -> Cell:
+    """A bridge of the type "Arch" is an arch bridge, but an animal of the type "Cat" is a cat."""
+    noun = table.noun.rpartition(" ")[2]
+    if cell.name != "type" or not table.traits or table.lexicon.lists("broad", noun):
+        return cell
+    words = values.slot_words(cell.value).get("noun", noun)
+    is_whole = noun in words.lower() or table.lexicon.traits_of(words) >= table.traits
+    is_whole = is_whole or noun != noun.lower() or len(words.split()) > 2 or words.endswith("s")
+    return cell if is_whole else cell._replace(value=f"{words} {noun}")
+
+
 def _with_units(table: Table, cells: list[Cell]) -> list[Cell]:
     """Moves a cell under "currency" or "unit" into the names of the amounts that it is for."""
-    for unit in [cell for cell in cells if cell.name in ("currency", "unit") and table.is_table]:
+    for unit in [cell for cell in cells if cell.name in ("currency", "unit")]:
         wildcard = "money" if unit.name == "currency" else "quantity"
         amounts = [
             cell
@@ -198,14 +211,16 @@ def _clauses(
     lexicon: Lexicon, chosen: Sequence[tuple[str, Entry, Sequence[str]]], known: Traits
 ) -> Iterator[Clause]:
     """One clause for all the values of a predicate, and one for all that the subject is."""
-    grouped: dict[object, tuple[Entry, dict[str, None]]] = {}
+    grouped: dict[tuple[str, str, str] | None, tuple[Entry, dict[str, None]]] = {}
     for name, entry, words in chosen:
         key = None if entry.is_kind else (entry.before, entry.after, name)
         earlier, found = grouped.get(key, (entry, {}))
         grouped[key] = entry if entry.rank == LAST else earlier, found
         found.update(dict.fromkeys(words))
     for key, (entry, found) in grouped.items():
-        words = _telling(lexicon, [*found], len(grouped) == 1) if key is None else [*found]
+        words = [*found]
+        if key is None or (entry.slot == "item" and len(words) > 1):
+            words = _telling(lexicon, words, len(grouped) == 1)
         if words or key:
             yield clauses.clause(entry, (*words,), "past" in known)
 

@@ -231,6 +231,89 @@ def test_an_unlisted_name_is_worded_by_its_grammar(name, cell, text):
     assert describe([Fact("Arlo", name, cell)]) == text
 
 
+@pytest.mark.parametrize(
+    ("table", "text"),
+    [
+        # Names as exports spell them.
+        ("name,avg_wait_min,temp_min_c\nArlo,4,2", "an average wait of 4 minutes"),
+        ("name,zone_min,zone_max\nArlo,5,9", "ranges from 5 to 9"),
+        ("name,resting_hr\nArlo,58", "has a resting heart rate of 58."),
+        ("name,soil humidity %\nArlo,40", "has a soil humidity of 40%."),
+        ("name,Market Cap ($B)\nArlo,4.5", "has a market cap of $4.5 billion."),
+        ("name,study hours\nArlo,3", "has 3 study hours."),
+        ("name,monthly charges\nArlo,30", "has monthly charges of 30."),
+        ("name,fee,currency\nArlo,6.5,EUR", "Arlo has a fee of €6.50."),
+        ("name,accession no\nArlo,1956.12", "is 1956.12."),
+        ("name,ratio\nArlo,1.3800000000000001", "has a ratio of 1.38."),
+        ("order_id,status\n17,IN_TRANSIT", "Order 17 is in transit."),
+        ("name,Visitors 2001,revenue_2002_usd\nArlo,1200,5", "had 1,200 visitors in 2001 and a"),
+        ("name,growth since 2001\nArlo,4", "growth since 2001 of 4"),
+        ("flight,departs\nX1,08:25", "Flight X1 departs at 08:25."),
+        ("flight,departs\nX1,2001-02-03", "Flight X1 departed on 3 February 2001."),
+        # Flags.
+        ("tent,lid,peg,mat\nArlo,yes,no,no", "Arlo has a lid but no peg or mat."),
+        ("paper,peer reviewed,fee paid\nArlo,yes,no", "peer-reviewed. Its fee has not been paid."),
+        ("member,personal trainer\nArlo,yes", "Arlo has a personal trainer."),
+        ("station,staffed,operator\nArlo,yes,Bo", "is staffed and is operated by Bo."),
+        # Subjects.
+        ("rank,country,population\n2,Peru,9", "Peru has a population of 9 and is ranked 2nd."),
+        ("make,model,price\nOrr,Vim,$5", "The Orr Vim costs $5."),
+        ("id,city,bedrooms\n7,Leeds,3", "Entry 7 is located in Leeds and has 3 bedrooms."),
+        ("name,type,price,weight,lid\nArlo,speaker,$5,2 kg,no", ". It "),
+        ("bridge,type\nArlo,Arch", "Arlo is an arch bridge."),
+        ("product,price\nWool Socks,$5", "The Wool Socks cost $5."),
+        ("year,driver,wins\n2001,Ada Orr,2", "In 2001, Ada Orr had 2 wins."),
+        ("flight,from,to\nX1,Oslo,Rome", "Flight X1 goes from Oslo to Rome."),
+    ],
+)
+def test_a_table_is_read_as_its_maker_meant_it(tmp_path, table, text):
+    (tmp_path / "table.csv").write_text(table)
+    [written] = d2t_jax.load().generate(tmp_path / "table.csv")
+    assert text in written
+
+
+@pytest.mark.parametrize(("own", "other"), [(2, 1), (0, 3), (10, 9), (1, 1)])
+def test_the_result_of_a_match_follows_its_score_once_it_is_over(own, other):
+    row = {"home": "Sund", "away": "Lomma", "home goals": own, "away goals": other}
+    verb = {1: "won", 0: "drew", -1: "lost"}[(own > other) - (own < other)]
+    assert d2t_jax.load().generate([row]) == [f"Sund hosted Lomma and {verb} {own}–{other}."]
+    [live] = d2t_jax.load().generate([row | {"status": "In progress"}])
+    assert verb not in live
+    assert f"home goals is {own}" in live or f"{own} home goal" in live or "no home goals" in live
+
+
+def test_a_series_is_told_with_its_true_direction_and_extremes():
+    shuffler = random.Random(0)
+    for _ in range(30):
+        points = shuffler.sample(range(10, 99), 5)
+        history = [{"year": 2001 + place, "level": x} for place, x in enumerate(points)]
+        [text] = d2t_jax.load().generate([{"name": "Arlo", "list": history}])
+        change = points[-1] - points[0]
+        verb = "rose" if change > 0 else "fell"
+        assert f"{verb} by {abs(change)}, from {points[0]} in 2001 to {points[-1]} in 2005" in text
+        for noun, extreme in (("low", min(points)), ("peak", max(points))):
+            is_told = f"a {noun} of {extreme} in {2001 + points.index(extreme)}" in text
+            assert is_told == (extreme in points[1:-1])
+
+
+def test_a_nested_object_is_a_subject_of_its_own():
+    row = {"name": "Arlo", "price": "$5", "lid": {"weight": "2 g", "colour": "red"}}
+    assert d2t_jax.load().generate([row]) == ["Arlo costs $5. The lid weighs 2 g and is red."]
+
+
+def test_they_never_follows_a_list_of_people():
+    facts = [("occupation", "poet"), ("born", "1950"), ("child", "Bo"), ("child", "Cy")]
+    text = describe([Fact("Arlo", *fact) for fact in [*facts, ("phone", "123")]])
+    assert text.endswith("Bo and Cy. Arlo's phone number is 123.")
+
+
+def test_a_users_lexicon_has_abbreviations_and_pairs(tmp_path):
+    own = tmp_path / "shop.lexicon"
+    own.write_text("wd -> width\nbay + tier = lies in bay {any}, on tier {count}\n")
+    row = {"name": "Arlo", "wd_cm": 4, "tier": 2, "bay": "C"}
+    assert d2t_jax.load(own).generate([row]) == ["Arlo lies in bay C, on tier 2, and is 4 cm wide."]
+
+
 def test_a_row_that_begins_with_a_day_is_told_of_that_day_in_its_tense():
     rows = [{"day": f"{year}-06-02", "umpire": "Ada Orr", "fouls": 3} for year in (2001, 2099)]
     assert d2t_jax.load().generate(rows) == [
