@@ -86,11 +86,8 @@ class Groups:
         text = output_column(names, options) or text_column(names, options, sample=sample)
         groups, texts = self._grouped(keys, text)
         schema = self._schema(groups)
-        constants = {name for name in schema.measures if not schema.varies(name)}
-        # A population beside a series is one number. But a series may stand still.
-        if len(constants) < len(schema.measures) or not schema.timeline:
-            for name in constants:
-                del schema.measures[name]
+        self._keep_constants_plain(schema)
+        self._warn_of_marks(schema)
 
         def contents_of(key: tuple[str, ...]) -> Contents:
             given = dict(zip(keys, key, strict=True)) | self._shared
@@ -183,6 +180,26 @@ class Groups:
                 *(self._source, repeated, axis),
             )
         return schema
+
+    def _keep_constants_plain(self, schema: Schema) -> None:
+        """A population beside a series is one number, unless a part of its summary is asked for."""
+        constants = [name for name in schema.measures if not schema.varies(name)]
+        if schema.timeline and len(constants) == len(schema.measures):
+            return  # A series may stand still.
+        for name in constants:
+            if not any(plain(x).startswith(f"{plain(name)}.") for x in self._options.columns):
+                del schema.measures[name]
+
+    def _warn_of_marks(self, schema: Schema) -> None:
+        for name, measure in schema.measures.items():
+            notation = schema.notations[name]
+            unclear = (cell for cell in measure.numbers if "." in cell)
+            if notation.is_guessed and notation.decimal_mark == "," and (cell := next(unclear, "")):
+                _logger.warning(
+                    "%s: %r under %r is read as %s, since the file has semicolons. If that is "
+                    "wrong, write a decimal comma.",
+                    *(self._source, cell, name, measure.numbers[cell]),
+                )
 
     def _refuse(self, error: UserError) -> None:
         """A group that lacks a row could have a wrong highest value, so skipping is announced."""

@@ -139,6 +139,15 @@ def test_the_change_is_written_as_the_cells_are(read, text, change):
     assert said(read(text)[0])["v.change"] == change
 
 
+def test_a_constant_is_a_series_for_whoever_asks_for_its_change(read):
+    assert said(read(SALES, columns="staff.change")[0]) == {"staff.change": "0"}
+
+
+def test_a_point_that_nothing_settles_is_named(read, caplog):
+    assert said(read("shop;year;v\nA;2020;900\nA;2021;1.200\n")[0])["v.change"] == "300"
+    assert "'1.200' under 'v' is read as 1200" in caplog.text
+
+
 def test_without_times_there_is_no_first_or_last(read):
     facts = said(read("shop,product,price\nA,Mug,9\nA,Jug,12\nA,Cup,10\n")[0])
     assert (facts["price.highest.at"], facts["product"]) == ("Jug", "Cup, Jug, Mug")
