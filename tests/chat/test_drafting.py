@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import d2t_jax
 from d2t_jax.checking.verdicts import Fault, Verdict
+from d2t_jax.systems.chat.examples import contradiction
 from d2t_jax.systems.patterns.lines import Patterns
 from tests import tiny
 from tests.chat.fake_server import completion, is_judging, judging
@@ -126,6 +127,31 @@ def test_a_mended_answer_replaces_the_first(server, draft):
     assert '"She" is a fault of relation' in told(server)[1]
     assert used(file) == GOOD
     assert "DOUBT" not in file
+
+
+def test_an_example_overrules_a_model_that_passes_its_own_line(server, draft, tmp_path):
+    (tmp_path / "texts.csv").write_text("pet,sex,age,text\nRex,m,4,Meet Rex. He is 4 years old.\n")
+    file, _ = draft(block([OPENER, "She is {age} years old."]), flags=["--examples=texts.csv"])
+    assert 'where an example has "He is 4 years old."' in told(server)[1]
+    assert "She is {age} years old." not in used(file)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_false"),
+    [
+        ("Lomma beat Sund.", True),
+        ("It is insured.", True),
+        ("It is not insured.", False),
+        ("Lomma lost to Sund.", False),
+        ("Lomma and Sund met.", False),
+    ],
+)
+def test_an_example_contradicts_swapped_values_and_a_turned_sense(text, is_false):
+    example, row = (
+        "Sund and Lomma met. Sund beat Lomma. It is not insured.",
+        {"a": "Lomma", "b": "Sund"},
+    )
+    assert bool(contradiction(text, example, row, "en")) == is_false
 
 
 def test_arithmetic_overrules_a_model_that_passes_its_own_line(draft):

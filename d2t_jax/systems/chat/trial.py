@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from d2t_jax.data.readers.reading import error_at
 from d2t_jax.errors import UserError, unknown
+from d2t_jax.systems.chat.examples import contradiction
 from d2t_jax.systems.chat.review import FilledRow, Review, Sentence
 from d2t_jax.systems.chat.rows import as_json, words_of
 from d2t_jax.systems.chat.sampling import TableTraits, fewest_covering, items_of
@@ -131,6 +132,8 @@ class Trial:
                 for line, sentence, _ in specimen.filled.sentences:
                     outcome.first.setdefault(text := patterns.source[line.number - 1], sentence)
                     outcome.users[text] += is_counted
+                if not is_counted:
+                    self._compare(patterns, specimen.filled)
                 gaps = dict(self._gaps(patterns, filled, row))
                 outcome.marked += bool(gaps) and is_counted
                 for kind in (kind for kind in gaps if kind not in outcome.gaps):
@@ -162,6 +165,14 @@ class Trial:
                         self._worded.add((key, words))
             specimen.traits.update((text, x) for x in (*self._traits.of(row, keys), *kinds))
         return specimen
+
+    def _compare(self, patterns: Patterns, example: FilledRow) -> None:
+        """Notes the lines that an example's own text contradicts."""
+        approved, code = example.record.references[0], patterns.language.base
+        for line, text, _ in example.sentences:
+            if found := contradiction(text, approved, example.row, code):
+                fault = f'it gives "{text}" where an example has "{found}"'
+                self._faults.setdefault(patterns.source[line.number - 1], fault)
 
     def _gaps(
         self, patterns: Patterns, filled: Filled, row: RowValues
