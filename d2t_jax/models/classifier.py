@@ -1,5 +1,6 @@
 """A pretrained classifier of text pairs: a model of entailment, or BLEURT."""
 
+import dataclasses
 import functools
 import json
 from collections.abc import Callable, Sequence
@@ -8,13 +9,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import tokenizers
+from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from d2t_jax.errors import UserError, require
 from d2t_jax.models import hub
-from d2t_jax.models.bert import Bert, graphdef, read_config, read_weights
+from d2t_jax.models.bert import Bert, BertConfig, read_config, read_weights
 from d2t_jax.models.packed import Packed
-from d2t_jax.nn.compute import Compute, matmul, product_dtype
+from d2t_jax.nn.compute import Compute, product_dtype
+from d2t_jax.nn.dropout import NO_DROPOUT, Dropout
+from d2t_jax.nn.layers import Linear
+from d2t_jax.nn.weights import GraphDef, Weights
 
 # A dense layer with tanh on the first token's state, then the one that gives the logits.
 _HEADS = {
@@ -23,27 +28,69 @@ _HEADS = {
     "bleurt": ("bleurt.pooler.dense", "classifier"),
 }
 
-Head = list[tuple[Float[Array, "inputs outputs"], Float[Array, " outputs"]]]
 PairEncoder = Callable[[str, str], tuple[list[int], list[int]]]
 """Gives the tokens of two texts as one sequence, and the type of each."""
 
 
-class PairClassifier(Packed):
-    def __init__(self, name: str, precision: str = "float32") -> None:
-        files = hub.locate(name, check=lambda files: read_config(files.json("config.json")))
+class Classifier(nnx.Module):
+    """BERT with a head that is applied to every token. A pair's logits are its first token's."""
+
+    def __init__(self, config: BertConfig, classes: int, compute: Compute, rngs: nnx.Rngs) -> None:
+        width = config.block.width
+        self.bert = Bert(config, compute, rngs)
+        self.dense = Linear(width, width, compute.dtype, rngs, biased=True)
+        self.classes = Linear(width, classes, "float32", rngs, biased=True)
+
+    def __call__(
+        self,
+        segments: Int[Array, "rows length"],
+        tokens: Int[Array, "rows length"],
+        types: Int[Array, "rows length"],
+        dropout: Dropout = NO_DROPOUT,
+    ) -> Float[Array, "rows length classes"]:
+        states = self.bert(tokens, segments, types, dropout).states[-1]
+        return self.classes(jnp.tanh(self.dense(states)).astype(jnp.float32))
+
+
+@dataclasses.dataclass(frozen=True)
+class Pretrained:
+    """A classifier as the hub has it."""
+
+    files: hub.ModelFiles
+    config: BertConfig
+    weights: Weights
+
+    @classmethod
+    def read(cls, name: str, revision: str | None = None) -> "Pretrained":
+        files = hub.locate(name, revision, check=lambda x: read_config(x.json("config.json")))
         stored, tensors = files.json("config.json"), hub.Tensors(files)
-        config = read_config(stored)
-        super().__init__(config.max_length)
-        layers = _HEADS[stored["model_type"]]
+        config, layers = read_config(stored), _HEADS[stored["model_type"]]
         require(
             all(f"{layer}.weight" in tensors for layer in layers),
             f"{name} has no classifier. Choose a model that was fine-tuned on pairs of texts.",
         )
-        self._encode = _pair_encoder(files, config.vocabulary)
-        self._head = self.copy([(tensors[f"{x}.weight"].T, tensors[f"{x}.bias"]) for x in layers])
-        dtype = product_dtype(precision)
-        weights = self.place(read_weights(config, tensors), dtype)
-        self._bert = graphdef(config, Compute(dtype)).bind(weights)
+        weights = {f"bert.{path}": x for path, x in read_weights(config, tensors).items()}
+        for ours, theirs in zip(("dense", "classes"), layers, strict=True):
+            weights[f"{ours}.kernel"] = np.ascontiguousarray(tensors[f"{theirs}.weight"].T)
+            weights[f"{ours}.bias"] = tensors[f"{theirs}.bias"]
+        return cls(files, config, weights)
+
+    @property
+    def max_length(self) -> int:
+        return self.config.max_length
+
+    def graphdef(self, compute: Compute) -> GraphDef[Classifier]:
+        classes = len(self.weights["classes.bias"])
+        return GraphDef(functools.partial(Classifier, self.config, classes, compute))
+
+
+class PairClassifier(Packed):
+    def __init__(self, name: str, precision: str = "float32") -> None:
+        pretrained, dtype = Pretrained.read(name), product_dtype(precision)
+        super().__init__(pretrained.max_length)
+        self._encode = _pair_encoder(pretrained.files, pretrained.config.vocabulary)
+        graphdef = pretrained.graphdef(Compute(dtype))
+        self._classifier = graphdef.bind(self.place(pretrained.weights, dtype))
 
     def fits(self, pair: tuple[str, str]) -> bool:
         return len(self._encode(*pair)[0]) <= self.max_length
@@ -52,7 +99,7 @@ class PairClassifier(Packed):
         tokens, types = zip(*(self._encode(*pair) for pair in pairs), strict=True)
         for (first, _), sequence in zip(pairs, tokens, strict=True):
             self.check_length(first, sequence)
-        found = self.map(functools.partial(_logits, self._bert, self._head), tokens, types)
+        found = self.map(functools.partial(token_logits, self._classifier), tokens, types)
         return np.stack([each[0] for each in found])
 
 
@@ -98,14 +145,10 @@ def _sentencepiece_encoder(path: str) -> PairEncoder:
 
 
 @jax.jit
-def _logits(
-    bert: Bert,
-    head: Head,
+def token_logits(
+    classifier: Classifier,
     segments: Int[Array, "rows length"],
     tokens: Int[Array, "rows length"],
     types: Int[Array, "rows length"],
 ) -> Float[Array, "rows length classes"]:
-    (dense, dense_bias), (output, output_bias) = head
-    states = bert(tokens, segments, types).states[-1]
-    pooled = jnp.tanh(matmul(states, dense, "float32") + dense_bias)
-    return matmul(pooled, output, "float32") + output_bias
+    return classifier(segments, tokens, types)
