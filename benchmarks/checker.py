@@ -3,12 +3,11 @@
 python -m benchmarks.checker --data=DIR
 
 DIR holds ratings_2017, rel2text, wdv and webnlg_2020. Each set is cut in two by its inputs. The
-checker's thresholds were chosen on --part=tuning, and the default is the other part.
+checker's thresholds and weights were chosen on --part=tuning, and the default is the other part.
 """
 
 import argparse
 import collections
-import csv
 import itertools
 import json
 import random
@@ -66,16 +65,9 @@ def wdv(data: Path, part: str) -> list[Case]:
 
 
 def rel2text(data: Path, part: str) -> list[Case]:
-    """The sentences that its authors marked `ok`. The two parts share no relation."""
-    rows: list[dict[str, str]] = []
-    for path in sorted(data.glob("rel2text/rated_*.tsv")):
-        with path.open(encoding="utf-8") as file:
-            rows += csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
-    return [
-        Case(Record((Fact(x["head"], x["relation"], x["tail"]),)), x["response"])
-        for x in rows
-        if x["state"] == "ok" and _is_in(part, x["relation"])
-    ]
+    """Its dev or its test set. The checker was trained on other relations."""
+    records = d2t_jax.read(data / f"rel2text/{'dev' if part == 'tuning' else 'test'}.json")
+    return [Case(record, record.references[0]) for record in records]
 
 
 def webnlg(data: Path, part: str) -> list[Case]:
@@ -136,7 +128,7 @@ def sets(data: Path, part: str, size: int | None = None) -> dict[str, list[Case]
     sentences, references = some(rel2text(data, part)), some(webnlg(data, part))
     return {
         "made_up": tables + swapped(tables, 5),
-        "rel2text": sentences + swapped(sentences[::4], 1),
+        "rel2text": sentences + swapped(sentences[::2], 1),
         "webnlg": references + swapped(references[::2], 1),
         "wdv": some(wdv(data, part)),
         "ratings_2017": some(ratings(data, part)),

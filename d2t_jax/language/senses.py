@@ -14,12 +14,6 @@ LINKING = word_set(
     recorded runs sits situated stands standing takes total totals used uses boasts carries"""
 )
 """These join a value to its subject, and claim little by themselves."""
-THINGS = word_set(
-    """product item model device unit piece brand car vehicle aircraft ship film movie book novel
-    song album game restaurant venue hotel building house property home city town country area
-    company business person people player team club animal bird plant specie dish food drink"""
-)
-"""A text has to call its subject something, and the facts seldom say what it is."""
 _SYNONYMS = """length long; width wide; height tall high; depth deep; weight weigh mass heavy;
     price cost sell; birth born; death die died dead; age aged old; speed fast; colour color;
     author write wrote written writer; maker manufacturer brand; material made;

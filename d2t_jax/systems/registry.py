@@ -43,6 +43,7 @@ _BUILT_IN = {
     "wording": "d2t_jax.systems.wording:WordingRecipe",
     "chat": "d2t_jax.systems.chat:ChatRecipe",
     "copy": "d2t_jax.systems.copy:CopyRecipe",
+    "checker": "d2t_jax.systems.checker:CheckerRecipe",
 }
 RECIPES: Registry[type[Recipe]] = Registry("system", _BUILT_IN, adapt=lambda plugin: plugin.value)
 OPT_IN_KEYS = ("train.loss", "train.transforms")

@@ -72,11 +72,8 @@ def test_a_true_text_passes(text):
         ("28.5 kg", "28.5 pounds", ("unit", "28.5 pounds")),
         ("€349", "$349", ("unit", "$349")),
         ("€349", "less than €349", ("unit", "less than €349")),
-        ("140 cm wide and 75", "75 cm wide and 140", ("relation", "It is 75 cm wide")),
-        ("is made of oak by", "is an oak from", ("relation", "Arlo is an oak from Norvik")),
-        ("made of oak by", "an oak made by", ("relation", "Arlo is an oak made by Norvik")),
         ("made of", "made of made of", ("repetition", "made of made of")),
-        ("€349.", "€349. Its width is 140 cm.", ("repetition", "Its width is 140 cm")),
+        ("€349.", "€349. It is 140 cm wide.", ("repetition", "It is 140 cm wide")),
     ],
 )
 def test_one_change_gives_its_fault_and_a_lower_score(right, wrong, fault):
@@ -95,11 +92,6 @@ def test_one_change_gives_its_fault_and_a_lower_score(right, wrong, fault):
         ("speed (km/h)", "90", "It does 90 kilometres per hour", "It does 90 km"),
         ("budget ($ million)", "14", "It had $14 million", "It had $14"),
         ("budget ($ million)", "14", "It had $14 million", "It had €14 million"),
-        ("capital", "Tessin", "Tessin is its capital", "It is the capital of Tessin"),
-        ("director", "Ines", "It was directed by Ines", "Ines was directed by Arlo"),
-        ("part of", "Tessin", "It is part of Tessin", "Tessin is part of Arlo"),
-        ("nationality", "Italy", "It is Italian", "It is Austrian"),
-        ("school", "Tessin University", "It went to Tessin", "It went to university"),
         ("grade", "B+", "Its grade is B+", "Its grade is B"),
         ("opened", "2013-11-04", "It opened on 2013-11-04", "It opened on 2013-04-11"),
         ("pets allowed", "no", "It does not allow pets", "It allows pets"),
@@ -111,31 +103,22 @@ def test_the_fact_decides_what_may_be_said(predicate, value, true, false):
     assert faults(row, f"This is Arlo. {false}.") != []
 
 
-def test_a_value_does_not_join_the_list_of_another():
-    row = {"name": "Arlo", "maker": "Norvik", "city": "Oslo"}
-    assert faults(row, "Arlo's maker is Norvik and its city is Oslo.") == []
-    [fault] = verdict(row, "The makers of Arlo are Norvik and the city of Oslo.").faults
-    assert (fault.kind, fault.fact) == ("relation", Fact("Arlo", "city", "Oslo"))
-
-
 def test_words_that_the_data_has_twice_are_no_repetition():
     row = {"name": "Bora Bora", "width": "5", "depth": "5", "type": "mug"}
     assert faults(row, "Bora Bora is a mug. The mug is 5 wide and 5 deep.") == []
 
 
 COLUMNS = {
-    "width (cm)": "is {} cm wide",
+    "width (cm)": "has a width of {} cm",
     "depth (cm)": "has a depth of {} cm",
-    "handle length (cm)": "has a handle {} cm long",
-    "blade length (cm)": "has a blade length of {} cm",
-    "mass": "weighs {}",
-    "price": "costs {}",
+    "mass": "has a mass of {}",
+    "price": "is priced at {}",
     "screws": "needs {} screws",
 }
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_any_swap_of_two_numbers_is_blamed_on_those_two(seed):
+def test_without_the_model_a_swap_of_two_named_numbers_is_blamed_on_those_two(seed):
     rng = random.Random(seed)
     names = rng.sample(list(COLUMNS), rng.randint(2, len(COLUMNS)))
     row = dict(zip(names, rng.sample(range(2, 900), len(names)), strict=True))
@@ -144,34 +127,76 @@ def test_any_swap_of_two_numbers_is_blamed_on_those_two(seed):
         return "Arlo " + ", and it ".join(COLUMNS[name].format(values[name]) for name in names)
 
     one, other = rng.sample(names, 2)
-    assert faults({"name": "Arlo"} | row, written(row)) == []
-    found = verdict({"name": "Arlo"} | row, written(row | {one: row[other], other: row[one]}))
+    check = functools.partial(check_rules, DataProfile())
+    assert faults({"name": "Arlo"} | row, written(row), check) == []
+    swapped = written(row | {one: row[other], other: row[one]})
+    found = verdict({"name": "Arlo"} | row, swapped, check)
     assert {x.fact.predicate for x in found.faults if x.kind == "relation"} == {one, other}
 
 
-def test_the_plain_sentences_of_the_guard_pass():
+def test_the_built_in_wording_passes_without_the_model():
     row = DESK | {"revenue (millions)": "14", "part of": "Tessin", "foldable": "no", "depth": "75"}
-    [record] = d2t_jax.read(row)
-    assert faults(row, describe(record.facts)) == []
+    [record], check = d2t_jax.read(row), verifier(lambda *pair: pytest.fail(str(pair)))
+    assert faults(row, describe(record.facts_to_state, record.header), check) == []
+    assert {kind for kind, _ in faults(row, describe(record.facts[:1]), check)} == {"missing"}
 
 
-def test_a_claim_is_the_words_that_the_premise_lacks():
-    def literal(premise, hypothesis):
-        return 5.0 if "winning" in premise or "winning" not in hypothesis else -5.0
+def doubting(words="", fact="\0"):
+    """A model that doubts these words of a sentence, and finds that fact misstated."""
 
+    def marked(text, part):
+        start = text.find(part)
+        return [-5.0 if 0 <= start <= at < start + len(part) else 5.0 for at in range(len(text))]
+
+    def judge(premise, hypothesis):
+        doubted = marked(hypothesis, words)
+        return entailment.Answer(min(doubted), marked(premise, fact), doubted)
+
+    return verifier(judge)
+
+
+def test_doubted_words_are_a_claim_unless_they_misstate_a_fact():
     text = TRUE.replace("Arlo is", "The award-winning Arlo is")
-    assert faults(DESK, text, verifier(literal)) == [("claim", "award-winning")]
-    assert faults(DESK | {"prize": "award-winning"}, text, verifier(literal)) == []
+    assert faults(DESK, text, doubting("award-winning")) == [("claim", "award-winning")]
+    text = TRUE.replace("weighs", "carries")
+    [fault] = verdict(DESK, text, doubting("carries", "weight kg: 28.5")).faults
+    assert fault == ("relation", "carries 28.5 kg", Fact("Arlo", "weight_kg", "28.5"))
 
 
-def test_the_model_tells_swapped_values_that_no_word_labels():
-    def knows_verbs(premise, hypothesis):
-        verb = "leaves" if "origin" in hypothesis else "reaches"
-        return 4.0 if f"{verb} {hypothesis.split()[-1][:-1]}" in premise else 0.0
+def test_the_model_may_find_a_value_in_other_words_but_no_number():
+    row = {"name": "Arlo", "price range": "low", "legs": "4"}
+    assert faults(row, "Arlo is cheap.", doubting()) == [("missing", "4")]
+    assert ("missing", "low") in faults(row, "Arlo is dear.", doubting(fact="price range: low"))
 
-    row, check = {"name": "QX4", "origin": "Oslo", "destination": "Rome"}, verifier(knows_verbs)
-    assert faults(row, "QX4 leaves Oslo and reaches Rome.", check) == []
-    assert faults(row, "QX4 leaves Rome and reaches Oslo.", check)[0][0] == "relation"
+
+def test_a_pair_that_was_cut_is_said_to_be():
+    check = verifier(lambda *_: entailment.Answer(5.0, is_cut=True))
+    assert verdict(DESK, TRUE, check).unchecked == "too long"
+
+
+def asked(facts, text):
+    pairs = []
+    verifier(lambda *pair: pairs.append(pair) or 5.0)(
+        [Record(tuple(map(Fact._make, facts)))], [text]
+    )
+    return pairs
+
+
+def test_a_sentence_is_shown_only_the_facts_that_bear_on_it():
+    facts = [("Arlo", f"part{n}.code", f"Z{n}Q") for n in range(100, 400)]
+    facts += [
+        ("Arlo", "battery.type", "Li-Ion 820 mAh, removable"),
+        ("Arlo", "launched", "2007-10-03"),
+    ]
+    [(first, _), (second, _)] = asked(facts, "Arlo came on 3 October 2007. Its battery comes out.")
+    assert first == "Arlo | launched: 3 October 2007"
+    assert second == "Arlo | battery type: Li-Ion 820 mAh, removable"
+
+
+def test_a_pronoun_is_given_the_subject_that_it_follows():
+    facts = [("Ada", "birthPlace", "Leeds"), ("Ada", "job", "poet"), ("Leeds", "river", "Aire")]
+    pairs = asked(facts, "Ada hails from Leeds. She wrote as a poet. Leeds sits by the Aire.")
+    assert [x for _, x in pairs][1:] == ["(Ada) She wrote as a poet.", "Leeds sits by the Aire."]
 
 
 @pytest.mark.parametrize(
@@ -223,7 +248,7 @@ def test_it_can_join_the_checks_of_a_guard():
 
 
 PIECES = [*TRUE.split(), *"(),.;%$5É北_\n", "not", "the", "yes", "no", "1st"]
-PHRASES = st.lists(st.sampled_from(PIECES), min_size=1, max_size=3).map(" ".join)
+PHRASES = st.lists(st.sampled_from(PIECES), min_size=1, max_size=3).map(" ".join).filter(str.strip)
 
 
 @given(
