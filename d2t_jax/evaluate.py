@@ -20,7 +20,7 @@ from d2t_jax.metrics.predictions import read_predictions, read_references
 from d2t_jax.systems.base import GUARDS
 from d2t_jax.systems.patterns import is_patterns_file
 
-_DECODING_FLAGS = ("beam_size", "length_penalty", "batch_size", "precision")
+_DECODING_FLAGS = ("beam_size", "length_penalty", "batch_size", "precision", "mbr")
 _MODEL_FLAGS = {
     "bertscore_model": f"a BERT or RoBERTa, as NAME[:LAYER] (default: {learned.BERTSCORE_MODEL})",
     "bleurt_model": f"default: {learned.BLEURT_MODEL}",
@@ -64,6 +64,7 @@ def main() -> None:
     )
     run.add_argument("--beam_size", type=int, metavar="N", help="default: the run's own")
     run.add_argument("--length_penalty", type=float, metavar="X", help="default: the run's own")
+    run.add_argument("--mbr", metavar="METRIC", help="as in generate")
     run.add_argument("--batch_size", type=int, metavar="N", help="inputs in flight on each device")
     parser.add_argument(
         "--protocol",

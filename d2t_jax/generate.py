@@ -38,6 +38,8 @@ _SETTINGS = {
     "decode.top_k": "sample among this many tokens",
     "decode.top_p": "sample among the tokens that hold this much probability",
     "decode.seed": "the seed of sampling",
+    "decode.mbr": "choose among the beams, or the --n_best samples, by their expected score on "
+    "this metric, such as chrf, or by the `checker`",
     "decode.length_margin": "tokens that a text may have beyond twice its input's",
     "decode.batch_size": "inputs in flight on each device, or requests to a chat server",
     "decode.precision": "auto, float32, bfloat16 or int8",
@@ -177,7 +179,9 @@ def _generate(flags: argparse.Namespace, output: OutputFile) -> None:
             always_check=output.holds_records,
         )
         require(
-            overrides.get("decode.n_best", "1") == "1" or output.holds_records,
+            overrides.get("decode.n_best", "1") == "1"
+            or output.holds_records
+            or model.config.decode.mbr is not None,
             "Plain output has one line for each input. For --n_best, give an --output that ends "
             "in .jsonl.",
         )

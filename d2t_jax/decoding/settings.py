@@ -27,6 +27,8 @@ class DecodeSettings:
     """Sample among the likeliest tokens that together have this probability."""
     seed: int = 0
     """The seed of sampling."""
+    mbr: str | None = None
+    """Choose among the beams or samples by their expected score on this metric, or `checker`."""
     length_factor: int = 2
     """An output may have this many tokens for each token of its input, plus `length_margin`."""
     length_margin: int = 32
@@ -74,7 +76,9 @@ class DecodeSettings:
 
     def searching(self, **changes: Any) -> "DecodeSettings":
         """The same, but for one text and without sampling."""
-        return dataclasses.replace(self, n_best=1, temperature=0.0, top_k=0, top_p=1.0, **changes)
+        return dataclasses.replace(
+            self, n_best=1, temperature=0.0, top_k=0, top_p=1.0, mbr=None, **changes
+        )
 
     def length_limit(self, source_length: Any) -> Any:
         """The most tokens of an output with its end token, for one length or an array of them."""

@@ -61,9 +61,17 @@ class Seq2SeqRecipe(Recipe):
         return finetune(self, run)
 
     def load(self, model: SavedModel) -> System:
+        from d2t_jax.systems.mbr import Mbr, utility_of
         from d2t_jax.systems.seq2seq.system import Seq2Seq, Seq2SeqModel
 
-        return Seq2Seq(Seq2SeqModel.load(model))
+        if not (metric := self.config.decode.mbr):
+            return Seq2Seq(Seq2SeqModel.load(model))
+        utility = utility_of(metric, model.profile)  # A wrong name is refused before the wait.
+        return Mbr(Seq2Seq(Seq2SeqModel.load(model)), utility)
+
+    def search_signature(self) -> str:
+        metric = self.config.decode.mbr
+        return super().search_signature() + (f"|mbr:{metric}" if metric else "")
 
     def export(self, model: SavedModel, file_format: str, folder: Path, with_data: bool) -> None:
         from d2t_jax.systems.seq2seq import adapters, exports, sharing
