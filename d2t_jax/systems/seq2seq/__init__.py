@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from d2t_jax.config import DistillSettings
 from d2t_jax.errors import UserError, blaming, require
+from d2t_jax.matching.profile import DataProfile
 from d2t_jax.models.settings import NEW_TRANSFORMER_KEYS
 from d2t_jax.systems.registry import OPT_IN_KEYS, Recipe, recipe_for
 
@@ -51,9 +52,12 @@ class Seq2SeqRecipe(Recipe):
         return tuple(f"augment.{strategy}_" for strategy in unused)
 
     def prepare(self) -> None:
+        from d2t_jax.systems.mbr import utility_of
         from d2t_jax.systems.seq2seq.augmenting import fetch_models
 
         fetch_models(self.config.augment)
+        if metric := self.config.decode.mbr:  # A wrong name must not wait for the end of training.
+            utility_of(metric, DataProfile())
 
     def train(self, run: TrainingRun) -> int | None:
         from d2t_jax.systems.seq2seq.finetuning import finetune
