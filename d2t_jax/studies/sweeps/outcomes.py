@@ -177,7 +177,8 @@ def _measure(
         measured = {name: mean_of(**stored[name]) for name in metrics if name in stored}
         if missing := [name for name in metrics if name not in measured]:
             measured |= scoring.measure(predictions, dataset.test, protocol, missing, **options)
-        if slow := [name for name in missing if name.startswith(_STORED_METRICS)]:
+        ours = scoring.METRICS.built_in  # A plugin may change, and need not be a mean.
+        if slow := [name for name in missing if name in ours and name.startswith(_STORED_METRICS)]:
             for name in slow:
                 values = [measured[name].over([index]) for index in range(len(predictions))]
                 stored[name] = {"signature": measured[name].signature, "values": values}
