@@ -34,7 +34,9 @@ class TfdsData:
         from d2t_jax.data.corpora import builder
 
         settings = self.settings
-        examples = list(map(_plain, builder.examples(self._builder, self._splits[split])))
+        # A transform gets what TFDS's own documentation shows.
+        stored = builder.examples(self._builder, self._splits[split], not settings.transform)
+        examples = list(map(_plain, stored))
         if settings.transform:
             examples = transformed(examples, settings.transform, settings.seed)
         try:

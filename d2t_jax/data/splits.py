@@ -21,7 +21,6 @@ from d2t_jax.data.records import Record
 from d2t_jax.data.settings import FUSION, PAIRS, TFDS, DataSettings
 from d2t_jax.data.sources import PublicData, extra_sources, find_source
 from d2t_jax.data.stored import StoredRecords, count_texts, fingerprint, input_digest
-from d2t_jax.data.stored import content_digest as content_digest
 from d2t_jax.errors import UserError, require, unknown
 
 _logger = logging.getLogger(__name__)

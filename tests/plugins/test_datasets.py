@@ -56,6 +56,17 @@ class ToyTables(ToyRows):
         return {"input_text": {"table": table}, "target_text": text}
 
 
+class ToyTriples(ToyRows):
+    def _info(self):
+        triples = tfds.features.Sequence(dict.fromkeys(("subject", "predicate", "object"), np.str_))
+        features = {"triples": triples, "references": tfds.features.Sequence(np.str_)}
+        return self.dataset_info_from_configs(features=tfds.features.FeaturesDict(features))
+
+    def _example(self, name, text):
+        triples = [{"subject": name, "predicate": x, "object": "7"} for x in ("age", "size")]
+        return {"triples": triples, "references": [text]}
+
+
 @pytest.fixture(autouse=True)
 def _no_network(monkeypatch):
     tried = []
@@ -80,6 +91,12 @@ def test_keys_name_the_fields_and_equal_inputs_become_one_record():
     assert {fact.subject for fact in record.facts} == {"Zoë"}
     counts = splits.statistics(ROWS)
     assert {x: y["inputs"] for x, y in counts.items()} == {"train": 4, "dev": 1, "test_all": 2}
+
+
+def test_a_sequence_of_triples_needs_no_mapping():
+    [record] = splits.load_split(DataSettings("tfds:toy_triples", "data"), "dev")
+    assert record.facts == (("Zoë", "age", "7"), ("Zoë", "size", "7"))
+    assert len(record.references) == 2
 
 
 def test_one_that_tensorflow_has_prepared_is_read_without_it():

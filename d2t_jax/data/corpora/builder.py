@@ -94,18 +94,29 @@ def prepared(name: str, data_dir: str | None) -> tfds.core.DatasetBuilder:
     return builder
 
 
-def examples(builder: tfds.core.DatasetBuilder, split: str) -> list[Any]:
-    return [_as_given(builder.info.features, example) for example in _stored(builder, split)]
+def examples(builder: tfds.core.DatasetBuilder, split: str, by_rows: bool) -> list[Any]:
+    """TFDS gives a sequence of dicts as a dict of sequences. `by_rows` turns that back."""
+    try:
+        return [_as_given(builder.info.features, x, by_rows) for x in _stored(builder, split)]
+    except Exception as error:  # A ragged feature needs TensorFlow, and an image Pillow.
+        raise UserError(
+            f"TFDS cannot read {split} in {builder.data_dir}: {type(error).__name__}: {error}"
+        ) from error
 
 
-def _as_given(feature: Any, value: Any) -> Any:
+def _as_given(feature: Any, value: Any, by_rows: bool) -> Any:
     """A label is stored as its number, and 1.1 as a float32 that comes back as 1.10000002."""
     if isinstance(value, Mapping):
-        return {name: _as_given(feature[name], each) for name, each in value.items()}
+        columns = {name: _as_given(feature[name], x, by_rows) for name, x in value.items()}
+        is_flat = all(isinstance(column, list) for column in columns.values())
+        if by_rows and is_flat and isinstance(feature, tfds.features.Sequence):
+            rows = zip(*columns.values(), strict=True)
+            return [dict(zip(columns, row, strict=True)) for row in rows]
+        return columns
     while isinstance(feature, tfds.features.Sequence):
         feature = feature.feature
     if isinstance(value, list) or np.ndim(value):
-        return [_as_given(feature, each) for each in value]
+        return [_as_given(feature, each, by_rows) for each in value]
     if isinstance(feature, tfds.features.ClassLabel):
         return feature.int2str(int(value)) if value >= 0 else None
     is_float32 = value is not None and feature.np_dtype == np.float32
