@@ -154,10 +154,14 @@ def test_an_example_contradicts_swapped_values_and_a_turned_sense(text, is_false
     assert bool(contradiction(text, example, row, "en")) == is_false
 
 
-def test_arithmetic_overrules_a_model_that_passes_its_own_line(draft):
-    file, _ = draft(block([OPENER.replace("} kg", "} grams"), "{pet} is {age} years old."]))
+def test_arithmetic_overrules_the_model_and_plain_lines_replace_an_opener(draft, tmp_path):
+    file, _ = draft(block([OPENER.replace("} kg", "} grams"), SHE, HE]))
     assert "by arithmetic" in file
-    assert not any("grams" in line for line in used(file))
+    assert used(file)[:2] == [SHE, HE]
+    for text, pet in zip(texts(tmp_path), PETS, strict=True):
+        assert pet["pet"] in text.partition(".")[0]
+        assert pet["mass in kg"] in text
+        assert "grams" not in text.split()
 
 
 def test_a_line_that_takes_a_doubted_ones_place_is_judged_too(draft, tmp_path):

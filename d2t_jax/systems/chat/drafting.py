@@ -151,12 +151,21 @@ class ChatDraft:
 
     def _settle(self) -> None:
         """Without its doubted lines, a file gives others to new rows, so it is tried again."""
-        best = self._best
+        best, table = self._best, self._best.trial.table
+        wanted = table.columns if table.options.insists_on("columns") else best.outcome.named
         self._doubts, self._outcome, self._kept = dict[str, str](), best.outcome, best.answer.lines
-        while doubts := self._outcome.faults or dict.fromkeys(self._outcome.idle, _IDLE):
+        self._lacking: list[str] = []
+        """The keys of the columns that get plain lines."""
+        while True:
+            doubts = self._outcome.faults or dict.fromkeys(self._outcome.idle, _IDLE)
             self._doubts |= doubts
-            self._kept = tuple(line for line in self._kept if line not in doubts)
-            self._outcome = best.trial.run(self._kept, best.language)
+            kept = tuple(line for line in self._kept if line not in doubts)
+            stated = {key for line in kept for key in best.outcome.states.get(line, ())}
+            lacking = [key for key in table.columns if key in wanted and key not in stated]
+            if (kept, lacking) == (self._kept, self._lacking):
+                break
+            self._kept, self._lacking = kept, lacking
+            self._outcome = best.trial.run(kept, best.language, self._plain_lines())
         if not self._outcome.stated:
             line, fault = next(iter(self._doubts.items()), ("", "it has none"))
             raise UserError(
@@ -164,19 +173,19 @@ class ChatDraft:
                 "Try a stronger model, or draft without --model."
             )
 
+    def _plain_lines(self) -> list[str]:
+        return [line for key in self._lacking for line in plain_lines(self._best.trial.table, key)]
+
     def text(self, settings: Mapping[str, str | None]) -> str:
-        table, outcome = self.table, self._outcome
-        wanted = table.columns if table.options.insists_on("columns") else self._best.outcome.named
-        lacking = [key for key in table.columns if key in wanted and key not in outcome.stated]
-        left_out = [table.names[x] for x in table.columns if x not in {*outcome.stated, *lacking}]
+        table, stated = self.table, {*self._outcome.stated, *self._lacking}
+        left_out = [table.names[key] for key in table.columns if key not in stated]
         settings = {**settings, "language": self._best.language}
         blocks = [
             *file_head(settings, left_out),
             comment(f"The model {self._server.model_name} wrote these lines.{self._caveat()}"),
             *map(self._block, self._best.answer.lines),
         ]
-        if lacking:
-            plain = [line for key in lacking for line in plain_lines(table, key)]
+        if plain := self._plain_lines():
             blocks.append("\n".join(["# Plain lines, for the columns that are left:", *plain]))
         return "\n\n".join(blocks) + "\n"
 

@@ -30,6 +30,7 @@ _ROWS_A_REQUEST = 30
 _MOST_CONTEXT = 12
 """The columns that the judges see beside those that the lines read."""
 _MOST_ITEMS = 60
+_USUAL = 0.8
 _LONGEST_VALUE = 6
 """In words, of those that a line may have copied from a cell."""
 
@@ -58,9 +59,9 @@ class Review:
         self._traits, self._server, self._make_check = traits, server, make_check
         self._table = table = traits.table
         counts = collections.Counter(word for text in table.texts for word in set(words_of(text)))
-        usual = {word for word, count in counts.items() if 2 * count > max(2, len(table.texts))}
+        usual = {x for x, count in counts.items() if count > max(2, _USUAL * len(table.texts))}
         self._vouched = usual.union(words_of(instruction))
-        """The words that the user has asked for, or that most examples have."""
+        """The words that the user has asked for, or that nearly all examples have."""
         self._exemplified = self._vouched.union(counts)
         self._named = set(words_of(spell_words(" ".join(table.names.values()))))
         self._values = {
@@ -123,11 +124,12 @@ class Review:
         self, profile: DataProfile, each: FilledRow, sentence: Sentence
     ) -> Iterator[Objection]:
         record, line = each.record, sentence.line
-        if line.jinja and line.jinja.used:  # A number that it computes may equal any other cell.
-            record = _narrowed(record, set(self._keys([line])))
+        cells = " ".join(each.row.get(key, "") for key in self._keys([line]))
+        # A number that the line has computed may equal any cell, and be taken for that one.
+        is_computed = not _numbers(sentence.text) <= _numbers(f"{cells} {line.literal}")
+        unsure = ("number", "relation") if is_computed else ("number",)
         faults = reckon(profile.align(record, sentence.text), record.series).faults
-        # A line's own numbers have been seen to, so any other has been computed.
-        yield from (Objection(x, "by arithmetic") for x in faults if x.kind != "number")
+        yield from (Objection(x, "by arithmetic") for x in faults if x.kind not in unsure)
         own = {*GRAMMAR, *self._named, *self._vouched, *words_of(" ".join(each.row.values()))}
         words = _WORD.findall(line.literal)
         for start, size in itertools.product(range(len(words)), range(1, _LONGEST_VALUE + 1)):
@@ -187,6 +189,13 @@ class Review:
             for cell in items_of(row[key]):
                 text = text.replace(cell, self._traits.abridged(key, cell))
         return text
+
+
+def _numbers(text: str) -> set[str]:
+    """Its runs of digits, without separators or leading zeros."""
+    return {
+        x.lstrip("0") for x in re.findall(r"\d+", re.sub(r"(?<=\d)[.,\s](?=\d{3}\b)", "", text))
+    }
 
 
 def _narrowed(record: Record, keys: set[str]) -> Record:

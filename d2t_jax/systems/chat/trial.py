@@ -48,10 +48,14 @@ class Outcome:
     """The lines with a condition that no row meets."""
     stated: set[str] = dataclasses.field(default_factory=set)
     """The keys of the columns that the lines without a fault state."""
-    named: set[str] = dataclasses.field(default_factory=set)
-    """The keys of those that any line states."""
+    states: dict[str, frozenset[str]] = dataclasses.field(default_factory=dict)
+    """Those that each line states, if it can be parsed."""
     marked: int = 0
     """How many rows `generate` would mark for review."""
+
+    @property
+    def named(self) -> set[str]:
+        return {key for keys in self.states.values() for key in keys}
 
 
 class _Specimen(NamedTuple):
@@ -69,12 +73,15 @@ class Trial:
         self._known = {*self.table.names, *map(column_key, lists)}
         self._judged: set[Hashable] = set()
         self._faults: dict[str, str] = {}
+        self._plain: set[str] = set()
         self._worded: set[tuple[str, str]] = set()
 
-    def run(self, lines: Sequence[str], language: str | None) -> Outcome:
-        outcome, source = Outcome(), list(lines)
+    def run(self, lines: Sequence[str], language: str | None, plain: Sequence[str] = ()) -> Outcome:
+        """The `plain` lines are filled with the others, but are true by construction."""
+        outcome, source = Outcome(), [*lines, *plain]
+        self._plain = set(plain)
         while True:  # The parser names one bad line at a time.
-            outcome = Outcome(outcome.faults, named=outcome.named)
+            outcome = Outcome(outcome.faults, states=outcome.states)
             try:
                 patterns = self._parsed(source, language, outcome)
                 specimens = self._fill(patterns, outcome)
@@ -90,7 +97,7 @@ class Trial:
                 self._faults.setdefault(source[number - 1], fault)
         outcome.faults |= {line: self._faults[line] for line in lines if line in self._faults}
         for line in patterns.lines:
-            if (text := source[line.number - 1]) not in outcome.faults:
+            if (text := source[line.number - 1]) not in {*outcome.faults, *plain}:
                 outcome.stated |= line.stated
                 outcome.idle += [] if text in outcome.first else [text]
         for each in patterns.words:
@@ -104,14 +111,15 @@ class Trial:
         patterns = Patterns.parse(tuple(source), _FILE, table.names.values())
         settings = {"subject_column": table.names[table.subject], "language": language}
         patterns = dataclasses.replace(patterns, settings={k: x for k, x in settings.items() if x})
-        outcome.named.update(key for line in patterns.lines for key in line.stated)
+        outcome.states |= {source[line.number - 1]: line.stated for line in patterns.lines}
         for name, number in patterns.mentions():
             if column_key(name) not in self._known:
                 error = unknown("column", name, table.names.values())
                 raise error_at(_FILE, number, str(error).partition(" Choose from")[0])
         for line in patterns.lines:
             tested = " ".join(_CONDITION.findall(source[line.number - 1]))
-            if fault := self.review.fault_of_words(line, tested):
+            fault = self.review.fault_of_words(line, tested)
+            if fault and source[line.number - 1] not in self._plain:
                 raise error_at(_FILE, line.number, fault)
         next(PatternSystem(patterns).write(table.records[:1], [0]))  # It checks the formats.
         return patterns
@@ -151,7 +159,8 @@ class Trial:
         kinds = list(self._traits.of(row, self._traits.kinds))
         for place, sentence in zip(filled.lines, filled.sentences, strict=True):
             line = patterns.lines[place]
-            text = patterns.source[line.number - 1]
+            if (text := patterns.source[line.number - 1]) in self._plain:
+                continue
             own_words, keys = _words_and_keys(text, line)
             said = own_words.intersection(words_of(sentence))
             letters = frozenset(filter(str.isalpha, said))
