@@ -13,13 +13,27 @@ from d2t_jax.systems.patterns.drafting.mining import DraftLine, MinedLines
 from d2t_jax.systems.patterns.drafting.rules import Rule
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
 from d2t_jax.systems.patterns.drafting.tokens import Role, Token, Tokens, at, find
-from d2t_jax.systems.patterns.lines import Condition, escaped, typed
+from d2t_jax.systems.patterns.lines import Condition, column_key, escaped, typed
 from d2t_jax.systems.patterns.system import labelled
 from d2t_jax.templates import Slot, Template
 from d2t_jax.templates.wording import template_for
 
 _MOST_CELLS = 200
 _COST = 300
+_SUMMARY = {
+    "first": "The first {name} of {subject} is {object}.",
+    "first.at": "The first {name} of {subject} dates from {object}.",
+    "last": "The last {name} of {subject} is {object}.",
+    "last.at": "The last {name} of {subject} dates from {object}.",
+    "change": "The {name} of {subject} changed by {object} from first to last.",
+    "lowest": "The lowest {name} of {subject} is {object}.",
+    "lowest.at": "The lowest {name} of {subject} is that of {object}.",
+    "lowest.times": "The lowest {name} of {subject} occurs {object} times.",
+    "highest": "The highest {name} of {subject} is {object}.",
+    "highest.at": "The highest {name} of {subject} is that of {object}.",
+    "highest.times": "The highest {name} of {subject} occurs {object} times.",
+}
+"""For each fact of a series. The built-in wording knows these only all together."""
 
 
 def plain_lines(table: ExampleTable, key: str) -> list[str]:
@@ -37,6 +51,13 @@ def _template(table: ExampleTable, key: str, said: str) -> Template:
     names = {"subject": table.names[table.subject], "object": table.names[key]}
     if not table.language.is_english:
         return labelled(*names.values())
+    for part, sentence in _SUMMARY.items():
+        series = table.names[key].removesuffix(f".{part}")
+        if series != table.names[key] and column_key(f"{series}.lowest") in table.names:
+            pieces = re.split(
+                r"\{(subject|object)\}", sentence.replace("{name}", name_words(series))
+            )
+            return Template(tuple(pieces[::2]), tuple(Slot(names[x]) for x in pieces[1::2]))
     cells = [said] if said else spread(list(table.values[key]), _MOST_CELLS)
     is_dated = all(map(dates.readings, table.values[table.subject]))
     template = template_for(as_predicate(table.names[key]), cells, is_dated)
