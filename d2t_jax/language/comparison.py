@@ -100,7 +100,8 @@ SCORES = word_set("score scores goals points sets runs votes")
 RANKS = word_set("rank ranking position place seed")
 """Of these, the higher is the smaller number."""
 TOTALS = word_set(
-    "total totals totalling totaling combined together altogether overall sum all across"
+    "total totals totalled totaled totalling totaling "
+    "combined together altogether overall sum all across"
 )
 MEANS = word_set("average averages averaged averaging mean")
 MARGINS = word_set(

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import NamedTuple
 
 from d2t_jax.checking import quantities
@@ -27,6 +28,9 @@ _LAP_TIME = re.compile(r"([1-9]\d?):(\d\d(?:\.\d+)?)")
 _IN_DEGREES = re.compile(
     r"\b(?:temp|high|low|min|max|feels)\w*[ .\w]* \(?([cf])\)?$", re.IGNORECASE
 )
+_SCIENTIFIC = re.compile(r"-?\d(?:\.\d+)?[eE][-+]?\d\d?")
+_LEADING_UNIT = re.compile(r"(\w+) (?:to|from|per) ")
+"""As in `km to airport`."""
 _BARE = re.compile(r"-?[\d.,]+")
 _SCALED_MONEY = re.compile(rf" ?\((?:in )?([{units.SIGNS}]|[A-Z]{{3}}) ?([kmKMB]|bn|mn)\)$")
 _IRREGULAR = {"won": "win", "lost": "loss", "drew": "draw", "drawn": "draw", "temp": "temperature"}
@@ -63,7 +67,8 @@ class Amount:
 
     @property
     def is_year(self) -> bool:
-        return not self.units and self.figure.digits == (0, 4) and 1000 < self.value < 2200
+        is_counted = self.units or self.fact.predicate.endswith("s")
+        return not is_counted and self.figure.digits == (0, 4) and 1000 < self.value < 2200
 
     @property
     def is_rank(self) -> bool:
@@ -121,6 +126,10 @@ def figure_of(fact: Fact) -> Figure | None:
     if found := _DURATION.fullmatch(cell):
         hours, minutes, seconds = map(int, found.groups())
         return Figure(3600 * hours + 60 * minutes + seconds, (0, 0), (0, 0), units=units.named("s"))
+    if _SCIENTIFIC.fullmatch(cell):
+        cell = f"{Decimal(cell):f}"
+    if (unit := _LEADING_UNIT.match(spell_words(fact.predicate))) and _BARE.fullmatch(cell):
+        cell = f"{cell} {unit[1]}" if units.named(unit[1]) else cell
     if (scale := _SCALED_MONEY.search(fact.predicate)) and _BARE.fullmatch(cell):
         cell = f"{scale[1]}{cell}{scale[2]}"
     if (degrees := _IN_DEGREES.search(spell_words(fact.predicate))) and _BARE.fullmatch(cell):

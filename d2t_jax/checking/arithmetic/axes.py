@@ -23,8 +23,8 @@ _OPPONENT = stem("opponent")
 _OF_THE_OPPONENT = stems_of(["opponent", "against", "conceded"])
 _PARTIES = word_set("team club side player name")
 _SCORE = re.compile(r"(\d{1,3}) ?[-–:] ?(\d{1,3})")
-_EARLIER = set(stems_of(word_set("previous prev prior old former last original initial")))
-_LATER = set(stems_of(word_set("current new final")))
+_EARLIER = set(stems_of(word_set("previous prev prior old former last original initial opening")))
+_LATER = set(stems_of(word_set("current new final closing")))
 _PERIODS = set(stems_of(word_set("year quarter month week season")))
 
 
@@ -119,7 +119,7 @@ def with_stages(amounts: Sequence[Amount]) -> list[Amount]:
     for amount in amounts:
         is_marked = not (_EARLIER | _LATER).isdisjoint(amount.name)
         marks = _EARLIER | _LATER | _PERIODS if is_marked else set()
-        if amount.name and not amount.time:
+        if amount.name and not (amount.time or amount.is_year):
             name = tuple(word for word in amount.name if word not in marks) or ("",)
             twins[name, amount.owner].append(amount)
     staged: dict[Amount, Amount] = {}

@@ -64,7 +64,11 @@ def _adjective(sentence: Sentence, word: Word) -> _Adjective | None:
     if word.key in ("more", "most", "less", "least"):
         if after and after.key in _SIGNS:
             return _Adjective((word.start, after.end), sign, _KINDS[after.key])
-        if after and stem(after.key) not in sentence.data.stems:
+        if (
+            after
+            and stem(after.key) not in sentence.data.stems
+            and after.key not in ("were", "are")
+        ):
             is_graded = parts_of_speech.tag(after.key).startswith(("JJ", "RB", "VB"))
             if is_graded or after.key == "of":
                 return None
@@ -81,6 +85,8 @@ def _comparative(sentence: Sentence, adjective: _Adjective) -> Iterator[Finding]
         sign, found = -sign, [x for x in pairs.against(sentence, span[0]) if x[0].is_year]
     elif not found and sentence.follows(span[0], r"\b(?:is|was|has|had) (?:the |an? )?"):
         owners = {named.owner for named in sentence.said_of(span, sentence.owners)}
+        if not owners and sentence.clause_at(span[0])[0].key in ("and", "but"):
+            owners = {named.owner for named in sentence.owners[:1]}
         duels = [contest for contest in sentence.contests if len(contest) == 2]
         for duel in pairs.likeliest(sentence, span[0], duels, kinds):
             found += [x for x in itertools.permutations(duel, 2) if {x[0].owner} == owners]

@@ -1,6 +1,7 @@
 """What arithmetic can use of a record: its amounts and times, and which can be compared."""
 
 import collections
+import dataclasses
 import functools
 import itertools
 import re
@@ -36,6 +37,9 @@ class Data:
         """What a text may call each owner."""
         self._covered: dict[tuple[Time, ...], list[Dated]] = {}
         self._dated: dict[tuple[Time, ...], set[Amount]] = {}
+        given = (units.named(x.object) for x in facts if x.predicate.lower() == "unit")
+        self._unit = next(given, frozenset())
+        """That of a series, if a fact gives it."""
         summaries = {predicate for each in series for predicate in each.summary}
         own = [fact for fact in facts if fact.predicate not in summaries]
         self.stems = {word for fact in own for word in name_and_time(fact.predicate)[0]}
@@ -122,6 +126,8 @@ class Data:
         name, time = name_and_time(fact.predicate)
         time = time or time_of(fact.subject)
         if figure := figure_of(fact):
+            if time and not figure.units:
+                figure = dataclasses.replace(figure, units=self._unit)
             owner = "" if time_of(fact.subject) else fact.subject
             self.amounts.append(Amount(fact, figure, name or ("",), owner, time))
         self._add_inner(fact, spelled(fact.object), has_figures=not figure)
@@ -143,9 +149,8 @@ class Data:
 
     def _add_series(self, series: Series) -> None:
         subject, name = self.facts[0].subject, name_and_time(series.name)[0] or ("",)
-        given = [units.named(x.object) for x in self.facts if x.predicate.lower() == "unit"]
         first = figure_of(Fact(subject, series.name, series.points[0].value))
-        named = (first.units if first else None) or next(iter(given), frozenset())
+        named = (first.units if first else None) or self._unit
         size = figure_of(Fact(subject, series.name, "1"))
         for point in series.points:
             predicate = f"{series.name} in {point.at}" if point.at else series.name

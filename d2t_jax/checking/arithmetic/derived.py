@@ -5,6 +5,7 @@ around it say, and only from the amounts that its sentence is about.
 """
 
 import collections
+import dataclasses
 import datetime
 import itertools
 import re
@@ -15,6 +16,7 @@ from d2t_jax.checking.arithmetic import pairs
 from d2t_jax.checking.arithmetic.amounts import Amount, Dated, stems_of
 from d2t_jax.checking.arithmetic.figures import Figure, in_units
 from d2t_jax.checking.arithmetic.sentences import Proof, Sentence
+from d2t_jax.checking.arithmetic.sources import readings
 from d2t_jax.checking.arithmetic.times import Time
 from d2t_jax.data.records import Fact
 from d2t_jax.language import parts_of_speech, units
@@ -26,11 +28,12 @@ Outcome = tuple[float, Sequence[Fact]]
 _MOST_PARTS = 4
 _FEW = 12
 """Among more columns, two that a sentence does not name give its number too often by chance."""
+_COUNTS = set(stems_of(["count", "number", "quantity", "qty"]))
 _ITEM_END = re.compile(r",? and |[,;] | / ")
 
 
 def prove(sentence: Sentence, figure: Figure) -> Proof | None:
-    for way in (_sums, _shares, _rates, _ranks, _counts, _lengths_of_time):
+    for way in (_sums, _products, _shares, _rates, _ranks, _counts, _lengths_of_time):
         for value, facts in way(sentence, figure):
             is_far = figure.form == "number" and abs(value - figure.value) > abs(figure.value) / 2
             if figure.admits(value) and not (figure.is_open and is_far):  # Any sum is "over 3".
@@ -78,6 +81,18 @@ def _listed_parts(sentence: Sentence, figure: Figure) -> Iterator[Sequence[Amoun
     return iter(parts.values())
 
 
+def _products(sentence: Sentence, figure: Figure) -> Iterator[Outcome]:
+    """Those of `period length` and `period count`, or of a price and a `quantity`."""
+    singles = sentence.data.singles if figure.units else []
+    for count in (x for x in singles if x.value > 1 and not _COUNTS.isdisjoint(x.name)):
+        for size in singles:
+            is_kin = size.units if len(count.name) == 1 else set(size.name) & set(count.name)
+            if is_kin and size is not count:
+                total = dataclasses.replace(size.figure, value=size.value * count.value)
+                values = readings(figure, dataclasses.replace(size, figure=total))
+                yield from ((value, [size.fact, count.fact]) for value in values)
+
+
 def _shares(sentence: Sentence, figure: Figure) -> Iterator[Outcome]:
     """Those of a part in its whole, as in "won more than half of its games"."""
     if figure.form != "fraction" and not figure.is_percentage:
@@ -88,11 +103,12 @@ def _shares(sentence: Sentence, figure: Figure) -> Iterator[Outcome]:
         if total := sum(amount.value for amount in group):
             parts = (x for x in group if x.owner in owners)
             yield from ((scale * x.value / total, [y.fact for y in group]) for x in parts)
-    counts = [x for x in sentence.data.singles if x.units or not (x.value % 1 or x.is_year)]
+    counts = [x for x in sentence.columns if x.units or not (x.value % 1 or x.is_year)]
     named = [x for x in counts if x in sentence.stated or sentence.cues.intersection(x.name)]
-    for part in (named if len(counts) > 2 else counts) if len(counts) <= _FEW else ():
+    kin = [x for x in counts if any(set(x.name) & set(y.name) for y in named)]
+    for part in (kin if len(counts) > 2 else counts) if len(counts) <= _FEW else ():
         alike = [x for x in counts if x is not part and x.units == part.units]
-        wholes = [x for x in alike if x in named] or _wholes(part, alike)
+        wholes = [*(x for x in alike if x in named), *_wholes(part, alike)]
         for whole in (x for x in wholes if 0 < part.value < x.value):
             yield scale * part.value / whole.value, [part.fact, whole.fact]
         total = sum(x.value for x in (part, *alike))
@@ -111,7 +127,7 @@ def _wholes(part: Amount, alike: Sequence[Amount]) -> Sequence[Amount]:
 
 def _rates(sentence: Sentence, figure: Figure) -> Iterator[Outcome]:
     """Those of "1.8 goals per game" and "€4,300 a square metre"."""
-    singles, end = sentence.data.singles, figure.span[1]
+    singles, end = sentence.columns, figure.span[1]
     if len(singles) > _FEW or not sentence.precedes(end, r"(?: [a-z]+){0,2} (?:per|an?|each) "):
         return
     cues = sentence.stems(end, sentence.clause_span(figure.digits[0])[1])

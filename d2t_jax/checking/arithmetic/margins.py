@@ -7,7 +7,7 @@ from d2t_jax.checking.arithmetic import pairs
 from d2t_jax.checking.arithmetic.amounts import Amount
 from d2t_jax.checking.arithmetic.figures import Figure, in_units
 from d2t_jax.checking.arithmetic.pairs import Pair
-from d2t_jax.checking.arithmetic.sentences import Proof, Sentence, proof, within
+from d2t_jax.checking.arithmetic.sentences import Sentence, within
 from d2t_jax.language.comparison import CHANGES, COMPARATIVES, LESS, MARGINS, RESULTS
 
 _MOVES = "|".join([*CHANGES, *sorted(MARGINS)])
@@ -49,11 +49,12 @@ def compared(sentence: Sentence, figure: Figure) -> list[Pair]:
     return found or pairs.unordered(sentence, figure)
 
 
-def prove(sentence: Sentence, figure: Figure, found: Sequence[Pair]) -> Proof | None:
+def right_pair(sentence: Sentence, figure: Figure, found: Sequence[Pair]) -> Pair | None:
+    """The first of the pairs that differs by the figure."""
     for one, other in found:
         value = one.beside(other)
         if value is not None and any(map(figure.admits, _margins(sentence, figure, value, other))):
-            return proof(figure.span, (one, other))
+            return one, other
     return None
 
 

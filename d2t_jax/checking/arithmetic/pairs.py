@@ -57,7 +57,8 @@ def likeliest(
 
     def fit(group: Group) -> tuple[int, ...]:
         name = set(group[0].name)
-        own = len(name & near), len(name & nouns), is_measured(group)
+        is_shown = group[0].name == sentence.margins.get(sentence.clause_span(at))
+        own = len(name & near), is_shown, len(name & nouns), is_measured(group)
         return *own, group[0].name in stated, len(name & sentence.cues)
 
     fitting = [x for x in groups if not nouns or is_measured(x) or nouns.intersection(x[0].name)]

@@ -92,8 +92,9 @@ def _is_copied(sentence: Sentence, figure: Figure) -> bool:
 def _judge_figure(sentence: Sentence, figure: Figure, found: list[Amount]) -> Iterator[Finding]:
     if margins.may_be_margin(sentence, figure):
         compared = margins.compared(sentence, figure)
-        if margin := margins.prove(sentence, figure, compared):
-            yield margin
+        if pair := margins.right_pair(sentence, figure, compared):
+            sentence.margins[sentence.clause_span(figure.digits[0])] = pair[0].name
+            yield proof(figure.span, pair)
             return
         if compared and margins.must_be_margin(sentence, figure):  # A 3-1 is not won by 3.
             names = {amount.name for pair in compared for amount in pair}

@@ -22,10 +22,14 @@ _NOUNS = word_set("win victory winner loss defeat draw tie")
 
 def scores(sentence: Sentence) -> Iterator[Score]:
     """The two figures of each "3-1", if the data has scores."""
-    if any(_SCORES.intersection(contest[0].name) for contest in sentence.data.contests):
-        for one, other in itertools.pairwise(sentence.amounts):
-            is_plain = all(x.form == "number" and not x.units for x in (one, other))
-            if is_plain and sentence.text[one.digits[1] : other.digits[0]].strip() in _DASHES:
+    if not any(_SCORES.intersection(contest[0].name) for contest in sentence.data.contests):
+        return
+    for one, other in itertools.pairwise(sentence.amounts):
+        is_plain = all(x.form == "number" and not x.units for x in (one, other))
+        if is_plain and sentence.text[one.digits[1] : other.digits[0]].strip() in _DASHES:
+            # In "11-19 from the field", they are two columns that the sentence names.
+            named = (x.value for x in sentence.columns if sentence.cues.intersection(x.name))
+            if one.value == other.value or not {one.value, other.value}.issubset(named):
                 yield one, other
 
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from d2t_jax.checking.arithmetic.amounts import Amount, stems_of
+from d2t_jax.checking.arithmetic.amounts import Amount, Name, stems_of
 from d2t_jax.checking.arithmetic.data import Data
 from d2t_jax.checking.arithmetic.figures import Figure, in_units, read_figures
 from d2t_jax.checking.arithmetic.times import Moment, Time, only, read_moments
@@ -88,6 +88,8 @@ class Sentence:
         """The figures that are no years."""
         self.sources: dict[Figure, list[Amount]] = {}
         """The amounts of the data that each figure is true of."""
+        self.margins: dict[Span, Name] = {}
+        """The column that a clause is about, if a difference such as "65 fewer" has shown it."""
 
     def follows(self, at: int, pattern: str) -> bool:
         """Whether the words just before a place fit the pattern."""
@@ -145,6 +147,14 @@ class Sentence:
     def dated(self) -> set[Amount]:
         """The amounts of the times that it names."""
         return set().union(*map(self.data.amounts_within, self.moments))
+
+    @functools.cached_property
+    def columns(self) -> list[Amount]:
+        """The amounts that have no time, of the one owner that it names or that there is."""
+        if len(owners := {named.owner for named in self.owners}) != 1:
+            return self.data.singles
+        own = (x for x in self.data.amounts if x.owner in owners and not x.order)
+        return list(dict.fromkeys([*own, *self.data.singles]))
 
     @functools.cached_property
     def contests(self) -> list[list[Amount]]:
