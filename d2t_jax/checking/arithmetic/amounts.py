@@ -33,7 +33,8 @@ _LEADING_UNIT = re.compile(r"(\w+) (?:to|from|per) ")
 """As in `km to airport`."""
 _BARE = re.compile(r"-?[\d.,]+")
 _SCALED_MONEY = re.compile(rf" ?\((?:in )?([{units.SIGNS}]|[A-Z]{{3}}) ?([kmKMB]|bn|mn)\)$")
-_IRREGULAR = {"won": "win", "lost": "loss", "drew": "draw", "drawn": "draw", "temp": "temperature"}
+_IRREGULAR = {"won": "win", "lost": "loss", "drew": "draw", "drawn": "draw"}
+_IRREGULAR |= {"temp": "temperature", "min": "minimum", "max": "maximum", "avg": "average"}
 _LONGEST_REST = 16
 """A cell is one amount if no more characters follow its figure, as in "4 bedrooms"."""
 

@@ -151,6 +151,8 @@ class Data:
         subject, name = self.facts[0].subject, name_and_time(series.name)[0] or ("",)
         first = figure_of(Fact(subject, series.name, series.points[0].value))
         named = (first.units if first else None) or self._unit
+        self.stems.update(name)
+        self._add_inner(Fact(subject, series.name, ""), spell_words(series.name))
         size = figure_of(Fact(subject, series.name, "1"))
         for point in series.points:
             predicate = f"{series.name} in {point.at}" if point.at else series.name

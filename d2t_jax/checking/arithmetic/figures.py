@@ -129,7 +129,7 @@ class Figure:
     def _slack(self, amount: float) -> float:
         size = abs(self.value)
         if self.form != "number":
-            return size * (_MOST_HEDGING if self.bound else _ANY_HEDGE_ALLOWS)
+            return size * _MOST_HEDGING / (1 if self.bound else 2)
         # Near zero a share says nothing: 0.3 °C are "0 °C".
         reach = math.inf if self.is_temperature or not size else size
         step = self.step

@@ -65,7 +65,7 @@ def _margins(sentence: Sentence, figure: Figure, value: float, other: Amount) ->
     if figure.is_percentage or sentence.precedes(end, " percentage"):
         if not other.units and max(abs(value), abs(other.value)) <= 1:
             yield 100 * change
-        elif other.figure.is_percentage or not figure.is_percentage:
+        if other.figure.is_percentage or not figure.is_percentage:
             yield change
     elif figure.form == "number":
         yield from in_units(change, other.units, figure.units, is_difference=True)

@@ -112,7 +112,8 @@ class Sentence:
         return self.stems(*self.clause_span(at))
 
     def stems(self, start: int, end: int) -> set[str]:
-        return set(stems_of(x.key for x in self.words if start <= x.start < end)) - {"a"}
+        words = (x.key for x in self.words if start <= x.start < end and not x.key.isdecimal())
+        return set(stems_of(words)) - {"a"}
 
     def is_denied(self, at: int) -> bool:
         return any(word.key in DENIALS and word.start < at for word in self.clause_at(at))
@@ -198,7 +199,7 @@ class Sentence:
         before = [x for x in lists if taken <= x[0].span[0] and x[-1].span[1] <= start]
         before = [x for x in before if not (taken and self._is_attached(taken, x[0].span[0]))]
         near = [x for x in before if x[-1].span[0] >= self.clause_span(start)[0]]
-        if not near and (after or not before):
+        if not near and (after or taken or not before):
             return after
         is_apart = all(self.follows(x[0].span[0], _SET_APART) for x in near or before)
         if is_apart or _TURNS_AWAY.search(self.text, before[-1][-1].span[1], start):
