@@ -39,14 +39,14 @@ def test_the_tutorial_ends_in_a_true_text_for_every_row(tiny_inputs, tmp_path, c
     for shown in blocks("text")[0].splitlines()[1::3]:
         assert shown in (tmp_path / "shop.patterns").read_text().splitlines()
 
-    for name, is_marked in (("described", False), ("by-model", True)):
+    for name in ("described", "by-model"):
         header, *rows = openpyxl.load_workbook(tmp_path / f"{name}.xlsx").active.values
         assert (header[-3:], len(rows)) == (("text", "generated_text", "review"), 80)
         records = d2t_jax.read(ROOT / "examples/products.csv", columns=header[1:7])
         for record, (*_, shelf, _, text, review) in zip(records, rows, strict=True):
             assert Matcher().match(record.facts, text).is_whole
             assert shelf not in text
-            assert bool(review) == is_marked
+            assert not review
     assert "Examples" in (tmp_path / "report.html").read_text()
 
     [program] = blocks("python")

@@ -6,6 +6,7 @@ accents. What differs by gender is given as "masculine / feminine / neuter".
 
 import dataclasses
 import functools
+from collections.abc import Mapping
 
 from d2t_jax.language.words import word_set
 
@@ -17,6 +18,8 @@ class ClosedClasses:
     determiners: frozenset[str] = frozenset()
     owners: frozenset[str] = frozenset()
     prepositions: frozenset[str] = frozenset()
+    contractions: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """The preposition in each word that also holds an article: "in" for "im"."""
     genitives: frozenset[str] = frozenset()
     """The prepositions that tie a noun to the next, as in "a price of" and "euros per night"."""
     coordinators: tuple[str, ...] = ()
@@ -80,6 +83,7 @@ _LISTED = {
         "possessives": "his him / her / its",
     },
     "de": {
+        "contractions": "am=an beim=bei im=in vom=von zum=zu zur=zu",
         "reflexives": "sich",
         "copulas": "ist war",
         "owners": "sein seine seinen seinem seiner ihr ihre ihren ihrem ihrer",
@@ -146,6 +150,7 @@ _LISTED = {
         "finite_endings": "r de te s",
     },
     "fr": {
+        "contractions": "au=à aux=à d'=de des=de du=de",
         "reflexives": "se s'",
         "copulas": "est était",
         "owners": "son sa ses votre",
@@ -166,6 +171,7 @@ _LISTED = {
         "participle_endings": "é ée és ées",
     },
     "es": {
+        "contractions": "al=a del=de",
         "reflexives": "se",
         "copulas": "es era está",
         "owners": "su sus",
@@ -185,6 +191,7 @@ _LISTED = {
         "participle_endings": "ado ada ados adas ido ida idos idas",
     },
     "it": {
+        "contractions": "al=a alla=a del=di della=di nel=in nella=in sul=su sulla=su",
         "reflexives": "si",
         "copulas": "è era",
         "owners": "suo sua",
@@ -204,6 +211,7 @@ _LISTED = {
         "participle_endings": "ato ata ati ate ito ita uto uta",
     },
     "pt": {
+        "contractions": "à=a ao=a da=de do=de na=em no=em",
         "reflexives": "se",
         "copulas": "é era está",
         "owners": "seu sua",
@@ -233,6 +241,8 @@ def closed_classes(code: str) -> ClosedClasses:
     for name, listed in _LISTED.get(code, {}).items():
         if name in _BY_GENDER:
             fields[name] = tuple(map(word_set, listed.split("/")))
+        elif name == "contractions":
+            fields[name] = dict(pair.split("=") for pair in listed.split())
         else:
             fields[name] = tuple(listed.split()) if name in _IN_ORDER else word_set(listed)
     return ClosedClasses(**fields)

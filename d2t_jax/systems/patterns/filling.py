@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from d2t_jax.systems.patterns.expressions import LineRun
 
 _LAST_RESORT = 100
+_CACHED_VALUES = 1024
 
 
 class Filled(NamedTuple):
@@ -206,7 +207,7 @@ class Filler:
             return Written(gap.filled(words, self.language), doubt)
 
         # Two lists may differ in their items alone, which the cache would not see.
-        cached = functools.lru_cache(maxsize=128)(write)
+        cached = functools.lru_cache(maxsize=_CACHED_VALUES)(write)
         return lambda value: write(value) if isinstance(value, Several) else cached(value)
 
     def _wording(self, slot: Slot) -> formats.Writer:

@@ -290,7 +290,12 @@ class Agreement:
             or is_ordinal
             or (after.role in Role.FINITE and not token.anchors)
         )
-        if is_counting and "1" in values and not self._forms(key, after, cell):
+        # In "the 2 rooms cost", the article and the verb are plural too.
+        verb = at(tokens, find(tokens, ~(Role.NOUN | Role.MODIFIER), place + 1))
+        before = at(tokens, place - 1)
+        is_subject = verb.role in Role.FINITE and before.role in Role.BOUNDARY
+        is_bound = has_noun and (is_subject or before.role is Role.DETERMINER)
+        if "1" in values and (is_bound or (is_counting and not self._forms(key, after, cell))):
             if is_one(cell):
                 yield Rule.among(key, ["1"])
             else:

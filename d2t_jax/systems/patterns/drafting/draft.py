@@ -16,7 +16,7 @@ from d2t_jax.language.detection import UNDETERMINED
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.systems.base import System
 from d2t_jax.systems.patterns.covering import Covering, bits
-from d2t_jax.systems.patterns.drafting import combining
+from d2t_jax.systems.patterns.drafting import combining, matches
 from d2t_jax.systems.patterns.drafting import table as tables
 from d2t_jax.systems.patterns.drafting.mining import DraftLine, MinedLines
 from d2t_jax.systems.patterns.drafting.plain import PlainLines
@@ -84,7 +84,7 @@ class Draft:
         self._rows = [*table.sample, *self._likely_rows()]
         self._meeting = functools.cache(self._rows_meeting)
         pool = [*self._mined.lines, *PlainLines(table, self._mined)]
-        pool += combining.extended(table, self._mined, self._results(pool)) if table.scores else ()
+        pool += self._extended_results(pool) if table.scores else ()
         plans = self._planned(pool)
         rare = [x for x in _lines_of(plans) if any(y.cost >= RARE for y in x.tokens)]
         if (
@@ -135,7 +135,7 @@ class Draft:
         return functools.reduce(int.__and__, map(self._meeting, rules))
 
     def _opens(self, line: DraftLine) -> bool:
-        slot = self._mined.mentions.slot(self._table.subject)
+        slot = self._mined.slots[self._table.subject]
         return any(token.slot == slot for token in line.tokens)
 
     def _cost(self, line: DraftLine) -> int:
@@ -149,7 +149,7 @@ class Draft:
     def _rank(self, line: DraftLine) -> tuple[int, float, int]:
         """Openers come first, and then the pronouns, while nothing else can be meant by them."""
         mined, keys = self._mined, line.columns - {self._table.subject}
-        if self._opens(line) and (mined.pronouns or line.origin != "plain"):
+        if self._opens(line) and (mined.subjects.pronouns or line.origin != "plain"):
             return 0, -sum(self._leading[key] for key in keys), self._cost(line)
         has_pronoun = line.tokens[0].role in Role.PRONOUN | Role.FINITE or keys != line.columns
         group = 3 if line.needs_review else 1 if has_pronoun else 2
@@ -214,13 +214,25 @@ class Draft:
             if 5 * count > len(self._rows) and self._share(x) < _USUALLY_STATED
         }
 
-    def _results(self, pool: Iterable[DraftLine]) -> list[DraftLine]:
-        """The best bare result of a match for each condition."""
-        keys, best = {*self._table.sides, *self._table.scores}, {}
+    def _extended_results(self, pool: Iterable[DraftLine]) -> list[DraftLine]:
+        """The best bare result of a match for each condition, with other examples' phrases."""
+        table, mined = self._table, self._mined
+        best: dict[tuple[Rule, ...], DraftLine] = {}
         for line in sorted(pool, key=self._cost):
-            if line.columns == keys and line.tokens[-1].role in Role.NOMINAL:
+            is_bare = line.columns == {*table.sides, *table.scores}
+            if is_bare and line.tokens[-1].role in Role.NOMINAL:
                 best.setdefault(line.rules, line)
-        return list(best.values())
+        keys = sorted(table.columns, key=mined.positions.__getitem__)
+        return [
+            DraftLine(
+                (*x.tokens, *ending),
+                x.origin.replace("example", "adapted"),
+                x.cost + _NEW_LINE,
+                x.needs_review,
+            )
+            for ending in matches.endings(table, mined.sentences, keys)
+            for x in best.values()
+        ]
 
     def _with_marks(self, plans: _Plans, pool: Sequence[DraftLine]) -> dict[DraftLine, str]:
         """The file's lines in their order, with the marks that make each row choose as planned."""
@@ -301,9 +313,7 @@ class Draft:
             settings = {**settings, "language": code}
         blocks = [_INTRODUCTION, *file_head(settings, left_out), *map(self._block, self._typed)]
         if not any(map(self._opens, self._typed)):
-            blocks.insert(
-                -len(self._typed), f"{self._mined.mentions.slot(table.subject)}:{{{REVIEW}}}"
-            )
+            blocks.insert(-len(self._typed), f"{self._mined.slots[table.subject]}:{{{REVIEW}}}")
         for line, doubt in self._doubted[:_MOST_DOUBTED]:
             advice = comment(f"DOUBT: {doubt}. If the line is true, remove its #.")
             blocks.append(f"{advice}\n# {line.typed(table)}")

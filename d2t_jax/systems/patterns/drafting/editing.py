@@ -14,8 +14,6 @@ from d2t_jax.systems.patterns.drafting.tokens import (
     segment,
 )
 
-SUBJECT = Token("", Role.PRONOUN)
-"""It holds the place of a subject that a clause shares with the one before it."""
 _PHRASE = Role.NOMINAL | Role.MODIFIER | Role.DETERMINER | Role.SIGN
 _UNFINISHED = Role.DETERMINER | Role.PREPOSITION | Role.COORDINATOR | Role.RELATIVE | Role.BREAK
 _MOST_STEPS = 150
@@ -149,7 +147,10 @@ class Editor:
         token, before, after = tokens[place], at(tokens, place - 1), at(tokens, place + 1)
         if token.role is Role.MODIFIER:
             # In German, some word has to stand before the verb.
-            if place or after.role not in Role.FINITE:
+            may_be_verb = before.role is Role.NAME and not self._classes.is_romance
+            if (place or after.role not in Role.FINITE) and not (
+                may_be_verb and main_verb(tokens) is None
+            ):
                 yield place, place + 1
         elif token.role in Role.SLOT and self._classes.is_romance:
             if token.role is Role.NAME and before.role in Role.NOUN | Role.NAME | Role.MODIFIER:
@@ -245,12 +246,15 @@ class Editor:
         ):
             yield from [(place + 1, value)] if last.role is Role.PREPOSITION else ()
         before = at(tokens, place - 1)
-        is_link = token.role in Role.PARTICIPLE | Role.OTHER and last.role is Role.PREPOSITION
-        is_loose = token.doubt and last.word not in self._classes.genitives | {"by"}
+        link = place + 1
+        is_link = (
+            token.role in Role.PARTICIPLE | Role.OTHER and tokens[link].role is Role.PREPOSITION
+        )
+        is_loose = token.doubt and tokens[link].word not in self._classes.genitives | {"by"}
         is_shown = (before.key, last.key, slot.key) in self._joints
         if (
             is_link
-            and value == place + 2
+            and value == link + 1 + (last.role is Role.DETERMINER)
             and (is_shown or (is_loose and before.role in Role.NOMINAL))
         ):
             yield place, place + 1

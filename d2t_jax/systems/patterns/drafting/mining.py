@@ -7,13 +7,14 @@ import itertools
 import statistics
 from collections.abc import Iterator
 
-from d2t_jax.language.closed_classes import GENDERS, closed_classes
-from d2t_jax.systems.patterns.drafting import rules
+from d2t_jax.language.closed_classes import closed_classes
+from d2t_jax.systems.patterns.drafting import matches, rules
 from d2t_jax.systems.patterns.drafting.agreement import Agreement
-from d2t_jax.systems.patterns.drafting.editing import SUBJECT, Editor, clauses, main_verb
+from d2t_jax.systems.patterns.drafting.editing import Editor, clauses, main_verb
 from d2t_jax.systems.patterns.drafting.mentions import Mentions
 from d2t_jax.systems.patterns.drafting.proof import Proof
 from d2t_jax.systems.patterns.drafting.rules import Rule
+from d2t_jax.systems.patterns.drafting.subjects import SUBJECT, Subjects
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
 from d2t_jax.systems.patterns.drafting.tagging import Tagger
 from d2t_jax.systems.patterns.drafting.tokens import (
@@ -28,8 +29,11 @@ from d2t_jax.systems.patterns.drafting.tokens import (
     sentence_of,
 )
 
-_MOST_CLAUSES = 200
+_MOST_SENTENCES = 200
 _VERB_SECOND = ("de", "nl", "sv")
+# What a line costs for each edit, for lacking a verb, for naming the row where its example does so
+# late, and for saying what the row is a second time, or not at first.
+_EDIT, _VERBLESS, _LATE_NAME, _KIND_AGAIN, _NO_KIND = 3, 130, 40, 90, 60
 
 
 @dataclasses.dataclass(eq=False)
@@ -63,30 +67,30 @@ class MinedLines:
     def __init__(self, table: ExampleTable) -> None:
         self._table, self._classes = table, closed_classes(table.language.base)
         self.mentions = Mentions(table)
-        self._proof = Proof(table, Tagger(table, self.mentions).examples)
-        self._agreement = Agreement(table, self._proof.examples)
-        self.examples, self.stated = self._agreement.examples, self._proof.stated
-        self.positions = self._positions()
-        """Where the examples state each column, from 0 at their start to 1."""
-        self.name = self._name()
-        """How the examples begin a sentence with the subject."""
-        self.pronouns = self._pronouns()
-        """The ways to refer to the subject later, each with its conditions."""
-        self._editor = Editor(self._classes, self._proof.joints)
+        self.slots = {key: self.mentions.slot(key) for key in table.names}
+        proof = Proof(table, Tagger(table, self.mentions).examples)
+        agreement = Agreement(table, proof.examples)
+        self.examples, self.stated, self._joints = agreement.examples, proof.stated, proof.joints
+        self.sentences = list(itertools.chain.from_iterable(self.examples))
+        self.subjects = Subjects(table, agreement, self.slots[table.subject], proof.is_kind)
+        self._editor = Editor(self._classes, proof.joints)
+        self._frames = self._usual_frames()
         self._lines: dict[str, DraftLine] = {}
         self.doubted: list[tuple[Tokens, str]] = []
         """The sentences of which no clause could be kept, with the reason."""
-        sentences = collections.defaultdict(set)
+        having = collections.defaultdict(set)
         for number, own in enumerate(self.examples):
             for place, sentence in enumerate(own):
-                bare = tuple(x.but(text="") if x.slot else x for x in sentence)
-                sentences[bare, place == 0].add(number)
-        ranked = sorted(sentences.items(), key=lambda each: -len(each[1]))
-        for (sentence, is_first), numbers in ranked[:_MOST_CLAUSES]:
+                bare = tuple(token.but(text="") if token.slot else token for token in sentence)
+                having[bare, place == 0].add(number)
+        ranked = sorted(having.items(), key=lambda each: -len(each[1]))
+        for (sentence, is_first), numbers in ranked[:_MOST_SENTENCES]:
             self._mine(sentence, is_first, numbers)
         self.lines = list(self._lines.values())
 
-    def _positions(self) -> dict[str, float]:
+    @functools.cached_property
+    def positions(self) -> dict[str, float]:
+        """Where the examples state each column, from 0 at their start to 1."""
         places = collections.defaultdict(list)
         for sentences in self.examples:
             keys = [token.column for tokens in sentences for token in tokens if token.column]
@@ -95,247 +99,128 @@ class MinedLines:
         unstated = {key: 1.0 + place for place, key in enumerate(self._table.columns)}
         return unstated | {key: statistics.fmean(own) for key, own in places.items()}
 
-    def _name(self) -> list[Tokens]:
-        table, found = self._table, collections.Counter[Tokens]()
-        slot = self.mentions.slot(table.subject)
-        for tokens in itertools.chain.from_iterable(self.examples):
-            place = next((n for n, x in enumerate(tokens) if x.slot == slot), len(tokens))
-            start = find(tokens, ~(Role.MODIFIER | Role.NOMINAL), place - 1, -1)
-            article = at(tokens, start)
-            if place < len(tokens) and at(tokens, start - 1).role in Role.EDGE | Role.BREAK:
-                is_own = table.language.is_english or not any(
-                    x.role in Role.NOMINAL for x in tokens[start + 1 : place]
-                )
-                is_article = article.word in self._classes.articles and is_own
-                if is_article or article.role in Role.EDGE | Role.BREAK:
-                    name = tokens[place].but(
-                        text="", space=article.space if not is_article else tokens[start + 1].space
-                    )
-                    found[(article.but(space=" "), name) if is_article else (name,)] += 1
-        usual = {rules_of(name): name for name, _ in reversed(found.most_common())}
-        return list(usual.values()) or [(Token("", Role.NAME, column=table.subject, slot=slot),)]
-
-    def _pronouns(self) -> list[Tokens]:
-        table, classes, genders = self._table, self._classes, self._agreement.row_rules
-        tokens = [token for own in self.examples for sentence in own for token in sentence]
-        if table.sides or not tokens:
-            return []
-        if classes.is_romance and not classes.pronouns:
-            return [()]
-        if table.language.is_english and not genders:
-            is_thing = any(len(name) > 1 for name in self.name) or self._agreement.kind_column
-            is_person = any(token.word in ("he", "she", "his", "her", "who") for token in tokens)
-            genders = {"n": ()} if is_thing and not is_person else {}
-        words = dict(zip(GENDERS, classes.pronouns, strict=False))
-        if table.language.base == "sv" and not any(x.word in ("han", "hon") for x in tokens):
-            words |= {"m": "den"}
-        found = [
-            (Token(words[x], Role.PRONOUN, rules=y),) for x, y in genders.items() if x in words
-        ]
-        short = collections.Counter(
-            x.slot for x in tokens if x.column == table.subject and "{{" in x.slot
-        )
-        return found or [
-            (Token("", Role.NAME, column=table.subject, slot=x),) for x, _ in short.most_common(1)
-        ]
-
     def _mine(self, sentence: Tokens, is_first: bool, numbers: set[int]) -> None:
-        is_used, subject = False, (SUBJECT,) if not is_first else None
-        for clause in clauses(sentence):
-            verb = main_verb(clause)
-            if verb == 0 and self._may_share(clause, is_used or clause[0] != sentence[0]):
-                clause = (*(subject or (SUBJECT,)), *clause)
-            elif (
-                verb is None
-                and clause != sentence
-                and clause[0].role not in Role.NOMINAL | Role.DETERMINER | Role.NEGATION
-            ):
-                continue
-            elif verb is not None:
-                subject = self._subject_of(clause, verb)
-            for source, cost in self._readings(clause):
+        is_used = False
+        for clause in self._clauses(sentence):
+            for source in self._readings(clause):
                 for tokens, cuts in self._editor.versions(source):
                     is_used = True
-                    for version in self._with_subjects(tokens):
-                        is_same = version == sentence
-                        late = 40 * (not is_first and self._table.subject in columns_of(version))
-                        total = cost + 3 * cuts + late + self._repetition(version)
-                        self._add(version, "example" if is_same else "adapted", total, numbers)
+                    for version in self._versions(tokens):
+                        origin = "example" if version == sentence else "adapted"
+                        cost = _EDIT * cuts + self._cost(version, is_first)
+                        self._add(DraftLine(version, origin, cost), numbers)
                         if bare := self._without_article(version):
-                            self._add(bare, "plain", total, numbers)
+                            self._add(DraftLine(bare, "plain", cost, needs_review=True), numbers)
         doubt = next((token.doubt for token in sentence if token.doubt), "")
         if doubt and not is_used:
             self.doubted.append((sentence, doubt))
 
-    def _repetition(self, tokens: Tokens) -> int:
-        """The cost of saying again what the row is: "It is a green tent"."""
-        is_later = self._table.subject not in columns_of(tokens)
-        return 90 * (
-            is_later and any(map(self._proof.is_kind, tokens[main_verb(tokens) or len(tokens) :]))
+    def _clauses(self, sentence: Tokens) -> Iterator[Tokens]:
+        """Each with the subject that it may share with the one before."""
+        subject: Tokens = (SUBJECT,)
+        for place, clause in enumerate(clauses(sentence)):
+            verb, second = main_verb(clause), at(clause, 1)
+            # A first clause that begins with its verb may be an order, such as "Meet Ada".
+            is_third_person = self._table.language.is_english and clause[0].word.endswith("s")
+            has_own = second.role is Role.PRONOUN and second.word not in self._classes.reflexives
+            if verb == 0 and (place or is_third_person) and not has_own:
+                yield (*subject, *clause)
+            elif verb is not None:
+                subject = self.subjects.shared(clause, verb)
+                yield clause
+            elif (
+                clause == sentence
+                or clause[0].role in Role.NOMINAL | Role.DETERMINER | Role.NEGATION
+            ):
+                yield clause
+
+    def _readings(self, clause: Tokens) -> Iterator[Tokens]:
+        """The clause, and the clauses that its parts could be."""
+        yield clause
+        if (start := self.subjects.predicate(clause)) and clause[:start] != (SUBJECT,):
+            yield (SUBJECT, *clause[start:])
+            if clause[start - 1].doubt and clause[start - 1].role is Role.PRONOUN:
+                yield (*clause[: start - 1], SUBJECT, *clause[start:])
+        if self._table.language.base in _VERB_SECOND:
+            yield from self._uninverted(clause)
+        elif self._table.language.is_english:
+            yield from self._of_participles(clause)
+
+    def _uninverted(self, clause: Tokens) -> Iterator[Tokens]:
+        """Without its first words, "Dafür braucht man" is "Man braucht"."""
+        verb = main_verb(clause) or len(clause)
+        pronoun, front = at(clause, verb + 1), clause[:verb]
+        is_inverted = pronoun.role is Role.PRONOUN and pronoun.word not in self._classes.reflexives
+        is_fronted = clause[0].role in Role.PREPOSITION | Role.MODIFIER
+        if is_fronted and is_inverted and self._table.subject not in columns_of(front):
+            yield from self._readings((pronoun, clause[verb], *clause[verb + 2 :]))
+
+    def _of_participles(self, clause: Tokens) -> Iterator[Tokens]:
+        """The clauses in "Built in 1998, ..." and in "..., priced at £5"."""
+        for place, token in enumerate(clause):
+            is_apart = at(clause, place - 1).role in Role.EDGE | Role.BREAK
+            if token.role is Role.PARTICIPLE and is_apart and not token.word.endswith("ing"):
+                own = clause[place : segment(clause, place).stop]
+                is_past = any(map(self._table.is_dated, columns_of(own)))
+                yield (SUBJECT, Token("was" if is_past else "is", Role.AUXILIARY), *own)
+
+    def _versions(self, tokens: Tokens) -> Iterator[Tokens]:
+        """With each subject, for each side of a match, and for the values of another gender."""
+        for version in self.subjects.filled(tokens):
+            yield version
+            if self._table.scores:
+                yield from matches.mirrored(self._table, version, self._joints, self.slots)
+            for start, end in _frames(version):
+                own = version[start:end]
+                for other in self._frames.get(self._frame_key(own), {}).values():
+                    if other[-1].rules != own[-1].rules:
+                        yield (*version[:start], *other, *version[end:])
+
+    def _usual_frames(self) -> dict[tuple[str, str], dict[tuple[Rule, ...], Tokens]]:
+        """By column and preposition, its form for each gender: "im Harz" and "in der Eifel"."""
+        counts = collections.Counter(
+            (*tokens[start : end - 1], tokens[end - 1].but(text=""))
+            for tokens in self.sentences
+            for start, end in _frames(tokens)
         )
+        found = collections.defaultdict(dict)
+        for frame, _ in counts.most_common():
+            found[self._frame_key(frame)].setdefault(frame[-1].rules, frame)
+        return found
+
+    def _frame_key(self, frame: Tokens) -> tuple[str, str]:
+        word = frame[0].word
+        return frame[-1].column, self._classes.contractions.get(word, word)
+
+    def _cost(self, tokens: Tokens, is_first: bool) -> int:
+        verb = main_verb(tokens)
+        cost = _VERBLESS if verb is None else 0
+        if self._table.subject not in columns_of(tokens):
+            return cost + _KIND_AGAIN * any(map(self.subjects.is_kind, tokens[verb or 0 :]))
+        is_unsaid = not any(map(self.subjects.is_kind, tokens))
+        return cost + _NO_KIND * is_unsaid + _LATE_NAME * (not is_first)
 
     def _without_article(self, tokens: Tokens) -> Tokens:
         """For the names whose gender no example shows."""
         name = at(tokens, 1)
-        is_gendered = name.column == self._table.subject and name.rules
-        return (
-            (name.but(rules=()), *tokens[2:])
-            if is_gendered and tokens[0].role is Role.DETERMINER
-            else ()
-        )
+        if tokens[0].role is Role.DETERMINER and name.column == self._table.subject and name.rules:
+            return (name.but(rules=()), *tokens[2:])
+        return ()
 
-    def _may_share(self, clause: Tokens, is_later: bool) -> bool:
-        """A clause that begins with its verb may also be an order: "Meet Ada"."""
-        is_third_person = self._table.language.is_english and clause[0].word.endswith("s")
-        has_own = (
-            at(clause, 1).role is Role.PRONOUN
-            and at(clause, 1).word not in self._classes.reflexives
-        )
-        return (is_later or is_third_person) and not has_own
+    def _add(self, new: DraftLine, numbers: set[int]) -> None:
+        slots = [token.column for token in new.tokens if token.role in Role.SLOT]
+        if len(slots) == len(set(slots)) and not new.columns <= {self._table.subject}:
+            line = self._lines.setdefault(new.typed(self._table), new)
+            line.examples |= numbers
+            line.cost = min(line.cost, new.cost)
+            line.origin = "example" if new.origin == "example" else line.origin
 
-    def _subject_of(self, clause: Tokens, verb: int) -> Tokens:
-        """What a later clause of its sentence shares."""
-        if self._predicate(clause) is not None:
-            return (SUBJECT,)
-        if at(clause, verb + 1).role is Role.PRONOUN:  # "Hier wandert man"
-            return (clause[verb + 1],)
-        own = clause[segment(clause, verb).start : verb]
-        is_plain = at(own, 0).role in Role.DETERMINER | Role.NOMINAL | Role.PRONOUN
-        return own if is_plain else (SUBJECT.but(text="?", doubt="its subject is unclear"),)
 
-    def _predicate(self, clause: Tokens) -> int | None:
-        """Where the clause's predicate begins, if the row is its subject."""
-        if (verb := main_verb(clause)) is None:
-            return None
-        start = verb
-        while (
-            at(clause, start - 1).role in Role.NEGATION
-            or at(clause, start - 1).word in self._classes.reflexives
-        ):
-            start -= 1
-        is_lead = clause[0].role not in Role.DETERMINER | Role.NOMINAL | Role.PRONOUN
-        first = find(clause, Role.BREAK) + 1 if is_lead else 0
-        if (
-            not self._classes.pronouns
-            and self._classes.is_romance
-            and first >= start
-            and (is_lead and at(clause, start - 1).role in Role.BREAK | Role.EDGE)
-        ):
-            return start
-        if first >= start:
-            return None
-        phrase = clause[first : find(clause, Role.BOUNDARY | Role.PREPOSITION | Role.FINITE, first)]
-        nouns = [x for x in phrase if x.role in Role.NOMINAL | Role.PRONOUN]
-        head = at(nouns, 0 if self._classes.is_romance else len(nouns) - 1)
-        is_row = head.column in (self._table.subject, self._agreement.kind_column or None)
-        is_pronoun = head == SUBJECT or head.word in self._classes.pronouns
-        if is_pronoun and not (head.rules or head.doubt or self._table.language.is_english):
-            is_pronoun = head == SUBJECT or any(head.word == x[0].word for x in self.pronouns if x)
-        return (
-            start
-            if (is_row or is_pronoun or self._proof.is_kind(head)) and not self._table.sides
-            else None
-        )
-
-    def _readings(self, clause: Tokens) -> Iterator[tuple[Tokens, int]]:
-        """The clause, and the clauses that its parts could be, each with its cost."""
-        yield clause, 130 * (main_verb(clause) is None)
-        if (start := self._predicate(clause)) is not None and clause[:start] != (SUBJECT,):
-            yield (SUBJECT, *clause[start:]), 0
-            if clause[start - 1].doubt and clause[start - 1].role is Role.PRONOUN:
-                yield (*clause[: start - 1], SUBJECT, *clause[start:]), 0
-        verb = main_verb(clause) or len(clause)
-        pronoun, is_fronted = (
-            at(clause, verb + 1),
-            clause[0].role in Role.PREPOSITION | Role.MODIFIER,
-        )
-        is_inverted = pronoun.role is Role.PRONOUN and pronoun.word not in self._classes.reflexives
-        if is_fronted and is_inverted and self._table.language.base in _VERB_SECOND:
-            # "Dafür braucht man" can do without its first words as "Man braucht".
-            turned = (pronoun, clause[verb], *clause[verb + 2 :])
-            if self._table.subject not in columns_of(clause[:verb]):
-                yield from self._readings(turned)
-        if not self._table.language.is_english or self._table.sides:
-            return
-        for place, token in enumerate(clause):  # "Built in 1998, ..." and "..., priced at £5"
-            own = clause[place : segment(clause, place).stop]
-            is_apart = at(clause, place - 1).role in Role.EDGE | Role.BREAK
-            if token.role is Role.PARTICIPLE and is_apart and not token.word.endswith("ing"):
-                is_past = any(map(self._table.is_dated, columns_of(own[:3])))
-                yield (SUBJECT, Token("was" if is_past else "is", Role.AUXILIARY), *own), 10
-
-    def _with_subjects(self, tokens: Tokens) -> Iterator[Tokens]:
-        if SUBJECT not in tokens:
-            yield tokens
-            if mirrored := self._mirrored(tokens):
-                yield mirrored
-            return
-        place = tokens.index(SUBJECT)
-        for subject in () if self._table.sides else (*self.pronouns, *self.name):
-            is_name = subject in self.name and bool(subject)
-            own = (subject[0].but(cost=60), *subject[1:]) if is_name else subject
-            yield (*tokens[:place], *own, *tokens[place + 1 :])
-
-    def _mirrored(self, tokens: Tokens) -> Tokens:
-        """A match's line for the other side, if the examples use its words for either."""
-        table = self._table
-        if not (table.sides and table.scores) or not columns_of(tokens) >= {*table.sides}:
-            return ()
-        twins = {x: y for pair in (table.sides, table.scores) for x, y in (pair, pair[::-1])}
-        if any(table.takes_a_side(key) for key in columns_of(tokens) - twins.keys()):
-            return ()
-        if any(x.role in Role.OPEN and table.names_a_side(x.word) for x in tokens):
-            return ()
-
-        def turned(token: Token) -> Token:
-            own = tuple(
-                x._replace(columns=tuple(twins.get(y, y) for y in x.columns)) for x in token.rules
-            )
-            key = twins.get(token.column, token.column)
-            slot = self.mentions.slot(key) if token.column in twins else token.slot
-            return token.but(
-                column=key,
-                slot=slot,
-                rules=own,
-                anchors=frozenset(twins.get(x, x) for x in token.anchors),
-            )
-
-        mirrored = tuple(map(turned, tokens))
-        # "Won at" is said of visitors alone, and "beat" of anyone.
-        is_draw = any(rule.sign == "==" for rule in rules_of(tokens))
-        for place, token in enumerate(mirrored):
-            before = at(mirrored, place - 1)
-            is_side_word = before.role in Role.PREPOSITION | Role.NOUN | Role.MODIFIER | Role.OTHER
-            if (
-                token.column in table.sides
-                and is_side_word
-                and (before.key, token.key) not in self._proof.joints
-            ):
-                return ()
-            if (
-                token.role in Role.OPEN & ~Role.VERB
-                and token.anchors >= {*table.scores}
-                and not self._is_of_both(token)
-            ):
-                return ()
-        return () if is_draw else mirrored
-
-    def _is_of_both(self, token: Token) -> bool:
-        table = self._table
-        pairs = zip(table.example_rows, table.texts, strict=True)
-        signs = {
-            rules.order_of(table, table.scores, x).sign for x, y in pairs if token.word in y.lower()
-        }
-        return signs >= {"<", ">"}
-
-    def _add(self, tokens: Tokens, origin: str, cost: int, numbers: set[int]) -> None:
-        slots = [x.column for x in tokens if x.role in Role.SLOT]
-        if len(slots) > len(set(slots)) or columns_of(tokens) <= {self._table.subject}:
-            return
-        new = DraftLine(tokens, origin, cost, needs_review=origin == "plain")
-        line = self._lines.setdefault(new.typed(self._table), new)
-        line.examples |= numbers
-        line.cost, line.origin = (
-            min(line.cost, cost),
-            "example" if origin == "example" else line.origin,
-        )
+def _frames(tokens: Tokens) -> Iterator[tuple[int, int]]:
+    """The span of each preposition with its article and a slot that is for some values only."""
+    for place, token in enumerate(tokens):
+        start = find(tokens, ~Role.DETERMINER, place - 1, -1)
+        is_last = at(tokens, place + 1).role not in Role.NOMINAL | Role.MODIFIER
+        is_confined = token.role is Role.NAME and any(rule.values for rule in token.rules)
+        if is_confined and is_last and at(tokens, start).role is Role.PREPOSITION:
+            yield start, place + 1

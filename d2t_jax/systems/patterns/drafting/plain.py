@@ -1,7 +1,6 @@
 """The lines that do not come from an example: for the columns and rows that those leave unsaid."""
 
 import collections
-import itertools
 import re
 from collections.abc import Iterator
 
@@ -70,7 +69,7 @@ class PlainLines:
     def __init__(self, table: ExampleTable, mined: MinedLines) -> None:
         self._table, self._mined = table, mined
         self._uses: dict[str, list[tuple[Tokens, int]]] = collections.defaultdict(list)
-        for tokens in itertools.chain.from_iterable(mined.examples):
+        for tokens in mined.sentences:
             for place, token in enumerate(tokens):
                 if token.role in Role.SLOT:
                     self._uses[token.column].append((tokens, place))
@@ -109,9 +108,7 @@ class PlainLines:
         """The column's usual slot, with the sign or the unit that most examples give it."""
         table, uses = self._table, self._uses[key]
         slots = [x[n].slot for x, n in uses if not re.search(r"\| (round|abs|ordinal)", x[n].slot)]
-        slot = (
-            max(slots, key=len) if slots and "date(" in slots[0] else self._mined.mentions.slot(key)
-        )
+        slot = max(slots, key=len) if slots and "date(" in slots[0] else self._mined.slots[key]
         slot = slots[0] if slots and key in table.lists else slot
         value = Token("", Role.FIGURE if key in table.numeric else Role.NAME, column=key, slot=slot)
         around = collections.Counter[tuple[Tokens, Tokens]]()
@@ -151,7 +148,7 @@ class PlainLines:
             subjects = (
                 [(Token("the match", Role.NOUN),)]
                 if table.sides
-                else [*mined.pronouns, *mined.name]
+                else [*mined.subjects.pronouns, *mined.subjects.names]
             )
             if table.sides:
                 tokens = tuple(
@@ -202,10 +199,10 @@ class PlainLines:
         """A match's result, for the scores that no example has words for."""
         table = self._table
         for step in (1, -1):
-            article = self._mined.name[0][:-1]
+            article = self._mined.subjects.names[0][:-1]
             first, second = ((*article, *self._value(key)) for key in table.sides[::step])
             ours, theirs = (
-                Token("", Role.FIGURE, column=x, slot=self._mined.mentions.slot(x))
+                Token("", Role.FIGURE, column=x, slot=self._mined.slots[x])
                 for x in table.scores[::step]
             )
             score = (ours, Token("-", Role.SIGN, ""), theirs.but(space=""))

@@ -7,14 +7,13 @@ value into its sentence, nearly every example has it, or one condition clearly e
 
 import collections
 import itertools
-import statistics
 from collections.abc import Iterator, Sequence
 
 from d2t_jax.language import number_words, parts_of_speech, units
 from d2t_jax.language.closed_classes import closed_classes
 from d2t_jax.language.stems import without_agreement
 from d2t_jax.language.words import fold
-from d2t_jax.systems.patterns.drafting.rules import Rule, order_of, parting, quantity
+from d2t_jax.systems.patterns.drafting.rules import Rule, extent_of, order_of, parting, quantity
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
 from d2t_jax.systems.patterns.drafting.tokens import (
     Role,
@@ -197,54 +196,74 @@ class Proof:
         key = max(anchors, key=lambda x: len(self._anchored[stem, x]), default="")
         key = next((x for x in anchors if self._is_measured(tokens, place, x)), key)
         tied = token.but(anchors=frozenset([key] if key else ()))
-        is_match = (
-            bool(table.scores)
-            and (not key or key in (*table.sides, *table.scores) or token.role is Role.VERB)
-            and not columns_of(tokens[x] for x in segment(tokens, place)).isdisjoint(table.scores)
-        )
-        if key and self._measures(tokens, place, key) and not is_match:
+        is_by_score = any(tokens[x].column in table.scores for x in segment(tokens, place))
+        if is_by_score and (key in ("", *table.sides, *table.scores) or token.role is Role.VERB):
+            is_name = key and token.role is not Role.VERB and table.is_called(key, token.word)
+            return tied if is_name else self._of_a_match(token, number)
+        if key and self._names(tokens, place, key):
             return tied
-        if key and self._is_measured(tokens, place, key) and not is_match:
-            return tied
-        if key and table.is_called(key, token.word) and not (is_match and token.role is Role.VERB):
-            return tied.but(anchors=frozenset([key]))
-        is_counted = token.role is Role.NOUN and at(tokens, place - 1).role is Role.FIGURE
-        if key and is_counted and not is_match and len(self._anchored[stem, key]) > 1:
-            return tied
-        if is_match:
-            return self._of_a_match(token, number)
-        if explained := self._explained(tokens, place, number):
+        if explained := self._explained(tokens, place):
             return explained
         if stem in self._denied:
             return token.but(doubt=f'an example denies "{token.text}"')
         if self.is_kind(token) and not self._suspect(stem, table.categories):
             return token
-        rows = self._rows(self._having[stem])
-        is_number = any(map(str.isdigit, stem)) or token.word in self._numerals
-        # The 5 of "4.2 out of 5" is the same for every row.
-        is_scale = key in table.numeric and 2 * len(self._anchored[stem, key]) > max(
-            2, sum(key in x for x in self.stated)
-        )
-        is_claim = (is_number and not is_scale) or table.is_a_value(token.word)
-        if len(rows) >= max(3, _USUAL * len(self._rows(set(range(len(self.stated)))))):
+        if self._count(self._having[stem]) >= max(3, _USUAL * len(self._others(set()))):
             return tied
-        if key and not is_claim and (cost := self._cost(tokens, place, key)) is not None:
-            others = {x for word, x in self._anchored if word == stem and self._anchored[word, x]}
-            anchors = others if token.role is Role.VERB else [key]
-            twofold = [x for x in table.categories if len(table.values[x]) == 2]
-            rules = tuple(self._suspect(stem, [key] + twofold * (token.role is not Role.VERB)))
-            return token.but(anchors=frozenset(anchors), cost=cost, rules=rules)
-        if (
-            token.role is Role.NOUN
-            and self._kind
-            and table.language.is_english
-            and self._says_kind(tokens, place)
-            and not any(x.role is Role.BREAK for x in tokens[:place])
-        ):
-            return token.but(text=self._kind, cost=RARE // 2)
-        if len(rows) == 1:
+        if key and (linking := self._linking(tokens, place, key, number)):
+            return linking
+        is_lone = find(tokens, Role.BREAK) > place and self._says_kind(tokens, place)
+        if token.role is Role.NOUN and self._kind and table.language.is_english and is_lone:
+            return token.but(text=self._kind, cost=RARE // 2)  # "is a bargain" becomes "is a tent".
+        if self._count(self._having[stem]) == 1:
             return token.but(doubt=f'only one example has "{token.text}"')
         return token.but(doubt=f'no column says for which rows "{token.text}" is true')
+
+    def _count(self, numbers: set[int]) -> int:
+        return len(self._rows(numbers))
+
+    def _names(self, tokens: Tokens, place: int, key: str) -> bool:
+        """Whether the word only says what the column's value is, or what it counts."""
+        token = tokens[place]
+        is_counted = token.role is Role.NOUN and at(tokens, place - 1).role is Role.FIGURE
+        return (
+            self._table.is_called(key, token.word)
+            or self._measures(tokens, place, key)
+            or self._is_measured(tokens, place, key)
+            or (is_counted and len(self._anchored[_stem(token), key]) > 1)
+        )
+
+    def _linking(self, tokens: Tokens, place: int, key: str, number: int) -> Token | None:
+        """A word that ties a value into its sentence, with any conditions that it may depend on."""
+        table, token, stem = self._table, tokens[place], _stem(tokens[place])
+        is_number = any(map(str.isdigit, stem)) or token.word in self._numerals
+        # The 5 of "4.2 out of 5" is the same for every row.
+        stating = sum(key in own for own in self.stated)
+        is_scale = key in table.numeric and 2 * len(self._anchored[stem, key]) > max(2, stating)
+        is_claim = (is_number and not is_scale) or table.is_a_value(token.word)
+        if is_claim or (cost := self._cost(tokens, place, key)) is None:
+            return None
+        anchors, suspects = {key}, [key]
+        if token.role is Role.VERB:
+            anchors = {x for x in table.names if self._anchored.get((stem, x))}
+        else:
+            suspects += [x for x in table.categories if len(table.values[x]) == 2]
+        rules = [*self._suspect(stem, suspects), *self._implied(stem)]
+        if key in table.signed and token.role in Role.VERB | Role.PARTICIPLE:
+            rows = self._rows(self._anchored[stem, key])
+            rules += extent_of(table, [key], rows, table.example_rows[number])
+        column = next((rule.columns[0] for rule in rules if rule.states), "")
+        return token.but(anchors=frozenset(anchors), cost=cost, rules=tuple(rules), column=column)
+
+    def _implied(self, stem: str) -> Iterator[Rule]:
+        """A word may stand for a number that its examples alone leave out, as "won" for rank 1."""
+        table, having = self._table, self._having[stem]
+        for key in table.computable - {*table.scores}:
+            values = {table.example_rows[number].get(key, "") for number in having}
+            stating = {number for number, own in enumerate(self.stated) if key in own}
+            is_left_out = stating.isdisjoint(having) and len(stating) > len(self.stated) / 2
+            if is_left_out and values in ({"0"}, {"1"}):
+                yield Rule((key,), tuple(values), states=len(having) > 1)
 
     def _measures(self, tokens: Tokens, place: int, key: str) -> bool:
         """Whether it is a number's unit: "kg", "sq ft", "a month", and "long" after "metres"."""
@@ -317,13 +336,13 @@ class Proof:
     def _others(self, having: set[int]) -> list[RowValues]:
         return self._rows(set(range(len(self.stated))) - having)
 
-    def _suspect(self, stem: str, keys: Sequence[str]) -> Iterator[Rule] | list[Rule]:
+    def _suspect(self, stem: str, keys: Sequence[str]) -> list[Rule]:
         """The conditions that may have made the writer choose this word."""
         having = self._having[stem]
         found = parting(self._table, keys, self._rows(having), self._others(having))
         return [rule for chance, rule in found if chance <= _SUSPECT and len(having) > 1]
 
-    def _explained(self, tokens: Tokens, place: int, number: int) -> Token | None:
+    def _explained(self, tokens: Tokens, place: int) -> Token | None:
         """The word with its condition, if one parts its examples from the others beyond doubt."""
         table, token = self._table, tokens[place]
         having, near = self._having[_stem(token)], columns_of(tokens)
@@ -347,40 +366,25 @@ class Proof:
 
     def _of_a_match(self, token: Token, number: int) -> Token:
         """A word beside a score may tell how close the match was: "edged", "beat", "thrashed"."""
-        table = self._table
+        table, own = self._table, self._table.example_rows[number]
 
-        def margin(row: RowValues) -> int:
-            return int(abs(quantity(table, table.scores, row) or 0))
+        def is_draw(row: RowValues) -> bool:
+            return not quantity(table, table.scores, row)
 
-        def least(row: RowValues) -> tuple[int, str]:
-            return min((int(row.get(key, "0")), key) for key in table.scores)
-
-        own, tied = table.example_rows[number], token.but(anchors=frozenset(table.scores))
-        rows = self._rows(self._scored[_stem(token)])
-        rows = [row for row in rows if bool(margin(row)) == bool(margin(own))]
+        rows = [x for x in self._rows(self._scored[_stem(token)]) if is_draw(x) == is_draw(own)]
         if len(rows) < 2 or token.role is Role.MODIFIER:
             return token.but(doubt=f'too few examples show for which scores "{token.text}" is true')
-        rules = []
-        if all(least(row)[0] == 0 for row in rows):
-            rules.append(Rule.among(least(own)[1], ["0"]))
-        if margin(own):
-            ahead = table.scores[:: 1 if least(own)[1] == table.scores[1] else -1]
-            middle = statistics.median_low(filter(None, map(margin, table.example_rows)))
-            low, high = min(map(margin, rows)), max(map(margin, rows))
-            is_wide = low <= middle < high or high >= max(map(margin, table.example_rows))
-            rules += [] if is_wide else [Rule(ahead, sign="<=", bound=high)]
-            rules += [Rule(ahead, sign=">=", bound=low)] if low > middle else []
-        return tied.but(rules=tuple(rules), cost=_TELLING if rules else RARE // len(rows) ** 2)
+        rules = list(extent_of(table, table.scores, rows, own))
+        if all("0" in map(row.get, table.scores) for row in rows):
+            rules += [Rule.among(key, ["0"]) for key in table.scores if own[key] == "0"]
+        cost = _TELLING if rules else RARE // len(rows) ** 2
+        return token.but(anchors=frozenset(table.scores), rules=tuple(rules), cost=cost)
 
     def _orders(self, tokens: Tokens, place: int, number: int) -> Iterator[Rule]:
         """Nothing shows that "beat" or "rose by" holds with the numbers the other way round."""
         table, token, row = self._table, tokens[place], self._table.example_rows[number]
-        if token.column in (*table.sides, *table.scores):
-            yield (
-                order_of(table, table.scores, row)
-                if table.scores
-                else Rule.unless(token.column, [""])
-            )
+        if table.scores and token.column in (*table.sides, *table.scores):
+            yield order_of(table, table.scores, row)
         elif token.role is Role.FIGURE and token.column in table.signed:
             is_bare = any("| abs" in x.slot and x.column == token.column for x in tokens)
             if is_bare or self._hides_sign(token.column):

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import statistics
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import NamedTuple
@@ -59,6 +60,27 @@ def order_of(table: ExampleTable, columns: Sequence[str], row: RowValues) -> Rul
     """Which of the row's two numbers is the greater, or what the sign of one is."""
     amount = quantity(table, columns, row) or 0
     return Rule(tuple(columns), sign=">" if amount > 0 else "<" if amount else "==")
+
+
+def extent_of(
+    table: ExampleTable, columns: Sequence[str], rows: Sequence[RowValues], own: RowValues
+) -> Iterator[Rule]:
+    """The bounds for a word of these rows, if all their margins are narrow or all are wide.
+
+    A margin is a signed number, or the difference of two. The bounds are on the side of `own`.
+    """
+
+    def margins(some: Iterable[RowValues]) -> list[Decimal]:
+        return sorted(abs(x) for row in some if (x := quantity(table, columns, row)))
+
+    shown, every = margins(rows), margins(table.example_rows)
+    if shown and (side := quantity(table, columns, own)):
+        middle = statistics.median_low(every)
+        below, above = ("<=", ">=") if side > 0 else (">=", "<=")
+        if shown[0] > middle:
+            yield Rule(tuple(columns), sign=above, bound=shown[0].copy_sign(side))
+        elif shown[-1] <= middle < every[-1]:
+            yield Rule(tuple(columns), sign=below, bound=shown[-1].copy_sign(side))
 
 
 def typed(table: ExampleTable, rules: Collection[Rule]) -> str:

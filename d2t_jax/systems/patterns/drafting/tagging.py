@@ -53,6 +53,7 @@ def _is_english_verb(tag: str, is_known: bool, around: _Surroundings) -> bool:
         return (follows_noun and is_first and after.word != "by") or is_joined
     if tag == "NNS":
         is_resumed = before.text == "," and is_first
+        is_continued |= before.role is Role.NAME and after.role is Role.OTHER
         return around.has_object or ((follows_noun or is_resumed) and is_first and is_continued)
     is_order = before.role is Role.EDGE and not around.precedes_verb
     is_plural = follows_noun and before.word.endswith("s")
@@ -84,6 +85,9 @@ class Tagger:
         self._verbs, self._nouns = set[str](), set[str]()
         for tokens in itertools.chain.from_iterable(cut):
             self._learn(tokens)
+        # A verb that is clear in one sentence is then known in the others.
+        tagged = (self._tagged(list(x)) for x in itertools.chain.from_iterable(cut))
+        self._verbs |= {x.word for tokens in tagged for x in tokens if x.role is Role.VERB}
         self.examples = [list(map(self._tagged, own)) for own in cut]
         """The sentences of each."""
 
