@@ -193,11 +193,12 @@ class TrainingRun(RunFolder):
                 f"{self.path} is not empty and is not a run folder. Choose another --workdir.",
             )
             return
-        stored, recipe = self.manifest().config.keys(), recipe_for(self._asked)
+        before = self.manifest().config
+        stored, recipes = before.keys(), [recipe_for(before), recipe_for(self._asked)]
         changes = [
             f"{key} is {stored[key]!r} there and {value!r} here"
             for key, value in self._asked.keys().items()
-            if value != stored[key] and key not in _FREE_KEYS and recipe.uses(key)
+            if value != stored[key] and key not in _FREE_KEYS and any(x.uses(key) for x in recipes)
         ]
         require(
             not changes,

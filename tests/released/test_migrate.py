@@ -141,6 +141,14 @@ def test_any_other_change_is_still_refused(tmp_path):
         TrainingRun(load_config("quickstart", {"train.seed": 1}), tmp_path)
 
 
+def test_a_key_may_change_only_if_neither_start_uses_it(tmp_path):
+    store(tmp_path, load_config("quickstart", {"augment.strategy": "erase"}))
+    with pytest.raises(UserError, match=r"augment\.strategy is 'erase' there and 'none' here"):
+        TrainingRun(load_config("quickstart"), tmp_path)
+    keys = {"augment.strategy": "erase", "augment.substitute_threshold": 0.5}
+    TrainingRun(load_config("quickstart", keys), tmp_path)
+
+
 def test_a_run_that_took_totals_and_na_for_data_resumes_and_is_scored_on_them(tmp_path):
     rows = [f"M{n},{n or 'NA'},M{n} weighs {n}." for n in range(12)]
     (path := tmp_path / "a.csv").write_text("\n".join(["item,weight,text", *rows, "Total,66,"]))
