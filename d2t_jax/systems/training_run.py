@@ -207,7 +207,10 @@ class TrainingRun(RunFolder):
         )
 
     def _check_plugins(self) -> None:
-        stored_plugins.check(self, self._asked, DECISIVE_CHOICES)
+        # A plugin that failed before anything was saved may be mended. A stage has a subfolder.
+        folders = {path.name for path in list_folder(self.path) if path.is_dir()}
+        if folders - {"checkpoints", "tensorboard"} or self.has_checkpoint():
+            stored_plugins.check(self, self._asked, DECISIVE_CHOICES)
         hosts.from_each(lambda: len(self._asked.plugins()))  # No host may fail alone.
         self._plugins_file = stored_plugins.files(self._asked.plugins(DECISIVE_CHOICES))
         require(

@@ -24,6 +24,7 @@ from d2t_jax.studies.sweeps import plan
 from d2t_jax.sweep import Sweep
 from d2t_jax.systems.registry import recipe_for
 from d2t_jax.systems.seq2seq import sampled_softmax
+from d2t_jax.systems.training_run import TrainingRun
 from d2t_jax.training import callbacks
 from tests import tiny
 from tests.training import toy
@@ -79,10 +80,14 @@ def test_a_loss_sums_to_the_same_in_any_packing(manual):
     np.testing.assert_allclose(*sums, rtol=1e-5)
 
 
-def test_a_loss_that_takes_its_own_mean_is_refused():
-    d2t_jax.register("loss", "mean")(lambda logits, row: jnp.mean(logits))
+def test_a_loss_that_takes_its_own_mean_is_refused_and_may_be_mended_in_place(tiny_inputs):
+    config = tiny.config(**tiny_inputs, train__loss="mine", data__train_size=8)
+    d2t_jax.register("loss", "mine")(lambda logits, row: jnp.mean(logits))
     with pytest.raises(PluginError, match="one loss for each token"):
-        loss_of(train__loss="mean")
+        d2t_jax.fit(config, "run")
+    d2t_jax.register("loss", "mine")(lambda logits, row: logits[:, 0])
+    TrainingRun(config, "run").begin()
+    assert "logits[:, 0]" in Path("run/plugins.json").read_text()
 
 
 @pytest.mark.parametrize("key", ["train.loss", "train.transforms"])

@@ -214,7 +214,7 @@ def finetune(recipe: Seq2SeqRecipe, run: TrainingRun) -> int | None:
         run.once(lambda: adapters.keep_base(run, config.model.name, weights()))
     run.write_once(profile.FILE, lambda: _profile(run.train))
     if task.learned_tokens and model_config.takes_shortlist and not resumes:
-        run.write_once(TOKENS_FILE, lambda: json.dumps(_learned_tokens(config, task)))
+        run.once(lambda: run.write_files({TOKENS_FILE: json.dumps(_learned_tokens(config, task))}))
     if splits.is_own(config.data):
         run.once(lambda: profile.warn_of_unstated(run.train))
     if made.report and not resumes:
