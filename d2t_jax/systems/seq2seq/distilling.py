@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from d2t_jax.augmentation.recombining import recombine
+from d2t_jax.checking.registered import registered_digests
 from d2t_jax.data.cache import LookUp, code_digest
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.splits import spread
@@ -95,10 +96,13 @@ def teachers_texts(run: TrainingRun, name: str, inputs: Sequence[Record], guard:
     """A text is empty if the model cannot take its input, or if the guard has replaced it."""
     model = load_model(name, _ONE_BEST)
     search = dataclasses.replace(model.decode, batch_size=None)
+    checks = registered_digests()
     identity = {
         "model": content_of(model),
         "settings": repr((model.codec.settings, search)),
-        "guard": guard if guard == "off" else [guard, model.profile.to_json(), code_digest()],
+        "guard": guard
+        if guard == "off"
+        else [guard, model.profile.to_json(), code_digest(), *checks],
     }
     del model
     teacher = functools.cache(lambda: run.load_system(name, _ONE_BEST, guard))
