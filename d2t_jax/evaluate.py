@@ -142,17 +142,21 @@ def _score_runs(flags: argparse.Namespace) -> dict[str, scoring.Scores]:
     if len(names) > 1:
         check_comparable(names, flags.split, flags.protocol, flags.data_path)
     decoding = {f"decode.{name}": x for name, x in _given(flags, _DECODING_FLAGS).items()}
-    given = (
-        flags.split,
-        flags.protocol,
-        flags.metrics,
-        decoding,
-        flags.data_path,
-        flags.guard or "off",
-    )
     # Every run's values are matched alike, or its aliases would decide the comparison.
-    options = _options(flags, names[0])
-    return {name: evaluate_run(name, *given, **options) for name in names}
+    guard, options = flags.guard or "off", _options(flags, names[0])
+    return {
+        name: evaluate_run(
+            name,
+            flags.split,
+            flags.protocol,
+            flags.metrics,
+            decoding,
+            flags.data_path,
+            guard,
+            **options,
+        )
+        for name in names
+    }
 
 
 def _score_patterns(flags: argparse.Namespace) -> dict[str, scoring.Scores]:
