@@ -31,9 +31,6 @@ if TYPE_CHECKING:
     from d2t_jax.systems.seq2seq.likelihood import Likelihood
 
 
-_KINDS_THAT_WRITE = ("linearization", "check", "metric", "system", "family")
-
-
 class DataFrame(Protocol):
     def itertuples(self) -> Iterable[Any]: ...
 
@@ -98,7 +95,9 @@ class _Loaded:
         self.model = model
         self._system, self._guarded = model.load(), dict[tuple[str, bool], "System"]()
         self._online = functools.cache(self._system.online)
-        origins = frozenset(plugins.origins(*_KINDS_THAT_WRITE))
+        config, family = model.config, model.manifest and model.manifest.family
+        chosen = {config.text.linearization, config.decode.mbr, config.model.kind, family}
+        origins = frozenset(plugins.origins(chosen))
         self.address = _Address(
             name, revision, pickle.dumps(overrides), model_digest(model), origins
         )
@@ -142,7 +141,7 @@ _reopening = threading.Lock()
 @functools.lru_cache(maxsize=2)
 def _reopened(address: _Address) -> _Loaded:
     """A worker may be sent the same generator with each batch, and loads its model once."""
-    for origin in sorted(address.plugins - plugins.origins(*_KINDS_THAT_WRITE)):
+    for origin in sorted(address.plugins - plugins.origins()):
         plugins.load(origin)
     loaded = _Loaded(address.name, pickle.loads(address.overrides), address.revision)
     require(

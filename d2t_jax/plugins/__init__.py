@@ -17,7 +17,7 @@ import pkgutil
 import runpy
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -133,10 +133,14 @@ def load(origin: str) -> None:
         raise PluginError(f"The plugin {origin} failed{_cause(error, str(path))}") from error
 
 
-def origins(*kinds: str) -> set[str]:
-    """What another process must `load` to have these kinds. It must not run the main script."""
+def origins(names: Container[object] | None = None) -> set[str]:
+    """What another process must `load` for all plugins, or for these names and every check.
+
+    The main script is left out, since loading it would run it again.
+    """
     script = getattr(sys.modules["__main__"], "__file__", "__main__")
-    return {plugin.origin for plugin in _registered.values() if plugin.kind in kinds} - {script}
+    wanted = (x for x in _registered.values() if not names or x.name in names or x.kind == "check")
+    return {plugin.origin for plugin in wanted} - {script}
 
 
 class Registry(Mapping[str, Choice]):
