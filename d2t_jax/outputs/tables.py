@@ -14,8 +14,9 @@ from tempfile import gettempdir
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from d2t_jax.data.readers import FileOptions, InputFile, nested
-from d2t_jax.data.readers.columns import GENERATED_COLUMN, TEXT_NAMES
+from d2t_jax.data.readers.columns import GENERATED_COLUMN
 from d2t_jax.data.readers.json_text import Object, as_text, to_json
+from d2t_jax.data.readers.naming import TEXT_NAMES
 from d2t_jax.data.readers.table import Row, Table, plain
 from d2t_jax.data.records import Header, Record
 from d2t_jax.data.spreadsheets import as_cell

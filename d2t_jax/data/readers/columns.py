@@ -1,7 +1,6 @@
 """Says which of a file's columns or keys hold a record's subject, its facts and its texts."""
 
 import dataclasses
-import difflib
 import functools
 import logging
 import re
@@ -10,6 +9,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from d2t_jax.data import flags
 from d2t_jax.data.readers.cells import without_noise
+from d2t_jax.data.readers.naming import Sample, find_column, text_column
 from d2t_jax.data.readers.reading import FileOptions, Malformed, within_limits
 from d2t_jax.data.readers.table import (
     ERROR_VALUE,
@@ -33,8 +33,6 @@ _VERDICTS = (["ok", "score", "faults"], ["check_ok", "check_score", "check_fault
 """What `check` adds. A table that has all three does not state them."""
 SAMPLE = 1_000
 """This many first rows decide what kind of values a column holds."""
-TARGETS = ("target", "targets")
-TEXT_NAMES = (*TEXT_COLUMNS, *TARGETS)
 _MOST_LISTED = 60
 _CODE = re.compile("[A-Z][A-Za-z]")
 _AREA = re.compile("region|market|continent|territory", re.IGNORECASE)
@@ -45,9 +43,6 @@ _READ_AS_FLAGS = (
 
 _logger = logging.getLogger(__name__)
 _plain = functools.lru_cache(maxsize=4096)(plain)
-
-Sample = Mapping[str, Sequence[str]]
-"""The first cells of each column, by its name."""
 
 
 class Columns:
@@ -342,96 +337,3 @@ def check_distinct(names: Sequence[str]) -> None:
         if _plain(name) in seen:
             raise Malformed(f"two columns are named {name!r}. Keep one, or rename the other.")
         seen.add(_plain(name))
-
-
-def text_column(
-    names: Sequence[str], options: FileOptions, are_all: bool = True, sample: Sample | None = None
-) -> str | None:
-    """A column that the options name as the subject or as a fact is never taken by default."""
-    facts = set(map(_plain, [options.subject_column or "", *options.columns]))
-    wanted = options.text_column
-    if wanted and options.insists_on("text_column"):
-        return find_column(names, wanted, "--text_column", are_all) or wanted
-    if options.insists_on("columns") and _plain(wanted or "") in facts:
-        wanted = None
-    if wanted and _plain(wanted) in map(_plain, names):
-        return find_column(names, wanted, "--text_column")
-
-    targets = () if options.verbatim else TARGETS
-
-    def holds_texts(name: str) -> bool:
-        # A target may be a sales figure. A reference may be a code, if the run's text was another.
-        if _plain(name) in facts or _plain(name) not in (*TEXT_COLUMNS, *targets):
-            return False
-        is_doubtful = _plain(name) in targets or bool(wanted)
-        return not is_doubtful or _are_sentences(name, sample or {})
-
-    usual = list(filter(holds_texts, names))
-    if len(usual) > 1:
-        raise Malformed(
-            f"{usual[0]!r} and {usual[1]!r} could both hold the text. Keep one, or name one with "
-            "--text_column."
-        )
-    return usual[0] if usual else None if are_all else wanted
-
-
-def _are_sentences(name: str, sample: Sample) -> bool:
-    """Whether half of a column's values end as a sentence does, or repeat a value of their row."""
-    others = [cells for other, cells in sample.items() if other != name]
-
-    def is_sentence(text: str, *row: str) -> bool:
-        words = f" {_words(text)} "
-        is_about_row = len(text.split()) > 2 and any(x and f" {_words(x)} " in words for x in row)
-        return is_about_row or text.endswith((".", "!", "?", "。"))
-
-    rows = [row for row in zip(sample.get(name, ()), *others, strict=False) if is_value(row[0])]
-    return 2 * sum(is_sentence(*row) for row in rows) >= len(rows)
-
-
-def _words(text: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", text.casefold()))
-
-
-def find_column(names: Sequence[str], wanted: str, flag: str, are_all: bool = True) -> str | None:
-    """Unless the names `are_all`, only a near miss is an error."""
-    for name in names:
-        if _plain(name) == _plain(wanted):
-            return name
-    if are_all or difflib.get_close_matches(_plain(wanted), map(_plain, names), cutoff=0.8):
-        listed = ", ".join([name for name in names if name][:30])
-        raise Malformed(f"there is no column {wanted!r}. Set {flag} from these: {listed}.")
-    return None
-
-
-class Fields:
-    """The names in one file. `spellings` maps each accepted name, in lower case, to its field."""
-
-    def __init__(self, source: str, spellings: Mapping[str, str]) -> None:
-        self._source = source
-        self._spellings = spellings
-        self._seen: dict[str, str | None] = dict(spellings)
-
-    def find(self, names: Iterable[str]) -> dict[str, str]:
-        """For each field that is present, the name that it has among `names`."""
-        found: dict[str, str] = {}
-        for name in names:
-            if name not in self._seen:
-                self._seen[name] = self._match(name)
-            if (field := self._seen[name]) in found:
-                raise Malformed(f"{found[field]!r} and {name!r} both give the {field}. Keep one.")
-            if field:
-                found[field] = name
-        return found
-
-    def _match(self, name: str) -> str | None:
-        plain = name.strip().lower()
-        if plain in self._spellings:
-            return self._spellings[plain]
-        # Too much resembles a name of two letters: "uid" and "idx" are no slips for "id".
-        candidates = [spelling for spelling in self._spellings if len(spelling) > 2]
-        if nearest := difflib.get_close_matches(plain, candidates, n=1, cutoff=0.8):
-            raise Malformed(
-                f"{name!r} looks like a misspelling of {nearest[0]!r}. Rename or remove it."
-            )
-        _logger.warning("%s: %r is not part of a record and is left out.", self._source, name)
-        return None

@@ -5,8 +5,8 @@ import math
 from typing import Any
 
 from d2t_jax.data.readers import nested
-from d2t_jax.data.readers.columns import TEXT_NAMES
 from d2t_jax.data.readers.json_text import Object, Token, as_list
+from d2t_jax.data.readers.naming import TEXT_NAMES
 from d2t_jax.data.readers.reading import FileOptions, Malformed
 from d2t_jax.data.readers.table import is_amount, plain
 from d2t_jax.language.words import word_set
@@ -79,7 +79,8 @@ def _guessed(value: Object, options: FileOptions) -> str:
         is_one = _is_named(value[key], at_top=True)
         inner = WHOLE if is_one else _guessed(value[key], options)
         return key if inner == WHOLE else f"{key}.{inner}"
-    if _is_named(value) and not any(map(_are_records, lists.values())):
+    own = {key: each for key, each in value.items() if plain(key) not in _PAGING}
+    if _is_named(own) and not any(_are_records(each, options) for each in lists.values()):
         return WHOLE
     usual = [path for path in lists if path.rpartition(".")[2].lower() in _WRAPPERS]
     if len(usual) == 1 or len(lists) == 1:
@@ -129,10 +130,11 @@ def _is_named(value: Object, at_top: bool = False) -> bool:
     return any(nested.is_name(path) and type(each) is str for path, each in found)
 
 
-def _are_records(entries: list[Any]) -> bool:
+def _are_records(entries: list[Any], options: FileOptions) -> bool:
     """False of what only describes a named thing: its forecast, or its names and values."""
     first = entries[0]
-    if any(key.lower() in TEXT_NAMES for key in first):
+    texts = {*TEXT_NAMES, plain(options.text_column or "text")}
+    if plain(next(iter(first), "")) == "id" or not texts.isdisjoint(map(plain, first)):
         return True
     subject = next(iter(first.values()), None)
     has_word = isinstance(subject, str) and not (isinstance(subject, Token) or is_amount(subject))

@@ -9,14 +9,8 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from d2t_jax.data.readers.columns import (
-    SAMPLE,
-    find_column,
-    is_generated,
-    output_column,
-    text_column,
-    verdicts_in,
-)
+from d2t_jax.data.readers.columns import SAMPLE, is_generated, output_column, verdicts_in
+from d2t_jax.data.readers.naming import find_column, text_column
 from d2t_jax.data.readers.nested_records import Contents, columns_of, columns_under
 from d2t_jax.data.readers.reading import FileOptions, Malformed
 from d2t_jax.data.readers.summaries import INFINITE, Schema

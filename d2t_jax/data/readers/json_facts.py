@@ -4,8 +4,9 @@ import re
 from typing import Any
 
 from d2t_jax.data.readers import slots
-from d2t_jax.data.readers.columns import TEXT_NAMES, Fields, only_gaps, states_nothing
+from d2t_jax.data.readers.columns import only_gaps, states_nothing
 from d2t_jax.data.readers.json_text import Object, as_list, as_text, excerpt
+from d2t_jax.data.readers.naming import TEXT_NAMES, Fields
 from d2t_jax.data.readers.reading import FileOptions, Malformed
 from d2t_jax.data.records import ROWS, Fact, Record
 from d2t_jax.language.words import word_set

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from d2t_jax.data.readers import envelopes, groups, json_facts, nested_records, slots
-from d2t_jax.data.readers.columns import SAMPLE, TARGETS, TEXT_NAMES, Columns, Fields, verdicts_in
+from d2t_jax.data.readers.columns import SAMPLE, Columns, verdicts_in
 from d2t_jax.data.readers.json_facts import EXAMPLES, GENERATED, SPELLINGS, is_own
 from d2t_jax.data.readers.json_text import Object, as_list, as_text, excerpt, parse
+from d2t_jax.data.readers.naming import TARGETS, TEXT_NAMES, Fields
 from d2t_jax.data.readers.nested_records import Contents
 from d2t_jax.data.readers.reading import (
     STANDARD_INPUT,

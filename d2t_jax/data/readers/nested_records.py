@@ -8,8 +8,9 @@ from typing import Any
 
 from d2t_jax.data.readers import nested, times
 from d2t_jax.data.readers.cells import without_noise
-from d2t_jax.data.readers.columns import TEXT_NAMES, Columns, states_nothing
+from d2t_jax.data.readers.columns import Columns, states_nothing
 from d2t_jax.data.readers.json_text import Object
+from d2t_jax.data.readers.naming import TEXT_NAMES
 from d2t_jax.data.readers.reading import MOST_FACTS, FileOptions
 from d2t_jax.data.readers.summaries import Schema
 from d2t_jax.data.readers.table import is_amount, plain

@@ -10,7 +10,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, Literal
 
-from d2t_jax.data.readers.columns import find_column, text_column
+from d2t_jax.data.readers.naming import find_column, text_column
 from d2t_jax.data.readers.reading import (
     FileOptions,
     Malformed,

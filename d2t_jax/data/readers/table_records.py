@@ -9,22 +9,19 @@ from typing import Any
 from d2t_jax.data.readers import groups, parquet
 from d2t_jax.data.readers.columns import (
     SAMPLE,
-    TEXT_NAMES,
     Columns,
-    Fields,
     check_distinct,
     is_generated,
     only_gaps,
     output_column,
     states_nothing,
-    text_column,
     verdicts_in,
     with_unit,
 )
 from d2t_jax.data.readers.json_records import Objects, Parsed, member
 from d2t_jax.data.readers.json_text import Object, as_token, parse
+from d2t_jax.data.readers.naming import TEXT_NAMES, Fields, text_column
 from d2t_jax.data.readers.reading import (
-    STANDARD_INPUT,
     FileOptions,
     Malformed,
     describe,
@@ -63,7 +60,7 @@ def table_entries(table: Table, options: FileOptions) -> Iterator[Entry]:
         options = dataclasses.replace(options, group_by=(), subject_column=subject)
     lists = table.columnar.nested if table.columnar else ()
     # An output keeps lists as JSON. Training reads such cells as text, as stored runs have.
-    if not (options.merges_rows or options.verbatim):
+    if not (options.merges_rows or options.verbatim) and has_row_records(table.names, options):
         table, lists = _with_json_lists(table, lists)
     if lists or options.group_by:
         return _as_objects(table, lists, options)
@@ -77,12 +74,9 @@ def table_entries(table: Table, options: FileOptions) -> Iterator[Entry]:
 def _with_json_lists(table: Table, known: Sequence[int]) -> tuple[Table, Sequence[int]]:
     """The same table, and the places of the columns that begin with lists in JSON."""
     rows = iter(table.rows)
-    first = list(itertools.islice(rows, 1))
-    # In a pipe, the first text must not wait for later rows.
-    first += itertools.islice(rows, 0 if table.path == STANDARD_INPUT else SAMPLE)
+    first = list(itertools.islice(rows, SAMPLE))
     places = {n for row in first for n, cell in enumerate(row.cells) if cell.startswith("[")}
-    cells = {place: filter(None, (row.cell(place) for row in first)) for place in places}
-    found = [place for place in places if all(map(_is_json_list, cells[place]))]
+    found = [n for n in places if all(_is_json_list(x.cell(n)) for x in first if x.cell(n))]
     again = table.rows if rows is not table.rows else itertools.chain(first, rows)
     return dataclasses.replace(table, rows=again), sorted({*known, *found})
 
@@ -118,9 +112,10 @@ def _as_objects(table: Table, lists: Collection[int], options: FileOptions) -> I
         raise table.error(table.header.line, problem) from None
     named = [(place, name) for place, name in enumerate(names) if name]
     rows = data_rows(table, options)
+    if not (options.verbatim or table.columnar):
+        rows = without_notes(table, rows)
     if options.group_by:
-        if not (options.verbatim or table.columnar):
-            rows = (row for row in without_notes(table, rows) if row.fault != BARE)
+        rows = (row for row in rows if row.fault != BARE)
         parsed = (Parsed(f"{table.row_word} {row.line}", as_object(row)) for row in rows)
         members = (member(source, each, options) for each in parsed)
         shared = groups.properties(table.above, table.delimiter)
@@ -133,7 +128,8 @@ def _as_objects(table: Table, lists: Collection[int], options: FileOptions) -> I
         try:
             yield dataclasses.replace(objects.record(as_object(row)), rows=(row.line,))
         except Malformed as problem:
-            yield table.error(row.line, problem)
+            error = table.error(row.line, problem)
+            yield BareRow(str(error)) if row.fault == BARE else error
 
 
 def _without_gaps(entry: Entry, table: Table, options: FileOptions) -> Entry:

@@ -149,6 +149,18 @@ def test_an_envelope_gives_its_records(read, answer):
     assert list(map(said, read(answer))) == [MUG_FACTS]
 
 
+def test_a_title_of_the_answer_makes_it_no_record(read):
+    rows = [{"year": 2020, "sales": 1}, {"year": 2021, "sales": 2}]
+    assert len(read({"meta": {"title": "Sales"}, "data": rows})) == 2
+
+
+def test_a_table_with_lists_in_json_still_skips_its_notes(tmp_path):
+    rows = 'item,tones,price\nKitchen\nMug,"[""red"", ""blue""]",3\nJug,[],4\nTotal,,7\n'
+    (tmp_path / "a.csv").write_text(rows)
+    heading, mug, jug = d2t_jax.load().generate(tmp_path / "a.csv")
+    assert (heading, "red and blue" in mug, "[" in jug) == ("", True, False)
+
+
 def test_an_unclear_envelope_is_named_with_its_cure(read):
     answer = {"mugs": [MUG], "shops": [{"town": "Vik", "staff": 3}]}
     with pytest.raises(UserError, match=r"'mugs' and 'shops' both .* --records=mugs"):
