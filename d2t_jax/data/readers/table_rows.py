@@ -27,9 +27,9 @@ _MOST_WARNINGS = 20
 
 def data_rows(table: Table, options: FileOptions) -> Iterator[Row]:
     """The rows with their cells trimmed, but for empty ones, comments and repeated headers."""
-    headers = [
-        [x.strip() for x in row.cells[: row.width]] for row in (table.header, *table.subheader)
-    ]
+    tops = (table.header, *table.subheader)
+    headers = [list(map(plain, row.cells[: row.width])) for row in tops if row.filled]
+    starts = {header[0] for header in headers}
     width, warn, is_delimited = len(table.names), _Warnings(table), table.is_delimited
     typed = from_cell if options.verbatim or options.keeps_placeholders else unescaped
     for row in table.rows:
@@ -38,7 +38,7 @@ def data_rows(table: Table, options: FileOptions) -> Iterator[Row]:
             continue
         if is_delimited and row.is_comment and not options.verbatim:
             warn(row, f"begins with #, so it is skipped as a comment. {_KEEP_IT}")
-        elif any(_is_header(cells, header) for header in headers if header):
+        elif cells and plain(cells[0]) in starts and any(_is_header(cells, x) for x in headers):
             warn(row, "repeats the header, and is skipped.", most=1)
         else:
             is_ragged = is_delimited and len(cells) != len(table.header.cells)
@@ -48,8 +48,7 @@ def data_rows(table: Table, options: FileOptions) -> Iterator[Row]:
 
 
 def _is_header(cells: list[str], names: list[str]) -> bool:
-    pairs = zip(cells, names, strict=False)
-    return len(cells) >= len(names) and all(plain(cell) == plain(name) for cell, name in pairs)
+    return list(map(plain, cells[: len(names)])) == names
 
 
 def check_row(table: Table, names: list[str], row: Row, options: FileOptions) -> None:
