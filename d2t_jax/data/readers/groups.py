@@ -15,12 +15,16 @@ from d2t_jax.data.readers.nested_records import Contents, columns_of, columns_un
 from d2t_jax.data.readers.reading import FileOptions, Malformed
 from d2t_jax.data.readers.summaries import INFINITE, Schema
 from d2t_jax.data.readers.table import Row, plain
+from d2t_jax.data.readers.times import Timeline
 from d2t_jax.data.records import ROWS, Entry, Item
 from d2t_jax.errors import UserError
 
 _logger = logging.getLogger(__name__)
 _CODE = re.compile(r"[^\W\d]|0\d")
 _PROPERTY = re.compile(r"#+\s*([^\W\d][\w ]{0,30}?)\s*:\s+(\S.*)")
+
+Key = tuple[str, ...]
+"""A group's cells in the columns of --group_by."""
 
 
 class Member(NamedTuple):
@@ -56,6 +60,8 @@ class Groups:
         """`shared` holds for every row, and `delimiter` is that of a CSV."""
         self._source, self._options, self._delimiter = source, options, delimiter
         self._members: list[Member] = []
+        self._places: dict[int, str] = {}
+        """Where each row of a group stood, by the row's id."""
         for member in members:
             if isinstance(member, UserError):
                 self._refuse(member)
@@ -83,7 +89,7 @@ class Groups:
         self._keep_constants_plain(schema)
         self._warn_of_marks(schema)
 
-        def contents_of(key: tuple[str, ...]) -> Contents:
+        def contents_of(key: Key) -> Contents:
             given = dict(zip(keys, key, strict=True)) | self._shared
             contents = Contents([], {name: (cell,) for name, cell in given.items()})
             contents.lists[ROWS] = contents.add_summary(schema, groups[key], ROWS)
@@ -108,13 +114,12 @@ class Groups:
 
     def _grouped(
         self, keys: Sequence[str], text: str | None
-    ) -> tuple[dict[tuple[str, ...], list[Item]], dict[tuple[str, ...], dict[str, None]]]:
+    ) -> tuple[dict[Key, list[Item]], dict[Key, dict[str, None]]]:
         """Each group's rows, with only their cells of data, and its texts."""
         unread = {*keys, text, *verdicts_in(self._names), *filter(is_generated, self._names)}
-        groups: dict[tuple[str, ...], list[Item]] = {}
-        texts: dict[tuple[str, ...], dict[str, None]] = {}
-        spellings: dict[tuple[str, ...], tuple[str, ...]] = {}
-        self._places: dict[int, str] = {}
+        groups: dict[Key, list[Item]] = {}
+        texts: dict[Key, dict[str, None]] = {}
+        spellings: dict[Key, Key] = {}
         for place, item in self._members:
             cells = [item.get(name) or self._shared.get(name) for name in keys]
             if lacking := [x for x, cell in zip(keys, cells, strict=True) if type(cell) is not str]:
@@ -133,7 +138,7 @@ class Groups:
         self._members.clear()
         return groups, texts
 
-    def _schema(self, groups: dict[tuple[str, ...], list[Item]]) -> Schema:
+    def _schema(self, groups: dict[Key, list[Item]]) -> Schema:
         """It refuses what would make a first, last, lowest or highest value wrong."""
         chosen = columns_under(self._options, "", itertools.chain.from_iterable(groups.values()))
         schema = Schema(groups.values(), chosen, self._delimiter)
@@ -148,12 +153,18 @@ class Groups:
             if name in chosen or not _CODE.match(other) or other.lower() in INFINITE:
                 raise Malformed(problem)
             _logger.warning("%s: %s Its cells are read as words.", self._source, problem)
-        if not (line := schema.timeline):
+        if schema.timeline:
+            self._check_times(schema, schema.timeline, groups)
+        else:
             _logger.info("%s: no column holds times, so there is no first or last.", self._source)
-            return schema
+        return schema
+
+    def _check_times(self, schema: Schema, line: Timeline, groups: dict[Key, list[Item]]) -> None:
+        """A row without a time leaves its group, and is a fault if it has numbers."""
         axis = " and ".join(map(repr, line.columns))
         if line.doubt:
-            raise Malformed(f"the order of {axis} is not clear: {line.doubt}.")
+            cure = "Write dates as 2025-03-04."
+            raise Malformed(f"the order of {axis} is not clear: {line.doubt}. {cure}")
         repeated = None
         for key, rows in groups.items():
             timed = [row for row in rows if line.cell(row) in line.moments]
@@ -171,9 +182,10 @@ class Groups:
             _logger.warning(
                 "%s: rows of %r have the same %s, so it may have no first or last value. If they "
                 "are of several series, add the column that parts them to --group_by.",
-                *(self._source, repeated, axis),
+                self._source,
+                repeated,
+                axis,
             )
-        return schema
 
     def _keep_constants_plain(self, schema: Schema) -> None:
         """A population beside a series is one number, unless a part of its summary is asked for."""

@@ -215,11 +215,10 @@ def _is_no_gap(cell: str) -> bool:
 
 def _has_ends(moments: Sequence[times.Moment], points: Sequence[Point]) -> bool:
     """Whether every point has a time, and the first and the last time have one number each."""
-    ends = (
-        {x.number for at, x in zip(moments, points, strict=True) if at == end}
-        for end in (moments[0], moments[-1])
-    )
-    return all(moments) and all(len(found) == 1 for found in ends)
+    numbers_at = collections.defaultdict[times.Moment, set[Decimal]](set)
+    for moment, point in zip(moments, points, strict=True):
+        numbers_at[moment].add(point.number)
+    return all(moments) and len(numbers_at[moments[0]]) == len(numbers_at[moments[-1]]) == 1
 
 
 def _leaves(row: Item, prefix: str = "") -> Iterator[tuple[str, str]]:

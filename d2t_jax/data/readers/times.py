@@ -1,7 +1,6 @@
 """Finds the column that says when each row of a series holds, and puts its cells in order."""
 
 import calendar
-import contextlib
 import datetime
 import functools
 import itertools
@@ -15,12 +14,12 @@ from d2t_jax.language.words import spell_words, word_set
 Moment = tuple[float, ...]
 """Orders the cells of one column. It means nothing beside that of another column."""
 
-_YEARS = word_set("year yr fy season jahr année annee año anno ano jaar år rok")
-_MONTHS = word_set("month monat mois mes mese maand")
-_PARTS = word_set("quarter qtr quartal week wk woche semaine semana")
-_DAYS = word_set("day tag jour día dia dag")
-_STEPS = word_set("hour period round matchday gameweek lap step epoch iteration")
-_CLOCKS = word_set("date time datetime timestamp dt ts t at datum zeit fecha data weekday")
+_YEARS = word_set("year yr fy season jahr année año")
+_MONTHS = word_set("month monat mois mes")
+_PARTS = word_set("quarter week")
+_DAYS = word_set("day")
+_STEPS = word_set("hour period round matchday lap step epoch iteration")
+_CLOCKS = word_set("date time datetime timestamp dt ts at datum fecha weekday")
 _TIMES = _YEARS | _MONTHS | _PARTS | _DAYS | _STEPS | _CLOCKS
 _QUALIFIERS = word_set("of the as start end ending fiscal calendar number no txt utc local iso ms")
 _DAY_SECONDS = 86_400
@@ -29,7 +28,7 @@ _CLOCK = re.compile(r"(?<![\d:+-])(\d\d?)(?::(\d\d))(?::(\d\d(?:\.\d+)?))? ?([ap
 _ZONE = re.compile(r":\d\d(?:\.\d+)? ?([+-])(\d\d):?(\d\d)?$")
 _SHORT_YEAR = re.compile(r"^(\d\d?([-/.])\d\d?\2|\d\d?[- ][^\W\d]{3,}[- ])(\d\d)\b(?!:)")
 _YEAR = r"(?P<year>[12]\d{3})"
-_PART = r"(?P<unit>[QHWM]|week )?(?P<part>\d\d?)"
+_PART = r"(?:[QHWM]|week )?(?P<part>\d\d?)"
 _NAME = r"(?P<name>[^\W\d_]{3,})\.?"
 _PERIODS = [
     re.compile(pattern, re.IGNORECASE)
@@ -41,7 +40,7 @@ _PERIODS = [
         rf"{_YEAR},?[-/ ]{_NAME}",
     )
 ]
-_NAME_AND_NUMBER = re.compile(r"([^\W\d_]{3,})[- ](\d\d?)|(\d\d?)[- ]([^\W\d_]{3,})")
+_SHORT_MONTH = re.compile(rf"{_NAME}-(\d\d)")
 _NUMBERED = re.compile(r"(?:([^\W\d_]+) ?)?(\d{1,9})(?:\.0)?")
 _WEEKDAYS = {
     name.lower(): number
@@ -94,23 +93,29 @@ def timelines(
     }
     yield from found.values()
 
+    if parts := _parts(found):
+        line, moments = Timeline(tuple(parts), {}), {}
+        for row in rows:
+            own = [found[name].moments.get(str(row.get(name)), ()) for name in parts]
+            if all(own):
+                moments[line.cell(row)] = tuple(itertools.chain.from_iterable(own))
+        yield line._replace(moments=moments, doubt=found[parts[0]].doubt)
+
+
+def _parts(found: Mapping[str, Timeline]) -> list[str]:
+    """The columns that give a time together: a year and its parts, or a date and a time of day."""
+    named = list(filter(names_a_time, found))
+
     def first(units: frozenset[str]) -> list[str]:
-        return [x for x in found if names_a_time(x) and not units.isdisjoint(words_of(x))][:1]
+        return [name for name in named if not units.isdisjoint(words_of(name))][:1]
 
     year, month = first(_YEARS), first(_MONTHS)
-    parts = [*year, *month, *first(_DAYS)] if month else [*year, *first(_PARTS)]
-    clocks = [x for x in found if all(map(_CLOCK.fullmatch, found[x].moments))][:1]
-    days = [x for x in found if names_a_time(x) and all(map(dates.readings, found[x].moments))][:1]
-    parts = parts if year and len(parts) > 1 else [*days, *clocks]
-    if len(parts) > 1:
-        line = Timeline(tuple(parts), {})
-        own = ([found[name].moments.get(str(row.get(name))) for name in parts] for row in rows)
-        moments = {
-            line.cell(row): tuple(number for moment in each for number in moment or ())
-            for row, each in zip(rows, own, strict=True)
-            if all(each)
-        }
-        yield line._replace(moments=moments, doubt=found[parts[0]].doubt)
+    finer = [*month, *first(_DAYS)] if month else first(_PARTS)
+    if year and finer:
+        return year + finer
+    days = [name for name in named if all(map(dates.readings, found[name].moments))]
+    clocks = [name for name in named if all(map(_CLOCK.fullmatch, found[name].moments))]
+    return [days[0], clocks[0]] if days and clocks else []
 
 
 def _timeline(name: str, cells: Collection[str], is_list: bool) -> Timeline | None:
@@ -123,21 +128,26 @@ def _timeline(name: str, cells: Collection[str], is_list: bool) -> Timeline | No
         {cell: x for cell in cells if (x := _moment(spelled[cell], day_first, name, is_named))}
         for day_first in (orders if len(orders) == 1 else (True, False))
     ]
-    moments, doubt = ways[0], ""
+    line = Timeline((name,), moments := ways[0])
     if 2 * len(moments) <= len(cells):
         return None
     if sorted(moments, key=moments.__getitem__) != sorted(ways[-1], key=ways[-1].__getitem__):
         unclear = min(cell for cell in moments if moments[cell] != ways[-1][cell])
-        doubt = f"{unclear!r} may begin with the day or the month. Write dates as 2025-03-04"
-    elif cycle := _cycle(moments):
-        places = [moment[0] for moment in moments.values()]
-        turns = sum(one > other for one, other in itertools.pairwise(places))
-        is_rotated = turns == 1 and places[-1] < places[0] and len(places) > 2
-        if is_rotated and is_list:  # A forecast from Thursday to Wednesday.
-            moments = {cell: (place,) for place, cell in enumerate(moments)}
-        elif is_rotated if len(set(places)) == cycle else {1, cycle} <= set(places):
-            doubt = "its names may run on into the next week or year. Write dates as 2025-03-04"
-    return Timeline((name,), moments, doubt)
+        return line._replace(doubt=f"{unclear!r} may begin with the day or the month")
+    return _in_cycle(line, cycle, is_list) if (cycle := _cycle(moments)) else line
+
+
+def _in_cycle(line: Timeline, cycle: int, is_list: bool) -> Timeline:
+    """A forecast may run from Thursday to Wednesday. Only a list's order can show that."""
+    places = [moment[0] for moment in line.moments.values()]
+    turns = sum(one > other for one, other in itertools.pairwise(places))
+    is_rotated = turns == 1 and places[-1] < places[0] and len(places) > 2
+    if is_rotated and is_list:
+        return line._replace(moments={cell: (place,) for place, cell in enumerate(line.moments)})
+    is_whole, has_both_ends = len(set(places)) == cycle, {1, cycle} <= set(places)
+    if is_rotated if is_whole else has_both_ends:
+        return line._replace(doubt="its names may run on into the next week or year")
+    return line
 
 
 def _cycle(cells: Collection[str]) -> int:
@@ -155,17 +165,13 @@ def _with_century(cell: str) -> str:
 
 
 def _with_years(cells: Collection[str]) -> dict[str, str]:
-    """Mar-25 is a month if the months differ more than the numbers do, and else a day."""
-    found = {cell: x for cell in cells if (x := _NAME_AND_NUMBER.fullmatch(cell))}
-    parts = {cell: (x[1] or x[4], x[2] or x[3]) for cell, x in found.items()}
-    parts = {cell: (name, number) for cell, (name, number) in parts.items() if _month(name)}
-    months, numbers = ({each[place] for each in parts.values()} for place in (0, 1))
-    is_monthly = len(months) >= len(numbers) or (len(months) == 12 and len(numbers) < 28)
-    if is_monthly and all("-" in cell for cell in found):
-        return {cell: _with_century(f"1 {name} {x:0>2}") for cell, (name, x) in parts.items()}
-    if {_month(name) for name in months} >= {1, 12} and len(months) < 12:
-        return {}  # The year may turn among them.
-    return {cell: f"{x} {name} 2000" for cell, (name, x) in parts.items()}
+    """Mar-25 is a spreadsheet's month, unless the numbers differ so much that they are days."""
+    found = {cell: match for cell in cells if (match := _SHORT_MONTH.fullmatch(cell))}
+    months = {match[1] for match in found.values()}
+    numbers = {match[2] for match in found.values()}
+    if len(numbers) > len(months):
+        return {}
+    return {cell: _with_century(f"1 {match[1]} {match[2]}") for cell, match in found.items()}
 
 
 def _moment(cell: str, day_first: bool, name: str, is_named: bool) -> Moment | None:
@@ -181,12 +187,9 @@ def _moment(cell: str, day_first: bool, name: str, is_named: bool) -> Moment | N
     if _CLOCK.fullmatch(cell):
         return (_seconds(cell),)
     numbered = _NUMBERED.fullmatch(cell)
-    # A time of 58 is how long something took.
-    if (
-        numbered
-        and not _month(numbered[1] or "")
-        and (len(numbered[2]) > 3 or "time" not in words_of(name))
-    ):
+    # A time of 58 is how long something took, and Mar 5 does not follow Apr 4.
+    is_count = numbered and (len(numbered[2]) > 3 or "time" not in words_of(name))
+    if numbered and is_count and not _month(numbered[1] or ""):
         return (int(numbered[2]),)
     place = _WEEKDAYS.get(cell.lower().rstrip(".")) or _month(cell)
     return (place,) if place else None
@@ -218,6 +221,5 @@ def _period(cell: str) -> Moment | None:
 
 
 def _month(name: str) -> int | None:
-    with contextlib.suppress(IndexError):
-        return dates.readings(f"1 {name} 2001")[0].month
-    return None
+    days = dates.readings(f"1 {name} 2001")
+    return days[0].month if days else None

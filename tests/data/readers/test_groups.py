@@ -148,6 +148,10 @@ def test_a_point_that_nothing_settles_is_named(read, caplog):
     assert "'1.200' under 'v' is read as 1200" in caplog.text
 
 
+def test_a_column_named_data_holds_no_times(read):
+    assert said(read("shop,item,data\nA,Mug,9\nA,Jug,12\n")[0])["data.highest.at"] == "Jug"
+
+
 def test_without_times_there_is_no_first_or_last(read):
     facts = said(read("shop,product,price\nA,Mug,9\nA,Jug,12\nA,Cup,10\n")[0])
     assert (facts["price.highest.at"], facts["product"]) == ("Jug", "Cup, Jug, Mug")
