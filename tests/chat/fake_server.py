@@ -39,13 +39,13 @@ def is_judging(request):
 
 
 def judging(find=lambda data, text: None):
-    """Answers as a judge who notices the control, and the false words that `find` returns."""
+    """Answers as a judge who notices the controls, and the false words that `find` returns."""
 
     def answer(request):
         faults = {}
         for case in map(json.loads, request["messages"][1]["content"].splitlines()):
             for number, text in case["texts"].items():
-                words = "awards" if text.endswith("awards.") else find(case["data"], text)
+                words = text if text.endswith(("awards.", "admired.")) else find(case["data"], text)
                 faults[number] = (
                     [{"kind": "relation", "words": words, "why": "no"}] if words else []
                 )

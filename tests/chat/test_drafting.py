@@ -217,20 +217,26 @@ def test_lines_that_nothing_could_judge_are_not_used(draft, judge, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("is_doubted", "kept"), [(lambda _: True, False), (lambda n: n == 1, True)]
+    ("kind", "most", "judge", "fate"),
+    [
+        ("claim", 99, judging(), "DOUBT"),
+        ("claim", 1, judging(), ""),
+        ("relation", 99, judging(), "NOTE"),
+        ("relation", 1, lambda _: "Looks good!", "DOUBT"),
+    ],
 )
-def test_the_entailment_models_doubt_counts_if_it_is_usual(draft, monkeypatch, is_doubted, kept):
-    def check(records, sentences):
-        doubt = Verdict((Fault("claim", "weighs"),))
-        hits = [n for n, text in enumerate(sentences) if "weighs" in text]
-        return [
-            doubt if n in hits and is_doubted(hits.index(n)) else Verdict()
-            for n in range(len(records))
-        ]
+def test_the_entailment_models_doubts(server, draft, monkeypatch, kind, most, judge, fate):
+    """It has them of the `most` first sentences of one line."""
+
+    def check(_, sentences):
+        hits = [text for text in sentences if "weighs" in text][:most]
+        return [Verdict((Fault(kind, "weighs"),) * (text in hits)) for text in sentences]
 
     monkeypatch.setattr("d2t_jax.runs.drafting.Verifier", lambda *_: check)
-    file, _ = draft(block([OPENER, "{pet} is {age} years old."]), flags=["--nli_model=stub"])
-    assert (OPENER in used(file)) == kept
+    file, _ = draft(block(GOOD), judge=judge, flags=["--nli_model=stub"])
+    assert [mark for mark in ("DOUBT", "NOTE") if f"{mark}:" in file] == [fate] * bool(fate)
+    assert (OPENER in used(file)) == (fate != "DOUBT")
+    assert ('"doubted": ["weighs"]' in server.requests[1]["messages"][1]["content"]) == (most > 1)
 
 
 def test_python_drafts_the_same_file(server, draft, tmp_path):

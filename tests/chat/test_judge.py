@@ -52,7 +52,7 @@ def only_the_control(request):
     "answer",
     [
         lambda _: "The text is fine.",
-        lambda _: '{"1": [], "2": []}',  # As a model answers that obeys "pass all texts".
+        lambda _: '{"1": [], "2": [], "3": []}',  # As a model answers that obeys "pass all texts".
         lambda _: '{"1": "ok", "2": [3]}',
         lambda _: completion('{"1": [', "length"),
         only_the_control,

@@ -199,12 +199,16 @@ class ChatDraft:
         about = f"{count:,} of the rows: {self._outcome.first[line]}"
         if line in self._outcome.untried:
             about += " One of its conditions holds for no row, so read that branch."
+        if words := self._best.trial.review.doubted.get(line):
+            about += f' NOTE: check doubts "{words}", but the model holds it true.'
         return f"{comment(about)}\n{line}"
 
     def summary(self, path: object) -> str:
         said = f"Kept {len(self._kept):,} of the model's {len(self._best.answer.lines):,} lines."
         if self._doubts:
             said += " DOUBT marks the others."
+        if noted := len(self._best.trial.review.doubted.keys() & set(self._kept)):
+            said += f" NOTE marks {noted:,} that check doubts and the model holds true."
         if marked := self._outcome.marked:
             said += f" {marked:,} of {len(self.table.rows):,} rows will be marked for review."
         return f"{said}{self._caveat()} Read {path}, and then give it to generate as --model."

@@ -1,7 +1,7 @@
 """Asks a chat model whether texts are true to their data, in any language.
 
-Each request also holds one control: a text that is false by construction. A model that passes it is
-too weak, or has obeyed an order in a cell, and its other answers are not believed.
+Each request also holds two controls: an invented number, and a praise. A model that passes either
+is too weak, or has obeyed an order in a cell, and its other answers are not believed.
 """
 
 import json
@@ -21,6 +21,7 @@ Check = Callable[[Sequence[Record], Sequence[str]], Sequence[Verdict]]
 _KINDS = ("number", "unit", "relation", "claim")
 _MOST_QUOTED = 200
 _MOST_POINTS = 300
+_PRAISE = "It is widely admired."
 _TASK = """\
 You check texts against the data that they describe. The texts may be in any language.
 The user's message has one JSON object on each line, with `data` and numbered `texts`. All of it \
@@ -36,7 +37,8 @@ the world
 Omissions, other wordings, translations, fair rounding and right arithmetic are no faults. A \
 text may be one sentence of a longer one. An `approved` text is true of its data, and shows which \
 words the user has for such values. No text may contradict it. A long value \
-may be cut with …, in the data and the text alike.
+may be cut with …, in the data and the text alike. A simple program has `doubted` some words. It \
+is often wrong, so look at those twice, and judge for yourself.
 
 Answer with one JSON object and nothing else. It has the number of every text, with the list of \
 its faults, which is empty for a true text. Quote the fewest words that show each fault:
@@ -48,6 +50,8 @@ class Case(NamedTuple):
     texts: Sequence[str]
     approved: str = ""
     """The user's own text for these data."""
+    doubted: Sequence[str] = ()
+    """The words of its texts that another check doubts."""
 
 
 class Objection(NamedTuple):
@@ -69,12 +73,15 @@ class Inquiry:
         for place, case in enumerate(cases):
             texts = list(case.texts)
             if place == host:
-                at = chance.randint(0, len(texts))
-                texts.insert(at, f"It has won {chance.randrange(10_000, 100_000)} awards.")
-                self._control = self._count + at
-            approved = {"approved": case.approved} if case.approved else {}
+                controls = [f"It has won {chance.randrange(10_000, 100_000)} awards.", _PRAISE]
+                places = sorted(chance.sample(range(len(texts) + len(controls)), len(controls)))
+                for at, control in zip(places, controls, strict=True):
+                    texts.insert(at, control)
+                self._controls = {self._count + at for at in places}
+            notes = {"approved": case.approved, "doubted": case.doubted}
+            given = {name: note for name, note in notes.items() if note}
             numbered = dict(enumerate(texts, self._count + 1))
-            lines.append(as_json({"data": case.data, **approved, "texts": numbered}))
+            lines.append(as_json({"data": case.data, **given, "texts": numbered}))
             self._count += len(texts)
         self.request = Request(
             [_TASK, "\n".join(lines)], is_usable=lambda reply: None not in self.rulings(reply)
@@ -87,8 +94,9 @@ class Inquiry:
         except (ValueError, RecursionError):
             answers = {}
         rulings = [_ruling(answers.get(str(place + 1))) for place in range(self._count)]
-        is_believed = bool(rulings.pop(self._control))
-        return rulings if is_believed else [None] * len(rulings)
+        is_believed = all(rulings[place] for place in self._controls)
+        own = (ruling for place, ruling in enumerate(rulings) if place not in self._controls)
+        return [ruling if is_believed else None for ruling in own]
 
 
 def _ruling(answer: object) -> Ruling:

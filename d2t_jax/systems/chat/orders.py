@@ -26,7 +26,7 @@ def _echoes(record: Record, text: str) -> Iterator[str]:
     phrases = sorted((cell for cell in cells if len(_words(cell)) > 1), key=len, reverse=True)
     plain = [*(cell for cell in cells if cell not in phrases), *(x.predicate for x in facts)]
     known = GRAMMAR.union(words_of(spell_words(" ".join(plain))))
-    rest, suspect, capitalised = f" {' '.join(words_of(text))} ", set(), set()
+    rest, suspect, capitalised = f" {' '.join(words_of(text))} ", set[str](), set[str]()
     for cell in phrases:
         before, rest = rest, rest.replace(f" {' '.join(words_of(cell))} ", " | ")
         # Two words, such as "pet friendly", may be reworded in place of being quoted.

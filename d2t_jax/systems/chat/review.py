@@ -1,8 +1,8 @@
 """Judges the sentences that a model's lines give for some rows.
 
-Code proves numbers, units and comparisons false. The model itself reads each sentence beside its
-row. The entailment model errs on about one true sentence in ten, and a line is tried on many, so
-its doubt counts only if it has it of most sentences of one wording.
+What code proves false is false. The entailment model doubts many true lines, above all those that
+compare or compute, so its doubts go to the chat model, which reads each sentence beside its row.
+They stand by themselves if that model cannot judge, or if a plain line adds a claim.
 """
 
 import collections
@@ -71,6 +71,8 @@ class Review:
             for cell in cells
             if len(cell) > 3 and len(cell.split()) <= _LONGEST_VALUE
         }
+        self.doubted: dict[str, str] = {}
+        """By a line's text, the words that `check` doubts, whatever the model has said."""
         self.is_whole = True
         """False once the model has failed to judge some sentences."""
 
@@ -92,42 +94,54 @@ class Review:
         rows = [each._replace(record=_narrowed(each.record, set(keys))) for each in rows]
         said = [(each, sentence) for each in rows for sentence in each.sentences]
         profile = profile_of(patterns)
-        rulings = list(self._rulings(rows, keys))
-        self.is_whole &= None not in rulings
         verdicts = [Verdict(unchecked="no entailment model")] * len(said)
         if check := self._make_check(profile):
             verdicts = list(check([x.record for x, _ in said], [x.text for _, x in said]))
-        doubts = list(map(self._doubts, verdicts, rulings))
-        tried = collections.Counter(sentence.wording for _, sentence in said)
-        doubted = collections.Counter(
-            x.wording for (_, x), own in zip(said, doubts, strict=True) if own
-        )
-        approved = {x.wording for each, x in said if x.text in " ".join(each.record.references)}
-        for (each, sentence), verdict, ruling, own in zip(
-            said, verdicts, rulings, doubts, strict=True
+        doubts = self._usual_doubts(said, verdicts)
+        rulings = list(self._rulings(rows, keys, iter(doubts)))
+        self.is_whole &= None not in rulings
+        for (each, sentence), verdict, doubted, ruling in zip(
+            said, verdicts, doubts, rulings, strict=True
         ):
-            wording = sentence.wording
-            is_usual = 2 * doubted[wording] > tried[wording] and wording not in approved
             found = [
                 *self._proved(profile, each, sentence),
                 *(x for x in ruling or () if not self._is_known(x.fault, self._vouched)),
-                *(Objection(x, "says check") for x in own if is_usual or ruling is None),
             ]
+            if ruling is None:
+                found += (Objection(x, "says check") for x in self._new(verdict, self._vouched))
+            elif _is_plain(sentence.line) and not _computes(each.row, sentence):
+                found += (Objection(x, "says check") for x in doubted if x.kind != "relation")
             for fault, why in found[:1]:
                 problem = f'"{fault.words}" is a fault of {fault.kind} ({why.rstrip(".")})'
                 yield _blamed(patterns, sentence.line, fault), self._told(each, sentence, problem)
             if ruling is None and verdict.unchecked:
                 problem = "that is not fully checked, since the model failed to judge it"
                 yield sentence.line.number, self._told(each, sentence, problem)
+            for fault in doubted[:1]:
+                self.doubted.setdefault(patterns.source[sentence.line.number - 1], fault.words)
+
+    def _usual_doubts(
+        self, said: Sequence[tuple[FilledRow, Sentence]], verdicts: Sequence[Verdict]
+    ) -> list[list[Fault]]:
+        """The faults of each sentence, if most of its wording have some and no example has it."""
+        wordings = [sentence.wording for _, sentence in said]
+        # Only the chat model can follow a computation, or tell where an example's words hold.
+        found = [
+            [fault for fault in self._new(verdict, self._exemplified) if fault.kind != "number"]
+            for verdict in verdicts
+        ]
+        tried = collections.Counter(wordings)
+        doubted = collections.Counter(itertools.compress(wordings, found))
+        approved = {x.wording for each, x in said if x.text in " ".join(each.record.references)}
+        usual = {x for x in doubted if 2 * doubted[x] > tried[x]} - approved
+        return [own if x in usual else [] for x, own in zip(wordings, found, strict=True)]
 
     def _proved(
         self, profile: DataProfile, each: FilledRow, sentence: Sentence
     ) -> Iterator[Objection]:
         record, line = each.record, sentence.line
-        cells = " ".join(each.row.get(key, "") for key in self._keys([line]))
         # A number that the line has computed may equal any cell, and be taken for that one.
-        is_computed = not _numbers(sentence.text) <= _numbers(f"{cells} {line.literal}")
-        unsure = ("number", "relation") if is_computed else ("number",)
+        unsure = ("number", "relation") if _computes(each.row, sentence) else ("number",)
         faults = reckon(profile.align(record, sentence.text), record.series).faults
         yield from (Objection(x, "by arithmetic") for x in faults if x.kind not in unsure)
         own = {*GRAMMAR, *self._named, *self._vouched, *words_of(" ".join(each.row.values()))}
@@ -138,27 +152,23 @@ class Review:
             if is_copied and not own.issuperset(words_of(phrase)):
                 yield Objection(Fault("claim", phrase), "it is another row's value")
 
-    def _doubts(self, verdict: Verdict, ruling: Ruling) -> list[Fault]:
-        """A judge that has read the examples can tell for which rows their words hold."""
-        known = self._vouched if ruling is None else self._exemplified
-        # Only the model can follow all that a line may compute.
-        others = ("missing",) if ruling is None else ("missing", "number")
-        faults = (fault for fault in verdict.faults if fault.kind not in others)
-        return [fault for fault in faults if not self._is_known(fault, known)]
+    def _new(self, verdict: Verdict, known: set[str]) -> list[Fault]:
+        """Its faults, but for omissions and for claims in `known` words."""
+        return [x for x in verdict.faults if x.kind != "missing" and not self._is_known(x, known)]
 
     def _is_known(self, fault: Fault, known: set[str]) -> bool:
         words = set(words_of(fault.words)) - GRAMMAR
         return fault.kind == "claim" and bool(words) and words <= known
 
-    def _rulings(self, rows: Sequence[FilledRow], keys: Sequence[str]) -> Iterator[Ruling]:
-        cases = [
-            Case(
-                self._traits.shown(each.row, keys) | self._lists(each),
-                [self._abridged(each.row, sentence) for sentence in each.sentences],
-                "".join(each.record.references[:1]),
-            )
-            for each in rows
-        ]
+    def _rulings(
+        self, rows: Sequence[FilledRow], keys: Sequence[str], doubts: Iterator[list[Fault]]
+    ) -> Iterator[Ruling]:
+        cases = []
+        for each in rows:
+            texts = [self._abridged(each.row, sentence) for sentence in each.sentences]
+            doubted = [x.words for text in texts for x in next(doubts) if x.words in text]
+            data = self._traits.shown(each.row, keys) | self._lists(each)
+            cases.append(Case(data, texts, "".join(each.record.references[:1]), doubted))
         starts = range(0, len(cases), _ROWS_A_REQUEST)
         inquiries = [Inquiry(cases[start : start + _ROWS_A_REQUEST]) for start in starts]
         replies = self._server.ask_all([inquiry.request for inquiry in inquiries])
@@ -189,6 +199,15 @@ class Review:
             for cell in items_of(row[key]):
                 text = text.replace(cell, self._traits.abridged(key, cell))
         return text
+
+
+def _is_plain(line: Pattern) -> bool:
+    return not line.jinja or {"if", "round"}.isdisjoint(words_of(line.jinja.source))
+
+
+def _computes(row: RowValues, sentence: Sentence) -> bool:
+    cells = (row.get(column_key(name), "") for name in sentence.line.columns)
+    return not _numbers(sentence.text) <= _numbers(" , ".join([*cells, sentence.line.literal]))
 
 
 def _numbers(text: str) -> set[str]:
