@@ -22,10 +22,6 @@ def _units(spelling: str) -> frozenset[Unit]:
     return frozenset(unit for unit in named if unit.name not in _NOT_JUDGED)
 
 
-def is_unit(word: str) -> bool:
-    return bool(_units(word) or _SCALE.fullmatch(word)) or word in ("degrees", "square", "cubic")
-
-
 @functools.lru_cache(maxsize=1 << 12)
 def _judged_unit(predicate: str) -> tuple[str, str]:
     """The predicate's name and unit, if the rules can judge that unit. "per kg" is no mass."""
@@ -38,7 +34,7 @@ def without_unit(predicate: str) -> str:
     return _judged_unit(predicate)[0]
 
 
-def unit_of(fact: Fact) -> str:
+def _unit_of(fact: Fact) -> str:
     """The unit that the predicate gives a bare number: "kg" for 5 under "mass_kg"."""
     return _judged_unit(fact.predicate)[1] if re.fullmatch(r"[-−+]?[\d,.]+", fact.object) else ""
 
@@ -49,7 +45,7 @@ def is_number(value: str) -> bool:
 
 def scaled(fact: Fact) -> Fact:
     """The fact with "14 million" for 14, under a predicate such as "population (millions)"."""
-    found = _SCALE.search(unit_of(fact))
+    found = _SCALE.search(_unit_of(fact))
     return fact._replace(object=f"{fact.object} {found[1].lower()}") if found else fact
 
 

@@ -24,7 +24,12 @@ DIMENSIONS = (
     Dimension("more most greater greatest", "less least fewer fewest", "", ""),
     Dimension("higher highest maximum", "lower lowest minimum", "", ""),
     Dimension("larger largest bigger biggest", "smaller smallest", "", ""),
-    Dimension("long longer longest", "shorter shortest", "length duration", "length duration"),
+    Dimension(
+        "long longer longest further farther",
+        "shorter shortest",
+        "length duration",
+        "length duration",
+    ),
     Dimension("tall taller tallest", "shorter shortest", "height elevation altitude", "length"),
     Dimension("wide wider widest", "narrower narrowest", "width diameter", "length"),
     Dimension("deep deeper deepest", "shallower shallowest", "depth", "length"),
@@ -107,3 +112,8 @@ MEANS = word_set("average averages averaged averaging mean")
 MARGINS = word_set(
     "margin lead gap difference change deficit apart ahead behind separated discount saving"
 )
+OF_ARITHMETIC = word_set(
+    "times percentage points level rate again slightly compared age aged later "
+    "year month quarter day"
+).union(SCORES, TOTALS, MEANS, MARGINS)
+"""Beside a figure or a comparison that is proved, these add no claim of their own."""

@@ -72,6 +72,8 @@ class Alignment:
     """The text's words for values that only other rows of the table have."""
     usual_words: Collection[str] = ()
     """The words with which the table's own examples state such facts."""
+    settled: frozenset[int] = frozenset()
+    """The places of the words that arithmetic has proved, such as "Sund won by two sets"."""
 
     @property
     def is_whole(self) -> bool:

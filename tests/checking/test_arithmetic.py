@@ -171,3 +171,20 @@ def test_any_words_get_a_reckoning_that_quotes_them(facts, text):
     found = reckon(align(facts, text))
     assert all(fault.words and fault.words in text for fault in found.faults)
     assert all(0 <= start < end <= len(text) for (start, end), _ in found.proofs)
+
+
+@pytest.mark.parametrize(
+    ("text", "open_words"),
+    [
+        ("Arlo's sales jumped by 15 in 2024.", ""),
+        ("Arlo's sales rose by 15 after a fine summer.", "fine summer"),
+        ("Arlo's staff rose by 15.", "arlo s staff rose by 15"),
+        ("Arlo has a staff of about 80.", "arlo has a staff of about 80"),
+    ],
+)
+def test_only_the_words_of_what_was_worked_out_are_settled(text, open_words):
+    found = reckoned(text, sales_2023=40, sales_2024=55, staff=81)
+    words = (
+        word.key for word in found.alignment.words if word.place not in found.alignment.settled
+    )
+    assert " ".join(words) == open_words

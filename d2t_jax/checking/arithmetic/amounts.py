@@ -23,11 +23,6 @@ Name = tuple[str, ...]
 """The stems of a predicate's words."""
 
 _WORD = re.compile(r"[^\W\d_]+|\d+")
-_DURATION = re.compile(r"(\d\d?):(\d\d):(\d\d)")
-_LAP_TIME = re.compile(r"([1-9]\d?):(\d\d(?:\.\d+)?)")
-_IN_DEGREES = re.compile(
-    r"\b(?:temp|high|low|min|max|feels)\w*[ .\w]* \(?([cf])\)?$", re.IGNORECASE
-)
 _SCIENTIFIC = re.compile(r"-?\d(?:\.\d+)?[eE][-+]?\d\d?")
 _LEADING_UNIT = re.compile(r"(\w+) (?:to|from|per) ")
 """As in `km to airport`."""
@@ -124,17 +119,12 @@ def figures_in(text: str) -> list[Figure]:
 def figure_of(fact: Fact) -> Figure | None:
     """That of a whole cell, with the unit and the scale that its column's name gives it."""
     cell = spelled(quantities.scaled(fact).object)
-    if found := _DURATION.fullmatch(cell):
-        hours, minutes, seconds = map(int, found.groups())
-        return Figure(3600 * hours + 60 * minutes + seconds, (0, 0), (0, 0), units=units.named("s"))
     if _SCIENTIFIC.fullmatch(cell):
         cell = f"{Decimal(cell):f}"
     if (unit := _LEADING_UNIT.match(spell_words(fact.predicate))) and _BARE.fullmatch(cell):
         cell = f"{cell} {unit[1]}" if units.named(unit[1]) else cell
     if (scale := _SCALED_MONEY.search(fact.predicate)) and _BARE.fullmatch(cell):
         cell = f"{scale[1]}{cell}{scale[2]}"
-    if (degrees := _IN_DEGREES.search(spell_words(fact.predicate))) and _BARE.fullmatch(cell):
-        cell = f"{cell} °{degrees[1].upper()}"
     figure = _whole_figure(cell)
     return figure and dataclasses.replace(figure, units=figure.units or quantities.own_units(fact))
 
@@ -146,11 +136,3 @@ def _whole_figure(cell: str) -> Figure | None:
         return None
     is_date = any(not moment.is_year for moment in read_moments(cell))
     return None if is_date or len(cell) - figures[0].span[1] > _LONGEST_REST else figures[0]
-
-
-def lap_times(cell: str) -> list[Figure]:
-    """3:16 is minutes and seconds, or hours and minutes."""
-    if not (found := _LAP_TIME.fullmatch(cell)):
-        return []
-    value = 60 * int(found[1]) + float(found[2])
-    return [Figure(value, (0, 0), (0, 0), units=units.named(unit)) for unit in ("s", "min")]

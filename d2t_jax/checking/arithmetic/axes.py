@@ -65,8 +65,7 @@ def _sides(named: Mapping[Name, str], columns: Sequence[Name]) -> tuple[str, str
         return _HOME_AND_AWAY
     roles = [set(name) - _PARTIES for name in named]
     for pair in itertools.chain([_HOME_AND_AWAY], _twins(columns)):
-        is_numbered = len(pair[0]) == 1 and pair in _twins(named)  # "party a", "fighter 1"
-        if is_numbered or {pair[0]} in roles or {pair[1]} in roles:
+        if {pair[0]} in roles or {pair[1]} in roles:
             return pair
     return None
 

@@ -18,6 +18,7 @@ from d2t_jax.language.stems import stem
 from d2t_jax.matching.alignment import Word
 
 _EXCEEDS = re.compile(r"(?:exceed|surpass|out(?:number|weigh|scor|sold|sell|earn))\w*")
+_PREDICATES = r"\b(?:is|was|has|had|(?:and|but)(?= (?:the|an?) )) (?:the |an? )?"
 _NOT_THE_TOP = r"\b(?:(?:one of|among) \w+|second|third|next|at)[ -]"
 _SIGNS = {
     word: sign
@@ -83,7 +84,9 @@ def _comparative(sentence: Sentence, adjective: _Adjective) -> Iterator[Finding]
     found = pairs.against(sentence, span[0], kinds)
     if not found and kinds[0].nouns == "age":  # The older of two has the earlier year.
         sign, found = -sign, [x for x in pairs.against(sentence, span[0]) if x[0].is_year]
-    elif not found and sentence.follows(span[0], r"\b(?:is|was|has|had) (?:the |an? )?"):
+    elif not found and (
+        sentence.follows(span[0], _PREDICATES) or sentence.precedes(span[1], " (?:in|for) ")
+    ):
         owners = {named.owner for named in sentence.said_of(span, sentence.owners)}
         if not owners and sentence.clause_at(span[0])[0].key in ("and", "but"):
             owners = {named.owner for named in sentence.owners[:1]}

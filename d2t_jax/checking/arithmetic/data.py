@@ -14,7 +14,6 @@ from d2t_jax.checking.arithmetic.amounts import (
     Name,
     figure_of,
     figures_in,
-    lap_times,
     name_and_time,
     time_of,
 )
@@ -142,7 +141,6 @@ class Data:
             self.times += [Dated(fact, time, is_whole) for time in moment.readings]
         # The 20 of a date excuses no "20 awards".
         days = [x.span for x in moments if x.readings[0].date or x.readings[0].minutes]
-        self.amounts += [Amount(fact, figure) for figure in lap_times(text)]
         for figure in figures_in(text) if has_figures else ():
             if not any(start <= figure.digits[0] < end for start, end in days):
                 self.amounts.append(Amount(fact, figure))

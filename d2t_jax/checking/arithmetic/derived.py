@@ -20,7 +20,7 @@ from d2t_jax.checking.arithmetic.sources import readings
 from d2t_jax.checking.arithmetic.times import Time
 from d2t_jax.data.records import Fact
 from d2t_jax.language import parts_of_speech, units
-from d2t_jax.language.comparison import LESS, MEANS, TOTALS
+from d2t_jax.language.comparison import MEANS, TOTALS
 
 Outcome = tuple[float, Sequence[Fact]]
 """A number that can be worked out, and the facts that it takes."""
@@ -33,7 +33,7 @@ _ITEM_END = re.compile(r",? and |[,;] | / ")
 
 
 def prove(sentence: Sentence, figure: Figure) -> Proof | None:
-    for way in (_sums, _products, _shares, _rates, _ranks, _counts, _lengths_of_time):
+    for way in (_sums, _products, _shares, _counts, _lengths_of_time):
         for value, facts in way(sentence, figure):
             is_far = figure.form == "number" and abs(value - figure.value) > abs(figure.value) / 2
             if figure.admits(value) and not (figure.is_open and is_far):  # Any sum is "over 3".
@@ -103,17 +103,13 @@ def _shares(sentence: Sentence, figure: Figure) -> Iterator[Outcome]:
         if total := sum(amount.value for amount in group):
             parts = (x for x in group if x.owner in owners)
             yield from ((scale * x.value / total, [y.fact for y in group]) for x in parts)
-    counts = [x for x in sentence.columns if x.units or not (x.value % 1 or x.is_year)]
+    counts = [x for x in sentence.data.singles if x.units or not (x.value % 1 or x.is_year)]
     named = [x for x in counts if x in sentence.stated or sentence.cues.intersection(x.name)]
-    kin = [x for x in counts if any(set(x.name) & set(y.name) for y in named)]
-    for part in (kin if len(counts) > 2 else counts) if len(counts) <= _FEW else ():
+    for part in (named if len(counts) > 2 else counts) if len(counts) <= _FEW else ():
         alike = [x for x in counts if x is not part and x.units == part.units]
         wholes = [*(x for x in alike if x in named), *_wholes(part, alike)]
         for whole in (x for x in wholes if 0 < part.value < x.value):
             yield scale * part.value / whole.value, [part.fact, whole.fact]
-        total = sum(x.value for x in (part, *alike))
-        if total and len(alike) in (1, 2) and len(named) <= 1:
-            yield scale * part.value / total, [x.fact for x in (part, *alike)]
 
 
 def _wholes(part: Amount, alike: Sequence[Amount]) -> Sequence[Amount]:
@@ -123,30 +119,6 @@ def _wholes(part: Amount, alike: Sequence[Amount]) -> Sequence[Amount]:
     others = (x for size in (1, 2) for x in itertools.combinations(alike, size))
     sums = {part.value + sum(amount.value for amount in some) for some in others}
     return sorted((x for x in alike if x.value in sums), key=lambda x: x.value)[:1]
-
-
-def _rates(sentence: Sentence, figure: Figure) -> Iterator[Outcome]:
-    """Those of "1.8 goals per game" and "€4,300 a square metre"."""
-    singles, end = sentence.columns, figure.span[1]
-    if len(singles) > _FEW or not sentence.precedes(end, r"(?: [a-z]+){0,2} (?:per|an?|each) "):
-        return
-    cues = sentence.stems(end, sentence.clause_span(figure.digits[0])[1])
-    for top in (x for x in singles if x.units & figure.units or cues.intersection(x.name)):
-        others = [x for x in singles if x is not top and x.value > 0 and not x.is_year]
-        named = [x for x in others if cues.intersection(x.name) - set(top.name)]
-        yield from ((top.value / x.value, [top.fact, x.fact]) for x in named or others)
-
-
-def _ranks(sentence: Sentence, figure: Figure) -> Iterator[Outcome]:
-    """An owner's place among the others."""
-    owners = {named.owner for named in sentence.said_of(figure.span, sentence.owners)}
-    contests = sentence.contests if figure.form == "ordinal" else []
-    for contest in pairs.likeliest(sentence, figure.digits[0], contests):
-        for own in (x for x in contest if x.owner in owners):
-            is_time = any(unit.measure == "duration" for unit in own.units)
-            is_up = is_time or sentence.precedes(figure.span[1], f"[ -](?:{LESS})")
-            ahead = [x for x in contest if (x.value < own.value if is_up else x.value > own.value)]
-            yield len(ahead) + 1, [amount.fact for amount in contest]
 
 
 def _counts(sentence: Sentence, figure: Figure) -> Iterator[Outcome]:

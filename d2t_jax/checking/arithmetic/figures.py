@@ -15,8 +15,8 @@ from d2t_jax.language.numbers import ZEROS, from_words, is_cardinal
 from d2t_jax.language.units import Unit
 from d2t_jax.matching.tokens import Token
 
-Form = Literal["number", "fraction", "multiple", "magnitude", "band", "ordinal", "code"]
-"""As in "4.5", "a third", "twice", "thousands of", "the low 20s", "3rd" and "A53"."""
+Form = Literal["number", "fraction", "multiple", "magnitude", "ordinal", "code"]
+"""As in "4.5", "a third", "twice", "thousands of", "3rd" and "A53"."""
 
 _MOST_ROUNDING = 0.1
 """A rounding changes an amount by no more than this share: 1.4 kg are not "1 kg"."""
@@ -47,8 +47,6 @@ _WORDED = re.compile(
         |(?P<some>{_COUNT})[ ]in[ ](?:every[ ])?(?P<all>{_COUNT}|ten)
         |(?P<multiple>twice|thrice
             |(?:doubl|tripl|quadrupl|halv)(?:ed|ing|e(?=[ ](?:the|that|its)\b)))
-        |(?:(?P<level>low|early|mid|high|upper|late)[ -]|(?<=the[ ])|(?<=his[ ])|(?<=her[ ]))
-            (?P<band>[1-9]0s|(?:twen|thir|for|fif|six|seven|eigh|nine)ties)
         |(?P<single>an?(?=[ ]))
         |(?P<magnitude>(?:dozen|hundred|thousand|million|billion)s(?=[ ]of))
     )\b""",
@@ -64,9 +62,6 @@ _TIMES = re.compile(
     r"(?: times|[x×]) (?=(?:as|the|that|its|their|what|more|[a-z]+er)\b)|[ -]?fold\b"
 )
 _COMPARES = re.compile(r" (?:as|the|that|its|their|what)\b|(?: [A-Z]\w*)+['’]s")
-_BANDS = {"": (5, 10), "mid": (5, 5)} | dict.fromkeys(("low", "early"), (2, 5))
-_BANDS |= dict.fromkeys(("high", "upper", "late"), (8, 4))
-"""The middle and the width of each part of ten numbers."""
 _OPPOSITES = {"above": "below", "least": "most", "just below": "just above"}
 _DEGREES = re.compile(r" ?(?:°|degrees?\b)(?! ?(?:[CFNSEW]\b|[Cc]elsius|[Ff]ahrenheit|[Kk]elvin))")
 _FEET = re.compile(r"['’′] ?\d")
@@ -110,8 +105,6 @@ class Figure:
         """Whether the figure is true of an amount in its own unit."""
         if self.form == "magnitude":
             return 2 * self.value <= amount < 1000 * self.value
-        if self.form == "band":
-            return abs(amount - self.value) <= self.step / 2
         if not self.is_open and abs(amount - self.value) > 5 * self.step + abs(self.value) / 2:
             return False  # Most amounts, at a tenth of the cost.
         if self.equals(amount):
@@ -211,13 +204,11 @@ def _worded(text: str) -> Iterator[Figure]:
             yield Figure(value, span, span, form="number" if is_count else "multiple")
         elif found["magnitude"]:
             yield Figure(_SIZES[word[:3]], span, span, form="magnitude")
-        elif band := found["band"]:
-            tens = band[:2] if band[0].isdigit() else from_words([f"{band.lower()[:-3]}y"])[0]
-            middle, width = _BANDS[(found["level"] or "").lower()]
-            yield Figure(int(tens) + middle, span, span, width, form="band")
         elif found["single"]:
             figure = _completed(text, Figure(1, span, span, 1))
-            if figure.units and (is_hedged or figure.value % 1):
+            is_rate = any(unit.measure == "duration" for unit in figure.units)  # "€5 a day"
+            is_amount = not is_rate and text.startswith(" of ", figure.span[1])
+            if figure.units and (is_hedged or is_amount or figure.value % 1):
                 yield figure
         else:
             count, part = (found["count"] or found["some"] or "a").lower(), found["part"] or "half"
@@ -260,11 +251,8 @@ def _completed(text: str, figure: Figure) -> Figure:
         is_other_letter = len(letter) == 1 and not any(letter in x.symbols for x in named)
         named, end = (named, stop) if named and not is_other_letter else (frozenset(), end)  # 5G
     if value < 10 * step and (found := _AND_A_PART.match(text, end)) and end > figure.span[1]:
-        value, step, end = (
-            value + step * _part(found),
-            step / 4,
-            found.end(),
-        )  # "an hour and a half"
+        value += step * _part(found)  # "an hour and a half"
+        step, end = step / 4, found.end()
     if found := _BELOW_ZERO.match(text, end):
         value, end = -value, found.end()
     return Figure(value, (start, end), digits, step, named)

@@ -22,13 +22,14 @@ from d2t_jax.checking.arithmetic.sentences import (
     read_sentences,
     within,
 )
+from d2t_jax.checking.arithmetic.settling import settled_words
 from d2t_jax.checking.arithmetic.sources import is_exact, is_true_of, placed, sources
 from d2t_jax.checking.verdicts import Fault
 from d2t_jax.data.series import Series
 from d2t_jax.language.negation import DENIALS
 from d2t_jax.language.units import Unit
 from d2t_jax.language.words import spell_words
-from d2t_jax.matching.alignment import Alignment, Word
+from d2t_jax.matching.alignment import Alignment
 
 _SCALES_OF_RATINGS = (5, 10, 100)
 _LONGEST_CODE = 20
@@ -48,18 +49,21 @@ class Reckoning(NamedTuple):
     faults: tuple[Fault, ...]
     proofs: tuple[Proof, ...]
 
-    def is_settled(self, word: Word) -> bool:
-        return any(start <= word.start < end for (start, end), _ in self.proofs)
-
 
 def reckon(alignment: Alignment, series: Sequence[Series] = ()) -> Reckoning:
     """`series` are the record's. A text may state any of their points, and need state none."""
-    data = _data(alignment.facts, tuple(series))
-    found = [x for sentence in read_sentences(alignment, data) for x in _findings(sentence)]
+    found: list[Finding] = []
+    settled: set[int] = set()
+    for sentence in read_sentences(alignment, _data(alignment.facts, tuple(series))):
+        own = list(_findings(sentence))
+        words = settled_words(sentence, [x for x in own if isinstance(x, Proof)])
+        settled.update(word.place for word in words)
+        found += own
     proofs = tuple(x for x in found if isinstance(x, Proof))
     revised = _revised(alignment, [x for x in found if isinstance(x, Statement)])
     faults = tuple(dict.fromkeys(x for x in found if isinstance(x, Fault)))
-    return Reckoning(_without_summaries(revised, series), faults, proofs)
+    revised = dataclasses.replace(_without_summaries(revised, series), settled=frozenset(settled))
+    return Reckoning(revised, faults, proofs)
 
 
 _data = functools.lru_cache(maxsize=4)(Data)
@@ -112,6 +116,8 @@ def _judge_figure(sentence: Sentence, figure: Figure, found: list[Amount]) -> It
         yield worked_out
     elif found:
         yield sentence.fault(figure.digits[0], found[0])
+    elif _is_scale(sentence, figure):
+        yield Proof(figure.span, ())
     elif not _is_undecided(sentence, figure):
         yield _wrong(sentence, figure)
 
@@ -124,23 +130,23 @@ def _is_undecided(sentence: Sentence, figure: Figure) -> bool:
         return written not in sentence.alignment.invented_numbers
     if figure.form == "code":  # "It has no 3G."
         return any(word.key in DENIALS for word in sentence.words if word.start < start)
-    if written.lower() == "two" and sentence.follows(start, "the "):
-        return sentence.clause_span(start)[1] == end
     if written.lower() == "one" or (figure.form == "ordinal" and written.isalpha()):
         # It is often no number: "all-in-one", "third-party".
         clause = sentence.clause_at(start)
         is_compound = "-" in (sentence.text[start - 1 : start], sentence.text[end : end + 1])
         is_idle = is_compound or (figure.value == 1 and clause[-1].end == end)
         return is_idle and sentence.stems(end, end + 2).isdisjoint(data.stems)
-    if figure.bound and sentence.precedes(end, r"[ -](?:old|ago)\b"):  # The data has no today.
-        return len({dated.time.years for dated in data.times}) == 1
     if data.series and _are_durations(figure.units) and not _are_durations(data.units):
         return sentence.follows(start, r"\b(?:for|next|past|last|first|every) ")  # A part of it.
-    # The data seldom says what a rating is out of.
-    is_scale = figure.value in _SCALES_OF_RATINGS and sentence.follows(start, "out of .*|/")
-    return is_scale and any(
-        x.value <= figure.value for x in within(sentence.amounts, 0, start)[-1:]
-    )
+    return False
+
+
+def _is_scale(sentence: Sentence, figure: Figure) -> bool:
+    """The data seldom says what a rating is out of, and any usual scale that holds it will do."""
+    start = figure.span[0]
+    ratings = within(sentence.amounts, 0, start)[-1:]
+    is_usual = figure.value in _SCALES_OF_RATINGS and sentence.follows(start, "out of |/")
+    return is_usual and any(rating.value <= figure.value for rating in ratings)
 
 
 def _are_durations(named: frozenset[Unit]) -> bool:

@@ -27,10 +27,7 @@ def scores(sentence: Sentence) -> Iterator[Score]:
     for one, other in itertools.pairwise(sentence.amounts):
         is_plain = all(x.form == "number" and not x.units for x in (one, other))
         if is_plain and sentence.text[one.digits[1] : other.digits[0]].strip() in _DASHES:
-            # In "11-19 from the field", they are two columns that the sentence names.
-            named = (x.value for x in sentence.columns if sentence.cues.intersection(x.name))
-            if one.value == other.value or not {one.value, other.value}.issubset(named):
-                yield one, other
+            yield one, other
 
 
 def judge_score(sentence: Sentence, score: Score) -> Iterator[Finding]:
@@ -46,9 +43,7 @@ def judge_score(sentence: Sentence, score: Score) -> Iterator[Finding]:
     is_final = is_final or sentence.precedes(end, r" (?:win|victory|loss|defeat)\b")
     ways = [[match] for match in matches if match not in periods]
     if (own := within(turns, clause[0].start, clause[-1].end)) and not is_final:
-        named = [x for x in so_far if any(turn.covers(x[-1][0].time) for turn in own)]
-        is_before = sentence.follows(own[0].span[0], r"\b(?:into|entering|before|start of) .*")
-        so_far = [x[:-1] for x in named if x[:-1]] if is_before else named
+        so_far = [x for x in so_far if any(turn.covers(x[-1][0].time) for turn in own)]
         ways = ways if periods in so_far else []
     elif is_final and not turns:
         so_far = []

@@ -150,14 +150,6 @@ class Sentence:
         return set().union(*map(self.data.amounts_within, self.moments))
 
     @functools.cached_property
-    def columns(self) -> list[Amount]:
-        """The amounts that have no time, of the one owner that it names or that there is."""
-        if len(owners := {named.owner for named in self.owners}) != 1:
-            return self.data.singles
-        own = (x for x in self.data.amounts if x.owner in owners and not x.order)
-        return list(dict.fromkeys([*own, *self.data.singles]))
-
-    @functools.cached_property
     def contests(self) -> list[list[Amount]]:
         """Those that have no time, or one that it names."""
         return [x for x in self.data.contests if not x[0].time or x[0] in self.dated]

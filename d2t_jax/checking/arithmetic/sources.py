@@ -201,6 +201,4 @@ def placed(sentence: Sentence, figure: Figure, found: list[Amount]) -> list[Amou
         told = [x for x in moments if amount.time and x.readings[0].is_like(amount.time)]
         return not told or any(amount in sentence.data.amounts_within(x) for x in told)
 
-    own = [x for x in found if (x.owner in owners or x.name not in contested) and is_on_time(x)]
-    is_of_each = turns and sentence.follows(figure.span[0], r"\b(?:both|each) \w+ \w+ ")
-    return [] if is_of_each and len({x.owner for x in own}) < 2 else own
+    return [x for x in found if (x.owner in owners or x.name not in contested) and is_on_time(x)]

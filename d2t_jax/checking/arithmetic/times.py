@@ -11,7 +11,6 @@ from d2t_jax.language import dates
 
 _MONTHS = "January February March April May June July August September October November December"
 _WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
-_HOURS = "twelve one two three four five six seven eight nine ten eleven"
 _ORDINALS = "first second third fourth"
 _MONTH = rf"(?P<month>{'|'.join(f'{x[:3]}(?:{x[3:]})?' for x in _MONTHS.split())}|Sept)\b"
 _WEEKDAY = rf"(?P<weekday>{'|'.join(_WEEKDAYS.split())})"
@@ -34,8 +33,6 @@ _LAYOUTS = [
         rf"{_YEAR}-(?P<number>0[1-9]|1[012])(?![-/])",
         rf"{_PART}(?P<decade>[12]\d\d0|['’]\d0)['’]?s\b",
         rf"{_PART}(?P<century>[12]?\d)(?:st|nd|rd|th)[ -]century",
-        rf"(?:(?P<share>half|quarter) (?P<side>past|to) )?(?P<word>{_HOURS.replace(' ', '|')})"
-        r"(?(share)\b| o['’]clock)",
         rf"{_CLOCK}(?: ?(?P<half>[AaPp])\.?[Mm]\b)?",
         rf"(?:{_MONTH}|{_WEEKDAY}|Q(?P<quarter>[1-4])\b|(?<=the ){_NTH})",
         _YEAR + r"\b",
@@ -133,11 +130,7 @@ def _day(day: datetime.date) -> Time:
 
 
 def _clock_readings(parts: dict[str, str]) -> list[int]:
-    """In minutes since midnight. "8:15" and "half past eight" have two, and "08:15" has one."""
-    if word := parts.get("word"):
-        minutes = {"": 0, "quarter": 15, "half": 30}[parts["share"]]
-        early = 60 * _HOURS.split().index(word) + (-minutes if parts["side"] == "to" else minutes)
-        return [early % _HALF_DAY, early % _HALF_DAY + _HALF_DAY]
+    """In minutes since midnight. "8:15" has two, and "08:15" has one."""
     written = 60 * int(parts["hour"]) + int(parts["minute"] or 0)
     if half := parts.get("half"):
         return [written % _HALF_DAY + _HALF_DAY * (half.lower() == "p")]
@@ -147,7 +140,7 @@ def _clock_readings(parts: dict[str, str]) -> list[int]:
 
 def _readings(parts: dict[str, str]) -> Iterator[Time]:
     time = Time()
-    clocks = map(only, _clock_readings(parts)) if parts.get("hour") or parts.get("word") else None
+    clocks = map(only, _clock_readings(parts)) if parts.get("hour") else None
     if numeric := parts.get("numeric"):
         minutes = next(clocks) if clocks else range(0)
         yield from (_day(day)._replace(minutes=minutes) for day in dates.readings(numeric))
