@@ -7,10 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from d2t_jax.data.cache import cache_folder, digest, make_once
-from d2t_jax.data.objects import as_records
 from d2t_jax.data.readers import FileOptions
 from d2t_jax.data.records import Record
 from d2t_jax.data.settings import TFDS, DataSettings
@@ -116,6 +113,8 @@ def _items(data: Any) -> Any:
 
 def _records(data: Any, options: FileOptions) -> list[Record]:
     """An input that comes once for each of its texts becomes one record with all of them."""
+    from d2t_jax.data.objects import as_records  # Commands that read a file start without NumPy.
+
     inputs: dict[object, list[Record]] = {}
     for record in as_records(data, options):
         inputs.setdefault((record.source, record.facts), []).append(record)
@@ -129,8 +128,8 @@ def _plain(value: Any) -> Any:
     """TFDS gives strings as bytes, and sequences as arrays."""
     if isinstance(value, Mapping):
         return {name: _plain(each) for name, each in value.items()}
-    if isinstance(value, np.ndarray) and not value.ndim:
+    if getattr(value, "ndim", None) == 0:
         value = value[()]
-    if isinstance(value, list | np.ndarray):
+    if isinstance(value, list) or getattr(value, "ndim", 0):
         return [_plain(each) for each in value]
     return value.decode() if isinstance(value, bytes) else value
