@@ -105,7 +105,6 @@ def test_the_model_sees_kinds_ranges_and_gaps_but_no_free_text(server, draft):
         ("It is {% if age %}{age} years old.", "not valid Jinja"),
         ("It is {{ age.__class__.mro() }}.", "not allowed"),
         ("It is {age} years old and has 4 legs.", "the number 4"),
-        ("The terrier is {age} years old.", "another row's value"),
         ("Visit our shop today!", "names no column"),
     ],
 )

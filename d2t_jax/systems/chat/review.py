@@ -25,14 +25,11 @@ from d2t_jax.systems.patterns.lines import Pattern, Patterns, column_key
 from d2t_jax.systems.patterns.rows import RowValues
 from d2t_jax.systems.patterns.system import profile_of
 
-_WORD = re.compile(r"\w+")
 _ROWS_A_REQUEST = 30
 _MOST_CONTEXT = 12
 """The columns that the judges see beside those that the lines read."""
 _MOST_ITEMS = 60
 _USUAL = 0.8
-_LONGEST_VALUE = 6
-"""In words, of those that a line may have copied from a cell."""
 
 
 class Sentence(NamedTuple):
@@ -64,13 +61,6 @@ class Review:
         """The words that the user has asked for, or that nearly all examples have."""
         self._exemplified = self._vouched.union(counts)
         self._named = set(words_of(spell_words(" ".join(table.names.values()))))
-        self._values = {
-            " ".join(_WORD.findall(cell))
-            for key, cells in table.values.items()
-            if key not in table.numeric and not table.answers(key)
-            for cell in cells
-            if len(cell) > 3 and len(cell.split()) <= _LONGEST_VALUE
-        }
         self.doubted: dict[str, str] = {}
         """By a line's text, the words that `check` doubts, whatever the model has said."""
         self.is_whole = True
@@ -100,25 +90,26 @@ class Review:
         doubts = self._usual_doubts(said, verdicts)
         rulings = list(self._rulings(rows, keys, iter(doubts)))
         self.is_whole &= None not in rulings
-        for (each, sentence), verdict, doubted, ruling in zip(
-            said, verdicts, doubts, rulings, strict=True
-        ):
-            found = [
-                *self._proved(profile, each, sentence),
-                *(x for x in ruling or () if not self._is_known(x.fault, self._vouched)),
-            ]
+        judged = zip(said, verdicts, doubts, rulings, strict=True)
+        for (filled, sentence), verdict, doubted, ruling in judged:
+            line = sentence.line
+            found = _miscalculations(profile, filled, sentence)
             if ruling is None:
-                found += (Objection(x, "says check") for x in self._new(verdict, self._vouched))
-            elif _is_plain(sentence.line) and not _computes(each.row, sentence):
-                found += (Objection(x, "says check") for x in doubted if x.kind != "relation")
-            for fault, why in found[:1]:
+                standing = self._new(verdict, self._vouched)
+            else:
+                found += (each for each in ruling if not self._is_known(each.fault, self._vouched))
+                is_plain = _is_plain(line) and not _computes(filled.row, sentence)
+                standing = [fault for fault in doubted if is_plain and fault.kind != "relation"]
+            found += (Objection(fault, "says check") for fault in standing)
+            if found:
+                fault, why = found[0]
                 problem = f'"{fault.words}" is a fault of {fault.kind} ({why.rstrip(".")})'
-                yield _blamed(patterns, sentence.line, fault), self._told(each, sentence, problem)
-            if ruling is None and verdict.unchecked:
+                yield _blamed(patterns, line, fault), self._told(filled, sentence, problem)
+            elif ruling is None and verdict.unchecked:
                 problem = "that is not fully checked, since the model failed to judge it"
-                yield sentence.line.number, self._told(each, sentence, problem)
-            for fault in doubted[:1]:
-                self.doubted.setdefault(patterns.source[sentence.line.number - 1], fault.words)
+                yield line.number, self._told(filled, sentence, problem)
+            elif doubted:
+                self.doubted.setdefault(patterns.source[line.number - 1], doubted[0].words)
 
     def _usual_doubts(
         self, said: Sequence[tuple[FilledRow, Sentence]], verdicts: Sequence[Verdict]
@@ -135,22 +126,6 @@ class Review:
         approved = {x.wording for each, x in said if x.text in " ".join(each.record.references)}
         usual = {x for x in doubted if 2 * doubted[x] > tried[x]} - approved
         return [own if x in usual else [] for x, own in zip(wordings, found, strict=True)]
-
-    def _proved(
-        self, profile: DataProfile, each: FilledRow, sentence: Sentence
-    ) -> Iterator[Objection]:
-        record, line = each.record, sentence.line
-        # A number that the line has computed may equal any cell, and be taken for that one.
-        unsure = ("number", "relation") if _computes(each.row, sentence) else ("number",)
-        faults = reckon(profile.align(record, sentence.text), record.series).faults
-        yield from (Objection(x, "by arithmetic") for x in faults if x.kind not in unsure)
-        own = {*GRAMMAR, *self._named, *self._vouched, *words_of(" ".join(each.row.values()))}
-        words = _WORD.findall(line.literal)
-        for start, size in itertools.product(range(len(words)), range(1, _LONGEST_VALUE + 1)):
-            phrase = " ".join(words[start : start + size])
-            is_copied = phrase in self._values and phrase in " ".join(_WORD.findall(sentence.text))
-            if is_copied and not own.issuperset(words_of(phrase)):
-                yield Objection(Fault("claim", phrase), "it is another row's value")
 
     def _new(self, verdict: Verdict, known: set[str]) -> list[Fault]:
         """Its faults, but for omissions and for claims in `known` words."""
@@ -179,10 +154,13 @@ class Review:
         """The lists that the row's lines loop over, with the members that those may name."""
         found = {}
         for path, items in each.record.lists.items():
-            lines = (x.line for x in each.sentences if column_key(path) in self._keys([x.line]))
-            if named := {word for x in lines if x.jinja for word in words_of(x.jinja.source)}:
-                own = [{k: v for k, v in x.items() if named >= {*words_of(k)}} for x in items]
-                found[path] = self._traits.cut(tuple(own), _MOST_ITEMS)
+            lines = [line for line, *_ in each.sentences if column_key(path) in self._keys([line])]
+            if named := set(words_of(" ".join(line.jinja.source for line in lines if line.jinja))):
+                members = tuple(
+                    {name: value for name, value in item.items() if named >= set(words_of(name))}
+                    for item in items
+                )
+                found[path] = self._traits.cut(members, _MOST_ITEMS)
         return found
 
     def _keys(self, lines: Sequence[Pattern]) -> list[str]:
@@ -201,6 +179,13 @@ class Review:
         return text
 
 
+def _miscalculations(profile: DataProfile, each: FilledRow, sentence: Sentence) -> list[Objection]:
+    # A number that the line has computed may equal any cell, and be taken for that one.
+    unsure = ("number", "relation") if _computes(each.row, sentence) else ("number",)
+    faults = reckon(profile.align(each.record, sentence.text), each.record.series).faults
+    return [Objection(fault, "by arithmetic") for fault in faults if fault.kind not in unsure]
+
+
 def _is_plain(line: Pattern) -> bool:
     return not line.jinja or {"if", "round"}.isdisjoint(words_of(line.jinja.source))
 
@@ -212,9 +197,8 @@ def _computes(row: RowValues, sentence: Sentence) -> bool:
 
 def _numbers(text: str) -> set[str]:
     """Its runs of digits, without separators or leading zeros."""
-    return {
-        x.lstrip("0") for x in re.findall(r"\d+", re.sub(r"(?<=\d)[.,\s](?=\d{3}\b)", "", text))
-    }
+    ungrouped = re.sub(r"(?<=\d)[.,\s](?=\d{3}\b)", "", text)
+    return {digits.lstrip("0") for digits in re.findall(r"\d+", ungrouped)}
 
 
 def _narrowed(record: Record, keys: set[str]) -> Record:
@@ -227,7 +211,7 @@ def _narrowed(record: Record, keys: set[str]) -> Record:
 
 def _blamed(patterns: Patterns, line: Pattern, fault: Fault) -> int:
     """The sentence's line, or else the one that gave a value the words that are at fault."""
-    given = (each for each in patterns.words if column_key(each.column) in line.inserted)
-    return next(
-        (x.number for x in given if words_of(x.words) == words_of(fault.words)), line.number
-    )
+    for given in patterns.words:
+        if column_key(given.column) in line.inserted and given.words.lower() == fault.words.lower():
+            return given.number
+    return line.number

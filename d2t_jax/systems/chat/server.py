@@ -164,8 +164,6 @@ class ChatServer:
         }
         self._count(sent=1, uncounted=not usage, **tokens)
         content = choice["message"].get("content") or ""
-        if isinstance(content, list):  # Mistral's reasoning models answer in parts.
-            content = "".join(part.get("text", "") for part in content)
         # A short key, such as "ollama", is a stand-in that a true text may hold.
         text = self._redacted(_THOUGHTS.sub("", content).strip(), shortest=16)
         text = text.encode(errors="replace").decode()
