@@ -72,16 +72,15 @@ def _sides(named: Mapping[Name, str], columns: Sequence[Name]) -> tuple[str, str
 
 def _names_of(side: str, other: str, named: Mapping[Name, str], subject: str) -> set[str]:
     """The subject's column is no fact, and so the subject is the side that lacks such a column."""
-    own, others = (
-        {
-            tuple(x for x in name if x != word): value
-            for name, value in named.items()
-            if word in name
-        }
-        for word in (side, other)
-    )
-    is_subject = any(_PARTIES.issuperset(name) for name in others.keys() - own.keys())
-    return {*own.values(), *([subject] if is_subject else [])} - set(others.values())
+
+    def columns_of(mark: str) -> dict[frozenset[str], str]:
+        return {frozenset(name) - {mark}: value for name, value in named.items() if mark in name}
+
+    own, others = columns_of(side), columns_of(other)
+    names = set(own.values())
+    if any(column <= _PARTIES for column in others.keys() - own.keys()):
+        names.add(subject)
+    return names - set(others.values())
 
 
 def _twins(names: Iterable[Name]) -> Iterator[tuple[str, str]]:

@@ -49,7 +49,7 @@ def _between_figures(
     values = in_units(later.value, later.units, earlier.units)
     if not values or {later.form, earlier.form} != {"number"} or any(x.is_rank for x, _ in found):
         return
-    orders = [x.order < y.order for x, y in found if x.order and y.order]
+    orders = [end.order < start.order for end, start in found if end.order and start.order]
     is_backwards = len(orders) == len(found) > 0 and all(orders)
     if (values[0] - earlier.value) * CHANGES[word.key] < 0 or is_backwards:
         yield sentence.fault(word.start, found[0][0] if found else None)
@@ -63,7 +63,8 @@ def _undated(sentence: Sentence, word: Word) -> Iterator[Finding]:
     series = pairs.likeliest(sentence, word.start, pairs.own_series(sentence, word.start))
     if not series:
         return
-    steps = {pairs.sign_of(y, x) for each in series for x, y in itertools.pairwise(each)}
+    neighbours = itertools.chain.from_iterable(map(itertools.pairwise, series))
+    steps = {pairs.sign_of(later, earlier) for earlier, later in neighbours}
     if sentence.precedes(word.end, r" (?:in )?(?:every|each)\b") and steps != {sign}:
         yield sentence.fault(word.start, series[0][0])
         return

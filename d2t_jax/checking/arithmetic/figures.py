@@ -1,6 +1,7 @@
 """Reads the figures of a text or a cell, and says which amounts each of them is true of."""
 
 import dataclasses
+import itertools
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -149,7 +150,8 @@ def in_units(
     """What an amount may be in other units. If either is unknown, it stays as it is."""
     if not (own and wanted) or own & wanted:
         return [amount]
-    return [x for a in own for b in wanted for x in converted(amount, a, b, is_difference)]
+    ways = itertools.product(own, wanted)
+    return [value for way in ways for value in converted(amount, *way, is_difference)]
 
 
 def read_figures(text: str, tokens: Sequence[Token]) -> list[Figure]:

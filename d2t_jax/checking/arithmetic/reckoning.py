@@ -178,15 +178,14 @@ def _indifference(sentence: Sentence) -> Iterator[Finding]:
 def _revised(alignment: Alignment, statements: Sequence[Statement]) -> Alignment:
     """A statement takes its words from any value that the matcher gave a part of them."""
     stated, facts, gained = dict(alignment.stated), set(alignment.facts), set()
+    mentions = alignment.spans
     for (start, end), fact in statements:
         name = alignment.name_of(fact)
-        inside = {
-            x: [y for y in spans if y[0] < end and start < y[1]] for x, spans in stated.items()
-        }
-        if fact not in facts or inside.get(name):
+        overlapping = {span for span in mentions if span[0] < end and start < span[1]}
+        if fact not in facts or overlapping.intersection(stated.get(name, ())):
             continue
-        for other, spans in inside.items():
-            stated[other] = [span for span in stated[other] if span not in spans]
+        for other, spans in stated.items() if overlapping else ():
+            stated[other] = [span for span in spans if span not in overlapping]
         stated[name] = sorted([*stated.get(name, ()), (start, end)])
         gained.add(name)
     lost = [name for name, spans in stated.items() if not spans]
