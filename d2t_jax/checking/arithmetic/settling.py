@@ -18,7 +18,8 @@ def settled_words(sentence: Sentence, proofs: Sequence[Proof]) -> Iterator[Word]
     way to give four berths.
     """
     timed = {x.fact for found in sentence.sources.values() for x in found[:1] if x.order}
-    plain = {each.span for each in (*sentence.figures, *sentence.moments)}
+    plain = {figure.span for figure in sentence.figures}
+    plain |= {moment.span for moment in sentence.moments}
     stated = {figure.span for figure, found in sentence.sources.items() if found}
     for start, end in dict.fromkeys(sentence.clause_span(proof.span[0]) for proof in proofs):
         own = [proof for proof in proofs if start <= max(proof.span[0], sentence.start) < end]
@@ -43,7 +44,8 @@ def _explained(
     facts = {fact for proof in worked_out for fact in proof.facts}
     names = {word for fact in facts for word in name_and_time(fact.predicate)[0]}
     spans = [proof.span for proof in proofs if facts.issuperset(proof.facts)]
-    spans += [each.span for each in (*sentence.owners, *sentence.moments)]
+    spans += [named.span for named in sentence.owners]
+    spans += [moment.span for moment in sentence.moments]
 
     def is_explained(word: Word) -> bool:
         if any(start <= word.start < end for start, end in spans):
