@@ -86,6 +86,13 @@ def test_a_group_of_two_columns_goes_by_both(tmp_path):
         assert model.update(source, output, group_by="shop,kind", columns="v") == expected
 
 
+def test_a_lowest_value_of_zero_reads_back_as_a_number(tmp_path):
+    source, output = tmp_path / "a.csv", tmp_path / "b.csv"
+    source.write_text("shop,year,v\nA,2020,1\nA,2021,0\n")
+    d2t_jax.load().update(source, output, group_by="shop")
+    assert ("A", "v.lowest", "0") in to_check(output)[0].facts_to_state
+
+
 def test_groups_never_replace_their_rows(tmp_path):
     (source := tmp_path / "a.csv").write_text(SALES)
     with pytest.raises(UserError, match="cannot be the input"):

@@ -130,7 +130,9 @@ class Columns:
 
     def _may_be_flag(self, name: str) -> bool:
         # JSON has true and false, so its 0 and 1 are numbers unless their name asks a question.
-        if self._is_nested and not flags.asks(name.rpartition(".")[2]):
+        # So are those of a group's summary, in an output that is read back.
+        is_summary = f"{name.rpartition('.')[0]}.lowest" in self._sample
+        if (self._is_nested or is_summary) and not flags.asks(name.rpartition(".")[2]):
             return False
         return not (self._options.verbatim or self._units.get(name))
 
