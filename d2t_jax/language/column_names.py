@@ -14,6 +14,7 @@ _SIGN = re.compile(
 )
 """Where "FG%", "#items" and "SLAStatus" lack a space, and the full stop of an abbreviation."""
 _SCALED = re.compile(r"\b(thousand|million|billion)s?\b(?: of\b)?", re.IGNORECASE)
+_YEAR = re.compile(r"(?:19|20)\d\d")
 _MOST_UNIT_WORDS = 3
 _NO_UNITS = units.ALSO_NAMES | {"in", "won", "s", "t"}
 """A "birth year" is no length of time, and "games won" are no money."""
@@ -45,7 +46,8 @@ def name_words(predicate: str) -> str:
     def uncapitalised(word: re.Match[str]) -> str:
         is_shouted = word[0].isupper() and (len(word[0]) > 3 or predicate.isupper())
         is_shouted = is_shouted and parts_of_speech.is_word(word[0].lower())
-        return word[0].lower() if is_shouted or parts_of_speech.is_ordinary(word[0]) else word[0]
+        is_plain = parts_of_speech.is_ordinary(word[0]) or parts_of_speech.is_compound(word[0])
+        return word[0].lower() if is_shouted or is_plain else word[0]
 
     return " ".join(_PIECE.sub(uncapitalised, spaced).split()) or "_"
 
@@ -78,6 +80,8 @@ def name_and_unit(name: str) -> tuple[str, str]:
             rest, unit = name_and_unit(" ".join(words[:cut]))
             is_count = not unit and "plural" in parts_of_speech.phrase_types(rest)
             return (name, "") if is_count else (rest, f"{unit} {ending}".strip())
+        if words[cut - 1].isdecimal() and not _YEAR.fullmatch(words[cut - 1]):
+            break  # "homes within 30 km"
         if ending.lower() not in _NO_UNITS and (unit := _unit(ending)):
             rest = " ".join(words[:cut]).removesuffix(" in").removesuffix(" of")
             shorter, other = name_and_unit(rest)

@@ -58,7 +58,7 @@ class WordingSystem(System):
 
     def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
         for record in records:
-            text = describe(record.facts_to_state, record.header, self._lexicon)
+            text = describe(record.facts_to_state, record.header, self._lexicon, record.series)
             candidate = Candidate(text, score=0.0, hit_limit=False)
             yield Output(record, [candidate], "template", verdict=Verdict(), review=_doubt(record))
 

@@ -42,10 +42,6 @@ class Clause(NamedTuple):
     def words(self) -> str:
         return self.verb + self.rest
 
-    @property
-    def is_setting(self) -> bool:
-        return self.verb.startswith(SETTINGS)
-
 
 class Column(NamedTuple):
     """A predicate, with what its table tells of it."""
@@ -104,6 +100,12 @@ def _impersonal(entry: Entry, name: str) -> Entry:
     return entry._replace(before=f"its {name} is ", slot=slot, after="")
 
 
+def _is_share(spelling: str, cell: str) -> bool:
+    """Whether a figure under "win %" may be a share of 1, to which a % would be false."""
+    is_below_one = re.fullmatch(r"0?\.0*[1-9]\d*", cell)
+    return bool(is_below_one) and ("(" not in spelling or len(cell) > len("0.12"))
+
+
 def _in_year(entry: Entry, year: str) -> Entry:
     """For a column such as "visitors 2023": "had 800 visitors in 2023"."""
     shows = frozenset({"past"} if int(year) < datetime.date.today().year else ())
@@ -116,6 +118,8 @@ def read(lexicon: Lexicon, column: Column, cell: str, is_moment: bool = False) -
     answer = values.answer_of(column.spelling, cell)
     kind: names.Kind = "answer" if answer else "figure" if values.is_figure(cell) else "words"
     name, unit, year = names.read(lexicon, column.spelling, kind, column.noun or "")
+    if unit == "%" and _is_share(column.spelling, cell):
+        name, unit = f"{name} percentage", ""
     entries = _entries(lexicon, name, is_number, is_moment)
     if year:
         entries = [_in_year(entry, year) for entry in entries]
@@ -135,7 +139,9 @@ def read(lexicon: Lexicon, column: Column, cell: str, is_moment: bool = False) -
         elif entry.slot == "any" and _says_any(entry):
             slot = "label" if _has_labels(lexicon, column, name) else ""
             words = tuple([item.get(slot) or item["any"] for item in items])
-        elif entry.slot == "quote" or (entry.slot == "place" and not name.endswith("s")):
+        elif (entry.slot == "quote" and not lexicon.is_in("list", grammar.singular(name))) or (
+            entry.slot == "place" and not name.endswith("s")
+        ):
             words = (whole.get(entry.slot, ""),)
         else:
             words = tuple([item.get(entry.slot, "") for item in items])
@@ -215,7 +221,7 @@ def clause(entry: Entry, words: tuple[str, ...], is_past: bool) -> Clause:
     elif words == ("1",):
         after = parts_of_speech.singular(after)
     rest = _followed(listed(words), after) if words else after
-    is_list = is_list or entry.between.endswith(" and ")
+    is_list = is_list or " and " in entry.between
     return Clause(attribute, verb, rest, entry.slot, entry.rank, is_list, entry.is_kind)
 
 

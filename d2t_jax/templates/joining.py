@@ -7,7 +7,7 @@ from typing import NamedTuple
 from d2t_jax.language import ENGLISH, grammar, parts_of_speech
 from d2t_jax.language.sentences import followed_by
 from d2t_jax.templates import merging
-from d2t_jax.templates.clauses import Clause, listed
+from d2t_jax.templates.clauses import SETTINGS, Clause, listed
 from d2t_jax.templates.merging import LAST
 from d2t_jax.templates.traits import Traits
 
@@ -26,7 +26,7 @@ class Subject(NamedTuple):
     again: str
     """Where a pronoun will not do: "Byron" for Ada Byron, and "the order" for order 1042."""
     is_plural: bool = False
-    is_alone: bool = False
+    is_alone: bool = True
     """The text has no other subject, so "the carrier" can only be this one's."""
     setting: str = ""
     """When or where all that is said holds: "on 1 May 2024"."""
@@ -34,13 +34,14 @@ class Subject(NamedTuple):
 
 def sentences(subject: Subject, said: Sequence[Clause], traits: Traits) -> list[str]:
     """What the clauses say of the subject."""
-    settings = [clause for clause in said if clause.is_setting]
-    others = list(merging.with_shared_verbs([x for x in said if not x.is_setting]))
+    settings = [clause for clause in said if clause.verb.startswith(SETTINGS)]
+    others = list(merging.with_shared_verbs([x for x in said if x not in settings]))
     if "moment" in traits:
         written = _impersonal(subject, others)
     else:
         written = _personal(subject, others, traits)
-    if setting := " ".join([*(clause.words for clause in settings), subject.setting]).strip():
+    if settings or subject.setting:
+        setting = " ".join([*(clause.words for clause in settings), subject.setting]).strip()
         written[:1] = [f"{setting}, {first}" for first in written[:1]]
     return list(map(as_sentence, written))
 

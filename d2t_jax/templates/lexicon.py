@@ -91,6 +91,7 @@ class Lexicon:
         self._abbreviations: dict[str, str] = {}
         self._rewrites: list[tuple[Words, str]] = []
         self._classes: dict[str, set[str]] = collections.defaultdict(set)
+        self._open_classes: set[str] = set()
         self._nouns: dict[str, Traits] = {}
         self._lines = 0
         for path in own:
@@ -125,7 +126,8 @@ class Lexicon:
     def is_in(self, wildcard: str, phrase: str) -> bool:
         """Whether a wildcard stands for the phrase, by its class, its trait or its grammar."""
         if wildcard in self._classes:
-            return not self._classes[wildcard].isdisjoint(map(_key, _endings(phrase)))
+            forms = _endings(phrase) if wildcard in self._open_classes else [phrase]
+            return not self._classes[wildcard].isdisjoint(map(_key, forms))
         if wildcard in traits.ALL:
             return wildcard in self.traits_of(phrase)
         return wildcard == "words" or wildcard in parts_of_speech.phrase_types(phrase)
@@ -154,7 +156,7 @@ class Lexicon:
         """
         # Several "authors" are each an author, but 3 "floors" are not floor 3.
         known = name if is_number or self.knows(name) else grammar.singular(name)
-        particular = list(self._entries.get(_key(known), ()))
+        particular = sorted(self._entries.get(_key(known), ()), key=self._precedence)
         general: list[Entry] = []
         for pattern, entries in self._rules:
             if (parts := self._parts(pattern, name)) is not None:
@@ -167,6 +169,12 @@ class Lexicon:
             for ending in _endings(name)[1:]:
                 particular += (_named(x, name, {}) for x in self._heads.get(_key(ending), ()))
         return particular + general
+
+    def _precedence(self, entry: Entry) -> tuple[bool, bool, bool]:
+        """The user's come first, and then those for some subjects or values only."""
+        is_built_in = entry.rank > self.own_lines
+        is_for_noun = any(trait.startswith('"') for trait in entry.needs)
+        return is_built_in, not is_for_noun, is_built_in and not (entry.needs or entry.cells)
 
     def pairs(self, names: Sequence[str]) -> Iterator[tuple[int, int, list[Entry]]]:
         """The places of names that one clause can state together, with its entries."""
@@ -222,8 +230,9 @@ class Lexicon:
                         self._rewrites.append((self._pattern(name), replacement))
                     else:
                         self._abbreviations.setdefault(name.casefold(), replacement)
-        elif found := re.fullmatch(r"<(\w+)>:(.+)", line):
-            self._classes[found[1]].update(map(_key, _split(found[2])))
+        elif found := re.fullmatch(r"<(\.\.\. )?(\w+)>:(.+)", line):
+            self._classes[found[2]].update(map(_key, _split(found[3])))
+            self._open_classes.update([found[2]] if found[1] else [])
         elif shows and "{" not in line:
             for noun in _split(listed):
                 self._nouns.setdefault(_key(noun), shows)

@@ -8,7 +8,7 @@ from d2t_jax.templates.lexicon import Lexicon
 from d2t_jax.templates.subjects import Cell
 from d2t_jax.templates.traits import Traits
 
-_STATUS = re.compile("status|state|period|phase|time|note")
+_STATUS = re.compile("status|state|^(?:period|phase|time|minute|notes?)$")
 _UNFINISHED = re.compile(
     r"live|in ?progress|.*half.*|ht|abandoned|interrupted|postponed|suspended|cancell?ed|scheduled"
     r"|upcoming|not ?started|\d\w\w (?:period|quarter|inning|set)",

@@ -13,6 +13,7 @@ LAST = 1 << 30
 _MOST_ITEMS = 4
 _OF_AN_EVENT = re.compile(r" (?:in|by|at|from|on|as|for|to)(?: the)? $")
 _SHARED = ("allows", "offers", "includes", "requires", "accepts", "supports", "uses")
+_OF_A_PERSON = ("work", "play", "donate")
 _DENIAL = re.compile(r"(?:has|had) no |(?:is|was) not (?!to )")
 
 
@@ -72,11 +73,17 @@ def _as_one(first: Clause, second: Clause) -> Clause | None:
         if year.rest.startswith("at ") and date.rest.startswith("on ") and ":" not in date.rest:
             return date._replace(rest=f"{date.rest} {year.rest}")
         return date if date.rest.endswith(year.rest.removeprefix("in")) else None
-    if not is_same_verb and first.verb.startswith(("work", "play")) and len(first.rest) < 40:
-        # "works as a nurse for Acme"
-        return first._replace(rest=f"{first.rest} {second.words.partition(' ')[2]}")
+    is_by = " by " in first.verb + second.verb and "when" not in (first.slot, second.slot)
+    if not is_same_verb and (is_by or first.verb.startswith(_OF_A_PERSON)) and second.slot:
+        # "works as a nurse for Acme", or "is made by Acme from oak"
+        phrase = second.words.removeprefix(_without_preposition(second.verb))
+        return first._replace(rest=first.rest + phrase) if phrase != f" {second.rest}" else None
     event, time = (first, second) if second.slot == "when" else (second, first)
-    if time.slot == "when" and not is_same_verb and event.verb.startswith(time.verb):
+    if (
+        time.slot == "when"
+        and (event.slot == "amount" or not is_same_verb)
+        and event.verb.startswith(time.verb)
+    ):
         # "was born in Leeds on 3 May 1950"
         return event._replace(rest=f"{event.rest} {time.rest}", slot=None)
     return None
@@ -98,9 +105,12 @@ def with_shared_verbs(said: Sequence[Clause]) -> Iterator[Clause]:
             yield run[0]
             continue
         denied = [clause for clause in run if _DENIAL.match(clause.verb)]
-        # Counts and features come before amounts, after which "of 3 and 2 rooms" misleads.
-        others = sorted([x for x in run if x not in denied], key=lambda x: x.verb.endswith(" of "))
-        is_contrast = bool(others) and others[-1].slot is None
+        # Features come first and amounts last: "9 forks and tests" and "of 3 and 2 rooms" mislead.
+        others = sorted(
+            [x for x in run if x not in denied],
+            key=lambda x: (x.slot is not None and x.verb[0] == "h", x.verb.endswith(" of ")),
+        )
+        is_contrast = bool(others) and others[-1].slot is None and run[0].verb.startswith("ha")
         if others and len(denied) == 1 and not is_contrast and denied[0].verb.startswith("ha"):
             others.append(denied.pop())
         lists = [_listed(part) for part in evenly(others, _MOST_ITEMS)]
@@ -112,7 +122,10 @@ def with_shared_verbs(said: Sequence[Clause]) -> Iterator[Clause]:
             lists.append(_denied(denied))
         yield lists[0]
         for further in lists[1:]:
-            is_more = further.verb.startswith("ha") and not _DENIAL.match(further.verb)
+            is_more = _likeness(further.verb, further.slot) in (
+                "has noun",
+                "had noun",
+            ) and not _DENIAL.match(further.verb)
             yield further._replace(verb=f"also {further.verb}") if is_more else further
 
 
@@ -184,6 +197,8 @@ def _likeness(words: str, slot: str | None) -> str:
         "count",
     ):
         return f"{verb} {'measure' if slot in ('measure', 'count') else ''} state"
+    if slot == "when" and verb == "was":
+        return "was when"
     if rest in ("based in ", "headquartered in "):
         return f"{verb} seated"
     return f"{verb} by" if words.endswith(" by ") and "not" not in words.split() else ""

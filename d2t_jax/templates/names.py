@@ -4,7 +4,7 @@ import functools
 import re
 from typing import Literal, NamedTuple
 
-from d2t_jax.language import column_names, parts_of_speech
+from d2t_jax.language import column_names, parts_of_speech, units
 from d2t_jax.templates.lexicon import Lexicon
 
 _STEP = re.compile(r"(?<=[^\W\d]{2})\.(?=\w)|(?<=\w)\.(?=[^\W\d]{2})")
@@ -18,6 +18,7 @@ _DATED = re.compile(
 )
 _RELATIVE = re.compile(r"\b(?:since|from|to|until|before|after|by|vs|over|per|of|than|top)$")
 """A "change since 2010" is not that of 2010."""
+_UNITS = frozenset(symbol for unit in units.UNITS for symbol in unit.symbols) - {"hr", "ct"}
 _PERIODS = {"d": "day", "y": "year", "h": "hour", "m": "month"}
 _LONGEST_ACRONYM = 3
 
@@ -39,7 +40,8 @@ def read(lexicon: Lexicon, spelling: str, kind: Kind, noun: str = "") -> Name:
 
     `noun` is what the subject is called: the "order status" of an order is its status.
     """
-    words, unit = column_names.name_words(" ".join(steps(lexicon, spelling))), ""
+    *path, last = steps(lexicon, spelling)
+    words, unit = " ".join([*map(_as_modifier, path), column_names.name_words(last)]), ""
     dated = _DATED.fullmatch(words) if kind == "figure" else None
     if dated and _RELATIVE.search(dated["before"] or ""):
         dated = None
@@ -67,7 +69,8 @@ def read(lexicon: Lexicon, spelling: str, kind: Kind, noun: str = "") -> Name:
 def steps(lexicon: Lexicon, spelling: str) -> tuple[str, ...]:
     """Those of a path such as data.wind.speed, without the ones that say nothing."""
     *path, last = _STEP.split(spelling)
-    return (*(step for step in path if not lexicon.lists("container", step)), last)
+    kept = [step for step in path if not lexicon.lists("container", step)]
+    return (*kept, last)
 
 
 def _without_unit(lexicon: Lexicon, words: str) -> tuple[str, str]:
@@ -88,6 +91,11 @@ def _without_unit(lexicon: Lexicon, words: str) -> tuple[str, str]:
     )
 
 
+def _as_modifier(step: str) -> str:
+    """The prices of a list of variants are its "variant prices"."""
+    return parts_of_speech.singular(column_names.name_words(step))
+
+
 def _spelled_span(found: re.Match[str]) -> str:
     """A "5y return" is a 5-year return, and "sessions 30d" are sessions in 30 days."""
     period = _PERIODS[found[2][0].lower()]
@@ -100,4 +108,5 @@ def _cased(word: str) -> str:
     """A short or unspeakable word that no dictionary has is an acronym."""
     is_short = len(word) <= _LONGEST_ACRONYM or not re.search("[aeiouy]", word)
     is_letters = re.fullmatch(r"[a-z]+\d?|[a-z]/[a-z]", word)
-    return word.upper() if is_short and is_letters and not parts_of_speech.is_word(word) else word
+    is_known = parts_of_speech.is_word(word) or (len(word) > 1 and word in _UNITS)
+    return word.upper() if is_short and is_letters and not is_known else word

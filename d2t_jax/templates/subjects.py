@@ -17,6 +17,7 @@ from d2t_jax.templates.traits import Traits
 
 PERSON, THING = frozenset({"person"}), frozenset({"thing"})
 MOMENT = frozenset({"moment"})
+_YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
 _AGENT = re.compile(r"(?:[eo]r|ist|[ae]nt|ee|ian|man)$")
 _PERSONAL_NAME = re.compile(r"[^\W\d_][^\W\d_]*(?:[ .,'’-]+[^\W\d_]+){0,3}\.?")
 _INVERTED = re.compile(r"([^\s,]+), ((?!Jr|Sr|Inc|Ltd)[A-Z][a-z][^,]*)")
@@ -47,6 +48,9 @@ class Table:
         """What the subjects are called: "order" under order_id."""
         self.traits = lexicon.traits_of(self.noun) or lexicon.traits_of(self.key)
         self.is_timed = lexicon.is_in("time", self.key or "_") or self.key == "season"
+        self.is_ranked = lexicon.lists("ranking", self.key) or lexicon.lists("surname", self.key)
+        self.is_broad = lexicon.lists("broad", self.noun.rpartition(" ")[2])
+        self.is_named = lexicon.lists("naming", self.key)
         self.is_coded = lexicon.is_in("identifier", self.key or "_")
         self.called = frozenset({"row", f'"{self.noun.rpartition(" ")[2]}"'} if header else ())
         """The traits that the lexicon's headings [if row] and [if "order"] need."""
@@ -58,9 +62,17 @@ class Table:
             )
         }
         self._spellings = {x.casefold(): x for x in header.names} if header else {}
+        self.cell = functools.lru_cache(maxsize=1 << 14)(self._cell)
         self._columns = functools.lru_cache(maxsize=1 << 12)(self._column)
+        # What a whole header lacks, no row need be searched for.
+        is_open = header is None or not header.is_whole
+        spellings = self._spellings.values()
+        self.has_paths = is_open or any("." in spelling for spelling in spellings)
+        self.may_be_matches = self.is_table and (
+            is_open or any(lexicon.lists("away_side", self.cell(x, "").name) for x in spellings)
+        )
 
-    def cell(self, predicate: str, value: str) -> Cell:
+    def _cell(self, predicate: str, value: str) -> Cell:
         return Cell(*self._columns(predicate), value)
 
     def key_cell(self, value: str) -> Cell:
@@ -102,7 +114,7 @@ def is_past(cell: Cell) -> bool:
     today, days = datetime.date.today(), dates.readings(cell.value)
     if days or (month := dates.month_of(cell.value)):
         return max(days) < today if days else month is not None and month < today
-    years = [int(year) for year in re.findall(r"(?<!\d)\d{4}(?!\d)", cell.value)]
+    years = [int(year) for year in _YEAR.findall(cell.value)]
     return bool(years) and max(years) < today.year
 
 
@@ -111,11 +123,13 @@ def identified(table: Table, value: str, cells: list[Cell]) -> tuple[Subject, Tr
     if not table.is_table:
         return Subject(values.with_article(value), values.with_article(value)), Traits(), cells
     lexicon, key = table.lexicon, table.key_cell(value)
-    if (table.is_timed or dates.readings(value)) and (setting := when(key)):
+    if (table.is_timed or (_YEAR.search(value) and dates.readings(value))) and (
+        setting := when(key)
+    ):
         return _at_time(table, setting, frozenset({"past"} if is_past(key) else ()), cells)
     is_code = table.is_coded or (" " not in value and any(map(str.isdigit, value)))
-    is_code = is_code and not lexicon.lists("naming", table.key)
-    if lexicon.lists("ranking", table.key) or lexicon.lists("surname", table.key):
+    is_code = is_code and not table.is_named
+    if table.is_ranked:
         named = _named(table, [*cells, key], is_ranked=True)
     elif not is_code:
         named = (
@@ -131,6 +145,8 @@ def identified(table: Table, value: str, cells: list[Cell]) -> tuple[Subject, Tr
         return named
     if is_code and (table.noun or value.isdecimal()):
         noun = table.noun or "entry"
+        if table.lexicon.lists("unsaid", noun):
+            return Subject(f"the item with {table.key} {value}", "the item"), THING, cells
         first = (
             value
             if value.casefold().startswith(noun)
@@ -212,6 +228,8 @@ def _called(table: Table, name: str, stated: Traits) -> Subject:
     if table.lexicon.lists("titled", table.noun) and not values.is_sentence_cased(name):
         first = f"{name} {table.noun}" if head != table.noun else name
         return Subject(f"the {first.removeprefix('The ')}", f"the {table.noun}")
+    if table.noun in ("team", "club") and len(words) > 1 and parts_of_speech.tag(head) == "NNS":
+        return Subject(name, name, is_plural=True)
     if table.noun in ("species", "breed") and parts_of_speech.is_common_noun(head):
         return Subject(f"the {name}", f"the {name}")
     if "product" in stated and "food" not in stated and words[0].lower() not in ("the", "a", "an"):
@@ -267,7 +285,8 @@ def with_parts(table: Table, cells: list[Cell]) -> tuple[list[Cell], dict[str, l
     for cell in cells:
         *path, last = names.steps(table.lexicon, cell.column.spelling)
         noun = names.read(table.lexicon, ".".join(path), "words").words if path else table.noun
-        if noun not in (table.noun, cell.name) and not table.lexicon.knows(cell.name):
+        is_list = last == "count" or "plural" in parts_of_speech.phrase_types(noun or "_")
+        if noun not in (table.noun, cell.name) and not (is_list or table.lexicon.knows(cell.name)):
             parts[noun].append((cell, table.cell(last, cell.value)))
     whole = {noun: own for noun, own in parts.items() if len({x.name for x, _ in own}) > 1}
     moved = {cell for own in whole.values() for cell, _ in own}

@@ -285,7 +285,11 @@ def _of_words(cell: str) -> dict[str, str]:
     found["noun"] = found["item"] = noun = " ".join(words)
     head = words[parts_of_speech.head_of(words)]
     # A label is what {any} gives in a table. Only a name has capitals after its first word.
-    found["label"] = noun if noun != name and (name[1:].islower() or name != cell) else found[""]
+    found["label"] = (
+        noun
+        if noun != name and (name[1:].islower() or (name != cell and name[0].isalpha()))
+        else found[""]
+    )
     has_article = words[0].lower() in ARTICLES
     if parts_of_speech.is_countable(head) and not has_article:
         found["kind"] = noun

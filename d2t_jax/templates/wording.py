@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from d2t_jax.data.records import Fact, Header
+from d2t_jax.data.series import Series
 from d2t_jax.language import parts_of_speech
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.templates import clauses, joining, matches, merging, series, subjects, traits, values
@@ -34,16 +35,25 @@ _HE_OR_SHE = re.compile(r"\b(?:He|She|[Hh]is|[Hh]er) ")
 
 
 def describe(
-    facts: Sequence[Fact], header: Header | None = None, lexicon: Lexicon | None = None
+    facts: Sequence[Fact],
+    header: Header | None = None,
+    lexicon: Lexicon | None = None,
+    summarised: Sequence[Series] = (),
 ) -> str:
-    """A text that states each fact. `header` is that of the table whose row they are."""
+    """A text that states each fact. `header` is that of the table whose row they are.
+
+    `summarised` are the series that some of the facts sum up.
+    """
     table = subjects.table_of(lexicon or built_in(), header)
     spellings = _spellings(facts, table.is_table)
     cells: dict[str, list[Cell]] = collections.defaultdict(list)
     for subject, predicate, value in dict.fromkeys(facts):
         cells[spellings[subject]].append(table.cell(predicate, spellings[value]))
     hints = dict.fromkeys(cells, Traits())
-    return " ".join(x for name in _in_order(cells) for x in _told(table, name, cells[name], hints))
+    axes = {each.name.casefold(): each.axis for each in summarised}
+    return " ".join(
+        [x for name in _in_order(cells) for x in _told(table, name, cells[name], hints, axes)]
+    )
 
 
 def template_for(column: str, cells: Sequence[str], is_dated: bool = False) -> Template:
@@ -57,7 +67,9 @@ def template_for(column: str, cells: Sequence[str], is_dated: bool = False) -> T
         clause = clauses.clause(*reading.chosen(reading.shows), False)
     else:
         clause = clauses.for_column(built_in(), column, cells, _OBJECT, is_dated)
-    subject = Subject("it", "it", setting=f"on {_SUBJECT}") if is_dated else Subject(_SUBJECT, "")
+    subject = (
+        Subject("it", "it", setting=f"on {_SUBJECT}") if is_dated else Subject(_SUBJECT, _SUBJECT)
+    )
     [sentence] = joining.sentences(subject, [clause], subjects.MOMENT if is_dated else Traits())
     slots = {_SUBJECT: Slot("subject"), _OBJECT: Slot("object")}
     parts: list[str | Slot] = []
@@ -70,24 +82,36 @@ def template_for(column: str, cells: Sequence[str], is_dated: bool = False) -> T
     return Template.of(*parts)
 
 
-def _told(table: Table, name: str, cells: list[Cell], hints: dict[str, Traits]) -> list[str]:
+def _told(
+    table: Table, name: str, cells: list[Cell], hints: dict[str, Traits], axes: Mapping[str, str]
+) -> list[str]:
     """The sentences about one subject. `hints` holds what earlier ones showed of each subject."""
     written = []
-    if table.is_table and (match := matches.opening(table.lexicon, [table.key_cell(name), *cells])):
+    if table.may_be_matches and (
+        match := matches.opening(table.lexicon, [table.key_cell(name), *cells])
+    ):
         sentence, stated, cells = match
         written, subject = [joining.as_sentence(sentence)], Subject("the match", "the match")
     else:
         subject, stated, cells = subjects.identified(table, name, cells)
     of_series: list[Clause] = []
     parts: dict[str, list[Cell]] = {}
-    if any("." in cell.column.spelling for cell in cells):
-        of_series, cells = series.clauses(table, cells)
+    if table.has_paths:
+        of_series, cells, labels = series.clauses(table, cells, axes)
         cells, parts = subjects.with_parts(table, cells)
-    subject = subject._replace(is_alone=len(hints) == 1)
+        parts["series"] = [*parts.get("series", ()), *labels]
+    if len(hints) > 1:
+        subject = subject._replace(is_alone=False)
     written += _about(table, subject, (stated, hints[name]), cells, hints, of_series)
     for noun, own in parts.items():
         stated = table.lexicon.traits_of(noun) & subjects.PERSON or subjects.THING
-        written += _about(table, Subject(f"the {noun}", f"the {noun}"), (stated, Traits()), own, {})
+        written += _about(
+            table,
+            Subject(f"the {noun}", f"the {noun}", is_alone=False),
+            (stated, Traits()),
+            own,
+            {},
+        )
     return written
 
 
@@ -100,8 +124,11 @@ def _about(
     of_series: Sequence[Clause] = (),
 ) -> list[str]:
     stated, shown = stated_and_shown
-    if any(cell.name in ("currency", "unit", "type") for cell in cells) and table.is_table:
-        cells = [_with_noun(table, cell) for cell in _with_units(table, cells)]
+    names = [cell.name for cell in cells]
+    if table.is_table and ("currency" in names or "unit" in names):
+        cells = _with_units(table, cells)
+    if "type" in names and table.traits and not table.is_broad:
+        cells = [_with_noun(table, cell) if cell.name == "type" else cell for cell in cells]
     readings = [clauses.read(table.lexicon, x.column, x.value, "moment" in stated) for x in cells]
     known = stated if "moment" in stated else _traits(table, subject, stated, shown, readings)
     if "person" in known and table.is_table:
@@ -145,6 +172,8 @@ def _traits(
     stated = stated.union(*[reading.states for reading in readings])
     shown = shown.union(*[reading.shows for reading in readings])
     known = traits.resolved(stated, shown)
+    if len(table.traits) > 1:
+        return known
     signs = sum("thing" in reading.shows and len(reading.shows) > 1 for reading in readings)
     guess = subjects.guessed(table, subject.again, known, signs)
     return traits.resolved(stated, shown | guess) if guess else known
@@ -160,8 +189,6 @@ def _is_over(entry: Entry, cell: Cell, words: Sequence[str]) -> bool:
 def _with_noun(table: Table, cell: Cell) -> Cell:
     """A bridge of the type "Arch" is an arch bridge, but an animal of the type "Cat" is a cat."""
     noun = table.noun.rpartition(" ")[2]
-    if cell.name != "type" or not table.traits or table.lexicon.lists("broad", noun):
-        return cell
     words = values.slot_words(cell.value).get("noun", noun)
     is_whole = noun in words.lower() or table.lexicon.traits_of(words) >= table.traits
     is_whole = is_whole or noun != noun.lower() or len(words.split()) > 2 or words.endswith("s")
@@ -169,18 +196,26 @@ def _with_noun(table: Table, cell: Cell) -> Cell:
 
 
 def _with_units(table: Table, cells: list[Cell]) -> list[Cell]:
-    """Moves a cell under "currency" or "unit" into the names of the amounts that it is for."""
-    for unit in [cell for cell in cells if cell.name in ("currency", "unit")]:
-        wildcard = "money" if unit.name == "currency" else "quantity"
+    """Moves a cell under "currency" or "unit" into the names of the amounts that it is for.
+
+    A country's currency is not that of its figures, and a unit is that of one figure only.
+    """
+
+    def slots(cell: Cell) -> dict[str, str]:
+        return clauses.read(table.lexicon, cell.column, cell.value).slots
+
+    for name, wildcard in (("currency", "priced"), ("unit", "quantity")):
+        own = [cell for cell in cells if cell.name == name]
         amounts = [
-            cell
-            for cell in cells
-            if table.lexicon.is_in(wildcard, cell.name) and values.is_number(cell.value)
+            x for x in cells if table.lexicon.is_in(wildcard, x.name) and "number" in slots(x)
         ]
-        with_unit = {x: table.cell(f"{x.column.spelling} ({unit.value})", x.value) for x in amounts}
-        readings = (clauses.read(table.lexicon, x.column, x.value) for x in with_unit.values())
-        if amounts and all("measure" in reading.slots for reading in readings):
-            cells = [with_unit.get(cell, cell) for cell in cells if cell != unit]
+        if len(own) != 1 or "area" in table.traits or (name == "unit" and len(amounts) > 1):
+            continue
+        with_unit = {
+            x: table.cell(f"{x.column.spelling} ({own[0].value})", x.value) for x in amounts
+        }
+        if amounts and all("measure" in slots(cell) for cell in with_unit.values()):
+            cells = [with_unit.get(cell, cell) for cell in cells if cell not in own]
     return cells
 
 
@@ -208,36 +243,40 @@ def _pairs(lexicon: Lexicon, names: tuple[str, ...]) -> list[tuple[int, int, lis
 
 
 def _clauses(
-    lexicon: Lexicon, chosen: Sequence[tuple[str, Entry, Sequence[str]]], known: Traits
+    lexicon: Lexicon, chosen: Sequence[tuple[str, Entry, tuple[str, ...]]], known: Traits
 ) -> Iterator[Clause]:
     """One clause for all the values of a predicate, and one for all that the subject is."""
-    grouped: dict[tuple[str, str, str] | None, tuple[Entry, dict[str, None]]] = {}
+    grouped: dict[tuple[str, str, str] | None, Choice] = {}
     for name, entry, words in chosen:
         key = None if entry.is_kind else (entry.before, entry.after, name)
-        earlier, found = grouped.get(key, (entry, {}))
-        grouped[key] = entry if entry.rank == LAST else earlier, found
-        found.update(dict.fromkeys(words))
-    for key, (entry, found) in grouped.items():
-        words = [*found]
-        if key is None or (entry.slot == "item" and len(words) > 1):
+        if key in grouped:
+            earlier, others = grouped[key]
+            entry, words = (
+                entry if entry.rank == LAST else earlier,
+                (*dict.fromkeys(others + words),),
+            )
+        grouped[key] = entry, words
+    for key, (entry, words) in grouped.items():
+        if key is None or entry.slot == "item":
             words = _telling(lexicon, words, len(grouped) == 1)
         if words or key:
-            yield clauses.clause(entry, (*words,), "past" in known)
+            yield clauses.clause(entry, words, "past" in known)
 
 
-def _telling(lexicon: Lexicon, kinds: list[str], is_all: bool) -> list[str]:
+@functools.lru_cache(maxsize=1 << 12)
+def _telling(lexicon: Lexicon, kinds: tuple[str, ...], is_all: bool) -> tuple[str, ...]:
     """The kinds that nothing else implies: a drama film is a film, and a bank a business."""
     own = [x for x in kinds if not any({*x.split()} < {*other.split()} for other in kinds)]
     precise = [kind for kind in own if not lexicon.lists("vague", kind)]
-    return precise or ([] if own == ["human"] and not is_all else own[:1])
+    return tuple(precise or ([] if own == ["human"] and not is_all else own[:1]))
 
 
 def _spellings(facts: Sequence[Fact], is_table: bool) -> dict[str, str]:
     """Each subject and object as the text has it. "Dune_(film)" is "Dune" unless another is."""
     names = {name for fact in facts for name in (fact.subject, fact.object)}
-    spellings = {name: values.bare(name, is_table) for name in names}
+    spellings = {name: values.bare(name, is_table) or '""' for name in names}
     if len(set(spellings.values())) < len(spellings):
-        return {name: spelled(name) for name in spellings}
+        return {name: spelled(name) or '""' for name in spellings}
     return spellings
 
 

@@ -243,6 +243,12 @@ def test_an_unlisted_name_is_worded_by_its_grammar(name, cell, text):
         ("name,study hours\nArlo,3", "has 3 study hours."),
         ("name,monthly charges\nArlo,30", "has monthly charges of 30."),
         ("name,fee,currency\nArlo,6.5,EUR", "Arlo has a fee of €6.50."),
+        ("name,fee_usd,currency\nArlo,6,EUR", "a fee of $6."),
+        ("name,homes within 30 km\nArlo,5", "Arlo has 5 homes within 30 km."),
+        ("name,win %\nArlo,0.646", "a win percentage of 0.646."),
+        ("name,forks,has tests\nArlo,9,yes", "Arlo has tests and 9 forks."),
+        ("name,season,episode\nArlo,2,7", "Arlo is episode 7 of season 2."),
+        ("name,study hours per week\nArlo,3", "Arlo has 3 study hours per week."),
         ("name,accession no\nArlo,1956.12", "is 1956.12."),
         ("name,ratio\nArlo,1.3800000000000001", "has a ratio of 1.38."),
         ("order_id,status\n17,IN_TRANSIT", "Order 17 is in transit."),
@@ -294,6 +300,16 @@ def test_a_series_is_told_with_its_true_direction_and_extremes():
         for noun, extreme in (("low", min(points)), ("peak", max(points))):
             is_told = f"a {noun} of {extreme} in {2001 + points.index(extreme)}" in text
             assert is_told == (extreme in points[1:-1])
+
+
+def test_the_points_of_a_series_are_named_by_their_axis():
+    weeks = [{"week": 1, "level": 5}, {"week": 2, "level": 7}]
+    [text] = d2t_jax.load().generate([{"name": "Arlo", "list": weeks}])
+    assert "from 5 in week 1 to 7 in week 2" in text
+
+
+def test_a_blank_name_is_still_worded():
+    assert describe([Fact("\n", "nook", "7")]) == 'The nook of "" is 7.'
 
 
 def test_a_nested_object_is_a_subject_of_its_own():
