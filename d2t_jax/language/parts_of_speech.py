@@ -31,6 +31,7 @@ _IRREGULAR_PASTS = {
     "does": "did",
     "costs": "cost",
     "goes": "went",
+    "begins": "began",
     "drives": "drove",
     "gives": "gave",
     "grows": "grew",
@@ -188,7 +189,9 @@ def takes_article(phrase: str) -> bool:
     """False if its head is a plural, or a noun such as "parking" that never follows "a"."""
     words = phrase.split()
     head = words[head_of(words)]
-    is_activity = len(head) > 5 and head.endswith("ing") and head not in _own_words()["NN"]
+    is_unpaired = _regular_plural(head) not in _dictionary() and bool(_ABSTRACT.search(head))
+    is_activity = is_unpaired or (len(head) > 5 and head.endswith("ing"))
+    is_activity = is_activity and head not in _own_words()["NN"]
     return tag(head) not in ("NNS", "NNPS") and head not in _own_words()["MASS"] and not is_activity
 
 

@@ -20,7 +20,7 @@ from d2t_jax.templates.values import SLOTS
 
 BUILT_IN = Path(__file__).parent / "english"
 ATTRIBUTE = re.compile(
-    r"its (.+?) (is|was|are|were|has|have|includes?|began|ranges|runs) (.*)", re.DOTALL
+    r"its (.+?) (is|was|are|were|has|have|includes?|began|begins|ends|ranges|runs) (.*)", re.DOTALL
 )
 """The start of a clause about something that the subject has, such as "its capital is"."""
 

@@ -5,7 +5,7 @@ import re
 
 from d2t_jax.templates import subjects
 from d2t_jax.templates.lexicon import Lexicon
-from d2t_jax.templates.subjects import Cell
+from d2t_jax.templates.subjects import Cell, Table
 from d2t_jax.templates.traits import Traits
 
 _STATUS = re.compile("status|state|^(?:period|phase|time|minute|notes?)$")
@@ -16,9 +16,9 @@ _UNFINISHED = re.compile(
 )
 
 
-def opening(lexicon: Lexicon, cells: list[Cell]) -> tuple[str, Traits, list[Cell]] | None:
+def opening(table: Table, cells: list[Cell]) -> tuple[str, Traits, list[Cell]] | None:
     """The first sentence, the traits of the match and the other cells, if the row is a match."""
-    places = _places(lexicon, tuple(cell.name for cell in cells))
+    places = _places(table.lexicon, tuple(cell.name for cell in cells))
     if not {"home_side", "away_side"} <= places.keys():
         return None
     home, away = (cells[places[part]] for part in ("home_side", "away_side"))
@@ -27,6 +27,12 @@ def opening(lexicon: Lexicon, cells: list[Cell]) -> tuple[str, Traits, list[Cell
     told, setting, is_past = [home, away], "", True
     if "time" in places and (when := subjects.when(day := cells[places["time"]])):
         told, setting, is_past = [*told, day], f" {when}", subjects.is_past(day)
+    if "venue" in places:
+        venue = cells[places["venue"]]
+        told, setting = [*told, venue], f" at {venue.value}{setting}"
+    number = ""
+    if table.is_coded and cells[0] not in told:
+        told, number = [*told, cells[0]], f"in {table.noun or 'match'} {cells[0].value}, "
     scores = [cells[places[part]] for part in ("home_score", "away_score") if part in places]
     result = ""
     if len(scores) == 2 and all(cell.value.removesuffix(".0").isdecimal() for cell in scores):
@@ -38,7 +44,7 @@ def opening(lexicon: Lexicon, cells: list[Cell]) -> tuple[str, Traits, list[Cell
     verb = "hosted" if is_past else "is at home to"
     traits = subjects.MOMENT | {"event"} | ({"past"} if is_past else set())
     return (
-        f"{home.value} {verb} {away.value}{setting}{result}",
+        f"{number}{home.value} {verb} {away.value}{setting}{result}",
         traits,
         [cell for cell in cells if cell not in told],
     )
@@ -47,6 +53,6 @@ def opening(lexicon: Lexicon, cells: list[Cell]) -> tuple[str, Traits, list[Cell
 @functools.lru_cache(maxsize=1 << 10)
 def _places(lexicon: Lexicon, columns: tuple[str, ...]) -> dict[str, int]:
     """The first column of each of the lexicon's classes for the parts of a match."""
-    parts = ("home_side", "away_side", "home_score", "away_score", "time")
+    parts = ("home_side", "away_side", "home_score", "away_score", "time", "venue")
     found = ((x, y) for y, name in enumerate(columns) for x in parts if lexicon.lists(x, name))
     return dict(reversed(list(found)))

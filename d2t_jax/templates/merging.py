@@ -74,7 +74,11 @@ def _as_one(first: Clause, second: Clause) -> Clause | None:
             return date._replace(rest=f"{date.rest} {year.rest}")
         return date if date.rest.endswith(year.rest.removeprefix("in")) else None
     is_by = " by " in first.verb + second.verb and "when" not in (first.slot, second.slot)
-    if not is_same_verb and (is_by or first.verb.startswith(_OF_A_PERSON)) and second.slot:
+    if (
+        not is_same_verb
+        and (is_by or first.verb.startswith(_OF_A_PERSON))
+        and second.slot is not None
+    ):
         # "works as a nurse for Acme", or "is made by Acme from oak"
         phrase = second.words.removeprefix(_without_preposition(second.verb))
         return first._replace(rest=first.rest + phrase) if phrase != f" {second.rest}" else None

@@ -48,7 +48,7 @@ def read(lexicon: Lexicon, spelling: str, kind: Kind, noun: str = "") -> Name:
     if dated:
         words = " ".join(f"{dated['before'] or ''} {dated['after'] or ''}".split()) or words
     words = _SPAN.sub(_spelled_span, words)
-    if kind == "answer" and not lexicon.knows(words):
+    if kind == "answer" and " " not in spelling and not lexicon.knows(words):
         words = _FLAG.sub("", words)
     # A rewrite may uncover a unit, and a unit may hide the end of a name.
     for _ in range(3):
@@ -56,7 +56,12 @@ def read(lexicon: Lexicon, spelling: str, kind: Kind, noun: str = "") -> Name:
             words, unit = _without_unit(lexicon, words)
         if not lexicon.knows(words):
             words = lexicon.rewritten(words)
-        if noun and not lexicon.knows(words) and words.casefold().startswith(f"{noun} "):
+        if (
+            noun
+            and kind != "answer"
+            and not lexicon.knows(words)
+            and words.casefold().startswith(f"{noun} ")
+        ):
             rest = words[len(noun) + 1 :]
             is_whole = rest.split()[0] not in parts_of_speech.PREPOSITIONS
             words = rest if is_whole else words
@@ -80,8 +85,10 @@ def _without_unit(lexicon: Lexicon, words: str) -> tuple[str, str]:
     """
     name, unit = column_names.name_and_unit(words)
     start, _, last = words.rpartition(" ")
-    if not unit and start and lexicon.lists("unit", last.strip("()[]")):
-        return start, last.strip("()[]")
+    inside = last.strip("()[]")
+    is_counted = inside != last and inside.isalpha() and parts_of_speech.tag(inside) == "NNS"
+    if not unit and start and (is_counted or lexicon.lists("unit", inside)):
+        return start, inside  # "battery life (shots)"
     after = words.removeprefix(name).split()[:1]
     is_doubtful = any(lexicon.lists(x, word) for word in after for x in ("period", "doubtful"))
     return (

@@ -7,6 +7,7 @@ Traits = frozenset[str]
 _BROADER = {
     "player": "person",
     "area": "place",
+    "site": "place",
     "vehicle": "product",
     "food": "product",
     "journey": "event",

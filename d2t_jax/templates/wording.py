@@ -87,9 +87,7 @@ def _told(
 ) -> list[str]:
     """The sentences about one subject. `hints` holds what earlier ones showed of each subject."""
     written = []
-    if table.may_be_matches and (
-        match := matches.opening(table.lexicon, [table.key_cell(name), *cells])
-    ):
+    if table.may_be_matches and (match := matches.opening(table, [table.key_cell(name), *cells])):
         sentence, stated, cells = match
         written, subject = [joining.as_sentence(sentence)], Subject("the match", "the match")
     else:
@@ -191,7 +189,13 @@ def _with_noun(table: Table, cell: Cell) -> Cell:
     noun = table.noun.rpartition(" ")[2]
     words = values.slot_words(cell.value).get("noun", noun)
     is_whole = noun in words.lower() or table.lexicon.traits_of(words) >= table.traits
-    is_whole = is_whole or noun != noun.lower() or len(words.split()) > 2 or words.endswith("s")
+    is_whole = (
+        is_whole
+        or noun != noun.lower()
+        or noun.endswith("s")
+        or len(words.split()) > 2
+        or words.endswith("s")
+    )
     return cell if is_whole else cell._replace(value=f"{words} {noun}")
 
 

@@ -137,7 +137,7 @@ def test_the_guard_says_a_flag_in_words():
     record = Record(facts, flags=("waterproof", "dishwasherSafe"))
     [text] = guarded(Copying(), "strict", DataProfile()).generate([record])
     assert "not waterproof" in text
-    assert "not dishwasher" in text
+    assert "not waterproof or dishwasher" in text
 
 
 def test_the_training_texts_settle_what_is_a_count_and_what_a_flag():

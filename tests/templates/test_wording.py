@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import d2t_jax
-from d2t_jax.data.records import Fact
+from d2t_jax.data.records import Fact, Header
 from d2t_jax.language import ENGLISH
 from d2t_jax.templates import lexicon
 from d2t_jax.templates.wording import describe, template_for
@@ -36,7 +36,7 @@ def text_of(subject="Arlo", /, **cells):
         ("bedrooms", "3.0", "Arlo has 3 bedrooms."),
         ("bedrooms", "1", "Arlo has 1 bedroom."),
         ("children", "1", "Arlo has 1 child."),
-        ("sold", "1500", "Arlo has sold 1,500 units."),
+        ("sold", "1500", """Arlo's figure for "sold" is 1,500."""),
         ("headquarters", "Waco, Texas, USA", "Arlo is headquartered in Waco, Texas, USA."),
         ("authors", "Lee, Ann", "Arlo was written by Lee, Ann."),
         ("floors", "3", "Arlo has 3 floors."),
@@ -131,12 +131,14 @@ def test_any_mix_of_names_states_each_value_and_leaves_no_mark_of_the_lexicon():
         " ",
     ]
     shuffler = random.Random(0)
-    for _ in range(4):
+    for subject in (None, None, "name", "order_id", "date", "employee", "product", "rank"):
         shuffler.shuffle(names)
         for start in range(0, len(names), 7):
             layouts = ("{}", "{} kg", "Zq{}", "1{}", "{}.5", "a zq{} of note.", "{} May 1{}")
             cells = [shuffler.choice(layouts).format(n, n) for n in range(211, 218)]
-            text = describe(list(map(Fact, ["Arlo"] * 7, names[start : start + 7], cells)))
+            header = subject and Header(subject, (subject, *names[start : start + 7]), True)
+            key = "2001-02-03" if subject == "date" else "Arlo"
+            text = describe(list(map(Fact, [key] * 7, names[start : start + 7], cells)), header)
             assert all(str(211 + n) in text for n in range(len(names[start : start + 7]))), text
             assert not re.search(r"[{}~*]|  | [,.]|\.\.|Arlo its", text), text
 
@@ -259,6 +261,9 @@ def test_an_unlisted_name_is_worded_by_its_grammar(name, cell, text):
         # Flags.
         ("tent,lid,peg,mat\nArlo,yes,no,no", "Arlo has a lid but no peg or mat."),
         ("paper,peer reviewed,fee paid\nArlo,yes,no", "peer-reviewed. Its fee has not been paid."),
+        ("beach,Blue Flag,open_flag\nArlo,yes,no", "has a blue flag and is not open."),
+        ("house,finished basement\nArlo,yes", "Arlo has a finished basement."),
+        ("member,points deducted\nArlo,3", "Arlo has 3 points deducted."),
         ("member,personal trainer\nArlo,yes", "Arlo has a personal trainer."),
         ("station,staffed,operator\nArlo,yes,Bo", "is staffed and is operated by Bo."),
         # Subjects.
@@ -266,6 +271,9 @@ def test_an_unlisted_name_is_worded_by_its_grammar(name, cell, text):
         ("make,model,price\nOrr,Vim,$5", "The Orr Vim costs $5."),
         ("id,city,bedrooms\n7,Leeds,3", "Entry 7 is located in Leeds and has 3 bedrooms."),
         ("name,type,price,weight,lid\nArlo,speaker,$5,2 kg,no", ". It "),
+        ("station,date,rain_mm\nArlo,2001-02-03,4", "On 3 February 2001, Arlo had 4 mm of rain."),
+        ("employee,job,department\nArlo,cook,Sales", "works as a cook in the Sales department."),
+        ("match_id,home,away,venue\n7,Sund,Lomma,Elm", "In match 7, Sund hosted Lomma at Elm."),
         ("bridge,type\nArlo,Arch", "Arlo is an arch bridge."),
         ("product,price\nWool Socks,$5", "The Wool Socks cost $5."),
         ("year,driver,wins\n2001,Ada Orr,2", "In 2001, Ada Orr had 2 wins."),
