@@ -194,6 +194,8 @@ class Lexicon:
         """None unless the name has the pattern's form."""
         if not pattern or not name:
             return None if pattern or name else {}
+        if not pattern[-1].startswith("<") and not name.casefold().endswith(pattern[-1]):
+            return None  # Most patterns, before any split of the name is tried.
         if not pattern[0].startswith("<"):
             word, _, rest = name.partition(" ")
             return self._parts(pattern[1:], rest) if word.casefold() == pattern[0] else None

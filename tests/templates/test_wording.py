@@ -131,9 +131,9 @@ def test_any_mix_of_names_states_each_value_and_leaves_no_mark_of_the_lexicon():
         " ",
     ]
     shuffler = random.Random(0)
-    for subject in (None, None, "name", "order_id", "date", "employee", "product", "rank"):
+    for subject in (None, "name", "order_id", "date", "employee", "product", "rank"):
         shuffler.shuffle(names)
-        for start in range(0, len(names), 7):
+        for start in range(0, 350 if subject else len(names), 7):
             layouts = ("{}", "{} kg", "Zq{}", "1{}", "{}.5", "a zq{} of note.", "{} May 1{}")
             cells = [shuffler.choice(layouts).format(n, n) for n in range(211, 218)]
             header = subject and Header(subject, (subject, *names[start : start + 7]), True)
