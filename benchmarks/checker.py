@@ -27,7 +27,6 @@ from d2t_jax.inputs.templates import answer
 from d2t_jax.matching import Matcher
 
 PARTS = ("tuning", "held_out")
-_MADE_UP = Path(__file__).with_name("checker_texts.txt")
 
 
 class Case(NamedTuple):
@@ -77,9 +76,9 @@ def webnlg(data: Path, part: str) -> list[Case]:
     return [Case(x, x.references[0]) for x in records if _is_in(part, x.facts)]
 
 
-def made_up(part: str) -> list[Case]:
+def made_up(part: str, name: str = "checker_texts.txt") -> list[Case]:
     cases, section = [], ""
-    for line in _MADE_UP.read_text().splitlines():
+    for line in Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines():
         if line.startswith("["):
             section = line.strip("[]")
         elif line.startswith("{"):
@@ -128,6 +127,7 @@ def sets(data: Path, part: str, size: int | None = None) -> dict[str, list[Case]
     sentences, references = some(rel2text(data, part)), some(webnlg(data, part))
     return {
         "made_up": tables + swapped(tables, 5),
+        "fluent": made_up(part, "checker_fluent.txt"),
         "rel2text": sentences + swapped(sentences[::2], 1),
         "webnlg": references + swapped(references[::2], 1),
         "wdv": some(wdv(data, part)),
@@ -141,6 +141,7 @@ def main() -> None:
     parser.add_argument("--part", choices=PARTS, default="held_out")
     parser.add_argument("--size", type=int, help="texts of each corpus (default: all)")
     parser.add_argument("--only", help="one set, such as ratings_2017")
+    parser.add_argument("--nli_model", help="a run of the checker (default: the shipped one)")
     flags = parser.parse_args()
     runtime.start()
 
@@ -148,7 +149,10 @@ def main() -> None:
         if flags.only not in (None, name):
             continue
         started, cpu = time.perf_counter(), time.process_time()  # Loading the model counts.
-        verdicts = d2t_jax.check([x.text for x in cases], [x.record for x in cases])
+        texts, records = [x.text for x in cases], [x.record for x in cases]
+        verdicts = d2t_jax.check(
+            texts, records, nli_model=flags.nli_model, allow_missing=name == "fluent"
+        )
         figures: dict[str, object] = {
             "set": name,
             "texts": len(cases),
