@@ -11,6 +11,7 @@ from d2t_jax.checking.entailment import Answer
 from d2t_jax.checking.queries import Query, attribute, terms
 from d2t_jax.checking.verdicts import Fault
 from d2t_jax.data.records import Fact
+from d2t_jax.language.negation import DENIALS
 from d2t_jax.language.words import fold
 from d2t_jax.matching.alignment import Alignment, Word
 from d2t_jax.matching.renderings import spelled
@@ -50,16 +51,18 @@ class Judged(NamedTuple):
     """That the sentence states each fact of its query."""
     words: list[float]
     """That each word is supported."""
+    is_cut: bool = False
 
     @classmethod
-    def read(cls, sentence: Sequence[Word], query: Query, answer: Answer) -> "Judged":
+    def read(cls, query: Query, answer: Answer | float) -> "Judged":
+        answer = answer if isinstance(answer, Answer) else Answer(answer)
         stated = {
             fact: statistics.fmean(answer.stated[start:end])
             for fact, (start, end) in (query.facts if answer.stated else ())
         }
-        spans = (query.moved((word.start, word.end)) for word in sentence)
+        spans = (query.moved((word.start, word.end)) for word in query.sentence)
         words = [min(answer.words[start:end], default=answer.supported) for start, end in spans]
-        return cls(sentence, answer.supported, stated, words)
+        return cls(query.sentence, answer.supported, stated, words, answer.is_cut)
 
 
 def falsehoods(alignment: Alignment, judged: Judged, taught: Collection[Fact]) -> list[Fault]:
@@ -73,7 +76,7 @@ def falsehoods(alignment: Alignment, judged: Judged, taught: Collection[Fact]) -
         word for word, own in odds if own <= limit and not _is_usual(alignment, word, taught)
     ]
     known = terms(" ".join(attribute(x.predicate) for x in alignment.facts_in(judged.sentence)))
-    faults = []
+    faults: list[Fault] = []
     for place, words in itertools.groupby(doubted, lambda word: word.clause):
         clause = alignment.clauses[place]
         # Of several facts with one value, the clause means the one that it comes nearest to.
@@ -90,10 +93,11 @@ def falsehoods(alignment: Alignment, judged: Judged, taught: Collection[Fact]) -
 
 
 def _is_usual(alignment: Alignment, word: Word, taught: Collection[Fact]) -> bool:
-    """Whether the table's own examples have the word, which their author then vouches for."""
-    if word.value:
-        return any(fact in taught for fact in alignment.facts_at(word.value))
-    return word.key in alignment.usual_words or bool(alignment.usual_words and not word.is_content)
+    """Whether the table's own examples have the word in such a clause, and so vouch for it."""
+    if not (alignment.usual_words or taught):
+        return False
+    is_known = word.key in alignment.usual_words or not (word.is_content or word.key in DENIALS)
+    return is_known and all(x in taught for x in alignment.facts_in(alignment.clauses[word.clause]))
 
 
 def coverage(judged: Sequence[Judged]) -> dict[Fact, float]:

@@ -28,6 +28,7 @@ _TERM = re.compile(r"[^\W\d_]+|\d+(?:\.\d+)?")
 
 
 class Query(NamedTuple):
+    sentence: Sequence[Word]
     premise: str
     """As in "Oslo | country: Norway; population: 709,000"."""
     hypothesis: str
@@ -69,7 +70,7 @@ def query_for(reckoning: Reckoning, sentence: Sequence[Word]) -> Query:
     premise += "".join(f"; computed: {words}" for words in new)
     note = f"({spell(topic)}) " if (topic := _topic(alignment, sentence)) else ""
     hypothesis = f"{note}{alignment.text[start:end]}."
-    return Query(premise, hypothesis, places, len(note) - start, has_note=bool(note))
+    return Query(sentence, premise, hypothesis, places, len(note) - start, has_note=bool(note))
 
 
 def _premise(

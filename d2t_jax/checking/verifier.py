@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from d2t_jax.checking import entailment, findings, rules
 from d2t_jax.checking.arithmetic import Reckoning, reckon
-from d2t_jax.checking.entailment import Answer
 from d2t_jax.checking.findings import Judged
 from d2t_jax.checking.queries import Query, query_for
 from d2t_jax.checking.verdicts import Fault, Verdict
@@ -15,7 +14,6 @@ from d2t_jax.errors import require
 from d2t_jax.language import Language, markup
 from d2t_jax.language.detection import UNDETERMINED
 from d2t_jax.language.sentences import split_sentences
-from d2t_jax.matching.alignment import Word
 from d2t_jax.matching.profile import DataProfile, language_of
 from d2t_jax.templates.wording import describe
 
@@ -53,39 +51,29 @@ class Verifier:
     def _verdicts(self, records: Sequence[Record], texts: Sequence[str]) -> Iterator[Verdict]:
         reckonings = [_reckoned(self._profile, *x) for x in zip(records, texts, strict=True)]
         is_english = self._are_english(records, [x.alignment.text for x in reckonings])
-        asked = (
-            [
-                [(sentence, query_for(each, sentence)) for sentence in each.alignment.sentences]
-                for each in reckonings
-            ]
-            if is_english
-            else [[] for _ in records]
-        )
-        known = [_built_in(*each) for each in zip(records, reckonings, asked, strict=True)]
-        answers = self._answers(
-            query
-            for own, true in zip(asked, known, strict=True)
-            for _, query in own
-            if query not in true
-        )
-        for text, reckoning, own, true in zip(texts, reckonings, asked, known, strict=True):
-            judged = [
-                true.get(query) or Judged.read(words, query, answers[query.pair])
-                for words, query in own
-            ]
+        all_judged = self._judged(records, reckonings) if is_english else [[] for _ in records]
+        for text, reckoning, judged in zip(texts, reckonings, all_judged, strict=True):
             faults = list(dict.fromkeys(self._faults(reckoning, judged, is_english)))
-            is_cut = any(answers[query.pair].is_cut for _, query in own if query not in true)
+            unchecked = "too long" if any(each.is_cut for each in judged) else ""
             yield Verdict(
                 _as_written(faults, text),
                 findings.score(reckoning.alignment, judged, faults),
-                unchecked="not English" if not is_english else "too long" if is_cut else "",
+                unchecked=unchecked if is_english else "not English",
                 allows_missing=self._allows_missing,
             )
 
-    def _answers(self, queries: Iterable[Query]) -> dict[tuple[str, str], Answer]:
+    def _judged(
+        self, records: Sequence[Record], reckonings: Sequence[Reckoning]
+    ) -> list[list[Judged]]:
+        """The sentences of each text. The model gets all their queries at once, and each once."""
+        texts = [list(_sentences(*each)) for each in zip(records, reckonings, strict=True)]
+        queries = (each for text in texts for each in text if isinstance(each, Query))
         pairs = list(dict.fromkeys(query.pair for query in queries))
-        given = zip(pairs, self._scorer(pairs) if pairs else (), strict=True)
-        return {pair: x if isinstance(x, Answer) else Answer(x) for pair, x in given}
+        answers = dict(zip(pairs, self._scorer(pairs) if pairs else (), strict=True))
+        return [
+            [Judged.read(x, answers[x.pair]) if isinstance(x, Query) else x for x in text]
+            for text in texts
+        ]
 
     def _faults(
         self, reckoning: Reckoning, judged: Sequence[Judged], is_english: bool
@@ -146,22 +134,23 @@ def _reckoned(profile: DataProfile, record: Record, text: str) -> Reckoning:
     return reckon(profile.align(record, markup.plain(text)), record.series)
 
 
-def _built_in(
-    record: Record, reckoning: Reckoning, asked: Sequence[tuple[Sequence[Word], Query]]
-) -> dict[Query, Judged]:
-    """The sentences of the built-in wording, which are true by construction."""
-    alignment, found = reckoning.alignment, {}
-    described = describe(alignment.facts, record.header) if asked else ""
+def _sentences(record: Record, reckoning: Reckoning) -> Iterator[Query | Judged]:
+    """Each sentence's query, unless the built-in wording has it, which is true by construction."""
+    alignment = reckoning.alignment
+    described = describe(alignment.facts, record.header)
     known = {sentence.rstrip(".") for sentence in split_sentences(described)}
-    for sentence, query in asked:
-        is_whole = alignment.text == described
-        facts = alignment.facts if is_whole else alignment.facts_in(sentence)
+    if alignment.text == described:
+        everything = dict.fromkeys(alignment.facts, math.inf)
+        yield Judged(alignment.words, math.inf, everything, [])
+        return
+    for sentence in alignment.sentences:
+        query, said = query_for(reckoning, sentence), alignment.quote(sentence)
+        facts = alignment.facts_in(sentence)
         alone = describe(facts, record.header) if 0 < len(facts) < len(alignment.facts) else ""
-        said = alignment.quote(sentence)
-        is_own = said in known or said == alone.rstrip(".")
-        if is_whole or (is_own and not query.has_note):
-            found[query] = Judged(sentence, math.inf, dict.fromkeys(facts, math.inf), [])
-    return found
+        if (said in known or said == alone.rstrip(".")) and not query.has_note:
+            yield Judged(sentence, math.inf, dict.fromkeys(facts, math.inf), [])
+        else:
+            yield query
 
 
 def _as_written(faults: Iterable[Fault], text: str) -> tuple[Fault, ...]:

@@ -169,6 +169,15 @@ def test_the_model_may_find_a_value_in_other_words_but_no_number():
     assert ("missing", "low") in faults(row, "Arlo is dear.", doubting(fact="price range: low"))
 
 
+def test_a_tables_examples_vouch_for_their_own_wording_only():
+    rows = [{"name": f"Lamp{n}", "price": 20 + n} for n in range(12)]
+    taught = [x | {"text": f"{x['name']} delights for {x['price']} coins."} for x in rows]
+    check = verifier(lambda *_: -5.0, DataProfile.learn(d2t_jax.read(taught)))
+    assert faults(rows[0], "Lamp0 delights for 20 coins.", check) == []
+    assert faults(rows[0], "Lamp0 never delights for 20 coins.", check)
+    assert faults(rows[0], "Lamp0 delights for 20 coins, and glows.", check) == [("claim", "glows")]
+
+
 def test_a_pair_that_was_cut_is_said_to_be():
     check = verifier(lambda *_: entailment.Answer(5.0, is_cut=True))
     assert verdict(DESK, TRUE, check).unchecked == "too long"

@@ -9,9 +9,13 @@ from d2t_jax.models.settings import NEW_TRANSFORMER_KEYS
 from d2t_jax.systems.registry import Recipe
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from d2t_jax.systems.base import System
     from d2t_jax.systems.saved_model import SavedModel
     from d2t_jax.systems.training_run import TrainingRun
+
+_NO_WRITER = "This run is a checker, which writes no texts. Give it to d2t check as --nli_model."
 
 
 class CheckerRecipe(Recipe):
@@ -44,6 +48,7 @@ class CheckerRecipe(Recipe):
         train_checker(run)
 
     def load(self, model: SavedModel) -> System:
-        raise UserError(
-            "This run is a checker, which writes no texts. Give it to d2t check as --nli_model."
-        )
+        raise UserError(_NO_WRITER)
+
+    def export(self, model: SavedModel, file_format: str, folder: Path, with_data: bool) -> None:
+        raise UserError(_NO_WRITER)
