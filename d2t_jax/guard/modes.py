@@ -17,6 +17,9 @@ from d2t_jax.systems.base import GUARDS, System
 from d2t_jax.systems.wording import WordingSystem
 from d2t_jax.templates import lexicon
 
+_NEEDED = 1.5
+"""The log-odds that each sentence must reach. `d2t check` asks less, but falling back is cheap."""
+
 
 def guarded(
     system: System,
@@ -62,7 +65,7 @@ def _checks(system: System, mode: str, profile: DataProfile) -> list[Check]:
 
 def _lazy_verifier(profile: DataProfile) -> Check:
     """The check of `d2t check`, whose model is loaded when the first text needs it."""
-    load = functools.cache(lambda: Verifier(profile))
+    load = functools.cache(lambda: Verifier(profile, needed=_NEEDED))
 
     def verify(records: Sequence[Record], texts: Sequence[str]) -> Sequence[Verdict]:
         try:
