@@ -57,6 +57,8 @@ class Text:
     """Why a person should read the text. It is empty for a good one."""
     candidates: Sequence["Candidate"] = dataclasses.field(default=(), compare=False, repr=False)
     """The `decode.n_best` texts, this one first. Each has a `text` and a `score`."""
+    fallback: str = ""
+    """Why the built-in wording stands in for the model's text, if it does."""
 
 
 class Score(NamedTuple):
@@ -220,7 +222,15 @@ class Generator:
 def _as_text(output: "Output") -> Text:
     found = output.findings
     missing, candidates = found.words("missing"), tuple(output.candidates)
-    return Text(output.text, output.method, missing, found.invented, output.review, candidates)
+    return Text(
+        output.text,
+        output.method,
+        missing,
+        found.invented,
+        output.review,
+        candidates,
+        output.fallback,
+    )
 
 
 def load(

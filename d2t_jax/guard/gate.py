@@ -32,6 +32,8 @@ class _Plan(NamedTuple):
 
 
 class Gate(Guard):
+    """The guard of the modes `strict` and `verified`, which differ in having a `verifier`."""
+
     def __init__(
         self,
         system: System,

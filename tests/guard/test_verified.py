@@ -214,6 +214,7 @@ def test_the_command_and_the_api_give_the_same_texts(trained_run, tmp_path):
     for found in (lines, rows, list(map(vars, details))):
         assert [(x["text"], x["review"]) for x in found] == [(x.text, "") for x in details]
     assert [x["method"] for x in lines] == [x.method for x in details] == ["model", "split"]
+    assert lines[1]["fallback"] == details[1].fallback == "not in training: 'shoe'"
     again = d2t_jax.read(tmp_path / "out.csv")
     assert [x.facts for x in again] == [x.facts for x in d2t_jax.read(source)]
 
