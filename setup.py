@@ -12,10 +12,12 @@ setup(
     package_data={
         "d2t_jax": [
             "py.typed",
+            "checking/*.safetensors",
             "data/quickstart/*",
-            "systems/*/*_card.*",
-            "systems/chat/*.md",
+            "language/*.txt",
             "studies/report.*",
+            "systems/*/*.md*",
+            "systems/*/*.txt",
             "templates/english/*",
         ]
     },
