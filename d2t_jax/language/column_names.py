@@ -46,8 +46,7 @@ def name_words(predicate: str) -> str:
     def uncapitalised(word: re.Match[str]) -> str:
         is_shouted = word[0].isupper() and (len(word[0]) > 3 or predicate.isupper())
         is_shouted = is_shouted and parts_of_speech.is_word(word[0].lower())
-        is_plain = parts_of_speech.is_ordinary(word[0]) or parts_of_speech.is_compound(word[0])
-        return word[0].lower() if is_shouted or is_plain else word[0]
+        return word[0].lower() if is_shouted or parts_of_speech.is_ordinary(word[0]) else word[0]
 
     return " ".join(_PIECE.sub(uncapitalised, spaced).split()) or "_"
 

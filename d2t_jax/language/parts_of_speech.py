@@ -68,7 +68,7 @@ def _dictionary() -> dict[str, str]:
     lines = Path(str(path)).read_text(encoding="utf-8").splitlines()
     tags = dict(line.split()[:2] for line in lines if " " in line and not line.startswith(";;;"))
     for own_tag, words in _own_words().items():
-        tags |= dict.fromkeys(words, {"MASS": "NN", "MODIFIER": "NNS"}.get(own_tag, own_tag))
+        tags |= dict.fromkeys(words, "NN" if own_tag == "MASS" else own_tag)
     return tags
 
 
@@ -136,25 +136,12 @@ def as_common(phrase: str) -> str:
     """In small letters if all its words are known as ordinary ones, and otherwise as it is."""
 
     def is_known(word: str) -> bool:
-        small = _dictionary().get(word.lower()) or ("NN" if _is_derived(word.lower()) else None)
+        small = _dictionary().get(word.lower())
         is_noun = small in ("NN", "NNS") or (small and word not in languages())
         return bool(is_noun) and is_ordinary(word)
 
     words = re.findall(r"[^\W\d_]+", phrase)
     return phrase.lower() if all(x.islower() or is_known(x) for x in words) else phrase
-
-
-def is_compound(word: str) -> bool:
-    """Whether it has a first capital, and is two ordinary words in one, as "Whiteboard" is."""
-    small = word.lower()
-    cuts = range(4, len(word) - 3) if word.istitle() and word not in _own_words()["NNP"] else ()
-    return len(word) < 30 and any(is_word(small[:cut]) and is_word(small[cut:]) for cut in cuts)
-
-
-def _is_derived(word: str) -> bool:
-    """Whether it is a known word with an ending, as "inhaler" is."""
-    stem = re.sub(r"(?:s|ers?|ing|ed|able|ness|less|ist|ism|tech|ware|wear)$", "", word)
-    return len(word) > len(stem) > 3 and (is_word(stem) or is_word(f"{stem}e"))
 
 
 @functools.cache
@@ -265,8 +252,6 @@ def phrase_types(phrase: str) -> frozenset[str]:
     """Those of PHRASE_TYPES that it may be. "rebounds per game" may be a verb or a plural."""
     words, likeliest = phrase.split(), _phrase_type(phrase)
     is_counted = len(words) == 1 or words[1] == "per" or is_participle(words[1])
-    if likeliest == "verb" and tag(words[0]) == "NNS" and words[-1] not in PREPOSITIONS:
-        return frozenset(("act", "plural" if tag(words[-1]) == "NNS" else "noun"))
     if likeliest == "verb" and is_common_noun(grammar.singular(phrase)) and " " not in phrase:
         return frozenset(("verb", "plural") if phrase in _own_words()["VBZ"] else ("plural",))
     if likeliest == "verb" and is_counted:
@@ -276,17 +261,6 @@ def phrase_types(phrase: str) -> frozenset[str]:
     if likeliest == "adjective" and is_noun and words[0] not in PREPOSITIONS:  # "alert"
         return frozenset(("adjective", "noun"))
     return frozenset((likeliest,))
-
-
-def _is_verb_before(first: str, second: str) -> bool:
-    """A plural seldom stands before a noun or an adverb, so "roasts beans" begins with a verb."""
-    if tag(first) != "NNS" or first in _own_words()["MODIFIER"] or not second.isalpha():
-        return False
-    is_object = second not in PREPOSITIONS and (
-        tag(second) in ("NN", "NNS", "RB") or second == "own"
-    )
-    forms = (f"{first[:-1]}ed", f"{first[:-1]}d", f"{first[:-2]}ed")
-    return is_object and any(_dictionary().get(form) in ("VBD", "VBN") for form in forms)
 
 
 def _phrase_type(phrase: str) -> str:
@@ -304,7 +278,7 @@ def _phrase_type(phrase: str) -> str:
         return (
             "role" if is_countable(head) and words[-1] in ("of", "for", "in", "to") else "stranded"
         )
-    if tag(first) == "VBZ" or (words[1:] and _is_verb_before(first, words[1])):
+    if tag(first) == "VBZ" or (tag(first) == "NNS" and words[1:] and tag(words[1]) == "RB"):
         return "verb"
     if first in PREPOSITIONS and len(words) > 1:
         return "adjective"
@@ -333,7 +307,6 @@ PHRASE_TYPES = {
     "participle": "last updated",
     "passive": "owned by",
     "verb": "requires assembly",
-    "act": "roasts beans",
     "role": "member of",
     "outcome": "breakfast included",
     "gerund": "teaching",

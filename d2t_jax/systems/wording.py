@@ -69,5 +69,5 @@ def _doubt(record: Record) -> str:
     return "; ".join(
         f"{name!r} is read as no and yes (name it 'has {name}' or 'number of {name}')"
         for name in guessed
-        if phrase_types(spell_words(name).lower().strip() or name) & {"noun", "other"}
+        if phrase_types(spell_words(name).lower().strip() or name) <= {"noun", "other"}
     )

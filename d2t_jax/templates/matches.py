@@ -54,5 +54,9 @@ def opening(table: Table, cells: list[Cell]) -> tuple[str, Traits, list[Cell]] |
 def _places(lexicon: Lexicon, columns: tuple[str, ...]) -> dict[str, int]:
     """The first column of each of the lexicon's classes for the parts of a match."""
     parts = ("home_side", "away_side", "home_score", "away_score", "time", "venue")
-    found = ((x, y) for y, name in enumerate(columns) for x in parts if lexicon.lists(x, name))
-    return dict(reversed(list(found)))
+    places: dict[str, int] = {}
+    for place, name in enumerate(columns):
+        for part in parts:
+            if lexicon.lists(part, name):
+                places.setdefault(part, place)
+    return places

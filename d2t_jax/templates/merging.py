@@ -109,11 +109,7 @@ def with_shared_verbs(said: Sequence[Clause]) -> Iterator[Clause]:
             yield run[0]
             continue
         denied = [clause for clause in run if _DENIAL.match(clause.verb)]
-        # Features come first and amounts last: "9 forks and tests" and "of 3 and 2 rooms" mislead.
-        others = sorted(
-            [x for x in run if x not in denied],
-            key=lambda x: (x.slot is not None and x.verb[0] == "h", x.verb.endswith(" of ")),
-        )
+        others = sorted([clause for clause in run if clause not in denied], key=_place_in_list)
         is_contrast = bool(others) and others[-1].slot is None and run[0].verb.startswith("ha")
         if others and len(denied) == 1 and not is_contrast and denied[0].verb.startswith("ha"):
             others.append(denied.pop())
@@ -131,6 +127,12 @@ def with_shared_verbs(said: Sequence[Clause]) -> Iterator[Clause]:
                 "had noun",
             ) and not _DENIAL.match(further.verb)
             yield further._replace(verb=f"also {further.verb}") if is_more else further
+
+
+def _place_in_list(clause: Clause) -> tuple[bool, bool]:
+    """Features come first and amounts last: "9 forks and tests" and "of 3 and 2 rooms" mislead."""
+    is_counted = clause.slot is not None and clause.verb.startswith("ha")
+    return is_counted, clause.verb.endswith(" of ")
 
 
 def with_one_verb(first: Clause, second: Clause) -> str | None:

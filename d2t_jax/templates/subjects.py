@@ -18,12 +18,11 @@ from d2t_jax.templates.traits import Traits
 PERSON, THING = frozenset({"person"}), frozenset({"thing"})
 MOMENT = frozenset({"moment"})
 _YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
-_AGENT = re.compile(r"(?:[eo]r|ist|[ae]nt|ee|ian|man)$")
 _PERSONAL_NAME = re.compile(r"[^\W\d_][^\W\d_]*(?:[ .,'’-]+[^\W\d_]+){0,3}\.?")
-_INVERTED = re.compile(r"([^\s,]+), ((?!Jr|Sr|Inc|Ltd)[A-Z][a-z][^,]*)")
 _HONORIFIC = re.compile(r"\b(?:Mr|Mrs|Ms|Miss|Dr|Prof|Sir)\.? ")
 _NO_NOUNS = ("identifier", "naming", "ranking", "home_side", "away_side")
 """The classes of columns whose names do not say what the subjects are."""
+_NUMBERED_TIMES = ("week", "day", "quarter", "month", "hour", "year")
 _LEAST_HEADLINE_WORDS = 3
 
 
@@ -100,12 +99,9 @@ def when(cell: Cell) -> str | None:
     slots = values.slot_words(cell.value, "", cell.column.day_first)
     if cell.name == "season" and "code" in slots:
         return f"in the {cell.value} season" if len(cell.value) > 2 else f"in season {cell.value}"
-    if cell.name in ("week", "day", "quarter", "month", "hour", "year") and "when" not in slots:
-        return (
-            f"{'on' if cell.name == 'day' else 'in'} {cell.name} {cell.value}"
-            if "count" in slots
-            else None
-        )
+    if cell.name in _NUMBERED_TIMES and "when" not in slots and "count" in slots:
+        preposition = "on" if cell.name == "day" else "in"
+        return f"{preposition} {cell.name} {cell.value}"
     return slots.get("when")
 
 
@@ -147,13 +143,8 @@ def identified(table: Table, value: str, cells: list[Cell]) -> tuple[Subject, Tr
         noun = table.noun or "entry"
         if table.lexicon.lists("unsaid", noun):
             return Subject(f"the item with {table.key} {value}", "the item"), THING, cells
-        first = (
-            value
-            if value.casefold().startswith(noun)
-            and not value[len(noun) :].isdecimal()
-            and " " in value
-            else f"{noun} {value}"
-        )
+        is_said = value.casefold().startswith(f"{noun} ")
+        first = value if is_said else f"{noun} {value}"
         return Subject(first, f"the {noun}"), table.traits, cells
     return _called(table, value, table.traits), table.traits, cells
 
@@ -202,7 +193,8 @@ def _naming(table: Table, columns: tuple[str, ...], is_ranked: bool) -> list[int
     """The places of the columns that name the subject together."""
 
     def first(wildcard: str) -> list[int]:
-        return [x for x, name in enumerate(columns) if table.lexicon.lists(wildcard, name)][:1]
+        fitting = (table.lexicon.lists(wildcard, name) for name in columns)
+        return [place for place, fits in enumerate(fitting) if fits][:1]
 
     is_person = "thing" not in table.traits
     if is_person and len(both := first("forename") + first("surname")) == 2:
@@ -269,11 +261,7 @@ def guessed(table: Table, name: str, known: Traits, signs: int) -> Traits:
         return own - {"area"}
     is_ordinary = all(parts_of_speech.is_word(word.lower()) for word in words)
     is_thing = is_ordinary or not _PERSONAL_NAME.fullmatch(name)
-    return (
-        THING
-        if table.is_table and (is_thing or not _AGENT.search(table.noun or "er"))
-        else Traits()
-    )
+    return THING if table.is_table and is_thing else Traits()
 
 
 def with_parts(table: Table, cells: list[Cell]) -> tuple[list[Cell], dict[str, list[Cell]]]:
@@ -295,10 +283,7 @@ def with_parts(table: Table, cells: list[Cell]) -> tuple[list[Cell], dict[str, l
 
 
 def as_person(subject: Subject, cells: Sequence[Cell]) -> Subject:
-    """ "Byron, Ada" is Ada Byron, and then Byron, unless another in the row may be."""
-    if found := _INVERTED.fullmatch(subject.again):
-        name = f"{found[2]} {found[1]}"
-        subject = subject._replace(first=subject.first.replace(found[0], name), again=name)
+    """Ada Byron is "Byron" at a second mention, unless another in the row may be."""
     words = subject.again.split()
     is_plain = len(words) == 2 and words[0].istitle() and words[1].istitle() and "," not in words[0]
     if is_plain and not any(words[1] in cell.value for cell in cells):
