@@ -87,6 +87,24 @@ def test_a_draft_for_groups_remembers_them(tmp_path):
     assert len(d2t_jax.load(draft).generate(table)) == 4
 
 
+def test_a_draft_says_rose_only_of_a_series_that_rose(tmp_path):
+    rows, towns = (
+        ["town,year,visitors,text"],
+        ["Vik", "Ness", "Sund", "Dale", "Hov", "Rye", "Moss", "Alta"],
+    )
+    for n, town in enumerate(towns):
+        first, last = 300 + 7 * n, 100 if town == "Alta" else 500 + 9 * n
+        text = f"Visitors to {town} rose from {first} in {2010 + n} to {last} in {2020 + n}."
+        rows += [f"{town},{2010 + n},{first},{text * (last > first)}", f"{town},{2020 + n},{last},"]
+        rows += [f"{town},2018,{20 + n},", f"{town},2019,{900 + n},"]
+    (table := tmp_path / "a.csv").write_text("\n".join(rows))
+    draft = tmp_path / "a.patterns"
+    tiny.call(
+        "patterns", f"--input={table}", f"--output={draft}", "--group_by=town", "--nli_model=none"
+    )
+    assert ["rose" in text for text in d2t_jax.load(draft).generate(table)] == [True] * 7 + [False]
+
+
 def test_the_series_example():
     found = d2t_jax.load(EXAMPLES / "series.patterns").generate_details(EXAMPLES / "series.csv")
     assert {(x.method, x.review) for x in found} == {("pattern", "")}

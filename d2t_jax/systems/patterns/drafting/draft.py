@@ -307,7 +307,10 @@ class Draft:
 
     def text(self, settings: Mapping[str, str | None]) -> str:
         table = self._table
-        left_out = [y for x, y in table.names.items() if x not in (table.subject, *table.columns)]
+        # A list, and each of its columns, is stated by its summary.
+        parents = {key[:at] for key in table.columns for at, sign in enumerate(key) if sign == "."}
+        stated = {table.subject, *table.columns, *parents}
+        left_out = [name for key, name in table.names.items() if key not in stated]
         # A header alone says too little of the language in which the lines will be reworded.
         if (code := table.language.code if table.texts else table.options.language) != UNDETERMINED:
             settings = {**settings, "language": code}

@@ -391,7 +391,8 @@ class Proof:
                 yield order_of(table, [token.column], row)
         elif token.role in Role.VERB | Role.PARTICIPLE | Role.OTHER and not token.column:
             own = [tokens[x] for x in segment(tokens, place) if tokens[x].role is Role.FIGURE]
-            pair = [x.column for x in own[:2]]
+            # In "rose from 5 in 2010 to 8 in 2014", the year is not what 5 is compared with.
+            pair = [x.column for x in own if len(own) < 3 or not table.is_dated(x.column)][:2]
             rows = [*self._rows(self._having[_stem(token)]), row]
             is_steady = len(pair) == 2 and len({order_of(table, pair, x) for x in rows}) == 1
             if is_steady and table.are_alike(*pair):

@@ -189,6 +189,8 @@ class ExampleTable:
 
     def are_alike(self, one: str, other: str) -> bool:
         """Whether either of two numbers is often the greater, as with "open" and "close"."""
+        if {one, other} == {f"{one.rpartition('.')[0]}.{end}" for end in ("first", "last")}:
+            return {one, other} <= self.computable  # However few series fall, one may.
         pairs = (
             (self.number(one, x.get(one, "")), self.number(other, x.get(other, "")))
             for x in self.sample
