@@ -39,6 +39,8 @@ class ClosedClasses:
     """Before a number, these make it a bound, or call it small or large."""
     agreeing: tuple[frozenset[str], ...] = ()
     """For each gender, the words that show it in the next noun."""
+    nominatives: tuple[tuple[str, ...], ...] = ()
+    """For each article, its form for a subject of each gender."""
     possessives: tuple[frozenset[str], ...] = ()
     """For each gender, the words that show it in the subject."""
     finite_endings: tuple[str, ...] = ()
@@ -83,6 +85,7 @@ _LISTED = {
         "possessives": "his him / her / its",
     },
     "de": {
+        "nominatives": "der/die/das ein/eine/ein dieser/diese/dieses",
         "contractions": "am=an beim=bei im=in vom=von zum=zu zur=zu",
         "reflexives": "sich",
         "copulas": "ist war",
@@ -110,6 +113,7 @@ _LISTED = {
         "finite_endings": "t en te",
     },
     "nl": {
+        "nominatives": "de/de/het deze/deze/dit",
         "reflexives": "zich",
         "copulas": "is was",
         "owners": "haar",
@@ -130,6 +134,7 @@ _LISTED = {
         "finite_endings": "t en de te",
     },
     "sv": {
+        "nominatives": "en/en/ett denna/denna/detta",
         "reflexives": "sig",
         "copulas": "är var",
         "owners": "sin sitt sina hans hennes dess",
@@ -150,6 +155,7 @@ _LISTED = {
         "finite_endings": "r de te s",
     },
     "fr": {
+        "nominatives": "un/une le/la",
         "contractions": "au=à aux=à d'=de des=de du=de",
         "reflexives": "se s'",
         "copulas": "est était",
@@ -171,6 +177,7 @@ _LISTED = {
         "participle_endings": "é ée és ées",
     },
     "es": {
+        "nominatives": "un/una el/la este/esta",
         "contractions": "al=a del=de",
         "reflexives": "se",
         "copulas": "es era está",
@@ -211,6 +218,7 @@ _LISTED = {
         "participle_endings": "ato ata ati ate ito ita uto uta",
     },
     "pt": {
+        "nominatives": "um/uma o/a este/esta",
         "contractions": "à=a ao=a da=de do=de na=em no=em",
         "reflexives": "se",
         "copulas": "é era está",
@@ -241,6 +249,8 @@ def closed_classes(code: str) -> ClosedClasses:
     for name, listed in _LISTED.get(code, {}).items():
         if name in _BY_GENDER:
             fields[name] = tuple(map(word_set, listed.split("/")))
+        elif name == "nominatives":
+            fields[name] = tuple(tuple(forms.split("/")) for forms in listed.split())
         elif name == "contractions":
             fields[name] = dict(pair.split("=") for pair in listed.split())
         else:

@@ -399,3 +399,64 @@ def test_a_name_keeps_its_capital_where_other_values_lose_theirs(tmp_path):
 def test_a_day_in_the_first_column_is_not_what_a_plain_line_describes(tmp_path):
     _, texts = from_lines(tmp_path, "day;referee\n2031-06-02;Ada Orr\n2031-06-09;Bo Lind")
     assert texts["2031-06-02"].startswith("On 2031-06-02, the referee")
+
+
+def test_colour_goes_with_its_phrase_and_the_rest_is_joined_again(tmp_path):
+    lines = """bike;frame;gears;weight (kg);price;text
+Vento;carbon;22;7.9;2899;Light and fast, the Vento is a carbon bike with 22 gears. It costs €2,899.
+Metro;steel;7;14.5;549;The Metro is a sturdy steel bike for the daily commute. It costs only €549.
+Ridge;alloy;12;13.1;1499;The Ridge is an alloy bike with 12 gears and a bell. It weighs 13.1 kg.
+Tour;steel;27;15.6;1199;The Tour is a steel bike, ideal for long days. It weighs just over 15 kg.
+Lark;titanium;1;9.4;3100;"""
+    assert from_lines(tmp_path, lines)[1]["Lark"] == (
+        "The Lark is a titanium bike with 1 gear. It weighs 9.4 kg and costs €3,100."
+    )
+
+
+FURNITURE = """Artikel;Art;Breite (cm);Lieferzeit;text
+Lund;Tisch;180;14;Lund ist ein massiver Tisch. Er ist 180 cm breit und kommt in 14 Tagen.
+Mira;Kommode;90;5;Die schöne Kommode Mira ist 90 cm breit. Sie kommt in 5 Tagen.
+Oslo;Sofa;220;28;Das Sofa Oslo ist 220 cm breit und lädt zum Lesen ein. Es kommt in 28 Tagen.
+Elm;Tisch;110;7;Der Tisch Elm ist 110 cm breit. Er kommt in 7 Tagen.
+Bea;Kommode;75;1;
+Cato;Sofa;160;9;
+Dara;Hocker;40;3;"""
+
+
+def test_articles_and_pronouns_follow_the_noun_and_an_unknown_gender_is_marked(tmp_path):
+    (tmp_path / "table.csv").write_text(FURNITURE, encoding="utf-8")
+    flags = ("--input=table.csv", "--output=a.patterns", "--language=de")
+    tiny.call("patterns", *flags, cwd=tmp_path)
+    *_, chest, sofa, stool = d2t_jax.load(tmp_path / "a.patterns").generate_details(
+        tmp_path / "table.csv"
+    )
+    assert chest.text == "Die Kommode Bea ist 75 cm breit. Sie kommt in 1 Tag."
+    assert sofa.text == "Das Sofa Cato ist 160 cm breit. Es kommt in 9 Tagen."
+    assert [bool(each.review) for each in (chest, sofa, stool)] == [False, False, True]
+
+
+def test_a_word_that_stands_for_a_first_place_is_not_said_of_others(tmp_path):
+    def write(row):
+        verb = "won" if row["place"] == 1 else f"took place {row['place']} in"
+        return f"{row['runner']} {verb} the {row['race']}."
+
+    places = [1, 4, 7, 1, 12, 3, 9, 1]
+    rows = [
+        {"runner": name, "race": ("mile", "relay")[n % 2], "place": place}
+        for n, (name, place) in enumerate(zip(TEAMS, places, strict=True))
+    ]
+    texts = draft(tmp_path, described(rows, write, 6))[1]
+    assert ["won" in text for text in texts.values()] == [place == 1 for place in places]
+
+
+def test_a_line_marked_for_review_is_the_last_choice_and_leaves_a_note(tmp_path):
+    lines = "{inn}: {rooms}.{to review}\n"
+    lines += "{inn} has {{ rooms | spelled }} rooms.{if rooms > 1}{if needed}"
+    (tmp_path / "a.patterns").write_text(lines)
+    rows = [{"inn": "Orla", "rooms": count} for count in (1, 3, 30)]
+    found = d2t_jax.load(tmp_path / "a.patterns").generate_details(rows)
+    assert [(each.text, each.review) for each in found] == [
+        ("Orla: 1.", "line 1 is marked for review"),
+        ("Orla has three rooms.", ""),
+        ("Orla has 30 rooms.", ""),
+    ]

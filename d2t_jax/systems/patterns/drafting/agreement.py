@@ -65,14 +65,11 @@ class Agreement:
         """What its article shows of a value that is the head of its phrase."""
         token, start = tokens[place], self._article(tokens, place)
         article, before = at(tokens, start), at(tokens, start - 1)
-        if self._classes.is_romance:
-            is_head = not any(x.role in Role.NOMINAL for x in tokens[start + 1 : place])
-        else:
-            is_head = at(tokens, place + 1).role not in Role.NOMINAL | Role.MODIFIER
-            is_head &= not any(x.role is Role.NOUN and x.space for x in tokens[start + 1 : place])
         if token.role is not Role.NAME or "date(" in token.slot:
             return frozenset()
-        if not is_head:  # One value may need the column's name after it, and another not.
+        if not self._is_head(
+            tokens, place
+        ):  # One value may need the column's name after it, and another not.
             is_named = self._code != "en" and self._table.is_called(
                 token.column, at(tokens, place + 1).word
             )
@@ -89,6 +86,34 @@ class Agreement:
         is_bare = article.role is Role.PREPOSITION and token.column != self._table.subject
         return _BARE if is_bare and start == place - 1 else frozenset()
 
+    def _is_head(self, tokens: Tokens, place: int) -> bool:
+        """Whether the article is this slot's. In "der Tisch Lund", it is not the name's."""
+        earlier = tokens[self._article(tokens, place) + 1 : place]
+        after, subject = at(tokens, place + 1), self._table.subject
+        if self._classes.is_romance or (tokens[place].column == subject and self._code != "en"):
+            return not any(x.role in Role.NOMINAL or x.text.istitle() for x in earlier)
+        is_last = after.role not in Role.NOMINAL | Role.MODIFIER
+        is_apposed = after.column == subject and self._code != "en"
+        return (is_last or is_apposed) and not any(x.role is Role.NOUN and x.space for x in earlier)
+
+    def regendered(self, tokens: Tokens) -> Iterator[Tokens]:
+        """With the article of each other gender, if no other word agrees with the row's kind."""
+        key = self.kind_column
+        own = [n for n, x in enumerate(tokens) if any(key in rule.columns for rule in x.rules)]
+        if len(own) != 1 or find(tokens, Role.RELATIVE | Role.PARTICIPLE | Role.PRONOUN) < len(
+            tokens
+        ):
+            return
+        place, article = own[0], at(tokens, own[0] - 1)
+        is_plain = tokens[place].column == key and at(tokens, place + 1).role is not Role.MODIFIER
+        forms = next((x for x in self._classes.nominatives if article.word in x), ())
+        for form in dict.fromkeys(forms) if is_plain and self._is_nominative(tokens, place) else ():
+            genders = {x for x, y in zip(GENDERS, forms, strict=False) if y == form}
+            values = [value for value, known in self._genders[key].items() if known <= genders]
+            slot = tokens[place].but(space=" ", rules=self._rule(key, values))
+            if values and form != article.word:
+                yield (*tokens[: place - 1], article.but(text=form), slot, *tokens[place + 1 :])
+
     def _is_nominative(self, tokens: Tokens, place: int) -> bool:
         start = self._article(tokens, place)
         before = at(tokens, start - 1)
@@ -101,7 +126,9 @@ class Agreement:
         shared = frozenset.intersection(*seen.values())
         endings = collections.Counter(map(_ending, seen))
         # Names such as Kuppenweg and Hexenpfad are compound nouns, each with a gender of its own.
-        are_nouns = 2 < len(seen) >= 2 * len(endings) or key in self._table.categories
+        are_nouns = 2 < len(seen) >= 2 * len(endings) or (
+            key in self._table.categories and len(seen) < 5
+        )
         is_uniform = shared and (shared == _BARE or self._code == "en" or not are_nouns)
         for value in self._table.values[key]:
             alike = [x for other, x in seen.items() if _share_a_noun(value, other)]
@@ -114,15 +141,9 @@ class Agreement:
         """That of the example's subject, by its pronoun. Empty if it has none."""
         found = (self._pronoun_gender(x) for tokens in sentences for x in tokens)
         counts = collections.Counter(filter(None, found))
-        is_clear = self._code in ("en", "sv") and counts.keys() & {"m", "f"}
-        return next(
-            (
-                x
-                for x, _ in counts.most_common()
-                if x != "n" or (self._code == "en" and not is_clear)
-            ),
-            "",
-        )
+        if self._code != "en" or counts.keys() & {"m", "f"}:  # "It" may be anything else.
+            del counts["n"]
+        return max(counts, key=counts.__getitem__, default="")
 
     def _pronoun_gender(self, token: Token) -> str:
         classes = self._classes
@@ -230,6 +251,8 @@ class Agreement:
         if token.role is not Role.NOUN or not token.space or "1" not in self._table.values[key]:
             return ()
         others = [x for x in sorted(self._after_one[key, not is_one(cell)]) if _are_forms(word, x)]
+        if is_one(cell) and word in self._after_one[key, False]:
+            return ()
         others += self._unit_forms(word)[is_one(cell) :][:1]
         if is_one(cell):
             others += (
@@ -291,7 +314,7 @@ class Agreement:
             or (after.role in Role.FINITE and not token.anchors)
         )
         # In "the 2 rooms cost", the article and the verb are plural too.
-        verb = at(tokens, find(tokens, ~(Role.NOUN | Role.MODIFIER), place + 1))
+        verb = at(tokens, find(tokens, Role.FINITE | Role.BOUNDARY, place))
         before = at(tokens, place - 1)
         is_subject = verb.role in Role.FINITE and before.role in Role.BOUNDARY
         is_bound = has_noun and (is_subject or before.role is Role.DETERMINER)

@@ -48,8 +48,8 @@ _INTRODUCTION = """\
 # value, and states it. {if column=one|other} and {if price > 9} do the same, but state nothing.
 # A line marked {if needed} is for the rows that the others cannot cover."""
 
-_Plans = dict[tuple[DraftLine, ...], list[RowValues]]
-"""The lines of each text, with the rows that get it."""
+_Plans = dict[tuple[DraftLine, ...], int]
+"""The lines of each text, with one bit for each row that gets it."""
 
 
 def model_examples(table: ExampleTable, system: System, count: int) -> list[Record]:
@@ -70,7 +70,7 @@ class Draft:
     ) -> None:
         """`make_check` gives the check of `d2t check`, or None if it is not wanted."""
         self._table, self._mined = table, MinedLines(table)
-        self._doubted = [(DraftLine(tokens), doubt) for tokens, doubt in self._mined.doubted]
+        self._doubted = {DraftLine(x).typed(table): doubt for x, doubt in self._mined.doubted}
         firsts = [columns_of(own[0]) for own in self._mined.examples if own] or [frozenset()]
         self._leading = {
             x: statistics.fmean(x in own for own in firsts) ** 2 for x in table.columns
@@ -161,58 +161,45 @@ class Draft:
     def _planned(self, lines: Iterable[DraftLine]) -> _Plans:
         """The cheapest text for each row, with few lines in all. Common kinds of row go first."""
         table = self._table
-        pool = [x for x in lines if x.columns <= {table.subject, *table.columns}]
+        pool = [line for line in lines if line.columns <= {table.subject, *table.columns}]
         rows_for = {line: self._rows_for(line) for line in pool}
-        pool = sorted((line for line in pool if rows_for[line]), key=self._cost)
-        kinds = collections.defaultdict(list)
-        for n, row in enumerate(self._rows):
-            usable = sum((rows_for[x] >> n & 1) << place for place, x in enumerate(pool))
-            kinds[self._bits(row), usable].append(row)
-        costs, stated = list(map(self._cost, pool)), [self._bits(x.columns) for x in pool]
-        # A line for few rows is dearer, so that most rows come to share the same lines.
-        prices = [
-            _NEW_LINE * (2 * len(self._rows) - rows_for[x].bit_count()) // (2 * len(self._rows))
-            for x in pool
-        ]
-        plans: _Plans = collections.defaultdict(list)
-        for (wanted, usable), rows in sorted(kinds.items(), key=lambda each: -len(each[1])):
-            best: dict[tuple[int, bool], int] = {}
-            for place in sorted(bits(usable), key=lambda x: costs[x] + prices[x]):
-                best.setdefault((stated[place], self._opens(pool[place])), place)
-            own = list(best.values())
-            # The subject counts as a column, which a line with its name may state or not.
-            subject = 1 << len(table.columns)
-            openers = [x for x in own if self._opens(pool[x])]
-            masks = [*(stated[x] | subject for x in openers), *(stated[x] for x in own)]
-            own = [*openers, *own]
-            covering = Covering(masks, [max(1, costs[x] + prices[x]) for x in own], 0)
-            chosen = [
-                own[x]
-                for x in bits(
-                    covering.choose(
-                        (wanted | subject) & functools.reduce(int.__or__, masks, 0),
-                        (1 << len(own)) - 1,
-                        0,
-                    ).others
-                )
-            ]
-            for place in chosen:
-                prices[place] = 0
-            plans[tuple(sorted((pool[x] for x in chosen), key=self._rank))] += rows
+        kinds = collections.defaultdict[tuple[int, tuple[DraftLine, ...]], int](int)
+        for place, row in enumerate(self._rows):
+            usable = tuple(line for line in pool if rows_for[line] >> place & 1)
+            kinds[self._bits(row), usable] |= 1 << place
+        costs = {line: self._cost(line) for line in pool}
+        # A new line is dearer if few rows can use it, so that most come to share the same lines.
+        shares = {line: rows.bit_count() / len(self._rows) for line, rows in rows_for.items()}
+        prices = {x: costs[x] + int(_NEW_LINE * (1 - shares[x] / 2)) for x in pool}
+        plans: _Plans = collections.defaultdict(int)
+        for (wanted, usable), rows in sorted(kinds.items(), key=lambda x: -x[1].bit_count()):
+            chosen = self._cheapest(wanted, {line: prices[line] for line in usable})
+            prices |= {line: costs[line] for line in chosen}
+            plans[tuple(sorted(chosen, key=self._rank))] |= rows
         return plans
+
+    def _cheapest(self, wanted: int, prices: Mapping[DraftLine, int]) -> list[DraftLine]:
+        """The lines that state each of the `wanted` columns once, and name the subject."""
+        # The subject counts as a last column, which a line with its name may state or not.
+        subject, best = 1 << len(self._table.columns), dict[int, DraftLine]()
+        for line in sorted(prices, key=prices.__getitem__):
+            best.setdefault(stated := self._bits(line.columns), line)
+            if self._opens(line):
+                best.setdefault(stated | subject, line)
+        lines, offered = list(best.values()), functools.reduce(int.__or__, best, 0)
+        covering = Covering(list(best), [max(1, prices[line]) for line in lines], 0)
+        cover = covering.choose((wanted | subject) & offered, (1 << len(lines)) - 1, 0)
+        return [lines[place] for place in bits(cover.others)]
 
     def _poorly_worded(self, plans: _Plans) -> set[str]:
         """The columns that most examples leave out, and for which they have no safe words."""
         lacking = collections.Counter[str]()
         for lines, rows in plans.items() if self._is_free else ():
-            for line in lines:
-                is_poor = line.needs_review or (line.origin == "plain" and self._table.sides)
-                lacking.update(dict.fromkeys(line.columns if is_poor else (), len(rows)))
-        return {
-            x
-            for x, count in lacking.items()
-            if 5 * count > len(self._rows) and self._share(x) < _USUALLY_STATED
-        }
+            for line in (x for x in lines if x.origin == "plain"):
+                if line.needs_review or self._table.sides:
+                    lacking.update(dict.fromkeys(line.columns, rows.bit_count()))
+        often = (key for key, count in lacking.items() if 5 * count > len(self._rows))
+        return {key for key in often if self._share(key) < _USUALLY_STATED}
 
     def _extended_results(self, pool: Iterable[DraftLine]) -> list[DraftLine]:
         """The best bare result of a match for each condition, with other examples' phrases."""
@@ -237,33 +224,37 @@ class Draft:
     def _with_marks(self, plans: _Plans, pool: Sequence[DraftLine]) -> dict[DraftLine, str]:
         """The file's lines in their order, with the marks that make each row choose as planned."""
         table, typed = self._table, {}
-        places = {id(row): place for place, row in enumerate(self._rows)}
-        planned = collections.defaultdict(int)
+        planned = collections.defaultdict[DraftLine, int](int)
         for lines, rows in plans.items():
             for line in lines:
-                planned[line] |= sum({1 << places[id(row)] for row in rows})
-        everywhere = sum({1 << place for place in places.values()})
+                planned[line] |= rows
         for line in sorted(planned, key=self._rank):
-            text, spare = line.typed(table), self._rows_for(line) & everywhere & ~planned[line]
-            for empty in (Rule.among(key, [""]) for key in table.columns if spare):
-                if planned[line] & ~self._meeting(empty) == 0 and spare & ~self._meeting(empty):
-                    text, spare = (
-                        f"{text}{{if {table.names[empty.columns[0]]}=}}",
-                        spare & self._meeting(empty),
+            spare, confined = self._rows_for(line) & ~planned[line], line
+            for rule in self._partings(line, planned[line]):
+                if spare & ~self._meeting(rule) and not (
+                    rule.is_negated and spare & self._meeting(rule)
+                ):
+                    spare &= self._meeting(rule)
+                    confined = DraftLine(
+                        (*confined.tokens, Token("", Role.SIGN, "", rules=(rule,)))
                     )
             # Where a line for most rows has a rival, either will do.
             is_usual = line.origin != "plain" and planned[line].bit_count() > 3 * spare.bit_count()
-            spare = 0 if is_usual else spare
-            typed[line] = text + f"{{{REVIEW if line.needs_review else RESERVE}}}" * bool(
-                spare or line.needs_review
-            )
-            if typed[line] == line.typed(table):
-                typed |= {
-                    other: other.typed(table)
-                    for other in self._other_wordings(line, pool)
-                    if other not in planned
-                }
+            mark = REVIEW if line.needs_review else RESERVE if spare and not is_usual else ""
+            typed[line] = confined.typed(table) + (mark and f"{{{mark}}}")
+            if confined is line and not mark:
+                others = (x for x in self._other_wordings(line, pool) if x not in planned)
+                typed |= {other: other.typed(table) for other in others}
         return typed
+
+    def _partings(self, line: DraftLine, planned: int) -> Iterator[Rule]:
+        """Conditions that all the line's rows meet: an empty cell, or for a name its gender."""
+        table = self._table
+        rules = [Rule.among(key, [""]) for key in table.columns]
+        if (key := self._mined.kind_column) and self._opens(line) and key not in line.columns:
+            used = {table.value(key, self._rows[place]) for place in bits(planned)}
+            rules.append(Rule.unless(key, table.values[key].keys() - used))
+        return (rule for rule in rules if not planned & ~self._meeting(rule))
 
     def _other_wordings(self, line: DraftLine, pool: Sequence[DraftLine]) -> list[DraftLine]:
         """For variety: lines for the same rows and columns, which several examples have."""
@@ -293,7 +284,7 @@ class Draft:
         for line, verdict in zip(lines, verdicts, strict=True):
             claimed = " ".join(verdict.words("claim")).lower().split()
             for word in {x.word for x in line.tokens if x.cost >= RARE}.intersection(claimed):
-                self._doubted.append((line, f'check takes "{word}" for a claim'))
+                self._doubted[line.typed(table)] = f'check takes "{word}" for a claim'
                 yield word
 
     def _filler(self, lines: Iterable[str]) -> Filler:
@@ -317,9 +308,9 @@ class Draft:
         blocks = [_INTRODUCTION, *file_head(settings, left_out), *map(self._block, self._typed)]
         if not any(map(self._opens, self._typed)):
             blocks.insert(-len(self._typed), f"{self._mined.slots[table.subject]}:{{{REVIEW}}}")
-        for line, doubt in self._doubted[:_MOST_DOUBTED]:
+        for line, doubt in itertools.islice(self._doubted.items(), _MOST_DOUBTED):
             advice = comment(f"DOUBT: {doubt}. If the line is true, remove its #.")
-            blocks.append(f"{advice}\n# {line.typed(table)}")
+            blocks.append(f"{advice}\n# {line}")
         if (more := len(self._doubted) - _MOST_DOUBTED) > 0:
             blocks.append(f"# {more:,} more sentences were doubted, and are not shown.")
         if words := self._mined.mentions.value_words:

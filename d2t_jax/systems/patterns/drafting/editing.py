@@ -45,9 +45,17 @@ def clauses(sentence: Tokens) -> list[Tokens]:
         is_relative = last.role is Role.RELATIVE or at(sentence, begin).role is Role.RELATIVE
         is_apart = token.text in ";:–—-" and not is_label
         if left and (is_apart or (are_clauses and not is_relative)):
-            found.append(left)
+            found.append(_closed(left, token) if token.role is Role.COORDINATOR else left)
             start = begin
     return [clause for clause in (*found, sentence[start:]) if clause]
+
+
+def _closed(clause: Tokens, coordinator: Token) -> Tokens:
+    """Cut from "It is red, 9 cm wide and costs", the clause is "It is red and 9 cm wide"."""
+    comma = find(clause, Role.BOUNDARY | Role.FINITE, len(clause) - 1, -1)
+    if at(clause, comma).text == "," and at(clause, comma + 1).role in Role.FIGURE | Role.OTHER:
+        return (*clause[:comma], coordinator, *clause[comma + 1 :])
+    return clause
 
 
 class Editor:
@@ -84,34 +92,27 @@ class Editor:
             return False
         if sum(x.text == "(" for x in tokens) != sum(x.text == ")" for x in tokens):
             return False
-        is_cut = tokens[-1] != source[-1]
-        if (verb := main_verb(tokens)) is None:
-            is_phrase = len(tokens) > 1 and not (is_cut and tokens[-1].role in _UNFINISHED)
-            return is_phrase and main_verb(source) is None
-        has_complement = verb < len(tokens) - 1 and tokens[-1].role not in _UNFINISHED | Role.FINITE
-        return has_complement or not is_cut or tokens[-1].text == ")"
+        last = tokens[-1]
+        is_unfinished = last.role in _UNFINISHED | Role.FINITE and not last.column
+        if is_unfinished and last != source[-1] and last.text != ")":
+            return False
+        return main_verb(tokens) is not None or (main_verb(source) is None and len(tokens) > 1)
 
     def _with_lists(self, tokens: Tokens) -> Tokens:
         """The commas of "a loft, a shed and a yard" become coordinators."""
         found, joint = list(tokens), None
-        for place in range(len(tokens) - 1, 0, -1):
+        for place in range(len(tokens) - 1, main_verb(tokens) or 0, -1):
             token, after = tokens[place], at(tokens, place + 1)
+            is_comma = token.role is Role.BREAK and token.text == ","
             if token.role is Role.COORDINATOR:
                 joint = token
-            elif token.text == "," and after.role is Role.COORDINATOR:
+            elif is_comma and after.role is Role.COORDINATOR:
                 del found[place]
-            elif token.text == "," and joint and after.role in _PHRASE:
+            elif is_comma and joint and after.role in _PHRASE:
                 found[place] = joint
             elif token.role in Role.FINITE | Role.RELATIVE | Role.BREAK:
                 joint = None
-        verb = main_verb(tokens)
-        return (
-            tuple(found)
-            if verb is None or not any(x.text == "," for x in tokens[:verb])
-            else (*tokens[:verb], *found[verb:])
-            if len(found) == len(tokens)
-            else tokens
-        )
+        return tuple(found)
 
     def _listed(self, tokens: Tokens) -> Tokens:
         """With commas between a list's items, and none beside an adjective that has gone."""
@@ -157,7 +158,13 @@ class Editor:
                 yield place, place + 1
         elif token.role in Role.SLOT:
             end = place + 1 + (not after.space and after.role in Role.OPEN)
-            is_compound = token.role is Role.NAME or end > place + 1
+            # In "der Tisch Lund", the article would be left to a name that has none.
+            is_head = (
+                self._classes.agreeing
+                and before.role is Role.DETERMINER
+                and after.role is Role.NAME
+            )
+            is_compound = (token.role is Role.NAME and not is_head) or end > place + 1
             following = at(tokens, end + (at(tokens, end).text == ","))
             is_before_noun = at(tokens, end).role in Role.NOMINAL | Role.MODIFIER
             if is_compound and token.space and following.space and is_before_noun:
@@ -232,32 +239,23 @@ class Editor:
 
     def _shortcuts(self, tokens: Tokens, place: int) -> Iterator[_Span]:
         """Words that another example does without: "in the heart of Leeds" and "in York"."""
-        token = tokens[place]
-        value = find(tokens, Role.SLOT | Role.BOUNDARY | Role.FINITE, place + 1)
-        if at(tokens, value).role not in Role.SLOT or any(
-            x.is_negation or x.column for x in tokens[place + 1 : value]
+        token, value = (
+            tokens[place],
+            find(tokens, Role.SLOT | Role.BOUNDARY | Role.FINITE, place + 1),
+        )
+        slot, between = at(tokens, value), tokens[place + 1 : value]
+        if (
+            slot.role not in Role.SLOT
+            or not between
+            or any(x.is_negation or x.column for x in between)
         ):
             return
-        slot, last = tokens[value], tokens[value - 1]
-        if (
-            token.role is Role.PREPOSITION
-            and value > place + 1
-            and (token.key, slot.key) in self._joints
-        ):
-            yield from [(place + 1, value)] if last.role is Role.PREPOSITION else ()
-        before = at(tokens, place - 1)
-        link = place + 1
-        is_link = (
-            token.role in Role.PARTICIPLE | Role.OTHER and tokens[link].role is Role.PREPOSITION
-        )
-        is_loose = token.doubt and tokens[link].word not in self._classes.genitives | {"by"}
-        is_shown = (before.key, last.key, slot.key) in self._joints
-        if (
-            is_link
-            and value == link + 1 + (last.role is Role.DETERMINER)
-            and (is_shown or (is_loose and before.role in Role.NOMINAL))
-        ):
-            yield place, place + 1
+        if token.role is between[-1].role is Role.PREPOSITION:
+            yield from [(place + 1, value)] if (token.key, slot.key) in self._joints else ()
+        elif token.role in Role.PARTICIPLE | Role.OTHER and between[0].role is Role.PREPOSITION:
+            is_shown = (at(tokens, place - 1).key, between[0].key, slot.key) in self._joints
+            if is_shown and all(x.role is Role.DETERMINER for x in between[1:]):
+                yield place, place + 1
 
 
 def _without(tokens: Tokens, start: int, end: int) -> Tokens:

@@ -72,7 +72,9 @@ def endings(table: ExampleTable, sentences: Iterable[Tokens], keys: Sequence[str
     found: list[Tokens] = [()]
     keys = [key for key in keys if key in phrases and key not in (*table.sides, *table.scores)]
     for key in keys[:_MOST_PHRASES]:
-        ranked = [phrase for phrase, _ in phrases[key].most_common(_MOST_WORDINGS)]
+        # A phrase of one example may depend on its verb, unless it is the words for a yes or no.
+        least = 1 if table.answers(key) or phrases[key].total() > 1 else 2
+        ranked = [x for x, count in phrases[key].most_common(_MOST_WORDINGS) if count >= least]
         usual = {rules_of(phrase): phrase for phrase in reversed(ranked)}
         found += [(*ending, *phrase) for ending in found for phrase in usual.values()]
     return found[1:]
@@ -89,5 +91,6 @@ def _phrases(table: ExampleTable, tokens: Tokens) -> Iterator[Tokens]:
         is_safe = all(not x.doubt and (x.anchors & keys or not x.anchors) for x in phrase)
         is_single = len(keys) == 1 and find(phrase, Role.FINITE | Role.BOUNDARY) == len(phrase)
         is_free = genitives.isdisjoint((tokens[start].word, at(tokens, end).word))
-        if is_safe and is_single and is_free and before.role in Role.NOMINAL | Role.BREAK:
+        is_apart = before.role in Role.SLOT | Role.BREAK or any(map(table.is_dated, keys))
+        if is_safe and is_single and is_free and is_apart:
             yield tuple(token.but(text="") if token.slot else token for token in phrase)

@@ -36,6 +36,8 @@ _NUMBER = re.compile(
 )
 _LONGEST_JOINT = len(", and the ")
 _LONGEST_ENDING = 2
+_ONE_ITEM = 100
+"""The cost of a list of one, since the words around it may not suit a longer one."""
 _LARGEST_BY_CHANCE = 31
 """Texts have many small numbers, so such a one needs a word beside it that shows whose it is."""
 
@@ -70,6 +72,7 @@ class Mentions:
                     self._beside[key, word].append(table.example_rows[number][key])
         self.of = [self._settled(number, own) for number, own in enumerate(found)]
         self.formats = {key: self._usual_format(key) for key in table.names}
+        self._spelled = set(filter(self._is_spelled, table.computable - {*table.scores}))
         self.of = [list(map(self._formatted, own)) for own in self.of]
         for key in table.categories:
             self._learn_words(key)
@@ -83,6 +86,8 @@ class Mentions:
         text = self._table.texts[number].lower()
         before = re.search(rf"({WORD}|[{units.SIGNS}]):? ?$", text[: mention.start][-40:])
         after = re.match(rf"[ -]?({WORD}|[%°{units.SIGNS}])", text[mention.end :])
+        if text[: mention.start].endswith(", ") and text[mention.end :].startswith(","):
+            return [","]  # "Ada, 29, scored"
         return [*([f"<{before[1]}"] if before else []), *([after[1]] if after else [])]
 
     def _support(self, number: int, mention: Mention) -> int:
@@ -168,7 +173,7 @@ class Mentions:
         stem = without_agreement(fold(cell))
         for found in re.finditer(WORD, text) if not self._language.is_english else ():
             word = fold(found[0])
-            is_akin = word.startswith(stem) and len(word) <= len(cell) + _LONGEST_ENDING
+            is_akin = word.startswith(stem) and -1 <= len(word) - len(cell) <= _LONGEST_ENDING
             if word != fold(cell) and (is_akin or (word.startswith(fold(cell)) and len(cell) > 3)):
                 rules = (Rule.stating(key, cell),)
                 yield Mention(*found.span(), Token(found[0], Role.OTHER, column=key, rules=rules))
@@ -201,7 +206,8 @@ class Mentions:
             written = text[start:end]
             if self._language.is_english and text[:start].endswith((" a ", " an ")):
                 start = text.rindex(" ", 0, start - 1) + 1  # The article is the first item's own.
-            yield Mention(start, end, Token(written, Role.NAME, column=key))
+            cost = _ONE_ITEM * (len(items) == 1)
+            yield Mention(start, end, Token(written, Role.NAME, column=key, cost=cost))
 
     def _scores(self, number: int) -> list[Mention]:
         table, mentions = self._table, []
@@ -296,6 +302,11 @@ class Mentions:
                     return scale, word[0]
         return 1, ""
 
+    def _is_spelled(self, key: str) -> bool:
+        """Whether the examples mostly write its small numbers as words."""
+        own = [x.token.text for mentions in self.of for x in mentions if x.token.column == key]
+        return sum(map(str.isalpha, own)) > sum(len(text) == 1 for text in own)
+
     def _usual_format(self, key: str) -> str:
         """950 fits any format, and a sentence's first word has a capital, so the others decide."""
         table, votes = self._table, collections.Counter[str]()
@@ -334,6 +345,8 @@ class Mentions:
         if token.slot or token.rules:
             return mention
         slot = self.slot(token.column)
+        if token.column in self._spelled and token.role is Role.FIGURE:
+            slot = f"{{{{ {table.variable(token.column)} | spelled }}}}"
         if token.column in table.lists:
             separator = table.lists[token.column]
             steps = [

@@ -69,10 +69,11 @@ class MinedLines:
         self.mentions = Mentions(table)
         self.slots = {key: self.mentions.slot(key) for key in table.names}
         proof = Proof(table, Tagger(table, self.mentions).examples)
-        agreement = Agreement(table, proof.examples)
+        self._agreement = agreement = Agreement(table, proof.examples)
         self.examples, self.stated, self._joints = agreement.examples, proof.stated, proof.joints
         self.sentences = list(itertools.chain.from_iterable(self.examples))
         self.subjects = Subjects(table, agreement, self.slots[table.subject], proof.is_kind)
+        self.kind_column = agreement.kind_column
         self._editor = Editor(self._classes, proof.joints)
         self._frames = self._usual_frames()
         self._lines: dict[str, DraftLine] = {}
@@ -109,8 +110,8 @@ class MinedLines:
                         origin = "example" if version == sentence else "adapted"
                         cost = _EDIT * cuts + self._cost(version, is_first)
                         self._add(DraftLine(version, origin, cost), numbers)
-                        if bare := self._without_article(version):
-                            self._add(DraftLine(bare, "plain", cost, needs_review=True), numbers)
+                        if guess := self._guessed(version):
+                            self._add(DraftLine(guess, "adapted", cost, needs_review=True), numbers)
         doubt = next((token.doubt for token in sentence if token.doubt), "")
         if doubt and not is_used:
             self.doubted.append((sentence, doubt))
@@ -166,7 +167,8 @@ class MinedLines:
 
     def _versions(self, tokens: Tokens) -> Iterator[Tokens]:
         """With each subject, for each side of a match, and for the values of another gender."""
-        for version in self.subjects.filled(tokens):
+        others = self._agreement.regendered(tokens)
+        for version in (x for own in (tokens, *others) for x in self.subjects.filled(own)):
             yield version
             if self._table.scores:
                 yield from matches.mirrored(self._table, version, self._joints, self.slots)
@@ -200,12 +202,20 @@ class MinedLines:
         is_unsaid = not any(map(self.subjects.is_kind, tokens))
         return cost + _NO_KIND * is_unsaid + _LATE_NAME * (not is_first)
 
-    def _without_article(self, tokens: Tokens) -> Tokens:
-        """For the names whose gender no example shows."""
-        name = at(tokens, 1)
-        if tokens[0].role is Role.DETERMINER and name.column == self._table.subject and name.rules:
-            return (name.but(rules=()), *tokens[2:])
-        return ()
+    def _guessed(self, tokens: Tokens) -> Tokens:
+        """With the commonest article also for the values whose gender no example shows."""
+        table = self._table
+
+        def is_common(rule: Rule) -> bool:
+            return 2 * sum(rule.holds(table, row) for row in table.example_rows) >= len(table.texts)
+
+        guessed = tuple(
+            x.but(rules=())
+            if x.role is Role.NAME and all(y.values and is_common(y) for y in x.rules)
+            else x
+            for x in tokens
+        )
+        return () if guessed == tokens or table.language.is_english else guessed
 
     def _add(self, new: DraftLine, numbers: set[int]) -> None:
         slots = [token.column for token in new.tokens if token.role in Role.SLOT]

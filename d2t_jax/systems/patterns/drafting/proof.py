@@ -159,11 +159,21 @@ class Proof:
                 not nouns if place < value else is_closing or not (nouns[1:] or free)
             )
         if place < value:
-            has_verb = any(x.role in Role.FINITE for x in between)
-            return len(nouns) <= (role is Role.MODIFIER) and (is_figure or has_verb or not free)
-        if not is_figure:
+            is_label = not place or any(x.role in Role.FINITE for x in between)
+            return len(nouns) <= (role is Role.MODIFIER) and (is_figure or is_label or not free)
+        if not is_figure or any(x.column or x.role in Role.FINITE for x in between):
             return not between
-        return not (free or any(x.column or x.role in Role.FINITE for x in between))
+        # "From the beach" is a part of a distance, and "with parking" no part of a price.
+        return not free or (len(free) == 1 and self._is_usual_after(tokens[place], tokens[value]))
+
+    def _is_usual_after(self, word: Token, figure: Token) -> bool:
+        """Whether many of the examples that give this number have the word, and no others."""
+        stating = {number for number, own in enumerate(self.stated) if figure.column in own}
+        having = self._having[_stem(word)]
+        # Nearly every text gives a price, so there three examples show little.
+        is_measure = any(map(self._table.is_unit, self._table.name_words(figure.column)))
+        least = min(3, len(stating) / 2) if is_measure else len(stating) / 2
+        return having <= stating and len(having) >= max(2, least)
 
     def _judged(self, tokens: Tokens, number: int) -> Tokens:
         judged = tuple(self._token(tokens, place, number) for place in range(len(tokens)))
@@ -300,7 +310,8 @@ class Proof:
             return cost
         if token.role is Role.MODIFIER:
             stating = sum(key in own for own in self.stated)
-            is_name = table.is_named(key, token.word) and count > 1
+            is_fixed = not after.column and self._having[stem] == self._having[_stem(after)]
+            is_name = (table.is_named(key, token.word) or (is_fixed and count > 2)) and count > 1
             return cost if is_name or count >= max(3, _USUAL * stating) else None
         if token.role is Role.VERB:
             is_past = table.language.is_english and parts_of_speech.is_participle(token.word)
@@ -309,7 +320,7 @@ class Proof:
             token.role is Role.NOUN
             and after.role is Role.PREPOSITION
             and after.word not in self._classes.genitives
-            and before.role is not Role.FIGURE
+            and before.role not in Role.FIGURE | Role.EDGE
         ):
             # "Room for 4 people" ties the number in, and "a bargain at £4" judges it.
             figure = find(tokens, Role.SLOT, place)
@@ -317,6 +328,9 @@ class Proof:
             is_count = noun.role is Role.NOUN and not table.is_unit(noun.word)
             if at(tokens, figure).column == key and not (is_count or 2 * count > len(self.stated)):
                 return RARE if count > 2 else None
+        if token.role is Role.PARTICIPLE and total > 1:  # "grown in Peru", "grown at 900 m"
+            tied = (self._anchored.get((stem, x), set()) for x in table.names)
+            count = self._count(set().union(*tied))
         if count > 1 and (
             count >= _USUAL * total or token.role is not Role.NOUN or after.role in Role.FINITE
         ):

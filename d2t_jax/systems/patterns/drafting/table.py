@@ -153,32 +153,28 @@ class ExampleTable:
         return {key for key in self.computable if any(x[0] in "-−" for x in self.values[key])}
 
     @functools.cached_property
+    def sides(self) -> tuple[str, ...]:
+        """In a table of matches, the two columns that name the teams."""
+        return self._teams if self.scores else ()
+
+    @functools.cached_property
+    def _teams(self) -> tuple[str, ...]:
+        words = [key for key in self.names if key not in self.numeric and not self.answers(key)]
+        pairs = itertools.combinations(words, 2)
+        shared = ((x, y) for x, y in pairs if len(self.values[x].keys() & self.values[y]) > 1)
+        return next(shared, ())
+
+    @functools.cached_property
     def scores(self) -> tuple[str, ...]:
-        """The two columns that the examples write as 3-1, if there are such."""
+        """In a table of matches, the two columns that the examples write as 3-1."""
         votes = collections.Counter[tuple[str, ...]]()
-        counts = [
-            x for x in self.names if self.values[x] and all(map(str.isdecimal, self.values[x]))
-        ]
+        counts = [key for key in self.names if key in self.computable]
         for row, text in zip(self.example_rows, self.texts, strict=True):
             written = [sorted(found) for found in SCORE.findall(text)]
             for pair in itertools.combinations(counts, 2) if written else ():
                 votes[pair] += sorted(row.get(key, "") for key in pair) in written
         best = [pair for pair, count in votes.most_common(1) if count > 1]
-        return best[0] if best and self.sides else ()
-
-    @functools.cached_property
-    def sides(self) -> tuple[str, ...]:
-        """The two columns that name the teams of a match, if the examples give scores."""
-        words = [x for x in self.names if x not in self.numeric and not self.answers(x)]
-        pairs = (
-            itertools.combinations(words, 2)
-            if sum(bool(SCORE.search(x)) for x in self.texts) > 1
-            else ()
-        )
-        shared = (
-            (x, y) for x, y in pairs if len(self.values[x].keys() & self.values[y].keys()) > 1
-        )
-        return next(shared, ())
+        return best[0] if best and self._teams else ()
 
     def names_a_side(self, word: str) -> bool:
         return sum(self.is_named(key, word) for key in self.sides) == 1
@@ -286,11 +282,10 @@ def _words_of(name: str) -> list[str]:
 @functools.lru_cache(maxsize=1 << 14)
 def _is_called(name: tuple[str, ...], word: str, is_english: bool) -> bool:
     if is_english:
-        is_short = any(
-            len(x) > 2 and word.startswith(x.removesuffix("s")) and word.endswith(("room", "rooms"))
-            for x in name
-        )
-        return is_short or sense(word) in map(sense, name)
+        word = word.removeprefix("non").replace("-", "")
+        # A name may be clipped: "beds" for "bedroom".
+        is_clipped = word.removesuffix("s").endswith("room") and word[:3] in (x[:3] for x in name)
+        return is_clipped or sense(word) in map(sense, name)
     return any(without_agreement(word) == without_agreement(x) for x in name)
 
 

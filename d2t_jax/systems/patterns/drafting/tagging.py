@@ -41,7 +41,16 @@ class _Surroundings(NamedTuple):
 def _is_english_verb(tag: str, is_known: bool, around: _Surroundings) -> bool:
     """The dictionary has one tag for a word, so "costs" is a noun there."""
     before, after = around.before, around.after
-    if tag[:2] not in ("VB", "NN") or tag == "VBG":
+    is_leading = tag in ("VBD", "VBN") and before.role in Role.EDGE | Role.BREAK
+    if (
+        tag[:2] not in ("VB", "NN")
+        or tag == "VBG"
+        or (
+            is_leading
+            and after.role is Role.PREPOSITION
+            and (before.role is Role.EDGE or around.follows_verb or around.precedes_verb)
+        )
+    ):
         return False
     if is_known or around.has_subject or tag in ("VBZ", "VBP"):
         return True
@@ -86,8 +95,10 @@ class Tagger:
         for tokens in itertools.chain.from_iterable(cut):
             self._learn(tokens)
         # A verb that is clear in one sentence is then known in the others.
-        tagged = (self._tagged(list(x)) for x in itertools.chain.from_iterable(cut))
-        self._verbs |= {x.word for tokens in tagged for x in tokens if x.role is Role.VERB}
+        tagged = [x for own in itertools.chain.from_iterable(cut) for x in self._tagged(list(own))]
+        self._verbs |= {token.word for token in tagged if token.role is Role.VERB}
+        if self._code == "en":  # "It flowers" and "red flowers"
+            self._nouns |= {token.word for token in tagged if token.role is Role.NOUN}
         self.examples = [list(map(self._tagged, own)) for own in cut]
         """The sentences of each."""
 
@@ -149,6 +160,12 @@ class Tagger:
         ):
             if word in words:
                 return role
+        if (
+            self._code == "en"
+            and parts_of_speech.tag(word) == "IN"
+            and word not in classes.limiters
+        ):
+            return Role.PREPOSITION
         is_french_ne = self._code == "fr" and word in ("ne", "n'")
         return Role.NEGATION if is_negation(word) or is_french_ne else Role.OTHER
 
@@ -185,6 +202,8 @@ class Tagger:
                     break
                 may_be_bound, token = False, token.but(space=token.space or " " * (not signs))
                 tokens.pop()
+                if tokens and tokens[-1].word in ("au", "al"):  # "au moins", "al menos"
+                    tokens.pop()
             if tokens and is_about and tokens[-1].word in classes.approximators:
                 tokens[-1] = tokens[-1].but(role=Role.SIGN, anchors=frozenset([token.column]))
             if (
@@ -292,6 +311,15 @@ class Tagger:
             precedes_verb=any(x.role is Role.AUXILIARY or x.word in self._verbs for x in later),
         )
         if self._code == "en":
+            if (
+                place == start + 1
+                and before.role is Role.NAME
+                and parts_of_speech.is_participle(token.word)
+            ):
+                return after.word != "by"
+            is_owned = at(tokens, place - 2).word in (*self._classes.owners, "whose")
+            if is_owned and before.role is Role.NAME and not around.has_object:
+                return False
             return _is_english_verb(parts_of_speech.tag(token.word), is_known, around)
         if is_known or around.has_subject:
             return True
@@ -372,6 +400,13 @@ class Tagger:
         if token.role is Role.BREAK:
             return Role.MODIFIER
         if head is not None and place < head:
+            # Neither of "to lead Orla past Sund" describes a noun.
+            is_link = (
+                before.role is after.role is Role.NAME
+                and at(tokens, place - 2).role is not Role.DETERMINER
+            )
+            if is_link or (is_english and before.word == "to" and after.role is Role.NAME):
+                return Role.OTHER
             is_leading = tag == "VBG" and before.role in Role.BOUNDARY
             return Role.PARTICIPLE if is_leading else Role.MODIFIER
         if is_participle and (is_english or after.role is Role.PREPOSITION or head is None):
