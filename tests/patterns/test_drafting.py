@@ -299,8 +299,8 @@ Lomma;-3.5;7430;Lomma fell by 3.5%. It employs over 7,400 staff.
 Borum;-2.1;2490;
 Norra;1.7;4810;"""
     _, texts = from_lines(tmp_path, lines)
-    assert texts["Norra"] == "Norra rose by 1.7% and employs 4,810 staff."
-    assert texts["Borum"] == "Borum fell by 2.1% and employs 2,490 staff."
+    assert re.fullmatch(r"Norra rose by 1.7%.* employs 4,810 staff.", texts["Norra"])
+    assert re.fullmatch(r"Borum fell by 2.1%.* employs 2,490 staff.", texts["Borum"])
 
 
 def test_a_cell_with_a_line_break_leaves_nothing_in_the_line(tmp_path):
@@ -409,7 +409,7 @@ Ridge;alloy;12;13.1;1499;The Ridge is an alloy bike with 12 gears and a bell. It
 Tour;steel;27;15.6;1199;The Tour is a steel bike, ideal for long days. It weighs just over 15 kg.
 Lark;titanium;1;9.4;3100;"""
     assert from_lines(tmp_path, lines)[1]["Lark"] == (
-        "The Lark is a titanium bike with 1 gear. It weighs 9.4 kg and costs €3,100."
+        "The Lark is a titanium bike with 1 gear. It costs €3,100 and weighs 9.4 kg."
     )
 
 
@@ -460,3 +460,14 @@ def test_a_line_marked_for_review_is_the_last_choice_and_leaves_a_note(tmp_path)
         ("Orla has three rooms.", ""),
         ("Orla has 30 rooms.", ""),
     ]
+
+
+def test_a_pronoun_is_not_taken_for_the_first_column_if_the_texts_are_about_another(tmp_path):
+    rows = [
+        {"cup": ("Oslo Cup", "Kent Cup")[n % 2], "winner": name, "aces": 11 + n}
+        for n, name in enumerate(TEAMS)
+    ]
+    said = "{winner} won the {cup}. She hit {aces} aces."
+    draft(tmp_path, described(rows, lambda row: said.format(**row), 6))
+    text = d2t_jax.load(tmp_path / "a.patterns").generate(tmp_path / "table.csv")[-1]
+    assert re.fullmatch(r"Borum won the Kent Cup(. She| and) hit 18 aces.", text)

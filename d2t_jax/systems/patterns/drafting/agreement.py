@@ -5,7 +5,9 @@ No form is made up, apart from regular plurals. A word keeps to rows that are li
 
 import collections
 import contextlib
+import functools
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from d2t_jax.language import parts_of_speech, units
 from d2t_jax.language.closed_classes import GENDERS, closed_classes
@@ -16,6 +18,9 @@ from d2t_jax.systems.patterns.drafting.table import ExampleTable, shared_start
 from d2t_jax.systems.patterns.drafting.tokens import Role, Token, Tokens, at, find
 from d2t_jax.systems.patterns.lines import typed
 from d2t_jax.templates import Slot
+
+if TYPE_CHECKING:
+    from babel import Locale
 
 _Genders = frozenset[str]
 """The genders that a word may have. In English, "the" and "a" stand in for them."""
@@ -162,6 +167,8 @@ class Agreement:
                 rules = {x: self._rule(key, [y for y in first if first[y] == x]) for x in GENDERS}
                 return {gender: own for gender, own in rules.items() if gender in first.values()}
         known_rows = [(x, y) for x, y in zip(table.example_rows, self._own, strict=True) if y]
+        if 3 * self._own.count("n") <= len(known_rows):  # "It took an hour" beside "She won"
+            known_rows = [(row, gender) for row, gender in known_rows if gender != "n"]
         genders = sorted({gender for _, gender in known_rows})
         for key in sorted(table.categories, key=lambda x: len(table.values[x])):
             pairs = {(table.value(key, row), gender) for row, gender in known_rows}
@@ -170,6 +177,8 @@ class Agreement:
             is_sorted = len(table.values[key]) == 2 and len(pairs) == 1 and genders != ["n"]
             if is_parting and (len(genders) > 1 or (is_sorted and not table.answers(key))):
                 return {x: (Rule.among(key, (y for y, z in pairs if z == x)),) for x in genders}
+        if 3 * self._own.count("n") >= 2 * len(known_rows) > 0:  # One writer calls a van "she".
+            return {"n": ()}
         return {genders[0]: ()} if len(genders) == 1 else {}
 
     def _rule(self, key: str, values: Sequence[str]) -> tuple[Rule, ...]:
@@ -265,21 +274,14 @@ class Agreement:
             others.append(parts_of_speech.singular(word))
         elif self._code in ("fr", "nl") or (self._code in ("es", "pt") and not word.endswith("es")):
             others.append(word.removesuffix("s") if word != "mois" else word)
+        elif self._code == "es" and word.endswith("ones"):
+            others.append(f"{word[:-4]}ón")
         return (others[0], word) if others and others[0] != word else ()
 
-    def _unit_forms(self, word: str) -> list[str]:
-        """CLDR has the singular and the plural of a unit's name."""
-        from babel.units import UnknownUnitError, format_unit
-
-        locale = self._table.language.locale
-        for unit in sorted(units.named(word)) if locale and not self._is_symbol(word) else ():
-            with contextlib.suppress(UnknownUnitError):
-                forms = [
-                    format_unit(n, unit.name, "long", locale=locale).split()[-1] for n in (1, 2)
-                ]
-                if any(x == word or _are_forms(x, word) for x in forms):
-                    return forms
-        return []
+    def _unit_forms(self, word: str) -> Sequence[str]:
+        """The singular and the plural of the unit that the word names, in any case."""
+        known = () if self._is_symbol(word) else _unit_names(self._table.language.locale)
+        return next((x for x in known if word in x or word.removesuffix("n") == x[1]), ())
 
     def _is_symbol(self, word: str) -> bool:
         return len(word.strip(".")) < 4 and self._table.is_unit(word)
@@ -325,6 +327,19 @@ class Agreement:
                 barred.append("1")
         if barred:
             yield Rule.unless(key, barred)
+
+
+@functools.cache
+def _unit_names(locale: "Locale | None") -> list[tuple[str, ...]]:
+    """The singular and the plural of each unit that CLDR has."""
+    from babel.units import UnknownUnitError, format_unit
+
+    found = []
+    for unit in units.UNITS if locale else ():
+        with contextlib.suppress(UnknownUnitError):
+            written = (format_unit(count, unit.name, "long", locale=locale) for count in (1, 2))
+            found.append(tuple(words.split(maxsplit=1)[-1] for words in written))
+    return found
 
 
 def _are_forms(one: str, other: str) -> bool:

@@ -11,6 +11,7 @@ from d2t_jax.systems.patterns.drafting.tokens import Role, Token, Tokens, at, fi
 
 _JOINING = 40
 """What it adds to the cost of the two lines."""
+_TO_OPENER = 15
 _MOST_JOINED = 3
 
 
@@ -34,7 +35,7 @@ def joined(
         is_shared = has_same_verb and _has_object(ours[verb:]) and _has_object(theirs)
         joint = Token(classes.coordinators[0], Role.COORDINATOR, rules=second.rules)
         origin = "plain" if "plain" in (first.origin, second.origin) else "adapted"
-        cost = first.cost + second.cost + _JOINING
+        cost = first.cost + second.cost + _JOINING + _TO_OPENER * (table.subject in first.columns)
         yield DraftLine((*first.tokens, joint, *theirs[is_shared:]), origin, cost)
 
 

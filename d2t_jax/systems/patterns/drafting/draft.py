@@ -23,7 +23,7 @@ from d2t_jax.systems.patterns.drafting.plain import PlainLines
 from d2t_jax.systems.patterns.drafting.proof import RARE
 from d2t_jax.systems.patterns.drafting.rules import Rule
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
-from d2t_jax.systems.patterns.drafting.tokens import Role, columns_of
+from d2t_jax.systems.patterns.drafting.tokens import Role, Token, columns_of
 from d2t_jax.systems.patterns.filling import Filler
 from d2t_jax.systems.patterns.lines import RESERVE, REVIEW, Patterns, column_key
 from d2t_jax.systems.patterns.rows import RowValues

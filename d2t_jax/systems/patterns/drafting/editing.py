@@ -195,7 +195,13 @@ class Editor:
         )
         if end == place + 1 or is_measured:  # "5 years of practice" is not "5 years".
             return
-        if after.role is Role.COORDINATOR and at(tokens, end + 1).role in _PHRASE:
+        joint = find(tokens, Role.BOUNDARY | Role.FINITE, end)
+        is_listed = (
+            at(tokens, joint).role is Role.COORDINATOR and at(tokens, joint + 1).role in _PHRASE
+        )
+        if is_listed and joint > end and not columns_of(tokens[place:end]):
+            return  # The "and" of "with room for six and a toilet" may go back to "with".
+        if is_listed and joint == end:
             end = find(tokens, ~(_PHRASE | Role.COORDINATOR), end)  # "with a loft and a yard"
             after = at(tokens, end)
         if before.role in Role.NOMINAL | Role.MODIFIER | Role.SIGN or before.column:
@@ -251,7 +257,8 @@ class Editor:
         ):
             return
         if token.role is between[-1].role is Role.PREPOSITION:
-            yield from [(place + 1, value)] if (token.key, slot.key) in self._joints else ()
+            if slot.role is Role.NAME and (token.key, slot.key) in self._joints:
+                yield place + 1, value
         elif token.role in Role.PARTICIPLE | Role.OTHER and between[0].role is Role.PREPOSITION:
             is_shown = (at(tokens, place - 1).key, between[0].key, slot.key) in self._joints
             if is_shown and all(x.role is Role.DETERMINER for x in between[1:]):

@@ -36,6 +36,7 @@ _NUMBER = re.compile(
 )
 _LONGEST_JOINT = len(", and the ")
 _LONGEST_ENDING = 2
+_LONGEST_UNGROUPED = 4
 _ONE_ITEM = 100
 """The cost of a list of one, since the words around it may not suit a longer one."""
 _LARGEST_BY_CHANCE = 31
@@ -324,6 +325,16 @@ class Mentions:
                     votes.update(
                         formats.fitting(cell, token.text, self._language, table.notation(key))
                     )
+        shown = [x.token.text for own in self.of for x in own if x.token.column == key]
+        is_large = key in table.computable and max(map(len, table.values[key])) > _LONGEST_UNGROUPED
+        is_whole = all(map(str.isdecimal, table.values[key]))
+        is_unshown = shown and not any(re.search(r"\d\D?\d{3}", text) for text in shown)
+        if is_large and is_whole and is_unshown and (locale := self._language.locale):
+            from babel.numbers import format_decimal
+
+            # Examples that count in millions do not show how thousands are parted.
+            grouped = format_decimal(12345, locale=locale).replace("\u202f", " ")
+            votes = collections.Counter(self._formats_of_rounded(grouped))
         return max(votes, key=votes.__getitem__, default="")
 
     def _formats_of_rounded(self, written: str) -> list[str]:

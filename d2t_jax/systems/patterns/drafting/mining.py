@@ -185,7 +185,7 @@ class MinedLines:
             for tokens in self.sentences
             for start, end in _frames(tokens)
         )
-        found = collections.defaultdict(dict)
+        found: dict[tuple[str, str], dict[tuple[Rule, ...], Tokens]] = collections.defaultdict(dict)
         for frame, _ in counts.most_common():
             found[self._frame_key(frame)].setdefault(frame[-1].rules, frame)
         return found
@@ -199,7 +199,8 @@ class MinedLines:
         cost = _VERBLESS if verb is None else 0
         if self._table.subject not in columns_of(tokens):
             return cost + _KIND_AGAIN * any(map(self.subjects.is_kind, tokens[verb or 0 :]))
-        is_unsaid = not any(map(self.subjects.is_kind, tokens))
+        is_bare = at(tokens, len(tokens) - 2).role is Role.DETERMINER and not tokens[-1].column
+        is_unsaid = is_bare or not any(map(self.subjects.is_kind, tokens))  # "... is a van."
         return cost + _NO_KIND * is_unsaid + _LATE_NAME * (not is_first)
 
     def _guessed(self, tokens: Tokens) -> Tokens:

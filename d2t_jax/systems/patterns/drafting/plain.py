@@ -115,7 +115,7 @@ class PlainLines:
         for tokens, place in uses if key in table.numeric else ():
             before, after = at(tokens, place - 1), at(tokens, place + 1)
             is_unit = after.role is Role.SIGN or table.is_unit(after.word)
-            signs = (before,) if before.role is Role.SIGN and before.space else ()
+            signs: Tokens = (before,) if before.role is Role.SIGN and before.space else ()
             end = find(tokens, ~Role.SIGN, place + 1)
             units = (
                 tokens[
@@ -134,12 +134,15 @@ class PlainLines:
     def _sentences(self, key: str, said: str) -> Iterator[Tokens]:
         table, mined = self._table, self._mined
         label = name_and_unit(name_words(table.names[key]))[0]
+        # A name that recurs, as a winner's does, is not what the row's values describe.
+        is_event = table.sides or 1.2 * len(table.values[table.subject]) < len(table.rows)
         if mined.lines and not table.language.is_english:
             label = re.sub(r" ?[(\[].*", "", table.names[key]).replace("_", " ")
             colon = " :" if table.language.base == "fr" else ":"
             yield (Token(label + colon, Role.NOUN), *self._value(key))
-        elif mined.lines and table.sides and not said:
-            yield (Token(f"the {label} was", Role.NOUN), *self._value(key))
+        elif mined.lines and is_event and not said and not label.endswith("s"):
+            verb = "was" if table.sides else "is"
+            yield (Token(f"the {label} {verb}", Role.NOUN), *self._value(key))
         elif not mined.lines:
             yield self._tokens(_template(table, key, said), key, is_bare=True)
         else:

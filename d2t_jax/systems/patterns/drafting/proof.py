@@ -223,6 +223,7 @@ class Proof:
         if key and (linking := self._linking(tokens, place, key, number)):
             return linking
         is_lone = find(tokens, Role.BREAK) > place and self._says_kind(tokens, place)
+        is_lone &= at(tokens, find(tokens, Role.DETERMINER, place, -1)).word in ("a", "an", "this")
         if token.role is Role.NOUN and self._kind and table.language.is_english and is_lone:
             return token.but(text=self._kind, cost=RARE // 2)  # "is a bargain" becomes "is a tent".
         if self._count(self._having[stem]) == 1:
@@ -263,6 +264,7 @@ class Proof:
             rows = self._rows(self._anchored[stem, key])
             rules += extent_of(table, [key], rows, table.example_rows[number])
         column = next((rule.columns[0] for rule in rules if rule.states), "")
+        cost = _TELLING if column else cost
         return token.but(anchors=frozenset(anchors), cost=cost, rules=tuple(rules), column=column)
 
     def _implied(self, stem: str) -> Iterator[Rule]:

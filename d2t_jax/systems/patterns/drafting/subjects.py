@@ -34,10 +34,25 @@ class Subjects:
         self._classes, self._is_kind_noun = closed_classes(table.language.base), is_kind
         self._sentences = list(itertools.chain.from_iterable(agreement.examples))
         self._is_implied = self._classes.is_romance and not self._classes.pronouns
+        self._predicated = {
+            token.word
+            for tokens in self._sentences
+            for place, token in enumerate(tokens)
+            if is_kind(token) and not _is_definite(tokens, place)
+        }
+        """The nouns that an example calls the row by: "is a tent". "The match" may be its event."""
         self.names = self._names()
         """The name, with each article that the examples give it."""
+        leading = sum(map(self._has_name_as_subject, self._sentences))
+        self._is_named = 4 * leading >= len(agreement.examples)
+        """Whether a pronoun can be taken for the name, and not for another column's value."""
         self.pronouns = self._pronouns() if self._sentences and not table.sides else []
         """The ways to refer to the row later, each with its conditions."""
+
+    def _has_name_as_subject(self, tokens: Tokens) -> bool:
+        place = next((n for n, x in enumerate(tokens) if x.column == self._table.subject), None)
+        lead = find(tokens, Role.BOUNDARY | Role.PREPOSITION | Role.FINITE, (place or 0) - 1, -1)
+        return place is not None and at(tokens, lead).role in Role.BOUNDARY
 
     def _names(self) -> list[Tokens]:
         found = collections.Counter[Tokens]()
@@ -98,7 +113,11 @@ class Subjects:
         phrase = clause[first : find(clause, Role.BOUNDARY | Role.PREPOSITION | Role.FINITE, first)]
         nouns = [token for token in phrase if token.role in Role.NOMINAL | Role.PRONOUN]
         head = at(nouns, 0 if self._classes.is_romance else len(nouns) - 1)
-        is_row = head == SUBJECT or head.column == self._table.subject or self.is_kind(head)
+        is_called = (
+            head.column or head.word in self._predicated or not self._table.language.is_english
+        )
+        is_row = head == SUBJECT or head.column == self._table.subject
+        is_row |= self.is_kind(head) and bool(is_called)
         return start if is_row or self._is_pronoun(head) else None
 
     def _is_pronoun(self, token: Token) -> bool:
@@ -124,5 +143,9 @@ class Subjects:
         elif not self._table.sides:
             place = tokens.index(SUBJECT)
             names = ((name[0].but(cost=_NAMED_AGAIN), *name[1:]) for name in self.names)
-            for subject in (*self.pronouns, *names):
+            for subject in (*self.pronouns, *(names if self._is_named else ())):
                 yield (*tokens[:place], *subject, *tokens[place + 1 :])
+
+
+def _is_definite(tokens: Tokens, place: int) -> bool:
+    return at(tokens, find(tokens, Role.DETERMINER, place, -1)).word == "the"

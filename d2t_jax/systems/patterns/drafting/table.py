@@ -363,6 +363,12 @@ def _read(
     return ExampleTable(records, chosen, column_key(subject), names, columns, options)
 
 
+def _named_first(row: RowValues, text: str) -> str:
+    return min(
+        (key for key in row if row[key] in text), key=lambda x: text.index(row[x]), default=""
+    )
+
+
 def _subject(table: ExampleTable) -> str:
     """The first column, unless the texts call a row by another, such as its name."""
     rows = table.example_rows
@@ -374,6 +380,13 @@ def _subject(table: ExampleTable) -> str:
 
     if table.scores:
         return table.sides[0]
+    # A tournament's name recurs, and its texts begin with the winner's.
+    firsts = collections.Counter(map(_named_first, rows, table.texts))
+    is_recurring = 2 * len(table.values[table.subject]) < len(table.rows)
+    for key, count in firsts.most_common(1) if is_recurring else ():
+        is_complete = key not in table.numeric and all(key in row for row in table.rows)
+        if is_complete and count >= 0.7 * len(rows):
+            return key
     if not rows or share(table.subject) >= 0.5:
         return table.subject
     distinct = {

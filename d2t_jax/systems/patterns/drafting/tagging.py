@@ -131,8 +131,8 @@ class Tagger:
 
     def _uncapitalised(self, token: Token) -> Token:
         is_name = token.text in self._capitalised or not token.text[1:].islower()
-        is_kept = token.role is Role.OTHER and (is_name or self._code == "de") and token.text[1:]
-        is_kept = is_kept and token.word not in self._classes.limiters
+        is_open = token.role is Role.OTHER and token.word not in self._classes.limiters
+        is_kept = is_open and len(token.text) > 1 and (is_name or self._code == "de")
         return token if is_kept or token.slot else token.but(text=token.word)
 
     def _words(self, text: str, start: int, end: int) -> Iterator[Token]:
@@ -407,7 +407,9 @@ class Tagger:
             )
             if is_link or (is_english and before.word == "to" and after.role is Role.NAME):
                 return Role.OTHER
-            is_leading = tag == "VBG" and before.role in Role.BOUNDARY
+            if tag == "NNS" and token.space:  # "Applications close"
+                return Role.NOUN
+            is_leading = tag == "VBG" and before.role in Role.BOUNDARY | Role.PREPOSITION
             return Role.PARTICIPLE if is_leading else Role.MODIFIER
         if is_participle and (is_english or after.role is Role.PREPOSITION or head is None):
             return Role.PARTICIPLE
