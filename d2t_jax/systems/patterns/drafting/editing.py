@@ -110,8 +110,8 @@ class Editor:
                 del found[place]
             elif is_comma and joint and after.role in _PHRASE:
                 found[place] = joint
-            elif token.role in Role.FINITE | Role.RELATIVE | Role.BREAK:
-                joint = None
+            elif token.role in Role.FINITE | Role.RELATIVE | Role.BREAK | Role.PREPOSITION:
+                joint = joint if token.word in self._classes.genitives else None
         return tuple(found)
 
     def _listed(self, tokens: Tokens) -> Tokens:
