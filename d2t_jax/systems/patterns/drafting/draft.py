@@ -53,9 +53,9 @@ _Plans = dict[tuple[DraftLine, ...], int]
 
 
 def model_examples(table: ExampleTable, system: System, count: int) -> list[Record]:
-    """A guarded system's texts for some rows, if it wrote them itself and they need no review."""
+    """A guarded system's texts for some rows, if it wrote them itself."""
     outputs = list(system.stream(tables.sample(table, count)))
-    kept = [x for x in outputs if not x.review and x.method != "template"]
+    kept = [x for x in outputs if x.method != "template"]
     _logger.info("The model wrote a verified text for %d of %d rows.", len(kept), len(outputs))
     return [
         dataclasses.replace(output.record, references=(output.text,))

@@ -114,6 +114,7 @@ class Proof:
         table, row, found = self._table, self._table.example_rows[number], list(tokens)
         for place, token in enumerate(tokens):
             keys = [key for key in table.names if table.is_named(key, token.word)]
+            keys = [key for key in keys if table.is_called(key, token.word)] or keys
             if token.role not in Role.OPEN or token.column or len(keys) != 1:
                 continue
             key, own = keys[0], segment(tokens, place)
@@ -258,7 +259,11 @@ class Proof:
         if token.role is Role.VERB:
             anchors = {x for x in table.names if self._anchored.get((stem, x))}
         else:
-            suspects += [x for x in table.categories if len(table.values[x]) == 2]
+            # It may be how the texts state a yes or a no, if they have no other words for that.
+            stated = frozenset().union(*(self.stated[x] for x in self._having[stem]))
+            suspects += [
+                x for x in table.categories if len(table.values[x]) == 2 and x not in stated
+            ]
         rules = [*self._suspect(stem, suspects), *self._implied(stem)]
         if key in table.signed and token.role in Role.VERB | Role.PARTICIPLE:
             rows = self._rows(self._anchored[stem, key])
