@@ -264,7 +264,10 @@ class Proof:
             suspects += [
                 x for x in table.categories if len(table.values[x]) == 2 and x not in stated
             ]
-        rules = [*self._suspect(stem, suspects), *self._implied(stem)]
+        rules = [
+            *self._suspect(stem, suspects),
+            *(() if table.answers(key) else self._implied(stem)),
+        ]
         if key in table.signed and token.role in Role.VERB | Role.PARTICIPLE:
             rows = self._rows(self._anchored[stem, key])
             rules += extent_of(table, [key], rows, table.example_rows[number])
@@ -280,7 +283,8 @@ class Proof:
             stating = {number for number, own in enumerate(self.stated) if key in own}
             is_left_out = stating.isdisjoint(having) and len(stating) > len(self.stated) / 2
             if is_left_out and values in ({"0"}, {"1"}):
-                yield Rule((key,), tuple(values), states=len(having) > 1)
+                has_rival = any(row.get(key) in values for row in self._others(having))
+                yield Rule((key,), tuple(values), states=len(having) > 1 and not has_rival)
 
     def _measures(self, tokens: Tokens, place: int, key: str) -> bool:
         """Whether it is a number's unit: "kg", "sq ft", "a month", and "long" after "metres"."""
