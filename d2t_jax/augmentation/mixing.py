@@ -164,7 +164,7 @@ def _drawn(copy: AugmentedExample, record: Record, codec: TextCodec) -> tuple[st
     """The text that holds a copy's place in the batches, and the pools of its words."""
     example = codec.example(dataclasses.replace(record, references=tuple(copy.draws)))
     if copy.strategy == "paraphrase":  # Any of them fits in the place of the longest.
-        longest = copy.draws[np.argmax(example.target_lengths)]
+        longest = copy.draws[int(np.argmax(example.target_lengths))]
         return longest, {0: Pool(example.targets, is_whole=True)}
     by_word = enumerate(zip(*(text.split(" ") for text in example.targets), strict=True))
     # A pool is tokenised as in the middle of a text, so the first word has none.

@@ -130,6 +130,6 @@ def _plain(value: Any) -> Any:
         return {name: _plain(each) for name, each in value.items()}
     if getattr(value, "ndim", None) == 0:
         value = value[()]
-    if isinstance(value, list) or getattr(value, "ndim", 0):
+    if isinstance(value, list) or getattr(value, "ndim", 0) > 0:
         return [_plain(each) for each in value]
     return value.decode() if isinstance(value, bytes) else value

@@ -67,7 +67,9 @@ def utility_of(name: str, profile: DataProfile) -> Utility:
     scoring.check_names(None, [name], **options)
 
     def scores(records: Sequence[Record], texts: Sequence[str]) -> list[float]:
-        measured = scoring.measure(texts, records, metrics=[name], **options)[name]
+        measured = scoring.measure(texts, records, scoring.DEFAULT_PROTOCOL, [name], **options)[
+            name
+        ]
         sign = 1 if metric.higher_is_better else -1
         return [sign * measured.of_input(at) for at in range(len(texts))]
 
