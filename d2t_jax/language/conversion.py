@@ -16,29 +16,76 @@ def _metric(name: str, *prefixes: str) -> dict[str, float]:
 # Each scale has the sizes of some units, by their names in `units`. A unit that has two
 # definitions, as the gallon and the gigabyte do, is on two scales.
 _SCALES: list[dict[str, float]] = [
-    _metric("meter", "nano", "micro", "milli", "centi", "kilo")
-    | {"inch": _INCH, "foot": _FOOT, "yard": _YARD, "mile": _MILE, "nautical-mile": 1852},
-    {"square-centimeter": 1e-4, "square-meter": 1, "hectare": 1e4, "square-kilometer": 1e6}
-    | {"square-inch": _INCH**2, "square-foot": _FOOT**2, "square-yard": _YARD**2}
-    | {"square-mile": _MILE**2, "acre": _MILE**2 / 640},
-    _metric("liter", "milli", "centi", "deci")
-    | {"cubic-meter": 1e3, "cubic-kilometer": 1e12}
-    | {"cubic-inch": 1e3 * _INCH**3, "cubic-foot": 1e3 * _FOOT**3}
-    | {"gallon": _GALLON, "pint": _GALLON / 8, "cup": _GALLON / 16, "fluid-ounce": _GALLON / 128},
-    _metric("liter", "milli") | {"gallon": _IMPERIAL_GALLON, "pint": _IMPERIAL_GALLON / 8},
-    _metric("gram", "micro", "milli", "kilo")
-    | {"tonne": 1e6, "pound": _POUND, "ounce": _POUND / 16, "carat": 0.2},
-    _metric("second", "milli")
-    | {"minute": 60, "hour": _HOUR, "day": _DAY, "week": 7 * _DAY}
-    | {"month": _YEAR / 12, "year": _YEAR},
-    {"meter-per-second": 1, "km/s": 1e3, "kilometer-per-hour": 1e3 / _HOUR}
-    | {"mile-per-hour": _MILE / _HOUR, "knot": 1852 / _HOUR},
+    {
+        **_metric("meter", "nano", "micro", "milli", "centi", "kilo"),
+        "inch": _INCH,
+        "foot": _FOOT,
+        "yard": _YARD,
+        "mile": _MILE,
+        "nautical-mile": 1852,
+    },
+    {
+        "square-centimeter": 1e-4,
+        "square-meter": 1,
+        "hectare": 1e4,
+        "square-kilometer": 1e6,
+        "square-inch": _INCH**2,
+        "square-foot": _FOOT**2,
+        "square-yard": _YARD**2,
+        "square-mile": _MILE**2,
+        "acre": _MILE**2 / 640,
+    },
+    {
+        **_metric("liter", "milli", "centi", "deci"),
+        "cubic-meter": 1e3,
+        "cubic-kilometer": 1e12,
+        "cubic-inch": 1e3 * _INCH**3,
+        "cubic-foot": 1e3 * _FOOT**3,
+        "gallon": _GALLON,
+        "pint": _GALLON / 8,
+        "cup": _GALLON / 16,
+        "fluid-ounce": _GALLON / 128,
+    },
+    {**_metric("liter", "milli"), "gallon": _IMPERIAL_GALLON, "pint": _IMPERIAL_GALLON / 8},
+    {
+        **_metric("gram", "micro", "milli", "kilo"),
+        "tonne": 1e6,
+        "pound": _POUND,
+        "ounce": _POUND / 16,
+        "carat": 0.2,
+    },
+    {
+        **_metric("second", "milli"),
+        "minute": 60,
+        "hour": _HOUR,
+        "day": _DAY,
+        "week": 7 * _DAY,
+        "month": _YEAR / 12,
+        "year": _YEAR,
+    },
+    {
+        "meter-per-second": 1,
+        "km/s": 1e3,
+        "kilometer-per-hour": 1e3 / _HOUR,
+        "mile-per-hour": _MILE / _HOUR,
+        "knot": 1852 / _HOUR,
+    },
     {"kelvin": 1, "celsius": 1, "fahrenheit": 5 / 9},
-    _metric("watt", "milli", "kilo", "mega", "giga") | {"horsepower": 745.69987, "PS": 735.49875},
-    _metric("joule", "kilo")
-    | {"kilocalorie": 4184, "Wh": 3.6e3, "kilowatt-hour": 3.6e6, "MWh": 3.6e9, "GWh": 3.6e12},
-    _metric("pascal", "hecto", "kilo", "mega")
-    | {"bar": 1e5, "pound-force-per-square-inch": 6894.7573, "millimeter-ofhg": 133.32237},
+    {**_metric("watt", "milli", "kilo", "mega", "giga"), "horsepower": 745.69987, "PS": 735.49875},
+    {
+        **_metric("joule", "kilo"),
+        "kilocalorie": 4184,
+        "Wh": 3.6e3,
+        "kilowatt-hour": 3.6e6,
+        "MWh": 3.6e9,
+        "GWh": 3.6e12,
+    },
+    {
+        **_metric("pascal", "hecto", "kilo", "mega"),
+        "bar": 1e5,
+        "pound-force-per-square-inch": 6894.7573,
+        "millimeter-ofhg": 133.32237,
+    },
     _metric("byte", "kilo", "mega", "giga", "tera"),
     {"kilobyte": 2**10, "megabyte": 2**20, "gigabyte": 2**30, "terabyte": 2**40},
     {"kbps": 1e3, "Mbps": 1e6, "Gbps": 1e9},
