@@ -20,6 +20,7 @@ from d2t_jax.systems.base import METHODS, Output, System
 _logger = logging.getLogger(__name__)
 _MOST_QUOTED = 400
 _IN_ENGLISH = "the built-in wording stands in for the model's, and is English"
+_UNKNOWN_TRAINING = "nothing shows that the model was trained on these predicates"
 
 
 class _Plan(NamedTuple):
@@ -139,6 +140,8 @@ class Gate(Guard):
 
     def _marked_if_unchecked(self, output: Output) -> Output:
         gap = output.findings.unchecked if output.record.facts else "a text pair has no facts"
+        if not gap and self.system.learns_sizes and self.profile.predicates is None:
+            gap = _UNKNOWN_TRAINING
         if gap and self._verifier:
             return marked(output, f"the text could not be fully checked: {gap}")
         return output

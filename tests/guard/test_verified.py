@@ -11,10 +11,13 @@ import d2t_jax
 from d2t_jax.checking import entailment
 from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.records import Fact, Record
+from d2t_jax.data.stored import fingerprint
 from d2t_jax.errors import UserError, require
 from d2t_jax.guard import guarded, modes
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.models import hub
+from d2t_jax.systems import migrate
+from d2t_jax.systems.run_folder import Manifest
 from d2t_jax.systems.saved_model import SavedModel
 from d2t_jax.templates.wording import describe
 from tests import tiny
@@ -194,6 +197,27 @@ def test_a_row_unlike_those_of_training_gets_one_warning(change, warning, caplog
     with caplog.at_level(logging.WARNING):
         guarded(Scripted(lambda _: [TRUE]), "off", PROFILE).generate([row(CELLS | change)] * 3)
     assert [warning in message for message in caplog.messages] == [True] * bool(warning)
+
+
+@pytest.mark.parametrize("is_prompted", [False, True])
+def test_a_model_whose_training_is_unknown_has_its_texts_marked(is_prompted):
+    model = Scripted(lambda _: [TRUE])
+    model.learns_sizes = not is_prompted
+    [output] = guarded(model, "verified", DataProfile()).stream([row(CELLS)])
+    assert (output.text, "these predicates" in output.review) == (TRUE, not is_prompted)
+
+
+def test_an_earlier_run_finds_its_predicates_only_in_the_data_that_it_was_trained_on(tmp_path):
+    source = tiny.write_records(tmp_path / "data/train.jsonl", train := tiny.records(5))
+    config = tiny.config(data__path=str(source.parent))
+
+    def found(config, fingerprint):
+        manifest = Manifest(config, {"train": fingerprint})
+        return migrate.with_predicates(DataProfile(), manifest).predicates
+
+    assert found(config, fingerprint(train)) == DataProfile.learn(train).predicates
+    assert found(config, fingerprint(train[1:])) is None
+    assert found(tiny.config(data__path=str(tmp_path / "gone")), "other") is None
 
 
 def test_what_was_learned_is_stored_whole():
