@@ -4,8 +4,8 @@ import logging
 import math
 from typing import Any
 
-from d2t_jax.data.readers import nested
-from d2t_jax.data.readers.json_text import Object, Token, as_list
+from d2t_jax.data.readers import json_facts, nested, times
+from d2t_jax.data.readers.json_text import Object, as_list
 from d2t_jax.data.readers.naming import TEXT_NAMES
 from d2t_jax.data.readers.reading import FileOptions, Malformed
 from d2t_jax.data.readers.table import is_amount, plain
@@ -136,8 +136,12 @@ def _are_records(entries: list[Any], options: FileOptions) -> bool:
     texts = {*TEXT_NAMES, plain(options.text_column or "text")}
     if plain(next(iter(first), "")) == "id" or not texts.isdisjoint(map(plain, first)):
         return True
-    subject = next(iter(first.values()), None)
-    has_word = isinstance(subject, str) and not (isinstance(subject, Token) or is_amount(subject))
+    if json_facts.has_facts(first):
+        return True
+    values = list(first.values())
+    # After a day's date, a word tells its weather, and names nothing.
+    naming = values[:1] if any(map(times.names_a_time, first)) else values
+    has_word = any(type(each) is str and not is_amount(each) for each in naming)
     return (has_word or _is_named(first)) and not nested.is_attributes(entries)
 
 

@@ -18,6 +18,7 @@ from d2t_jax.data.readers.table import Row, plain
 from d2t_jax.data.readers.times import Timeline
 from d2t_jax.data.records import ROWS, Entry, Item
 from d2t_jax.errors import UserError
+from d2t_jax.language import Language
 
 _logger = logging.getLogger(__name__)
 _CODE = re.compile(r"[^\W\d]|0\d")
@@ -46,6 +47,13 @@ def _folded(key: str) -> str:
     """Leeds and LEEDS are one group. The ids a7X and a7x may be two."""
     key = " ".join(unicodedata.normalize("NFKC", key).split())
     return key if any(map(str.isdigit, key)) else key.casefold().removesuffix(".")
+
+
+def _has_decimal_comma(code: str | None) -> bool:
+    from babel.numbers import get_decimal_symbol
+
+    locale = Language(code).locale if code else None
+    return bool(locale) and get_decimal_symbol(locale) == ","
 
 
 class Groups:
@@ -87,7 +95,7 @@ class Groups:
         groups, texts = self._grouped(keys, text)
         schema = self._schema(groups)
         self._keep_constants_plain(schema)
-        self._warn_of_marks(schema)
+        self._check_numbers(schema)
 
         def contents_of(key: Key) -> Contents:
             given = dict(zip(keys, key, strict=True)) | self._shared
@@ -140,10 +148,11 @@ class Groups:
 
     def _schema(self, groups: dict[Key, list[Item]]) -> Schema:
         """It refuses what would make a first, last, lowest or highest value wrong."""
-        chosen = columns_under(self._options, "", itertools.chain.from_iterable(groups.values()))
+        rows = itertools.chain.from_iterable(groups.values())
+        self._chosen = chosen = columns_under(self._options, "", rows)
         schema = Schema(groups.values(), chosen, self._delimiter)
         for name, (usual, other) in schema.misfits.items():
-            if (self._options.columns and name not in chosen) or not schema.varies(name):
+            if self._is_left_out(name) or not schema.varies(name):
                 continue
             problem = (
                 f"the column {name!r} holds {other!r}, which cannot be compared with numbers such "
@@ -167,13 +176,11 @@ class Groups:
             raise Malformed(f"the order of {axis} is not clear: {line.doubt}. {cure}")
         repeated = None
         for key, rows in groups.items():
-            timed = [row for row in rows if line.cell(row) in line.moments]
-            for row in rows if len(timed) < len(rows) else ():
-                if line.cell(row) not in line.moments and not schema.measures.keys().isdisjoint(
-                    row
-                ):
+            for row in rows:
+                if line.cell(row) not in line.moments and schema.measures.keys() & row:
                     problem = f"{line.cell(row)!r} is no time, and {axis} orders the rows. Mend it."
                     self._refuse(UserError(f"{self._source}, {self._places[id(row)]}: {problem}"))
+            timed = [row for row in rows if line.cell(row) in line.moments]
             rows[:] = timed or rows
             if len({line.moments[line.cell(row)] for row in timed}) < len(timed):
                 repeated = repeated or ", ".join(key)
@@ -196,16 +203,27 @@ class Groups:
             if not any(plain(x).startswith(f"{plain(name)}.") for x in self._options.columns):
                 del schema.measures[name]
 
-    def _warn_of_marks(self, schema: Schema) -> None:
+    def _check_numbers(self, schema: Schema) -> None:
         for name, measure in schema.measures.items():
-            notation = schema.notations[name]
-            unclear = (cell for cell in measure.numbers if "." in cell)
-            if notation.is_guessed and notation.decimal_mark == "," and (cell := next(unclear, "")):
-                _logger.warning(
-                    "%s: %r under %r is read as %s, since the file has semicolons. If that is "
-                    "wrong, write a decimal comma.",
-                    *(self._source, cell, name, measure.numbers[cell]),
+            if self._is_left_out(name):
+                continue
+            if scale := schema.mixed.get(name):
+                raise Malformed(
+                    f"the numbers under {name!r} cannot be compared, since the rows of a group "
+                    f"differ in {scale!r}. Add that column to --group_by."
                 )
+            notation = schema.notations[name]
+            is_guessed = notation.is_guessed and notation.decimal_mark == ","
+            unclear = next((cell for cell in measure.numbers if "." in cell), "")
+            if is_guessed and unclear and not _has_decimal_comma(self._options.language):
+                raise Malformed(
+                    f"{unclear!r} under {name!r} may have thousands or decimals. Write thousands "
+                    "without a point and decimals with a comma, or give a --language that has "
+                    "a decimal comma, such as de."
+                )
+
+    def _is_left_out(self, name: str) -> bool:
+        return bool(self._options.columns) and name not in self._chosen
 
     def _refuse(self, error: UserError) -> None:
         """A group that lacks a row could have a wrong highest value, so skipping is announced."""

@@ -51,6 +51,11 @@ def is_own(value: Object) -> bool:
     return has_slots or "triples" in names
 
 
+def has_facts(value: Object) -> bool:
+    """Whether it gives them in some notation, and not as a row's columns."""
+    return is_own(value) or bool(facts_of(value))
+
+
 def translated(value: Object) -> tuple[tuple[Fact, ...], Object]:
     """The facts of a row from one of the field's corpora, and its other keys in our own names."""
     keys, facts = facts_of(value) or ((), ())

@@ -72,7 +72,7 @@ def read_json(path: Path, options: FileOptions) -> Iterator[Entry]:
     comments = len(list(itertools.takewhile(lambda line: line.startswith("#"), lines)))
     try:
         value = parse("\n" * comments + "".join(lines[comments:]))
-        is_record = isinstance(value, dict) and (is_own(value) or json_facts.facts_of(value))
+        is_record = isinstance(value, dict) and json_facts.has_facts(value)
         entries = [value] if is_record else envelopes.records_in(value, describe(path), options)
     except json.JSONDecodeError as error:
         cure = "Write one list of entries, or name the file .jsonl if it has one on each line."

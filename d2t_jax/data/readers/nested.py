@@ -15,7 +15,9 @@ from d2t_jax.language.words import word_set
 _NAMES = word_set("name title headline label entity")
 _KEYS = word_set("name key label type title attribute property field trait")
 _VALUES = word_set("value values val")
-_UNITS = word_set("unit units")
+_AMOUNTS = word_set("amount quantity qty")
+"""These are values where a unit stands beside them."""
+UNITS = word_set("unit units uom")
 _EXTRAS = word_set("id position index type namespace slug code visible variation")
 """What may stand beside a name and its value, and is about neither."""
 
@@ -144,7 +146,8 @@ def is_attributes(values: list[Any]) -> bool:
 def _attribute(value: Object) -> tuple[str, Any] | None:
     """The name and the value of {"name": "RAM", "value": 8, "unit": "GB"}, or of a section."""
     last = {key: times.words_of(key)[-1] for key in value}
-    held = [key for key in value if last[key] in _VALUES]
+    usual = _VALUES if UNITS.isdisjoint(last.values()) else _VALUES | _AMOUNTS
+    held = [key for key in value if last[key] in usual]
     if len(value) == 2 and not held:  # {"category": "Body", "specifications": [...]}
         name, inner = sorted(value.values(), key=lambda each: isinstance(each, list))
         is_section = type(name) is str and isinstance(inner, list) and is_attributes(inner)
@@ -154,8 +157,8 @@ def _attribute(value: Object) -> tuple[str, Any] | None:
         return None
     key = min(names, key=lambda key: last[key] == "type")
     others = [other for other in value if other not in (key, *held) and last[other] not in _EXTRAS]
-    unit = next((value[other] for other in others if last[other] in _UNITS), None)
-    if any(last[other] not in _UNITS for other in others) or _is_time(value[key]):
+    unit = next((value[other] for other in others if last[other] in UNITS), None)
+    if any(last[other] not in UNITS for other in others) or _is_time(value[key]):
         return None
     given = value[held[0]]
     if isinstance(unit, str) and isinstance(given, str) and is_amount(given):

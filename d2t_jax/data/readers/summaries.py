@@ -11,20 +11,21 @@ from typing import NamedTuple
 from d2t_jax.data import flags
 from d2t_jax.data.readers import times
 from d2t_jax.data.readers.columns import as_predicate
-from d2t_jax.data.readers.nested import Unsummed, is_name
+from d2t_jax.data.readers.nested import UNITS, Unsummed, is_name
 from d2t_jax.data.readers.table import is_value
 from d2t_jax.data.records import Item, Record
 from d2t_jax.data.series import Point, Series
-from d2t_jax.language import numbers
+from d2t_jax.language import numbers, units
 from d2t_jax.language.notation import Notation, notations
-from d2t_jax.language.units import SIGNS
 from d2t_jax.language.words import word_set
 
 MOST_WORDS = 12
 """A column with more distinct words in one group or list gives no facts."""
 INFINITE = word_set("inf -inf infinity -infinity ∞")
-_CODES = word_set("id ids uid uuid guid code zip zipcode postcode sku barcode ean isbn phone")
-_PLACES = word_set("position index idx")
+_CODES = word_set(
+    "id ids uid uuid guid code zip zipcode postcode sku barcode ean isbn phone position index idx"
+)
+_SCALES = word_set("currency metric indicator variable")
 _BARE = re.compile(r"[-+]?(?:\d+\.?\d*[eE][-+]?\d{1,3}|\.\d+)")
 
 
@@ -42,6 +43,15 @@ class _Measure(NamedTuple):
     numbers: Mapping[str, Decimal]
     """By the cell. A word among them, such as closed, is a gap."""
     layout: tuple[str, str, str]
+
+
+class _Placed(NamedTuple):
+    """A row, after what orders it."""
+
+    moment: times.Moment
+    cell: str
+    tie_break: str
+    row: Item
 
 
 class Schema:
@@ -69,16 +79,29 @@ class Schema:
         self.notations = dict(zip(self.cells, found, strict=True))
         self.misfits: dict[str, tuple[str, str]] = {}
         """For a column of numbers that cannot all be compared, two cells that show it."""
-        lines = list(times.timelines(self.cells, rows, is_list))
+        lines = list(times.timelines(self.cells, rows, self.varies, is_list))
         self._times = {name for line in lines for name in line.columns}
-        self._codes = {x for x in self.cells if times.words_of(x)[-1] in _CODES | _PLACES}
-        self._codes -= set(chosen)
+        self._codes = {x for x in self.cells if times.words_of(x)[-1] in _CODES} - set(chosen)
         plain = (name for name in self.cells if name not in self._times | self._codes)
         self.measures = {name: each for name in plain if (each := self._measure(name))}
         self.timeline, self.label = self._axis(lines, chosen)
+        scales = [name for name in self.cells if self._is_scale(name) and self.varies(name)]
+        self.mixed = {
+            name: scale
+            for name, scale in itertools.product(self.measures, scales)
+            if name.rpartition(".")[0] == scale.rpartition(".")[0]
+        }
+        """For numbers that measure different things, the column that says what: 2 kg, 900 g."""
 
     def varies(self, name: str) -> bool:
         return any(len({row[name] for row in rows if name in row}) > 1 for rows in self._groups)
+
+    def _is_scale(self, name: str) -> bool:
+        """Whether the column says what the numbers beside it measure. A unit may be a ward."""
+        words = set(times.words_of(name)) - {"code", "name"}
+        if not words.isdisjoint(UNITS):
+            return any(map(units.named, self.cells[name]))
+        return "currency" in words or (bool(words) and words <= _SCALES)
 
     def _measure(self, name: str) -> _Measure | None:
         notation, cells = self.notations[name], self.cells[name]
@@ -90,11 +113,11 @@ class Schema:
         filled = [row[name] for rows in self._groups for row in rows if name in row]
         if 2 * sum(cell in amounts for cell in filled) < len(filled):
             return None
-        units = {cell: (x.before.lstrip("+-−"), x.after) for cell, x in amounts.items()}
-        usual = collections.Counter(units.values()).most_common(1)[0][0]
+        signs = {cell: (x.before.lstrip("+-−"), x.after) for cell, x in amounts.items()}
+        usual = collections.Counter(signs.values()).most_common(1)[0][0]
         for cell in counted:
-            if [part.strip() for part in units.get(cell, "?")] != [x.strip() for x in usual]:
-                self.misfits[name] = next(x for x in units if units[x] == usual), cell
+            if [part.strip() for part in signs.get(cell, "?")] != [x.strip() for x in usual]:
+                self.misfits[name] = next(x for x in signs if signs[x] == usual), cell
                 return None
         found = {cell: amount.number for cell, amount in amounts.items()}
         return _Measure(found, (usual[0], notation.decimal_mark, usual[1]))
@@ -103,32 +126,23 @@ class Schema:
         self, lines: list[times.Timeline], chosen: Collection[str]
     ) -> tuple[times.Timeline | None, str | None]:
         """What says when each row holds, or else the column that names it."""
-
-        def count(line: times.Timeline) -> int:
-            return sum(len({line.cell(row) for row in rows} - {""}) for rows in self._groups)
+        are_single = all(len(rows) == 1 for rows in self._groups)
+        telling = [name for name in self.cells if are_single or self.varies(name)]
 
         def rank(line: times.Timeline) -> tuple[bool, bool, int, bool, int]:
-            first = line.columns[0]
-            is_spelled = not all(len(x) > 8 and x.isdecimal() for x in self.cells[first])
-            return (
-                first in chosen,
-                times.names_a_time(first),
-                count(line),
-                is_spelled,
-                len(line.columns),
-            )
+            is_chosen = any(name in chosen for name in line.columns)
+            is_named = any(map(times.names_a_time, line.columns))
+            count = sum(len(set(map(line.cell, rows)) - {""}) for rows in self._groups)
+            is_spelled = not all(len(x) > 8 and x.isdecimal() for x in line.moments)
+            return is_chosen, is_named, count, is_spelled, -len(line.columns)
 
         def is_unique(name: str) -> bool:
-            return all(
-                len({row[name] for row in rows if name in row}) == len(rows)
-                for rows in self._groups
-            )
+            counts = (len({row[name] for row in rows if name in row}) for rows in self._groups)
+            return sum(counts) == sum(map(len, self._groups))
 
-        are_single = all(len(rows) == 1 for rows in self._groups)
-        lines = [x for x in lines if are_single or any(map(self.varies, x.columns))]
+        lines = [line for line in lines if any(name in telling for name in line.columns)]
         line = max(lines, key=rank, default=None)
-        words = [x for x in self.cells if x not in self.measures and x not in self._times]
-        words = [x for x in words if (are_single or self.varies(x)) and x not in self.misfits]
+        words = [x for x in telling if x not in {*self.measures, *self._times, *self.misfits}]
         unique = sorted(filter(is_unique, words), key=lambda x: (not is_name(x), x in self._codes))
         # The prices of named products are no time series, although each has a created_at.
         if line and (any(rank(line)[:2]) or self._codes.issuperset(unique)):
@@ -137,48 +151,48 @@ class Schema:
 
     def summary(self, rows: Sequence[Item], prefix: str = "") -> Summary:
         """The same for any order of the rows. `prefix` goes before the names of the series."""
-        line, axis = self.timeline, self.timeline.columns[0] if self.timeline else self.label
-        cells = [line.cell(row) if line else str(row.get(axis or "", "")) for row in rows]
-        moments = [line.moments.get(cell, ()) if line else () for cell in cells]
-        order = sorted(range(len(rows)), key=lambda at: (moments[at], cells[at]))
-        if len(set(cells)) < len(cells):
-            order.sort(key=lambda at: (moments[at], cells[at], repr(rows[at])))
-        shown = list(map(line.shown, cells)) if line else cells
+        line = self.timeline or times.Timeline((self.label or "",), {}, {})
+        axis = line.columns[0] and as_predicate(prefix + line.columns[0])
+        cells = list(map(line.cell, rows))
+        has_ties = len(set(cells)) < len(cells)
+        placed = [
+            _Placed(line.moments.get(cell, ()), cell, repr(row) if has_ties else "", row)
+            for cell, row in zip(cells, rows, strict=True)
+        ]
+        placed.sort(key=lambda each: each[:-1])
         series = {}
         for name, measure in self.measures.items():
-            places = [at for at in order if rows[at].get(name) in measure.numbers]
-            values = [str(rows[at][name]) for at in places]
-            points = tuple(
-                Point(shown[at], value, measure.numbers[value])
-                for at, value in zip(places, values, strict=True)
+            own = [each for each in placed if each.row.get(name) in measure.numbers]
+            if not own or name in self.mixed:
+                continue
+            values = [(line.labels.get(x.cell, x.cell), str(x.row[name])) for x in own]
+            points = tuple(Point(at, value, measure.numbers[value]) for at, value in values)
+            is_timed = not line.doubt and _has_ends([each.moment for each in own], points)
+            series[name] = Series(
+                as_predicate(prefix + name), axis, points, is_timed, measure.layout
             )
-            if points:
-                is_timed = bool(line and not line.doubt)
-                is_timed = is_timed and _has_ends([moments[at] for at in places], points)
-                names = as_predicate(prefix + name), as_predicate(prefix + axis) if axis else ""
-                series[name] = Series(*names, points, is_timed, measure.layout)
-        ordered = tuple(rows[at] for at in order)
+        ordered = tuple(each.row for each in placed)
         return Summary(ordered, series, self._words(ordered))
 
     def _words(self, rows: Sequence[Item]) -> dict[str, list[str]]:
         found = collections.defaultdict[str, list[str]](list)
         for name, cell in itertools.chain.from_iterable(map(_leaves, rows)):
             found[name].append(cell)
+        axis = self.timeline.columns if self.timeline and self.measures else ()
         words = {}
         for name, cells in found.items():
             distinct = list(dict.fromkeys(cells))
-            is_constant = len(distinct) == 1 and len(cells) >= len(rows)
-            # That some rows say yes and others no tells nothing, and nor does a heap of numbers.
-            is_heap = name in self._times | self._codes or any(
-                flags.is_answer(cell) for cell in distinct
-            )
-            is_heap = is_heap or (name not in self.cells and all(map(numbers.readings, distinct)))
-            is_axis = self.timeline and name in self.timeline.columns and self.measures
-            if name in self.measures or is_axis or len(distinct) > MOST_WORDS:
+            if name in self.measures or name in axis or len(distinct) > MOST_WORDS:
                 continue
-            if is_constant or not is_heap:
+            is_constant = len(distinct) == 1 and len(cells) >= len(rows)
+            if is_constant or not self._is_heap(name, distinct):
                 words[name] = distinct
         return words
+
+    def _is_heap(self, name: str, cells: Sequence[str]) -> bool:
+        """Ids, dates, numbers, and yes and no tell nothing without their rows."""
+        are_numbers = name not in self.cells and all(map(numbers.readings, cells))
+        return are_numbers or name in self._times | self._codes or any(map(flags.is_answer, cells))
 
 
 def with_series(record: Record) -> Record:
@@ -204,7 +218,7 @@ def with_series(record: Record) -> Record:
 def _amount(cell: str, notation: Notation) -> numbers.Amount | None:
     if _BARE.fullmatch(cell):
         return numbers.readings(f"{Decimal(cell):f}").get(".")
-    signed = f"-{cell[0]}{cell[2:]}" if cell.startswith("-", 1) and cell[0] in SIGNS else cell
+    signed = f"-{cell[0]}{cell[2:]}" if cell.startswith("-", 1) and cell[0] in units.SIGNS else cell
     return numbers.readings(signed).get(notation.decimal_mark)
 
 

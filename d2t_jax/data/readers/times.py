@@ -5,7 +5,7 @@ import datetime
 import functools
 import itertools
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from d2t_jax.language import dates
@@ -15,12 +15,18 @@ Moment = tuple[float, ...]
 """Orders the cells of one column. It means nothing beside that of another column."""
 
 _YEARS = word_set("year yr fy season jahr année año")
+_QUARTERS = word_set("quarter")
 _MONTHS = word_set("month monat mois mes")
-_PARTS = word_set("quarter week")
-_DAYS = word_set("day")
-_STEPS = word_set("hour period round matchday lap step epoch iteration")
-_CLOCKS = word_set("date time datetime timestamp dt ts at datum fecha weekday")
-_TIMES = _YEARS | _MONTHS | _PARTS | _DAYS | _STEPS | _CLOCKS
+_WEEKS = word_set("week")
+_ROUNDS = word_set("period round matchday epoch")
+_DAYS = word_set("day weekday")
+_HOURS = word_set("hour")
+_STEPS = word_set("lap step iteration")
+_UNITS = (_YEARS, _QUARTERS, _MONTHS, _WEEKS, _ROUNDS, _DAYS, _HOURS, _STEPS)
+"""From the longest to the shortest."""
+_CYCLES = {_QUARTERS: 4, _MONTHS: 12, _WEEKS: 52, _DAYS: 31, _HOURS: 24}
+_CLOCKS = word_set("date time datetime timestamp dt ts at datum fecha")
+_TIMES = _CLOCKS.union(*_UNITS)
 _QUALIFIERS = word_set("of the as start end ending fiscal calendar number no txt utc local iso ms")
 _DAY_SECONDS = 86_400
 _EPOCH = re.compile(r"(\d{9,10})(?:\d{3}|\.\d+)?")
@@ -55,21 +61,34 @@ class Timeline(NamedTuple):
     columns: tuple[str, ...]
     moments: Mapping[str, Moment]
     """By the cell, or the cells with spaces between them. It lacks those that are no times."""
+    labels: Mapping[str, str]
+    """What a text calls the cells that are not fit to show, such as seconds since 1970."""
     doubt: str = ""
     """Why the order of the moments may be wrong."""
 
     def cell(self, row: Mapping[str, object]) -> str:
         return " ".join(str(row.get(column, "")) for column in self.columns).strip()
 
-    def shown(self, cell: str) -> str:
-        """As it is spelled, but that seconds since 1970 become a time in UTC."""
-        if len(self.columns) > 1 and cell.replace(" ", "").isdecimal():
-            mark = "-" if words_of(self.columns[1])[-1] in _MONTHS else f" {self.columns[1]} "
-            return mark.join(part.zfill(2) for part in cell.split())
-        if found := _EPOCH.fullmatch(cell):
-            moment = datetime.datetime.fromtimestamp(int(found[1]), datetime.UTC)
-            return f"{moment:%Y-%m-%dT%H:%M:%S}Z"
-        return cell
+    @property
+    def unit(self) -> frozenset[str]:
+        """That of its first column, among `_UNITS`."""
+        cell = next(iter(self.moments), "")
+        if len(self.columns) == 1 and (_CLOCK.search(cell) or _EPOCH.fullmatch(cell)):
+            return _HOURS
+        if dates.readings(_with_century(cell)):
+            return _DAYS
+        words = [*words_of(self.columns[0]), *words_of(cell)]
+        if named := [unit for unit in _UNITS if not unit.isdisjoint(words)]:
+            return named[-1]
+        if not self.is_relative:
+            return _YEARS
+        return _DAYS if cell.lower() in _WEEKDAYS else _MONTHS if _month(cell) else _STEPS
+
+    @property
+    def is_relative(self) -> bool:
+        """True of a month's name or an hour, which count within a longer time."""
+        is_small = (len(moment) == 1 and moment[0] < 10**9 for moment in self.moments.values())
+        return all(is_small)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -85,78 +104,115 @@ def names_a_time(path: str) -> bool:
 
 
 def timelines(
-    columns: Mapping[str, Collection[str]], rows: Sequence[Mapping[str, object]], is_list: bool
+    columns: Mapping[str, Collection[str]],
+    rows: Sequence[Mapping[str, object]],
+    varies: Callable[[str], bool],
+    is_list: bool,
 ) -> Iterator[Timeline]:
-    """Each of the `columns`, given with its distinct cells, that holds times for the most part."""
-    found = {
-        name: line for name, cells in columns.items() if (line := _timeline(name, cells, is_list))
-    }
-    yield from found.values()
-
-    if parts := _parts(found):
-        line, moments = Timeline(tuple(parts), {}), {}
-        for row in rows:
-            own = [found[name].moments.get(str(row.get(name)), ()) for name in parts]
-            if all(own):
-                moments[line.cell(row)] = tuple(itertools.chain.from_iterable(own))
-        yield line._replace(moments=moments, doubt=found[parts[0]].doubt)
-
-
-def _parts(found: Mapping[str, Timeline]) -> list[str]:
-    """The columns that give a time together: a year and its parts, or a date and a time of day."""
-    named = list(filter(names_a_time, found))
-
-    def first(units: frozenset[str]) -> list[str]:
-        return [name for name in named if not units.isdisjoint(words_of(name))][:1]
-
-    year, month = first(_YEARS), first(_MONTHS)
-    finer = [*month, *first(_DAYS)] if month else first(_PARTS)
-    if year and finer:
-        return year + finer
-    days = [name for name in named if all(map(dates.readings, found[name].moments))]
-    clocks = [name for name in named if all(map(_CLOCK.fullmatch, found[name].moments))]
-    return [days[0], clocks[0]] if days and clocks else []
+    """From the `columns`, given with their distinct cells, that hold times for the most part."""
+    found = list(filter(None, (_timeline(name, cells) for name, cells in columns.items())))
+    has_start = any(names_a_time(x.columns[0]) and not x.is_relative for x in found)
+    runs: list[list[Timeline]] = []
+    for line in sorted(found, key=lambda x: (_UNITS.index(x.unit), not x.is_relative)):
+        name = line.columns[0]
+        if not names_a_time(name) and (has_start or not varies(name)):
+            yield line  # A report_year may be that of the month beside it, but no year of birth.
+        elif runs and line.is_relative and line.unit != runs[-1][-1].unit:
+            runs[-1].append(line)
+        else:
+            runs.append([line])
+    for first, *finer in runs:
+        whole = _joined(first, finer, rows) if finer else first
+        yield _in_cycle(whole, _cycle(first), is_list)
 
 
-def _timeline(name: str, cells: Collection[str], is_list: bool) -> Timeline | None:
+def _joined(
+    first: Timeline, finer: Sequence[Timeline], rows: Sequence[Mapping[str, object]]
+) -> Timeline:
+    """The columns that give a time together, such as a year and a week, or a date and an hour."""
+    parts, moments, labels = [first, *finer], {}, {}
+    for cells in dict.fromkeys(tuple(part.cell(row) for part in parts) for row in rows):
+        own = [part.moments.get(cell, ()) for part, cell in zip(parts, cells, strict=True)]
+        if all(own):
+            moments[" ".join(cells)] = tuple(itertools.chain.from_iterable(own))
+            labels[" ".join(cells)] = _label(parts, cells)
+    doubt = first.doubt
+    # A season or a fiscal year may begin with any month.
+    if not {"season", "fiscal", "fy"}.isdisjoint(words_of(first.columns[0])):
+        months = (_in_cycle(part, 12, is_list=False) for part in finer if part.unit == _MONTHS)
+        doubt = doubt or next(months, first).doubt
+    return Timeline(tuple(part.columns[0] for part in parts), moments, labels, doubt)
+
+
+def _label(parts: Sequence[Timeline], cells: Sequence[str]) -> str:
+    """Such as 2024-03, "2024 Mar" or "2024 week 9"."""
+    named = {part.unit: (part, cell) for part, cell in zip(parts, cells, strict=True)}
+    if _MONTHS in named:
+        named.pop(_QUARTERS, None)
+    is_date = tuple(named) in ((_YEARS, _MONTHS), (_YEARS, _MONTHS, _DAYS))
+    if is_date and all(cell.isdecimal() for _, cell in named.values()):
+        return "-".join(cell.zfill(2) for _, cell in named.values())
+    return " ".join(
+        f"{part.columns[0]} {cell}" if cell.isdecimal() and part.is_relative else cell
+        for part, cell in named.values()
+    )
+
+
+def _timeline(name: str, cells: Collection[str]) -> Timeline | None:
     words = words_of(name)
     is_year = words[-1] in _YEARS and "per" not in words and all("17" < x < "22" for x in cells)
     is_named = names_a_time(name) or (is_year and all(map(_period, cells)))
     spelled = {cell: _with_century(cell) for cell in cells} | _with_years(cells)
+
+    def read(day_first: bool) -> dict[str, Moment]:
+        found = {cell: _moment(spelled[cell], day_first, name, is_named) for cell in cells}
+        return {cell: moment for cell, moment in found.items() if moment}
+
     orders = dates.day_orders(spelled.values())
-    ways = [
-        {cell: x for cell in cells if (x := _moment(spelled[cell], day_first, name, is_named))}
-        for day_first in (orders if len(orders) == 1 else (True, False))
-    ]
-    line = Timeline((name,), moments := ways[0])
+    moments = read(day_first=orders != {False})
     if 2 * len(moments) <= len(cells):
         return None
-    if sorted(moments, key=moments.__getitem__) != sorted(ways[-1], key=ways[-1].__getitem__):
-        unclear = min(cell for cell in moments if moments[cell] != ways[-1][cell])
-        return line._replace(doubt=f"{unclear!r} may begin with the day or the month")
-    return _in_cycle(line, cycle, is_list) if (cycle := _cycle(moments)) else line
+    other, doubt = moments if len(orders) == 1 else read(day_first=False), ""
+    if sorted(moments, key=moments.__getitem__) != sorted(other, key=other.__getitem__):
+        unclear = min(cell for cell in moments if moments[cell] != other[cell])
+        doubt = f"{unclear!r} may begin with the day or the month"
+    labels = {cell: _in_utc(epoch[1]) for cell in moments if (epoch := _EPOCH.fullmatch(cell))}
+    return Timeline((name,), moments, labels, doubt)
+
+
+def _in_utc(seconds: str) -> str:
+    return f"{datetime.datetime.fromtimestamp(int(seconds), datetime.UTC):%Y-%m-%dT%H:%M:%S}Z"
+
+
+def _cycle(line: Timeline) -> int:
+    """After how many its weekdays, months or hours come again. 0 if they never do."""
+    if not line.is_relative:
+        return 0
+    if all(map(_CLOCK.fullmatch, line.moments)):
+        return _DAY_SECONDS
+    if any(cell.lower().rstrip(".") in _WEEKDAYS for cell in line.moments):
+        return 7
+    cycle = _CYCLES.get(line.unit, 0)
+    # A year may have 53 weeks, but month 36 counts from some start.
+    return cycle if max(line.moments.values())[0] <= cycle + 1 else 0
 
 
 def _in_cycle(line: Timeline, cycle: int, is_list: bool) -> Timeline:
     """A forecast may run from Thursday to Wednesday. Only a list's order can show that."""
-    places = [moment[0] for moment in line.moments.values()]
+    places = list(dict.fromkeys(moment[0] for moment in line.moments.values()))
+    if not cycle or len(places) < 2:
+        return line
     turns = sum(one > other for one, other in itertools.pairwise(places))
     is_rotated = turns == 1 and places[-1] < places[0] and len(places) > 2
     if is_rotated and is_list:
         return line._replace(moments={cell: (place,) for place, cell in enumerate(line.moments)})
-    is_whole, has_both_ends = len(set(places)) == cycle, {1, cycle} <= set(places)
-    if is_rotated if is_whole else has_both_ends:
-        return line._replace(doubt="its names may run on into the next week or year")
+    widest = max(other - one for one, other in itertools.pairwise(sorted(places)))
+    around = cycle + min(places) - max(places)
+    # Nov, Dec and Feb lie closer together across the new year than within one year.
+    is_closer = around < widest and (turns > 0 or around <= 1)
+    if is_closer or (is_rotated and around <= widest):
+        return line._replace(doubt="it may run on into the next day, week, month or year")
     return line
-
-
-def _cycle(cells: Collection[str]) -> int:
-    """For the names of weekdays or months, and for times of day, after how many they come again."""
-    if all(map(_CLOCK.fullmatch, cells)):
-        return _DAY_SECONDS
-    if not all(cell.rstrip(".").isalpha() for cell in cells):
-        return 0
-    return 7 if any(cell.lower() in _WEEKDAYS for cell in cells) else 12
 
 
 def _with_century(cell: str) -> str:

@@ -1,6 +1,7 @@
 """--group_by, and the summary of a series."""
 
 import datetime
+import itertools
 import json
 from decimal import Decimal
 
@@ -143,9 +144,69 @@ def test_a_constant_is_a_series_for_whoever_asks_for_its_change(read):
     assert said(read(SALES, columns="staff.change")[0]) == {"staff.change": "0"}
 
 
-def test_a_point_that_nothing_settles_is_named(read, caplog):
-    assert said(read("shop;year;v\nA;2020;900\nA;2021;1.200\n")[0])["v.change"] == "300"
-    assert "'1.200' under 'v' is read as 1200" in caplog.text
+def test_a_point_that_nothing_settles_is_refused(read):
+    text = "shop;year;v\nA;2020;900\nA;2021;1.200\n"
+    with pytest.raises(UserError, match=r"'1\.200' under 'v' may have thousands or decimals"):
+        read(text)
+    assert said(read(text, language="de")[0])["v.change"] == "300"
+
+
+@pytest.mark.parametrize(
+    ("header", "times", "first"),
+    [
+        ("year,period", "2023,P12|2024,P01|2024,P02", "2023 P12"),
+        ("season,round", "2023,30|2024,1|2024,2", "2023 round 30"),
+        ("date,hour", "2024-01-01,23|2024-01-02,1|2024-01-02,2", "2024-01-01 hour 23"),
+        ("day,month", "30,3|1,4|2,4", "month 3 day 30"),
+        ("report_year,month", "2023,Dec|2024,Jan|2024,Feb", "2023 Dec"),
+        ("birth_year,month", "1990,Mar|1990,Apr|1990,May", "Mar"),
+        ("year,quarter,month", "2023,4,12|2024,1,1|2024,1,2", "2023-12"),
+        (
+            "year,day,date",
+            "2023,Sun,2023-12-31|2024,Mon,2024-01-01|2024,Tue,2024-01-02",
+            "2023-12-31",
+        ),
+        ("month", "1|2|36", "1"),
+    ],
+)
+def test_a_short_time_counts_within_a_longer_one(read, header, times, first):
+    rows = [f"A,{time},{value}\n" for value, time in enumerate(times.split("|"))]
+    for order in itertools.permutations(rows):
+        facts = said(read(f"shop,{header},v\n{''.join(order)}")[0])
+        assert (facts["v.first.at"], facts["v.change"]) == (first, "2")
+
+
+@pytest.mark.parametrize(
+    ("header", "times"),
+    [
+        ("month", "Oct|Nov|Feb|Mar"),
+        ("month", "11|12|1"),
+        ("week", "51|52|1|2"),
+        ("day", "Fri|Sat|Mon|Tue"),
+        ("time", "22:00|23:00|01:00"),
+        ("hour", "22|23|0|1"),
+        ("fiscal_year,month", "2024,Nov|2024,Dec|2024,Jan"),
+    ],
+)
+def test_times_that_may_begin_again_are_refused(read, header, times):
+    rows = "".join(f"A,{time},{value}\n" for value, time in enumerate(times.split("|")))
+    with pytest.raises(UserError, match="may run on into the next"):
+        read(f"shop,{header},v\n{rows}")
+
+
+@pytest.mark.parametrize("scale", ["unit,g,kg", "currency,JPY,EUR", "indicator,rain,heat"])
+def test_numbers_that_measure_different_things_are_not_compared(read, scale):
+    name, one, other = scale.split(",")
+    text = f"shop,year,v,{name}\nA,2020,900,{one}\nA,2021,2,{other}\n"
+    with pytest.raises(UserError, match=f"differ in '{name}'"):
+        read(text)
+    assert len(read(text, f"shop,{name}")) == 2
+    rows = [{"year": 2020, "v": 900, name: one}, {"year": 2021, "v": 2, name: other}]
+    assert not d2t_jax.read([{"name": "A", "rows": rows}])[0].series
+
+
+def test_a_unit_of_a_hospital_names_its_row(read):
+    assert said(read("shop,unit,beds\nA,Surgery,9\nA,ICU,4\n")[0])["beds.lowest.at"] == "ICU"
 
 
 def test_a_column_named_data_holds_no_times(read):

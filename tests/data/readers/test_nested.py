@@ -69,6 +69,7 @@ def test_every_source_gives_the_same_record(tmp_path, read):
         ([["port", "Vik"], ["port", "Ness"]], {"x.port": ["Vik", "Ness"]}),
         ([{"Key": "team", "Value": "Ops"}], {"x.team": ["Ops"]}),
         ([{"trait_type": "RAM", "value": 8, "unit": "GB"}], {"x.ram": ["8 GB"]}),
+        ([{"name": "salt", "amount": 300, "unit": "mg"}], {"x.salt": ["300 mg"]}),
         (
             [
                 {
@@ -152,6 +153,19 @@ def test_an_envelope_gives_its_records(read, answer):
 def test_a_title_of_the_answer_makes_it_no_record(read):
     rows = [{"year": 2020, "sales": 1}, {"year": 2021, "sales": 2}]
     assert len(read({"meta": {"title": "Sales"}, "data": rows})) == 2
+
+
+@pytest.mark.parametrize("entry", [{"triples": [["A", "b", "C"]]}, {"price": 3, "product": "Mug"}])
+def test_a_named_list_of_records_is_no_record(read, entry):
+    assert read({"title": "My set", "data": [entry, entry]}) == read([entry, entry])
+
+
+def test_a_list_of_hours_or_months_keeps_its_order(read):
+    hours = [{"hour": hour, "t": n} for n, hour in enumerate([22, 23, 0, 1])]
+    months = [(2023, "Nov"), (2023, "Dec"), (2024, "Jan"), (2024, "Nov")]
+    months = [{"year": year, "month": month, "t": n} for n, (year, month) in enumerate(months)]
+    for rows in (hours, months):
+        assert said(read([{"town": "Vik", "x": rows}])[0])["x.t.change"] == ["3"]
 
 
 def test_a_table_with_lists_in_json_still_skips_its_notes(tmp_path):
