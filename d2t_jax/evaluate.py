@@ -13,10 +13,11 @@ from pathlib import Path
 
 from d2t_jax import command, runtime
 from d2t_jax.config import Config
-from d2t_jax.errors import UserError
+from d2t_jax.errors import UserError, require
 from d2t_jax.metrics import learned, printing, scoring, significance
 from d2t_jax.metrics.metric import PROTOCOLS
 from d2t_jax.metrics.predictions import read_predictions, read_references
+from d2t_jax.systems import chat
 from d2t_jax.systems.base import GUARDS
 from d2t_jax.systems.patterns import is_patterns_file
 
@@ -108,6 +109,7 @@ def main() -> None:
 
 def _evaluate(flags: argparse.Namespace) -> None:
     _check_mode(flags)
+    require(not chat.is_url(flags.model or ""), chat.NOT_FROM_A_FILE)
     is_run = flags.model and not is_patterns_file(flags.model)
     if is_run or flags.platform or _taken(flags) & _MODEL_FLAGS.keys():
         runtime.start(flags.platform)
