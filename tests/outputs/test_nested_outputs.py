@@ -4,6 +4,8 @@ import copy
 import csv
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import d2t_jax
@@ -59,6 +61,15 @@ def test_a_group_has_one_row_which_follows_its_rows(tmp_path, suffix):
     assert model.update(source, output, group_by="shop") == counts(changed=1, kept=1)
     for options in ({}, {"group_by": ("shop",)}):
         assert [x.series[0].change for x in to_check(output, **options)] == [4, -6]
+
+
+def test_the_structs_of_parquet_are_read_back_from_a_csv(tmp_path):
+    source, output = tmp_path / "a.parquet", tmp_path / "b.csv"
+    pq.write_table(pa.Table.from_pylist(TOWNS), source)
+    d2t_jax.load().update(source, output, subject_column="town.name")
+    given = d2t_jax.read(source, subject_column="town.name")
+    back = to_check(output, subject_column="town.name")
+    assert [x.facts for x in back] == [x.facts for x in given]
 
 
 def test_an_edit_stays_until_a_point_of_its_series_changes(tmp_path):

@@ -61,7 +61,7 @@ def table_entries(table: Table, options: FileOptions) -> Iterator[Entry]:
     lists = table.columnar.nested if table.columnar else ()
     # An output keeps lists as JSON. Training reads such cells as text, as stored runs have.
     if not (options.merges_rows or options.verbatim) and has_row_records(table.names, options):
-        table, lists = _with_json_lists(table, lists)
+        table, lists = _with_json(table, lists, options)
     if lists or options.group_by:
         return _as_objects(table, lists, options)
     try:
@@ -71,19 +71,21 @@ def table_entries(table: Table, options: FileOptions) -> Iterator[Entry]:
     return entries if read is _wide else (_without_gaps(x, table, options) for x in entries)
 
 
-def _with_json_lists(table: Table, known: Sequence[int]) -> tuple[Table, Sequence[int]]:
-    """The same table, and the places of the columns that begin with lists in JSON."""
-    rows = iter(table.rows)
+def _with_json(
+    table: Table, known: Sequence[int], options: FileOptions
+) -> tuple[Table, Sequence[int]]:
+    """The same table, and the places of its columns of JSON. Only an output's may hold objects."""
+    rows, openers = iter(table.rows), ("[", "{") if options.reads_outputs else ("[",)
     first = list(itertools.islice(rows, SAMPLE))
-    places = {n for row in first for n, cell in enumerate(row.cells) if cell.startswith("[")}
-    found = [n for n in places if all(_is_json_list(x.cell(n)) for x in first if x.cell(n))]
+    places = {n for row in first for n, cell in enumerate(row.cells) if cell.startswith(openers)}
+    found = [n for n in places if all(_is_json(x.cell(n)) for x in first if x.cell(n))]
     again = table.rows if rows is not table.rows else itertools.chain(first, rows)
     return dataclasses.replace(table, rows=again), sorted({*known, *found})
 
 
-def _is_json_list(cell: str) -> bool:
+def _is_json(cell: str) -> bool:
     try:
-        return isinstance(parse(cell), list)
+        return isinstance(parse(cell), list | dict)
     except (ValueError, Malformed):
         return False
 
