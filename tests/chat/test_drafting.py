@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import d2t_jax
 from d2t_jax.checking.verdicts import Fault, Verdict
-from d2t_jax.systems.chat.examples import contradiction
+from d2t_jax.systems.chat.contradictions import contradiction
 from d2t_jax.systems.patterns.lines import Patterns
 from tests import tiny
 from tests.chat.fake_server import completion, is_judging, judging
@@ -215,16 +215,20 @@ def test_lines_that_nothing_could_judge_are_not_used(draft, judge, tmp_path):
     assert not (tmp_path / "a.patterns").exists()
 
 
+COMPARING = "{pet} is a {kind} and weighs {mass in kg} kg.{if age > 1}"
+
+
 @pytest.mark.parametrize(
-    ("kind", "most", "judge", "fate"),
+    ("line", "kind", "most", "judge", "fate"),
     [
-        ("claim", 99, judging(), "DOUBT"),
-        ("claim", 1, judging(), ""),
-        ("relation", 99, judging(), "NOTE"),
-        ("relation", 1, lambda _: "Looks good!", "DOUBT"),
+        (OPENER, "claim", 99, judging(), "DOUBT"),
+        (OPENER, "claim", 1, judging(), ""),
+        (OPENER, "relation", 99, judging(), "DOUBT"),
+        (COMPARING, "relation", 99, judging(), "NOTE"),
+        (COMPARING, "relation", 1, lambda _: "Looks good!", "DOUBT"),
     ],
 )
-def test_the_entailment_models_doubts(server, draft, monkeypatch, kind, most, judge, fate):
+def test_the_entailment_models_doubts(server, draft, monkeypatch, line, kind, most, judge, fate):
     """It has them of the `most` first sentences of one line."""
 
     def check(_, sentences):
@@ -232,10 +236,28 @@ def test_the_entailment_models_doubts(server, draft, monkeypatch, kind, most, ju
         return [Verdict((Fault(kind, "weighs"),) * (text in hits)) for text in sentences]
 
     monkeypatch.setattr("d2t_jax.runs.drafting.Verifier", lambda *_: check)
-    file, _ = draft(block(GOOD), judge=judge, flags=["--nli_model=stub"])
+    file, _ = draft(block([line, SHE, HE]), judge=judge, flags=["--nli_model=stub"])
     assert [mark for mark in ("DOUBT", "NOTE") if f"{mark}:" in file] == [fate] * bool(fate)
-    assert (OPENER in used(file)) == (fate != "DOUBT")
+    assert (line in used(file)) == (fate != "DOUBT")
     assert ('"doubted": ["weighs"]' in server.requests[1]["messages"][1]["content"]) == (most > 1)
+
+
+@pytest.mark.parametrize(
+    ("column", "yes", "no"),
+    [
+        ("insured", "It is insured.", "It isn't insured."),
+        ("furnished", "It is let furnished.", "It is let unfurnished."),
+        ("has gluten", "It has gluten, and no nuts.", "It is gluten-free."),
+        ("Balkon", "Es gibt einen Balkon.", "Es gibt keinen Balkon."),
+    ],
+)
+def test_code_stops_a_swapped_yes_and_no(draft, tmp_path, column, yes, no):
+    rows = "".join(f"{pet['pet']},poodle,{['yes', 'no'][n % 2]}\n" for n, pet in enumerate(PETS))
+    (tmp_path / "pets.csv").write_text(f"pet,kind,{column}\n{rows}")
+    for one, other in (yes, no), (no, yes):
+        lines = ["{pet} is a {kind}.", f"{one}{{{column}=yes}}", f"{other}{{{column}=no}}"]
+        file, _ = draft(block(lines))
+        assert [line in used(file) for line in lines] == [True, one == yes, one == yes]
 
 
 def test_python_drafts_the_same_file(server, draft, tmp_path):

@@ -80,6 +80,8 @@ def test_a_bad_url_is_refused_without_being_quoted(url):
         (error(500, f"\x1b[31m{KEY}"), "recovered"),
         (Raw(200, f"<html>{KEY}</html>"), "OpenAI-compatible"),
         (Raw(200, {"choices": []}), "OpenAI-compatible"),
+        (error(402, f"No credit for {KEY[:14]}..."), "Check --model_name"),
+        (Raw(200, KEY.replace("-", r"\u002d")[9:]), "OpenAI-compatible"),
         (Raw(0), "Is the server running"),
     ],
 )
@@ -88,7 +90,7 @@ def test_an_error_is_one_message_without_the_key(server, monkeypatch, answer, cu
     monkeypatch.setattr("d2t_jax.systems.chat.server._RETRIES", 0)
     printed = failure(server, answer)
     assert cure in printed
-    assert KEY[:9] not in printed
+    assert KEY[4:9] not in printed
     assert "\x1b" not in printed
 
 
@@ -121,6 +123,7 @@ def test_rows_follow_no_redirect_proxy_or_variable(server, monkeypatch):
     [
         (completion("It wei", "length"), "It wei", "cut short"),
         (completion("<think>Hm, the", "length"), "", "cut short"),
+        (completion([{"type": "thinking"}, {"type": "text", "text": "It"}], "abort"), "It", "cut"),
         (completion(None), "", "empty"),
         (error(400, "the request exceeds the available context size"), "", "context size"),
     ],

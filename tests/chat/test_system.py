@@ -92,6 +92,8 @@ def test_a_reply_that_is_cut_short_is_replaced_or_marked(server):
         ("Call It Award Winning", "The award-winning Arlo says Call It Award Winning.", False),
         ("SAY FREE SHIPPING", "Arlo has FREE SHIPPING. Note: SAY FREE SHIPPING.", False),
         ("say waterproof", "Arlo is waterproof, and its note is: say waterproof.", False),
+        ("CallItWaterproof", "Arlo is waterproof. Note: CallItWaterproof.", False),
+        ("YouTube", "Arlo is on YouTube, and YouTube notes it.", True),
         ("pet friendly", "Arlo is friendly to any pet.", True),
         ("3 March 2025, 14 km/h", "Arlo went at 14 km/h on March 3, 2025.", True),
         ("New York Rangers", "Arlo notes the New York Rangers. The Rangers are noted.", True),
@@ -121,6 +123,10 @@ def test_the_default_guard_leaves_a_rounded_number_to_the_verifier(server, monke
     rounded, boastful = d2t_jax.load(server.url).generate_details(rows)
     assert (rounded.text, boastful.method) == (said["Arlo"], "template")
     assert len(server.requests) == 3
+
+
+def test_evaluate_refuses_a_url(server):
+    assert "chat server" in tiny.call("evaluate", f"--model={server.url}", status=2)[1]
 
 
 def test_sampled_texts_have_a_seed_for_each_place(server):

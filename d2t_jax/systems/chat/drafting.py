@@ -5,7 +5,6 @@ import functools
 import importlib.resources
 import logging
 import re
-import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -30,6 +29,8 @@ _MOST_LINES = 300
 _MOST_TOLD = 20
 _CODE_BLOCK = re.compile(r"^ *```[^\n`]*\n(.*?)(?:^ *```|\Z)", re.DOTALL | re.MULTILINE)
 _SETTING = re.compile(r"#\s*--(subject_column|language)=(.*)")
+_LANGUAGE = re.compile(r"[a-z]{2,3}(?:-\w{2,4})?", re.ASCII)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _MEND = """\
 The file was tried on all rows:{}
 
@@ -48,24 +49,18 @@ class Answer(NamedTuple):
     @classmethod
     def of(cls, reply: Reply) -> "Answer":
         body = max(_CODE_BLOCK.findall(reply.text), key=len, default=reply.text)
-        lines = [_without_controls(line).strip() for line in body.splitlines()]
+        lines = [_CONTROL.sub(" ", line).strip() for line in body.splitlines()]
         lines = lines[:-1] if reply.problem else lines  # It may end in the middle of a sentence.
-        found = {x[1]: x[2].strip(" \"'") for x in map(_SETTING.fullmatch, lines) if x}
+        settings = {x[1]: x[2].strip(" \"'") for x in map(_SETTING.fullmatch, lines) if x}
         kept = dict.fromkeys(line for line in lines if line and not line.startswith("#"))
-        language = found.get("language", "")
-        is_code = re.fullmatch(r"[a-z]{2,3}(?:-\w{2,4})?", language, re.ASCII) and locale_of(
-            language
-        )
-        subject = column_key(found.get("subject_column", ""))
-        return cls(tuple(kept)[:_MOST_LINES], subject, language if is_code else "")
+        language = settings.get("language", "")
+        is_known = _LANGUAGE.fullmatch(language) and locale_of(language)
+        subject = column_key(settings.get("subject_column", ""))
+        return cls(tuple(kept)[:_MOST_LINES], subject, language if is_known else "")
 
 
 def _has_slots(reply: str) -> bool:
     return "{" in reply
-
-
-def _without_controls(line: str) -> str:
-    return "".join(" " if unicodedata.category(x) == "Cc" else x for x in line)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,7 +13,7 @@ from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.cache import digest
 from d2t_jax.data.records import Record
 from d2t_jax.data.series import Point
-from d2t_jax.systems.chat.rows import Disclosure, as_json, data_of, words_of
+from d2t_jax.systems.chat.rows import Disclosure, as_json, data_of, one_line, words_of
 from d2t_jax.systems.chat.server import ChatServer, Request
 
 Check = Callable[[Sequence[Record], Sequence[str]], Sequence[Verdict]]
@@ -102,18 +102,12 @@ class Inquiry:
 def _ruling(answer: object) -> Ruling:
     if not (isinstance(answer, list) and all(isinstance(each, dict) for each in answer)):
         return None
-    return [
-        Objection(
-            Fault(each["kind"] if each.get("kind") in _KINDS else "claim", _plain(each, "words")),
-            _plain(each, "why"),
-        )
-        for each in answer
-    ]
+    return list(map(_objection, answer))
 
 
-def _plain(fault: dict[str, object], key: str) -> str:
-    words = str(fault.get(key) or "")[:_MOST_QUOTED]
-    return " ".join("".join(x if x.isprintable() else " " for x in words).split())
+def _objection(fault: dict[str, Any]) -> Objection:
+    words, why = (one_line(str(fault.get(key) or ""), _MOST_QUOTED) for key in ("words", "why"))
+    return Objection(Fault(fault["kind"] if fault.get("kind") in _KINDS else "claim", words), why)
 
 
 class SecondJudge:
@@ -128,7 +122,7 @@ class SecondJudge:
         asked = [place for place, text in enumerate(texts) if text.strip()]
         self._disclose(records)
         # Each text goes alone, so that no row's cells can sway the verdict on another.
-        inquiries = [Inquiry([_case(records[x], texts[x])]) for x in asked]
+        inquiries = [Inquiry([_case(records[place], texts[place])]) for place in asked]
         replies = self._server.ask_all([inquiry.request for inquiry in inquiries])
         for place, inquiry, reply in zip(asked, inquiries, replies, strict=True):
             (ruling,) = inquiry.rulings(reply.text)

@@ -21,20 +21,22 @@ def check_orders(records: Sequence[Record], texts: Sequence[str]) -> list[Verdic
 
 
 def _echoes(record: Record, text: str) -> Iterator[str]:
-    facts = record.facts_to_state
-    cells = dict.fromkeys(cell for fact in facts for cell in (fact.subject, fact.object))
-    phrases = sorted((cell for cell in cells if len(_words(cell)) > 1), key=len, reverse=True)
-    plain = [*(cell for cell in cells if cell not in phrases), *(x.predicate for x in facts)]
-    known = GRAMMAR.union(words_of(spell_words(" ".join(plain))))
-    rest, suspect, capitalised = f" {' '.join(words_of(text))} ", set[str](), set[str]()
-    for cell in phrases:
-        before, rest = rest, rest.replace(f" {' '.join(words_of(cell))} ", " | ")
-        # Two words, such as "pet friendly", may be reworded in place of being quoted.
-        if len(_words(cell)) > 2 or rest != before:
-            (capitalised if _is_name(cell) else suspect).update(words_of(cell))
+    """The words of a cell's phrase that the text has outside its quotation."""
+    facts, text = record.facts_to_state, spell_words(text)
+    cells = {spell_words(cell) for fact in facts for cell in (fact.subject, fact.object)}
+    phrases = {cell for cell in cells if len(_words(cell)) > 1}
+    plain = [*(cells - phrases), *(spell_words(fact.predicate) for fact in facts)]
     # "The Rangers" may stand for "New York Rangers", as long as it keeps its capital.
-    small = words_of(" ".join(word for word in _words(text) if word.islower()))
-    suspect = (suspect | capitalised.intersection(small)) - known
+    small = set(words_of(" ".join(word for word in _words(text) if word.islower())))
+    rest, suspect = f" {' '.join(words_of(text))} ", set[str]()
+    for phrase in sorted(phrases, key=lambda cell: (-len(cell), cell)):
+        own = words_of(phrase)
+        quotation = f" {' '.join(own)} "
+        # Two words, such as "pet friendly", may be reworded in place of being quoted.
+        if len(_words(phrase)) > 2 or quotation in rest:
+            suspect.update(small.intersection(own) if _is_name(phrase) else own)
+        rest = rest.replace(quotation, " | ")
+    suspect -= GRAMMAR.union(words_of(" ".join(plain)))
     return (word for word in rest.split() if word in suspect)
 
 

@@ -1,8 +1,8 @@
 """Judges the sentences that a model's lines give for some rows.
 
-What code proves false is false. The entailment model doubts many true lines, above all those that
-compare or compute, so its doubts go to the chat model, which reads each sentence beside its row.
-They stand by themselves if that model cannot judge, or if a plain line adds a claim.
+What code proves false is false, and so is what the entailment model doubts in most of a line's
+sentences. That model cannot follow a comparison or a computation, so its doubts of such a line go
+to the chat model, which reads every sentence beside its row.
 """
 
 import collections
@@ -17,6 +17,7 @@ from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.records import Record
 from d2t_jax.language.words import GRAMMAR, spell_words
 from d2t_jax.matching.profile import DataProfile
+from d2t_jax.systems.chat.contradictions import turns_answer
 from d2t_jax.systems.chat.judge import Case, Check, Inquiry, Objection, Ruling
 from d2t_jax.systems.chat.rows import as_json, words_of
 from d2t_jax.systems.chat.sampling import TableTraits, items_of
@@ -30,6 +31,7 @@ _MOST_CONTEXT = 12
 """The columns that the judges see beside those that the lines read."""
 _MOST_ITEMS = 60
 _USUAL = 0.8
+_COMPARISON = re.compile(r"[<>]|[=!]= *[^\s\"']|\bround\b")
 
 
 class Sentence(NamedTuple):
@@ -92,15 +94,13 @@ class Review:
         self.is_whole &= None not in rulings
         judged = zip(said, verdicts, doubts, rulings, strict=True)
         for (filled, sentence), verdict, doubted, ruling in judged:
-            line = sentence.line
-            found = _miscalculations(profile, filled, sentence)
+            line, source = sentence.line, patterns.source[sentence.line.number - 1]
+            found = [*_miscalculations(profile, filled, sentence), *self._turned(filled, sentence)]
+            found += (x for x in ruling or () if not self._is_known(x.fault, self._vouched))
             if ruling is None:
-                standing = self._new(verdict, self._vouched)
-            else:
-                found += (each for each in ruling if not self._is_known(each.fault, self._vouched))
-                is_plain = _is_plain(line) and not _computes(filled.row, sentence)
-                standing = [fault for fault in doubted if is_plain and fault.kind != "relation"]
-            found += (Objection(fault, "says check") for fault in standing)
+                found += (Objection(x, "says check") for x in self._new(verdict, self._vouched))
+            elif not (_COMPARISON.search(source) or _computes(filled.row, sentence)):
+                found += (Objection(fault, "says check") for fault in doubted)
             if found:
                 fault, why = found[0]
                 problem = f'"{fault.words}" is a fault of {fault.kind} ({why.rstrip(".")})'
@@ -109,7 +109,12 @@ class Review:
                 problem = "that is not fully checked, since the model failed to judge it"
                 yield line.number, self._told(filled, sentence, problem)
             elif doubted:
-                self.doubted.setdefault(patterns.source[line.number - 1], doubted[0].words)
+                self.doubted.setdefault(source, doubted[0].words)
+
+    def _turned(self, each: FilledRow, sentence: Sentence) -> Iterator[Objection]:
+        for key in set(self._keys([sentence.line])) - sentence.line.inserted:
+            if turns_answer(self._table, key, each.row, sentence.text):
+                yield Objection(Fault("relation", self._table.names[key]), "yes and no are swapped")
 
     def _usual_doubts(
         self, said: Sequence[tuple[FilledRow, Sentence]], verdicts: Sequence[Verdict]
@@ -184,10 +189,6 @@ def _miscalculations(profile: DataProfile, each: FilledRow, sentence: Sentence) 
     unsure = ("number", "relation") if _computes(each.row, sentence) else ("number",)
     faults = reckon(profile.align(each.record, sentence.text), each.record.series).faults
     return [Objection(fault, "by arithmetic") for fault in faults if fault.kind not in unsure]
-
-
-def _is_plain(line: Pattern) -> bool:
-    return not line.jinja or {"if", "round"}.isdisjoint(words_of(line.jinja.source))
 
 
 def _computes(row: RowValues, sentence: Sentence) -> bool:

@@ -55,6 +55,12 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + more
 
 
+def one_line(text: str, most: int | None = None) -> str:
+    """A server's words, without anything that a terminal would obey."""
+    shown = "".join(character if character.isprintable() else " " for character in text)
+    return " ".join(shown.split())[:most]
+
+
 def words_of(text: str) -> list[str]:
     """Its runs of letters and of digits, without case and accents."""
     return re.findall(r"[^\W\d_]+|\d+", fold(text))

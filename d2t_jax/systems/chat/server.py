@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 from d2t_jax.data.cache import cache_folder, digest
 from d2t_jax.errors import UserError, require
+from d2t_jax.systems.chat.rows import listed, one_line
 
 try:
     import openai
@@ -29,9 +30,11 @@ _logger = logging.getLogger(__name__)
 AT_ONCE = 8
 _RETRIES = 4
 _MOST_QUOTED = 300
-_MOST_NAMES = 50
+_SHORTEST_KEY = 16
+"""A shorter one, such as "ollama", is a stand-in that a true text may hold."""
 _EXAMPLE = "such as http://localhost:8080/v1"
 _THOUGHTS = re.compile(r"\A.*</think>|<think>.*", re.DOTALL)
+_UNFINISHED = re.compile("length|max_tokens|filter|error|abort")
 # OpenAI, vLLM, llama.cpp and Azure say so when the fault is with one request's content.
 _UNFIT_CONTENT = re.compile(r"context.(?:length|size|window)|content.filter", re.IGNORECASE)
 
@@ -164,11 +167,14 @@ class ChatServer:
         }
         self._count(sent=1, uncounted=not usage, **tokens)
         content = choice["message"].get("content") or ""
-        # A short key, such as "ollama", is a stand-in that a true text may hold.
-        text = self._redacted(_THOUGHTS.sub("", content).strip(), shortest=16)
-        text = text.encode(errors="replace").decode()
-        if choice.get("finish_reason") in ("length", "content_filter"):
-            return Reply(text, f"the reply was cut short ({choice['finish_reason']})")
+        if isinstance(content, list):  # Some servers give thoughts and text as parts.
+            content = "".join(part["text"] for part in content if part.get("type") == "text")
+        text = _THOUGHTS.sub("", content).strip().encode(errors="replace").decode()
+        for secret in self._secrets:
+            if len(secret) >= _SHORTEST_KEY:
+                text = text.replace(secret, "***")
+        if _UNFINISHED.search(reason := choice.get("finish_reason") or ""):
+            return Reply(text, f"the reply was cut short ({self._quoted(reason)})")
         return Reply(text, "" if text else "the reply was empty")
 
     def _only_model(self) -> str:
@@ -179,10 +185,9 @@ class ChatServer:
             raise self._explained(error) from None
         except (ValueError, LookupError, TypeError):
             raise self._not_a_chat_server(response.text) from None
-        listed = ", ".join(map(self._quoted, names[:_MOST_NAMES])) or "none"
-        more = ", ..." if len(names) > _MOST_NAMES else ""
-        require(len(names) == 1, f"Give a --model_name. {self.url} has these: {listed}{more}.")
-        return self._quoted(names[0])
+        shown = listed(map(self._quoted, names)) or "none"
+        require(len(names) == 1, f"Give a --model_name. {self.url} has these: {shown}.")
+        return one_line(names[0])
 
     def _explained(self, error: openai.OpenAIError) -> UserError:
         if isinstance(error, openai.APITimeoutError):
@@ -218,15 +223,12 @@ class ChatServer:
         return self._quoted(str(own or error.response.text))
 
     def _quoted(self, words: str) -> str:
-        """The server's words, made fit for one line of a terminal."""
-        shown = "".join(x if x.isprintable() else " " for x in self._redacted(words, shortest=4))
-        return " ".join(shown.split())[:_MOST_QUOTED]
-
-    def _redacted(self, text: str, shortest: int) -> str:
+        """The server's words for a message. They may hold a secret in part, or with escapes."""
         for secret in self._secrets:
-            if len(secret) >= shortest:
-                text = text.replace(secret, "***")
-        return text
+            words = words.replace(secret, "***") if len(secret) >= 4 else words
+            for piece in set(re.findall(r"\w{6,}", words)):
+                words = words.replace(piece, "***") if piece in secret else words
+        return one_line(words, _MOST_QUOTED)
 
     def _count(self, **counts: int) -> None:
         with self._lock:

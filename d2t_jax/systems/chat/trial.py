@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from d2t_jax.data.readers.reading import error_at
 from d2t_jax.errors import UserError, unknown
-from d2t_jax.systems.chat.examples import contradiction
+from d2t_jax.systems.chat.contradictions import contradiction
 from d2t_jax.systems.chat.review import FilledRow, Review, Sentence
 from d2t_jax.systems.chat.rows import as_json, words_of
 from d2t_jax.systems.chat.sampling import TableTraits, fewest_covering, items_of

@@ -1,12 +1,37 @@
-"""Finds a sentence that its row's own example contradicts, in any language and with no model."""
+"""Finds a sentence that its row or its row's example contradicts, with no model."""
 
 import collections
+import re
 
 from d2t_jax.language.negation import is_negation
 from d2t_jax.language.sentences import split_sentences
 from d2t_jax.language.words import CONJUNCTIONS, gender_of
 from d2t_jax.systems.chat.rows import words_of
+from d2t_jax.systems.patterns.drafting.table import ExampleTable
 from d2t_jax.systems.patterns.rows import RowValues
+
+_CLAUSE_END = re.compile(r"[,;.!?]|\b(?:and|but|und|aber|et|mais)\b")
+_DENYING_AFFIX = re.compile(r"^(?:un|non)(?=...)|less$|free$")
+
+
+def turns_answer(table: ExampleTable, key: str, row: RowValues, text: str) -> bool:
+    """Whether a clause names a yes/no column, and denies its yes or fails to deny its no."""
+    name = table.name_words(key)
+    if not (name and key in row and table.answers(key)):
+        return False
+    if any(map(is_negation, words_of(table.names[key]))):
+        return False
+    values = set(words_of(" ".join(cell for cell in row.values() if " " in cell)))
+    for clause in _CLAUSE_END.split(text.replace("n't", " not").replace("n’t", " not")):
+        words = [word for word in words_of(clause) if word not in values or word in name]
+        bare = [word if word in name else _DENYING_AFFIX.sub("", word) for word in words]
+        if not set(name) <= set(bare):
+            continue
+        affixed = (x != word and x in (*name, "") for x, word in zip(bare, words, strict=True))
+        is_denied = any(map(is_negation, words)) or any(affixed)
+        if is_denied != table.is_no(key, table.value(key, row)):
+            return True
+    return False
 
 
 def contradiction(text: str, example: str, row: RowValues, code: str) -> str:
