@@ -471,3 +471,46 @@ def test_a_pronoun_is_not_taken_for_the_first_column_if_the_texts_are_about_anot
     draft(tmp_path, described(rows, lambda row: said.format(**row), 6))
     text = d2t_jax.load(tmp_path / "a.patterns").generate(tmp_path / "table.csv")[-1]
     assert re.fullmatch(r"Borum won the Kent Cup(. She| and) hit 18 aces.", text)
+
+
+def test_a_second_verb_is_not_struck_and_a_minus_stands_before_the_currency(tmp_path):
+    lines = """firm;sales;change;income;text
+Orla;412;6.1;31;Orla said sales rose 6.1% to $412. Its income was $31.
+Sund;980;-3.4;12;Sund said sales slipped 3.4% to $980. Its income was $12.
+Velde;88;42;9;Velde said sales surged 42% to $88. Its income was $9.
+Lomma;655;-18;44;Lomma said sales plunged 18% to $655. Its income was $44.
+Borum;240;0.2;-58;
+Norra;130;-0.5;7;"""
+    _, texts = from_lines(tmp_path, lines)
+    assert re.fullmatch(r"Borum said sales rose 0.2% to \$240.* -\$58\.", texts["Borum"])
+    assert texts["Norra"].startswith("Norra said sales fell 0.5% to $130")
+
+
+def test_times_and_plurals_are_slots_and_a_verb_agrees_with_its_count(tmp_path):
+    lines = """class;day;start;places;text
+Chess;Monday;19:00;6;Chess meets on Mondays at 7pm. Six places remain.
+Salsa;Tuesday;18:30;2;Salsa meets on Tuesdays at 6.30pm. Two places remain.
+Yoga;Monday;09:15;4;Yoga meets on Mondays at 9.15am. Four places remain.
+Latin;Tuesday;20:00;3;Latin meets on Tuesdays at 8pm. Three places remain.
+Choir;Friday;00:05;1;
+Drama;Monday;12:00;5;"""
+    _, texts = from_lines(tmp_path, lines)
+    assert texts["Drama"] == "Drama meets on Mondays at 12pm. Five places remain."
+    assert texts["Choir"].startswith("Choir meets on Fridays at 12.05am")
+    assert "remain" not in texts["Choir"]
+
+
+def test_a_yes_or_no_is_stated_in_every_text_if_the_examples_speak_of_it(tmp_path):
+    said = {"yes": "is good with cats", "no": "does not like cats"}
+    rows = [{"dog": x["nom"], "good with cats": list(said)[x["sexe"] == "f"]} for x in animals(0)]
+    rows = described(rows, lambda x: f"{x['dog']} {said[x['good with cats']]}.")
+    rows[-1]["good with cats"] = "unknown"
+    path = write(tmp_path / "table.csv", rows)
+    tiny.call(
+        "patterns", "--input=table.csv", "--output=a.patterns", "--nli_model=none", cwd=tmp_path
+    )
+    *known, unknown = d2t_jax.load(tmp_path / "a.patterns").generate_details(path)
+    assert [x.text for x in known] == [
+        f"{x['dog']} {said[x['good with cats']]}." for x in rows[:-1]
+    ]
+    assert unknown.review

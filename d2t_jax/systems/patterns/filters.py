@@ -41,6 +41,8 @@ _ROUNDINGS = {
 }
 _LARGEST_SPELLED = 10
 _DATE_STYLES = ("short", "medium", "long", "full")
+CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::00)?")
+_CLOCK_FORMAT = re.compile(r"6([.:])30( ?)(p\.?m\.?)", re.IGNORECASE)
 _SEPARATOR = re.compile(r";|(?<!\d),|,(?!\d)")
 
 
@@ -58,6 +60,7 @@ class Filters:
             "spelled": self._spelled,
             "ordinal": self._ordinal,
             "date": self._date,
+            "clock": self._clock,
             "list_of": self._list_of,
             "plural": self._plural,
             "round": _round,
@@ -179,6 +182,17 @@ class Filters:
         if pattern in _DATE_STYLES:
             return babel.dates.format_date(value.moment, pattern, self.locale)
         return babel.dates.format_datetime(value.moment, pattern, locale=self.locale)
+
+    def _clock(self, value: Any, example: str = "6:30 pm") -> str:
+        """A time on the 12-hour clock, written as 18:30 is in the example. 19:00 is "7 pm"."""
+        if not (layout := _CLOCK_FORMAT.fullmatch(str(example))):
+            raise Malformed('clock takes 18:30 as it should be written: "6.30pm" or "6:30 PM".')
+        if not (time := CLOCK.fullmatch(self.words(value))):
+            raise Misfit(f"{self.words(value)[:40]} is no time such as 18:30")
+        hour, (mark, space, half) = int(time[1]), layout.groups()
+        minutes = "" if time[2] == "00" else mark + time[2]
+        half = half if hour >= 12 else half.replace("p", "a").replace("P", "A")
+        return f"{(hour - 1) % 12 + 1}{minutes}{space}{half}"
 
     def _list_of(self, value: Any, style: str = "and") -> str:
         words = list(map(self.words, self.items(value))) or EMPTY.fail()

@@ -98,7 +98,7 @@ class Agreement:
         if self._classes.is_romance or (tokens[place].column == subject and self._code != "en"):
             return not any(x.role in Role.NOMINAL or x.text.istitle() for x in earlier)
         is_last = after.role not in Role.NOMINAL | Role.MODIFIER
-        is_apposed = after.column == subject and self._code != "en"
+        is_apposed = after.role is Role.NAME and self._code != "en"
         return (is_last or is_apposed) and not any(x.role is Role.NOUN and x.space for x in earlier)
 
     def regendered(self, tokens: Tokens) -> Iterator[Tokens]:
@@ -198,6 +198,8 @@ class Agreement:
             token = token.but(
                 rules=(*token.rules, *self._vowel_rule(token, tokens[self._article(tokens, place)]))
             )
+        if token.role is Role.NAME and self._code == "en":
+            token = token.but(rules=(*token.rules, *self._attribute_rule(tokens, place)))
         if token.role is Role.FIGURE:
             return token.but(rules=(*token.rules, *self._number_rules(tokens, place, row[key])))
         if before.role is Role.FIGURE and (
@@ -211,6 +213,15 @@ class Agreement:
             and at(tokens, 0).role is not Role.PARTICIPLE
         )
         return token if is_of_noun else self._gendered(token, number, not place)
+
+    def _attribute_rule(self, tokens: Tokens, place: int) -> tuple[Rule, ...]:
+        """ "Advanced" can stand before a noun, but a phrase such as "all levels" cannot."""
+        table, key = self._table, tokens[place].column
+        if key not in table.categories or at(tokens, place + 1).role not in Role.NOMINAL:
+            return ()
+        unseen = table.values[key].keys() - {row.get(key) for row in table.example_rows}
+        phrases = [x for x in unseen if " " in x and x.islower() and _is_phrase(x)]
+        return (Rule.unless(key, phrases),) if phrases else ()
 
     def _vowel_rule(self, token: Token, article: Token) -> tuple[Rule, ...]:
         if article.word not in ("l'", "ce", "cet"):
@@ -340,6 +351,10 @@ def _unit_names(locale: "Locale | None") -> list[tuple[str, ...]]:
             written = (format_unit(count, unit.name, "long", locale=locale) for count in (1, 2))
             found.append(tuple(words.split(maxsplit=1)[-1] for words in written))
     return found
+
+
+def _is_phrase(value: str) -> bool:
+    return any(parts_of_speech.tag(word) in ("DT", "IN", "TO") for word in value.split())
 
 
 def _are_forms(one: str, other: str) -> bool:

@@ -109,9 +109,14 @@ class Draft:
     def _share(self, key: str) -> float:
         """How often the examples state a column, or the one of its answers that they state most."""
         table, found = self._table, collections.defaultdict(list)
-        for row, stated in zip(table.example_rows, self._mined.stated, strict=True):
+        for row, sentences in zip(table.example_rows, self._mined.examples, strict=True):
             if key in row:
-                found[table.answer(key, row[key])].append(key in stated)
+                # A doubted word of the column's name shows that the writer did speak of it.
+                is_stated = any(
+                    x.column == key or (x.doubt and table.is_named(key, x.word))
+                    for x in itertools.chain.from_iterable(sentences)
+                )
+                found[table.answer(key, row[key])].append(is_stated)
         # A column that is empty in every example was not left out on purpose, if they have it.
         header = table.examples[0].header
         is_offered = not header or key in map(column_key, header.names)
@@ -296,12 +301,15 @@ class Draft:
     def _filled(self, line: str, row: RowValues) -> str:
         return " ".join(self._filler([line]).fill(row).sentences)
 
-    def text(self, settings: Mapping[str, str | None]) -> str:
+    def _left_out(self) -> list[str]:
         table = self._table
         # A list, and each of its columns, is stated by its summary.
         parents = {key[:at] for key in table.columns for at, sign in enumerate(key) if sign == "."}
         stated = {table.subject, *table.columns, *parents}
-        left_out = [name for key, name in table.names.items() if key not in stated]
+        return [name for key, name in table.names.items() if key not in stated]
+
+    def text(self, settings: Mapping[str, str | None]) -> str:
+        table, left_out = self._table, self._left_out()
         # A header alone says too little of the language in which the lines will be reworded.
         if (code := table.language.code if table.texts else table.options.language) != UNDETERMINED:
             settings = {**settings, "language": code}
@@ -323,6 +331,8 @@ class Draft:
         plain = {id(row) for x in self._typed if x.origin == "plain" for row in self._users[x]}
         if self._mined.lines and plain:
             said += f" You may want to reword the plain lines of {_counted(len(plain), 'row')}."
+        if self._is_free and (left_out := self._left_out()):
+            said += f" Few examples state {', '.join(left_out)}, so no line does: see --columns."
         if self._doubted:
             said += f" DOUBT marks {_counted(len(self._doubted), 'line')}."
         return f"{said} Read {path}, and then give it to generate as --model."

@@ -141,6 +141,7 @@ class Editor:
                 spans = self._asides(tokens, place, verb)
             else:
                 spans = self._modifiers(tokens, place)
+            spans = (x for x in spans if _leaves_no_orphan(tokens, *x))
             spans = itertools.chain(spans, self._shortcuts(tokens, place))
             yield from (x for x in spans if verb is None or not x[0] <= verb < x[1])
 
@@ -214,6 +215,8 @@ class Editor:
     def _asides(self, tokens: Tokens, place: int, verb: int | None) -> Iterator[_Span]:
         """What stands after a comma, an "and" or a "which", and what stands before them."""
         token, after = tokens[place], at(tokens, place + 1)
+        if token.role is Role.COORDINATOR and after.word in self._classes.limiters:
+            return  # "$5 or more" is not "$5".
         if token.role is Role.COORDINATOR:
             end = find(tokens, Role.BOUNDARY | Role.FINITE, place + 2)
             if verb is None or place > verb or at(tokens, end).role is Role.BREAK:
@@ -263,6 +266,16 @@ class Editor:
             is_shown = (at(tokens, place - 1).key, between[0].key, slot.key) in self._joints
             if is_shown and all(x.role is Role.DETERMINER for x in between[1:]):
                 yield place, place + 1
+
+
+def _leaves_no_orphan(tokens: Tokens, start: int, end: int) -> bool:
+    """What follows a verb may depend on it, and a later verb on the noun before it."""
+    last, after = tokens[min(end, len(tokens)) - 1], at(tokens, end)
+    if last.role in Role.BOUNDARY or after.role in Role.BOUNDARY or end == main_verb(tokens):
+        return True
+    has_verb = find(tokens, Role.PARTICIPLE | Role.FINITE, start) < end
+    is_subject = after.role in Role.FINITE | Role.PARTICIPLE and last.role in Role.NOMINAL
+    return not (has_verb or is_subject)
 
 
 def _without(tokens: Tokens, start: int, end: int) -> Tokens:

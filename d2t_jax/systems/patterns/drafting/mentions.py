@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from d2t_jax.language import dates, number_words, numbers, units
+from d2t_jax.language import dates, number_words, numbers, parts_of_speech, units
 from d2t_jax.language.closed_classes import closed_classes
 from d2t_jax.language.stems import without_agreement
 from d2t_jax.language.words import fold
@@ -15,7 +15,7 @@ from d2t_jax.systems.patterns import formats
 from d2t_jax.systems.patterns.drafting.rules import Rule
 from d2t_jax.systems.patterns.drafting.table import SCORE, ExampleTable, shared_start
 from d2t_jax.systems.patterns.drafting.tokens import Role, Token
-from d2t_jax.systems.patterns.filters import Filters
+from d2t_jax.systems.patterns.filters import CLOCK, Filters
 from d2t_jax.systems.patterns.lines import ValueWords, typed
 from d2t_jax.templates import Slot
 
@@ -36,7 +36,7 @@ _NUMBER = re.compile(
 )
 _LONGEST_JOINT = len(", and the ")
 _LONGEST_ENDING = 2
-_LONGEST_UNGROUPED = 4
+_UNGROUPED = re.compile(r"-?\d{5}")
 _ONE_ITEM = 100
 """The cost of a list of one, since the words around it may not suit a longer one."""
 _LARGEST_BY_CHANCE = 31
@@ -150,6 +150,7 @@ class Mentions:
             yield from self._figures(key, cell, text)
             return
         yield from self._dates(key, cell, text)
+        yield from self._times(key, cell, text)
         if key in table.lists:
             yield from self._list(key, cell, text)
             return
@@ -158,7 +159,8 @@ class Mentions:
                 if len(cell) > 2 or found[0] == cell:
                     yield Mention(*found.span(), Token(found[0], Role.NAME, column=key))
         if key in table.categories and cell.isalpha() and len(cell) > 2:
-            yield from self._inflected(key, cell, text)
+            forms = self._plurals if self._language.is_english else self._inflected
+            yield from forms(key, cell, text)
         elif key == table.subject and len(words := cell.split()) in (2, 3):
             for word, step in ((words[0], "first"), (words[-1], "last")):
                 slot = f'{{{{ {table.variable(key)} | split(" ") | {step} }}}}'
@@ -169,10 +171,38 @@ class Mentions:
                 ):
                     yield Mention(*found.span(), Token(word, Role.NAME, column=key, slot=slot))
 
+    def _plurals(self, key: str, cell: str, text: str) -> Iterator[Mention]:
+        """ "On Mondays" shows a slot for all the values that are nouns with such a plural."""
+        values = self._table.values[key]
+        nouns = [x for x in values if parts_of_speech.tag(x) in ("NN", "NNP") and x.isalpha()]
+        nouns = [x for x in nouns if parts_of_speech.plural(x.lower()) in (None, f"{x.lower()}s")]
+        rules = (Rule.among(key, nouns),) if len(nouns) < len(values) else ()
+        for found in _occurrences(f"{cell}s", text) if cell in nouns else ():
+            case = "lower" if found[0].islower() and not cell.islower() else ""
+            slot = typed(Slot(self._table.names[key], case)) + "s"
+            token = Token(found[0], Role.NAME, column=key, slot=slot, rules=rules)
+            yield Mention(*found.span(), token)
+
+    def _times(self, key: str, cell: str, text: str) -> Iterator[Mention]:
+        """19:30 may be written as "7.30pm", "19.30" or "19h30"."""
+        if not (time := CLOCK.fullmatch(cell)):
+            return
+        hour, minute = int(time[1]), time[2]
+        minutes = f"(?:[.:h]{minute})" + "?" * (minute == "00")
+        half = rf"{(hour - 1) % 12 + 1}{minutes} ?{'ap'[hour >= 12]}(?:m\b|\.m\b\.?)"
+        for found in re.finditer(rf"(?<![\w.:]){half}", text, re.IGNORECASE):
+            mark = "." if re.search(r"(?i)\d\.\d\d ?[ap]", " ".join(self._table.texts)) else ":"
+            ending = re.sub(r"^[\d.:]+", "", found[0]).replace("a", "p").replace("A", "P")
+            slot = f'{{{{ {self._table.variable(key)} | clock("6{mark}30{ending}") }}}}'
+            yield Mention(*found.span(), Token(found[0], Role.NAME, column=key, slot=slot))
+        whole = rf"0?{hour}(?:(?:[.:]| ?h ?){minute}" + r"| ?h|(?= Uhr| uur)" * (minute == "00")
+        for found in re.finditer(rf"(?<![\w.:]){whole})(?!\w| ?(?i:[ap]\.?m)\b)", text):
+            yield Mention(*found.span(), Token(found[0], Role.NAME, column=key))
+
     def _inflected(self, key: str, cell: str, text: str) -> Iterator[Mention]:
         """A form such as "roja" or "leichte" is right for this value alone."""
         stem = without_agreement(fold(cell))
-        for found in re.finditer(WORD, text) if not self._language.is_english else ():
+        for found in re.finditer(WORD, text):
             word = fold(found[0])
             is_akin = word.startswith(stem) and -1 <= len(word) - len(cell) <= _LONGEST_ENDING
             if word != fold(cell) and (is_akin or (word.startswith(fold(cell)) and len(cell) > 3)):
@@ -326,10 +356,9 @@ class Mentions:
                         formats.fitting(cell, token.text, self._language, table.notation(key))
                     )
         shown = [x.token.text for own in self.of for x in own if x.token.column == key]
-        is_large = key in table.computable and max(map(len, table.values[key])) > _LONGEST_UNGROUPED
-        is_whole = all(map(str.isdecimal, table.values[key]))
+        is_large = key in table.computable and any(map(_UNGROUPED.match, table.values[key]))
         is_unshown = shown and not any(re.search(r"\d\D?\d{3}", text) for text in shown)
-        if is_large and is_whole and is_unshown and (locale := self._language.locale):
+        if is_large and is_unshown and (locale := self._language.locale):
             from babel.numbers import format_decimal
 
             # Examples that count in millions do not show how thousands are parted.

@@ -100,6 +100,15 @@ class MinedLines:
         unstated = {key: 1.0 + place for place, key in enumerate(self._table.columns)}
         return unstated | {key: statistics.fmean(own) for key, own in places.items()}
 
+    def is_worded(self, key: str, value: str) -> bool:
+        """Whether the examples with this value all have a doubted predicate, which may state it."""
+        pairs = zip(self._table.example_rows, self.examples, strict=True)
+        return all(
+            any(x[-1].doubt and x[-1].role in Role.OTHER | Role.PARTICIPLE for x in own)
+            for row, own in pairs
+            if row.get(key) == value
+        )
+
     def _mine(self, sentence: Tokens, is_first: bool, numbers: set[int]) -> None:
         is_used = False
         for clause in self._clauses(sentence):

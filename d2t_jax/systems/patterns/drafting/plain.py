@@ -1,6 +1,7 @@
 """The lines that do not come from an example: for the columns and rows that those leave unsaid."""
 
 import collections
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -8,10 +9,11 @@ from d2t_jax.data.readers.columns import as_predicate
 from d2t_jax.data.splits import spread
 from d2t_jax.language import dates, parts_of_speech
 from d2t_jax.language.column_names import name_and_unit, name_words
+from d2t_jax.language.units import SIGNS
 from d2t_jax.systems.patterns.drafting.mining import DraftLine, MinedLines
 from d2t_jax.systems.patterns.drafting.rules import Rule
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
-from d2t_jax.systems.patterns.drafting.tokens import Role, Token, Tokens, at, find
+from d2t_jax.systems.patterns.drafting.tokens import Role, Token, Tokens, at, columns_of, find
 from d2t_jax.systems.patterns.lines import Condition, column_key, escaped, typed
 from d2t_jax.systems.patterns.system import labelled
 from d2t_jax.templates import Slot, Template
@@ -89,17 +91,28 @@ class PlainLines:
     def _line(self, tokens: Tokens) -> DraftLine:
         """Outside English it is no sentence, and so it is marked beside the examples' own."""
         is_marked = bool(self._mined.lines) and not self._table.language.is_english
+        for key in columns_of(tokens) & self._table.signed:
+            tokens = self._minus_first(tokens, key)
         return DraftLine(tokens, "plain", _COST, is_marked)
 
+    def _minus_first(self, tokens: Tokens, key: str) -> Tokens:
+        """The minus of -$5 stands before the currency."""
+        name = self._table.variable(key)
+        for place, (sign, figure) in enumerate(itertools.pairwise(tokens)):
+            if figure.column == key and not figure.space and sign.text in set(SIGNS):
+                slot = f'{{{{ "-" if {name} < 0 else "" }}}}{sign.text}'
+                slot += f"{{{{ {name} | abs | number }}}}"
+                return (*tokens[:place], figure.but(slot=slot, space=" "), *tokens[place + 2 :])
+        return tokens
+
     def _silences(self, key: str) -> Iterator[DraftLine]:
-        """Where the examples always pass over a value, such as a no, its line has no words."""
+        """Where the examples always pass over a no or a zero, its line has no words."""
         table = self._table
-        words = table.values[key] if key in table.categories and not table.answers(key) else ()
-        noes = (value for value in (*table.answers(key), "0") if table.is_no(key, value))
-        for value in (*noes, *words):
+        for value in (x for x in (*table.answers(key), "0") if table.is_no(key, x)):
             pairs = zip(table.example_rows, self._mined.stated, strict=True)
             said = [key in stated for row, stated in pairs if table.value(key, row) == value]
             is_silent = not any(said) and len(said) > (value != "0")
+            is_silent &= not (value == "0" and self._mined.is_worded(key, value))
             if is_silent and key not in (*table.scores, *table.signed):
                 token = Token("", Role.SIGN, column=key, rules=(Rule.stating(key, value),))
                 yield DraftLine((token,), "adapted")

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 
 from d2t_jax.language import number_words, parts_of_speech, units
 from d2t_jax.language.closed_classes import closed_classes
+from d2t_jax.language.comparison import CHANGES
 from d2t_jax.language.stems import without_agreement
 from d2t_jax.language.words import fold
 from d2t_jax.systems.patterns.drafting.rules import Rule, extent_of, order_of, parting, quantity
@@ -123,7 +124,8 @@ class Proof:
             is_verb = token.role in Role.VERB | Role.PARTICIPLE and len(table.name_words(key)) > 1
             if not (table.answers(key) or is_zero) or is_verb:
                 continue
-            is_denied = any(tokens[x].is_negation for x in own) or token.word.startswith("non-")
+            is_denied = any(tokens[x].is_negation for x in own)
+            is_denied |= token.word.startswith("non-") or token.word.endswith("-free")
             is_steady = len(rows) > 1 and all(table.value(key, x) == value for x in rows)
             is_plain = table.is_called(key, token.word) or len(rows) > 1
             if value and (is_steady or (is_plain and is_denied == table.is_no(key, value))):
@@ -213,6 +215,8 @@ class Proof:
             return tied if is_name else self._of_a_match(token, number)
         if key and self._names(tokens, place, key):
             return tied
+        if change := self._of_a_change(tokens, place, number):
+            return change
         if explained := self._explained(tokens, place):
             return explained
         if stem in self._denied:
@@ -388,6 +392,21 @@ class Proof:
         column = stating[0].columns[0] if stating else ""
         anchors = frozenset(self._anchors(tokens, place) if not column else ())
         return token.but(rules=rules, column=column, anchors=anchors, cost=_TELLING)
+
+    def _of_a_change(self, tokens: Tokens, place: int, number: int) -> Token | None:
+        """ "Surged" may need a large number, but "rose" is true of any that has its sign."""
+        table, token, key = self._table, tokens[place], at(tokens, place + 1).column
+        direction = CHANGES.get(token.word) if table.language.is_english else None
+        if not direction or key not in table.signed:
+            return None
+        rule = order_of(table, [key], table.example_rows[number])
+        if rule.sign != (">" if direction > 0 else "<"):
+            return None
+        if token.role is Role.VERB and parts_of_speech.is_participle(token.word):
+            token = token.but(text="rose" if direction > 0 else "fell")
+        elif token.word not in ("up", "down"):
+            return None
+        return token.but(anchors=frozenset([key]), rules=(rule,))
 
     def _of_a_match(self, token: Token, number: int) -> Token:
         """A word beside a score may tell how close the match was: "edged", "beat", "thrashed"."""

@@ -37,6 +37,8 @@ _MOST_EXAMPLES = 1000
 _SAMPLE = 5000
 _MOST_TRIED = 1000
 _MOST_VALUES = 25
+_ODD_ANSWERS = 0.15
+"""A yes/no column may have a few other cells, such as "unknown"."""
 SCORE = re.compile(r"(?<![\d:.,/-])(\d+) ?[-–:] ?(\d+)(?![-–:/]?\d)")
 
 
@@ -263,10 +265,13 @@ class ExampleTable:
 
     def answers(self, key: str) -> list[str]:
         """Both answers of a yes/no column, even if it has only one so far. Otherwise none."""
-        said = {self.answer(key, x) for x in itertools.islice(self.values[key], _MOST_VALUES)}
-        if None in said:
+        counts = collections.Counter[str | None]()
+        for value, count in itertools.islice(self.values[key].items(), _MOST_VALUES):
+            counts[self.answer(key, value)] += count
+        if counts.pop(None, 0) > _ODD_ANSWERS * counts.total():
             return []
-        return ["yes", "no"] if said and said <= {"yes", "no"} else sorted(filter(None, said))
+        said = sorted(filter(None, counts))
+        return ["yes", "no"] if said and {*said} <= {"yes", "no"} else said
 
     def to_state(self, record: Record) -> Record:
         """The record with those columns alone that a text should state."""

@@ -66,9 +66,23 @@ def _is_english_verb(tag: str, is_known: bool, around: _Surroundings) -> bool:
         return around.has_object or ((follows_noun or is_resumed) and is_first and is_continued)
     is_order = before.role is Role.EDGE and not around.precedes_verb
     is_plural = follows_noun and before.word.endswith("s")
-    return (around.has_object and (tag == "VB" or is_plural or is_order)) or (
-        is_continued and tag == "VB"
-    )
+    if tag == "VB":
+        return around.has_object or is_continued or (is_plural and before.role is Role.OTHER)
+    return around.has_object and (is_plural or is_order)
+
+
+def _follows_modal(tokens: Sequence[Token], place: int) -> bool:
+    """True of "take" in "can take" and in "does not take"."""
+    verb = at(tokens, find(tokens, ~Role.NEGATION, place - 1, -1))
+    return verb.word.removesuffix("n't") in ("will", "can", "cannot", "do", "does", "did")
+
+
+def _is_past_with_figure(tokens: Sequence[Token], place: int) -> bool:
+    """True of "rose" in "said that sales rose 4%", which is a second verb."""
+    before, after = at(tokens, place - 1), at(tokens, place + 1)
+    has_subject = before.role is Role.OTHER and parts_of_speech.tag(before.word).startswith("NN")
+    is_past = parts_of_speech.is_participle(tokens[place].word)
+    return is_past and has_subject and after.role is Role.FIGURE
 
 
 def _is_of_phrase(tokens: Sequence[Token], place: int) -> bool:
@@ -232,6 +246,11 @@ class Tagger:
     def _tagged(self, tokens: list[Token]) -> Tokens:
         for place in range(len(tokens)):
             tokens[place] = tokens[place].but(role=self._in_context(tokens, place))
+        for place, token in enumerate(tokens):  # "as sales rose"
+            following = at(tokens, find(tokens, ~(Role.OTHER | Role.NAME), place + 1))
+            is_late = find(tokens, Role.FINITE) < place
+            if token.word == "as" and following.role is Role.VERB and is_late:
+                tokens[place] = token.but(role=Role.COORDINATOR)
         runs = itertools.groupby(range(len(tokens)), lambda x: _is_of_phrase(tokens, x))
         for run in [list(own) for is_open, own in runs if is_open]:
             head = self._head(tokens, run)
@@ -274,7 +293,7 @@ class Tagger:
                 and before.role in Role.AUXILIARY | Role.NEGATION
                 and (
                     (parts_of_speech.is_participle(token.word) and after.role is not Role.OTHER)
-                    or before.word in ("will", "can")
+                    or _follows_modal(tokens, place)
                 )
             ):
                 return Role.PARTICIPLE
@@ -287,6 +306,8 @@ class Tagger:
                 and at(tokens, place - 2).role is not Role.DETERMINER
             ):
                 return Role.PARTICIPLE
+            if self._code == "en" and _is_past_with_figure(tokens, place):
+                return Role.VERB
             own = segment(tokens, place)
             has_verb = any(tokens[x].role in Role.FINITE for x in own)
             if not (has_verb or token.column) and self._is_verb(tokens, place):
@@ -390,9 +411,8 @@ class Tagger:
         token, before, after = tokens[place], at(tokens, place - 1), at(tokens, place + 1)
         is_english = self._code == "en"
         tag = parts_of_speech.tag(token.word) if is_english else ""
-        if place == head or (
-            before.role is Role.FIGURE and token.space and self._table.is_unit(token.word)
-        ):
+        is_noun = self._table.is_unit(token.word) or (self._code == "de" and token.text.istitle())
+        if place == head or (before.role is Role.FIGURE and token.space and is_noun):
             return Role.NOUN
         is_participle = tag in ("VBN", "VBD", "VBG") or token.word.endswith(
             self._classes.participle_endings
