@@ -17,26 +17,29 @@ from d2t_jax.matching.alignment import Alignment, Word
 from d2t_jax.matching.renderings import spelled
 
 # Log-odds, chosen on the tuning part of benchmarks/checker.py.
-SUPPORTED = 0.0
+SUPPORTED = -1.0
 """What a sentence needs."""
 _REWORDED = 1.0
 """What a fact needs if the matcher did not find its value."""
+_UNSTATED = -2.5
+"""Below this, a fact is missing although its value is there as another fact's subject."""
+_UNSHOWN = -4.0
+"""What the score takes for a fact that bears on no sentence."""
 _EXACT = re.compile(r"[+#$€£%<>*]|-$|^(?!.*[^\W\d_]{3})")
 """A value with a sign or without a word, such as B+ or a date, has no other wording."""
 
-_BEST = 2.3
+_BEST = 2.61
 _PENALTIES = {
-    "missing": 0.15,
+    "missing": 0.1,
     "number": 0.3,
     "unit": 1.2,
-    "relation": 0.3,
-    "claim": 0.25,
+    "relation": 0.1,
+    "claim": 0.1,
     "repetition": 0.3,
-    "absent letters": 1.4,
-    "absent values": 3.4,
-    "doubted facts": 1.0,
-    "doubted words": 1.0,
-    "doubted sentence": 1.0,
+    "absent letters": 1.88,
+    "absent values": 2.61,
+    "doubted facts": 0.25,
+    "doubted words": 3.26,
 }
 """What each figure of `evidence` takes from the score's log-odds. They were fitted to people's
 ratings, with a floor for each kind of fault, since the rated texts seldom have a wrong unit."""
@@ -75,6 +78,7 @@ def falsehoods(alignment: Alignment, judged: Judged, taught: Collection[Fact]) -
     doubted = [
         word for word, own in odds if own <= limit and not _is_usual(alignment, word, taught)
     ]
+    doubted = [word for word in doubted if word.place not in alignment.settled]
     known = terms(" ".join(attribute(x.predicate) for x in alignment.facts_in(judged.sentence)))
     faults: list[Fault] = []
     for place, words in itertools.groupby(doubted, lambda word: word.clause):
@@ -127,6 +131,10 @@ def omissions(alignment: Alignment, judged: Sequence[Judged]) -> Iterator[Fault]
             may_be_there = numbers <= written and not _EXACT.search(name)
         if not (may_be_there and min(odds) >= _REWORDED):
             yield Fault("missing", name, facts[odds.index(min(odds))] if facts else None)
+    # "Paris is the capital of France" has the value, but does not say that Ada is French.
+    for fact, best in stated.items():
+        if fact.object in alignment.subjects and alignment.states(fact) and best < _UNSTATED:
+            yield Fault("missing", fact.object, fact)
 
 
 def score(alignment: Alignment, judged: Sequence[Judged], faults: Sequence[Fault]) -> float:
@@ -139,7 +147,7 @@ def evidence(
     alignment: Alignment, judged: Sequence[Judged], faults: Sequence[Fault]
 ) -> dict[str, float]:
     """The figures that the score weighs. Each is from 0 to 1, and higher is worse."""
-    written = _trigrams(alignment.text)
+    written, stated = _trigrams(alignment.text), coverage(judged)
 
     def absent(words: str) -> float:
         own = _trigrams(words)
@@ -152,9 +160,10 @@ def evidence(
     return dict.fromkeys((fault.kind for fault in faults), 1.0) | {
         "absent letters": absent(" ".join(map(spelled, itertools.chain(*alignment.facts)))),
         "absent values": sum(lost) / max(1, len(alignment.stated) + len(lost)),
-        "doubted facts": doubt(coverage(judged).values()),
+        "doubted facts": doubt(
+            [stated.get(x, _UNSHOWN) for x in alignment.facts] if judged else []
+        ),
         "doubted words": doubt([odds for x in judged for odds in x.words]),
-        "doubted sentence": doubt([min((x.supported for x in judged), default=math.inf)]),
     }
 
 

@@ -89,7 +89,7 @@ class Verifier:
         yield from certain
         doubted = (each for each in judged if each.supported < self._needed)
         doubts = (x for each in doubted for x in findings.falsehoods(alignment, each, taught))
-        for fault in doubts if is_english else rules.mislabelled(alignment):
+        for fault in (*rules.mislabelled(alignment), *doubts):
             # The model also doubts what code has proved wrong, and names it less exactly.
             is_told = any(x.words in fault.words or fault.words in x.words for x in certain)
             if not is_told and fault.fact not in taught:

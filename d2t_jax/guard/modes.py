@@ -17,7 +17,7 @@ from d2t_jax.systems.base import GUARDS, System
 from d2t_jax.systems.wording import WordingSystem
 from d2t_jax.templates import lexicon
 
-_NEEDED = 1.5
+_NEEDED = 2.0
 """The log-odds that each sentence must reach. `d2t check` asks less, but falling back is cheap."""
 
 

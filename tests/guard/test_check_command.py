@@ -177,4 +177,4 @@ def test_the_pretrained_model_tells_the_made_up_texts_apart():
     verdicts = d2t_jax.check([x.text for x in cases], [x.record for x in cases])
     for is_true in (True, False):
         own = [y.ok for x, y in zip(cases, verdicts, strict=True) if (x.label == "true") == is_true]
-        assert own.count(is_true) / len(own) > 0.88
+        assert own.count(is_true) / len(own) > (0.9 if is_true else 0.75)

@@ -178,6 +178,13 @@ def test_a_tables_examples_vouch_for_their_own_wording_only():
     assert faults(rows[0], "Lamp0 delights for 20 coins, and glows.", check) == [("claim", "glows")]
 
 
+def test_a_value_that_is_there_only_as_a_subject_does_not_state_its_fact():
+    facts = (Fact("Ada", "nationality", "France"), Fact("France", "capital", "Paris"))
+    check = doubting(fact="nationality: France")
+    [found] = check([Record(facts)], ["Meet Ada. Paris rules France."])
+    assert found.faults == (("missing", "France", facts[0]),)
+
+
 def test_a_pair_that_was_cut_is_said_to_be():
     check = verifier(lambda *_: entailment.Answer(5.0, is_cut=True))
     assert verdict(DESK, TRUE, check).unchecked == "too long"

@@ -32,6 +32,9 @@ _SHARES = {"made up": 0.6, "corpus": 0.28, "lexicon": 0.12}
 _PAIRS_PER_TEXT = 4
 """An epoch has this many pairs for each text of the corpus."""
 _MOST_TOKENS = 128
+_STRENGTH = 0.75
+"""The share of the learned change that is kept. The whole of it doubts more wordings that the
+made-up data lacks (compare Wortsman et al. 2022)."""
 _PART_WEIGHT = 0.5
 """Of the facts' labels, of the wrong words' and of the other words', against the sentence's."""
 
@@ -48,7 +51,7 @@ def train_checker(run: TrainingRun) -> None:
 
     def write_adapter() -> None:
         weights = run.best_weights(task.lora.shapes)
-        scaled = {name: x * task.lora.scale**0.5 for name, x in weights.items()}
+        scaled = {name: x * (_STRENGTH * task.lora.scale) ** 0.5 for name, x in weights.items()}
         folder = Path(settings.name).expanduser()
         base = str(folder.resolve()) if folder.is_dir() else settings.name
         adapter = Adapter(scaled, base, fingerprint(pretrained))
