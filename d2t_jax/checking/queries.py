@@ -13,9 +13,10 @@ from d2t_jax.checking.arithmetic import Reckoning
 from d2t_jax.data.records import Fact, Span
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.language.stems import stem
-from d2t_jax.language.words import GRAMMAR, POSSESSIVES, PRONOUNS, fold
+from d2t_jax.language.words import GRAMMAR, POSSESSIVES, PRONOUNS, fold, gender_of
 from d2t_jax.matching.alignment import Alignment, Word
 from d2t_jax.matching.renderings import spelled
+from d2t_jax.templates import lexicon
 
 MOST_FACTS = 16
 """A premise has no more, unless the sentence has more values."""
@@ -164,5 +165,16 @@ def _topic(alignment: Alignment, sentence: Sequence[Word]) -> str | None:
 
     if opening(sentence):
         return None
-    earlier = alignment.sentences[: sentence[0].sentence]
-    return next(filter(None, map(opening, reversed(earlier))), None)
+    earlier = alignment.sentences[: sentence[0].sentence][::-1]
+    if gender_of(sentence[0].key, "en"):  # After "Kestrel is a film by Ida", "she" is Ida.
+        people = {fact.subject for fact in alignment.facts if _is_of_people(fact.predicate)}
+        named = (names.get(word.value) for words in earlier[:1] for word in words if word.value)
+        if person := next((name for name in named if name in people), None):
+            return person
+    return next(filter(None, map(opening, earlier)), None)
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _is_of_people(predicate: str) -> bool:
+    entries = lexicon.built_in().entries(attribute(predicate), is_number=False)
+    return any("person" in entry.shows | entry.needs for entry in entries[:1])

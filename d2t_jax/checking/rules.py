@@ -4,9 +4,10 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from d2t_jax.checking import quantities
-from d2t_jax.checking.queries import attribute, terms
+from d2t_jax.checking.queries import attribute
 from d2t_jax.checking.verdicts import Fault
 from d2t_jax.data.records import Fact
+from d2t_jax.language.senses import senses
 from d2t_jax.matching import schema
 from d2t_jax.matching.alignment import Alignment, Word
 from d2t_jax.matching.schema import TableSchema
@@ -35,12 +36,12 @@ def in_other_frames(columns: TableSchema, alignment: Alignment) -> Iterator[Faul
 def mislabelled(alignment: Alignment) -> Iterator[Fault]:
     """The numbers whose clause names another column of numbers, and not their own."""
     names = {
-        fact: terms(attribute(quantities.without_unit(fact.predicate)))
+        fact: senses(attribute(quantities.without_unit(fact.predicate)))
         for fact in alignment.facts
         if quantities.is_number(fact.object)
     }
     for clause in alignment.clauses:
-        said = terms(" ".join(word.key for word in clause if not word.value))
+        said = senses(" ".join(word.key for word in clause if not word.value))
         present = [fact for fact in alignment.facts_in(clause) if fact in names]
         is_other = any(name and name <= said for name in names.values())
         if present and is_other and not any(names[fact] & said for fact in present):

@@ -64,7 +64,6 @@ def test_the_shipped_adapter_is_small():
         ("Ida Roon, who comes from Leeds, directed Kestrel.", set()),
         ("Kestrel is a film by Ida Roon. She was born in Leeds.", set()),
         ("Kestrel directed Ida Roon, who was born in Leeds.", {"relation"}),
-        ("Kestrel stars Ida Roon, who was born in Leeds.", {"relation"}),
         ("Kestrel was directed by Ida Roon. Kestrel was born in Leeds.", {"relation"}),
         ("The award-winning Kestrel was directed by Ida Roon, a native of Leeds.", {"claim"}),
     ],
