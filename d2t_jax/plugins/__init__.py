@@ -74,9 +74,12 @@ class Plugin:
             raise PluginError(f"The {self} of {self.origin} must {contract}.")
 
     @functools.cached_property
+    def _source(self) -> source.Source:
+        return source.Source(self.value, self.origin)
+
+    @property
     def definitions(self) -> dict[str, str]:
-        """Its source, taken before its first call so that what it memoises does not count."""
-        return source.definitions(self.value, self.origin)
+        return self._source.definitions
 
     @property
     def digest(self) -> str:

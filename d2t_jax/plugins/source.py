@@ -4,16 +4,21 @@ The rest of its file does not count. So a file may gain a metric, or a script a 
 and its linearisation is still the one that a run was trained with.
 """
 
+import argparse
+import contextlib
 import dis
 import functools
 import hashlib
+import importlib.util
 import inspect
+import logging
 import re
 import sys
 import sysconfig
 import textwrap
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
@@ -21,18 +26,41 @@ RUN_AS = "d2t_plugin_"
 """How the name of the module begins that a plugin's file is run as."""
 _LITERALS = (type(None), bool, int, float, complex, str, bytes, range)
 _DEFINED = (types.FunctionType, types.BuiltinFunctionType, type)
+_METHODS = (types.MethodType, types.BuiltinMethodType)
+_HELD_BY_CLOSURES = (*_LITERALS, tuple, types.FunctionType)
 _FROM_LIBRARY = "__import__('pkgutil').resolve_name"
 _LONGEST_SHOWN = 200
 
 
-def definitions(value: Any, origin: str) -> dict[str, str]:
-    """For each name that `value` depends on, the Python statement that defines it.
+class Source:
+    """Is read once, before a plugin's first call, so that what the plugin memoises does not count.
 
-    The last defines `plugin`, which is `value` itself. A library's code counts by its name only.
+    It is read again if a name that it uses has another value, as happens in a loop or a notebook.
     """
-    walk = _Walk(origin)
-    walk.define("plugin", value)
-    return walk.found
+
+    def __init__(self, value: Any, origin: str) -> None:
+        self._value, self._origin = value, origin
+        self._walk = self._read()
+
+    @property
+    def definitions(self) -> dict[str, str]:
+        """For each name that the value depends on, the Python statement that defines it.
+
+        The last defines `plugin`, which is the value itself. A library's code counts by name only.
+        """
+        if self._walk.is_outdated():
+            self._walk = self._read()
+        return self._walk.found
+
+    def _read(self) -> "_Walk":
+        """The code decides which members of a module count, and they may bring more code."""
+        mentioned: set[str] = set()
+        while True:
+            walk = _Walk(self._origin, mentioned)
+            walk.define("plugin", self._value)
+            if walk.mentioned == mentioned:
+                return walk
+            mentioned = walk.mentioned
 
 
 def without_data(definitions: Mapping[str, str]) -> dict[str, str]:
@@ -61,11 +89,22 @@ def _library_folders() -> tuple[str, ...]:
 
 
 class _Walk:
-    def __init__(self, origin: str) -> None:
+    def __init__(self, origin: str, mentioned: set[str]) -> None:
         self.found: dict[str, str] = {}
+        self.mentioned = set(mentioned)
+        """The names, attributes and strings in the user's code."""
         self._origin = origin
         self._named: dict[str, Any] = {}
         self._open: set[int] = set()
+        self._bindings: list[tuple[Mapping[str, Any], str, Any]] = []
+        self._assigned: set[str] = set()
+        """The globals that the plugin sets itself, such as a model that it loads on first use."""
+
+    def is_outdated(self) -> bool:
+        return any(
+            scope.get(name) is not value and name not in self._assigned
+            for scope, name, value in self._bindings
+        )
 
     def define(self, name: str, value: Any) -> str:
         """Returns the name under which `value` is defined. Two modules may use the same one."""
@@ -78,6 +117,9 @@ class _Walk:
 
     def _statement(self, name: str, value: Any) -> str:
         if isinstance(value, types.ModuleType):
+            if self._is_own(value):
+                for member, each in self._look_up(vars(value), sorted(self.mentioned)).items():
+                    self.define(member, each)
             return f"import {value.__name__} as {name}"
         inner = self._unwrapped(value)
         if not (self._is_own(inner) and inner.__name__ == name.rstrip("*")):
@@ -103,18 +145,40 @@ class _Walk:
         text = _source(function, self._origin) or repr(
             [(step.opname, step.argval) for step in steps if not inspect.iscode(step.argval)]
         )
+        for code in codes:
+            self.mentioned.update(code.co_names, (x for x in code.co_consts if isinstance(x, str)))
+        self._assigned.update(step.argval for step in steps if step.opname == "STORE_GLOBAL")
         names = [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]
         if defaults := [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]:
             self.define(f"{function.__name__}_defaults", defaults)
             given = re.findall(r"= ?(\w+)", text)
             names += [x for x in given if x in known and id(known[x]) in map(id, defaults)]
-        used = {name: known[name] for name in names if name in known}
-        for name, value in (used | dict(inspect.getclosurevars(function).nonlocals)).items():
+        used = self._look_up(known, names) | dict(inspect.getclosurevars(function).nonlocals)
+        for name, value in (used | self._own_imports(steps, known.get("__package__"))).items():
             self.define(name, value)
-            if isinstance(value, types.ModuleType) and self._is_own(value):
-                for member in sorted({x for code in codes for x in code.co_names} & {*vars(value)}):
-                    self.define(member, getattr(value, member))
         return text
+
+    def _look_up(self, scope: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+        """The values of those names that `scope` has. `is_outdated` looks at them again."""
+        # `__name__` and `__file__` tell only how the plugin was loaded.
+        values = {x: scope[x] for x in names if x in scope and x not in ("__name__", "__file__")}
+        self._bindings += [(scope, name, value) for name, value in values.items()]
+        return values
+
+    def _own_imports(self, steps: list[dis.Instruction], package: str | None) -> dict[str, Any]:
+        """The user's modules that a function imports when it is called. No library is imported."""
+        modules = {}
+        for at, step in enumerate(steps):
+            if step.opname != "IMPORT_NAME":
+                continue
+            level, members = [x.argval for x in steps[:at] if x.opname != "EXTENDED_ARG"][-2:]
+            # A failing import is reported when the plugin is called.
+            with contextlib.suppress(Exception):
+                name = importlib.util.resolve_name("." * level + step.argval, package)
+                if self._is_own_package(importlib.util.find_spec(name.partition(".")[0])):
+                    module = __import__(name, fromlist=members)
+                    modules[module.__name__.replace(".", "_")] = module
+        return modules
 
     def _expression(self, value: Any) -> str:
         """Python for plain data. Anything else is spelled so that it changes with its content."""
@@ -123,13 +187,17 @@ class _Walk:
         if isinstance(value, re.Pattern):
             return f"{self._expression(re.compile)}({value.pattern!r}, {value.flags})"
         if isinstance(value, types.ModuleType):
+            if self._is_own(value):
+                return self.define(value.__name__.replace(".", "_"), value)
             return f"{_FROM_LIBRARY}('{value.__name__}')"
-        if type(owner := getattr(value, "__self__", ())) is str or inspect.ismethod(value):
-            return f"{self._expression(owner)}.{value.__name__}"
+        if isinstance(value, _METHODS) and not isinstance(value.__self__, types.ModuleType | None):
+            return f"{self._expression(value.__self__)}.{value.__name__}"
         if isinstance(inner := self._unwrapped(value), _DEFINED):
             if self._is_own(inner):
                 return self.define(inner.__name__, value)
-            return f"{_FROM_LIBRARY}('{inner.__module__}:{inner.__qualname__}')"
+            if not getattr(inner, "__closure__", None):
+                return f"{_FROM_LIBRARY}('{inner.__module__}:{inner.__qualname__}')"
+            value = inner
         if id(value) in self._open:
             return "<itself>"
         self._open.add(id(value))
@@ -150,13 +218,32 @@ class _Walk:
             items = "".join(f"{spell(item)}, " for item in value)
             text = f"[{items}]" if isinstance(value, list) else f"({items})"
         elif hasattr(kind, "tobytes"):
-            text = hashlib.sha256(value.tobytes()).hexdigest()
+            holds_pointers = getattr(value, "dtype", None) == "O"
+            content = spell(value.tolist()).encode() if holds_pointers else value.tobytes()
+            text = hashlib.sha256(content).hexdigest()
+        elif self._is_own(kind):
+            text = spell(object.__getstate__(value))
         else:
-            # A library's object may hold caches or the environment. Its own strings are settings.
-            state = getattr(value, "__dict__", {}).items()
-            settings = {key: x for key, x in state if key[0] != "_" and isinstance(x, str)}
-            text = spell(dict(state) if self._is_own(kind) else settings)
+            text = spell(self._settings(value))
         return text if kind in (dict, set, frozenset, list, tuple) else f"<{spell(kind)} {text}>"
+
+    def _settings(self, value: Any) -> Any:
+        """What a library's object was made with. Its caches and the environment do not count."""
+        kind = type(value)
+        if kind is types.FunctionType:  # A closure, such as a schedule of optax.
+            held = inspect.getclosurevars(value).nonlocals.values()
+            return value.__qualname__, [x for x in held if isinstance(x, _HELD_BY_CLOSURES)]
+        if kind in (argparse.Namespace, types.SimpleNamespace):
+            return self._look_up(vars(value), sorted(self.mentioned))
+        if kind.__name__ == "FlagValues":  # By name, as the Python interface imports no absl.
+            return {name: value[name].value for name in sorted(self.mentioned) if name in value}
+        if hasattr(kind, "to_dict"):  # A DataFrame or a ConfigDict.
+            return value.to_dict()
+        if not hasattr(value, "__dict__"):  # A date, a path or a fraction.
+            return "" if " at 0x" in repr(value) else repr(value)
+        # A logger is named after its module, and so after how the plugin was loaded.
+        state = {} if isinstance(value, logging.Logger) else vars(value)
+        return {key: x for key, x in state.items() if key[0] != "_" and type(x) in _LITERALS}
 
     def _unwrapped(self, value: Any) -> Any:
         """The user's function within a library's wrapper, such as `jax.jit` or a cache."""
@@ -174,8 +261,14 @@ class _Walk:
             name = value.__module__
             is_script = name.startswith((RUN_AS, "<run_path>", "__main__"))
             return is_script or self._is_own(sys.modules.get(name))
-        file = isinstance(value, types.ModuleType) and getattr(value, "__file__", None)
-        return bool(file) and is_own_file(str(file), self._origin)
+        return isinstance(value, types.ModuleType) and self._is_own_package(value.__spec__)
+
+    def _is_own_package(self, spec: ModuleSpec | None) -> bool:
+        """A module has a file, and a folder without an __init__.py has only its path."""
+        if spec is None:
+            return False
+        places = [spec.origin] if spec.has_location else spec.submodule_search_locations or []
+        return any(is_own_file(str(place), self._origin) for place in places)
 
 
 def _source(function: Any, origin: str) -> str:
