@@ -36,11 +36,11 @@ class StandIns:
         """
         if self._can_spell(source):
             return source, {}
-        data = source if facts is None else " ".join(map(" ".join, facts)).replace("_", " ")
+        words = "[^ ]+" if facts is None else self._any_word_of(facts)
         stand_ins: dict[str, str] = {}
         names = _unused_names(f"{source} {_fold(source)}")
         parts, done = [], 0
-        for start, end, plain in self._spans(source, data):
+        for start, end, plain in self._spans(source, words):
             original = source[start:end]
             if original not in stand_ins:
                 free = plain and plain not in stand_ins.values()
@@ -49,12 +49,17 @@ class StandIns:
             done = end
         return "".join(parts) + source[done:], {new: old for old, new in stand_ins.items()}
 
-    def _spans(self, source: str, data: str) -> list[tuple[int, int, str]]:
+    def _any_word_of(self, facts: Iterable[Iterable[str]]) -> str:
+        """A pattern that finds their words between any marks, as in "<H>Łódź_Voivodeship"."""
+        text = " ".join(map(" ".join, facts)).replace("_", " ")
+        words = {word.strip(_EDGE_PUNCTUATION) for word in text.split()} - {""}
+        longest_first = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
+        return rf"(?i)(?<![^\W_])(?:{longest_first})(?![^\W_])"
+
+    def _spans(self, source: str, words: str) -> list[tuple[int, int, str]]:
         """What to swap, each with its plain spelling or with none. Those with none merge."""
         spans: list[tuple[int, int, str]] = []
-        for start, end in self._unspellable(source, "[^ ]+", 0, len(source)):
-            if source[start:end] not in data:
-                continue
+        for start, end in self._unspellable(source, words, 0, len(source)):
             if plain := self._plain(source[start:end], source):
                 spans.append((start, end, plain))
                 continue

@@ -100,11 +100,19 @@ def test_the_digest_is_the_same_in_another_process_and_folder():
         with_body("return say(facts)", "from helpers import say"),
         with_body("return Sayer().say(facts)", "from helpers import Sayer"),
         with_body("return SAYER.say(facts)", "from helpers import Sayer\nSAYER = Sayer()"),
+        with_body("import helpers\n return helpers.say(facts)"),
+        with_body("from helpers import say\n return say(facts)"),
+        with_body("from kit import words\n return words.say(facts)"),
+        with_body("return kit.words.say(facts)", "import kit.words"),
+        with_body("return ask(helpers)", "import helpers\ndef ask(them):\n return them.say(())"),
+        with_body("return ALL[0].say(facts)", "import helpers\nALL = [helpers]"),
     ],
 )
 def test_a_module_beside_the_plugin_counts_too(source, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     digests = set()
+    Path("kit").mkdir()
+    Path("kit/words.py").write_text("from helpers import say")
     for word in ("one", "three"):
         Path("helpers.py").write_text(
             f"import functools\nWORD = {word!r}\n@functools.cache\ndef say(facts):\n return WORD\n"
@@ -112,7 +120,8 @@ def test_a_module_beside_the_plugin_counts_too(source, monkeypatch):
         )
         digests.add(loaded(source).digest)
         assert source_text(RECORD, MINE) == word
-        del sys.modules["helpers"]
+        for name in ("helpers", "kit", "kit.words"):
+            sys.modules.pop(name, None)
     assert len(digests) == 2
 
 
@@ -140,6 +149,59 @@ def test_a_constant_counts_wherever_it_is_kept_and_is_not_stored(head, body):
     assert "other" not in records[1]
 
 
+@pytest.mark.parametrize(
+    ("head", "value"),
+    [
+        ("import argparse\nX = argparse.Namespace(rate=RATE)", "X.rate"),
+        ("from types import SimpleNamespace as N\nX = N(loss=N(rate=RATE))", "X.loss.rate"),
+        (
+            "from absl import flags\nX = flags.FlagValues()\n"
+            "flags.DEFINE_integer('rate', RATE, '', flag_values=X)\nX.mark_as_parsed()",
+            "X.rate",
+        ),
+        (
+            "import dataclasses as d\n@d.dataclass(slots=True)\nclass C:\n a: int\nX = C(RATE)",
+            "X.a",
+        ),
+        ("import fractions\nX = fractions.Fraction(RATE)", "X"),
+        ("import textwrap\nX = textwrap.TextWrapper(width=RATE)", "X.fill('a b c')"),
+        ("X = {'rate': RATE}.get", "X('rate')"),
+        ("import re\nX = re.compile('RATE').sub", "X('a', '12')"),
+        ("import numpy\nX = numpy.array([[RATE], 'a'], object)", "X[0]"),
+        ("import pandas\nX = pandas.DataFrame({'rate': [RATE]})", "X.sum().item()"),
+        ("import optax\nX = optax.linear_schedule(RATE, 0, 9)", "X(0)"),
+        ("import optax\nX = optax.sgd(0.1, momentum=RATE)", "X"),
+    ],
+)
+def test_a_setting_counts_in_whatever_object_holds_it(head, value):
+    source = with_body(f"return str({value})", head)
+    first, again, other = (loaded(source.replace("RATE", rate)).digest for rate in "112")
+    assert first == again != other
+
+
+def test_flags_that_a_plugin_does_not_read_and_its_logger_do_not_count():
+    head = "import argparse, logging\nLOG = logging.getLogger(__name__)\n"
+    head += "ARGS = argparse.Namespace(mark='|', workdir='first', steps=1)"
+    source = with_body("LOG.debug('read')\n return ARGS.mark", head)
+    before = loaded(source).digest
+    plugins._registered.clear()
+    later = source.replace("first", "second").replace("steps=1", "steps=2")
+    assert loaded(later, "renamed.py").digest == before
+
+
+def test_a_value_that_is_set_anew_counts_unless_the_plugin_sets_it():
+    head = "import argparse\nMARK, MODEL, ARGS = 'a', None, argparse.Namespace(gap=' ')"
+    source = with_body("global MODEL\n MODEL = MODEL or 'm'\n return MARK + ARGS.gap", head)
+    plugin = loaded(source)
+    known, digests = plugin.value.__globals__, [plugin.digest]
+    plugin(RECORD.facts)
+    assert plugin.digest == digests[0]
+    known["MARK"] = "b"
+    digests.append(plugin.digest)
+    known["ARGS"].gap = "-"
+    assert len({*digests, plugin.digest}) == 3
+
+
 def test_the_environment_is_no_part_of_a_plugin(monkeypatch):
     source = with_body("return environ.get('MARK', '|')", "from os import environ")
     before = loaded(source).digest
@@ -162,6 +224,20 @@ def test_a_formats_own_marks_reach_the_model_and_only_values_get_stand_ins(manua
     example = codec.example(Record((Fact("Łuków_東京", "is", "<5"),), ("Łuków 東京 is <5.",)))
     assert example.source == "<H> Lukow Harper <R> is <T> Parker5"
     assert example.targets == ("Lukow Harper is Parker5.",)
+
+
+@pytest.mark.parametrize(
+    ("form", "expected"),
+    [
+        ("'<H> %s <R> %s <T> %s' % facts[0]", "<H> Lukow_Harper <R> is <T> Parker"),
+        ("'<H>%s<R>%s<T>%s' % facts[0]", "<H>Lukow_Harper<R>is<T>Parker"),
+        ("'|'.join(facts[0]).lower()", "lukow_Harper|is|Parker"),
+    ],
+)
+def test_values_get_stand_ins_however_a_format_sets_them_apart(form, expected):
+    loaded(with_body(f"return {form}"))
+    example = TextCodec(tiny.TOKENIZER, MINE).example(Record((Fact("Łuków_東京", "is", "大阪"),)))
+    assert example.source == expected
 
 
 def test_an_exported_linearization_holds_only_what_it_needs(tmp_path):
