@@ -17,7 +17,7 @@ from d2t_jax.config import Config, DataSettings, from_sections, load_config
 from d2t_jax.data import splits
 from d2t_jax.data.cache import cache_folder, derived_value
 from d2t_jax.data.corpora import CORPORA
-from d2t_jax.data.settings import SettingsWithPlaceholders
+from d2t_jax.data.settings import TFDS, SettingsWithPlaceholders
 from d2t_jax.errors import UserError, require
 from d2t_jax.matching.profile import DataProfile, predicate_digests
 from d2t_jax.systems.registry import find_recipe, recipe_for
@@ -112,6 +112,8 @@ def with_predicates(profile: DataProfile, manifest: Manifest | None) -> DataProf
 
 def _is_at_hand(data: DataSettings) -> bool:
     """Whether the data can be read with no download, which generating must not start."""
+    if data.name.startswith(TFDS):  # Its builder would run, and only a stored file names it.
+        return False
     public = {*data.extra, *([] if data.path else [data.name])}.intersection(CORPORA)
     return all((cache_folder("datasets") / "downloads" / name).exists() for name in public)
 

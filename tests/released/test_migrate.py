@@ -10,6 +10,7 @@ from d2t_jax.config import Config, load_config
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.splits import fingerprint
 from d2t_jax.errors import UserError
+from d2t_jax.matching.profile import DataProfile
 from d2t_jax.runs.lifecycle import evaluate_run, train_run
 from d2t_jax.studies.sweeps import base_configs, plan
 from d2t_jax.studies.sweeps.definition import Sweep
@@ -214,3 +215,9 @@ def test_a_run_whose_copies_stayed_the_same_resumes_and_keeps_its_name(strategy,
     assert manifest.config.augment.paraphrase_draws == 1
     assert migrate.resumed_config(asked, manifest) == manifest.config
     assert folders(sweep, tmp_path) == [name]
+
+
+def test_opening_a_run_never_starts_the_tfds_builder_that_it_names(tmp_path, monkeypatch):
+    store(run := tmp_path / "run", Config().override({"data.name": "tfds:anything"}))
+    monkeypatch.setattr(migrate, "derived_value", lambda *_: pytest.fail("The data was read."))
+    assert migrate.with_predicates(DataProfile(), RunFolder(run).manifest()).predicates is None
