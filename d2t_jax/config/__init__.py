@@ -57,8 +57,10 @@ CHOICES: dict[str, Registry[Any]] = {
     "train.optimizer": OPTIMIZERS,
     "train.best_by": METRICS,
     "train.callbacks": CALLBACKS,
+    "decode.mbr": METRICS,
 }
 """The keys whose values may be the names of plugins."""
+_NO_METRICS = {("train.best_by", "loss"), ("decode.mbr", "checker")}
 DECISIVE_CHOICES = tuple(key for key in CHOICES if key != "train.callbacks")
 """Those that a run's results depend on."""
 
@@ -90,7 +92,7 @@ class Config:
         for key in keys:
             value = operator.attrgetter(key)(self)
             for name in value if isinstance(value, tuple) else [value]:
-                if name is not None and (key, name) != ("train.best_by", "loss"):
+                if name is not None and (key, name) not in _NO_METRICS:
                     yield key, CHOICES[key], name
 
     def plugins(self, keys: Iterable[str] = CHOICES) -> list[Plugin]:

@@ -10,6 +10,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from d2t_jax.checking.registered import registered_digests, with_registered
 from d2t_jax.data.records import Record
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.metrics import scoring
@@ -54,10 +55,16 @@ def _ranked(output: Output, pool: list[Candidate], scores: list[float]) -> Outpu
     return output._replace(candidates=ranked[:kept], spares=ranked[kept:])
 
 
+def signature(name: str) -> str:
+    """The name, with the source of each plugin that takes part in the choice."""
+    if name == CHECKER:
+        return "@".join([name, *registered_digests()])
+    return f"{name}@{plugin.digest}" if (plugin := METRICS.plugin(name)) else name
+
+
 def utility_of(name: str, profile: DataProfile) -> Utility:
     """`name` is that of a metric, or `checker`."""
     if name == CHECKER:
-        from d2t_jax.checking.registered import with_registered
         from d2t_jax.checking.verifier import Verifier
 
         check = with_registered(Verifier(profile))
@@ -67,11 +74,9 @@ def utility_of(name: str, profile: DataProfile) -> Utility:
     scoring.check_names(None, [name], **options)
 
     def scores(records: Sequence[Record], texts: Sequence[str]) -> list[float]:
-        measured = scoring.measure(texts, records, scoring.DEFAULT_PROTOCOL, [name], **options)[
-            name
-        ]
+        measured = scoring.measure(texts, records, scoring.DEFAULT_PROTOCOL, [name], **options)
         sign = 1 if metric.higher_is_better else -1
-        return [sign * measured.of_input(at) for at in range(len(texts))]
+        return [sign * measured[name].of_input(at) for at in range(len(texts))]
 
     # A plugin does not say whether it reads the references.
     is_relative = metric.needs_references or METRICS.plugin(name)

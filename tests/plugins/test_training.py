@@ -252,16 +252,31 @@ def test_two_hosts_with_micro_batches_equal_one_device(manual, tiny_inputs):
     np.testing.assert_allclose(tiny.losses(Path("two")), tiny.losses(Path("one")), rtol=1e-3)
 
 
-def test_a_sweep_trains_anew_only_the_runs_whose_plugin_has_changed(manual):
-    sweep = Sweep(config="quickstart", grid={"train.loss": ("cross_entropy", "focal")}, seeds=(0,))
+@pytest.mark.parametrize(
+    ("grid", "edit"),
+    [
+        ({"train.loss": ("cross_entropy", "focal")}, ("** 2", "** 3")),
+        ({"decode.mbr": ("checker", "words_per_fact")}, ("text.split()", "text")),
+    ],
+)
+def test_a_sweep_trains_anew_only_the_runs_whose_plugin_has_changed(grid, edit, manual):
+    sweep = Sweep(config="quickstart", grid=grid, seeds=(0,))
 
     def folders():
         plugins.load(str(manual))
         return [run.folder for run in plan.distinct_runs(plan.plan(sweep, Path("study")))]
 
-    plain, focal = folders()
-    manual.write_text(manual.read_text().replace("** 2", "** 3"))
-    assert [folder in (plain, focal) for folder in folders()] == [True, False]
+    before = folders()
+    manual.write_text(manual.read_text().replace(*edit))
+    assert [folder in before for folder in folders()] == [True, False]
+
+
+def test_a_signature_tells_two_versions_of_a_metric_that_chose_the_texts_apart():
+    recipe, signatures = recipe_for(tiny.config(decode__mbr="mine")), set()
+    for metric in (len, max):
+        d2t_jax.register("metric", "mine")(metric)
+        signatures.add(recipe.search_signature())
+    assert len(signatures) == 2
 
 
 @pytest.mark.parity

@@ -74,8 +74,10 @@ class Seq2SeqRecipe(Recipe):
         return Mbr(Seq2Seq(Seq2SeqModel.load(model)), utility)
 
     def search_signature(self) -> str:
+        from d2t_jax.systems import mbr
+
         metric = self.config.decode.mbr
-        return super().search_signature() + (f"|mbr:{metric}" if metric else "")
+        return super().search_signature() + (f"|mbr:{mbr.signature(metric)}" if metric else "")
 
     def export(self, model: SavedModel, file_format: str, folder: Path, with_data: bool) -> None:
         from d2t_jax.systems.seq2seq import adapters, exports, sharing

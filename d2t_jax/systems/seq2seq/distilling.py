@@ -23,6 +23,7 @@ from d2t_jax.errors import UserError, blaming, require
 from d2t_jax.inputs.examples import TextCodec
 from d2t_jax.models.encoder_decoder import EncoderDecoderConfig
 from d2t_jax.nn.weights import Weights
+from d2t_jax.systems import mbr
 from d2t_jax.systems.seq2seq.augmenting import content_of, shared_look_up
 from d2t_jax.systems.seq2seq.initial_checkpoint import InitialCheckpoint
 from d2t_jax.systems.seq2seq.system import load_model
@@ -96,14 +97,14 @@ def teachers_texts(run: TrainingRun, name: str, inputs: Sequence[Record], guard:
     """A text is empty if the model cannot take its input, or if the guard has replaced it."""
     model = load_model(name, _ONE_BEST)
     search = dataclasses.replace(model.decode, batch_size=None)
-    checks = registered_digests()
-    identity = {
+    identity: dict[str, Any] = {
         "model": content_of(model),
         "settings": repr((model.codec.settings, search)),
-        "guard": guard
-        if guard == "off"
-        else [guard, model.profile.to_json(), code_digest(), *checks],
+        "guard": guard,
     }
+    if guard != "off" or search.mbr:  # Then more than the model decides which text is kept.
+        utility = search.mbr and mbr.signature(search.mbr)
+        identity["choice"] = [model.profile.to_json(), code_digest(), utility, registered_digests()]
     del model
     teacher = functools.cache(lambda: run.load_system(name, _ONE_BEST, guard))
 
