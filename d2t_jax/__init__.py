@@ -6,18 +6,9 @@ import types
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from d2t_jax.api import (
-        Generator,
-        Score,
-        Text,
-        check,
-        draft,
-        fit,
-        load,
-        read,
-        score,
-        score_details,
-    )
+    from d2t_jax.api.arguments import read
+    from d2t_jax.api.generator import Generator, Text, draft, fit, load
+    from d2t_jax.api.judging import Score, check, score, score_details
     from d2t_jax.checking.verdicts import Fault, Verdict
     from d2t_jax.data.records import Fact, Record
     from d2t_jax.errors import UserError
@@ -43,8 +34,15 @@ __all__ = [
 ]
 __version__ = "0.2.0"
 
-_HOMES = {"Fact": "data.records", "Record": "data.records", "UserError": "errors"}
-_HOMES |= {"Fault": "checking.verdicts", "Verdict": "checking.verdicts", "register": "plugins"}
+_HOMES = {
+    "api.arguments": ("read",),
+    "api.generator": ("Generator", "Text", "draft", "fit", "load"),
+    "api.judging": ("Score", "check", "score", "score_details"),
+    "checking.verdicts": ("Fault", "Verdict"),
+    "data.records": ("Fact", "Record"),
+    "errors": ("UserError",),
+    "plugins": ("register",),
+}
 
 
 class _Package(types.ModuleType):
@@ -58,9 +56,10 @@ sys.modules[__name__].__class__ = _Package
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module 'd2t_jax' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"d2t_jax.{_HOMES.get(name, 'api')}"), name)
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"d2t_jax.{module}"), name)
+    raise AttributeError(f"module 'd2t_jax' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
