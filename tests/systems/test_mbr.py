@@ -8,6 +8,7 @@ from d2t_jax.data.records import Fact, Record
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.systems.mbr import Mbr, utility_of
+from d2t_jax.systems.registry import recipe_for
 from tests import tiny
 
 RECORD = Record((Fact("Ada", "likes", "tea"),))
@@ -58,3 +59,10 @@ def test_a_run_chooses_among_its_samples_as_sacrebleu_would(trained_run, tmp_pat
     scores = json.loads(tiny.call("evaluate", *flags, "--json")[0])
     assert "mbr:chrf" in scores["signatures"]["bleu"]
     assert "Did you mean 'chrf'" in tiny.call("evaluate", *flags, "--mbr=chrff", status=2)[1]
+
+
+@pytest.mark.parametrize("keys", [{"decode__beam_size": 1}, {"decode__temperature": 1}])
+def test_a_single_candidate_leaves_no_choice_and_the_signature_claims_none(keys):
+    recipe = recipe_for(tiny.config(decode__mbr="chrf", **keys))
+    assert not recipe.uses("decode.mbr")
+    assert "mbr" not in recipe.search_signature()

@@ -40,7 +40,10 @@ class Seq2SeqRecipe(Recipe):
         of_lora = () if self.config.model.lora_rank else ("model.lora_alpha", "model.lora_targets")
         # A plugin's loss may need every logit, and the true ids of the targets.
         of_loss = () if self.config.train.loss == "cross_entropy" else ("train.sampled_softmax",)
-        return (*self._idle_augmentation_keys(), *of_lora, *of_loss)
+        decode = self.config.decode
+        candidates = decode.n_best if decode.samples else decode.beam_size
+        of_choice = () if candidates > 1 else ("decode.mbr",)
+        return (*self._idle_augmentation_keys(), *of_lora, *of_loss, *of_choice)
 
     def _idle_augmentation_keys(self) -> tuple[str, ...]:
         config = self.config
@@ -76,7 +79,7 @@ class Seq2SeqRecipe(Recipe):
     def search_signature(self) -> str:
         from d2t_jax.systems import mbr
 
-        metric = self.config.decode.mbr
+        metric = self.uses("decode.mbr") and self.config.decode.mbr
         return super().search_signature() + (f"|mbr:{mbr.signature(metric)}" if metric else "")
 
     def export(self, model: SavedModel, file_format: str, folder: Path, with_data: bool) -> None:
