@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from d2t_jax.data.readers import arrow, envelopes, groups, parquet
+from d2t_jax.data.readers import arrow, envelopes, parquet
 from d2t_jax.data.readers.cells import cell_text
 from d2t_jax.data.readers.columns import SAMPLE, Columns
-from d2t_jax.data.readers.json_records import Objects, Parsed, flat_record, member
+from d2t_jax.data.readers.json_records import Objects, Parsed, flat_record, grouped
 from d2t_jax.data.readers.json_text import Token, as_token
 from d2t_jax.data.readers.reading import DEEPEST, TOO_DEEP, FileOptions, Malformed, within_limits
 from d2t_jax.data.readers.table import Row, Table
@@ -56,8 +56,7 @@ def _of_items(items: list[Any], options: FileOptions, source: str, place: str) -
 
     if options.group_by and not any(isinstance(item, Record) for item in items):
         rows = (Parsed(f"row {index}", parsed(item)) for index, item in enumerate(items))
-        members = (member(source, row, options) for row in rows)
-        yield from _valid(groups.Groups(source, members, options).entries())
+        yield from _valid(grouped(source, rows, options))
         return
     objects = Objects(source, options, (parsed(x) for x in items if isinstance(x, Mapping)))
     for index, item in enumerate(items):

@@ -6,18 +6,17 @@ import logging
 import re
 import shlex
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 from d2t_jax.data.readers.columns import SAMPLE, is_generated, output_column, verdicts_in
 from d2t_jax.data.readers.naming import find_column, text_column
 from d2t_jax.data.readers.nested_records import Contents, columns_of, columns_under
 from d2t_jax.data.readers.reading import FileOptions, Malformed
 from d2t_jax.data.readers.summaries import INFINITE, Schema
-from d2t_jax.data.readers.table import Row, plain
+from d2t_jax.data.readers.table import Table, plain
 from d2t_jax.data.readers.times import Timeline
 from d2t_jax.data.records import ROWS, Entry, Item
-from d2t_jax.errors import UserError
+from d2t_jax.errors import UserError, require
 from d2t_jax.language import Language
 
 _logger = logging.getLogger(__name__)
@@ -28,17 +27,9 @@ Key = tuple[str, ...]
 """A group's cells in the columns of --group_by."""
 
 
-class Member(NamedTuple):
-    """A row, before it joins its group."""
-
-    place: str
-    """Such as "line 7", for a message."""
-    item: Item
-
-
-def properties(above: Sequence[Row], delimiter: str) -> dict[str, str]:
+def _properties(table: Table) -> dict[str, str]:
     """What the comments above a header say of every row, as in "# country: Nepal"."""
-    lines = (f"{delimiter} ".join(row.cells[: row.width]) for row in above)
+    lines = (f"{table.delimiter} ".join(row.cells[: row.width]) for row in table.above)
     lines = (re.sub(r"(?<=\d,) (?=\d{3}\b)", "", line) for line in lines)
     return {found[1]: found[2].strip() for found in filter(None, map(_PROPERTY.fullmatch, lines))}
 
@@ -57,45 +48,46 @@ def _has_decimal_comma(code: str | None) -> bool:
 
 
 class Groups:
-    def __init__(
-        self,
-        source: str,
-        members: Iterable[Member | UserError],
-        options: FileOptions,
-        shared: Mapping[str, str] = {},
-        delimiter: str | None = None,
-    ) -> None:
-        """`shared` holds for every row, and `delimiter` is that of a CSV."""
-        self._source, self._options, self._delimiter = source, options, delimiter
-        self._members: list[Member] = []
+    def __init__(self, source: str, options: FileOptions, table: Table | None) -> None:
+        self._source, self._options = source, options
+        self._delimiter = table.delimiter if table and table.is_delimited else None
+        self._shared = _properties(table) if table else {}
+        self._rows: list[tuple[str, Item]] = []
         self._places: dict[int, str] = {}
         """Where each row of a group stood, by the row's id."""
-        for member in members:
-            if isinstance(member, UserError):
-                self._refuse(member)
-            else:
-                self._members.append(member)
-        names = list(dict.fromkeys(name for member in self._members for name in member.item))
-        self._shared = {x: cell for x, cell in shared.items() if plain(x) not in map(plain, names)}
-        self._names = [*self._shared, *names]
+
+    def add(self, place: str, row: Item) -> None:
+        """`place` is for messages, such as "line 7"."""
+        self._rows.append((place, row))
+
+    def refuse(self, place: str, problem: str) -> None:
+        """A group that lacks a row could have a wrong highest value, so skipping is announced."""
+        error = f"{self._source}, {place}: {problem}"
+        require(
+            self._options.skip_invalid, f"{error} --skip_invalid would leave out every such row."
+        )
+        _logger.warning("Skipping %s", error)
 
     def entries(self) -> Iterator[Entry]:
         """In the order of the groups' first rows."""
         try:
-            yield from self._entries() if self._members else ()
+            yield from self._entries() if self._rows else ()
         except Malformed as problem:
             raise UserError(f"{self._source}: {problem}") from None
 
     def _entries(self) -> Iterator[Entry]:
-        options, names = self._options, self._names
+        own = dict.fromkeys(name for _, row in self._rows for name in row)
+        self._shared = {
+            x: cell for x, cell in self._shared.items() if plain(x) not in map(plain, own)
+        }
+        options, names = self._options, [*self._shared, *own]
         keys = [str(find_column(names, name, "--group_by")) for name in options.group_by]
-        first = [member.item for member in self._members[:SAMPLE]]
+        first = [row for _, row in self._rows[:SAMPLE]]
         sample = {name: [str(item.get(name, "")) for item in first] for name in names}
         text = output_column(names, options) or text_column(names, options, sample=sample)
-        groups, texts = self._grouped(keys, text)
+        unread = {*keys, text, *verdicts_in(names), *filter(is_generated, names)}
+        groups, texts = self._grouped(keys, text, unread)
         schema = self._schema(groups)
-        self._keep_constants_plain(schema)
-        self._check_numbers(schema)
 
         def contents_of(key: Key) -> Contents:
             given = dict(zip(keys, key, strict=True)) | self._shared
@@ -121,18 +113,17 @@ class Groups:
                 yield UserError(f"{self._source}, the group {', '.join(key)!r}: {problem}")
 
     def _grouped(
-        self, keys: Sequence[str], text: str | None
+        self, keys: Sequence[str], text: str | None, unread: set[str | None]
     ) -> tuple[dict[Key, list[Item]], dict[Key, dict[str, None]]]:
         """Each group's rows, with only their cells of data, and its texts."""
-        unread = {*keys, text, *verdicts_in(self._names), *filter(is_generated, self._names)}
         groups: dict[Key, list[Item]] = {}
         texts: dict[Key, dict[str, None]] = {}
         spellings: dict[Key, Key] = {}
-        for place, item in self._members:
+        for place, item in self._rows:
             cells = [item.get(name) or self._shared.get(name) for name in keys]
             if lacking := [x for x, cell in zip(keys, cells, strict=True) if type(cell) is not str]:
                 problem = f"the row needs one value under {lacking[0]!r}, its group. Fill it in."
-                self._refuse(UserError(f"{self._source}, {place}: {problem}"))
+                self.refuse(place, problem)
                 continue
             key = tuple(map(str, cells))
             key = spellings.setdefault(tuple(map(_folded, key)), key)
@@ -143,30 +134,52 @@ class Groups:
             texts.setdefault(key, {}).update(
                 dict.fromkeys([said] if isinstance(said, str) else map(str, said))
             )
-        self._members.clear()
+        self._rows.clear()
         return groups, texts
 
     def _schema(self, groups: dict[Key, list[Item]]) -> Schema:
         """It refuses what would make a first, last, lowest or highest value wrong."""
-        rows = itertools.chain.from_iterable(groups.values())
-        self._chosen = chosen = columns_under(self._options, "", rows)
+        chosen = columns_under(self._options, "", itertools.chain.from_iterable(groups.values()))
         schema = Schema(groups.values(), chosen, self._delimiter)
-        for name, (usual, other) in schema.misfits.items():
-            if self._is_left_out(name) or not schema.varies(name):
+        for name in filter(schema.varies, list(schema.cells)):
+            if self._options.columns and name not in chosen:
                 continue
-            problem = (
-                f"the column {name!r} holds {other!r}, which cannot be compared with numbers such "
-                f"as {usual!r}. Mend it, give --missing={shlex.quote(other)}, or leave the column "
-                "out with --columns."
-            )
-            if name in chosen or not _CODE.match(other) or other.lower() in INFINITE:
-                raise Malformed(problem)
-            _logger.warning("%s: %s Its cells are read as words.", self._source, problem)
+            if name in schema.misfits:
+                self._report_misfit(name, *schema.misfits[name], is_chosen=name in chosen)
+            elif name in schema.measures:
+                self._check_numbers(schema, name)
         if schema.timeline:
             self._check_times(schema, schema.timeline, groups)
         else:
             _logger.info("%s: no column holds times, so there is no first or last.", self._source)
+        self._keep_constants_plain(schema)
         return schema
+
+    def _report_misfit(self, name: str, usual: str, other: str, is_chosen: bool) -> None:
+        problem = (
+            f"the column {name!r} holds {other!r}, which cannot be compared with numbers such as "
+            f"{usual!r}. Mend it, give --missing={shlex.quote(other)}, or leave the column out "
+            "with --columns."
+        )
+        if is_chosen or not _CODE.match(other) or other.lower() in INFINITE:
+            raise Malformed(problem)
+        _logger.warning("%s: %s Its cells are read as words.", self._source, problem)
+
+    def _check_numbers(self, schema: Schema, name: str) -> None:
+        if scale := schema.mixed.get(name):
+            raise Malformed(
+                f"the numbers under {name!r} cannot be compared, since the rows of a group differ "
+                f"in {scale!r}. Add that column to --group_by."
+            )
+        notation = schema.notations[name]
+        is_guessed = notation.is_guessed and notation.decimal_mark == ","
+        unclear = next((cell for cell in schema.measures[name].numbers if "." in cell), "")
+        if is_guessed and unclear and not _has_decimal_comma(self._options.language):
+            raise Malformed(
+                f"{unclear!r} under {name!r} may have thousands or decimals. Write thousands "
+                "without a point and decimals with a comma, or give a --language that has a "
+                "decimal comma, such as de."
+            )
 
     def _check_times(self, schema: Schema, line: Timeline, groups: dict[Key, list[Item]]) -> None:
         """A row without a time leaves its group, and is a fault if it has numbers."""
@@ -179,7 +192,7 @@ class Groups:
             for row in rows:
                 if line.cell(row) not in line.moments and schema.measures.keys() & row:
                     problem = f"{line.cell(row)!r} is no time, and {axis} orders the rows. Mend it."
-                    self._refuse(UserError(f"{self._source}, {self._places[id(row)]}: {problem}"))
+                    self.refuse(self._places[id(row)], problem)
             timed = [row for row in rows if line.cell(row) in line.moments]
             rows[:] = timed or rows
             if len({line.moments[line.cell(row)] for row in timed}) < len(timed):
@@ -202,31 +215,3 @@ class Groups:
         for name in constants:
             if not any(plain(x).startswith(f"{plain(name)}.") for x in self._options.columns):
                 del schema.measures[name]
-
-    def _check_numbers(self, schema: Schema) -> None:
-        for name, measure in schema.measures.items():
-            if self._is_left_out(name):
-                continue
-            if scale := schema.mixed.get(name):
-                raise Malformed(
-                    f"the numbers under {name!r} cannot be compared, since the rows of a group "
-                    f"differ in {scale!r}. Add that column to --group_by."
-                )
-            notation = schema.notations[name]
-            is_guessed = notation.is_guessed and notation.decimal_mark == ","
-            unclear = next((cell for cell in measure.numbers if "." in cell), "")
-            if is_guessed and unclear and not _has_decimal_comma(self._options.language):
-                raise Malformed(
-                    f"{unclear!r} under {name!r} may have thousands or decimals. Write thousands "
-                    "without a point and decimals with a comma, or give a --language that has "
-                    "a decimal comma, such as de."
-                )
-
-    def _is_left_out(self, name: str) -> bool:
-        return bool(self._options.columns) and name not in self._chosen
-
-    def _refuse(self, error: UserError) -> None:
-        """A group that lacks a row could have a wrong highest value, so skipping is announced."""
-        if not self._options.skip_invalid:
-            raise UserError(f"{error} --skip_invalid would leave out every such row.")
-        _logger.warning("Skipping %s", error)

@@ -24,6 +24,7 @@ from d2t_jax.data.readers.reading import (
     read_lines,
     within_limits,
 )
+from d2t_jax.data.readers.table import Table
 from d2t_jax.data.records import Entry, Fact, Record
 from d2t_jax.errors import UserError
 
@@ -105,8 +106,7 @@ class Objects:
         # An output has its groups' facts already.
         is_output = first and isinstance(first[0].value, dict) and is_own(first[0].value)
         if self._options.group_by and not is_output:
-            members = (member(self._source, each, self._options) for each in parsed)
-            yield from groups.Groups(self._source, members, self._options).entries()
+            yield from grouped(self._source, parsed, self._options)
             return
         for place, value, line in parsed:
             try:
@@ -189,13 +189,17 @@ class Objects:
         return self._with_facts(kept)
 
 
-def member(source: str, parsed: Parsed, options: FileOptions) -> groups.Member | UserError:
-    """The object as a row of some group."""
-    try:
-        value = _without_verdicts(_as_object(parsed.value))
-        return groups.Member(parsed.place, nested_records.item_of(value, options))
-    except Malformed as problem:
-        return UserError(f"{source}, {parsed.place}: {problem}")
+def grouped(
+    source: str, parsed: Iterable[Parsed], options: FileOptions, table: Table | None = None
+) -> Iterator[Entry]:
+    """The records of --group_by. `table` is the one whose rows the objects are, if any."""
+    found = groups.Groups(source, options, table)
+    for place, value, _ in parsed:
+        try:
+            found.add(place, nested_records.item_of(_without_verdicts(_as_object(value)), options))
+        except Malformed as problem:
+            found.refuse(place, str(problem))
+    return found.entries()
 
 
 def flat_record(value: Object, columns: Columns) -> Record:

@@ -94,7 +94,8 @@ class Schema:
         """For numbers that measure different things, the column that says what: 2 kg, 900 g."""
 
     def varies(self, name: str) -> bool:
-        return any(len({row[name] for row in rows if name in row}) > 1 for rows in self._groups)
+        """Whether the rows of some group differ in the column."""
+        return any(len(_distinct(rows, name)) > 1 for rows in self._groups)
 
     def _is_scale(self, name: str) -> bool:
         """Whether the column says what the numbers beside it measure. A unit may be a ward."""
@@ -137,8 +138,7 @@ class Schema:
             return is_chosen, is_named, count, is_spelled, -len(line.columns)
 
         def is_unique(name: str) -> bool:
-            counts = (len({row[name] for row in rows if name in row}) for rows in self._groups)
-            return sum(counts) == sum(map(len, self._groups))
+            return all(len(_distinct(rows, name)) == len(rows) for rows in self._groups)
 
         lines = [line for line in lines if any(name in telling for name in line.columns)]
         line = max(lines, key=rank, default=None)
@@ -213,6 +213,11 @@ def with_series(record: Record) -> Record:
                 vars(own)["summary"] = stated  # It knows of ties that the points do not show.
                 series.append(own)
     return dataclasses.replace(record, series=tuple(series))
+
+
+def _distinct(rows: Sequence[Item], name: str) -> set[str]:
+    """A column may have lists in other rows, which no set can hold."""
+    return {str(row[name]) for row in rows if name in row}
 
 
 def _amount(cell: str, notation: Notation) -> numbers.Amount | None:

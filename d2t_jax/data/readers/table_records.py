@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
-from d2t_jax.data.readers import groups, parquet
+from d2t_jax.data.readers import parquet
 from d2t_jax.data.readers.columns import (
     SAMPLE,
     Columns,
@@ -18,7 +18,7 @@ from d2t_jax.data.readers.columns import (
     verdicts_in,
     with_unit,
 )
-from d2t_jax.data.readers.json_records import Objects, Parsed, member
+from d2t_jax.data.readers.json_records import Objects, Parsed, grouped
 from d2t_jax.data.readers.json_text import Object, as_token, parse
 from d2t_jax.data.readers.naming import TEXT_NAMES, Fields, text_column
 from d2t_jax.data.readers.reading import (
@@ -42,7 +42,7 @@ from d2t_jax.data.readers.table import (
     number_among,
     plain,
 )
-from d2t_jax.data.readers.table_rows import BARE, check_row, data_rows, without_notes
+from d2t_jax.data.readers.table_rows import BARE, check_row, data_rows, record_rows
 from d2t_jax.data.records import ROWS, BareRow, Entry, Fact, Record
 from d2t_jax.errors import UserError
 
@@ -113,16 +113,11 @@ def _as_objects(table: Table, lists: Collection[int], options: FileOptions) -> I
     except Malformed as problem:
         raise table.error(table.header.line, problem) from None
     named = [(place, name) for place, name in enumerate(names) if name]
-    rows = data_rows(table, options)
-    if not (options.verbatim or table.columnar):
-        rows = without_notes(table, rows)
+    rows = record_rows(table, options)
     if options.group_by:
         rows = (row for row in rows if row.fault != BARE)
         parsed = (Parsed(f"{table.row_word} {row.line}", as_object(row)) for row in rows)
-        members = (member(source, each, options) for each in parsed)
-        shared = groups.properties(table.above, table.delimiter)
-        delimiter = table.delimiter if table.is_delimited else None
-        yield from groups.Groups(source, members, options, shared, delimiter).entries()
+        yield from grouped(source, parsed, options, table)
         return
     first = list(itertools.islice(rows, SAMPLE))
     objects = Objects(source, options, map(as_object, first))
@@ -175,9 +170,7 @@ def _wide(table: Table, options: FileOptions) -> Iterator[Entry]:
             f"this row is read as the header, but {number!r} looks like a value. Add a header, or "
             "give the number of its row with --header_row."
         )
-    rows = data_rows(table, options)
-    if not (options.verbatim or table.columnar):
-        rows = without_notes(table, rows)
+    rows = record_rows(table, options)
     first = list(itertools.islice(rows, SAMPLE))
     usual = [row for row in first if not row.fault]
     names = _with_ids(table, usual, options)

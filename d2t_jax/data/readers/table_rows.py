@@ -47,6 +47,12 @@ def data_rows(table: Table, options: FileOptions) -> Iterator[Row]:
             yield Row(row.line, cells, row.fault)
 
 
+def record_rows(table: Table, options: FileOptions) -> Iterator[Row]:
+    """The data rows of a table that has one for each record, where people add totals and notes."""
+    rows = data_rows(table, options)
+    return rows if options.verbatim or table.columnar else _without_notes(table, rows)
+
+
 def _is_header(cells: list[str], names: list[str]) -> bool:
     return list(map(plain, cells[: len(names)])) == names
 
@@ -98,7 +104,7 @@ def _amount(cell: str) -> float:
     return float(found[0]) if found else 0.0
 
 
-def without_notes(table: Table, rows: Iterator[Row]) -> Iterator[Row]:
+def _without_notes(table: Table, rows: Iterator[Row]) -> Iterator[Row]:
     """Skips totals and footnotes, and gives other rows of one cell the fault `BARE`.
 
     It warns of them, and of records that resemble them.

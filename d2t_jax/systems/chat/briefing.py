@@ -79,7 +79,7 @@ class Briefing:
 
     def _telling(self, rows: Sequence[RowValues], most: int) -> list[int]:
         """The places of the rows that differ most, filled up with others at even steps."""
-        shows = {place: set(self._traits.of(row, self._keys)) for place, row in enumerate(rows)}
+        shows = [set(self._traits.of(row, self._keys)) for row in rows]
         places = [*fewest_covering(shows, most), *spread(range(len(rows)), most)]
         return list(dict.fromkeys(places))[:most]
 

@@ -7,7 +7,6 @@ to the chat model, which reads every sentence beside its row.
 
 import collections
 import dataclasses
-import itertools
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
@@ -36,6 +35,8 @@ _COMPARISON = re.compile(r"[<>]|[=!]= *[^\s\"']|\bround\b")
 
 class Sentence(NamedTuple):
     line: Pattern
+    source: str
+    """The line as it was typed."""
     text: str
     wording: Hashable
     """It is the same for the sentences that take the same branches of a line."""
@@ -94,7 +95,7 @@ class Review:
         self.is_whole &= None not in rulings
         judged = zip(said, verdicts, doubts, rulings, strict=True)
         for (filled, sentence), verdict, doubted, ruling in judged:
-            line, source = sentence.line, patterns.source[sentence.line.number - 1]
+            line, source = sentence.line, sentence.source
             found = [*_miscalculations(profile, filled, sentence), *self._turned(filled, sentence)]
             found += (x for x in ruling or () if not self._is_known(x.fault, self._vouched))
             if ruling is None:
@@ -120,17 +121,20 @@ class Review:
         self, said: Sequence[tuple[FilledRow, Sentence]], verdicts: Sequence[Verdict]
     ) -> list[list[Fault]]:
         """The faults of each sentence, if most of its wording have some and no example has it."""
-        wordings = [sentence.wording for _, sentence in said]
-        # Only the chat model can follow a computation, or tell where an example's words hold.
+        # Numbers are left to arithmetic, and the words of examples to the chat model.
         found = [
             [fault for fault in self._new(verdict, self._exemplified) if fault.kind != "number"]
             for verdict in verdicts
         ]
-        tried = collections.Counter(wordings)
-        doubted = collections.Counter(itertools.compress(wordings, found))
-        approved = {x.wording for each, x in said if x.text in " ".join(each.record.references)}
-        usual = {x for x in doubted if 2 * doubted[x] > tried[x]} - approved
-        return [own if x in usual else [] for x, own in zip(wordings, found, strict=True)]
+        balance, approved = collections.Counter[Hashable](), set()
+        for (filled, sentence), faults in zip(said, found, strict=True):
+            balance[sentence.wording] += 1 if faults else -1
+            if sentence.text in " ".join(filled.record.references):
+                approved.add(sentence.wording)
+        usual = set(+balance) - approved
+        return [
+            faults if x.wording in usual else [] for (_, x), faults in zip(said, found, strict=True)
+        ]
 
     def _new(self, verdict: Verdict, known: set[str]) -> list[Fault]:
         """Its faults, but for omissions and for claims in `known` words."""

@@ -4,7 +4,7 @@ import functools
 import itertools
 from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any
 
 from d2t_jax.language.negation import is_yes_or_no
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
@@ -15,8 +15,6 @@ _MOST_KINDS = 4
 _MOST_COMPARED = 6
 _LONGEST_CELL = 100
 _MOST_WORDS = 6
-
-Key = TypeVar("Key")
 
 
 class TableTraits:
@@ -97,11 +95,11 @@ def items_of(cell: str) -> Sequence[str]:
     return cell.items if isinstance(cell, Several) else [cell]
 
 
-def fewest_covering(shows: Mapping[Key, Set[Hashable]], most: int | None = None) -> list[Key]:
-    """A greedy set cover: each key that is chosen shows the most of what no earlier one does."""
-    left, chosen = {key: set(traits) for key, traits in shows.items() if traits}, list[Key]()
+def fewest_covering(shows: Sequence[Set[Hashable]], most: int | None = None) -> list[int]:
+    """A greedy set cover: each place that is chosen shows the most of what no earlier one does."""
+    left, chosen = {place: traits for place, traits in enumerate(shows) if traits}, list[int]()
     while left and len(chosen) != most:
-        chosen.append(best := max(left, key=lambda key: len(left[key])))
-        seen = left[best]
-        left = {key: rest for key, traits in left.items() if (rest := traits - seen)}
+        chosen.append(max(left, key=lambda place: len(left[place])))
+        seen = left[chosen[-1]]
+        left = {place: rest for place, traits in left.items() if (rest := traits - seen)}
     return chosen

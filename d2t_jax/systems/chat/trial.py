@@ -99,7 +99,8 @@ class Trial:
         for line in patterns.lines:
             if (text := source[line.number - 1]) not in {*outcome.faults, *plain}:
                 outcome.stated |= line.stated
-                outcome.idle += [] if text in outcome.first else [text]
+                if text not in outcome.first:
+                    outcome.idle.append(text)
         for each in patterns.words:
             if (column_key(each.column), each.words) not in self._worded:
                 outcome.idle.append(source[each.number - 1])
@@ -117,9 +118,9 @@ class Trial:
                 error = unknown("column", name, table.names.values())
                 raise error_at(_FILE, number, str(error).partition(" Choose from")[0])
         for line in patterns.lines:
-            tested = " ".join(_CONDITION.findall(source[line.number - 1]))
-            fault = self.review.fault_of_words(line, tested)
-            if fault and source[line.number - 1] not in self._plain:
+            typed = source[line.number - 1]
+            fault = self.review.fault_of_words(line, tested=" ".join(_CONDITION.findall(typed)))
+            if fault and typed not in self._plain:
                 raise error_at(_FILE, line.number, fault)
         next(PatternSystem(patterns).write(table.records[:1], [0]))  # It checks the formats.
         return patterns
@@ -137,9 +138,9 @@ class Trial:
                 if not (seen >= specimen.wordings and seen >= specimen.traits):
                     seen.update(specimen.wordings, specimen.traits)
                     specimens.append(specimen)
-                for line, sentence, _ in specimen.filled.sentences:
-                    outcome.first.setdefault(text := patterns.source[line.number - 1], sentence)
-                    outcome.users[text] += is_counted
+                for sentence in specimen.filled.sentences:
+                    outcome.first.setdefault(sentence.source, sentence.text)
+                    outcome.users[sentence.source] += is_counted
                 if not is_counted:
                     self._compare(patterns, specimen.filled)
                 gaps = dict(self._gaps(patterns, filled, row))
@@ -164,7 +165,7 @@ class Trial:
             own_words, keys = _words_and_keys(text, line)
             said = own_words.intersection(words_of(sentence))
             letters = frozenset(filter(str.isalpha, said))
-            specimen.filled.sentences.append(Sentence(line, sentence, (text, letters)))
+            specimen.filled.sentences.append(Sentence(line, text, sentence, (text, letters)))
             # Word by word, since the mixes of a line's optional phrases are too many.
             specimen.wordings.update((text, word, word in said) for word in own_words)
             for key in line.inserted.intersection(row) if patterns.words else ():
@@ -178,10 +179,10 @@ class Trial:
     def _compare(self, patterns: Patterns, example: FilledRow) -> None:
         """Notes the lines that an example's own text contradicts."""
         approved, code = example.record.references[0], patterns.language.base
-        for line, text, _ in example.sentences:
+        for _, source, text, _ in example.sentences:
             if found := contradiction(text, approved, example.row, code):
                 fault = f'it gives "{text}" where an example has "{found}"'
-                self._faults.setdefault(patterns.source[line.number - 1], fault)
+                self._faults.setdefault(source, fault)
 
     def _gaps(
         self, patterns: Patterns, filled: Filled, row: RowValues
@@ -199,11 +200,12 @@ class Trial:
             yield number, f"`{patterns.source[int(number) - 1]}` {why}"
 
     def _chosen(self, specimens: Sequence[_Specimen]) -> list[FilledRow]:
-        needed = fewest_covering({n: x.wordings - self._judged for n, x in enumerate(specimens)})
-        shown = self._judged.union(*(specimens[n].traits for n in needed))
-        more = fewest_covering({n: x.traits - shown for n, x in enumerate(specimens)}, _MORE_ROWS)
+        """The rows that show every new wording, and a few more that show the most traits."""
+        needed = fewest_covering([each.wordings - self._judged for each in specimens])
+        shown = self._judged.union(*(specimens[place].traits for place in needed))
+        more = fewest_covering([each.traits - shown for each in specimens], _MORE_ROWS)
         self._judged.update(*(each.wordings | each.traits for each in specimens))
-        return [specimens[n].filled for n in sorted([*needed, *more])]
+        return [specimens[place].filled for place in sorted([*needed, *more])]
 
 
 @functools.lru_cache(maxsize=512)
