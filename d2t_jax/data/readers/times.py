@@ -1,12 +1,12 @@
 """Finds the column that says when each row of a series holds, and puts its cells in order."""
 
 import calendar
+import dataclasses
 import datetime
 import functools
 import itertools
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from d2t_jax.language import dates
 from d2t_jax.language.words import spell_words, word_set
@@ -55,7 +55,8 @@ _WEEKDAYS = {
 }
 
 
-class Timeline(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Timeline:
     """What a column, or a year's and a month's together, say of each row's time."""
 
     columns: tuple[str, ...]
@@ -69,7 +70,7 @@ class Timeline(NamedTuple):
     def cell(self, row: Mapping[str, object]) -> str:
         return " ".join(str(row.get(column, "")) for column in self.columns).strip()
 
-    @property
+    @functools.cached_property
     def unit(self) -> frozenset[str]:
         """That of its first column, among `_UNITS`."""
         cell = next(iter(self.moments), "")
@@ -84,11 +85,11 @@ class Timeline(NamedTuple):
             return _YEARS
         return _DAYS if cell.lower() in _WEEKDAYS else _MONTHS if _month(cell) else _STEPS
 
-    @property
+    @functools.cached_property
     def is_relative(self) -> bool:
         """True of a month's name or an hour, which count within a longer time."""
         is_small = (len(moment) == 1 and moment[0] < 10**9 for moment in self.moments.values())
-        return all(is_small)
+        return any(is_small)  # Step 2000 looks like a year.
 
 
 @functools.lru_cache(maxsize=4096)
@@ -205,13 +206,17 @@ def _in_cycle(line: Timeline, cycle: int, is_list: bool) -> Timeline:
     turns = sum(one > other for one, other in itertools.pairwise(places))
     is_rotated = turns == 1 and places[-1] < places[0] and len(places) > 2
     if is_rotated and is_list:
-        return line._replace(moments={cell: (place,) for place, cell in enumerate(line.moments)})
+        return dataclasses.replace(
+            line, moments={cell: (place,) for place, cell in enumerate(line.moments)}
+        )
     widest = max(other - one for one, other in itertools.pairwise(sorted(places)))
     around = cycle + min(places) - max(places)
     # Nov, Dec and Feb lie closer together across the new year than within one year.
     is_closer = around < widest and (turns > 0 or around <= 1)
     if is_closer or (is_rotated and around <= widest):
-        return line._replace(doubt="it may run on into the next day, week, month or year")
+        return dataclasses.replace(
+            line, doubt="it may run on into the next day, week, month or year"
+        )
     return line
 
 
