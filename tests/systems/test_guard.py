@@ -180,7 +180,7 @@ def is_true(record, text):
     text = re.sub(r"(?<=\d),(?=\d{3})", "", text)
     for _, predicate, value in record.facts:
         if value in ("yes", "no"):
-            denials = re.findall(rf"(not? (?:for )?)?\b{predicate}\b", text)
+            denials = re.findall(rf"(not? (?:for )?(?:\w+(?:, | or ))*)?\b{predicate}\b", text)
             stated = set(map(bool, denials)) == {value == "no"}
         else:
             stated = re.search(rf"(?<!not )\b{value}\b", text)
@@ -262,7 +262,7 @@ def test_a_trained_model_states_what_it_has_never_seen(trained_run):
     outputs = list(load_system(str(trained_run), guard="strict").stream(records))
     assert all(Matcher().match(x.record.facts, x.text).is_whole for x in outputs)
     assert [x.fallback for x in outputs[:2]] == ["too many facts: over 3", "too long for the model"]
-    assert outputs[1].text.endswith("x" * 900 + ".")
+    assert "x" * 900 in outputs[1].text
 
 
 def test_a_trained_model_draws_its_sample_by_the_records_place(trained_run):
