@@ -260,6 +260,22 @@ def test_code_stops_a_swapped_yes_and_no(draft, tmp_path, column, yes, no):
         assert [line in used(file) for line in lines] == [True, one == yes, one == yes]
 
 
+@pytest.mark.parametrize(
+    ("line", "instruction", "is_kept"),
+    [
+        ("{pet} is a stunning {kind}.", "", False),
+        ("{pet} is the prize-winning {kind}.", "", False),
+        ("{pet} is a stunning {kind}.", "Call each pet stunning.", True),
+        ("{pet} has a total of {age} years, and the main kind {kind}.", "", True),
+        ("{pet} is a female {kind}.{sex=f}", "", True),
+    ],
+)
+def test_code_stops_an_adjective_that_nothing_supports(draft, line, instruction, is_kept):
+    lines = [line, "{pet} weighs {mass in kg} kg."]
+    file, _ = draft(block(lines), flags=[f"--instruction={instruction}"])
+    assert (line in used(file)) == is_kept
+
+
 def test_python_drafts_the_same_file(server, draft, tmp_path):
     file, _ = draft(block(GOOD))
     path, table = tmp_path / "b.patterns", tmp_path / "pets.csv"

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from d2t_jax.checking.arithmetic import reckon
 from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.records import Record
+from d2t_jax.language.parts_of_speech import tag
 from d2t_jax.language.words import GRAMMAR, spell_words
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.systems.chat.contradictions import turns_answer
@@ -30,6 +31,7 @@ _MOST_CONTEXT = 12
 """The columns that the judges see beside those that the lines read."""
 _MOST_ITEMS = 60
 _USUAL = 0.8
+_BEFORE_NOUN = re.compile(r"\b(an?|the) ([a-z][a-z-]+)(?= ([a-z]+))", re.IGNORECASE)
 _COMPARISON = re.compile(r"[<>]|[=!]= *[^\s\"']|\bround\b")
 
 
@@ -97,6 +99,7 @@ class Review:
         for (filled, sentence), verdict, doubted, ruling in judged:
             line, source = sentence.line, sentence.source
             found = [*_miscalculations(profile, filled, sentence), *self._turned(filled, sentence)]
+            found += self._epithets(filled, sentence) if patterns.language.is_english else ()
             found += (x for x in ruling or () if not self._is_known(x.fault, self._vouched))
             if ruling is None:
                 found += (Objection(x, "says check") for x in self._new(verdict, self._vouched))
@@ -116,6 +119,20 @@ class Review:
         for key in set(self._keys([sentence.line])) - sentence.line.inserted:
             if turns_answer(self._table, key, each.row, sentence.text):
                 yield Objection(Fault("relation", self._table.names[key]), "yes and no are swapped")
+
+    def _epithets(self, each: FilledRow, sentence: Sentence) -> Iterator[Objection]:
+        """The adjectives that a line gives every row, although nothing in the table has them.
+
+        "A stunning flat" and "the sold-out hall" claim something. "The main hall" only points.
+        """
+        if sentence.line.conditions or "if" in words_of(sentence.source):
+            return
+        known = self._exemplified.union(self._named, words_of(" ".join(each.row.values())))
+        for article, word, noun in _BEFORE_NOUN.findall(sentence.text):
+            is_claim = tag(word.lower()) in ("JJ", "VBG", "VBN") and noun.lower() not in GRAMMAR
+            is_new = word in sentence.source and known.isdisjoint(words_of(word))
+            if is_claim and is_new and (article.lower() != "the" or "-" in word):
+                yield Objection(Fault("claim", word), "no column or example has this word")
 
     def _usual_doubts(
         self, said: Sequence[tuple[FilledRow, Sentence]], verdicts: Sequence[Verdict]
