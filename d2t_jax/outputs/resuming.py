@@ -125,7 +125,8 @@ def model_digest(model: "SavedModel") -> str:
     paths = [x for x in paths if os.path.isfile(x) or os.path.isfile(Path(x, "config.json"))]
     own = model.revision or _contents(model.folder.path)
     files = [_contents(epath.Path(path)) for path in paths]
-    return digest([own, given, files, *registered_digests()])
+    choosing = [plugin.digest for plugin in model.config.plugins(["decode.mbr"])]
+    return digest([own, given, files, *registered_digests(), *choosing])
 
 
 def _contents(path: epath.Path) -> object:
