@@ -197,46 +197,6 @@ _LISTED = {
         "finite_endings": "a e ó an en on",
         "participle_endings": "ado ada ados adas ido ida idos idas",
     },
-    "it": {
-        "contractions": "al=a alla=a del=di della=di nel=in nella=in sul=su sulla=su",
-        "reflexives": "si",
-        "copulas": "è era",
-        "owners": "suo sua",
-        "determiners": "il lo la l' i gli le un uno una un' questo questa suo sua",
-        "prepositions": """a ad al alla all' con contro da dal dalla del della dell' di d' fra in
-            nel nella nell' per senza su sul sulla tra""",
-        "genitives": "di d' del della dell' al",
-        "coordinators": "e ed ma o né",
-        "relatives": "che dove cui",
-        "persons": "si ci c' lui lei",
-        "auxiliaries": "è sono era ha hanno può viene",
-        "connectives": "anche inoltre però già ancora qui",
-        "approximators": "circa",
-        "limiters": "solo soli quasi appena oltre più meno",
-        "agreeing": "il lo un uno questo al dal del nel sul / la una questa alla dalla della nella",
-        "finite_endings": "a e ò no",
-        "participle_endings": "ato ata ati ate ito ita uto uta",
-    },
-    "pt": {
-        "nominatives": "um/uma o/a este/esta",
-        "contractions": "à=a ao=a da=de do=de na=em no=em",
-        "reflexives": "se",
-        "copulas": "é era está",
-        "owners": "seu sua",
-        "determiners": "o a os as um uma este esta seu sua",
-        "prepositions": "à ao até com contra da de desde do em entre na no para por sem sobre",
-        "genitives": "de do da por",
-        "coordinators": "e mas ou nem",
-        "relatives": "que onde",
-        "persons": "se você ele ela",
-        "auxiliaries": "é são era foi está estão tem têm há pode",
-        "connectives": "também ainda já aqui porém",
-        "approximators": "aproximadamente",
-        "limiters": "só apenas quase mais menos",
-        "agreeing": "o um este ao do no / a uma esta à da na",
-        "finite_endings": "a e i ou eu am em",
-        "participle_endings": "ado ada ados adas ido ida idos idas",
-    },
 }
 _IN_ORDER = ("coordinators", "pronouns", "finite_endings", "participle_endings")
 _BY_GENDER = ("agreeing", "possessives")
@@ -245,7 +205,7 @@ _BY_GENDER = ("agreeing", "possessives")
 @functools.cache
 def closed_classes(code: str) -> ClosedClasses:
     """They are all empty for a language that is not listed."""
-    fields: dict = {"is_romance": code in ("fr", "es", "it", "pt")}
+    fields: dict = {"is_romance": code in ("fr", "es")}
     for name, listed in _LISTED.get(code, {}).items():
         if name in _BY_GENDER:
             fields[name] = tuple(map(word_set, listed.split("/")))

@@ -72,13 +72,10 @@ class Agreement:
         article, before = at(tokens, start), at(tokens, start - 1)
         if token.role is not Role.NAME or "date(" in token.slot:
             return frozenset()
-        if not self._is_head(
-            tokens, place
-        ):  # One value may need the column's name after it, and another not.
-            is_named = self._code != "en" and self._table.is_called(
-                token.column, at(tokens, place + 1).word
-            )
-            return _NAMED if is_named else frozenset()
+        if not self._is_head(tokens, place):
+            # One value may need the column's name after it, and another not.
+            is_named = self._table.is_called(token.column, at(tokens, place + 1).word)
+            return _NAMED if is_named and self._code != "en" else frozenset()
         if self._code == "en":
             if article.word in ("a", "an", "the") and start == place - 1:
                 return frozenset([article.word.removesuffix("n")])
@@ -86,8 +83,6 @@ class Agreement:
             return frozenset("f" if before.role is Role.PREPOSITION else "m")
         elif genders := self._classes.genders_of(article.word):
             return genders
-        elif article.word in self._classes.articles and self._classes.is_romance:
-            return frozenset([article.word] if article.word[-1] != "'" else [])  # A plural
         is_bare = article.role is Role.PREPOSITION and token.column != self._table.subject
         return _BARE if is_bare and start == place - 1 else frozenset()
 
@@ -105,9 +100,8 @@ class Agreement:
         """With the article of each other gender, if no other word agrees with the row's kind."""
         key = self.kind_column
         own = [n for n, x in enumerate(tokens) if any(key in rule.columns for rule in x.rules)]
-        if len(own) != 1 or find(tokens, Role.RELATIVE | Role.PARTICIPLE | Role.PRONOUN) < len(
-            tokens
-        ):
+        agreeing = Role.RELATIVE | Role.PARTICIPLE | Role.PRONOUN
+        if len(own) != 1 or any(token.role in agreeing for token in tokens):
             return
         place, article = own[0], at(tokens, own[0] - 1)
         is_plain = tokens[place].column == key and at(tokens, place + 1).role is not Role.MODIFIER
@@ -245,8 +239,6 @@ class Agreement:
             return token
         if own and gender in ("", *own):
             return token.but(rules=(*token.rules, *self.row_rules[gender or own[0]]))
-        if not gender and not self.row_rules and not self._has_rival(token):
-            return token
         return token.but(
             doubt=token.doubt or f'no column says for which rows "{token.text}" is right'
         )
@@ -283,7 +275,7 @@ class Agreement:
             return (word, others[0]) if others and others[0] != word else ()
         if self._code == "en" and parts_of_speech.tag(word) in ("NNS", "VBZ"):
             others.append(parts_of_speech.singular(word))
-        elif self._code in ("fr", "nl") or (self._code in ("es", "pt") and not word.endswith("es")):
+        elif self._code in ("fr", "nl") or (self._code == "es" and not word.endswith("es")):
             others.append(word.removesuffix("s") if word != "mois" else word)
         elif self._code == "es" and word.endswith("ones"):
             others.append(f"{word[:-4]}ón")

@@ -34,7 +34,6 @@ if TYPE_CHECKING:
 _logger = logging.getLogger(__name__)
 _FEWEST_STATED = 0.25
 """Texts that state a column less often than this have its value by chance."""
-_USUALLY_STATED = 0.5
 # What a text pays for a line. It pays more if the line names the subject, if that opener lacks a
 # column which the examples begin with, if the file does not have the line yet, and for a review.
 _SENTENCE, _NAMING, _LATE, _NEW_LINE, _MARKED = 100, 150, 120, 30, 3000
@@ -94,9 +93,6 @@ class Draft:
         ):
             refused = set(self._refused(rare, check))
             pool = [x for x in pool if refused.isdisjoint(y.word for y in x.tokens)]
-            plans = self._planned(pool)
-        if dropped := self._poorly_worded(plans):
-            table.columns = [key for key in table.columns if key not in dropped]
             plans = self._planned(pool)
         plans = self._planned([*_lines_of(plans), *combining.joined(table, self._mined, plans)])
         self._typed = self._with_marks(plans, pool)
@@ -195,16 +191,6 @@ class Draft:
         covering = Covering(list(best), [max(1, prices[line]) for line in lines], 0)
         cover = covering.choose((wanted | subject) & offered, (1 << len(lines)) - 1, 0)
         return [lines[place] for place in bits(cover.others)]
-
-    def _poorly_worded(self, plans: _Plans) -> set[str]:
-        """The columns that most examples leave out, and for which they have no safe words."""
-        lacking = collections.Counter[str]()
-        for lines, rows in plans.items() if self._is_free else ():
-            for line in (x for x in lines if x.origin == "plain"):
-                if line.needs_review or self._table.sides:
-                    lacking.update(dict.fromkeys(line.columns, rows.bit_count()))
-        often = (key for key, count in lacking.items() if 5 * count > len(self._rows))
-        return {key for key in often if self._share(key) < _USUALLY_STATED}
 
     def _extended_results(self, pool: Iterable[DraftLine]) -> list[DraftLine]:
         """The best bare result of a match for each condition, with other examples' phrases."""

@@ -45,17 +45,9 @@ def clauses(sentence: Tokens) -> list[Tokens]:
         is_relative = last.role is Role.RELATIVE or at(sentence, begin).role is Role.RELATIVE
         is_apart = token.text in ";:–—-" and not is_label
         if left and (is_apart or (are_clauses and not is_relative)):
-            found.append(_closed(left, token) if token.role is Role.COORDINATOR else left)
+            found.append(left)
             start = begin
     return [clause for clause in (*found, sentence[start:]) if clause]
-
-
-def _closed(clause: Tokens, coordinator: Token) -> Tokens:
-    """Cut from "It is red, 9 cm wide and costs", the clause is "It is red and 9 cm wide"."""
-    comma = find(clause, Role.BOUNDARY | Role.FINITE, len(clause) - 1, -1)
-    if at(clause, comma).text == "," and at(clause, comma + 1).role in Role.FIGURE | Role.OTHER:
-        return (*clause[:comma], coordinator, *clause[comma + 1 :])
-    return clause
 
 
 class Editor:
@@ -154,10 +146,7 @@ class Editor:
                 may_be_verb and main_verb(tokens) is None
             ):
                 yield place, place + 1
-        elif token.role in Role.SLOT and self._classes.is_romance:
-            if token.role is Role.NAME and before.role in Role.NOUN | Role.NAME | Role.MODIFIER:
-                yield place, place + 1
-        elif token.role in Role.SLOT:
+        elif token.role in Role.SLOT and not self._classes.is_romance:
             end = place + 1 + (not after.space and after.role in Role.OPEN)
             # In "der Tisch Lund", the article would be left to a name that has none.
             is_head = (
@@ -179,8 +168,6 @@ class Editor:
             is_next = token.role is Role.PREPOSITION and token.word not in self._classes.genitives
             is_object = token.role is Role.FIGURE and last.role in Role.NOUN | Role.NAME
             if last.role is not Role.PREPOSITION and (is_next or is_object):
-                break
-            if token.role is Role.DETERMINER and last.role is Role.NAME:
                 break
             if (
                 token.role is Role.PREPOSITION
@@ -238,9 +225,7 @@ class Editor:
         elif token.text != ")":
             yield place, end
         is_first = token.text in ",:" and place == find(tokens, Role.BREAK)
-        if is_first and verb is None and not columns_of(tokens[:place]) and token.text == ",":
-            yield 0, place + 1
-        elif is_first and verb is not None and place < verb:
+        if is_first and verb is not None and place < verb:
             is_lead = tokens[0].role not in Role.DETERMINER | Role.NOMINAL
             has_subject = at(tokens, verb - 1).role is not Role.BREAK
             if has_subject or (is_lead and (place + 1 < verb or not self._classes.pronouns)):

@@ -235,8 +235,6 @@ class Mentions:
         if items and len(spans) == len(items) and all(gap <= _LONGEST_JOINT for gap in gaps):
             start, end = spans[0][0], spans[-1][1]
             written = text[start:end]
-            if self._language.is_english and text[:start].endswith((" a ", " an ")):
-                start = text.rindex(" ", 0, start - 1) + 1  # The article is the first item's own.
             cost = _ONE_ITEM * (len(items) == 1)
             yield Mention(start, end, Token(written, Role.NAME, column=key, cost=cost))
 
@@ -272,13 +270,6 @@ class Mentions:
                 if code == "en" and (ending := re.match(r"(st|nd|rd|th)\b", text[end:])):
                     end += ending.end()
                     token = token.but(slot=f"{{{{ {variable} | ordinal }}}}")
-                elif (
-                    code == "de"
-                    and re.match(r"\. \w", text[end:])
-                    and self._follows_article(text[:start])
-                ):
-                    end += 1  # "im 4. Stock"
-                    token = token.but(slot=f"{{{{ {variable} }}}}.")
                 elif amount.after and text[end:].lstrip().startswith(unit := amount.after.strip()):
                     after = text.index(unit, end) + len(unit)
                     end = end if text[after : after + 1].isalpha() else after
@@ -293,10 +284,6 @@ class Mentions:
                     for found in _occurrences(word, text):
                         token = figure.but(text=found[0], slot=f"{{{{ {variable} | {step} }}}}")
                         yield Mention(*found.span(), token)
-
-    def _follows_article(self, before: str) -> bool:
-        word = "".join(before.lower().split()[-1:])
-        return bool(closed_classes(self._language.base).genders_of(word))
 
     def _rounded(
         self, mention: Mention, written: Decimal, value: Decimal, text: str

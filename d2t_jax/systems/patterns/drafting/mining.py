@@ -149,8 +149,6 @@ class MinedLines:
         yield clause
         if (start := self.subjects.predicate(clause)) and clause[:start] != (SUBJECT,):
             yield (SUBJECT, *clause[start:])
-            if clause[start - 1].doubt and clause[start - 1].role is Role.PRONOUN:
-                yield (*clause[: start - 1], SUBJECT, *clause[start:])
         if self._table.language.base in _VERB_SECOND:
             yield from self._uninverted(clause)
         elif self._table.language.is_english:

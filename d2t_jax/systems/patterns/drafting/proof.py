@@ -97,8 +97,6 @@ class Proof:
         before = at(tokens, start - 1)
         is_copula = before.word in self._classes.copulas
         is_article = at(tokens, start).word in self._classes.articles
-        if self._table.language.base == "sv" and not place:  # Its article is an ending: "bilen".
-            is_article = at(tokens, 1).role in Role.FINITE
         return (
             is_article
             and (is_copula or before.role in Role.EDGE | Role.BREAK)
@@ -227,10 +225,6 @@ class Proof:
             return tied
         if key and (linking := self._linking(tokens, place, key, number)):
             return linking
-        is_lone = find(tokens, Role.BREAK) > place and self._says_kind(tokens, place)
-        is_lone &= at(tokens, find(tokens, Role.DETERMINER, place, -1)).word in ("a", "an", "this")
-        if token.role is Role.NOUN and self._kind and table.language.is_english and is_lone:
-            return token.but(text=self._kind, cost=RARE // 2)  # "is a bargain" becomes "is a tent".
         if self._count(self._having[stem]) == 1:
             return token.but(doubt=f'only one example has "{token.text}"')
         return token.but(doubt=f'no column says for which rows "{token.text}" is true')
@@ -321,8 +315,6 @@ class Proof:
         cost = RARE // (total if token.role is Role.VERB else count) ** 2 + 2
         is_answer = key not in table.numeric and bool(table.answers(key))
         is_denied = is_answer and any(tokens[x].is_negation for x in segment(tokens, place))
-        if before.role is Role.FIGURE and not token.space:  # "two-person"
-            return cost
         if token.role is Role.MODIFIER:
             stating = sum(key in own for own in self.stated)
             is_fixed = not after.column and self._having[stem] == self._having[_stem(after)]

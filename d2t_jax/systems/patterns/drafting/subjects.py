@@ -79,9 +79,6 @@ class Subjects:
         is_person = any(x.word in ("who", words.get("m"), words.get("f")) for x in tokens)
         if self._is_implied:
             return [()]
-        if table.language.is_english and not (genders or is_person):
-            has_article = any(len(name) > 1 for name in self.names)
-            genders = {"n": ()} if has_article or self._agreement.kind_column else {}
         if table.language.base == "sv" and not is_person:
             words["m"] = "den"
         if known := [gender for gender in genders if gender in words]:

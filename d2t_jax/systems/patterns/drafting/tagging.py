@@ -227,8 +227,6 @@ class Tagger:
                 and parts_of_speech.is_adjective(tokens[-1].word)
             ):
                 del tokens[-2:]  # "a mere 7 kg"
-            if tokens and tokens[-1].word.endswith("'") and token.space:
-                tokens[-1] = tokens[-1].but(text=f"{tokens[-1].text[:-1]}e")
         tokens += [*signs, token]
 
     def _learn(self, tokens: Sequence[Token]) -> None:
@@ -256,21 +254,7 @@ class Tagger:
             head = self._head(tokens, run)
             for place in (x for x in run if tokens[x].role in Role.OTHER | Role.BREAK):
                 tokens[place] = tokens[place].but(role=self._beside_head(tokens, place, head))
-        for place in range(len(tokens) - 3, -1, -1):  # "a bright, airy flat"
-            first, joint, second = tokens[place : place + 3]
-            is_joint = joint.text == "," or joint.role is Role.COORDINATOR
-            if is_joint and second.role is Role.MODIFIER and self._is_coordinated(tokens, place):
-                tokens[place] = first.but(role=Role.MODIFIER)
-                tokens[place + 1] = joint.but(role=Role.MODIFIER, doubt="it joins two adjectives")
         return tuple(tokens)
-
-    def _is_coordinated(self, tokens: Sequence[Token], place: int) -> bool:
-        first = tokens[place]
-        if first.role not in Role.OPEN or at(tokens, place - 1).role not in Role.DETERMINER:
-            return False
-        if self._code == "en":
-            return parts_of_speech.is_adjective(first.word)
-        return first.text.islower() and at(tokens, place + 3).role in Role.NOMINAL
 
     def _in_context(self, tokens: Sequence[Token], place: int) -> Role:
         """Tells the verbs from the other open words, and "der" or "het" as a pronoun."""
@@ -437,9 +421,6 @@ class Tagger:
             return Role.MODIFIER
         if head is not None and self._classes.is_romance:
             return Role.MODIFIER
-        is_adjective = tag == "JJ" or (self._code in ("de", "nl") and token.word.endswith("e"))
-        if after.role in Role.FIGURE | Role.SIGN and before.role in Role.FINITE and is_adjective:
-            return Role.MODIFIER  # "kostet günstige 780 Euro"
         is_adverb = before.role is Role.VERB and after.role is Role.PREPOSITION
         return (
             Role.MODIFIER

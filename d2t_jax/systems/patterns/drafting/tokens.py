@@ -114,7 +114,7 @@ def sentence_of(tokens: Sequence[Token], language: Language) -> str:
     """As a line has it, without conditions. "a" and "le" agree with whatever now follows them."""
     text = ""
     for token in tokens:
-        text += token.space if text else ""
+        text += token.space if text and not text.endswith(("d'", "d’")) else ""
         start = grammar.leaning_start(text)
         if token.slot:
             text = grammar.unleaned(text, language) + token.slot
