@@ -28,3 +28,8 @@ def spellings(number: int, code: str, is_ordinal: bool = False) -> tuple[str, ..
         return ()
     forms = (found.text, *found.text_by_ruleset.values())
     return tuple(dict.fromkeys(form.replace("\N{SOFT HYPHEN}", "") for form in forms))
+
+
+def is_numeral(word: str, code: str) -> bool:
+    """Whether it has a digit, or is a number from 2 to 20. The word for 1 is often an article."""
+    return any(map(str.isdigit, word)) or any(word in spellings(n, code) for n in range(2, 21))

@@ -18,8 +18,9 @@ from d2t_jax.guard.checks import Check
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.systems import chat
 from d2t_jax.systems.patterns import SUFFIX, is_patterns_file
-from d2t_jax.systems.patterns.drafting import table as tables
+from d2t_jax.systems.patterns.drafting import reading
 from d2t_jax.systems.patterns.drafting.draft import Draft, model_examples
+from d2t_jax.systems.patterns.drafting.table import ExampleTable
 from d2t_jax.systems.saved_model import SavedModel
 
 _logger = logging.getLogger(__name__)
@@ -66,7 +67,7 @@ class DraftJob:
             start()
             model = SavedModel.open(self.model)
         options = model.file_options(keys) if model else Config().override(keys).data.file_options
-        table = tables.read(self.input, self.examples, options)
+        table = reading.read(self.input, self.examples, options)
         has_examples = bool(table.examples)
         make_check = functools.partial(self._check, start)
         if model:
@@ -76,9 +77,9 @@ class DraftJob:
         if server:
             from d2t_jax.systems.chat.drafting import ChatDraft  # It needs the extra.
 
-            def reread(subject: str) -> tables.ExampleTable:
+            def reread(subject: str) -> ExampleTable:
                 named = dataclasses.replace(options, subject_column=subject)
-                return tables.read(self.input, self.examples, named)
+                return reading.read(self.input, self.examples, named)
 
             instruction = (self.instruction or "").strip()
             own = ChatDraft(
@@ -101,7 +102,7 @@ class DraftJob:
         except UserError as error:
             raise UserError(f"{error} --nli_model=none drafts without this model.") from error
 
-    def _settings(self, table: tables.ExampleTable, has_examples: bool) -> dict[str, str | None]:
+    def _settings(self, table: ExampleTable, has_examples: bool) -> dict[str, str | None]:
         """The flags that go into the file."""
         examples = Path(self.examples or self.input).expanduser().resolve()
         folder = self.path.resolve().parent

@@ -16,8 +16,7 @@ from d2t_jax.language.detection import UNDETERMINED
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.systems.base import System
 from d2t_jax.systems.patterns.covering import Covering, bits
-from d2t_jax.systems.patterns.drafting import combining, matches
-from d2t_jax.systems.patterns.drafting import table as tables
+from d2t_jax.systems.patterns.drafting import combining, matches, reading
 from d2t_jax.systems.patterns.drafting.mining import DraftLine, MinedLines
 from d2t_jax.systems.patterns.drafting.plain import PlainLines
 from d2t_jax.systems.patterns.drafting.proof import RARE
@@ -53,7 +52,7 @@ _Plans = dict[tuple[DraftLine, ...], int]
 
 def model_examples(table: ExampleTable, system: System, count: int) -> list[Record]:
     """A guarded system's texts for some rows, if it wrote them itself."""
-    outputs = list(system.stream(tables.sample(table, count)))
+    outputs = list(system.stream(reading.sample(table, count)))
     kept = [x for x in outputs if x.method != "template"]
     _logger.info("The model wrote a verified text for %d of %d rows.", len(kept), len(outputs))
     return [

@@ -11,6 +11,7 @@ from d2t_jax.language.closed_classes import closed_classes
 from d2t_jax.systems.patterns.drafting import matches, rules
 from d2t_jax.systems.patterns.drafting.agreement import Agreement
 from d2t_jax.systems.patterns.drafting.editing import Editor, clauses, main_verb
+from d2t_jax.systems.patterns.drafting.evidence import Evidence
 from d2t_jax.systems.patterns.drafting.mentions import Mentions
 from d2t_jax.systems.patterns.drafting.proof import Proof
 from d2t_jax.systems.patterns.drafting.rules import Rule
@@ -68,13 +69,16 @@ class MinedLines:
         self._table, self._classes = table, closed_classes(table.language.base)
         self.mentions = Mentions(table)
         self.slots = {key: self.mentions.slot(key) for key in table.names}
-        proof = Proof(table, Tagger(table, self.mentions).examples)
+        evidence = Evidence(table, Tagger(table, self.mentions).examples)
+        proof = Proof(table, evidence)
         self._agreement = agreement = Agreement(table, proof.examples)
-        self.examples, self.stated, self._joints = agreement.examples, proof.stated, proof.joints
+        self.examples, self._joints = agreement.examples, evidence.joints
+        self.stated = [frozenset().union(*map(columns_of, own)) for own in self.examples]
+        """The columns that each example states."""
         self.sentences = list(itertools.chain.from_iterable(self.examples))
-        self.subjects = Subjects(table, agreement, self.slots[table.subject], proof.is_kind)
+        self.subjects = Subjects(table, agreement, self.slots[table.subject], evidence.is_kind)
         self.kind_column = agreement.kind_column
-        self._editor = Editor(self._classes, proof.joints)
+        self._editor = Editor(self._classes, evidence.joints)
         self._frames = self._usual_frames()
         self._lines: dict[str, DraftLine] = {}
         self.doubted: list[tuple[Tokens, str]] = []

@@ -130,16 +130,8 @@ class PlainLines:
             is_unit = after.role is Role.SIGN or table.is_unit(after.word)
             signs: Tokens = (before,) if before.role is Role.SIGN and before.space else ()
             end = find(tokens, ~Role.SIGN, place + 1)
-            units = (
-                tokens[
-                    place + 1 : max(
-                        end + (not at(tokens, end).space and at(tokens, end).role is Role.NOUN),
-                        place + 2,
-                    )
-                ]
-                if is_unit
-                else ()
-            )
+            end += not at(tokens, end).space and at(tokens, end).role is Role.NOUN  # The C of °C
+            units = tokens[place + 1 : max(end, place + 2)] if is_unit else ()
             around[signs, tuple(x.but(anchors=frozenset(), cost=0) for x in units)] += 1
         signs, units = around.most_common(1)[0][0] if around else ((), ())
         return (*signs, value.but(space="" if signs else " "), *units)

@@ -1,4 +1,4 @@
-"""Cuts the examples into sentences of tokens, and gives each token its role.
+"""Gives each open word of the examples its role: a noun, a verb, a modifier and so on.
 
 There is no parser for every language, and none is needed to tell what a sentence can do without.
 The closed classes give its frame. The other words get their roles from their places in that frame,
@@ -6,25 +6,19 @@ from the places that they have in other examples, and in English from a dictiona
 """
 
 import itertools
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from d2t_jax.language import parts_of_speech
+from d2t_jax.language import number_words, parts_of_speech
 from d2t_jax.language.closed_classes import closed_classes
-from d2t_jax.language.negation import is_negation
-from d2t_jax.language.sentences import sentence_starts
-from d2t_jax.systems.patterns.drafting.mentions import WORD, Mention, Mentions
+from d2t_jax.systems.patterns.drafting.mentions import Mentions
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
+from d2t_jax.systems.patterns.drafting.tokenizing import Tokenizer
 from d2t_jax.systems.patterns.drafting.tokens import Role, Token, Tokens, at, find, segment
 
-_ELIDED = r"(?i:\b(?:[cdjlmnst]|(?:jus)?qu|un|[adns]\w?ll)['’](?=\w|$))"
-_TOKEN = rf"\d+(?:[.,:]\d+)*\w*|[-'’°]?{WORD}[²³\d]*(?:[-'’/]{WORD})*(?:\.(?= ?[a-z\d]))?-?|\S"
-_BREAKS = ",;:()–—-"
+_MODALS = ("will", "can", "cannot", "do", "does", "did")
 _BEFORE_NOUN = Role.DETERMINER | Role.PREPOSITION | Role.FIGURE
 _BEGINS_OBJECT = Role.DETERMINER | Role.FIGURE | Role.SIGN | Role.NEGATION
-_LONGEST_SENTENCE = 80
-_LONG_DECIMALS = re.compile(r"[.,]\d{4}")
 
 
 class _Surroundings(NamedTuple):
@@ -71,10 +65,17 @@ def _is_english_verb(tag: str, is_known: bool, around: _Surroundings) -> bool:
     return around.has_object and (is_plural or is_order)
 
 
-def _follows_modal(tokens: Sequence[Token], place: int) -> bool:
-    """True of "take" in "can take" and in "does not take"."""
-    verb = at(tokens, find(tokens, ~Role.NEGATION, place - 1, -1))
-    return verb.word.removesuffix("n't") in ("will", "can", "cannot", "do", "does", "did")
+def _is_english_participle(tokens: Sequence[Token], place: int) -> bool:
+    """True of the last words of "is sold", "does not take" and "a tutor offering"."""
+    token, before, after = tokens[place], at(tokens, place - 1), at(tokens, place + 1)
+    if before.role in Role.AUXILIARY | Role.NEGATION:
+        verb = at(tokens, find(tokens, ~Role.NEGATION, place - 1, -1))
+        is_passive = parts_of_speech.is_participle(token.word) and after.role is not Role.OTHER
+        return is_passive or verb.word.removesuffix("n't") in _MODALS
+    follows_noun = before.role is Role.OTHER and parts_of_speech.tag(before.word).startswith("NN")
+    is_compound = at(tokens, place - 2).role is Role.DETERMINER
+    has_object = after.role in Role.SLOT | Role.DETERMINER
+    return token.word.endswith("ing") and follows_noun and has_object and not is_compound
 
 
 def _is_past_with_figure(tokens: Sequence[Token], place: int) -> bool:
@@ -100,11 +101,8 @@ class Tagger:
     def __init__(self, table: ExampleTable, mentions: Mentions) -> None:
         self._table, self._code = table, table.language.base
         self._classes = closed_classes(self._code)
-        self._token = re.compile(f"{_ELIDED}|{_TOKEN}" if self._classes.is_romance else _TOKEN)
-        self._capitalised = {
-            word for text in table.texts for word in re.findall(rf"(?<=[\w,] ){WORD}", text)
-        }
-        cut = [list(self._sentences(*each)) for each in zip(table.texts, mentions.of, strict=True)]
+        sentences = map(Tokenizer(table).sentences, table.texts, mentions.of)
+        cut = list(map(list, sentences))
         self._verbs, self._nouns = set[str](), set[str]()
         for tokens in itertools.chain.from_iterable(cut):
             self._learn(tokens)
@@ -115,119 +113,6 @@ class Tagger:
             self._nouns |= {token.word for token in tagged if token.role is Role.NOUN}
         self.examples = [list(map(self._tagged, own)) for own in cut]
         """The sentences of each."""
-
-    def _sentences(self, text: str, mentions: Sequence[Mention]) -> Iterator[list[Token]]:
-        starts = [
-            x for x in sentence_starts(text) if not any(y.start < x < y.end for y in mentions)
-        ]
-        # The last letter of "9 °C." or of "class A." is no initial.
-        ends = {x.end for x in mentions} | {x.end() for x in re.finditer(r"°\w", text)}
-        starts += [
-            x.end()
-            for x in re.finditer(r"\. +(?=\w)", text)
-            if x.start() in ends and text[x.end()].isupper()
-        ]
-        for start, end in itertools.pairwise([0, *sorted(set(starts)), len(text)]):
-            tokens: list[Token] = []
-            for mention in (x for x in mentions if start <= x.start < end):
-                tokens += self._words(text, start, mention.start)
-                self._append(tokens, mention, text)
-                start = mention.end
-            tokens += self._words(text, start, end)
-            while tokens and tokens[-1].text in ".!…。":
-                tokens.pop()
-            if tokens and len(tokens) <= _LONGEST_SENTENCE and tokens[-1].text != "?":
-                tokens[0] = tokens[0].but(space=" ")
-                yield [
-                    self._uncapitalised(token) if at(tokens, n - 1).text in ":" else token
-                    for n, token in enumerate(tokens)
-                ]
-
-    def _uncapitalised(self, token: Token) -> Token:
-        is_name = token.text in self._capitalised or not token.text[1:].islower()
-        is_open = token.role is Role.OTHER and token.word not in self._classes.limiters
-        is_kept = is_open and len(token.text) > 1 and (is_name or self._code == "de")
-        return token if is_kept or token.slot else token.but(text=token.word)
-
-    def _words(self, text: str, start: int, end: int) -> Iterator[Token]:
-        for found in self._token.finditer(text, start, end):
-            space = " " * (text[found.start() - 1].isspace() or not found.start())
-            token = Token(found[0], Role.OTHER, space)
-            if self._code == "en" and token.word in ("it's", "he's", "she's", "there's"):
-                yield from (Token(found[0][:-2], Role.PRONOUN, space), Token("is", Role.AUXILIARY))
-            else:
-                yield token.but(role=self._closed_role(token))
-
-    def _closed_role(self, token: Token) -> Role:
-        word, classes = token.word, self._classes
-        if not any(map(str.isalnum, word)):
-            is_break = word in _BREAKS and (token.space or word not in "-–")
-            return Role.BREAK if is_break else Role.SIGN
-        for words, role in (
-            (classes.auxiliaries, Role.AUXILIARY),
-            (classes.determiners | {"'s"}, Role.DETERMINER),
-            (classes.prepositions, Role.PREPOSITION),
-            (classes.coordinators, Role.COORDINATOR),
-            (classes.relatives, Role.RELATIVE),
-            (classes.persons | set(classes.pronouns), Role.PRONOUN),
-            (classes.connectives, Role.MODIFIER),
-        ):
-            if word in words:
-                return role
-        if (
-            self._code == "en"
-            and parts_of_speech.tag(word) == "IN"
-            and word not in classes.limiters
-        ):
-            return Role.PREPOSITION
-        is_french_ne = self._code == "fr" and word in ("ne", "n'")
-        return Role.NEGATION if is_negation(word) or is_french_ne else Role.OTHER
-
-    def _append(self, tokens: list[Token], mention: Mention, text: str) -> None:
-        """Takes "just under" and "only" from before a number, since they hold for one row."""
-        space = " " * text[mention.start - 1].isspace()
-        classes, token = self._classes, mention.token.but(space=space)
-        following = re.match(rf" ?(?:{WORD} )?{WORD}", text[mention.end :])
-        is_measure = (
-            not following
-            or not following[0].split()[1:]
-            or self._table.is_closed_class(following[0].split()[-1])
-        )
-        is_measure &= not text[mention.end :].startswith("-")
-        if token.anchors and at(tokens, len(tokens) - 2).column in token.anchors:
-            tokens[-1] = tokens[-1].but(role=Role.SIGN)  # The colon of a score
-        signs = (
-            [tokens.pop()] if tokens and tokens[-1].role is Role.SIGN and tokens[-1].space else []
-        )
-        hedges = classes.limiters | classes.approximators
-        if token.role is Role.FIGURE and tokens:
-            cells = self._table.values[token.column]
-            is_about = tokens[-1].word in classes.approximators
-            if mention.rounded and (is_about or any(map(_LONG_DECIMALS.search, cells))):
-                token = mention.rounded.but(space=space)
-                hedges = classes.limiters
-            may_be_bound = mention.is_inexact
-            if may_be_bound and tokens[-1].word in classes.genitives and len(tokens) > 1:
-                # "plus de 300" and "près de 300"
-                is_hedge = tokens[-2].word in hedges or tokens[-2].role is Role.PREPOSITION
-                del tokens[len(tokens) - 2 * is_hedge :]
-            while tokens and tokens[-1].word.rstrip(".") in hedges:
-                if tokens[-1].role is Role.PREPOSITION and not may_be_bound:
-                    break
-                may_be_bound, token = False, token.but(space=token.space or " " * (not signs))
-                tokens.pop()
-                if tokens and tokens[-1].word in ("au", "al"):  # "au moins", "al menos"
-                    tokens.pop()
-            if tokens and is_about and tokens[-1].word in classes.approximators:
-                tokens[-1] = tokens[-1].but(role=Role.SIGN, anchors=frozenset([token.column]))
-            if (
-                self._code == "en"
-                and at(tokens, len(tokens) - 2).word in ("a", "an")
-                and is_measure
-                and parts_of_speech.is_adjective(tokens[-1].word)
-            ):
-                del tokens[-2:]  # "a mere 7 kg"
-        tokens += [*signs, token]
 
     def _learn(self, tokens: Sequence[Token]) -> None:
         """A word after the subject is a verb, and one that stands alone after "the" a noun."""
@@ -272,23 +157,7 @@ class Tagger:
                 Role.PRONOUN if is_verb or after.role not in Role.OTHER | Role.NAME else token.role
             )
         if token.role is Role.OTHER and token.space and token.word[:1].isalpha():
-            if (
-                self._code == "en"
-                and before.role in Role.AUXILIARY | Role.NEGATION
-                and (
-                    (parts_of_speech.is_participle(token.word) and after.role is not Role.OTHER)
-                    or _follows_modal(tokens, place)
-                )
-            ):
-                return Role.PARTICIPLE
-            if (
-                self._code == "en"
-                and token.word.endswith("ing")
-                and before.role is Role.OTHER
-                and parts_of_speech.tag(before.word).startswith("NN")
-                and after.role in Role.SLOT | Role.DETERMINER
-                and at(tokens, place - 2).role is not Role.DETERMINER
-            ):
+            if self._code == "en" and _is_english_participle(tokens, place):
                 return Role.PARTICIPLE
             if self._code == "en" and _is_past_with_figure(tokens, place):
                 return Role.VERB
@@ -385,9 +254,8 @@ class Tagger:
             and parts_of_speech.tag(last.word) in ("VB", "VBP", "VBZ")
         ):
             nouns.append(run[-1])
-        if (
-            not nouns and before.role in _BEFORE_NOUN | Role.EDGE and self._code not in ("de", "en")
-        ) or (not nouns and before.role is Role.DETERMINER):
+        leads = Role.DETERMINER if self._code in ("de", "en") else _BEFORE_NOUN | Role.EDGE
+        if not nouns and before.role in leads:
             nouns = list(run)
         return nouns[0 if self._classes.is_romance else -1] if nouns else None
 
@@ -396,7 +264,9 @@ class Tagger:
         is_english = self._code == "en"
         tag = parts_of_speech.tag(token.word) if is_english else ""
         is_noun = self._table.is_unit(token.word) or (self._code == "de" and token.text.istitle())
-        if place == head or (before.role is Role.FIGURE and token.space and is_noun):
+        # A number that is no slot cannot go by itself: "for four people" is not "for people".
+        is_number = number_words.is_numeral(token.word, self._code)
+        if place == head or is_number or (before.role is Role.FIGURE and token.space and is_noun):
             return Role.NOUN
         is_participle = tag in ("VBN", "VBD", "VBG") or token.word.endswith(
             self._classes.participle_endings
