@@ -30,6 +30,10 @@ _METHODS = (types.MethodType, types.BuiltinMethodType)
 _HELD_BY_CLOSURES = (*_LITERALS, tuple, types.FunctionType)
 _FROM_LIBRARY = "__import__('pkgutil').resolve_name"
 _LONGEST_SHOWN = 200
+_ASSIGNING = ("STORE_GLOBAL", "STORE_ATTR")
+
+_Binding = tuple[Mapping[Any, Any], Any, Any]
+"""A scope or a dict, a name in it, and the value that the name had."""
 
 
 class Source:
@@ -96,14 +100,17 @@ class _Walk:
         self._origin = origin
         self._named: dict[str, Any] = {}
         self._open: set[int] = set()
-        self._bindings: list[tuple[Mapping[str, Any], str, Any]] = []
+        self._bindings: list[_Binding] = []
+        self._items: list[_Binding] = []
         self._assigned: set[str] = set()
-        """The globals that the plugin sets itself, such as a model that it loads on first use."""
+        """The names that the plugin sets itself, such as a count or a model that it loads."""
+        self._sets_items = False
+        """Whether the plugin writes to any dict, so that a changed item may be its own doing."""
 
     def is_outdated(self) -> bool:
         return any(
             scope.get(name) is not value and name not in self._assigned
-            for scope, name, value in self._bindings
+            for scope, name, value in self._bindings + ([] if self._sets_items else self._items)
         )
 
     def define(self, name: str, value: Any) -> str:
@@ -145,9 +152,11 @@ class _Walk:
         text = _source(function, self._origin) or repr(
             [(step.opname, step.argval) for step in steps if not inspect.iscode(step.argval)]
         )
-        for code in codes:
-            self.mentioned.update(code.co_names, (x for x in code.co_consts if isinstance(x, str)))
-        self._assigned.update(step.argval for step in steps if step.opname == "STORE_GLOBAL")
+        strings = {x for code in codes for x in code.co_consts if isinstance(x, str)}
+        self.mentioned.update(strings, *(code.co_names for code in codes))
+        if function.__name__ != "__init__":
+            self._assigned.update(step.argval for step in steps if step.opname in _ASSIGNING)
+        self._sets_items |= any(step.opname == "STORE_SUBSCR" for step in steps)
         names = [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]
         if defaults := [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]:
             self.define(f"{function.__name__}_defaults", defaults)
@@ -211,6 +220,7 @@ class _Walk:
             function, given, named = map(spell, (value.func, value.args, value.keywords))
             return f"{spell(kind)}({function}, *{given}, **{named})"
         if isinstance(value, dict):
+            self._items += [(value, *item) for item in value.items()]
             text = "{" + ", ".join(f"{spell(key)}: {spell(x)}" for key, x in value.items()) + "}"
         elif isinstance(value, set | frozenset):
             text = f"frozenset([{', '.join(sorted(map(spell, value)))}])"
@@ -222,6 +232,8 @@ class _Walk:
             content = spell(value.tolist()).encode() if holds_pointers else value.tobytes()
             text = hashlib.sha256(content).hexdigest()
         elif self._is_own(kind):
+            state = getattr(value, "__dict__", {})
+            self._look_up(state, state)
             text = spell(object.__getstate__(value))
         else:
             text = spell(self._settings(value))

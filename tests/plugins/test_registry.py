@@ -189,17 +189,25 @@ def test_flags_that_a_plugin_does_not_read_and_its_logger_do_not_count():
     assert loaded(later, "renamed.py").digest == before
 
 
-def test_a_value_that_is_set_anew_counts_unless_the_plugin_sets_it():
-    head = "import argparse\nMARK, MODEL, ARGS = 'a', None, argparse.Namespace(gap=' ')"
-    source = with_body("global MODEL\n MODEL = MODEL or 'm'\n return MARK + ARGS.gap", head)
-    plugin = loaded(source)
-    known, digests = plugin.value.__globals__, [plugin.digest]
-    plugin(RECORD.facts)
-    assert plugin.digest == digests[0]
-    known["MARK"] = "b"
-    digests.append(plugin.digest)
-    known["ARGS"].gap = "-"
-    assert len({*digests, plugin.digest}) == 3
+@pytest.mark.parametrize(
+    ("head", "place"),
+    [
+        ("X = 1", "X"),
+        ("import argparse\nX = argparse.Namespace(rate=1)", "X.rate"),
+        ("X = {'loss': {'rate': 1}}", "X['loss']['rate']"),
+        ("class Loss:\n def __init__(self):\n  self.rate = 1\nX = Loss()", "X.rate"),
+    ],
+)
+def test_a_value_that_is_set_anew_counts_unless_the_plugin_sets_it(head, place):
+    reader = loaded(with_body(f"return str({place})", head))
+    before = reader.digest
+    exec(f"{place} = 2", reader.value.__globals__)
+    assert reader.digest != before
+
+    counter = loaded(with_body(f"global X\n {place} += 1\n return 'a'", head))
+    before = counter.digest
+    counter(RECORD.facts)
+    assert counter.digest == before
 
 
 def test_the_environment_is_no_part_of_a_plugin(monkeypatch):
