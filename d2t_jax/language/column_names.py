@@ -19,7 +19,10 @@ _MOST_UNIT_WORDS = 3
 _NO_UNITS = units.ALSO_NAMES | {"in", "won", "s", "t"}
 """A "birth year" is no length of time, and "games won" are no money."""
 _UNITS_AFTER = {
-    r"(?:time|duration|length|delay|wait|prep|cook|late)\b.*": {"min": "minutes", "s": "seconds"},
+    r"(?:time|duration|delay|wait|prep|cook|\blate|session|response|commute)\b.*": {
+        "min": "minutes",
+        "s": "seconds",
+    },
     r"(?:temp|temperature|high|low|point|like)\b.*": {"c": "°C", "f": "°F"},
     r"(?:length|height|width|depth|size|diameter|rainfall|precipitation)": {"in": "inches"},
     r"(?:weight|mass|capacity|load|emissions)": {"t": "tonnes"},

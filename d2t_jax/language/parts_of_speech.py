@@ -168,7 +168,7 @@ def is_countable(word: str) -> bool:
     """Whether it takes "a": true of "mug", and not of "mugs", "furniture" or "organic"."""
     if not takes_article(word):
         return False
-    has_plural = _dictionary().get(_regular_plural(word)) in ("NNS", "VBZ")
+    has_plural = _dictionary().get(regular_plural(word)) in ("NNS", "VBZ")
     return has_plural or (tag(word) in ("NN", "NNP") and not _ABSTRACT.search(word))
 
 
@@ -176,13 +176,15 @@ def takes_article(phrase: str) -> bool:
     """False if its head is a plural, or a noun such as "parking" that never follows "a"."""
     words = phrase.split()
     head = words[head_of(words)]
-    is_unpaired = _regular_plural(head) not in _dictionary() and bool(_ABSTRACT.search(head))
+    is_unpaired = regular_plural(head) not in _dictionary() and bool(_ABSTRACT.search(head))
     is_activity = is_unpaired or (len(head) > 5 and head.endswith("ing"))
     is_activity = is_activity and head not in _own_words()["NN"]
     return tag(head) not in ("NNS", "NNPS") and head not in _own_words()["MASS"] and not is_activity
 
 
-def _regular_plural(noun: str) -> str:
+def regular_plural(noun: str) -> str:
+    if noun in _IRREGULAR_PLURALS:
+        return _IRREGULAR_PLURALS[noun]
     if re.search("[^aeiou]y$", noun):
         return f"{noun[:-1]}ies"
     return noun + ("es" if noun.endswith(("s", "x", "ch", "sh")) else "s")
@@ -208,18 +210,10 @@ def plural(phrase: str) -> str | None:
         head and is_participle(noun) and tag(words[head - 1]) == "NNS"
     ):
         return phrase
-    if not (noun.isalpha() and is_countable(noun)):
+    if not (noun.isalpha() and is_countable(noun)) or noun.endswith("ies"):  # "species"
         return None
-    words[head] = _IRREGULAR_PLURALS.get(noun) or _regular_plural(noun)
+    words[head] = regular_plural(noun)
     return " ".join(words)
-
-
-def with_s(phrase: str) -> str:
-    """The plural of a noun phrase, or what a verb phrase is after "it": "owns a car"."""
-    verb, space, rest = phrase.partition(" ")
-    if rest and (tag(verb) in ("VB", "VBP") or tag(rest.split()[0]) in ("DT", "RB")):
-        return ("has" if verb == "have" else _regular_plural(verb)) + space + rest
-    return plural(phrase) or (_regular_plural(phrase) if tag(phrase).startswith("VB") else phrase)
 
 
 def plural_verb(verb: str) -> str:
@@ -256,7 +250,7 @@ def phrase_types(phrase: str) -> frozenset[str]:
         return frozenset(("verb", "plural") if phrase in _own_words()["VBZ"] else ("plural",))
     if likeliest == "verb" and is_counted:
         return frozenset(("verb", "plural"))
-    is_noun = _dictionary().get(_regular_plural(words[-1])) in ("NNS", "VBZ")
+    is_noun = _dictionary().get(regular_plural(words[-1])) in ("NNS", "VBZ")
     is_noun = is_noun or (words[-1].isalpha() and words[-1] not in _dictionary())
     if likeliest == "adjective" and is_noun and words[0] not in PREPOSITIONS:  # "alert"
         return frozenset(("adjective", "noun"))
@@ -271,7 +265,7 @@ def _phrase_type(phrase: str) -> str:
     if len(words) > 1 and words[-1] in PREPOSITIONS:
         if is_participle(head) and len(words) > 2 and tag(first).startswith("NN"):
             return "stranded"
-        if is_participle(first) or is_participle(head) or tag(head) == "JJ":
+        if is_participle(first) or is_participle(head) or tag(head).startswith("JJ"):
             return "passive"
         if tag(first) in ("VBZ", "NNS"):
             return "verb"
@@ -288,8 +282,9 @@ def _phrase_type(phrase: str) -> str:
         if head == first or (len(words) == 2 and tag(first) in ("RB", "JJ")):
             return "participle"
         return "plural" if tag(words[words.index(head) - 1]) == "NNS" else "outcome"
-    if tag(head) == "JJ":
-        return "adjective"
+    if tag(head) == "JJ":  # Nothing "is keep warm" or "is door open".
+        is_modified = is_participle(first) or tag(first).startswith(("JJ", "RB", "CD"))
+        return "adjective" if is_modified else "other"
     if tag(head) in ("NNS", "VBZ"):
         return "plural"
     if tag(head) == "VBG":

@@ -1,6 +1,5 @@
 """Words the facts of one predicate as a clause, by the first entry that fits their values."""
 
-import datetime
 import functools
 import re
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from d2t_jax.templates.traits import Traits
 SETTINGS = ("in ", "on ", "at ", "for ")
 """A clause that begins so has no verb, but says when or where all the rest holds: "in 2019"."""
 
+_YEARS = range(1800, 2050)
 _BRITISH = Language("en-GB")  # Its lists have no comma before "and".
 _ARTICLE = re.compile(r"(?<= )an? $")
 _COUNTED = re.compile(r"(?<![\d.,])([01]) ([a-z]+s)\b")
@@ -106,9 +106,19 @@ def _is_share(spelling: str, cell: str) -> bool:
     return bool(is_below_one) and ("(" not in spelling or len(cell) > len("0.12"))
 
 
+def _may_be_year(lexicon: Lexicon, name: str, number: str) -> bool:
+    """A "last score" of 1450 is no year, and nor is 1990 under "sold"."""
+    return not lexicon.lists("counted", name) and (lexicon.is_dated(name) or int(number) in _YEARS)
+
+
+def _is_past_tense(entry: Entry) -> bool:
+    verb = entry.before.removeprefix("first ").removeprefix("last ").partition(" ")[0]
+    return parts_of_speech.is_participle(verb)
+
+
 def _in_year(entry: Entry, year: str) -> Entry:
     """For a column such as "visitors 2023": "had 800 visitors in 2023"."""
-    shows = frozenset({"past"} if int(year) < datetime.date.today().year else ())
+    shows = frozenset({"past"} if values.is_past(year) else ())
     return entry._replace(after=f"{entry.after} in {year}", shows=shows)
 
 
@@ -124,6 +134,12 @@ def read(lexicon: Lexicon, column: Column, cell: str, is_moment: bool = False) -
     if year:
         entries = [_in_year(entry, year) for entry in entries]
     whole = {"any": answer} if answer else values.slot_words(cell, unit, column.day_first)
+    if is_number and "when" in whole and not _may_be_year(lexicon, name, whole["date"]):
+        whole = {slot: words for slot, words in whole.items() if slot not in ("when", "date")}
+    if name == "state" and whole.get("adjective", "").islower():  # "Open" is no place.
+        whole = {slot: words for slot, words in whole.items() if slot != "place"}
+    # A "release date" does not say that it has passed, as "released" does.
+    is_to_come = "date" in whole and lexicon.is_in("time", name) and values.is_to_come(cell)
     items = [whole]
     if "" in whole and "measure" not in whole:
         is_expected = "plural" in parts_of_speech.phrase_types(name) or lexicon.is_in("list", name)
@@ -147,7 +163,8 @@ def read(lexicon: Lexicon, column: Column, cell: str, is_moment: bool = False) -
             words = tuple([item.get(entry.slot, "") for item in items])
         # "Is in room 12" takes no "unknown".
         is_blank = len(whole) == 1 and entry.slot == "any" and not _says_any(entry)
-        if all(words) and not is_blank and entry.is_for(literal):
+        is_untimely = is_to_come and entry.slot == "when" and _is_past_tense(entry)
+        if all(words) and not (is_blank or is_untimely) and entry.is_for(literal):
             choices.append((entry, words))
             if not entry.needs:
                 break

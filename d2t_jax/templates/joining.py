@@ -57,7 +57,8 @@ def _personal(subject: Subject, said: list[Clause], traits: Traits) -> list[str]
     written: list[str] = []
     name, pronouns_left, is_clear = subject.first, 0, False
     attributes = [clause for clause in said if clause.attribute]
-    groups = _groups([clause for clause in said if not clause.attribute])
+    # With no pronoun, each further sentence has to name the subject again.
+    groups = _groups([x for x in said if not x.attribute], _MOST_CLAUSES + (not personal))
     for group in groups:
         if personal and is_clear and (pronouns_left or group is groups[-1]):
             start, pronouns_left = personal, pronouns_left - 1
@@ -70,11 +71,11 @@ def _personal(subject: Subject, said: list[Clause], traits: Traits) -> list[str]
         is_unclear = personal == "they" and group[-1].is_list and group[-1].slot == "person"
         is_clear = not is_unclear and all(clause.rank != LAST for clause in group)
 
-    for group in _groups(attributes, _MOST_CLAUSES if possessive else 1):
-        noun, owner = group[0].attribute, possessive
+    for group in _groups(attributes, _MOST_CLAUSES if possessive or subject.is_alone else 1):
+        noun, owner = group[0].attribute, possessive or "the"
         if possessive and is_clear:
             start = f"{possessive} {noun}"
-        elif written and subject.is_alone and "thing" in traits:
+        elif written and subject.is_alone and "person" not in traits:
             start, owner = f"the {noun}", "the"
         elif "person" in traits or (parts_of_speech.has_preposition(noun) and name[-1] != "s"):
             start, name = f"{name}'s {noun}", subject.again
@@ -107,7 +108,7 @@ def _impersonal(subject: Subject, said: list[Clause]) -> list[str]:
 
 def _there(verb: str, clause: Clause) -> str:
     """The form of "be" that suits the first of the things that a clause has."""
-    words = clause.words.replace(",", " ").partition(" and ")[0].split()[1:4]
+    words = clause.words.replace(", ", " ").partition(" and ")[0].split()[1:4]
     is_plural = words[0] not in ("a", "an", "1") and "of" not in words
     is_plural = is_plural and any(parts_of_speech.tag(word) in ("NNS", "VBZ") for word in words)
     one = "is" if verb == "has" else "was"

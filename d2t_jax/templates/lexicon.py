@@ -27,8 +27,9 @@ ATTRIBUTE = re.compile(
 _CLAUSE = re.compile(r"(?:(?P<cells>[^:{}]+): )?(?P<words>[^{}]+(?:\{\w*\}[^{}]*)*)")
 _SLOT = re.compile(r"\{(\w*)\}")
 _MARK = re.compile(r"(\ba )?(~|\*s?|<\w+>s?(?!\w))")
-_HEADED = re.compile(r"its ~ |(?:has|is)(?: an?| no| not(?: a)?)? (?:~(?: of )?)?$")
-"""The clauses that also suit a longer name which ends in theirs."""
+_HEADED = re.compile(r"its ~ |has(?: an?| no)? (?:~(?: of )?)?$")
+"""The clauses that also suit a longer name which ends in theirs. They keep all its words, and none
+says what the subject is: a "holder" is one, but a "cup holder" is had."""
 _HEADLESS = frozenset(("verb", "passive", "role", "question", "stranded"))
 _MOST_WORDS = 12
 _EXAMPLE = "birth place, born in = was born in {place}"
@@ -110,6 +111,10 @@ class Lexicon:
 
     def knows(self, name: str) -> bool:
         return _key(name) in self._entries
+
+    def is_dated(self, name: str) -> bool:
+        """Whether it knows this very name to take a date."""
+        return any(x.slot in ("when", "date") for x in self._entries.get(_key(name), ()))
 
     def is_measure(self, name: str) -> bool:
         """Whether it knows the name, or the words that it ends in, to take a unit."""
@@ -314,7 +319,7 @@ def _named(entry: Entry, name: str, parts: Parts) -> Entry:
 def _with_parts(text: str, name: str, parts: Parts) -> str:
     """Puts the name in for ~, and a wildcard's words for it, or for * those of the first.
 
-    An s after one adds that ending to its head: "*s".
+    An s after one puts it in the plural: "*s".
     """
     marks = {"~": name, "*": next(iter(parts.values()), name), **parts}
 
@@ -322,7 +327,7 @@ def _with_parts(text: str, name: str, parts: Parts) -> str:
         article, mark = found.groups()
         said = marks.get(mark.removesuffix("s"), mark)
         if mark.endswith("s"):
-            said = parts_of_speech.with_s(said)
+            said = parts_of_speech.plural(said) or said
         elif text[: found.start()].endswith('"') and text[found.end() :].startswith("?"):
             said = grammar.capitalised(said)
         # It has no "parking" of 3, but "a revenue of $5".

@@ -3,12 +3,15 @@
 import functools
 import re
 
-from d2t_jax.templates import subjects
+from d2t_jax.templates import subjects, values
 from d2t_jax.templates.lexicon import Lexicon
 from d2t_jax.templates.subjects import Cell, Table
 from d2t_jax.templates.traits import Traits
 
-_STATUS = re.compile("status|state|^(?:period|phase|time|minute|notes?)$")
+_PROGRESS = re.compile("status|state|^(?:period|phase|time|minute|notes?)$")
+_FINISHED = re.compile(
+    r"final.*|.*finished|ended|complete.*|played|over|full.?time|ft|aet", re.IGNORECASE
+)
 _UNFINISHED = re.compile(
     r"live|in ?progress|.*half.*|ht|abandoned|interrupted|postponed|suspended|cancell?ed|scheduled"
     r"|upcoming|not ?started|\d\w\w (?:period|quarter|inning|set)",
@@ -22,11 +25,13 @@ def opening(table: Table, cells: list[Cell]) -> tuple[str, Traits, list[Cell]] |
     if not {"home_side", "away_side"} <= places.keys():
         return None
     home, away = (cells[places[part]] for part in ("home_side", "away_side"))
-    if home.value.isdecimal() or away.value.isdecimal():
+    # A team's row may have its record or its colours under "home" and "away".
+    is_other = cells[0] not in (home, away) and table.traits and "event" not in table.traits
+    if is_other or not all(any(map(str.isalpha, side.value)) for side in (home, away)):
         return None
-    told, setting, is_past = [home, away], "", True
+    told, setting, is_past = [home, away], "", False
     if "time" in places and (when := subjects.when(day := cells[places["time"]])):
-        told, setting, is_past = [*told, day], f" {when}", subjects.is_past(day)
+        told, setting, is_past = [*told, day], f" {when}", values.is_past(day.value)
     if "venue" in places:
         venue = cells[places["venue"]]
         told, setting = [*told, venue], f" at {venue.value}{setting}"
@@ -39,7 +44,7 @@ def opening(table: Table, cells: list[Cell]) -> tuple[str, Traits, list[Cell]] |
         own, other = (int(cell.value.removesuffix(".0")) for cell in scores)
         verb = "won" if own > other else "lost" if own < other else "drew"
         told, result, is_past = told + scores, f" and {verb} {own}–{other}", True
-    if any(_UNFINISHED.fullmatch(cell.value) for cell in cells if _STATUS.search(cell.name)):
+    if _may_be_unfinished(cells):
         told, result, is_past = [cell for cell in told if cell not in scores], "", False
     verb = "hosted" if is_past else "is at home to"
     traits = subjects.MOMENT | {"event"} | ({"past"} if is_past else set())
@@ -48,6 +53,13 @@ def opening(table: Table, cells: list[Cell]) -> tuple[str, Traits, list[Cell]] |
         traits,
         [cell for cell in cells if cell not in told],
     )
+
+
+def _may_be_unfinished(cells: list[Cell]) -> bool:
+    statuses = [cell.value for cell in cells if "status" in cell.name]
+    if statuses and not any(map(_FINISHED.fullmatch, statuses)):
+        return True
+    return any(_UNFINISHED.fullmatch(cell.value) for cell in cells if _PROGRESS.search(cell.name))
 
 
 @functools.lru_cache(maxsize=1 << 10)

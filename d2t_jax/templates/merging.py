@@ -52,7 +52,8 @@ def _as_one(first: Clause, second: Clause) -> Clause | None:
         return first
     if first.attribute or second.is_list:
         return None
-    if first.is_kind and second.slot == "adjective" and is_same_verb:
+    is_language = second.rest in parts_of_speech.languages()  # "A French teacher" teaches it.
+    if first.is_kind and second.slot == "adjective" and is_same_verb and not is_language:
         article, _, noun = first.rest.partition(" ")  # "is a green mug"
         return first._replace(rest=grammar.leaning_on(f"{article} ", f"{second.rest} {noun}"))
     are_places = first.slot == second.slot == "place" and second.verb.endswith((" in ", " from "))
@@ -140,7 +141,7 @@ def with_one_verb(first: Clause, second: Clause) -> str | None:
     verb, _, rest = second.words.partition(" ")
     if verb not in ("is", "are", "was", "were") or not first.verb.startswith(f"{verb} "):
         return None
-    one, other = (clause.words.split()[1] for clause in (first, second))
+    one, other = (x.words.partition(" ")[2].partition(" ")[0] for x in (first, second))
     is_ambiguous = first.slot is None and second.slot is not None  # "is staffed and run by Ann"
     is_alike = parts_of_speech.is_participle(one) == parts_of_speech.is_participle(other)
     return f"{first.words} and {rest}" if is_alike and one != "not" and not is_ambiguous else None

@@ -8,9 +8,8 @@ from d2t_jax.language import column_names, parts_of_speech, units
 from d2t_jax.templates.lexicon import Lexicon
 
 _STEP = re.compile(r"(?<=[^\W\d]{2})\.(?=\w)|(?<=\w)\.(?=[^\W\d]{2})")
-_FLAG = re.compile(
-    r"^flag | \(?(?:flag|indicator|ind|yn|y/n|yes/no|bool|status)\)?$", re.IGNORECASE
-)
+_FLAG = re.compile(r" \(?(?:yn|y/n|yes/no|bool)\)?$", re.IGNORECASE)
+_DOUBLED = re.compile(r"\b(\w+) \1\b")
 _SPAN = re.compile(r"\b(?![23]D\b|[23]d\b)(\d{1,3})(d|y|yr|h|mo)\b", re.IGNORECASE)
 _DATED = re.compile(
     r"(?!.*\d{4}.*\d{4})(?=.*[a-z]{3})(?P<before>.*?[^\W\d])??(?: in)? ?\(?(?<!\d)"
@@ -42,14 +41,17 @@ def read(lexicon: Lexicon, spelling: str, kind: Kind, noun: str = "") -> Name:
     """
     *path, last = steps(lexicon, spelling)
     words, unit = " ".join([*map(_as_modifier, path), column_names.name_words(last)]), ""
+    if path:  # "homeTeam.teamColors"
+        words = _DOUBLED.sub(r"\1", words)
     dated = _DATED.fullmatch(words) if kind == "figure" else None
     if dated and _RELATIVE.search(dated["before"] or ""):
         dated = None
     if dated:
         words = " ".join(f"{dated['before'] or ''} {dated['after'] or ''}".split()) or words
     words = _SPAN.sub(_spelled_span, words)
-    if kind == "answer" and " " not in spelling and not lexicon.knows(words):
-        words = _FLAG.sub("", words)
+    if kind == "answer" and not lexicon.knows(words):
+        bare = words.removesuffix(" flag")  # An "open_flag" is no flag, but a "black_flag" is.
+        words = bare if " " not in spelling and lexicon.knows(bare) else _FLAG.sub("", words)
     # A rewrite may uncover a unit, and a unit may hide the end of a name.
     for _ in range(3):
         if kind == "figure" and not unit and not lexicon.knows(words):

@@ -66,7 +66,7 @@ def _clause(name: str, unit: str, parts: Summary, axis: str) -> Clause:
         label = f"{axis} {at.value}".strip() if values.is_number(at.value) else at.value
         return amount(part) if is_tied else f"{amount(part)} ({label})"
 
-    is_past = "last.at" in parts and subjects.is_past(parts["last.at"])
+    is_past = "last.at" in parts and values.is_past(parts["last.at"].value)
     is_level = parts["lowest"].value == parts["highest"].value
     if is_level:
         verb, rest = "is", amount("lowest")

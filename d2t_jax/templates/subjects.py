@@ -1,15 +1,14 @@
 """Finds what a text should call its subject, which a table's first cell may not be fit for."""
 
 import collections
-import datetime
 import functools
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from d2t_jax.data.records import Header
 from d2t_jax.language import dates, parts_of_speech
-from d2t_jax.templates import names, values
+from d2t_jax.language.words import ARTICLES
+from d2t_jax.templates import names, traits, values
 from d2t_jax.templates.clauses import Column
 from d2t_jax.templates.joining import Subject
 from d2t_jax.templates.lexicon import Lexicon
@@ -17,13 +16,13 @@ from d2t_jax.templates.traits import Traits
 
 PERSON, THING = frozenset({"person"}), frozenset({"thing"})
 MOMENT = frozenset({"moment"})
-_YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
-_PERSONAL_NAME = re.compile(r"[^\W\d_][^\W\d_]*(?:[ .,'’-]+[^\W\d_]+){0,3}\.?")
-_HONORIFIC = re.compile(r"\b(?:Mr|Mrs|Ms|Miss|Dr|Prof|Sir)\.? ")
 _NO_NOUNS = ("identifier", "naming", "ranking", "home_side", "away_side")
 """The classes of columns whose names do not say what the subjects are."""
 _NUMBERED_TIMES = ("week", "day", "quarter", "month", "hour", "year")
 _LEAST_HEADLINE_WORDS = 3
+_WEIGHTS = {"personal": 1, "mostly_personal": 2, "impersonal": -1}
+"""How far a column of one of these classes shows that its table is of people."""
+_WEIGHT_OF_PERSON, _LEAST_FOR_PERSON = 3, 2
 
 
 class Cell(NamedTuple):
@@ -31,6 +30,13 @@ class Cell(NamedTuple):
     name: str
     """Its column's name as a writer would put it."""
     value: str
+
+
+class Signs(NamedTuple):
+    shown: Traits
+    """All that the names of the columns hint at."""
+    kind: Traits
+    """A person or a thing, by the weight of those hints. Empty if they leave it open."""
 
 
 class Table:
@@ -49,6 +55,7 @@ class Table:
         self.is_timed = lexicon.is_in("time", self.key or "_") or self.key == "season"
         self.is_ranked = lexicon.lists("ranking", self.key) or lexicon.lists("surname", self.key)
         self.is_broad = lexicon.lists("broad", self.noun.rpartition(" ")[2])
+        self.is_titled = lexicon.lists("titled", self.noun)
         self.is_named = lexicon.lists("naming", self.key)
         self.is_coded = lexicon.is_in("identifier", self.key or "_")
         self.called = frozenset({"row", f'"{self.noun.rpartition(" ")[2]}"'} if header else ())
@@ -67,12 +74,25 @@ class Table:
         is_open = header is None or not header.is_whole
         spellings = self._spellings.values()
         self.has_paths = is_open or any("." in spelling for spelling in spellings)
+        own = [self.cell(x, "").name for x in spellings if header and x != header.subject]
+        signs = _signs(lexicon, (self.key, *own))
+        self.shown, self._signs = signs.shown, None if is_open else signs
+        self.is_of_models = any(lexicon.lists("make", name) for name in own) or not (
+            self.is_broad or lexicon.lists("program", self.noun)
+        )
+        """Whether its products are "the Aria". A plain "product" may be milk, or a program."""
         self.may_be_matches = self.is_table and (
             is_open or any(lexicon.lists("away_side", self.cell(x, "").name) for x in spellings)
         )
 
     def _cell(self, predicate: str, value: str) -> Cell:
         return Cell(*self._columns(predicate), value)
+
+    def signs(self, cells: Sequence[Cell]) -> Signs:
+        """What the columns show of all rows alike. Objects that lack a header have their keys."""
+        if self._signs is not None:
+            return self._signs
+        return _signs(self.lexicon, (self.key, *[cell.name for cell in cells]))
 
     def key_cell(self, value: str) -> Cell:
         return self.cell(self._header.subject if self._header else "name", value)
@@ -87,6 +107,24 @@ class Table:
             spelling, self.noun if self.is_table else None, self._orders.get(predicate.casefold())
         )
         return column, names.read(self.lexicon, spelling, "words", self.noun).words
+
+
+@functools.lru_cache(maxsize=1 << 10)
+def _signs(lexicon: Lexicon, columns: tuple[str, ...]) -> Signs:
+    """The first of the columns is the subject's."""
+    shown, weight = Traits(), 0
+    for place, name in enumerate(dict.fromkeys(columns)):
+        entries = lexicon.entries(name, is_number=False) if place else ()
+        own = traits.of_any_value(next((x.shows for x in entries if not x.needs), Traits()))
+        shown |= own
+        if "person" in own:
+            weight += _WEIGHT_OF_PERSON
+        elif "thing" in own:
+            weight -= min(len(own), 2)  # Bedrooms tell more than a price, which anything may have.
+        else:
+            weight += next((x for of, x in _WEIGHTS.items() if lexicon.is_in(of, name or "_")), 0)
+    is_person = weight >= _LEAST_FOR_PERSON and "animal" not in shown
+    return Signs(shown, PERSON if is_person else THING if weight < 0 else Traits())
 
 
 @functools.lru_cache(maxsize=16)
@@ -105,24 +143,13 @@ def when(cell: Cell) -> str | None:
     return slots.get("when")
 
 
-def is_past(cell: Cell) -> bool:
-    """A row about a time still to come is a plan or a forecast, and has the present tense."""
-    today, days = datetime.date.today(), dates.readings(cell.value)
-    if days or (month := dates.month_of(cell.value)):
-        return max(days) < today if days else month is not None and month < today
-    years = [int(year) for year in _YEAR.findall(cell.value)]
-    return bool(years) and max(years) < today.year
-
-
 def identified(table: Table, value: str, cells: list[Cell]) -> tuple[Subject, Traits, list[Cell]]:
     """The subject, what it is stated to be, and the cells that its name leaves to be told."""
     if not table.is_table:
         return Subject(values.with_article(value), values.with_article(value)), Traits(), cells
     lexicon, key = table.lexicon, table.key_cell(value)
-    if (table.is_timed or (_YEAR.search(value) and dates.readings(value))) and (
-        setting := when(key)
-    ):
-        return _at_time(table, setting, frozenset({"past"} if is_past(key) else ()), cells)
+    if (table.is_timed or dates.readings(value)) and (setting := when(key)):
+        return _at_time(table, setting, frozenset({"past"} if values.is_past(value) else ()), cells)
     is_code = table.is_coded or (" " not in value and any(map(str.isdigit, value)))
     is_code = is_code and not table.is_named
     if table.is_ranked:
@@ -185,7 +212,7 @@ def _named(
         subject = Subject(f'"{name}"', f"the {table.noun}" if table.noun else f'"{name}"')
     else:
         subject = _called(table, name, stated)
-    return subject, stated, [cell for cell in cells if cell not in parts]
+    return subject, stated, [x for place, x in enumerate(cells) if place not in places]
 
 
 @functools.lru_cache(maxsize=1 << 10)
@@ -196,6 +223,8 @@ def _naming(table: Table, columns: tuple[str, ...], is_ranked: bool) -> list[int
         fitting = (table.lexicon.lists(wildcard, name) for name in columns)
         return [place for place, fits in enumerate(fitting) if fits][:1]
 
+    if "deal" in table.traits:  # The name in an order is its customer's or its product's.
+        return []
     is_person = "thing" not in table.traits
     if is_person and len(both := first("forename") + first("surname")) == 2:
         return both
@@ -204,7 +233,8 @@ def _naming(table: Table, columns: tuple[str, ...], is_ranked: bool) -> list[int
         return [*first("make"), columns.index("model")]
     for place, name in enumerate(columns):
         is_title = name == "title" and "person" in table.traits
-        if (table.lexicon.lists("naming", name) and not is_title) or name == table.noun:
+        is_own = table.lexicon.lists("naming", name) and not table.lexicon.lists("pointer", name)
+        if (is_own and not is_title) or name == table.noun:
             return [place]
     own = table.lexicon.traits_of(columns[0]) if columns else Traits()
     is_same = bool(own) and own == table.traits
@@ -212,56 +242,33 @@ def _naming(table: Table, columns: tuple[str, ...], is_ranked: bool) -> list[int
 
 
 def _called(table: Table, name: str, stated: Traits) -> Subject:
-    """A row's subject by its name, which gets "the" if it ends in what the product is."""
+    """A row's subject by its name. The header decides whether that has "the" before it."""
     words = name.split()
     if name.isupper() and len(words) > 1:
         name = values.slot_words(name).get("", name).removeprefix("the ")
     head = words[parts_of_speech.head_of(words)].lower()
-    if table.lexicon.lists("titled", table.noun) and not values.is_sentence_cased(name):
+    is_food = "food" in stated or "food" in table.shown
+    is_product = "product" in stated and not is_food
+    is_plural = (is_product or table.noun in ("team", "club")) and len(words) > 1
+    is_plural = is_plural and parts_of_speech.tag(head) == "NNS" and parts_of_speech.is_word(head)
+    if table.is_titled and not values.is_sentence_cased(name):
         first = f"{name} {table.noun}" if head != table.noun else name
         return Subject(f"the {first.removeprefix('The ')}", f"the {table.noun}")
-    if table.noun in ("team", "club") and len(words) > 1 and parts_of_speech.tag(head) == "NNS":
-        return Subject(name, name, is_plural=True)
-    if table.noun in ("species", "breed") and parts_of_speech.is_common_noun(head):
-        return Subject(f"the {name}", f"the {name}")
-    if "product" in stated and "food" not in stated and words[0].lower() not in ("the", "a", "an"):
-        is_plural = parts_of_speech.tag(head) == "NNS" and parts_of_speech.is_word(head)
-        is_model = any(map(str.isdigit, name)) or parts_of_speech.is_common_noun(head)
-        if is_plural or (is_model and len(words) > 1):
-            return Subject(f"the {name}", f"the {name}", is_plural)
-    if (
-        len(words) >= _LEAST_HEADLINE_WORDS
-        and values.is_sentence_cased(name)
-        and "food" not in stated
-    ):
-        name = f'"{name}"'
-    name = values.with_article(name)
-    return Subject(name, name)
+    is_latin = len(words) > 1 and words[1].islower() and not parts_of_speech.is_word(words[1])
+    is_species = table.noun in ("species", "breed") and not is_latin
+    if (is_species or (is_product and table.is_of_models)) and words[0].lower() not in ARTICLES:
+        name = f"the {name}"
+    elif len(words) >= _LEAST_HEADLINE_WORDS and values.is_sentence_cased(name) and not is_food:
+        name, is_plural = f'"{name}"', False
+    else:
+        name = values.with_article(name)
+    return Subject(name, name, is_plural)
 
 
-def guessed(table: Table, name: str, known: Traits, signs: int) -> Traits:
-    """What its name shows a subject to be, where the facts leave that open.
-
-    `signs` counts the facts that show a particular kind of thing. A table's lone one may mislead.
-    """
-    if "person" in known:
-        return Traits()
-    words = name.split()
-    is_open = signs <= table.is_table and "thing" not in table.traits
-    if is_open and len(words) > 1 and _PERSONAL_NAME.fullmatch(name):
-        is_thing = "thing" in table.lexicon.traits_of(words[-1].lower()) and len(words) > 2
-        if (table.lexicon.lists("given", words[0]) and not is_thing) or _HONORIFIC.search(name):
-            return PERSON
-    if len(known - {"past"}) > 1:
-        return Traits()
-    if known & {"she", "he"}:
-        return PERSON
-    head = words[parts_of_speech.head_of(words)].lower()
-    if len(words) > 1 and (own := table.lexicon.traits_of(head)) & {"place", "group", "event"}:
-        return own - {"area"}
-    is_ordinary = all(parts_of_speech.is_word(word.lower()) for word in words)
-    is_thing = is_ordinary or not _PERSONAL_NAME.fullmatch(name)
-    return THING if table.is_table and is_thing else Traits()
+def of_unknown_kind(table: Table, subject: Subject) -> Subject:
+    """It has no pronoun, but its column may have a noun for it: "the candle"."""
+    is_noun = table.noun.islower() and parts_of_speech.phrase_types(table.noun) == {"noun"}
+    return subject._replace(again=f"the {table.noun}") if is_noun else subject
 
 
 def with_parts(table: Table, cells: list[Cell]) -> tuple[list[Cell], dict[str, list[Cell]]]:

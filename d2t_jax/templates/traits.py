@@ -8,6 +8,7 @@ _BROADER = {
     "player": "person",
     "area": "place",
     "site": "place",
+    "release": "work",
     "vehicle": "product",
     "food": "product",
     "journey": "event",

@@ -20,6 +20,10 @@ SLOTS = (
 )
 """docs/wording.md says which values fit each."""
 
+LAST_PAST_YEAR = 2026
+"""A time up to this year has the past tense, and a later one the present, which is true before
+and after it. It is no reading of the clock, so that a row has the same text on any day."""
+
 _UNKNOWN = re.compile(
     r"un(?:known|specified|assigned|available|disclosed|rated)|tb[acd]"
     r"|(?P<listed>none|others?|various|varies|misc|n/a|(?:not|no|prefer not) [^,;]*|\W*)",
@@ -27,7 +31,9 @@ _UNKNOWN = re.compile(
 )
 _PLAIN_NUMBER = re.compile(r"(-?[1-9]\d*|0)(\.\d+)?")
 _MEASURE = re.compile(r"[~<>≈]? ?[-+−]?(?:[A-Z]{0,3}[$€£¥₹]|[A-Z]{3} )?\d[\d.,]*(?P<unit>\D.*)?")
+_SPELLED_MEASURE = re.compile(r"(-?\d[\d.,]*) ([A-Za-z]+(?: [A-Za-z]+){0,3})")
 _YEAR = re.compile(r"(?:1\d|20)\d\d")
+_ANY_YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?|\d\d? ?[ap]m", re.IGNORECASE)
 _TIME_OF_DAY = re.compile(r"(?:T|,? )(\d\d?:\d\d)(?::00(?:\.0+)?(?![.\d]))?(.*)")
 _MIDNIGHTS = (("00:00", ""), ("00:00", "Z"))
@@ -109,6 +115,21 @@ def _definite() -> dict[str, list[str]]:
     return patterns
 
 
+def is_past(cell: str) -> bool:
+    """Whether it names a time that is sure to have passed."""
+    return 0 < _last_year(cell) <= LAST_PAST_YEAR
+
+
+def is_to_come(cell: str) -> bool:
+    """Whether it names a time that may not have passed."""
+    return _last_year(cell) > LAST_PAST_YEAR
+
+
+def _last_year(cell: str) -> int:
+    years = _ANY_YEAR.findall(cell) or [day.year for day in dates.readings(cell)]
+    return max(map(int, years), default=0)
+
+
 def answer_of(name: str, cell: str) -> str | None:
     """ "yes" or "no", if the cell is one of them in any spelling."""
     said = yes_no.answer(name, cell)
@@ -137,7 +158,7 @@ def slot_words(cell: str, unit: str = "", day_first: bool | None = None) -> dict
             return found | dict.fromkeys(("count", "number", "amount"), cell)
         if measure := _as_measure(cell):
             found |= {"percent": measure} if measure.endswith("%") else {}
-            return found | dict.fromkeys(("", "noun", "any", "measure", "amount"), measure)
+            return found | dict.fromkeys(("any", "measure", "amount"), measure)
     return found | _of_words(cell) | _of_named_time(cell)
 
 
@@ -232,12 +253,24 @@ def _as_measure(cell: str) -> str | None:
         return _of_number(found[1], unit)["any"] if is_unit else None
     if price := _PRICE.fullmatch(cell):
         return with_unit(price[1] + _grouped(price[3]), price[2])
+    if (found := _SPELLED_MEASURE.fullmatch(cell)) and (unit := _plural_unit(found[2])):
+        return with_unit(_grouped(found[1]), found[2] if found[1] == "1" else unit)
     if not (found := _MEASURE.fullmatch(cell)):
         return None
     rest = found["unit"] or ""
     is_scaled = rest.split()[:1] and rest.split()[0] in numbers.ZEROS
     has_unit = not rest or is_scaled or next(units.following(rest, 0), None)
     return cell if has_unit or re.match(r" ?[-–x×/] ?\W?\d", rest) else None
+
+
+def _plural_unit(unit: str) -> str | None:
+    """Wikidata writes a unit in the singular after any number: "42 square kilometre"."""
+    words = unit.split()
+    head = words[place := parts_of_speech.head_of(words)]
+    several = parts_of_speech.regular_plural(head)
+    if head in units.SYMBOLS or not (head.islower() and units.named(head) and units.named(several)):
+        return None
+    return " ".join([*words[:place], several, *words[place + 1 :]])
 
 
 def _of_time(cell: str, day_first: bool | None) -> dict[str, str]:
@@ -299,6 +332,8 @@ def _of_words(cell: str) -> dict[str, str]:
         found["country"] = found["noun"] = found["item"] = found["label"] = found["place"]
     elif parts_of_speech.is_adjective(head) and len(words) <= 2:
         found["adjective"] = noun
+    if _CODE.fullmatch(cell) or cell.islower():  # A train's "coach" B is nobody.
+        del found["person"]
     return found
 
 

@@ -18,7 +18,7 @@ from d2t_jax.templates.clauses import Choice, Clause, Reading
 from d2t_jax.templates.joining import Subject
 from d2t_jax.templates.lexicon import Entry, Lexicon, built_in
 from d2t_jax.templates.merging import LAST
-from d2t_jax.templates.subjects import Cell, Table
+from d2t_jax.templates.subjects import Cell, Signs, Table
 from d2t_jax.templates.template import Slot, Template
 from d2t_jax.templates.traits import Traits
 
@@ -100,37 +100,35 @@ def _told(
         parts["series"] = [*parts.get("series", ()), *labels]
     if len(hints) > 1:
         subject = subject._replace(is_alone=False)
-    written += _about(table, subject, (stated, hints[name]), cells, hints, of_series)
+    signs = table.signs(cells) if table.is_table else Signs(hints[name], Traits())
+    written += _about(table, subject, (stated, signs), cells, hints, of_series)
     for noun, own in parts.items():
         stated = table.lexicon.traits_of(noun) & subjects.PERSON or subjects.THING
-        written += _about(
-            table,
-            Subject(f"the {noun}", f"the {noun}", is_alone=False),
-            (stated, Traits()),
-            own,
-            {},
-        )
+        part = Subject(f"the {noun}", f"the {noun}", is_alone=False)
+        written += _about(table, part, (stated, Signs(Traits(), Traits())), own, {})
     return written
 
 
 def _about(
     table: Table,
     subject: Subject,
-    stated_and_shown: tuple[Traits, Traits],
+    stated_and_signs: tuple[Traits, Signs],
     cells: list[Cell],
     hints: dict[str, Traits],
     of_series: Sequence[Clause] = (),
 ) -> list[str]:
-    stated, shown = stated_and_shown
+    stated, signs = stated_and_signs
     names = [cell.name for cell in cells]
     if table.is_table and ("currency" in names or "unit" in names):
         cells = _with_units(table, cells)
-    if "type" in names and table.traits and not table.is_broad:
+    if "type" in names and table.noun and not table.is_broad:
         cells = [_with_noun(table, cell) if cell.name == "type" else cell for cell in cells]
     readings = [clauses.read(table.lexicon, x.column, x.value, "moment" in stated) for x in cells]
-    known = stated if "moment" in stated else _traits(table, subject, stated, shown, readings)
+    known = stated if "moment" in stated else _traits(table, subject, stated, signs, readings)
     if "person" in known and table.is_table:
         subject = subjects.as_person(subject, cells)
+    elif known <= {"past"}:
+        subject = subjects.of_unknown_kind(table, subject)
 
     chosen = []
     for place, (entry, words) in _chosen(table.lexicon, readings, known | table.called).items():
@@ -165,30 +163,34 @@ def _about(
 
 
 def _traits(
-    table: Table, subject: Subject, stated: Traits, shown: Traits, readings: Sequence[Reading]
+    table: Table, subject: Subject, stated: Traits, signs: Signs, readings: Sequence[Reading]
 ) -> Traits:
     stated = stated.union(*[reading.states for reading in readings])
-    shown = shown.union(*[reading.shows for reading in readings])
+    shown = signs.shown.union(*[reading.shows for reading in readings])
+    if table.is_table and stated <= {"past"} and "animal" not in shown:
+        if not signs.kind:
+            return (stated | shown) & {"past"}
+        stated |= signs.kind
     known = traits.resolved(stated, shown)
-    if len(table.traits) > 1:
-        return known
-    signs = sum("thing" in reading.shows and len(reading.shows) > 1 for reading in readings)
-    guess = subjects.guessed(table, subject.again, known, signs)
-    return traits.resolved(stated, shown | guess) if guess else known
+    if known - {"past"} in ({"she"}, {"he"}):
+        return known | subjects.PERSON
+    return subjects.THING | known if known <= {"past"} and subject.first[:4] == "the " else known
 
 
 def _is_over(entry: Entry, cell: Cell, words: Sequence[str]) -> bool:
     """Whether a verb such as "departs" or "runs from" is about a time that has passed."""
     if entry.before.startswith(("is ", "was ", "has ", "its ", "dates ", "follows ")):
         return False
-    return subjects.is_past(cell._replace(value=words[0]) if entry.second_slot == "date" else cell)
+    return values.is_past(words[0] if entry.second_slot == "date" else cell.value)
 
 
 def _with_noun(table: Table, cell: Cell) -> Cell:
     """A bridge of the type "Arch" is an arch bridge, but an animal of the type "Cat" is a cat."""
     noun = table.noun.rpartition(" ")[2]
     words = values.slot_words(cell.value).get("noun", noun)
-    is_whole = noun in words.lower() or table.lexicon.traits_of(words) >= table.traits
+    is_whole = noun in words.lower() or table.lexicon.traits_of(words) >= (
+        table.traits or subjects.THING
+    )
     is_whole = (
         is_whole
         or noun != noun.lower()
