@@ -166,6 +166,8 @@ def is_participle(word: str) -> bool:
 
 def is_countable(word: str) -> bool:
     """Whether it takes "a": true of "mug", and not of "mugs", "furniture" or "organic"."""
+    if word.startswith(("by-", "sub-", "co-")):
+        word = word.partition("-")[2] or word
     if not takes_article(word):
         return False
     has_plural = _dictionary().get(regular_plural(word)) in ("NNS", "VBZ")
@@ -262,7 +264,9 @@ def _phrase_type(phrase: str) -> str:
     first, head = words[0], words[head_of(words)]
     if len(words) > 2 and (first in _ASKING or words[1] in ("you", "your")):
         return "question"
-    if len(words) > 1 and words[-1] in PREPOSITIONS:
+    if words[-1] in PREPOSITIONS:
+        if first in PREPOSITIONS:  # "on loan to", and "since"
+            return "passive" if len(words) > 2 else "stranded"
         if is_participle(head) and len(words) > 2 and tag(first).startswith("NN"):
             return "stranded"
         if is_participle(first) or is_participle(head) or tag(head).startswith("JJ"):

@@ -13,7 +13,7 @@ from d2t_jax.templates.traits import Traits
 SETTINGS = ("in ", "on ", "at ", "for ")
 """A clause that begins so has no verb, but says when or where all the rest holds: "in 2019"."""
 
-_YEARS = range(1800, 2050)
+_YEARS = range(1600, 2050)
 _BRITISH = Language("en-GB")  # Its lists have no comma before "and".
 _ARTICLE = re.compile(r"(?<= )an? $")
 _COUNTED = re.compile(r"(?<![\d.,])([01]) ([a-z]+s)\b")
@@ -108,7 +108,8 @@ def _is_share(spelling: str, cell: str) -> bool:
 
 def _may_be_year(lexicon: Lexicon, name: str, number: str) -> bool:
     """A "last score" of 1450 is no year, and nor is 1990 under "sold"."""
-    return not lexicon.lists("counted", name) and (lexicon.is_dated(name) or int(number) in _YEARS)
+    is_dated = lexicon.is_dated(name) or name.startswith(("year ", "date "))
+    return not lexicon.lists("counted", name) and (is_dated or int(number) in _YEARS)
 
 
 def _is_past_tense(entry: Entry) -> bool:

@@ -194,7 +194,8 @@ def _likeness(words: str, slot: str | None) -> str:
         is_perfect = bool(following) and parts_of_speech.is_participle(following)
         if is_perfect and slot in ("count", "number") and rest == f"{following} ":
             return f"{verb} done"  # "has won 3 and lost 2"
-        return "" if is_perfect or rest.startswith("not ") or slot == "quote" else f"{verb} noun"
+        is_open = slot in ("quote", "person")  # "has music by Ann and 3 movements"
+        return "" if is_perfect or rest.startswith("not ") or is_open else f"{verb} noun"
     if following in ("a", "an"):
         return "" if parts_of_speech.has_preposition(words) else f"{verb} noun"
     if not parts_of_speech.has_preposition(words) and slot in (
