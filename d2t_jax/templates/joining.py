@@ -35,7 +35,8 @@ class Subject(NamedTuple):
 def sentences(subject: Subject, said: Sequence[Clause], traits: Traits) -> list[str]:
     """What the clauses say of the subject."""
     settings = [clause for clause in said if clause.verb.startswith(SETTINGS)]
-    others = list(merging.with_shared_verbs([x for x in said if x not in settings]))
+    stated = [x for x in said if x not in settings] if settings else said
+    others = list(merging.with_shared_verbs(stated))
     if "moment" in traits:
         written = _impersonal(subject, others)
     else:

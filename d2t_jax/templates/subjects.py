@@ -148,7 +148,8 @@ def identified(table: Table, value: str, cells: list[Cell]) -> tuple[Subject, Tr
     if not table.is_table:
         return Subject(values.with_article(value), values.with_article(value)), Traits(), cells
     lexicon, key = table.lexicon, table.key_cell(value)
-    if (table.is_timed or dates.readings(value)) and (setting := when(key)):
+    is_timed = table.is_timed or (values.ANY_YEAR.search(value) and dates.readings(value))
+    if is_timed and (setting := when(key)):
         return _at_time(table, setting, frozenset({"past"} if values.is_past(value) else ()), cells)
     is_code = table.is_coded or (" " not in value and any(map(str.isdigit, value)))
     is_code = is_code and not table.is_named
@@ -249,8 +250,9 @@ def _called(table: Table, name: str, stated: Traits) -> Subject:
     head = words[parts_of_speech.head_of(words)].lower()
     is_food = "food" in stated or "food" in table.shown
     is_product = "product" in stated and not is_food
-    is_plural = (is_product or table.noun in ("team", "club")) and len(words) > 1
-    is_plural = is_plural and parts_of_speech.tag(head) == "NNS" and parts_of_speech.is_word(head)
+    is_team = table.noun in ("team", "club") and len(words) > 1
+    is_plural = is_team or (is_product and parts_of_speech.is_word(head))
+    is_plural = is_plural and parts_of_speech.tag(head) == "NNS"
     if table.is_titled and not values.is_sentence_cased(name):
         first = f"{name} {table.noun}" if head != table.noun else name
         return Subject(f"the {first.removeprefix('The ')}", f"the {table.noun}")

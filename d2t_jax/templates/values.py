@@ -33,7 +33,7 @@ _PLAIN_NUMBER = re.compile(r"(-?[1-9]\d*|0)(\.\d+)?")
 _MEASURE = re.compile(r"[~<>≈]? ?[-+−]?(?:[A-Z]{0,3}[$€£¥₹]|[A-Z]{3} )?\d[\d.,]*(?P<unit>\D.*)?")
 _SPELLED_MEASURE = re.compile(r"(-?\d[\d.,]*) ([A-Za-z]+(?: [A-Za-z]+){0,3})")
 _YEAR = re.compile(r"(?:1\d|20)\d\d")
-_ANY_YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
+ANY_YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?|\d\d? ?[ap]m", re.IGNORECASE)
 _TIME_OF_DAY = re.compile(r"(?:T|,? )(\d\d?:\d\d)(?::00(?:\.0+)?(?![.\d]))?(.*)")
 _MIDNIGHTS = (("00:00", ""), ("00:00", "Z"))
@@ -126,7 +126,7 @@ def is_to_come(cell: str) -> bool:
 
 
 def _last_year(cell: str) -> int:
-    years = _ANY_YEAR.findall(cell) or [day.year for day in dates.readings(cell)]
+    years = ANY_YEAR.findall(cell) or [day.year for day in dates.readings(cell)]
     return max(map(int, years), default=0)
 
 
@@ -253,8 +253,8 @@ def _as_measure(cell: str) -> str | None:
         return _of_number(found[1], unit)["any"] if is_unit else None
     if price := _PRICE.fullmatch(cell):
         return with_unit(price[1] + _grouped(price[3]), price[2])
-    if (found := _SPELLED_MEASURE.fullmatch(cell)) and (unit := _plural_unit(found[2])):
-        return with_unit(_grouped(found[1]), found[2] if found[1] == "1" else unit)
+    if (found := _SPELLED_MEASURE.fullmatch(cell)) and (several := _plural_unit(found[2])):
+        return with_unit(_grouped(found[1]), found[2] if found[1] == "1" else several)
     if not (found := _MEASURE.fullmatch(cell)):
         return None
     rest = found["unit"] or ""

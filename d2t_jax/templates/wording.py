@@ -174,7 +174,8 @@ def _traits(
     known = traits.resolved(stated, shown)
     if known - {"past"} in ({"she"}, {"he"}):
         return known | subjects.PERSON
-    return subjects.THING | known if known <= {"past"} and subject.first[:4] == "the " else known
+    is_thing = known <= {"past"} and subject.first.startswith("the ")  # "the Battle of Corvay"
+    return known | subjects.THING if is_thing else known
 
 
 def _is_over(entry: Entry, cell: Cell, words: Sequence[str]) -> bool:

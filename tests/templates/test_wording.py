@@ -36,7 +36,7 @@ def text_of(subject="Arlo", /, **cells):
         ("bedrooms", "3.0", "Arlo has 3 bedrooms."),
         ("bedrooms", "1", "Arlo has 1 bedroom."),
         ("children", "1", "Arlo has 1 child."),
-        ("sold", "1500", """Arlo's figure for "sold" is 1500."""),
+        ("sold", "1500", """Arlo's figure for "sold" is 1,500."""),
         ("headquarters", "Waco, Texas, USA", "Arlo is headquartered in Waco, Texas, USA."),
         ("authors", "Lee, Ann", "Arlo was written by Lee, Ann."),
         ("floors", "3", "Arlo has 3 floors."),
