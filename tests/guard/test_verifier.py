@@ -138,7 +138,8 @@ def test_the_built_in_wording_passes_without_the_model():
     row = DESK | {"revenue (millions)": "14", "part of": "Tessin", "foldable": "no", "depth": "75"}
     [record], check = d2t_jax.read(row), verifier(lambda *pair: pytest.fail(str(pair)))
     assert faults(row, describe(record.facts_to_state, record.header), check) == []
-    assert {kind for kind, _ in faults(row, describe(record.facts[:1]), check)} == {"missing"}
+    first = describe(record.facts[:1], record.header)
+    assert {kind for kind, _ in faults(row, first, check)} == {"missing"}
 
 
 def doubting(words="", fact="\0"):
