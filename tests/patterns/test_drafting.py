@@ -514,3 +514,17 @@ def test_a_yes_or_no_is_stated_in_every_text_if_the_examples_speak_of_it(tmp_pat
         f"{x['dog']} {said[x['good with cats']]}." for x in rows[:-1]
     ]
     assert unknown.review
+
+
+def test_a_verb_that_is_a_columns_value_keeps_to_that_value(tmp_path):
+    results = ["gain", "hold", "gain", "gain", "hold", "gain", "hold", "hold"]
+    rows = [
+        {"winner": name, "votes": 900 + 7 * n, "result": result}
+        for n, (name, result) in enumerate(zip(TEAMS, results, strict=True))
+    ]
+
+    def write(row):
+        verb = "gained" if row["result"] == "gain" else "held"
+        return f"{row['winner']} {verb} the seat with {row['votes']} votes."
+
+    assert list(draft(tmp_path, described(rows, write, 4))[1].values()) == list(map(write, rows))

@@ -38,6 +38,8 @@ class Agreement:
         self._free: set[str] = set()
         """The columns whose articles do not go by the value."""
         self._after_one: dict[tuple[str, bool], set[str]] = collections.defaultdict(set)
+        self._predicates: dict[str, set[str]] = collections.defaultdict(set)
+        """The values of each column that an example has right after "is"."""
         self._words = {x.word for own in examples for tokens in own for x in tokens if not x.slot}
         heads = collections.Counter[str]()
         for row, sentences in zip(table.example_rows, examples, strict=True):
@@ -49,6 +51,8 @@ class Agreement:
                     self._free |= set() if known or both <= set(GENDERS) else {key}
                     self._seen[key][row[key]] = known or both
                     heads[key] += key in table.categories and self._is_nominative(tokens, place)
+                if key and at(tokens, place - 1).word in self._classes.copulas:
+                    self._predicates[key].add(row[key])
                 if tokens[place].role is Role.FIGURE:
                     self._after_one[key, is_one(row[key])].add(at(tokens, place + 1).text)
         kind, count = (*heads.most_common(1), ("", 0))[0]
@@ -188,12 +192,14 @@ class Agreement:
         if (genders := self._shown(tokens, place)) and key not in self._free:
             fitting = [value for value, own in self._genders[key].items() if own <= genders]
             token = token.but(rules=(*token.rules, *self._rule(key, fitting)))
+        elif genders and genders <= set(GENDERS) and key in table.categories:
+            token = token.but(rules=(*token.rules, *self._rule(key, [row[key]])))  # "un chèvre"
         if token.role is Role.NAME and self._code == "fr":
             token = token.but(
                 rules=(*token.rules, *self._vowel_rule(token, tokens[self._article(tokens, place)]))
             )
         if token.role is Role.NAME and self._code == "en":
-            token = token.but(rules=(*token.rules, *self._attribute_rule(tokens, place)))
+            token = token.but(rules=(*token.rules, *self._word_class_rule(tokens, place)))
         if token.role is Role.FIGURE:
             return token.but(rules=(*token.rules, *self._number_rules(tokens, place, row[key])))
         if before.role is Role.FIGURE and (
@@ -208,14 +214,17 @@ class Agreement:
         )
         return token if is_of_noun else self._gendered(token, number, not place)
 
-    def _attribute_rule(self, tokens: Tokens, place: int) -> tuple[Rule, ...]:
-        """ "Advanced" can stand before a noun, but a phrase such as "all levels" cannot."""
+    def _word_class_rule(self, tokens: Tokens, place: int) -> tuple[Rule, ...]:
+        """Bars "all levels" before a noun, and "preorder" where examples have "is sold out"."""
         table, key = self._table, tokens[place].column
-        if key not in table.categories or at(tokens, place + 1).role not in Role.NOMINAL:
-            return ()
-        unseen = table.values[key].keys() - {row.get(key) for row in table.example_rows}
-        phrases = [x for x in unseen if " " in x and x.islower() and _is_phrase(x)]
-        return (Rule.unless(key, phrases),) if phrases else ()
+        values = [x for x in table.values[key] if x.islower() and key in table.categories]
+        barred, shown = [], self._predicates[key]
+        if at(tokens, place + 1).role in Role.NOMINAL:
+            seen = {row.get(key) for row in table.example_rows}
+            barred = [x for x in values if x not in seen and _is_phrase(x)]
+        elif at(tokens, place - 1).word in self._classes.copulas and not any(map(_is_noun, shown)):
+            barred = list(filter(_is_noun, values))
+        return (Rule.unless(key, barred),) if barred else ()
 
     def _vowel_rule(self, token: Token, article: Token) -> tuple[Rule, ...]:
         if article.word not in ("l'", "ce", "cet"):
@@ -346,7 +355,12 @@ def _unit_names(locale: "Locale | None") -> list[tuple[str, ...]]:
 
 
 def _is_phrase(value: str) -> bool:
-    return any(parts_of_speech.tag(word) in ("DT", "IN", "TO") for word in value.split())
+    tags = list(map(parts_of_speech.tag, value.split()))
+    return len(tags) > 1 and not {"DT", "IN", "TO"}.isdisjoint(tags)
+
+
+def _is_noun(value: str) -> bool:
+    return " " not in value and parts_of_speech.tag(value) in ("NN", "VB")
 
 
 def _are_forms(one: str, other: str) -> bool:

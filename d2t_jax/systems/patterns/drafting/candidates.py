@@ -75,8 +75,11 @@ class Candidates:
                 if len(cell) > 2 or found[0] == cell:
                     yield Mention(*found.span(), Token(found[0], Role.NAME, column=key))
         if key in table.categories and cell.isalpha() and len(cell) > 2:
-            forms = self._plurals if self._language.is_english else self._inflected
-            yield from forms(key, cell, text)
+            if self._language.is_english:
+                yield from self._plurals(key, cell, text)
+                yield from self._pasts(key, cell, text)
+            else:
+                yield from self._inflected(key, cell, text)
         elif key == table.subject and len(words := cell.split()) in (2, 3):
             for word, step in ((words[0], "first"), (words[-1], "last")):
                 slot = f'{{{{ {table.variable(key)} | split(" ") | {step} }}}}'
@@ -97,6 +100,13 @@ class Candidates:
             case = "lower" if found[0].islower() and not cell.islower() else ""
             slot = typed(Slot(self._table.names[key], case)) + "s"
             token = Token(found[0], Role.NAME, column=key, slot=slot, rules=rules)
+            yield Mention(*found.span(), token)
+
+    def _pasts(self, key: str, cell: str, text: str) -> Iterator[Mention]:
+        """The verb "held" states the value "hold", and is right for no other."""
+        past = parts_of_speech.past(parts_of_speech.with_s(cell.lower()))
+        for found in occurrences(past, text) if parts_of_speech.is_participle(past) else ():
+            token = Token(found[0], Role.VERB, column=key, rules=(Rule.stating(key, cell),))
             yield Mention(*found.span(), token)
 
     def _times(self, key: str, cell: str, text: str) -> Iterator[Mention]:

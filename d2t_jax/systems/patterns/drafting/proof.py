@@ -111,15 +111,15 @@ class Proof:
         is_claim = (is_number and not is_scale) or table.is_a_value(token.word)
         if is_claim or (cost := self._cost(tokens, place, key)) is None:
             return None
-        anchors, suspects = {key}, [key]
+        anchors = {key}
         if token.role is Role.VERB:
             anchors = {x for x in table.names if self._seen.anchored.get((stem, x))}
-        else:
-            # It may be how the texts state a yes or a no, if they have no other words for that.
-            stated = frozenset().union(*(self._seen.stated[x] for x in self._seen.having[stem]))
-            suspects += [
-                x for x in table.categories if len(table.values[x]) == 2 and x not in stated
-            ]
+        # It may be how the texts state one of two values, if they have no other words for that.
+        stated = frozenset().union(*(self._seen.stated[x] for x in self._seen.having[stem]))
+        pairs = (x for x in table.categories if len(table.values[x]) == 2)
+        is_usual = 2 * len(self._seen.having[stem]) > len(self._seen.stated)
+        is_free = is_usual and token.role is Role.VERB
+        suspects = [key, *(x for x in pairs if x not in stated and not is_free)]
         rules = [
             *self._suspect(stem, suspects),
             *(() if table.answers(key) else self._implied(stem)),

@@ -205,9 +205,8 @@ class ExampleTable:
 
     def is_called(self, key: str, word: str) -> bool:
         """Whether the word is one of the column's name, in some form, or its unit."""
-        return _is_called(
-            tuple(self.name_words(key)), fold(word.strip("-.")), self.language.is_english
-        )
+        word, is_english = fold(word.strip("-.")), self.language.is_english
+        return word == key or _is_called(tuple(self.name_words(key)), word, is_english)
 
     def is_named(self, key: str, word: str) -> bool:
         """Whether it is that, or a compound with it: "pet-friendly", "Kaltmiete"."""

@@ -279,7 +279,8 @@ class Tagger:
                 before.role is after.role is Role.NAME
                 and at(tokens, place - 2).role is not Role.DETERMINER
             )
-            if is_link or (is_english and before.word == "to" and after.role is Role.NAME):
+            is_verb = before.word == "to" or (tag.startswith("VB") and before.role in Role.OPEN)
+            if is_link or (is_english and is_verb and after.role is Role.NAME):
                 return Role.OTHER
             if tag == "NNS" and token.space:  # "Applications close"
                 return Role.NOUN
