@@ -14,7 +14,7 @@ from d2t_jax.templates.traits import Traits
 _PRONOUNS = {"she": ("she", "her"), "he": ("he", "his"), "thing": ("it", "its")}
 _THEY = ("they", "their")
 _MOST_PRONOUNS = 2
-"""After so many sentences the subject is named again."""
+"""After so many sentences a thing is named again."""
 _MOST_CLAUSES = 3
 _LONGEST_SENTENCE = 130
 
@@ -24,7 +24,7 @@ class Subject(NamedTuple):
 
     first: str
     again: str
-    """Where a pronoun will not do: "Byron" for Ada Byron, and "the order" for order 1042."""
+    """Where a pronoun will not do: "the order" for order 1042."""
     is_plural: bool = False
     is_alone: bool = True
     """The text has no other subject, so "the carrier" can only be this one's."""
@@ -61,7 +61,7 @@ def _personal(subject: Subject, said: list[Clause], traits: Traits) -> list[str]
     # With no pronoun, each further sentence has to name the subject again.
     groups = _groups([x for x in said if not x.attribute], _MOST_CLAUSES + (not personal))
     for group in groups:
-        if personal and is_clear and (pronouns_left or group is groups[-1]):
+        if personal and is_clear and (pronouns_left or group is groups[-1] or "person" in traits):
             start, pronouns_left = personal, pronouns_left - 1
         else:
             start, name, pronouns_left = name, subject.again, _MOST_PRONOUNS

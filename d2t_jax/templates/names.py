@@ -10,7 +10,6 @@ from d2t_jax.templates.lexicon import Lexicon
 _STEP = re.compile(r"(?<=[^\W\d]{2})\.(?=\w)|(?<=\w)\.(?=[^\W\d]{2})")
 _FLAG = re.compile(r" \(?(?:yn|y/n|yes/no|bool)\)?$", re.IGNORECASE)
 _DOUBLED = re.compile(r"\b(\w+) \1\b")
-_SPAN = re.compile(r"\b(?![23]D\b|[23]d\b)(\d{1,3})(d|y|yr|h|mo)\b", re.IGNORECASE)
 _DATED = re.compile(
     r"(?!.*\d{4}.*\d{4})(?=.*[a-z]{3})(?P<before>.*?[^\W\d])??(?: in)? ?\(?(?<!\d)"
     r"(?P<year>19[5-9]\d|20[0-4]\d)\)?(?P<after> \D+)?"
@@ -18,7 +17,6 @@ _DATED = re.compile(
 _RELATIVE = re.compile(r"\b(?:since|from|to|until|before|after|by|vs|over|per|of|than|top)$")
 """A "change since 2010" is not that of 2010."""
 _UNITS = frozenset(symbol for unit in units.UNITS for symbol in unit.symbols) - {"hr", "ct"}
-_PERIODS = {"d": "day", "y": "year", "h": "hour", "m": "month"}
 _LONGEST_ACRONYM = 3
 
 
@@ -48,7 +46,6 @@ def read(lexicon: Lexicon, spelling: str, kind: Kind, noun: str = "") -> Name:
         dated = None
     if dated:
         words = " ".join(f"{dated['before'] or ''} {dated['after'] or ''}".split()) or words
-    words = _SPAN.sub(_spelled_span, words)
     if kind == "answer" and not lexicon.knows(words):
         bare = words.removesuffix(" flag")  # An "open_flag" is no flag, but a "black_flag" is.
         words = bare if " " not in spelling and lexicon.knows(bare) else _FLAG.sub("", words)
@@ -103,14 +100,6 @@ def _without_unit(lexicon: Lexicon, words: str) -> tuple[str, str]:
 def _as_modifier(step: str) -> str:
     """The prices of a list of variants are its "variant prices"."""
     return parts_of_speech.singular(column_names.name_words(step))
-
-
-def _spelled_span(found: re.Match[str]) -> str:
-    """A "5y return" is a 5-year return, and "sessions 30d" are sessions in 30 days."""
-    period = _PERIODS[found[2][0].lower()]
-    if found.end() < len(found.string):
-        return f"{found[1]}-{period}"
-    return f"in {found[1]} {period}{'' if found[1] == '1' else 's'}"
 
 
 def _cased(word: str) -> str:

@@ -237,9 +237,7 @@ def _naming(table: Table, columns: tuple[str, ...], is_ranked: bool) -> list[int
         is_own = table.lexicon.lists("naming", name) and not table.lexicon.lists("pointer", name)
         if (is_own and not is_title) or name == table.noun:
             return [place]
-    own = table.lexicon.traits_of(columns[0]) if columns else Traits()
-    is_same = bool(own) and own == table.traits
-    return [0] if (is_ranked and own) or (is_same and table.key in ("SKU", "ASIN")) else []
+    return [0] if is_ranked and columns and table.lexicon.traits_of(columns[0]) else []
 
 
 def _called(table: Table, name: str, stated: Traits) -> Subject:
@@ -289,12 +287,3 @@ def with_parts(table: Table, cells: list[Cell]) -> tuple[list[Cell], dict[str, l
     moved = {cell for own in whole.values() for cell, _ in own}
     others = [cell for cell in cells if cell not in moved]
     return others, {noun: [cell for _, cell in own] for noun, own in whole.items()}
-
-
-def as_person(subject: Subject, cells: Sequence[Cell]) -> Subject:
-    """Ada Byron is "Byron" at a second mention, unless another in the row may be."""
-    words = subject.again.split()
-    is_plain = len(words) == 2 and words[0].istitle() and words[1].istitle() and "," not in words[0]
-    if is_plain and not any(words[1] in cell.value for cell in cells):
-        return subject._replace(again=words[1])
-    return subject

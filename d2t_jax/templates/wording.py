@@ -125,9 +125,7 @@ def _about(
         cells = [_with_noun(table, cell) if cell.name == "type" else cell for cell in cells]
     readings = [clauses.read(table.lexicon, x.column, x.value, "moment" in stated) for x in cells]
     known = stated if "moment" in stated else _traits(table, subject, stated, signs, readings)
-    if "person" in known and table.is_table:
-        subject = subjects.as_person(subject, cells)
-    elif known <= {"past"}:
+    if known <= {"past"}:
         subject = subjects.of_unknown_kind(table, subject)
 
     chosen = []
