@@ -39,11 +39,11 @@ class ClosedClasses:
     """Before a number, these make it a bound, or call it small or large."""
     agreeing: tuple[frozenset[str], ...] = ()
     """For each gender, the words that show it in the next noun."""
-    nominatives: tuple[tuple[str, ...], ...] = ()
-    """For each article, its form for a subject of each gender."""
     possessives: tuple[frozenset[str], ...] = ()
     """For each gender, the words that show it in the subject."""
     finite_endings: tuple[str, ...] = ()
+    plural_endings: tuple[str, ...] = ()
+    """Those of a finite verb."""
     participle_endings: tuple[str, ...] = ()
     is_romance: bool = False
     """Adjectives follow their noun, and participles agree with it."""
@@ -83,9 +83,9 @@ _LISTED = {
         "approximators": "about around roughly approximately approx some",
         "limiters": "just only over under nearly almost more less fewer than barely",
         "possessives": "his him / her / its",
+        "plural_endings": "are were have",
     },
     "de": {
-        "nominatives": "der/die/das ein/eine/ein dieser/diese/dieses",
         "contractions": "am=an beim=bei im=in vom=von zum=zu zur=zu",
         "reflexives": "sich",
         "copulas": "ist war",
@@ -111,9 +111,9 @@ _LISTED = {
             ins vom zum""",
         "possessives": "sein seine seinen seinem seiner / ihr ihre ihren ihrem ihrer",
         "finite_endings": "t en te",
+        "plural_endings": "en sind",
     },
     "nl": {
-        "nominatives": "de/de/het deze/deze/dit",
         "reflexives": "zich",
         "copulas": "is was",
         "owners": "haar",
@@ -132,9 +132,9 @@ _LISTED = {
         "agreeing": "de deze onze / de deze onze / het dit ons",
         "possessives": "/ haar",
         "finite_endings": "t en de te",
+        "plural_endings": "en zijn",
     },
     "sv": {
-        "nominatives": "en/en/ett denna/denna/detta",
         "reflexives": "sig",
         "copulas": "är var",
         "owners": "sin sitt sina hans hennes dess",
@@ -155,7 +155,6 @@ _LISTED = {
         "finite_endings": "r de te s",
     },
     "fr": {
-        "nominatives": "un/une le/la",
         "contractions": "au=à aux=à d'=de des=de du=de",
         "reflexives": "se s'",
         "copulas": "est était",
@@ -174,10 +173,10 @@ _LISTED = {
         "limiters": "seulement presque plus moins",
         "agreeing": "le un ce cet du au / la une cette sa",
         "finite_endings": "e t d ez",
+        "plural_endings": "ent ont",
         "participle_endings": "é ée és ées",
     },
     "es": {
-        "nominatives": "un/una el/la este/esta",
         "contractions": "al=a del=de",
         "reflexives": "se",
         "copulas": "es era está",
@@ -195,10 +194,11 @@ _LISTED = {
         "limiters": "solo sólo casi apenas más menos",
         "agreeing": "el un este del al nuestro / la una esta nuestra",
         "finite_endings": "a e ó an en on",
+        "plural_endings": "n",
         "participle_endings": "ado ada ados adas ido ida idos idas",
     },
 }
-_IN_ORDER = ("coordinators", "pronouns", "finite_endings", "participle_endings")
+_IN_ORDER = ("coordinators", "pronouns", "finite_endings", "plural_endings", "participle_endings")
 _BY_GENDER = ("agreeing", "possessives")
 
 
@@ -209,8 +209,6 @@ def closed_classes(code: str) -> ClosedClasses:
     for name, listed in _LISTED.get(code, {}).items():
         if name in _BY_GENDER:
             fields[name] = tuple(map(word_set, listed.split("/")))
-        elif name == "nominatives":
-            fields[name] = tuple(tuple(forms.split("/")) for forms in listed.split())
         elif name == "contractions":
             fields[name] = dict(pair.split("=") for pair in listed.split())
         else:

@@ -55,6 +55,8 @@ class Agreement:
                     self._predicates[key].add(row[key])
                 if tokens[place].role is Role.FIGURE:
                     self._after_one[key, is_one(row[key])].add(at(tokens, place + 1).text)
+        plurals = sum(self._is_plural(x, n) for own in examples for x in own for n in range(len(x)))
+        self._are_names_plural = bool(table.sides) or 2 * plurals > len(examples)
         kind, count = (*heads.most_common(1), ("", 0))[0]
         self.kind_column = kind if count >= max(2, len(examples) / 4) else ""
         """The one that says what a row is: a house or a flat."""
@@ -66,6 +68,12 @@ class Agreement:
             [tuple(self._token(x, place, n) for place in range(len(x))) for x in own]
             for n, own in enumerate(examples)
         ]
+
+    def _is_plural(self, tokens: Tokens, place: int) -> bool:
+        """True of the verb in "Tacos are", where the row's name is the subject."""
+        token, is_named = tokens[place], at(tokens, place - 1).column == self._table.subject
+        is_verb = token.role in Role.FINITE
+        return is_named and is_verb and token.word.endswith(self._classes.plural_endings)
 
     def _article(self, tokens: Tokens, place: int) -> int:
         return find(tokens, ~(Role.MODIFIER | Role.NOMINAL | Role.SIGN), place - 1, -1)
@@ -99,23 +107,6 @@ class Agreement:
         is_last = after.role not in Role.NOMINAL | Role.MODIFIER
         is_apposed = after.role is Role.NAME and self._code != "en"
         return (is_last or is_apposed) and not any(x.role is Role.NOUN and x.space for x in earlier)
-
-    def regendered(self, tokens: Tokens) -> Iterator[Tokens]:
-        """With the article of each other gender, if no other word agrees with the row's kind."""
-        key = self.kind_column
-        own = [n for n, x in enumerate(tokens) if any(key in rule.columns for rule in x.rules)]
-        agreeing = Role.RELATIVE | Role.PARTICIPLE | Role.PRONOUN
-        if len(own) != 1 or any(token.role in agreeing for token in tokens):
-            return
-        place, article = own[0], at(tokens, own[0] - 1)
-        is_plain = tokens[place].column == key and at(tokens, place + 1).role is not Role.MODIFIER
-        forms = next((x for x in self._classes.nominatives if article.word in x), ())
-        for form in dict.fromkeys(forms) if is_plain and self._is_nominative(tokens, place) else ():
-            genders = {x for x, y in zip(GENDERS, forms, strict=False) if y == form}
-            values = [value for value, known in self._genders[key].items() if known <= genders]
-            slot = tokens[place].but(space=" ", rules=self._rule(key, values))
-            if values and form != article.word:
-                yield (*tokens[: place - 1], article.but(text=form), slot, *tokens[place + 1 :])
 
     def _is_nominative(self, tokens: Tokens, place: int) -> bool:
         start = self._article(tokens, place)
@@ -206,6 +197,8 @@ class Agreement:
             forms := self._forms(before.column, token, row[before.column])
         ):
             return token.but(slot=typed(Slot(table.names[before.column], forms=forms)))
+        if self._is_plural(tokens, place) and not self._are_names_plural:
+            return token.but(doubt=f'few names take a plural such as "{token.text}"')
         noun = at(tokens, find(tokens, Role.NOMINAL | Role.PRONOUN, place - 1, -1))
         is_of_noun = (
             noun.role is Role.NOUN

@@ -139,7 +139,7 @@ class Editor:
 
     def _modifiers(self, tokens: Tokens, place: int) -> Iterator[_Span]:
         token, before, after = tokens[place], at(tokens, place - 1), at(tokens, place + 1)
-        if token.role is Role.MODIFIER:
+        if token.role is Role.MODIFIER and token.space:  # "-person" goes only with its "two".
             # In German, some word has to stand before the verb.
             may_be_verb = before.role is Role.NAME and not self._classes.is_romance
             if (place or after.role not in Role.FINITE) and not (

@@ -71,7 +71,7 @@ class MinedLines:
         self.slots = {key: self.mentions.slot(key) for key in table.names}
         evidence = Evidence(table, Tagger(table, self.mentions).examples)
         proof = Proof(table, evidence)
-        self._agreement = agreement = Agreement(table, proof.examples)
+        agreement = Agreement(table, proof.examples)
         self.examples, self._joints = agreement.examples, evidence.joints
         self.stated = [frozenset().union(*map(columns_of, own)) for own in self.examples]
         """The columns that each example states."""
@@ -178,8 +178,7 @@ class MinedLines:
 
     def _versions(self, tokens: Tokens) -> Iterator[Tokens]:
         """With each subject, for each side of a match, and for the values of another gender."""
-        others = self._agreement.regendered(tokens)
-        for version in (x for own in (tokens, *others) for x in self.subjects.filled(own)):
+        for version in self.subjects.filled(tokens):
             yield version
             if self._table.scores:
                 yield from matches.mirrored(self._table, version, self._joints, self.slots)
