@@ -104,7 +104,7 @@ class Candidates:
 
     def _pasts(self, key: str, cell: str, text: str) -> Iterator[Mention]:
         """The verb "held" states the value "hold", and is right for no other."""
-        past = parts_of_speech.past(parts_of_speech.with_s(cell.lower()))
+        past = parts_of_speech.past(f"{cell.lower()}s")
         for found in occurrences(past, text) if parts_of_speech.is_participle(past) else ():
             token = Token(found[0], Role.VERB, column=key, rules=(Rule.stating(key, cell),))
             yield Mention(*found.span(), token)
