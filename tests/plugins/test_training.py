@@ -257,6 +257,7 @@ def test_two_hosts_with_micro_batches_equal_one_device(manual, tiny_inputs):
     [
         ({"train.loss": ("cross_entropy", "focal")}, ("** 2", "** 3")),
         ({"decode.mbr": ("checker", "words_per_fact")}, ("text.split()", "text")),
+        ({"decode.mbr": ("chrf", "checker")}, ("award-winning", "prize-winning")),
     ],
 )
 def test_a_sweep_trains_anew_only_the_runs_whose_plugin_has_changed(grid, edit, manual):

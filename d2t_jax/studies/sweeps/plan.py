@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+from d2t_jax.checking.registered import registered_digests
 from d2t_jax.config import DECISIVE_CHOICES, Config, DataSettings
 from d2t_jax.data.cache import digest_files
 from d2t_jax.data.datasets import GivenData, TfdsData
@@ -91,6 +92,8 @@ def plan(sweep: Sweep, workdir: Path) -> list[Point]:
             # A plugin counts by its source, so an edit to it gives new runs.
             if plugins := config.plugins(DECISIVE_CHOICES):
                 contents["plugins"] = ",".join(plugin.digest for plugin in plugins)
+            if _is_shaped_by_checks(config) and (checks := registered_digests()):
+                contents["checks"] = ",".join(checks)
             name = _name(config, contents | {"data.path": own_data(config.data)})
             run = PlannedRun(config, workdir / "runs" / name)
             if run not in runs.values():
@@ -164,6 +167,11 @@ def _without_idle_keys(config: Config) -> Config:
     """Resets the keys that this run never reads, so that runs which differ only there are one."""
     idle = recipe_for(config).idle_keys()
     return config.override({key: x for key, x in Config().keys().items() if key.startswith(idle)})
+
+
+def _is_shaped_by_checks(config: Config) -> bool:
+    """Checks filter a teacher's texts, and may choose among a run's candidates."""
+    return bool(config.distill.teacher or config.edit.teacher) or config.decode.mbr == "checker"
 
 
 def _name(config: Config, contents: Mapping[str, str | None]) -> str:
