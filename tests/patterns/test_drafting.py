@@ -528,3 +528,16 @@ def test_a_verb_that_is_a_columns_value_keeps_to_that_value(tmp_path):
         return f"{row['winner']} {verb} the seat with {row['votes']} votes."
 
     assert list(draft(tmp_path, described(rows, write, 4))[1].values()) == list(map(write, rows))
+
+
+def test_up_and_down_follow_the_two_numbers_although_a_comma_parts_them(tmp_path):
+    scores = [(82, 74), (63, 70), (77, 61), (55, 49), (88, 80), (47, 44), (51, 95), (60, 60)]
+    rows = [{"pupil": x, "score": y, "before": z} for x, (y, z) in zip(TEAMS, scores, strict=True)]
+
+    def write(row):
+        word = "up" if row["score"] > row["before"] else "down"
+        return f"{row['pupil']} scored {row['score']}, {word} from {row['before']}."
+
+    texts = draft(tmp_path, described(rows, write, 6))[1]
+    assert [" up " in x for x in texts.values()] == [x > y for x, y in scores]
+    assert " down " not in texts["Borum"]

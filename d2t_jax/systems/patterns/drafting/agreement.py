@@ -190,7 +190,7 @@ class Agreement:
                 rules=(*token.rules, *self._vowel_rule(token, tokens[self._article(tokens, place)]))
             )
         if token.role is Role.NAME and self._code == "en":
-            token = token.but(rules=(*token.rules, *self._word_class_rule(tokens, place)))
+            token = token.but(rules=(*token.rules, *self._word_class_rule(tokens, place, row[key])))
         if token.role is Role.FIGURE:
             return token.but(rules=(*token.rules, *self._number_rules(tokens, place, row[key])))
         if before.role is Role.FIGURE and (
@@ -207,15 +207,21 @@ class Agreement:
         )
         return token if is_of_noun else self._gendered(token, number, not place)
 
-    def _word_class_rule(self, tokens: Tokens, place: int) -> tuple[Rule, ...]:
+    def _word_class_rule(self, tokens: Tokens, place: int, cell: str) -> tuple[Rule, ...]:
         """Bars "all levels" before a noun, and "preorder" where examples have "is sold out"."""
         table, key = self._table, tokens[place].column
         values = [x for x in table.values[key] if x.islower() and key in table.categories]
         barred, shown = [], self._predicates[key]
-        if at(tokens, place + 1).role in Role.NOMINAL:
+        before = at(tokens, find(tokens, ~Role.MODIFIER, place - 1, -1))
+        after = at(tokens, place + 1)
+        is_passive = before.role is Role.AUXILIARY and after.role is Role.PREPOSITION
+        is_verb = is_passive or (place == 1 and before.role is Role.NAME)
+        if is_verb and any(map(parts_of_speech.is_participle, values)):
+            barred = [x for x in values if x != cell]  # "Delivered by" is not "returned by".
+        elif after.role in Role.NOMINAL:
             seen = {row.get(key) for row in table.example_rows}
             barred = [x for x in values if x not in seen and _is_phrase(x)]
-        elif at(tokens, place - 1).word in self._classes.copulas and not any(map(_is_noun, shown)):
+        elif before.word in self._classes.copulas and not any(map(_is_noun, shown)):
             barred = list(filter(_is_noun, values))
         return (Rule.unless(key, barred),) if barred else ()
 

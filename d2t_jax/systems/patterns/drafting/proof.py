@@ -266,14 +266,26 @@ class Proof:
             is_bare = any("| abs" in x.slot and x.column == token.column for x in tokens)
             if is_bare or self._hides_sign(token.column):
                 yield order_of(table, [token.column], row)
-        elif token.role in Role.VERB | Role.PARTICIPLE | Role.OTHER and not token.column:
-            own = [tokens[x] for x in segment(tokens, place) if tokens[x].role is Role.FIGURE]
-            # In "rose from 5 in 2010 to 8 in 2014", the year is not what 5 is compared with.
-            pair = [x.column for x in own if len(own) < 3 or not table.is_dated(x.column)][:2]
+        elif not token.column and (pair := self._compared(tokens, place)):
             rows = [*self._seen.rows(self._seen.having[stem_of(token)]), row]
-            is_steady = len(pair) == 2 and len({order_of(table, pair, x) for x in rows}) == 1
-            if is_steady and table.are_alike(*pair):
+            if len({order_of(table, pair, x) for x in rows}) == 1:
                 yield order_of(table, pair, row)
+
+    def _compared(self, tokens: Tokens, place: int) -> list[str]:
+        """The two columns that the word may compare, as "up" does in "82, up from 74"."""
+        table, token, own = self._table, tokens[place], segment(tokens, place)
+        is_change = token.word in CHANGES and any(tokens[x].word == "from" for x in own)
+        if token.role not in Role.VERB | Role.PARTICIPLE | Role.OTHER and not is_change:
+            return []
+        keys = [tokens[x].column for x in own if tokens[x].role is Role.FIGURE]
+        # In "rose from 5 in 2010 to 8 in 2014", the year is not what 5 is compared with.
+        keys = [key for key in keys if len(keys) < 3 or not table.is_dated(key)]
+        if is_change or token.role is not Role.VERB:
+            keys += [x.column for x in reversed(tokens[: own.start]) if x.role is Role.FIGURE]
+        if len(pair := keys[:2]) < 2 or not table.computable >= {*pair}:
+            return []
+        is_compared = (is_change and table.signed.isdisjoint(pair)) or table.are_alike(*pair)
+        return pair if is_compared else []
 
     def _hides_sign(self, key: str) -> bool:
         """Whether no example shows that the column is written with its minus sign."""
