@@ -103,6 +103,11 @@ class Data:
         return [x for x in found.values() if len({amount.owner for amount in x}) > 1]
 
     @functools.cached_property
+    def rivals(self) -> list[str]:
+        """The owners that take part in a contest."""
+        return sorted({amount.owner for contest in self.contests for amount in contest})
+
+    @functools.cached_property
     def turns(self) -> list[Amount]:
         return [amount for amount in self.amounts if amount.time and amount.time.turns]
 
@@ -114,10 +119,9 @@ class Data:
     def owner_of_word(self) -> dict[str, str]:
         """The words that are in the names of one owner alone."""
         found = collections.defaultdict(set)
-        for owner in {amount.owner for contest in self.contests for amount in contest}:
-            for word in re.findall(
-                r"[^\W\d_]+|\d+", " ".join(map(spelled, self.names.get(owner, ())))
-            ):
+        for owner in self.rivals:
+            names = " ".join(map(spelled, self.names.get(owner, ())))
+            for word in re.findall(r"[^\W\d_]+|\d+", names):
                 found[fold(word)].add(owner)
         return {word: min(x) for word, x in found.items() if len(x) == 1 and word not in GRAMMAR}
 

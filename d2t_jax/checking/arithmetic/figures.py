@@ -56,7 +56,8 @@ _WORDED = re.compile(
 _AFTER_FRACTION = re.compile(r" (?:of|as|less|more|[a-z]+er|in|to|from|since|between)\b|\W*$|[.,;]")
 _AND_A_PART = re.compile(rf"[ -]and[ -](a|three)[ -]({_PART})s?\b| ?([¼½¾])| ([13])/([24])\b")
 _COLLECTIVE = re.compile(
-    rf"(?: of)?(?: an?)?[ -](dozen|decades?|century|centuries|{'|'.join(ZEROS)})\b"
+    rf"(?P<article>(?: of)? an?)?(?: of)?[ -]"
+    rf"(?P<noun>dozen|decades?|century|centuries|{'|'.join(ZEROS)})\b"
 )
 _SIZES = {"doz": 12, "dec": 10, "cen": 100} | {name[:3]: 10**x for name, x in ZEROS.items()}
 _TIMES = re.compile(
@@ -235,10 +236,11 @@ def _completed(text: str, figure: Figure) -> Figure:
     if found := (_MONEY_SCALE if named else _SCALE).match(text, end):
         scale = 10 ** _POWERS[found[0].strip()[0].lower()]
         value, step, end = value * scale, step * scale, found.end()
-    elif found := _COLLECTIVE.match(text, end):
-        scale = _SIZES[found[1][:3]]
+    elif (found := _COLLECTIVE.match(text, end)) and (value < 1 or not found["article"]):
+        # "Half a century" is one figure, and "900 a century later" is not.
+        scale = _SIZES[found["noun"][:3]]
         value, step, end = value * scale, step * scale, found.end()
-        named = units.named("years") if found[1][:3] in ("dec", "cen") else named
+        named = units.named("years") if found["noun"][:3] in ("dec", "cen") else named
     digits = figure.digits[0], end
     if found := _TIMES.match(text, end):
         return Figure(value, (start, end + len(found[0].rstrip())), digits, form="multiple")

@@ -8,7 +8,7 @@ from d2t_jax.checking.arithmetic.amounts import Amount
 from d2t_jax.checking.arithmetic.figures import Figure, in_units
 from d2t_jax.checking.arithmetic.pairs import Pair
 from d2t_jax.checking.arithmetic.sentences import Sentence, within
-from d2t_jax.language.comparison import CHANGES, COMPARATIVES, LESS, MARGINS, RESULTS
+from d2t_jax.language.comparison import CHANGES, COMPARATIVES, LESS, MARGINS, RESULTS, Dimension
 
 _MOVES = "|".join([*CHANGES, *sorted(MARGINS)])
 _COMPARATIVE = "|".join(sorted(COMPARATIVES))
@@ -44,8 +44,10 @@ def must_be_margin(sentence: Sentence, figure: Figure) -> bool:
 
 def compared(sentence: Sentence, figure: Figure) -> list[Pair]:
     """The pairs of which the figure may be the difference or the ratio."""
-    at = figure.digits[0]
-    found = pairs.against(sentence, figure.span[1]) or pairs.over_time(sentence, at)
+    # "$20 more" compares money, whatever other column the sentence names.
+    measures = "" if figure.is_percentage else " ".join(unit.measure for unit in figure.units)
+    found = pairs.against(sentence, figure.span[1], [Dimension("", "", "", measures)])
+    found = found or pairs.over_time(sentence, figure.digits[0])
     return found or pairs.unordered(sentence, figure)
 
 

@@ -136,6 +136,8 @@ def _is_undecided(sentence: Sentence, figure: Figure) -> bool:
         is_compound = "-" in (sentence.text[start - 1 : start], sentence.text[end : end + 1])
         is_idle = is_compound or (figure.value == 1 and clause[-1].end == end)
         return is_idle and sentence.stems(end, end + 2).isdisjoint(data.stems)
+    if figure.units and re.match(r"an? ", written, re.IGNORECASE):
+        return not sentence.stems(start, end).isdisjoint(data.stems)  # That of `price per kilo`.
     if data.series and _are_durations(figure.units) and not _are_durations(data.units):
         return sentence.follows(start, r"\b(?:for|next|past|last|first|every) ")  # A part of it.
     return False

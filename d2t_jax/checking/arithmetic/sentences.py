@@ -164,8 +164,12 @@ class Sentence:
     @functools.cached_property
     def owners(self) -> list[Named]:
         """A part of a name is enough, if no other owner has it."""
+        stated = self.alignment.stated
+        whole = {span: name for name in self.data.rivals for span in stated.get(name, ())}
 
         def owner(word: Word) -> str | None:
+            if word.value in whole:  # "Kite" has no word of its own beside "Kite Pro".
+                return whole[word.value]
             if word.key in self.data.names and self.precedes(word.end, r" (?:team|side)\b"):
                 return word.key  # "the home team"
             if _SIDES.get(word.key) in self.data.names:

@@ -176,7 +176,10 @@ def _roundable(sentence: Sentence, figure: Figure) -> Callable[[Amount], bool]:
     counted = [stem(noun) for noun in nouns if parts_of_speech.tag(noun) == "NNS"]
 
     def may_round(amount: Amount) -> bool:
-        if figure.form == "multiple" or (is_year and amount.is_year):
+        if figure.form == "multiple":  # Of a column that is a ratio, such as `times earnings`.
+            is_named = not sentence.cues_at(figure.digits[0]).isdisjoint(amount.name)
+            return is_named and not amount.units and amount in sentence.data.singles
+        if is_year and amount.is_year:
             return False
         if not amount.name:
             return bool(figure.units and amount.units and amount.fact.object)
