@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from d2t_jax.checking.arithmetic.amounts import (
     Amount,
@@ -41,9 +41,10 @@ def with_sides(
     owners: dict[str, str] = {}
     if opponents := {x for name, x in named.items() if set(name) - _PARTIES == {_OPPONENT}}:
         names[_OPPONENT], owners = opponents, dict.fromkeys(_OF_THE_OPPONENT, _OPPONENT)
-    elif pair := _sides(named, [amount.name for amount in amounts]):
-        names = {x: _names_of(x, y, named, subject) for x, y in (pair, pair[::-1])}
-        owners = {side: side for side in pair}
+    elif _has_home_and_away(named, amounts):
+        sides = itertools.permutations(_HOME_AND_AWAY)
+        names = {side: _names_of(side, other, named, subject) for side, other in sides}
+        owners = {side: side for side in _HOME_AND_AWAY}
 
     def owned(amount: Amount) -> Amount:
         if len(marks := [word for word in amount.name if word in owners]) != 1:
@@ -59,15 +60,11 @@ def with_sides(
     return found, names
 
 
-def _sides(named: Mapping[Name, str], columns: Sequence[Name]) -> tuple[str, str] | None:
-    """The two words that tell a record's opponents apart."""
-    if all(any(side in name for name in columns) for side in _HOME_AND_AWAY):
-        return _HOME_AND_AWAY
+def _has_home_and_away(named: Iterable[Name], amounts: Sequence[Amount]) -> bool:
+    """Whether both sides have amounts, or a column such as `away team` names one of them."""
     roles = [set(name) - _PARTIES for name in named]
-    for pair in itertools.chain([_HOME_AND_AWAY], _twins(columns)):
-        if {pair[0]} in roles or {pair[1]} in roles:
-            return pair
-    return None
+    have_amounts = all(any(side in x.name for x in amounts) for side in _HOME_AND_AWAY)
+    return have_amounts or any({side} in roles for side in _HOME_AND_AWAY)
 
 
 def _names_of(side: str, other: str, named: Mapping[Name, str], subject: str) -> set[str]:
@@ -81,18 +78,6 @@ def _names_of(side: str, other: str, named: Mapping[Name, str], subject: str) ->
     if any(column <= _PARTIES for column in others.keys() - own.keys()):
         names.add(subject)
     return names - set(others.values())
-
-
-def _twins(names: Iterable[Name]) -> Iterator[tuple[str, str]]:
-    """The words in which just two of the names differ: host and visitor, for their sets."""
-    found: dict[tuple[Name, Name], dict[str, None]] = collections.defaultdict(dict)
-    for name in names:
-        for place, word in enumerate(name):
-            found[name[:place], name[place + 1 :]][word] = None
-    for (before, after), words in found.items():
-        if len(words) == 2 and (before or after):
-            first, second = words
-            yield first, second
 
 
 def with_turns(amounts: Sequence[Amount]) -> list[Amount]:

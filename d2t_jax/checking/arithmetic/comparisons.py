@@ -17,9 +17,10 @@ from d2t_jax.language.comparison import COMPARATIVES, DIMENSIONS, PEAKS, SUPERLA
 from d2t_jax.language.stems import stem
 from d2t_jax.matching.alignment import Word
 
-_EXCEEDS = re.compile(r"(?:exceed|surpass|out(?:number|weigh|scor|sold|sell|earn))\w*")
+_ORDERS = re.compile(r"above|below|(?:exceed|surpass|out(?:number|weigh|scor|sold|sell|earn))\w*")
 _PREDICATES = r"\b(?:is|was|has|had|(?:and|but)(?= (?:the|an?) )) (?:the |an? )?"
 _NOT_THE_TOP = r"\b(?:(?:one of|among) \w+|second|third|next|at)[ -]"
+_BOUNDS_A_PERIOD = r"\b(?:since|after|between|from) "
 _SIGNS = {
     word: sign
     for kind in DIMENSIONS
@@ -43,10 +44,8 @@ class _Adjective(NamedTuple):
 def comparisons(sentence: Sentence) -> Iterator[Finding]:
     for word in sentence.free_words:
         span = word.start, word.end
-        if _EXCEEDS.fullmatch(word.key) and sentence.asserts(word):
-            yield from pairs.judged(sentence, span, 1, pairs.across(sentence, word.start, span))
-        elif word.key in ("above", "below") and sentence.asserts(word):
-            sign = 1 if word.key == "above" else -1
+        if _ORDERS.fullmatch(word.key) and sentence.asserts(word):
+            sign = -1 if word.key == "below" else 1
             yield from pairs.judged(sentence, span, sign, pairs.across(sentence, word.start, span))
         elif word.key in PEAKS and sentence.asserts(word):
             yield from _superlative(sentence, _Adjective(span, 1))
@@ -65,11 +64,8 @@ def _adjective(sentence: Sentence, word: Word) -> _Adjective | None:
     if word.key in ("more", "most", "less", "least"):
         if after and after.key in _SIGNS:
             return _Adjective((word.start, after.end), sign, _KINDS[after.key])
-        if (
-            after
-            and stem(after.key) not in sentence.data.stems
-            and after.key not in ("were", "are")
-        ):
+        is_column = after and stem(after.key) in sentence.data.stems
+        if after and not is_column and after.key not in ("were", "are"):
             is_graded = parts_of_speech.tag(after.key).startswith(("JJ", "RB", "VB"))
             if is_graded or after.key == "of":
                 return None
@@ -137,23 +133,13 @@ def _extremes(
     # A long series has many peaks, though only one is "its peak".
     may_be_local = len(series) > LONG_SERIES and not adjective.kinds
     may_be_local = may_be_local and not sentence.follows(start, r"\b(?:its|their|all-time) ")
-    for scope in _scopes(sentence, start, series) if figures or dates else ():
-        for top in _tops(scope, adjective.sign):
-            is_right = all(is_true_of(x, top) for x in figures)
-            is_right = is_right and all(date.covers(top.time) for date in dates)
-            if is_right or not may_be_local:
-                yield top, is_right
-
-
-def _scopes(sentence: Sentence, at: int, series: Sequence[Amount]) -> Iterator[Sequence[Amount]]:
-    """The whole series, and the parts to which the sentence's dates may narrow a superlative."""
-    yield series
-    periods = sentence.periods(series, sentence.moments)
-    for date, points in periods.items():
-        if sentence.follows(date.span[0], r"\b(?:since|after) "):
-            yield series[series.index(points[-1]) + 1 :] or series
-        elif len(points) > 1 and (date.span[0] < at or not date.readings[0].years):
-            yield points
-    for (date, first), (_, last) in itertools.pairwise(periods.items()):
-        if sentence.follows(date.span[0], r"\b(?:between|from) "):
-            yield series[series.index(first[0]) : series.index(last[-1]) + 1] or series
+    # "The highest since May" and "in May, it peaked at" speak of a part of the series.
+    is_narrowed = any(
+        len(points) > 1 or sentence.follows(date.span[0], _BOUNDS_A_PERIOD)
+        for date, points in sentence.periods(series, sentence.moments).items()
+    )
+    for top in _tops(series, adjective.sign) if figures or dates else ():
+        is_right = all(is_true_of(x, top) for x in figures)
+        is_right = is_right and all(date.covers(top.time) for date in dates)
+        if is_right or not (may_be_local or is_narrowed):
+            yield top, is_right

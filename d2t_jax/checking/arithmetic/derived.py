@@ -4,7 +4,6 @@ Some pair of cells gives almost any number. So a figure is worked out only in th
 around it say, and only from the amounts that its sentence is about.
 """
 
-import collections
 import dataclasses
 import datetime
 import itertools
@@ -43,14 +42,18 @@ def prove(sentence: Sentence, figure: Figure) -> Proof | None:
 
 def _sums(sentence: Sentence, figure: Figure) -> Iterator[Outcome]:
     keys = {word.key for word in sentence.words}
-    ways: list[Callable[[list[float]], float]] = (
-        [sum] if keys & TOTALS or {"between", "them"} <= keys else []
-    )
-    ways += [statistics.fmean] if keys & MEANS else []
-    groups = _parts(sentence, figure) if ways else _listed_parts(sentence, figure)
-    for parts in groups if figure.form == "number" else ():
+    ways: list[Callable[[list[float]], float]] = []
+    if keys & TOTALS or {"between", "them"} <= keys:
+        ways.append(sum)
+    if keys & MEANS:
+        ways.append(statistics.fmean)
+    if not ways or figure.form != "number":
+        return
+    for parts in _parts(sentence, figure):
         values = [x for part in parts if (x := part.beside(parts[0])) is not None]
-        for way in (ways or [sum]) if len(values) == len(parts) > 1 else ():
+        if len(values) < max(2, len(parts)):
+            continue
+        for way in ways:
             for value in in_units(way(values), parts[0].units, figure.units):
                 yield value, [part.fact for part in parts]
 
@@ -68,17 +71,6 @@ def _parts(sentence: Sentence, figure: Figure) -> Iterator[Sequence[Amount]]:
     yield from ([x for x in data.singles if cue in x.name] for cue in sorted(sentence.cues))
     if len(counts := [x for x in data.singles if not (x.units or x.is_year)]) <= _MOST_PARTS:
         yield counts  # "9 medals in all", of gold, silver and bronze
-
-
-def _listed_parts(sentence: Sentence, figure: Figure) -> Iterator[Sequence[Amount]]:
-    """Those of "three goals in the first and second periods"."""
-    moments = sentence.said_of(figure.span, sentence.moments)
-    owners = {named.owner for named in sentence.said_of(figure.span, sentence.owners)}
-    parts = collections.defaultdict(list)
-    for amount in sentence.data.turns if len(moments) > 1 else ():
-        if any(x.covers(amount.time) for x in moments) and (amount.owner in owners or not owners):
-            parts[amount.name, amount.owner].append(amount)
-    return iter(parts.values())
 
 
 def _products(sentence: Sentence, figure: Figure) -> Iterator[Outcome]:

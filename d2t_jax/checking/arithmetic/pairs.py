@@ -219,10 +219,8 @@ def unordered(sentence: Sentence, figure: Figure) -> list[Pair]:
     for one in named_columns or [x for x in singles if x.units & wanted][:1]:
         kin = [x for x in singles if set(x.name).intersection(one.name)]
         alike = [x for x in singles if x.units & one.units]
-        for other in [
-            *named_columns,
-            *(kin if len(kin) <= 3 else ()),
-            *(alike if len(alike) == 2 else ()),
-        ]:
-            pairs += [(one, other), (other, one)] if _are_columns(one, other) else []
+        others = named_columns + (kin if len(kin) <= 3 else []) + (alike if len(alike) == 2 else [])
+        for other in others:
+            if _are_columns(one, other):
+                pairs += [(one, other), (other, one)]
     return pairs

@@ -17,6 +17,7 @@ Score = tuple[Figure, Figure]
 
 _SCORES = set(stems_of(SCORES))
 _DASHES = word_set("- – :")
+_VERB_OF_THE_LEADER = re.compile(r" (?:\w+ly )?(?!hosted|trailed|played)[a-z]{4,} (?:the )?")
 _NOUNS = word_set("win victory winner loss defeat draw tie")
 
 
@@ -102,17 +103,13 @@ def leaders(sentence: Sentence, score: Score) -> Iterator[Finding]:
     """Whatever the verb, Sund has the 3 in "Sund edged Velde 3-1" and "3-1 in favour of Sund"."""
     (start, _), (_, end) = score[0].span, score[1].span
     written, text = sorted(figure.value for figure in score), sentence.text
-    before, after = (
-        within(sentence.owners, 0, start)[-2:],
-        within(sentence.owners, end, sentence.end),
-    )
+    before = within(sentence.owners, 0, start)[-2:]
+    after = within(sentence.owners, end, sentence.end)
     if after and re.fullmatch(r"(?: \w+)? in favou?r of (?:the )?", text[end : after[0].span[0]]):
         leader, span = after[0], (end, after[0].span[0])
     elif len(before) == 2 and score[0].value > score[1].value and start - before[1].span[1] <= 2:
         leader, span = before[0], (before[0].span[1], before[1].span[0])
-        if not re.fullmatch(
-            r" (?:\w+ly )?(?!hosted|trailed|played)[a-z]{4,} (?:the )?", text[slice(*span)]
-        ):
+        if not _VERB_OF_THE_LEADER.fullmatch(text, *span):
             return
     else:
         return
@@ -121,9 +118,8 @@ def leaders(sentence: Sentence, score: Score) -> Iterator[Finding]:
         (x, y) for match in matches for x, y in (match, match[::-1]) if x.owner == leader.owner
     ]
     if not any(moment.readings[0].turns for moment in sentence.moments):
-        yield from (
-            x for x in judged(sentence, (span[0] + 1, span[1]), 1, found) if isinstance(x, Fault)
-        )
+        findings = judged(sentence, (span[0] + 1, span[1]), 1, found)
+        yield from (finding for finding in findings if isinstance(finding, Fault))
 
 
 def _is_of_match(sentence: Sentence, word: Word, has_score: bool) -> bool:
