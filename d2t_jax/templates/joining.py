@@ -30,6 +30,8 @@ class Subject(NamedTuple):
     """The text has no other subject, so "the carrier" can only be this one's."""
     setting: str = ""
     """When or where all that is said holds: "on 1 May 2024"."""
+    mark: str = ""
+    """A code that may be that of something which the subject bears: "ring ID AX1"."""
 
 
 def sentences(subject: Subject, said: Sequence[Clause], traits: Traits) -> list[str]:

@@ -9,7 +9,7 @@ from d2t_jax.data.records import Header
 from d2t_jax.language import dates, parts_of_speech
 from d2t_jax.language.words import ARTICLES
 from d2t_jax.templates import names, traits, values
-from d2t_jax.templates.clauses import Column
+from d2t_jax.templates.clauses import SETTINGS, Clause, Column
 from d2t_jax.templates.joining import Subject
 from d2t_jax.templates.lexicon import Lexicon
 from d2t_jax.templates.traits import Traits
@@ -173,7 +173,10 @@ def identified(table: Table, value: str, cells: list[Cell]) -> tuple[Subject, Tr
             return Subject(f"the item with {table.key} {value}", "the item"), THING, cells
         is_said = value.casefold().startswith(f"{noun} ")
         first = value if is_said else f"{noun} {value}"
-        return Subject(first, f"the {noun}"), table.traits, cells
+        is_mark = lexicon.lists("worn", noun.rpartition(" ")[2])
+        is_mark |= bool(table.noun) and table.is_coded and not table.traits
+        mark = "" if not is_mark else value if is_said else f"{table.key} {value}"
+        return Subject(first, f"the {noun}", mark=mark), table.traits, cells
     return _called(table, value, table.traits), table.traits, cells
 
 
@@ -269,6 +272,20 @@ def of_unknown_kind(table: Table, subject: Subject) -> Subject:
     """It has no pronoun, but its column may have a noun for it: "the candle"."""
     is_noun = table.noun.islower() and parts_of_speech.phrase_types(table.noun) == {"noun"}
     return subject._replace(again=f"the {table.noun}") if is_noun else subject
+
+
+def as_bearer(
+    table: Table, subject: Subject, said: list[Clause], known: Traits
+) -> tuple[Subject, list[Clause]]:
+    """A ring is no robin, so its row is about "the robin with ring ID AX1"."""
+    kind = next((clause.rest.partition(" ")[2] for clause in said if clause.is_kind), "")
+    noun = "individual" if known & {"animal", "person"} else "item" if kind else ""
+    if not (subject.mark and noun) or table.noun.split()[-1] in kind.lower().split():
+        return subject, said
+    others = [clause for clause in said if not clause.is_kind]
+    if kind and " and " not in kind and any(not x.verb.startswith(SETTINGS) for x in others):
+        noun, said = kind, others
+    return subject._replace(first=f"the {noun} with {subject.mark}", again=f"the {noun}"), said
 
 
 def with_parts(table: Table, cells: list[Cell]) -> tuple[list[Cell], dict[str, list[Cell]]]:

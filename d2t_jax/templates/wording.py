@@ -149,9 +149,10 @@ def _about(
         subject = subject._replace(is_plural=False)
 
     def sentences(some: list[Clause]) -> list[str]:
+        called, some = subjects.as_bearer(table, subject, some, known)
         # Whoever made a table has put its columns in a good order. Triples have none.
         ordered = merging.merged(some, table.lexicon.own_lines if table.is_table else LAST)
-        return joining.sentences(subject, [*of_series, *ordered], known)
+        return joining.sentences(called, [*of_series, *ordered], known)
 
     if "person" in known and known & {"she", "he"}:
         written = sentences([clause for clause in said if clause.words not in _SEXES])

@@ -277,6 +277,12 @@ def test_an_unlisted_name_is_worded_by_its_grammar(name, cell, text):
         ("bridge,type\nArlo,Arch", "Arlo is an arch bridge."),
         ("product,price,brand\nWool Socks,$5,Orr", "The Wool Socks cost $5 and are made by Orr."),
         ("year,driver,wins\n2001,Ada Orr,2", "In 2001, Ada Orr had 2 wins."),
+        ("Ring ID,species,weight\nAX1,robin,18 g", "The robin with ring ID AX1 weighs 18 g."),
+        ("Tag No.,breed\n17,collie", "The individual with tag number 17 is a collie."),
+        ("Badge ID,sex,age\nB7,F,31", "The individual with badge ID B7 is female"),
+        ("Licence,occupation,born\nL7,nurse,1980", "The nurse with licence L7 was born in 1980."),
+        ("Ring ID,species,date\nAX1,robin,2001-02-03", "robin"),
+        ("Ring ID,type,price\nR1,signet,$5", "Ring R1 is a signet ring"),
         ("flight,from,to\nX1,Oslo,Rome", "Flight X1 goes from Oslo to Rome."),
     ],
 )
