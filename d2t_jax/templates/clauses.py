@@ -182,7 +182,9 @@ def read(lexicon: Lexicon, column: Column, cell: str, is_moment: bool = False) -
 @functools.lru_cache(maxsize=1 << 12)
 def _has_labels(lexicon: Lexicon, column: Column, name: str) -> bool:
     """Whether a first capital means nothing, as in a table's "Wheat". Triples mark names so."""
-    return column.noun is not None and not any(lexicon.is_in(x, name) for x in _OF_NAMES)
+    forms = (name, parts_of_speech.singular(name))
+    is_of_names = any(lexicon.is_in(x, form) for x in _OF_NAMES for form in forms)
+    return column.noun is not None and not is_of_names
 
 
 def _says_any(entry: Entry) -> bool:
@@ -218,6 +220,8 @@ def clause(entry: Entry, words: tuple[str, ...], is_past: bool) -> Clause:
         one = parts_of_speech.singular(attribute)
         if parts_of_speech.is_common_noun(one):  # "Its language is Manx"
             attribute, verb = one, "is " if verb == "are " else "was "
+    if verb in ("are ", "were ") and len(words) == 1 and _is_one_thing(words[0]):
+        verb = "include " if verb == "are " else "included "
     after, is_list = entry.after, len(words) > 1
     if article or verb.endswith(" the "):
         words = tuple(each.removeprefix("the ").removeprefix("The ") for each in words)
@@ -264,6 +268,12 @@ def _modifier(words: str) -> str:
 
 def _is_one_name(words: str) -> bool:
     return words.istitle() and words.replace(" ", "").isalpha() and not words.endswith("s")
+
+
+def _is_one_thing(words: str) -> bool:
+    """Attachments are not "mower", though they may be "forks", "optional" or "in stock"."""
+    is_plain = words.replace(" ", "").isalpha() and words.islower() and " and " not in words
+    return is_plain and parts_of_speech.phrase_types(words) <= {"noun", "mass", "gerund"}
 
 
 def for_column(

@@ -283,6 +283,10 @@ def test_an_unlisted_name_is_worded_by_its_grammar(name, cell, text):
         ("Licence,occupation,born\nL7,nurse,1980", "The nurse with licence L7 was born in 1980."),
         ("Ring ID,species,date\nAX1,robin,2001-02-03", "robin"),
         ("Ring ID,type,price\nR1,signet,$5", "Ring R1 is a signet ring"),
+        ("name,attachments\nArlo,mower", "attachments of Arlo include mower."),
+        ("name,attachments\nArlo,optional", "are optional."),
+        ("name,doors\nArlo,blue", "are blue."),
+        ("name,committees\nArlo,Planning; Audit", "are Planning and Audit."),
         ("flight,from,to\nX1,Oslo,Rome", "Flight X1 goes from Oslo to Rome."),
     ],
 )
