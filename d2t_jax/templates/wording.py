@@ -154,7 +154,7 @@ def _about(
         ordered = merging.merged(some, table.lexicon.own_lines if table.is_table else LAST)
         return joining.sentences(called, [*of_series, *ordered], known)
 
-    if "person" in known and known & {"she", "he"}:
+    if known & {"person", "animal"} and known & {"she", "he"}:
         written = sentences([clause for clause in said if clause.words not in _SEXES])
         if _HE_OR_SHE.search(" ".join(written)):  # It has no need to give the sex again.
             return written

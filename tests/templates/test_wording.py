@@ -287,6 +287,10 @@ def test_an_unlisted_name_is_worded_by_its_grammar(name, cell, text):
         ("name,attachments\nArlo,optional", "are optional."),
         ("name,doors\nArlo,blue", "are blue."),
         ("name,committees\nArlo,Planning; Audit", "are Planning and Audit."),
+        (
+            "name,breed,sex,weight,nook\nArlo,collie,M,9 kg,2",
+            "Arlo is a collie that weighs 9 kg. His nook",
+        ),
         ("flight,from,to\nX1,Oslo,Rome", "Flight X1 goes from Oslo to Rome."),
     ],
 )
