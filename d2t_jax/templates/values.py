@@ -93,6 +93,8 @@ def with_article(name: str) -> str:
     words = name.split()
     if not words or words[0] in ("The", "the"):
         return name
+    if _is_owned(words[: parts_of_speech.head_of(words)]):
+        return name
     head = " ".join(["_", *words[: parts_of_speech.head_of(words) + 1]])
     has_of = parts_of_speech.has_preposition(name) and words[1:2] != ["in"]
     patterns = (pattern for word in words for pattern in _definite().get(word, ()))
@@ -102,6 +104,15 @@ def with_article(name: str) -> str:
     # "flag of Peru"
     is_definite |= words[1:2] == ["of"] and words[0].islower() and words[-1].istitle()
     return f"the {name}" if is_definite else name
+
+
+def _is_owned(modifiers: list[str]) -> bool:
+    """A name's possessive takes the article's place: "St Mark's Church", "the People's Party"."""
+    owners = [word[:-2] for word in modifiers if word.endswith(("'s", "’s"))]
+    return any(
+        modifiers[0] in ("St", "St.", "Saint") or not parts_of_speech.is_word(owner.lower())
+        for owner in owners
+    )
 
 
 @functools.cache
