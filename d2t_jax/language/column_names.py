@@ -23,6 +23,7 @@ _UNITS_AFTER = {
         "min": "minutes",
         "s": "seconds",
     },
+    r"\b(?:run|lap|split|sprint|latency|interval|timeout|elapsed|runtime|uptime)": {"s": "seconds"},
     r"(?:temp|temperature|high|low|point|like)\b.*": {"c": "°C", "f": "°F"},
     r"(?:length|height|width|depth|size|diameter|rainfall|precipitation)": {"in": "inches"},
     r"(?:weight|mass|capacity|load|emissions)": {"t": "tonnes"},

@@ -252,6 +252,8 @@ def phrase_types(phrase: str) -> frozenset[str]:
         return frozenset(("verb", "plural") if phrase in _own_words()["VBZ"] else ("plural",))
     if likeliest == "verb" and is_counted:
         return frozenset(("verb", "plural"))
+    if likeliest == "adjective" and len(words) == 1 and phrase.endswith("ed"):
+        return frozenset(("adjective", "participial"))
     is_noun = _dictionary().get(regular_plural(words[-1])) in ("NNS", "VBZ")
     is_noun = is_noun or (words[-1].isalpha() and words[-1] not in _dictionary())
     if likeliest == "adjective" and is_noun and words[0] not in PREPOSITIONS:  # "alert"
@@ -304,6 +306,7 @@ PHRASE_TYPES = {
     "mass": "parking",
     "adjective": "in stock",
     "participle": "last updated",
+    "participial": "ringed",
     "passive": "owned by",
     "verb": "requires assembly",
     "role": "member of",

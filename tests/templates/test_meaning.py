@@ -109,6 +109,8 @@ def test_any_row_has_a_text(row, is_table):
         ("part of", "St Mark's Church", "Arlo is part of St Mark's Church."),
         ("part of", "Lloyd's Register", "Arlo is part of Lloyd's Register."),
         ("part of", "People's Party", "Arlo is part of the People's Party."),
+        ("DATE_RINGED", "2001-02-03", "Arlo was ringed on 3 February 2001."),
+        ("best_lap_s", "41.2", "Arlo has a best lap of 41.2 seconds."),
         ("release date", "2001", "Arlo was released in 2001."),
         ("release date", "2090", "The release date of Arlo is 2090."),
     ],
