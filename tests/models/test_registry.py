@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import pytest
 
+from d2t_jax import plugins
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.decoding.programs import decode_batch
 from d2t_jax.errors import UserError
@@ -37,6 +38,7 @@ def toy(tmp_path_factory):
         train__learning_rate=0.03,
     )
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(plugins, "_registered", {})  # A family stays known once it is loaded.
         patch.syspath_prepend(package.install(root / "site"))
         train_run(config, root / "run")
         return load_model(str(root / "run"))

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 import types
 
 import jax
@@ -67,7 +68,7 @@ def clock(monkeypatch):
         clock.now += clock.pace(at.step)
         return step(devices, state, rows, at)
 
-    clock.time = clock.monotonic
+    clock.time, clock.time_ns = clock.monotonic, time.time_ns
     monkeypatch.setattr(metrics_writer, "time", clock)
     monkeypatch.setattr(Parallelism, "step", timed_step)
     return clock
