@@ -249,7 +249,8 @@ class _Rewriter(NodeTransformer):
         if not isinstance(node, _PLAIN_SYNTAX):
             raise Malformed(
                 f"Jinja's {type(node).__name__} is not allowed here. A line may have if, for, set, "
-                "operators, tests and filters, and can call nothing."
+                "operators, tests and filters, and can call nothing. A column whose name is not "
+                'one word is row["its name"].'
             )
         return self._children(node)
 
