@@ -188,7 +188,9 @@ class Mentions:
             return
         examples = collections.defaultdict(set)
         for number in having:
-            for word in re.findall(WORD, table.texts[number].lower()):
+            taken = " ".join(x.token.word for x in self.of[number] if x.token.column != key)
+            used = set(re.findall(WORD, table.texts[number].lower()))
+            for word in used.difference(re.findall(WORD, taken)):
                 examples[word].add(number)
         words = {}
         for value in table.values[key]:
