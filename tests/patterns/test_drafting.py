@@ -541,3 +541,24 @@ def test_up_and_down_follow_the_two_numbers_although_a_comma_parts_them(tmp_path
     texts = draft(tmp_path, described(rows, write, 6))[1]
     assert [" up " in x for x in texts.values()] == [x > y for x, y in scores]
     assert " down " not in texts["Borum"]
+
+
+def fires(write, causes=("lightning", "arson", "welding")):
+    rows = [
+        {
+            "street": f"{name} Road",
+            "building": ("shed", "barn", "house")[n % 3],
+            "cause": causes[n % len(causes)],
+            "engines": (3, 2, 5, 4, 7, 6, 8, 1)[n],
+        }
+        for n, name in enumerate(TEAMS)
+    ]
+    return described(rows, write, 6)
+
+
+def test_a_plain_line_gives_nothing_to_a_name_that_the_examples_never_make_their_subject(tmp_path):
+    rows = fires(lambda x: f"A fire damaged a {x['street']} {x['building']}.")
+    _, texts = draft(tmp_path, rows, "--columns=building,cause,engines")
+    assert texts["Borum Road"] == (
+        "A fire damaged a Borum Road barn. The cause is arson. The number of engines is 1."
+    )

@@ -89,8 +89,11 @@ class PlainLines:
             yield from self._results()
 
     def _line(self, tokens: Tokens) -> DraftLine:
-        """Outside English it is no sentence, and so it is marked beside the examples' own."""
-        is_marked = bool(self._mined.lines) and not self._table.language.is_english
+        """It is marked outside English, where it is no sentence, and if it guesses at an owner."""
+        table, mined = self._table, self._mined
+        is_guess = table.subject in columns_of(tokens) and not mined.subjects.is_owner
+        is_marked = bool(mined.lines) and not table.language.is_english
+        is_marked |= is_guess and not table.sides
         for key in columns_of(tokens) & self._table.signed:
             tokens = self._minus_first(tokens, key)
         return DraftLine(tokens, "plain", _COST, is_marked)
@@ -141,6 +144,8 @@ class PlainLines:
         label = name_and_unit(name_words(table.names[key]))[0]
         # A name that recurs, as a winner's does, is not what the row's values describe.
         is_event = table.sides or 1.2 * len(table.values[table.subject]) < len(table.rows)
+        is_unowned = not (table.sides or mined.subjects.is_owner or mined.subjects.pronouns)
+        is_event = is_event or (is_unowned and not parts_of_speech.is_participle(label))
         if mined.lines and not table.language.is_english:
             label = re.sub(r" ?[(\[].*", "", table.names[key]).replace("_", " ")
             colon = " :" if table.language.base == "fr" else ":"
@@ -151,7 +156,12 @@ class PlainLines:
         elif not mined.lines:
             yield self._tokens(_template(table, key, said), key, is_bare=True)
         else:
-            tokens = self._tokens(_template(table, key, said), key)
+            template = _template(table, key, said)
+            is_count = any(label in x.forms for x in template.slots if x.forms)
+            if is_count and is_unowned:
+                figure = (token for token in self._value(key) if token.column)
+                yield (Token(f"the number of {label} is", Role.NOUN), *figure)
+            tokens = self._tokens(template, key)
             place = next(n for n, x in enumerate(tokens) if x.column == table.subject)
             subjects = (
                 [(Token("the match", Role.NOUN),)]

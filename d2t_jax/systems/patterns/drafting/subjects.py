@@ -46,6 +46,8 @@ class Subjects:
         leading = sum(map(self._has_name_as_subject, self._sentences))
         self._is_named = 4 * leading >= len(agreement.examples)
         """Whether a pronoun can be taken for the name, and not for another column's value."""
+        self.is_owner = not self._sentences or any(map(self._acts, self._sentences))
+        """Whether the row's values are the name's own. Those of a fire are not its street's."""
         self.pronouns = self._pronouns() if self._sentences and not table.sides else []
         """The ways to refer to the row later, each with its conditions."""
 
@@ -53,6 +55,13 @@ class Subjects:
         place = next((n for n, x in enumerate(tokens) if x.column == self._table.subject), None)
         lead = find(tokens, Role.BOUNDARY | Role.PREPOSITION | Role.FINITE, (place or 0) - 1, -1)
         return place is not None and at(tokens, lead).role in Role.BOUNDARY
+
+    def _acts(self, tokens: Tokens) -> bool:
+        """Whether the name is the subject itself, which it is not in "An Oak Street shed"."""
+        pairs = itertools.pairwise(tokens)
+        following = (y for x, y in pairs if x.column == self._table.subject)
+        is_head = any(token.role not in Role.NOMINAL for token in following)
+        return is_head and self._has_name_as_subject(tokens)
 
     def _names(self) -> list[Tokens]:
         found = collections.Counter[Tokens]()
