@@ -12,6 +12,9 @@ from hypothesis import strategies as st
 
 import d2t_jax
 from d2t_jax.checking import entailment
+from d2t_jax.data.readers import FileOptions
+from d2t_jax.systems.patterns.drafting import reading
+from d2t_jax.systems.patterns.drafting.mining import MinedLines
 from d2t_jax.systems.seq2seq import PretrainedRecipe
 from tests import tiny
 from tests.systems.test_guard import Scripted
@@ -562,3 +565,29 @@ def test_a_plain_line_gives_nothing_to_a_name_that_the_examples_never_make_their
     assert texts["Borum Road"] == (
         "A fire damaged a Borum Road barn. The cause is arson. The number of engines is 1."
     )
+
+
+@pytest.mark.parametrize(
+    ("sentence", "stranded"),
+    [
+        ("Take the waterproof {name} {use}.", r"the waterproof \{use"),
+        ("A {mood} {day} awaits {name}.", r"A \{day"),
+        ("{use} caused a fire at a {name} shed.", r"a fire\."),
+    ],
+)
+def test_no_cut_leaves_a_phrase_without_the_words_that_it_is_there_for(
+    tmp_path, sentence, stranded
+):
+    uses, days = ("hiking", "skiing", "camping"), ("Monday", "Friday")
+    rows = [
+        {"name": name, "use": uses[n % 3], "day": days[n % 2], "waterproof": "yes", "price": 20 + n}
+        for n, name in enumerate(TEAMS)
+    ]
+    moods = ("hot", "cold", "grim", "calm", "wild", "mild")
+    for row, mood in zip(rows, moods, strict=False):
+        row["text"] = sentence.format(**row, mood=mood) + " {name} costs ${price}.".format(**row)
+    write(tmp_path / "table.csv", rows)
+    table = reading.read(str(tmp_path / "table.csv"), None, FileOptions())
+    lines = [line.typed(table) for line in MinedLines(table).lines]
+    assert lines
+    assert not [line for line in lines if re.search(stranded, line)]

@@ -51,8 +51,10 @@ def clauses(sentence: Tokens) -> list[Tokens]:
 
 
 class Editor:
-    def __init__(self, classes: ClosedClasses, joints: Container[tuple[str, ...]]) -> None:
-        self._classes, self._joints = classes, joints
+    def __init__(
+        self, classes: ClosedClasses, joints: Container[tuple[str, ...]], subject: str
+    ) -> None:
+        self._classes, self._joints, self._subject = classes, joints, subject
 
     def versions(self, clause: Tokens) -> Iterator[tuple[Tokens, int]]:
         """The clause without its doubted words and any of its values, with the number of cuts."""
@@ -84,11 +86,33 @@ class Editor:
             return False
         if sum(x.text == "(" for x in tokens) != sum(x.text == ")" for x in tokens):
             return False
+        if any(self._is_stranded(tokens, place, source) for place in range(len(tokens))):
+            return False
         last = tokens[-1]
         is_unfinished = last.role in _UNFINISHED | Role.FINITE and not last.column
         if is_unfinished and last != source[-1] and last.text != ")":
             return False
         return main_verb(tokens) is not None or (main_verb(source) is None and len(tokens) > 1)
+
+    def _is_stranded(self, tokens: Tokens, place: int, source: Tokens) -> bool:
+        """Whether it heads an English phrase that has lost the words which it was there for."""
+        token, before, after = tokens[place], at(tokens, place - 1), at(tokens, place + 1)
+        start = find(tokens, ~(Role.NOMINAL | Role.MODIFIER), place, -1)
+        article = at(tokens, start).word if at(tokens, start).role is Role.DETERMINER else ""
+        is_head = after.role not in Role.NOMINAL | Role.MODIFIER
+        is_predicate = at(tokens, start - 1).word in self._classes.copulas
+        if article not in ("a", "an", "the") or is_predicate or not is_head:
+            return False
+        if token.role is Role.NAME:  # "A hot Monday awaits" is not "A Monday awaits".
+            lefts = ("a", "an") if before.key in ("a", "an") else (before.key,)
+            is_shown = any((left, token.key) in self._joints for left in lefts)
+            return not is_shown and token.column != self._subject
+        if token.role is not Role.NOUN or article == "the" or self._subject in columns_of(tokens):
+            return False
+        # Without "on Oak Street", "a fire" is taken for a second one.
+        runs = itertools.groupby(source, lambda x: x.role in _PHRASE | Role.PREPOSITION)
+        named = (run for _, own in runs if self._subject in columns_of(run := tuple(own)))
+        return after.word not in self._classes.genitives and any(token in run for run in named)
 
     def _with_lists(self, tokens: Tokens) -> Tokens:
         """The commas of "a loft, a shed and a yard" become coordinators."""

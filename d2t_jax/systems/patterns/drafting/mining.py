@@ -78,7 +78,7 @@ class MinedLines:
         self.sentences = list(itertools.chain.from_iterable(self.examples))
         self.subjects = Subjects(table, agreement, self.slots[table.subject], evidence.is_kind)
         self.kind_column = agreement.kind_column
-        self._editor = Editor(self._classes, evidence.joints)
+        self._editor = Editor(self._classes, evidence.joints, table.subject)
         self._frames = self._usual_frames()
         self._lines: dict[str, DraftLine] = {}
         self.doubted: list[tuple[Tokens, str]] = []
