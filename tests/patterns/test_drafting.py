@@ -591,3 +591,14 @@ def test_no_cut_leaves_a_phrase_without_the_words_that_it_is_there_for(
     lines = [line.typed(table) for line in MinedLines(table).lines]
     assert lines
     assert not [line for line in lines if re.search(stranded, line)]
+
+
+def test_a_slot_takes_no_unknown_value_unless_an_example_has_one_there(tmp_path):
+    rows = fires(
+        lambda x: f"A fire damaged a {x['street']} {x['building']}. Officials blamed {x['cause']}."
+    )
+    rows[-1]["cause"] = "unknown"
+    _, texts = draft(tmp_path, rows)
+    assert texts["Sund Road"] == "A fire damaged a Sund Road shed. Officials blamed lightning."
+    assert "blamed" not in texts["Borum Road"]
+    assert "The cause is unknown." in texts["Borum Road"]

@@ -228,9 +228,18 @@ class MinedLines:
         )
         return () if guessed == tokens or table.language.is_english else guessed
 
+    def _for_known_values(self, token: Token, numbers: set[int]) -> Token:
+        """A slot takes "unknown" and the like only if one of these examples has that in it."""
+        table, key = self._table, token.column
+        if token.role not in Role.SLOT or not table.unknowns.get(key):
+            return token
+        barred = table.unknowns[key] - {table.example_rows[x].get(key) for x in numbers}
+        return token.but(rules=(*token.rules, Rule.unless(key, barred))) if barred else token
+
     def _add(self, new: DraftLine, numbers: set[int]) -> None:
         slots = [token.column for token in new.tokens if token.role in Role.SLOT]
         if len(slots) == len(set(slots)) and not new.columns <= {self._table.subject}:
+            new.tokens = tuple(self._for_known_values(token, numbers) for token in new.tokens)
             line = self._lines.setdefault(new.typed(self._table), new)
             line.examples |= numbers
             line.cost = min(line.cost, new.cost)

@@ -12,7 +12,7 @@ from decimal import Decimal
 
 from d2t_jax.data import flags
 from d2t_jax.data.readers import FileOptions
-from d2t_jax.data.readers.table import are_numbers
+from d2t_jax.data.readers.table import NO_VALUE, are_numbers
 from d2t_jax.data.records import Record
 from d2t_jax.data.splits import spread
 from d2t_jax.language import ENGLISH, Language, dates, units
@@ -142,6 +142,12 @@ class ExampleTable:
             ):
                 found[key] = "|" if any("|" in cell for cell in cells) else None
         return found
+
+    @functools.cached_property
+    def unknowns(self) -> dict[str, set[str]]:
+        """Each column's cells that stand where a value is lacking."""
+        keys = self.names.keys() - {self.subject}
+        return {key: set(filter(NO_VALUE.fullmatch, self.values[key])) for key in keys}
 
     @functools.cached_property
     def signed(self) -> set[str]:
