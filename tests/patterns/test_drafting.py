@@ -546,7 +546,9 @@ def test_up_and_down_follow_the_two_numbers_although_a_comma_parts_them(tmp_path
     assert " down " not in texts["Borum"]
 
 
-def fires(write, causes=("lightning", "arson", "welding")):
+def fires(write):
+    """Each cause goes with one building, whose name must not be taken for its word."""
+    causes = ("lightning", "arson", "welding")
     rows = [
         {
             "street": f"{name} Road",
