@@ -135,7 +135,7 @@ def _reckoned(profile: DataProfile, record: Record, text: str) -> Reckoning:
 
 
 def _sentences(record: Record, reckoning: Reckoning) -> Iterator[Query | Judged]:
-    """Each sentence's query, unless the built-in wording has it, which is true by construction."""
+    """Each sentence's query, unless the built-in wording has it, which only restates facts."""
     alignment = reckoning.alignment
     described = describe(alignment.facts, record.header)
     known = {sentence.rstrip(".") for sentence in split_sentences(described)}

@@ -128,7 +128,7 @@ class Gate(Guard):
         return [judged.get(index, draft) for index, draft in enumerate(drafts)]
 
     def _worded(self, record: Record, reason: str, language: str | None) -> Output:
-        """The built-in wording, which is true by construction and so is not checked."""
+        """The built-in wording, which restates each fact by rule and so is not checked."""
         read = record
         if header := record.header:  # Training has settled what these columns' 0 and 1 mean.
             open_flags = tuple(x for x in header.guessed_flags if x not in self.profile.flags)

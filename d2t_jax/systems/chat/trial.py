@@ -77,7 +77,7 @@ class Trial:
         self._worded: set[tuple[str, str]] = set()
 
     def run(self, lines: Sequence[str], language: str | None, plain: Sequence[str] = ()) -> Outcome:
-        """The `plain` lines are filled with the others, but are true by construction."""
+        """The `plain` lines are filled with the others, but are not judged."""
         outcome, source = Outcome(), [*lines, *plain]
         self._plain = set(plain)
         while True:  # The parser names one bad line at a time.
