@@ -50,7 +50,7 @@ $(VENV)/.installed: pyproject.toml setup.py
 
 $(VENV)/.peers: $(VENV)/.installed
 	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable ".[spacy]" bert-score ctranslate2 gguf peft "ray[data]" datasets flask
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable ".[spacy]" bert-score ctranslate2 gguf mlflow-skinny peft "ray[data]" datasets flask
 	@# BLEURT's reference needs transformers 4, so it gets a folder of its own.
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --target $(VENV)/bleurt "transformers<5"
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --target $(VENV)/bleurt --no-deps bleurt-pytorch

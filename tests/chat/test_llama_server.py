@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from benchmarks import llama_cpp
 from d2t_jax.models import hub
 from tests import tiny
 
@@ -15,6 +14,8 @@ TABLE = "desk,material,text\nArlo,oak,Arlo is made of oak.\nBree,pine,Bree is ma
 
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
+    from benchmarks import llama_cpp  # It needs PyTorch, which the quick tests lack.
+
     model = tmp_path_factory.mktemp("gguf") / "smol.gguf"
     llama_cpp.write_gguf(hub.locate("HuggingFaceTB/SmolLM2-135M-Instruct").folder, model)
     flags = {"threads": 1, "parallel": 1, "ctx-size": 4096, "n-predict": 40}
