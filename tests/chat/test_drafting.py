@@ -1,5 +1,6 @@
 """`patterns` with a chat server, whose answers these tests give."""
 
+import itertools
 import json
 import random
 
@@ -224,7 +225,7 @@ COMPARING = "{pet} is a {kind} and weighs {mass in kg} kg.{if age > 1}"
         (OPENER, "claim", 99, judging(), "DOUBT"),
         (OPENER, "claim", 1, judging(), ""),
         (OPENER, "relation", 99, judging(), "DOUBT"),
-        (COMPARING, "relation", 99, judging(), "NOTE"),
+        (COMPARING, "relation", 99, judging(), "REVIEW"),
         (COMPARING, "relation", 1, lambda _: "Looks good!", "DOUBT"),
     ],
 )
@@ -237,9 +238,45 @@ def test_the_entailment_models_doubts(server, draft, monkeypatch, line, kind, mo
 
     monkeypatch.setattr("d2t_jax.runs.drafting.Verifier", lambda *_: check)
     file, _ = draft(block([line, SHE, HE]), judge=judge, flags=["--nli_model=stub"])
-    assert [mark for mark in ("DOUBT", "NOTE") if f"{mark}:" in file] == [fate] * bool(fate)
-    assert (line in used(file)) == (fate != "DOUBT")
+    assert [mark for mark in ("DOUBT", "REVIEW") if f"{mark}:" in file] == [fate] * bool(fate)
+    assert (line in used(file)) == (not fate)
+    assert (f"{line}{{to review}}" in used(file)) == (fate == "REVIEW")
     assert ('"doubted": ["weighs"]' in server.requests[1]["messages"][1]["content"]) == (most > 1)
+
+
+@pytest.mark.parametrize(
+    ("line", "fate"),
+    [
+        ("It has had {litters} litters.", "used"),
+        ("It has had {{ litters | spelled }} litters. # In words", "used"),
+        ("It has had {{ litters * 7 }} litters.", "marked"),
+        ("It has had {{ litters * 7 }} litters. # Roughly", "marked"),
+        ("It has had {litters} puppies.", "marked"),
+    ],
+)
+def test_a_judge_that_passes_everything_clears_no_line(server, draft, tmp_path, line, fate):
+    rows = "".join(f"{pet['pet']},poodle,{pet['age']}\n" for pet in PETS)
+    (tmp_path / "pets.csv").write_text(f"pet,kind,litters\n{rows}")
+    draft(block(["{pet} is a {kind}.", line]))
+    found = d2t_jax.load(tmp_path / "a.patterns").generate_details(tmp_path / "pets.csv")
+    assert {"marked" if x.review else "used" for x in found} == {fate}
+    assert ("code cannot confirm" in told(server)[-1]) == (fate == "marked")
+
+
+def test_a_marked_line_gives_way_to_a_sound_one(draft, tmp_path):
+    draft(block([OPENER, "It is {{ age * 7 }} years old.", "It is {age} years old.{if needed}"]))
+    for text, pet in zip(texts(tmp_path), PETS, strict=True):
+        assert text.endswith(f"It is {pet['age']} years old.")
+
+
+@pytest.mark.parametrize("sides", [("home", "away"), ("away", "home")])
+def test_code_stops_a_score_the_other_way_round(draft, tmp_path, sides):
+    games = itertools.pairwise(PETS)
+    rows = "".join(f"{x['pet']},{y['pet']},{x['age']},{y['age']}\n" for x, y in games)
+    (tmp_path / "pets.csv").write_text(f"home,away,home goals,away goals\n{rows}")
+    line = "{home} played {away}, and it ended " + "-".join(f"{{{x} goals}}" for x in sides) + "."
+    file, _ = draft(block([line, "{home} hosted {away}.{if needed}"]))
+    assert (line in used(file)) == (sides[0] == "home")
 
 
 @pytest.mark.parametrize(

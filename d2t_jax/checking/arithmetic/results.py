@@ -10,7 +10,7 @@ from d2t_jax.checking.arithmetic.pairs import judged, sign_of
 from d2t_jax.checking.arithmetic.sentences import Finding, Named, Sentence, proof, within
 from d2t_jax.checking.verdicts import Fault
 from d2t_jax.language.comparison import RESULTS, SCORES
-from d2t_jax.language.words import word_set
+from d2t_jax.language.words import RELATIVES, word_set
 from d2t_jax.matching.alignment import Word
 
 Score = tuple[Figure, Figure]
@@ -111,6 +111,8 @@ def leaders(sentence: Sentence, score: Score) -> Iterator[Finding]:
         leader, span = before[0], (before[0].span[1], before[1].span[0])
         if not _VERB_OF_THE_LEADER.fullmatch(text, *span):
             return
+    elif len(before) == 2 and score[0].value < score[1].value and _is_bare(sentence):
+        leader, span = before[1], (start, end)
     else:
         return
     matches = [x for x in _matches(sentence) if sorted(y.value for y in x) == written]
@@ -120,6 +122,15 @@ def leaders(sentence: Sentence, score: Score) -> Iterator[Finding]:
     if not any(moment.readings[0].turns for moment in sentence.moments):
         findings = judged(sentence, (span[0] + 1, span[1]), 1, found)
         yield from (finding for finding in findings if isinstance(finding, Fault))
+
+
+def _is_bare(sentence: Sentence) -> bool:
+    """True of "Sund hosted Velde, and it ended 1-3", where only its order says whose the 1 is.
+
+    A writer may put the hosts first, the side that is named first, or the winner. Here all agree.
+    """
+    is_told = any(word.key in RESULTS or word.key in RELATIVES for word in sentence.free_words)
+    return not is_told and [x.owner for x in sentence.owners] == ["home", "away"]
 
 
 def _is_of_match(sentence: Sentence, word: Word, has_score: bool) -> bool:

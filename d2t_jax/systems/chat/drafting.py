@@ -20,7 +20,7 @@ from d2t_jax.systems.chat.trial import Outcome, Trial
 from d2t_jax.systems.patterns.drafting.draft import comment, file_head
 from d2t_jax.systems.patterns.drafting.plain import plain_lines
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
-from d2t_jax.systems.patterns.lines import RESERVE, column_key
+from d2t_jax.systems.patterns.lines import RESERVE, REVIEW, column_key
 
 _logger = logging.getLogger(__name__)
 TASK = importlib.resources.files(__package__).joinpath("patterns_task.md").read_text("utf-8")
@@ -75,6 +75,8 @@ class _Attempt:
         if not self.answer.lines:
             yield "The answer has no lines of patterns."
         yield from (f"`{line}`: {fault}." for line, fault in outcome.faults.items())
+        doubted = self.trial.review.doubted
+        yield from (f"`{line}`: {doubted[line]}." for line in self.answer.lines if line in doubted)
         yield from (f"{gap.rstrip('.')}." for gap in outcome.gaps.values())
         for line in outcome.idle:
             if line not in outcome.untried and f"{{{RESERVE}}}" not in line:
@@ -194,8 +196,10 @@ class ChatDraft:
         about = f"{count:,} of the rows: {self._outcome.first[line]}"
         if line in self._outcome.untried:
             about += " One of its conditions holds for no row, so read that branch."
-        if words := self._best.trial.review.doubted.get(line):
-            about += f' NOTE: check doubts "{words}", but the model holds it true.'
+        if doubt := self._best.trial.review.doubted.get(line):
+            mark = f"{{{REVIEW}}}"
+            about += f" REVIEW: {doubt}. If the line is true, remove its {mark}."
+            line = mark + line if "#" in line else line + mark  # A comment would hide it.
         return f"{comment(about)}\n{line}"
 
     def summary(self, path: object) -> str:
@@ -203,7 +207,7 @@ class ChatDraft:
         if self._doubts:
             said += " DOUBT marks the others."
         if noted := len(self._best.trial.review.doubted.keys() & set(self._kept)):
-            said += f" NOTE marks {noted:,} that check doubts and the model holds true."
+            said += f" Code cannot confirm {noted:,}: read those, and remove their {{{REVIEW}}}."
         if marked := self._outcome.marked:
             said += f" {marked:,} of {len(self.table.rows):,} rows will be marked for review."
         return f"{said}{self._caveat()} Read {path}, and then give it to generate as --model."

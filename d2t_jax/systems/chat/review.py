@@ -1,8 +1,8 @@
 """Judges the sentences that a model's lines give for some rows.
 
-What code proves false is false, and so is what the entailment model doubts in most of a line's
-sentences. That model cannot follow a comparison or a computation, so its doubts of such a line go
-to the chat model, which reads every sentence beside its row.
+What code proves false is false, and so is what `check` doubts in most of a line's sentences. It may
+have failed to follow a comparison or a computation, so such a line stays, and is marked for review.
+The chat model reads every sentence beside its row. It can add a fault, and never clears one.
 """
 
 import collections
@@ -14,7 +14,8 @@ from typing import NamedTuple
 from d2t_jax.checking.arithmetic import reckon
 from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.records import Record
-from d2t_jax.language.parts_of_speech import tag
+from d2t_jax.language.column_names import name_words
+from d2t_jax.language.parts_of_speech import phrase_types, tag
 from d2t_jax.language.words import GRAMMAR, spell_words
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.systems.chat.contradictions import turns_answer
@@ -67,7 +68,7 @@ class Review:
         self._exemplified = self._vouched.union(counts)
         self._named = set(words_of(spell_words(" ".join(table.names.values()))))
         self.doubted: dict[str, str] = {}
-        """By a line's text, the words that `check` doubts, whatever the model has said."""
+        """By its text, why a line that may be true is marked for review."""
         self.is_whole = True
         """False once the model has failed to judge some sentences."""
 
@@ -89,21 +90,28 @@ class Review:
         rows = [each._replace(record=_narrowed(each.record, set(keys))) for each in rows]
         said = [(each, sentence) for each in rows for sentence in each.sentences]
         profile = profile_of(patterns)
-        verdicts = [Verdict(unchecked="no entailment model")] * len(said)
+        reckoned = [
+            reckon(profile.align(x.record, y.text), x.record.series).faults for x, y in said
+        ]
+        verdicts = [Verdict(faults, unchecked="no entailment model") for faults in reckoned]
         if check := self._make_check(profile):
             verdicts = list(check([x.record for x, _ in said], [x.text for _, x in said]))
         doubts = self._usual_doubts(said, verdicts)
         rulings = list(self._rulings(rows, keys, iter(doubts)))
         self.is_whole &= None not in rulings
-        judged = zip(said, verdicts, doubts, rulings, strict=True)
-        for (filled, sentence), verdict, doubted, ruling in judged:
+        judged = zip(said, reckoned, verdicts, doubts, rulings, strict=True)
+        for (filled, sentence), miscalculations, verdict, doubted, ruling in judged:
             line, source = sentence.line, sentence.source
-            found = [*_miscalculations(profile, filled, sentence), *self._turned(filled, sentence)]
+            computes = _computes(filled.row, sentence)
+            # A number that the line has computed may equal any cell, and be taken for that one.
+            unsure = ("number", "relation") if computes else ("number",)
+            found = [Objection(x, "by arithmetic") for x in miscalculations if x.kind not in unsure]
+            found += self._turned(filled, sentence)
             found += self._epithets(filled, sentence) if patterns.language.is_english else ()
             found += (x for x in ruling or () if not self._is_known(x.fault, self._vouched))
             if ruling is None:
                 found += (Objection(x, "says check") for x in self._new(verdict, self._vouched))
-            elif not (_COMPARISON.search(source) or _computes(filled.row, sentence)):
+            elif not (computes or _COMPARISON.search(source)):
                 found += (Objection(fault, "says check") for fault in doubted)
             if found:
                 fault, why = found[0]
@@ -112,8 +120,23 @@ class Review:
             elif ruling is None and verdict.unchecked:
                 problem = "that is not fully checked, since the model failed to judge it"
                 yield line.number, self._told(filled, sentence, problem)
-            elif doubted:
-                self.doubted.setdefault(source, doubted[0].words)
+            elif words := doubted[0].words if doubted else self._miscounted(filled, sentence):
+                problem = f'code cannot confirm "{words}"'
+                self.doubted.setdefault(source, self._told(filled, sentence, problem))
+
+    def _miscounted(self, each: FilledRow, sentence: Sentence) -> str:
+        """As "2 bathrooms" under `bedrooms`: a count of other things than its column names."""
+        table = self._table
+        for key in sorted(sentence.line.inserted & table.computable & each.row.keys()):
+            name = name_words(table.names[key])
+            if not (table.language.is_english and "plural" in phrase_types(name)):
+                continue
+            counted = re.findall(rf"\b{re.escape(each.row[key])} ([a-z]+)", sentence.text)
+            if counted and not any(
+                tag(x) != "NNS" or x in self._exemplified or table.is_named(key, x) for x in counted
+            ):
+                return f"{each.row[key]} {counted[0]}"
+        return ""
 
     def _turned(self, each: FilledRow, sentence: Sentence) -> Iterator[Objection]:
         for key in set(self._keys([sentence.line])) - sentence.line.inserted:
@@ -138,11 +161,13 @@ class Review:
         self, said: Sequence[tuple[FilledRow, Sentence]], verdicts: Sequence[Verdict]
     ) -> list[list[Fault]]:
         """The faults of each sentence, if most of its wording have some and no example has it."""
-        # Numbers are left to arithmetic, and the words of examples to the chat model.
-        found = [
-            [fault for fault in self._new(verdict, self._exemplified) if fault.kind != "number"]
-            for verdict in verdicts
-        ]
+        found = []
+        for (filled, sentence), verdict in zip(said, verdicts, strict=True):
+            # `fault_of_words` has judged the numbers that a line does not compute.
+            faults = self._new(verdict, self._exemplified)
+            found.append(
+                [x for x in faults if x.kind != "number" or _computes(filled.row, sentence)]
+            )
         balance, approved = collections.Counter[Hashable](), set()
         for (filled, sentence), faults in zip(said, found, strict=True):
             balance[sentence.wording] += 1 if faults else -1
@@ -203,13 +228,6 @@ class Review:
             for cell in items_of(row[key]):
                 text = text.replace(cell, self._traits.abridged(key, cell))
         return text
-
-
-def _miscalculations(profile: DataProfile, each: FilledRow, sentence: Sentence) -> list[Objection]:
-    # A number that the line has computed may equal any cell, and be taken for that one.
-    unsure = ("number", "relation") if _computes(each.row, sentence) else ("number",)
-    faults = reckon(profile.align(each.record, sentence.text), each.record.series).faults
-    return [Objection(fault, "by arithmetic") for fault in faults if fault.kind not in unsure]
 
 
 def _computes(row: RowValues, sentence: Sentence) -> bool:

@@ -92,9 +92,12 @@ class Trial:
                     return outcome
                 place = int(found[1]) - 1
                 outcome.faults[source[place]], source[place] = found[2].rstrip("."), ""
+        doubted = len(self.review.doubted)
         if chosen := self._chosen(specimens):
             for number, fault in self.review.faults(patterns, chosen):
                 self._faults.setdefault(source[number - 1], fault)
+        if len(self.review.doubted) > doubted:  # A marked line gives way to any other.
+            return self.run(lines, language, plain)
         outcome.faults |= {line: self._faults[line] for line in lines if line in self._faults}
         for line in patterns.lines:
             if (text := source[line.number - 1]) not in {*outcome.faults, *plain}:
@@ -110,8 +113,15 @@ class Trial:
     def _parsed(self, source: list[str], language: str | None, outcome: Outcome) -> Patterns:
         table = self.table
         patterns = Patterns.parse(tuple(source), _FILE, table.names.values())
-        settings = {"subject_column": table.names[table.subject], "language": language}
-        patterns = dataclasses.replace(patterns, settings={k: x for k, x in settings.items() if x})
+        given = {"subject_column": table.names[table.subject], "language": language}
+        lines = tuple(
+            dataclasses.replace(x, needs_review=True)
+            if source[x.number - 1] in self.review.doubted
+            else x
+            for x in patterns.lines
+        )
+        settings = {name: value for name, value in given.items() if value}
+        patterns = dataclasses.replace(patterns, lines=lines, settings=settings)
         outcome.states |= {source[line.number - 1]: line.stated for line in patterns.lines}
         for name, number in patterns.mentions():
             if column_key(name) not in self._known:
