@@ -24,7 +24,7 @@ LAST_PAST_YEAR = 2026
 """A time up to this year has the past tense, and a later one the present, which is true before
 and after it. It is no reading of the clock, so that a row has the same text on any day."""
 
-_UNKNOWN = re.compile(
+UNKNOWN = re.compile(
     r"un(?:known|specified|assigned|available|disclosed|rated)|tb[acd]"
     r"|(?P<listed>none|others?|various|varies|misc|n/a|(?:not|no|prefer not) [^,;]*|\W*)",
     re.IGNORECASE,
@@ -153,7 +153,7 @@ def slot_words(cell: str, unit: str = "", day_first: bool | None = None) -> dict
         return _of_number(cell, unit)
     if unit and is_figure(cell):
         return dict.fromkeys(("any", "measure", "amount"), with_unit(cell, unit))
-    if unknown := _UNKNOWN.fullmatch(cell):
+    if unknown := UNKNOWN.fullmatch(cell):
         plain = cell.upper() if len(cell) == 3 else cell.lower()
         return {"any": f'listed as "{cell}"' if unknown["listed"] is not None else plain}
     words = cell.split()

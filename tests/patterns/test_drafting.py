@@ -604,3 +604,64 @@ def test_a_slot_takes_no_unknown_value_unless_an_example_has_one_there(tmp_path)
     assert texts["Sund Road"] == "A fire damaged a Sund Road shed. Officials blamed lightning."
     assert "blamed" not in texts["Borum Road"]
     assert "The cause is unknown." in texts["Borum Road"]
+
+
+@pytest.fixture(scope="module")
+def sailors(tmp_path_factory):
+    rows = [
+        {"name": name, "town": TEAMS[-n], "boat": ("sloop", "ketch")[n % 2], "wins": 40 + n}
+        | {"crew": ("Ida, Bo", "Al, Cy, Jo")[n % 2]}
+        for n, name in enumerate(f"Eva {team}" for team in TEAMS)
+    ]
+
+    def write(row):
+        crew = " and ".join(row["crew"].rsplit(", ", 1))
+        said = "{name} was born in {town}. {name} sails a {boat}. {name} has {wins} wins."
+        return f"{said.format(**row)} {row['name']} races with {crew}."
+
+    draft(folder := tmp_path_factory.mktemp("sailors"), described(rows, write, 6))
+    return d2t_jax.load(folder / "a.patterns")
+
+
+SAILOR = {"name": "Eva Holm", "town": "Oslo", "boat": "yawl", "wins": "7", "crew": "Mo, Li"}
+
+
+@pytest.mark.parametrize("column", ["town", "boat", "wins", "crew"])
+@pytest.mark.parametrize(
+    "cell",
+    ["unknown", "Unknown", "TBC", "not recorded", "No Data", "Pending", "withheld", "on request"],
+)
+def test_a_later_cell_of_another_kind_is_marked(sailors, column, cell):
+    [found] = sailors.generate_details([SAILOR | {column: cell}])
+    assert column in found.review
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [{}, {"town": "Reading"}, {"town": "Nice"}, {"town": "Ealing"}, {"boat": "Folkboat"}],
+)
+def test_a_later_value_of_the_same_kind_is_not(sailors, cells):
+    [found] = sailors.generate_details([SAILOR | cells])
+    assert (found.method, found.review) == ("pattern", "")
+
+
+@pytest.mark.parametrize(
+    ("lines", "cell", "is_marked"),
+    [
+        ("{name} was born in {town}.", "unknown", True),
+        ("{name} was born in {{ town | title }}.", "unknown", True),
+        ("{name} is {town}.", "not stated", True),
+        ("{name} was born in {town}.\n# {town} holds anything", "unknown", False),
+        ("{name} was born in {town}.\n# {town} holds names|Unknown", "unknown", False),
+        ("{name} was born in {town}.\n{town=unknown} -> parts unknown", "unknown", False),
+        ("The town of {name} is {town}.", "unknown", False),
+        ('{name} is from {{ "afar" if town == "unknown" else town }}.', "unknown", False),
+        ("# --language=fr\n{name} vit à {town}.", "Inconnue", True),
+        ("# --language=es\n{name} vive en {town}.", "sin datos", True),
+        ("# --language=fr\n{name} vit à {town}.", "Sans Souci", False),
+    ],
+)
+def test_any_file_marks_a_cell_that_denies_having_a_value(tmp_path, lines, cell, is_marked):
+    (path := tmp_path / "a.patterns").write_text(lines, encoding="utf-8")
+    [found] = d2t_jax.load(path).generate_details([{"name": "Eva", "town": cell}])
+    assert bool(found.review) == is_marked

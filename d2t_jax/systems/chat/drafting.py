@@ -17,7 +17,7 @@ from d2t_jax.systems.chat.review import Review
 from d2t_jax.systems.chat.sampling import TableTraits
 from d2t_jax.systems.chat.server import ChatServer, Reply, Request
 from d2t_jax.systems.chat.trial import Outcome, Trial
-from d2t_jax.systems.patterns.drafting.draft import comment, file_head
+from d2t_jax.systems.patterns.drafting.draft import comment, file_head, kind_notes
 from d2t_jax.systems.patterns.drafting.plain import plain_lines
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
 from d2t_jax.systems.patterns.lines import RESERVE, REVIEW, column_key
@@ -184,6 +184,7 @@ class ChatDraft:
         ]
         if plain := self._plain_lines():
             blocks.append("\n".join(["# Plain lines, for the columns that are left:", *plain]))
+        blocks += kind_notes(table, (key for key in table.columns if key in stated))
         return "\n\n".join(blocks) + "\n"
 
     def _block(self, line: str) -> str:

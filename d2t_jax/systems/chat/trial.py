@@ -18,6 +18,7 @@ from d2t_jax.systems.chat.contradictions import contradiction
 from d2t_jax.systems.chat.review import FilledRow, Review, Sentence
 from d2t_jax.systems.chat.rows import as_json, words_of
 from d2t_jax.systems.chat.sampling import TableTraits, fewest_covering, items_of
+from d2t_jax.systems.patterns.drafting.draft import kind_notes
 from d2t_jax.systems.patterns.filling import Filled, Filler
 from d2t_jax.systems.patterns.lines import Pattern, Patterns, column_key
 from d2t_jax.systems.patterns.rows import RowValues, rows_of, with_lists
@@ -71,6 +72,7 @@ class Trial:
         self.table, self._traits, self.review = traits.table, traits, review
         lists = (path for record in self.table.records for path in record.lists)
         self._known = {*self.table.names, *map(column_key, lists)}
+        self._notes = "".join(kind_notes(self.table, self.table.columns)).splitlines()
         self._judged: set[Hashable] = set()
         self._faults: dict[str, str] = {}
         self._plain: set[str] = set()
@@ -78,7 +80,7 @@ class Trial:
 
     def run(self, lines: Sequence[str], language: str | None, plain: Sequence[str] = ()) -> Outcome:
         """The `plain` lines are filled with the others, but are not judged."""
-        outcome, source = Outcome(), [*lines, *plain]
+        outcome, source = Outcome(), [*lines, *plain, *self._notes]
         self._plain = set(plain)
         while True:  # The parser names one bad line at a time.
             outcome = Outcome(outcome.faults, states=outcome.states)

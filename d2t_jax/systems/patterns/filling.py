@@ -18,6 +18,7 @@ from d2t_jax.language.numbers import is_one
 from d2t_jax.systems.patterns import formats
 from d2t_jax.systems.patterns.covering import Covering, bits
 from d2t_jax.systems.patterns.formats import Written
+from d2t_jax.systems.patterns.kinds import ColumnKinds
 from d2t_jax.systems.patterns.lines import COMPUTED, Condition, Patterns, column_key
 from d2t_jax.systems.patterns.rows import RowValues, Several, notations_of
 from d2t_jax.systems.patterns.usage import Usage
@@ -59,7 +60,7 @@ class Filler:
         self._subject, lines = subject_key, patterns.lines
         self.language, self._notations = language or patterns.language, notations_of(header)
         self._lines, self._usage = lines, usage or Usage()
-        self._value_keys = _value_keys(patterns)
+        self._value_keys, self._kinds = _value_keys(patterns), ColumnKinds(patterns)
         self._words = {
             (key := column_key(x.column), self._key(key, x.value)): x.words for x in patterns.words
         }
@@ -165,6 +166,8 @@ class Filler:
         written = [(key, write(row[key] if key else next(computed))) for key, write in gaps]
         doubts |= {column_key(name): doubt for name, doubt in run.doubts.items()}
         doubts |= {key: doubt for key, (_, doubt) in written if doubt}
+        misplaced = self._kinds.misplaced(run.template, run.computed, row)
+        doubts |= {key: formats.UNFIT for key in misplaced if key != self._subject}
         return start + "".join(words for _, (words, _) in written)
 
     def words_for(self, key: str, value: str) -> str:
@@ -189,12 +192,15 @@ class Filler:
 
     def _compiled(self, template: Template) -> _Compiled:
         start, gaps = template.gaps(self.language)
-        return start, [(column_key(gap.slot.name), self._writer(gap)) for gap in gaps]
+        return start, [
+            (column_key(gap.slot.name), self._writer(gap, self._kinds.is_labelled(template, place)))
+            for place, gap in enumerate(gaps)
+        ]
 
-    def _writer(self, gap: Gap) -> formats.Writer:
+    def _writer(self, gap: Gap, is_labelled: bool) -> formats.Writer:
         if gap.slot == COMPUTED:
             return lambda words: Written(gap.filled(words, self.language))
-        words_of, after = self._wording(gap.slot), gap.after
+        words_of, after = self._wording(gap.slot, not is_labelled), gap.after
         next_word = re.match(r" [^\W\d]+\b", after.lower())
 
         def write(value: str) -> Written:
@@ -210,7 +216,7 @@ class Filler:
         cached = functools.lru_cache(maxsize=_CACHED_VALUES)(write)
         return lambda value: write(value) if isinstance(value, Several) else cached(value)
 
-    def _wording(self, slot: Slot) -> formats.Writer:
+    def _wording(self, slot: Slot, needs_kind: bool = False) -> formats.Writer:
         if slot.forms:
             return lambda value: Written(slot.forms[not is_one(value)])
         key = column_key(slot.name)
@@ -218,6 +224,7 @@ class Filler:
         formatted = formats.writer(name, self.language, self._notations.get(key, Notation()))
         assert formatted, f"{slot} was not checked."
         has_words = any(key == column for column, _ in self._words)
+        needs_kind &= key != self._subject
 
         def words_of(value: str) -> Written:
             if has_words and (found := self._words.get((key, self._key(key, value)))):
@@ -229,6 +236,7 @@ class Filler:
                 self._usage.see_unknown(slot.name, value)
             written = formatted(value)
             is_odd = not is_value(value) or (key in self._coded and value.isupper())
+            is_odd = is_odd or (needs_kind and self._kinds.is_odd(key, value))
             return written._replace(doubt=formats.UNFIT) if is_odd else written
 
         return words_of

@@ -24,6 +24,7 @@ from d2t_jax.systems.patterns.drafting.rules import Rule
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
 from d2t_jax.systems.patterns.drafting.tokens import Role, Token, columns_of
 from d2t_jax.systems.patterns.filling import Filler
+from d2t_jax.systems.patterns.kinds import note
 from d2t_jax.systems.patterns.lines import RESERVE, REVIEW, Patterns, column_key
 from d2t_jax.systems.patterns.rows import RowValues
 
@@ -308,6 +309,7 @@ class Draft:
             blocks.append(f"# {more:,} more sentences were doubted, and are not shown.")
         if words := self._mined.mentions.value_words:
             blocks.append("\n".join(["# How a slot writes a value:", *map(str, words)]))
+        blocks += kind_notes(table, table.columns)
         return "\n\n".join(blocks) + "\n"
 
     def summary(self, path: object) -> str:
@@ -338,6 +340,16 @@ def file_head(settings: Mapping[str, str | None], left_out: Sequence[str]) -> li
     if left_out:
         blocks.append(comment(f"No line states these columns: {', '.join(left_out)}"))
     return blocks
+
+
+def kind_notes(table: ExampleTable, keys: Iterable[str]) -> list[str]:
+    """The comment that says what the lines were drafted for. An example vouches for its cells."""
+    notes = []
+    for key in (key for key in keys if key in table.odd_cells and not table.answers(key)):
+        shown = table.odd_cells[key] & {row.get(key) for row in table.example_rows}
+        notes.append(note(table.names[key], table.kinds[key], sorted(shown)))
+    heading = "# A row is marked for review if a slot gets another kind of value:"
+    return ["\n".join([heading, *notes])] if notes else []
 
 
 def comment(text: str) -> str:

@@ -231,9 +231,9 @@ class MinedLines:
     def _for_known_values(self, token: Token, numbers: set[int]) -> Token:
         """A slot takes "unknown" and the like only if one of these examples has that in it."""
         table, key = self._table, token.column
-        if token.role not in Role.SLOT or not table.unknowns.get(key):
+        if token.role not in Role.SLOT or not table.odd_cells.get(key):
             return token
-        barred = table.unknowns[key] - {table.example_rows[x].get(key) for x in numbers}
+        barred = table.odd_cells[key] - {table.example_rows[x].get(key) for x in numbers}
         return token.but(rules=(*token.rules, Rule.unless(key, barred))) if barred else token
 
     def _add(self, new: DraftLine, numbers: set[int]) -> None:

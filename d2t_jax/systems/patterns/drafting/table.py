@@ -12,7 +12,7 @@ from decimal import Decimal
 
 from d2t_jax.data import flags
 from d2t_jax.data.readers import FileOptions
-from d2t_jax.data.readers.table import NO_VALUE, are_numbers
+from d2t_jax.data.readers.table import are_numbers
 from d2t_jax.data.records import Record
 from d2t_jax.data.splits import spread
 from d2t_jax.language import ENGLISH, Language, dates, units
@@ -25,6 +25,7 @@ from d2t_jax.language.senses import sense
 from d2t_jax.language.stems import PREFIX, without_agreement
 from d2t_jax.language.words import fold, spell_words
 from d2t_jax.systems.patterns import formats
+from d2t_jax.systems.patterns.kinds import ValueKind, kind_of
 from d2t_jax.systems.patterns.lines import column_key
 from d2t_jax.systems.patterns.rows import RowValues, notations_of, rows_of
 
@@ -144,10 +145,22 @@ class ExampleTable:
         return found
 
     @functools.cached_property
-    def unknowns(self) -> dict[str, set[str]]:
-        """Each column's cells that stand where a value is lacking."""
-        keys = self.names.keys() - {self.subject}
-        return {key: set(filter(NO_VALUE.fullmatch, self.values[key])) for key in keys}
+    def kinds(self) -> dict[str, ValueKind]:
+        """The kind of each column's values, apart from the cells that stand for none."""
+        found = dict.fromkeys(self.numeric, ValueKind.NUMBERS)
+        for key in self.names.keys() - self.numeric:
+            own = {kind_of(cell, self.language) for cell in self.values[key]}
+            found[key] = max(own - {ValueKind.ANYTHING}, default=ValueKind.NAMES)
+        return found
+
+    @functools.cached_property
+    def odd_cells(self) -> dict[str, set[str]]:
+        """Each column's cells that are not of its kind, such as "unknown"."""
+        return {
+            key: {cell for cell in self.values[key] if kind_of(cell, self.language) > kind}
+            for key, kind in self.kinds.items()
+            if key != self.subject
+        }
 
     @functools.cached_property
     def signed(self) -> set[str]:
