@@ -300,7 +300,7 @@ def worksheet(table: Table) -> "Worksheet | None":
 def _fill_workbook(
     path: Path, table: Table, sheet: "Worksheet", rows: Iterable[tuple[Row, Added]], new: NewColumns
 ) -> None:
-    from d2t_jax.outputs.workbooks import SheetChanges
+    from d2t_jax.outputs.sheet_rows import SheetChanges
 
     free = itertools.count(sheet.first_free_place(table.header.line))
     places = [next(free) if place is None else place for place in new.places(table)]

@@ -14,7 +14,7 @@ from d2t_jax.outputs.given import Given
 from d2t_jax.outputs.history import Ruling, joined_review, split_review
 from d2t_jax.outputs.merging import Merged
 from d2t_jax.outputs.rows import Earlier, TextRow
-from d2t_jax.outputs.workbooks import Cells, Copied, SheetChanges, Value
+from d2t_jax.outputs.sheet_rows import Cells, Copied, SheetChanges, Value
 
 _logger = logging.getLogger(__name__)
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d{1,15})?")

@@ -3,10 +3,7 @@
 openpyxl would drop what it does not know when it saves, such as text boxes and drop-down lists.
 """
 
-import bisect
-import collections
 import contextlib
-import dataclasses
 import io
 import itertools
 import posixpath
@@ -14,18 +11,24 @@ import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from lxml import etree
-from openpyxl.utils import column_index_from_string, get_column_letter
+from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.cell_range import CellRange
 
-from d2t_jax.data.readers.table import Row, Sheet
+from d2t_jax.data.readers.table import Sheet
 from d2t_jax.data.readers.workbook import FORMULA_TAG, MOST_UNPACKED_BYTES
 from d2t_jax.errors import require
-from d2t_jax.outputs.cells import CONTROL
+from d2t_jax.outputs.sheet_rows import (
+    Element,
+    RowEditor,
+    SheetChanges,
+    cells_of,
+    drop_result,
+    is_number,
+    like,
+)
 
-Element = Any
 Position = tuple[int, int]
 """A cell's line, counted from 1, and its place in the line, counted from 0."""
 
@@ -40,44 +43,7 @@ _MOVABLE = {
     *("pageSetup", "headerFooter", "tableParts"),
 }
 """The elements of a sheet that stay right when rows move, or that `Worksheet.save` puts right."""
-_KEEP_SPACES = "{http://www.w3.org/XML/1998/namespace}space"
 _PARSER = etree.XMLParser(resolve_entities=False)
-
-
-class Copied(NamedTuple):
-    """A number of the input. It takes the format of its column, if that is one of numbers."""
-
-    shown: str
-    number: str
-
-
-Value = str | float | Copied
-Cells = Mapping[int, Value]
-
-
-@dataclasses.dataclass
-class SheetChanges:
-    header: Row
-    columns: dict[int, str]
-    """The places and names of our columns, which belong in the sheet's Table and filter."""
-    last: int = 0
-    """The line of the table's last record."""
-    cells: dict[int, Cells] = dataclasses.field(default_factory=dict)
-    added: list[Cells] = dataclasses.field(default_factory=list)
-    removed: set[int] = dataclasses.field(default_factory=set)
-    current: set[int] | None = None
-    """In an update, the lines of the input's rows. Formulas anywhere else may be out of date."""
-
-    def outdates(self, line: int, place: int) -> bool:
-        if self.current is None or line == self.header.line:
-            return False
-        return not (line in self.current and place in self.columns)
-
-    @property
-    def names(self) -> list[str]:
-        """What the header will say, up to the last of our columns."""
-        found = self.columns | {x: self.header.cells[x] for x in self.header.places}
-        return [found.get(place, "") for place in range(max(self.columns) + 1)]
 
 
 def sheet_names(workbook: Path) -> list[str]:
@@ -128,12 +94,12 @@ class Worksheet:
         self._ends: dict[int, int] = {}
         """Where each line that is not empty ends."""
         for line, row in self._rows():
-            for place, cell in _cells(row).items():
+            for place, cell in cells_of(row).items():
                 if (formula := cell.find("{*}f")) is not None:
                     self.formulas[line, place] = formula.text or ""
                     if not (cell.findtext("{*}v") or cell.get("t") == "str"):
                         self.without_results.add((line, place))
-                if _is_number(cell):
+                if is_number(cell):
                     self.numbers[line, place] = cell.findtext("{*}v")
                 if len(cell):
                     self._ends[line] = place + 1
@@ -179,8 +145,8 @@ class Worksheet:
         needed = range(anchor + 1, anchor + 1 + len(changes.added))
         if not (self.can_move_rows or taken.isdisjoint(needed)):
             anchor = max(taken)
-        rows = _Rows(changes, anchor, self.can_move_rows)
-        markup = list(rows.markup(self._rows(), _like(self._root, "sheetData")))
+        rows = RowEditor(changes, anchor, self.can_move_rows)
+        markup = list(rows.markup(self._rows(), like(self._root, "sheetData")))
         root, data = self._root, self._root.find("{*}sheetData")
         tables = {name: _parsed(self._archive, name) for name in self._tables}
         parts = self._with_ranges(rows, tables)
@@ -188,7 +154,7 @@ class Worksheet:
             dimension.set("ref", f"A1:{get_column_letter(rows.width)}{rows.height}")
         if self._has_formulas:  # Their stored results may depend on the cells that have changed.
             etree.strip_elements(root, "{*}sheetCalcPr")
-            data.addnext(_like(data, "sheetCalcPr", fullCalcOnLoad="1"))
+            data.addnext(like(data, "sheetCalcPr", fullCalcOnLoad="1"))
         if changes.current is not None:
             parts |= self._dependent_sheets(tables.values())
         data.clear()
@@ -216,12 +182,12 @@ class Worksheet:
             for title, (part, root) in list(others.items()):
                 if any(name in (formula.text or "").lower() for formula in root.iter("{*}f")):
                     for cell in list(root.iter("{*}c")):
-                        _drop_result(cell)
+                        drop_result(cell)
                     found[part] = _serialised(others.pop(title)[1])
                     names.append(title)
         return found
 
-    def _with_ranges(self, rows: "_Rows", tables: Mapping[str, Element]) -> dict[str, bytes]:
+    def _with_ranges(self, rows: RowEditor, tables: Mapping[str, Element]) -> dict[str, bytes]:
         """Takes new rows and columns into the Table and the filter, so that a sort moves them."""
         changes, parts = rows.changes, {}
         areas = {name: CellRange(table.get("ref")) for name, table in tables.items()}
@@ -255,115 +221,6 @@ class Worksheet:
         return parts
 
 
-class _Rows:
-    """Applies the changes to a sheet's rows, one at a time. New rows follow the line `anchor`."""
-
-    def __init__(self, changes: SheetChanges, anchor: int, makes_room: bool) -> None:
-        self.changes, self.anchor = changes, anchor
-        self.width = self.height = 1
-        self._removed, self._room = sorted(changes.removed), len(changes.added) if makes_room else 0
-        self._styles: dict[int, str] = {}
-        self._number_styles: dict[int, str] = {}
-        """Those of each column's latest cell and latest number, which a new cell takes over."""
-
-    def moved(self, line: int) -> int:
-        room = self._room if line > self.anchor else 0
-        return line - bisect.bisect_right(self._removed, line) + room
-
-    def markup(self, rows: Iterable[tuple[int, Element]], data: Element) -> Iterator[bytes]:
-        """Each row is serialised inside `data`, which spares it the namespaces' declarations."""
-        for line, row, values in self._placed(rows, data):
-            data[:] = [row]
-            cells = _cells(row)
-            for place, value in values.items():
-                if place not in cells:
-                    is_header = line == self.changes.header.line and place - 1 in cells
-                    style = cells[place - 1].get("s") if is_header else self._styles.get(place)
-                    cells[place] = _like(row, "c", s=style or "0")
-                self._fill(cells[place], place, value)
-            if values:
-                row.attrib.pop("spans", None)
-                row[:] = [*(cells[place] for place in sorted(cells)), *row.findall("{*}extLst")]
-            row.set("r", str(line))
-            for place, cell in cells.items():
-                cell.set("r", f"{get_column_letter(place + 1)}{line}")
-            self.width, self.height = max(self.width, max(cells, default=0) + 1), line
-            markup = etree.tostring(data, encoding="utf-8")
-            yield markup[markup.index(b">") + 1 : markup.rindex(b"<")]
-
-    def _placed(
-        self, rows: Iterable[tuple[int, Element]], data: Element
-    ) -> Iterator[tuple[int, Element, Cells]]:
-        """The rows in their new lines, each with the values that it is to get."""
-        changes = self.changes
-        values = {self.moved(line): cells for line, cells in changes.cells.items()}
-        values.update(enumerate(changes.added, self.moved(self.anchor) + 1))
-        lines = collections.deque(sorted(values))
-        for line, row in rows:
-            while lines and (first := lines[0]) < self.moved(line):
-                if lines.popleft() in values:
-                    yield first, _like(data, "row"), values.pop(first)
-            for place, cell in (
-                _cells(row).items() if changes.header.line < line <= changes.last else ()
-            ):
-                styles = [self._styles, self._number_styles] if _is_number(cell) else [self._styles]
-                for known in styles:
-                    known[place] = cell.get("s", "0")
-            for place, cell in _cells(row).items():
-                if changes.outdates(line, place):
-                    _drop_result(cell)
-            if line not in changes.removed:
-                yield self.moved(line), row, values.pop(self.moved(line), {})
-        yield from ((line, _like(data, "row"), values[line]) for line in lines if line in values)
-
-    def _fill(self, cell: Element, place: int, value: Value) -> None:
-        """A formula stays, and the value becomes its stored result."""
-        number = f"{value:.15g}" if isinstance(value, float) else None
-        if isinstance(value, Copied) and (_is_number(cell) or place in self._number_styles):
-            number = value.number
-            if not _is_number(cell):
-                cell.set("s", self._number_styles[place])
-        text = CONTROL.sub(" ", value.shown if isinstance(value, Copied) else str(value))
-        cell[:] = formula = cell.findall("{*}f")
-        for name in ("t", "vm"):
-            cell.attrib.pop(name, None)
-        if number or formula:
-            cell.set("t", "n" if number else "str")
-            cell.append(_like(cell, "v"))
-            cell[-1].text = number or text
-        elif text:  # An inline string leaves the workbook's shared strings as they are.
-            cell.set("t", "inlineStr")
-            cell.append(_like(cell, "is"))
-            cell[0].append(_like(cell, "t", **{_KEEP_SPACES: "preserve"}))
-            cell[0][0].text = text
-
-
-def _cells(row: Element) -> dict[int, Element]:
-    cells, column = {}, 0
-    for cell in row.iterchildren("{*}c"):
-        name = cell.get("r")
-        column = column_index_from_string(name.rstrip("0123456789")) if name else column + 1
-        cells[column - 1] = cell
-    return cells
-
-
-def _drop_result(cell: Element) -> None:
-    """LibreOffice ignores fullCalcOnLoad, and computes only the formulas that have no result."""
-    if formula := cell.findall("{*}f"):
-        cell[:] = formula
-        for name in ("t", "vm"):
-            cell.attrib.pop(name, None)
-
-
-def _is_number(cell: Element) -> bool:
-    return cell.get("t", "n") == "n" and bool(cell.findtext("{*}v"))
-
-
-def _like(element: Element, tag: str, **attributes: str) -> Element:
-    """A new element with the same namespaces."""
-    return element.makeelement(etree.QName(element, tag), attributes, element.nsmap)
-
-
 def _serialised(root: Element) -> bytes:
     return etree.tostring(root, encoding="UTF-8", xml_declaration=True, standalone=True)
 
@@ -377,13 +234,13 @@ def _join(table: Element, area: CellRange, names: list[str]) -> int:
         return area.max_col
     for number, name in enumerate(new, max(int(column.get("id")) for column in columns) + 1):
         columns.append(
-            _like(columns, "tableColumn", id=str(number), name=name.replace("\n", "_x000a_"))
+            like(columns, "tableColumn", id=str(number), name=name.replace("\n", "_x000a_"))
         )
     columns.set("count", str(len(columns)))
     return area.max_col + len(new)
 
 
-def _resize(elements: Iterable[Element], rows: _Rows, right: int) -> bool:
+def _resize(elements: Iterable[Element], rows: RowEditor, right: int) -> bool:
     """Fits the ranges of a Table, a filter and their sorting. Says whether any has changed."""
     changes, has_changed = rows.changes, False
     for element in (each for each in elements if each.get("ref")):
