@@ -9,7 +9,7 @@ from typing import Any
 
 from d2t_jax.data.cache import cache_folder, digest, make_once
 from d2t_jax.data.readers import FileOptions
-from d2t_jax.data.records import Record
+from d2t_jax.data.records import Record, as_one
 from d2t_jax.data.settings import TFDS, DataSettings
 from d2t_jax.data.stored import StoredRecords, content_digest
 from d2t_jax.data.transforms import TRANSFORMS, transformed
@@ -118,10 +118,7 @@ def _records(data: Any, options: FileOptions) -> list[Record]:
     inputs: dict[object, list[Record]] = {}
     for record in as_records(data, options):
         inputs.setdefault((record.source, record.facts), []).append(record)
-    return [
-        dataclasses.replace(same[0], references=tuple(y for x in same for y in x.references))
-        for same in inputs.values()
-    ]
+    return list(map(as_one, inputs.values()))
 
 
 def _plain(value: Any) -> Any:

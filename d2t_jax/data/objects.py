@@ -171,6 +171,8 @@ def _as_parsed(value: Any, depth: int = 0) -> Any:
     """As the JSON reader would give it: dicts, lists and strings."""
     if depth > DEEPEST:
         raise Malformed(TOO_DEEP)
+    if type(value) is str:
+        return value
     if isinstance(value, Mapping):
         return {str(name): _as_parsed(each, depth + 1) for name, each in value.items()}
     if isinstance(value, list | tuple | np.ndarray):

@@ -1,7 +1,7 @@
 """The record: what every reader yields and every system takes."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from d2t_jax.data.flags import MEANINGS
@@ -90,6 +90,12 @@ class Record:
             if x.predicate != DIALOGUE_ACT
         ]
         return tuple(facts) or self.facts
+
+
+def as_one(same: Sequence[Record], **changes: Any) -> Record:
+    """The first of some records of one input, with the references of them all."""
+    texts = tuple(text for record in same for text in record.references)
+    return dataclasses.replace(same[0], references=texts, **changes)
 
 
 class BareRow(UserError):

@@ -40,10 +40,6 @@ class Series:
         return self._at(max(point.number for point in self.points))
 
     @property
-    def is_flat(self) -> bool:
-        return len(self.lowest) == len(self.points)
-
-    @property
     def change(self) -> Decimal | None:
         """The last value less the first. A single point has none."""
         if not self.is_timed or len(self.points) < 2:

@@ -73,14 +73,7 @@ class DataSettings:
 
     def __post_init__(self) -> None:
         # A config that was stored as JSON comes back with lists.
-        for name in (
-            "columns",
-            "missing",
-            "group_by",
-            "header_row",
-            "held_out_categories",
-            "extra",
-        ):
+        for name in (field.name for field in dataclasses.fields(self) if field.default == ()):
             if isinstance(value := getattr(self, name), str | int):
                 raise UserError(f"data.{name} must be a tuple, such as {(value,)}.")
             object.__setattr__(self, name, tuple(value))
@@ -100,10 +93,8 @@ class DataSettings:
                 raise UserError(f"data.{name} must be at least 1.")
         _check_count("seed", self.seed)
         splits = {split for corpus in CORPORA.values() for split in corpus.split_names}
-        if (
-            str(self.test_split).removesuffix(FUSION).removesuffix(PAIRS) not in splits
-            and not is_tfds
-        ):
+        whole = str(self.test_split).removesuffix(FUSION).removesuffix(PAIRS)
+        if whole not in splits and not is_tfds:
             raise unknown("data.test_split", str(self.test_split), splits)
 
 

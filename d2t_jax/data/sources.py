@@ -14,7 +14,7 @@ from d2t_jax.data.corpora.download import downloaded
 from d2t_jax.data.datasets import GivenData, TfdsData
 from d2t_jax.data.readers import FileOptions, is_record_file, parquet, read_records
 from d2t_jax.data.readers.webnlg import instance_types_file
-from d2t_jax.data.records import Fact, Record
+from d2t_jax.data.records import Fact, Record, as_one
 from d2t_jax.data.settings import QUICKSTART, TFDS, DataSettings
 from d2t_jax.errors import UserError
 
@@ -236,12 +236,7 @@ def _merge_equal_inputs(records: Iterable[Record]) -> list[Record]:
     groups: dict[frozenset[Fact] | str, list[Record]] = {}
     for record in records:
         groups.setdefault(record.source or frozenset(record.facts), []).append(record)
-    return [_merge(group) if len(group) > 1 else group[0] for group in groups.values()]
-
-
-def _merge(group: list[Record]) -> Record:
-    references = tuple(text for record in group for text in record.references)
-    return dataclasses.replace(group[0], references=references)
+    return [as_one(group) if len(group) > 1 else group[0] for group in groups.values()]
 
 
 def _digest(files: list[Path], folder: Path | None = None) -> str:

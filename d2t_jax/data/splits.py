@@ -103,9 +103,8 @@ def choose_examples(records: Sequence[Record], count: int) -> list[Record]:
     worth = {each: times - 1 if len(each) == 2 else times for each, times in repeats.items()}
     left, chosen = list(range(len(records))), list[int]()
     while left and len(chosen) < count:
-        chosen.append(
-            best := max(left, key=lambda index: sum(map(worth.__getitem__, shows[index])))
-        )
+        best = max(left, key=lambda index: sum(map(worth.__getitem__, shows[index])))
+        chosen.append(best)
         left.remove(best)
         worth |= dict.fromkeys(shows[best], 0)
     return [records[index] for index in sorted(chosen)]

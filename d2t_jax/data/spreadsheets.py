@@ -17,6 +17,6 @@ def as_csv(rows: Iterable[Iterable[object]], delimiter: str = ",") -> str:
 
 
 def as_cell(value: object) -> object:
-    if isinstance(value, float):
-        return f"{value:.8g}"
-    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
+    if isinstance(value, str):
+        return value if value[:1].isalnum() or not FORMULA.match(value) else f"'{value}"
+    return f"{value:.8g}" if isinstance(value, float) else value

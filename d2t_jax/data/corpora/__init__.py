@@ -65,9 +65,8 @@ def read_split(files: list[Path]) -> Iterator[Record]:
     for path in files:
         for record in read_records(path):
             if record.id and len(files) > 1:
-                record = dataclasses.replace(
-                    record, id=f"{path.parent.name}/{path.stem}/{record.id}"
-                )
+                label = f"{path.parent.name}/{path.stem}/{record.id}"
+                record = dataclasses.replace(record, id=label)
             yield record
 
 

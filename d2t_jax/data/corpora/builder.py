@@ -15,7 +15,7 @@ from tensorflow_datasets.core.utils import gcs_utils
 from tensorflow_datasets.proto import tf_example_pb2
 
 from d2t_jax.data.cache import digest_files
-from d2t_jax.data.corpora.fusion import Fusion
+from d2t_jax.data.corpora.fusion import Fusion, detokenized
 from d2t_jax.data.readers.slots import without_placeholders
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.errors import UserError
@@ -158,19 +158,15 @@ def features(example: bytes) -> Mapping[str, Any]:
     return tf_example_pb2.Example.FromString(example).features.feature
 
 
+def _strings(stored: Mapping[str, Any], name: str) -> list[str]:
+    return [value.decode() for value in stored[name].bytes_list.value]
+
+
 def _decode(example: bytes) -> tuple[int, Record]:
     stored = features(example)
-
-    def strings(name: str) -> list[str]:
-        return [value.decode() for value in stored[name].bytes_list.value]
-
-    record = Record(
-        facts=tuple(map(Fact, *(strings(f"facts/{part}") for part in Fact._fields))),
-        references=tuple(strings("references")),
-        id=strings("id")[0],
-        category=strings("category")[0],
-        subset=strings("subset")[0],
-    )
+    facts = tuple(map(Fact, *(_strings(stored, f"facts/{part}") for part in Fact._fields)))
+    labels: Any = {label: _strings(stored, label)[0] for label in _LABELS}
+    record = Record(facts, tuple(_strings(stored, "references")), **labels)
     return stored["position"].int64_list.value[0], without_placeholders(record)
 
 
@@ -198,10 +194,6 @@ class FusionsBuilder(tfds.core.ShardBasedBuilder):
         return {name: shards(*split) for name, split in self._splits.items()}
 
 
-def write_fusions(folder: Path, splits: Splits) -> None:
-    prepare(FusionsBuilder(folder, splits))
-
-
 class StoredFusions:
     """One split, read from the disk as it is asked for."""
 
@@ -213,7 +205,5 @@ class StoredFusions:
 
     def take(self, places: Sequence[int]) -> list[Fusion]:
         examples = map(features, self._source.__getitems__(places))
-        return [
-            Fusion(*(each[name].bytes_list.value[0].decode() for name in Fusion._fields))
-            for each in examples
-        ]
+        rows = ((_strings(each, name)[0] for name in Fusion._fields) for each in examples)
+        return [Fusion(*map(detokenized, row)) for row in rows]

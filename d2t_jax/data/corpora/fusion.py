@@ -8,7 +8,7 @@ import re
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from d2t_jax.data.cache import cache_folder, digest_files, make_once
 from d2t_jax.data.corpora import download
@@ -149,18 +149,11 @@ FUSION_CORPORA = {
 }
 
 
-class FusionSplit:
-    def __init__(self, prepared: Path, split: str) -> None:
-        from d2t_jax.data.corpora.builder import StoredFusions
-
-        self._stored = StoredFusions(prepared, split)
-
-    def __len__(self) -> int:
-        return len(self._stored)
+class FusionSplit(Protocol):
+    def __len__(self) -> int: ...
 
     def take(self, places: Sequence[int]) -> list[Fusion]:
         """The rows at these places, as plain text."""
-        return [Fusion(*map(detokenized, row)) for row in self._stored.take(places)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -179,7 +172,9 @@ def open_corpus(name: str, path: str | None) -> FusionCorpus:
         cache_folder("datasets") / f"{name}-{_FORMAT}-{digest}",
         functools.partial(_prepare, name, files),
     )
-    return FusionCorpus(digest, {split: FusionSplit(prepared, split) for split in files})
+    from d2t_jax.data.corpora.builder import StoredFusions
+
+    return FusionCorpus(digest, {split: StoredFusions(prepared, split) for split in files})
 
 
 @functools.lru_cache(maxsize=4)
@@ -216,7 +211,8 @@ def _prepare(name: str, files: Mapping[str, Path], folder: Path) -> None:
         require(counts[split] > 0, f"{path} holds no rows. Give the file as it was published.")
     from d2t_jax.data.corpora import builder
 
-    builder.write_fusions(folder, {split: (counts[split], read(x)) for split, x in files.items()})
+    splits = {split: (counts[split], read(path)) for split, path in files.items()}
+    builder.prepare(builder.FusionsBuilder(folder, splits))
 
 
 def _downloaded(name: str) -> Path:

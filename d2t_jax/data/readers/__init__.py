@@ -141,25 +141,21 @@ class InputFile:
         if self._grouped:  # Its rows can be read only once.
             self.hold_rows()
         found = self._read() if self._held is None else self._held
-        return self._screened(self._checked(found, check) if check else found)
+        return self._screened(found, check)
 
-    def _checked(
-        self, entries: Iterable[Entry], check: Callable[[Record], object]
+    def _screened(
+        self, entries: Iterable[Entry], check: Callable[[Record], object] | None
     ) -> Iterator[Entry]:
+        valid = skipped = 0
         for number, entry in enumerate(entries, 1):
             try:
-                if isinstance(entry, Record):
+                if check and isinstance(entry, Record):
                     check(entry)
             except UserError as error:
                 if self.table and isinstance(entry, Record):
                     entry = self.table.error(entry.rows[0], str(error))
                 else:
                     entry = UserError(f"{describe(self.path)}, record {number}: {error}")
-            yield entry
-
-    def _screened(self, entries: Iterable[Entry]) -> Iterator[Entry]:
-        valid = skipped = 0
-        for entry in entries:
             if isinstance(entry, Record):
                 entry, valid = self.options.labelled(entry), valid + 1
                 entry = summaries.with_series(entry) if self.options.reads_outputs else entry

@@ -1,6 +1,5 @@
 """Says which of a file's columns or keys hold a record's subject, its facts and its texts."""
 
-import dataclasses
 import functools
 import logging
 import re
@@ -89,6 +88,7 @@ class Columns:
         self.is_attribute = functools.lru_cache(maxsize=4096)(self._is_attribute)
         self._ids = {_plain(x) for x in options.key if not self.is_attribute(x)}
         self._ids -= {_plain(self.subject), *self._texts}
+        self.reads = functools.lru_cache(maxsize=4096)(self._reads)
         self._flags = {
             name: flags.is_flag(name, self._values_of(name))
             for name in self._sample
@@ -172,13 +172,13 @@ class Columns:
     def is_text(self, name: str) -> bool:
         return _plain(name) in self._texts
 
-    def reads(self, name: str) -> bool:
+    def _reads(self, name: str) -> bool:
         others = (_plain(self.subject), *self._texts, *self._ids)
         return self.is_attribute(name) or _plain(name) in others
 
-    def record(self, cells: Iterable[tuple[str, str]]) -> Record:
+    def record(self, cells: Iterable[tuple[str, str]], rows: tuple[int, ...] = ()) -> Record:
         """From names and values. A name may come several times, and an empty value says nothing."""
-        subjects, said, texts, categories, ids = [], [], [], [], {}
+        subjects, said, texts, category, ids = [], [], [], "", {}
         for name, cell in cells:
             if not (value := cell.strip()) or self._is_gap(name, value):
                 continue
@@ -191,33 +191,44 @@ class Columns:
             elif _plain(name) in self._ids:
                 ids[_plain(name)] = value
             if _plain(name) == "category":
-                categories.append(value)
+                category = category or value
         if len(subjects) != 1:
             raise Malformed(self._without_subject())
         if self._ranks and self._options.orders_columns:
             said.sort(key=lambda cell: self._rank(cell[0]) or 0)
-        facts = [
-            Fact(subjects[0], as_predicate(name), with_unit(value, self._units.get(name)))
-            for name, value in said or [(self.subject, subjects[0])]
-        ]
-        flagged = tuple([as_predicate(name) for name, value in said if self._is_flag(name, value)])
-        category = categories[0] if categories else ""
-        label = ", ".join(ids[name] for name in sorted(ids))
+        facts, flagged, has_noise = [], [], False
+        for name, value in said or [(self.subject, subjects[0])]:
+            may_be_flag = said and (name in self._flags or value in flags.MEANINGS)
+            if may_be_flag and self._is_flag(name, value):
+                flagged.append(as_predicate(name))
+            value = with_unit(value, self._units[name]) if name in self._units else value
+            has_noise = has_noise or without_noise(value) is not value
+            facts.append(Fact(subjects[0], as_predicate(name), value))
+        as_written = tuple(facts) if has_noise and not self._options.verbatim else ()
         record = Record(
-            tuple(facts), tuple(texts), label, category, flags=flagged, header=self._header
+            tuple([x._replace(object=without_noise(x.object)) for x in as_written] or facts),
+            tuple(texts),
+            ", ".join(map(ids.__getitem__, sorted(ids))),
+            category,
+            rows=rows,
+            as_written=as_written,
+            flags=tuple(flagged),
+            language=self._options.language or None,
+            header=self._header,
         )
-        return within_limits(record if self._options.verbatim else _with_short_floats(record))
+        return within_limits(record)
 
     def _is_data(self, name: str) -> bool:
         is_added = is_generated(name) or name in self._unread
         return bool(name.strip()) and _plain(name) not in self._texts and not is_added
 
     def _is_gap(self, name: str, value: str) -> bool:
-        if states_nothing(value, self._options):
+        is_known = is_value(value)
+        if (self._options.missing or not is_known) and states_nothing(value, self._options):
             return not (value == "Null" and name == self.subject)  # It is also a surname.
         if value.startswith(REVIEW_MARK) and name.lower().startswith("review"):
             return True
-        if is_value(value) or self._options.verbatim:
+        if is_known or self._options.verbatim:
             return False
         if (name, value) not in self._gaps:
             self._gaps[name, value] = self.reads(name) and self._judge_placeholder(name, value)
@@ -272,13 +283,6 @@ class Columns:
 def _parents(path: str) -> list[str]:
     """The nearest first: a.b and a for a.b.c."""
     return [path[: dot.start()] for dot in re.finditer(r"\.", path)][::-1]
-
-
-def _with_short_floats(record: Record) -> Record:
-    if all(without_noise(fact.object) is fact.object for fact in record.facts):
-        return record
-    facts = tuple(fact._replace(object=without_noise(fact.object)) for fact in record.facts)
-    return dataclasses.replace(record, facts=facts, as_written=record.facts)
 
 
 def states_nothing(value: str, options: FileOptions) -> bool:

@@ -53,9 +53,8 @@ class Contents:
                 items = contents.lists[path] = tuple(x for x in each if not isinstance(x, str))
                 if not isinstance(each, nested.Unsummed):
                     chosen = columns_under(options, f"{path}.", items)
-                    contents.add_summary(
-                        Schema([items], chosen, is_list=True), items, path, f"{path}."
-                    )
+                    schema = Schema([items], chosen, is_list=True)
+                    contents.add_summary(schema, items, path, f"{path}.")
         return contents
 
     def add_summary(
@@ -108,7 +107,7 @@ def columns_under(options: FileOptions, prefix: str, rows: Iterable[Item]) -> li
 
 def reads_nested(value: Object, options: FileOptions) -> bool:
     """Whether the object has nested values that the options do not leave out."""
-    if options.columns:
+    if options.columns and nested.is_nested(value):
         wanted = [plain(x or "") for x in (*options.columns, options.subject_column)]
         wanted.append(plain(options.text_column or ""))
         value = {

@@ -99,7 +99,8 @@ class FileOptions:
 
     def labelled(self, record: Record) -> Record:
         """The record with the language that these options name."""
-        return dataclasses.replace(record, language=self.language) if self.language else record
+        is_labelled = not self.language or record.language == self.language
+        return record if is_labelled else dataclasses.replace(record, language=self.language)
 
     def insists_on(self, option: str) -> bool:
         return bool(getattr(self, option)) and option not in self.inherited
@@ -169,7 +170,7 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
 def within_limits(record: Record) -> Record:
     check_count(len(record.facts))
     for fact in record.facts:
-        if len(longest := max(fact, key=len)) > MOST_CHARACTERS:
+        if len("".join(fact)) > MOST_CHARACTERS < len(longest := max(fact, key=len)):
             raise Malformed(
                 f"the value {longest[:30]!r}... has {len(longest):,} characters, and the limit is "
                 f"{MOST_CHARACTERS:,}. Shorten it, or leave its column out with --columns."

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from d2t_jax.data.readers import parquet
@@ -43,14 +43,16 @@ from d2t_jax.data.readers.table import (
     plain,
 )
 from d2t_jax.data.readers.table_rows import BARE, check_row, data_rows, record_rows
-from d2t_jax.data.records import ROWS, BareRow, Entry, Fact, Record
+from d2t_jax.data.records import ROWS, BareRow, Entry, Fact, Record, as_one
 from d2t_jax.errors import UserError
 
 _INDEX = ("", "unnamed:0")  # What pandas puts above its row numbers.
 _OTHER_TEXT_NAMES = ("human_reference", "response", "sentence", "utterance")
 """What corpora call their texts. They count beside an MR or a triple, if no usual name is there."""
 
-Cells = dict[str, str]
+Cells = Iterable[tuple[str, str]]
+Read = Callable[[Cells, tuple[int, ...]], Record]
+"""Makes the record of a row from its named cells and its line."""
 
 
 def table_entries(table: Table, options: FileOptions) -> Iterator[Entry]:
@@ -178,12 +180,8 @@ def _wide(table: Table, options: FileOptions) -> Iterator[Entry]:
     delimiter = table.delimiter if table.is_delimited else None
     columns = Columns(names, options, sample=sample, units=table.units, delimiter=delimiter)
     columns.announce(describe(table.path), names)
-    entries = (
-        BareRow(str(table.error(row.line, f"this {BARE}")))
-        if row.fault == BARE
-        else _read_row(table, row, names, options, lambda cells: columns.record(cells.items()))
-        for row in itertools.chain(first, rows)
-    )
+    rows = itertools.chain(first, rows)
+    entries = (_read_row(table, x, names, options, columns.record) for x in rows)
     return _merged(entries) if columns.text and options.merges_rows else entries
 
 
@@ -213,16 +211,16 @@ def _special(table: Table, options: FileOptions) -> Iterator[Entry]:
     mr = _mr_column(_without_index(table.names)) or "mr"
     found = _find(table, options, {mr.lower(): "mr", "source": "source"})
 
-    def record(cells: Cells) -> Record:
+    def record(named: Cells, rows: tuple[int, ...]) -> Record:
+        cells = dict(named)
         texts = tuple(filter(None, [cells.get(found.get("references", ""))]))
         if "mr" in found:
-            return within_limits(Record(parse_mr(cells[found["mr"]]), texts))
+            return within_limits(Record(parse_mr(cells[found["mr"]]), texts, rows=rows))
         if (source := cells[found["source"]]) and texts:
-            return Record((), texts, source=source)
+            return Record((), texts, source=source, rows=rows)
         raise Malformed("the row lacks its source or its target. Fill it in, or remove it.")
 
-    entries = _by_row(table, options, record)
-    return _merged(entries) if "references" in found and not options.reads_outputs else entries
+    return _by_row(table, options, record, "references" in found)
 
 
 def _long(table: Table, options: FileOptions) -> Iterator[Entry]:
@@ -239,17 +237,17 @@ def _long(table: Table, options: FileOptions) -> Iterator[Entry]:
             "belong together. Add it, or give --subject_column to read each row as a record."
         )
 
-    def part(cells: Cells) -> Record:
+    def part(named: Cells, rows: tuple[int, ...]) -> Record:
+        cells = dict(named)
         given = {field: cells[name] for field, name in found.items()}
         if blank := [field for field in ("id", *Fact._fields) if given.get(field) == ""]:
             raise Malformed(f"the row has no {blank[0]}. Fill it in, or remove the row.")
         fact, text = Fact._make(map(given.get, Fact._fields)), given.get("references")
         labels = given.get("id", ""), given.get("category", "")
-        return within_limits(Record((fact,), (text,) if text else (), *labels))
+        return within_limits(Record((fact,), (text,) if text else (), *labels, rows=rows))
 
     if "id" not in found:  # In a table of heads and tails, as rel2text's, a triple is a record.
-        entries = _by_row(table, options, part)
-        return _merged(entries) if "references" in found and not options.reads_outputs else entries
+        return _by_row(table, options, part, "references" in found)
     place = table.names.index(found["id"])
     groups: dict[str | int, list[Entry]] = {}
     for row in data_rows(table, options):
@@ -297,36 +295,30 @@ def _without_index(names: list[str]) -> list[str]:
     return ["", *names[1:]] if plain(names[0]) in _INDEX else names
 
 
-def _by_row(table: Table, options: FileOptions, read: Callable[[Cells], Record]) -> Iterator[Entry]:
+def _by_row(table: Table, options: FileOptions, read: Read, has_texts: bool) -> Iterator[Entry]:
     names = _without_index(table.names)
-    return (_read_row(table, row, names, options, read) for row in data_rows(table, options))
+    entries = (_read_row(table, row, names, options, read) for row in data_rows(table, options))
+    return _merged(entries) if has_texts and not options.reads_outputs else entries
 
 
-def _read_row(
-    table: Table, row: Row, names: list[str], options: FileOptions, read: Callable[[Cells], Record]
-) -> Entry:
+def _read_row(table: Table, row: Row, names: list[str], options: FileOptions, read: Read) -> Entry:
+    if row.fault == BARE:
+        return BareRow(str(table.error(row.line, f"this {BARE}")))
     try:
         check_row(table, names, row, options)
-        cells = row.cells + [""] * (len(names) - len(row.cells))
-        record = read({name: cell for name, cell in zip(names, cells, strict=False) if name})
+        cells = itertools.zip_longest(names, row.cells, fillvalue="")
+        return read(itertools.compress(cells, names), (row.line,))
     except Malformed as problem:
         return table.error(row.line, problem)
-    return dataclasses.replace(record, rows=(row.line,))
 
 
 def _merged(entries: Iterator[Entry]) -> Iterator[Entry]:
-    groups: dict[object, list[Entry]] = {}
+    groups: dict[object, list[Any]] = {}
     for entry in entries:
         key: object = len(groups)
         if isinstance(entry, Record) and entry.references:
             key = entry.source or entry.facts
         groups.setdefault(key, []).append(entry)
     for first, *others in groups.values():
-        if others and isinstance(first, Record):
-            records = [first, *(each for each in others if isinstance(each, Record))]
-            first = dataclasses.replace(
-                first,
-                references=tuple(text for each in records for text in each.references),
-                rows=tuple(row for each in records for row in each.rows),
-            )
-        yield first
+        rows = tuple(row for each in others for row in each.rows)
+        yield as_one([first, *others], rows=first.rows + rows) if others else first

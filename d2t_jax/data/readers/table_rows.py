@@ -33,7 +33,9 @@ def data_rows(table: Table, options: FileOptions) -> Iterator[Row]:
     width, warn, is_delimited = len(table.names), _Warnings(table), table.is_delimited
     typed = from_cell if options.verbatim or options.keeps_placeholders else unescaped
     for row in table.rows:
-        cells = [(typed(cell) if is_delimited else cell).strip() for cell in row.cells]
+        whole = "".join(row.cells)
+        has_escapes = is_delimited and ("'" in whole or "\\" in whole)
+        cells = list(map(str.strip, map(typed, row.cells) if has_escapes else row.cells))
         if _NO_ROW.fullmatch("".join(cells)) and not row.fault:
             continue
         if is_delimited and row.is_comment and not options.verbatim:
@@ -61,6 +63,8 @@ def check_row(table: Table, names: list[str], row: Row, options: FileOptions) ->
     if row.fault:
         raise Malformed(row.fault)
     cells = row.cells
+    if len(cells) <= len(names) and all(names):
+        return
     # In delimited text, a cell too many means that the others have shifted.
     if table.is_delimited and any(cells[len(names) :]):
         raise Malformed(
@@ -115,7 +119,8 @@ def _without_notes(table: Table, rows: Iterator[Row]) -> Iterator[Row]:
     has_two_columns, warn, before = sum(map(bool, table.names)) == 2, _Warnings(table), 0
     apart: list[Row] = []  # They follow a gap, and are footnotes unless a record comes after them.
     for row in itertools.chain(first, rows):
-        is_alone = row.filled == 1 and not any(table.names[: row.places[0]])
+        is_alone = len(row.cells) - row.cells.count("") == 1
+        is_alone = is_alone and not any(table.names[: row.places[0]])
         # With only two columns, one empty cell is all that sets a record apart from a note.
         is_record = has_two_columns and (table.sheet or len(row.cells) > 1)
         is_apart, before = 0 < before < row.line - 1, row.line

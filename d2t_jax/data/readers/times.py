@@ -206,17 +206,15 @@ def _in_cycle(line: Timeline, cycle: int, is_list: bool) -> Timeline:
     turns = sum(one > other for one, other in itertools.pairwise(places))
     is_rotated = turns == 1 and places[-1] < places[0] and len(places) > 2
     if is_rotated and is_list:
-        return dataclasses.replace(
-            line, moments={cell: (place,) for place, cell in enumerate(line.moments)}
-        )
+        moments = {cell: (place,) for place, cell in enumerate(line.moments)}
+        return dataclasses.replace(line, moments=moments)
     widest = max(other - one for one, other in itertools.pairwise(sorted(places)))
     around = cycle + min(places) - max(places)
     # Nov, Dec and Feb lie closer together across the new year than within one year.
     is_closer = around < widest and (turns > 0 or around <= 1)
     if is_closer or (is_rotated and around <= widest):
-        return dataclasses.replace(
-            line, doubt="it may run on into the next day, week, month or year"
-        )
+        doubt = "it may run on into the next day, week, month or year"
+        return dataclasses.replace(line, doubt=doubt)
     return line
 
 
