@@ -1,6 +1,5 @@
 """What a spreadsheet may do to a cell that nobody has touched: 76.00 becomes 76, for one."""
 
-import functools
 import re
 from decimal import Decimal
 
@@ -19,28 +18,33 @@ _ROUNDED = re.compile(r"\d(?:[.,](\d+))?E[-+]\d{2,3}")
 
 def tidy(cell: str) -> str:
     """The cell with single spaces, whatever its file has done to line ends."""
-    return " ".join(CONTROL.sub(" ", cell).split())
+    return cell.strip() if is_tidy(cell) else " ".join(CONTROL.sub(" ", cell).split())
 
 
-@functools.lru_cache(maxsize=4096)
+def is_tidy(text: str) -> bool:
+    return text.isprintable() and "  " not in text
+
+
 def value(cell: str, locale: tuple[str, str] = LOCALES[0]) -> str:
     """One spelling for all the ways to show a number, date, time or truth value in the locale."""
     mark, order = locale
+    if cell[:1].isalpha():
+        return cell.lower() if cell.lower() in ("true", "false") else cell
+    if cell.isdecimal():
+        return f"{cell.lstrip('0')}."
     if number := _NUMBER.fullmatch(cell):
         before, sign, digits, after = number.groups("")
         for point in (mark, ".,".replace(mark, "")):  # 1,5 has one meaning in any locale.
             whole, _, fraction = digits.partition(point)
             if _WHOLE.fullmatch(whole) and fraction.isalnum() == bool(fraction):
-                whole = re.sub(r"\D", "", whole).lstrip("0")
+                whole = whole.replace(",", "").replace(".", "").lstrip("0")
                 return f"{sign}{whole}.{fraction.rstrip('0')}{before}{after}"
     if date := _DATE.fullmatch(cell):
         year, month, day, first, second, last, *time = date.groups("")
         if not year:
             year, (month, day) = last, (first, second) if order == "md" else (second, first)
-        return f"{year[-2:]}-{int(month)}-{int(day)} {_clock(*time)}"
-    if clock := _TIME.fullmatch(cell):
-        return f"T{_clock(*clock.groups(''))}"
-    return cell.lower() if cell.lower() in ("true", "false") else cell
+        return f"{year[-2:]}-{int(month)}-{int(day)} {time[0] and _clock(*time)}"
+    return f"T{_clock(*clock.groups(''))}" if (clock := _TIME.fullmatch(cell)) else cell
 
 
 def _clock(hour: str, rest: str, half_of_day: str) -> str:

@@ -1,12 +1,12 @@
 """The rules of an update: whether an earlier text stays, is marked, or is written again."""
 
-import collections
 import enum
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from d2t_jax.data.readers.columns import REVIEW_MARK
 from d2t_jax.outputs.ledger import NONE, Ledger, LedgerLine, text_digest
 from d2t_jax.outputs.rows import TextRow
+from d2t_jax.outputs.spool import Index
 
 _MOST_LINES = 64
 """Only rows that are alike in every cell have more, and theirs need not all be read."""
@@ -51,43 +51,42 @@ class History:
     ) -> None:
         self._ledger, self._identity = ledger, identity
         self._unstated, self.in_place = unstated, in_place
-        self._indices = collections.defaultdict[int, tuple[int, ...]](tuple)
-        self._generated: set[str] = set()
-        self._fresh: set[int] = set()
-        self._owners: dict[str, int] = {}
-        """A row that each text stood in when the output was written."""
+        self._indices, self._generated, self._fresh = Index(), Index(), Index()
+        self._owners = Index()
+        """The rows that each text stood in when the output was written."""
         for index, line in enumerate(ledger.lines):
-            if len(self._indices[row := identity(line.cells)]) < _MOST_LINES:
-                self._indices[row] += (index,)
+            self._indices.add(row := identity(line.cells), index)
             if line.text == line.generated != NONE:
-                self._generated.add(line.text)
+                self._generated.add(hash(line.text))
                 self._fresh.add(hash((line.text, line.data, line.model)))
             if index < ledger.rows:
-                self._owners[line.text] = row
+                self._owners.add(hash(line.text), row)
         self._is_older = bool(ledger.layout and not ledger.seal)
         """Whether the output may be a copy from before the last update."""
-        self._strays: set[str] = set()
-        """Generated texts that stand in another's row: the texts were sorted without the data."""
-        present: set[int] = set()
+        present, strays = Index(), Index()
         for text, line in rows:
             present.add(row := identity(line.cells))
             found = text_digest(text)
-            if found not in self._generated or self._owners.get(found) == row:
+            owner = self._owners[hash(found)][-1:]
+            if row in owner or hash(found) not in self._generated:
                 continue
             own = [each.text for each in self.of(line)]
             if found in own[1:] and found != own[0]:
                 self._is_older = True
-            elif own and found not in own:
-                self._strays.add(found)
-        self._strays = {text for text in self._strays if self._owners.get(text) in present}
+            elif owner and own and found not in own:
+                strays.add(hash(found), owner[0])
+        self._strays = Index((text, 0) for text, owner in strays.items() if owner[0] in present)
+        """Generated texts that stand in another's row: the texts were sorted without the data."""
 
     def of(self, line: LedgerLine) -> list[LedgerLine]:
         """The row's earlier lines, newest first."""
-        indices = self._indices.get(self._identity(line.cells), ())
-        return [self._ledger.lines[index] for index in indices]
+        return [self._ledger.lines[index] for index in self._places(line)]
+
+    def _places(self, line: LedgerLine) -> Sequence[int]:
+        return self._indices[self._identity(line.cells)][:_MOST_LINES]
 
     def is_generated(self, text: str) -> bool:
-        return text_digest(text) in self._generated
+        return hash(text_digest(text)) in self._generated
 
     def novelty(self, text: str) -> int:
         """Of the texts in a record's rows, the one that counts has the highest."""
@@ -95,12 +94,12 @@ class History:
             return 0
         if self.is_generated(text):
             return 1
-        return 2 if text_digest(text) in self._owners else 3
+        return 2 if hash(text_digest(text)) in self._owners else 3
 
     def ruling(self, old: TextRow, new: TextRow, line: LedgerLine) -> Ruling:
         """`line` is that of the input's row `new`, and `old` is the same row in the output."""
         text = text_digest(old.text)
-        if text == NONE or text in self._generated:
+        if text == NONE or hash(text) in self._generated:
             is_fresh = hash((text, line.data, line.model)) in self._fresh
             return Ruling.KEEP if is_fresh else Ruling.WRITE
         lines = self.of(line)
@@ -135,9 +134,9 @@ class History:
         is_retyped = self._stated(old) != self._stated(new)
         if is_retyped and any(self._has_values(each, old) for each in others):
             return Ruling.WRITE if differs else Ruling.OTHER_DATA
-        if latest.text in self._strays:
+        if hash(latest.text) in self._strays:
             return Ruling.WRITE
-        if differs or self._strays or text_digest(old.text) in self._owners:
+        if differs or self._strays or hash(text_digest(old.text)) in self._owners:
             return Ruling.UNKNOWN
         # An older copy's cells show which data it had, unless they are the input, but no model.
         earlier = [each for each in lines if self.in_place or each.model != latest.model]
@@ -147,7 +146,7 @@ class History:
 
     def basis(self, text: str, line: LedgerLine) -> LedgerLine:
         """The row's line when this text was last in it, or else its latest one."""
-        indices, found = self._indices.get(self._identity(line.cells), ()), text_digest(text)
+        indices, found = self._places(line), text_digest(text)
         lines = (self._ledger.lines[index] for index in indices)
         seen = next((each for each in lines if each.text == found), None)
         return seen or (self._ledger.lines[indices[0]] if indices else LedgerLine())

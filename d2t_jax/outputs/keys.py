@@ -1,7 +1,6 @@
 """Says which row is which: by a key, or else by all of its cells, and never by likeness."""
 
 import array
-import collections
 import itertools
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -12,7 +11,7 @@ from d2t_jax.outputs import cells
 from d2t_jax.outputs.given import Given
 from d2t_jax.outputs.ledger import NONE
 from d2t_jax.outputs.rows import TextRow
-from d2t_jax.outputs.spool import Spool
+from d2t_jax.outputs.spool import Index, Spool
 
 _logger = logging.getLogger(__name__)
 _SAMPLE = 1_000
@@ -39,26 +38,34 @@ def named(names: Sequence[str], given: Given, columns: Key) -> Key:
             raise UserError(f"--key: {unknown('column', name, given.names.values())}")
         if column not in columns:
             raise UserError(f"--key: the output has no column {name!r}. Name one that it has.")
-    lines: dict[int, int] = {}
-    for row in (first.row for first in given.firsts()) if key else ():
-        value = tuple(row.cells.get(column, "") for column in key)
-        if (line := lines.setdefault(hash(value), row.line)) != row.line:
-            raise UserError(
-                f"--key={','.join(names)} does not tell rows apart: {given.table.row_word}s {line} "
-                f"and {row.line} of the input both have {', '.join(value)!r}. Add a column to it."
-            )
+    firsts = ((n, new.row) for n, new in enumerate(given.rows if key else ()) if new.is_first)
+    index = Index((hash(_typed(row, key)), number) for number, row in firsts)
+    if repeat := min((numbers[:2] for _, numbers in index.repeats()), key=max, default=()):
+        one, other = (given.rows[number].row for number in repeat)
+        raise UserError(
+            f"--key={','.join(names)} does not tell rows apart: {given.table.row_word}s {one.line} "
+            f"and {other.line} of the input both have {', '.join(_typed(one, key))!r}. Add a "
+            "column to it."
+        )
     return key
+
+
+def _typed(row: TextRow, columns: Key) -> tuple[str, ...]:
+    return tuple([row.cells.get(column, "") for column in columns])
 
 
 def default(given: Given, columns: Key, earlier: EarlierRows) -> Key:
     """The subject if it is unique, or else another of the `columns` that is."""
 
-    def pairs(key: Key) -> dict[int, int] | None:
+    def pairs(key: Key) -> array.array | None:
         """The earlier row of each record, unless the key repeats a value or lacks one."""
         news = (first.line.cells for first in given.firsts())
         if (new := _index(news, key)) is None or (old := _index(earlier(key), key)) is None:
             return None
-        return {index: old[value] for value, index in new.items() if value in old}
+        found = array.array("q", [UNPAIRED]) * len(new)
+        for value, [index] in new.items():
+            found[index] = min(old[value], default=UNPAIRED)
+        return found
 
     if given.is_long or pairs((given.subject,)) is not None:
         return (given.subject,)
@@ -66,10 +73,11 @@ def default(given: Given, columns: Key, earlier: EarlierRows) -> Key:
         found = {key: paired for key in keys if (paired := pairs(key)) is not None}
         if not found:
             continue
-        best = max(found, key=lambda key: len(found[key]))
+        best = min(found, key=lambda key: found[key].count(UNPAIRED))
         name = given.names[best[-1]]
         for key, paired in found.items():
-            if any(found[best].get(new, old) != old for new, old in paired.items()):
+            both = zip(found[best], paired, strict=True)
+            if any(one != other and UNPAIRED not in (one, other) for one, other in both):
                 raise UserError(
                     f"Both {name!r} and {given.names[key[-1]]!r} could say which row is which, and "
                     "they disagree. Name the right one with --key."
@@ -104,13 +112,16 @@ def _candidates(given: Given, columns: Key) -> list[list[Key]]:
     return [names, words, numbers]
 
 
-def _index(rows: Iterable[Digests], key: Key) -> dict[int, int] | None:
-    found: dict[int, int] = {}
+def _index(rows: Iterable[Digests], key: Key) -> Index | None:
+    found, first = Index(), set()
     for index, row in enumerate(rows):
         value = tuple(row.get(column, NONE) for column in key)
-        if NONE in value or found.setdefault(hash(value), index) != index:
+        if NONE in value or value in first:  # Most columns show early that they are no key.
             return None
-    return found
+        if index < _SAMPLE:
+            first.add(value)
+        found.add(hash(value), index)
+    return None if any(found.repeats()) else found
 
 
 def paired(given: Given, olds: Spool[TextRow], key: Key, columns: Key) -> array.array:
@@ -126,22 +137,19 @@ def paired(given: Given, olds: Spool[TextRow], key: Key, columns: Key) -> array.
         free = ((n, olds[n]) for n, taken in enumerate(is_taken) if not taken)
         new_groups = _grouped(waiting, by, locale and cells.LOCALES[0])
         for value, old_group in _grouped(free, by, locale).items() if new_groups else ():
-            new_group = new_groups.get(value, [])
+            new_group = new_groups[value]
             if by is columns or len(new_group) == len(old_group) == 1:
                 for new, old in zip(new_group, old_group, strict=False):
                     pairs[new], is_taken[old] = old, True
     return pairs
 
 
-def _grouped(
-    rows: Iterable[tuple[int, TextRow]], by: Key, locale: tuple[str, str] | None
-) -> dict[int, list[int]]:
-    groups = collections.defaultdict[int, list[int]](list)
+def _grouped(rows: Iterable[tuple[int, TextRow]], by: Key, locale: tuple[str, str] | None) -> Index:
+    groups = Index()
     for index, row in rows:
-        typed = tuple(row.cells.get(column, "") for column in by)
-        if any(typed):
+        if any(typed := _typed(row, by)):
             value = tuple(cells.value(cell, locale) for cell in typed) if locale else typed
-            groups[hash(value)].append(index)
+            groups.add(hash(value), index)
     return groups
 
 
@@ -149,10 +157,10 @@ class Identities:
     """Finds a row in the ledger: by its key, or by all its cells if others share the key."""
 
     def __init__(self, key: Key, columns: Key, *sides: Iterable[Digests]) -> None:
-        self._key, self._columns, self._shared = key, columns, {self._of({}, key)}
+        self._key, self._columns, self._shared = key, columns, Index([(self._of({}, key), 0)])
         for rows in sides:
-            counts = collections.Counter(self._of(row, key) for row in rows)
-            self._shared.update(value for value, count in counts.items() if count > 1)
+            for value, _ in Index((self._of(row, key), 0) for row in rows).repeats():
+                self._shared.add(value)
 
     def __call__(self, row: Digests) -> int:
         value = self._of(row, self._key)

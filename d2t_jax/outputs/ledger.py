@@ -11,6 +11,7 @@ digests for each row, and holds no text and no value:
     {"seal": {...}}       added once the output has its name, so a kill leaves none
 """
 
+import array
 import dataclasses
 import functools
 import hashlib
@@ -24,11 +25,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from d2t_jax.data.readers.table import plain
-from d2t_jax.data.records import Record
+from d2t_jax.data.records import Header, Record
 from d2t_jax.errors import require
 from d2t_jax.outputs import cells
 from d2t_jax.outputs.output_file import OutputFile, open_side_file, sync
-from d2t_jax.outputs.spool import Spool, scratch_file
+from d2t_jax.outputs.spool import Index, Spool, scratch_file
 
 _logger = logging.getLogger(__name__)
 
@@ -37,6 +38,7 @@ NONE = "-"
 """The digest of nothing, or of what is not known."""
 _LEAST_REMEMBERED = 10_000
 _plain = functools.lru_cache(maxsize=4096)(plain)
+dumps = json.JSONEncoder(check_circular=False).encode
 
 
 class LedgerLine(NamedTuple):
@@ -110,6 +112,8 @@ def digest(text: str) -> str:
 
 def text_digest(text: str) -> str:
     """A text's line breaks count, since a person may have made paragraphs of it."""
+    if cells.is_tidy(text):
+        return digest(text.strip())
     lines = cells.CONTROL.sub(" ", text).strip().splitlines()
     return digest("\n".join(map(cells.tidy, lines)))
 
@@ -119,32 +123,46 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+@functools.lru_cache(maxsize=1 << 13)
+def _cell_digest(cell: str) -> str:
+    return digest(cells.value(cell))
+
+
 def cell_digests(row: Mapping[str, str]) -> dict[str, str]:
-    return {column: digest(cells.value(cell)) for column, cell in row.items()}
+    return {column: _cell_digest(cell) for column, cell in row.items()}
 
 
 def line_for(row: Mapping[str, str], record: Record | None, model: str) -> LedgerLine:
     """The line of a row that has no text yet. The order of columns plays no part."""
-    line = LedgerLine(row=digest(json.dumps(sorted(row.items()))), cells=cell_digests(row))
-    if record is None:
-        return line
-    facts = sorted((subject, _plain(name), value) for subject, name, value in record.facts)
-    data = digest(json.dumps([record.source, record.text_so_far, facts, *beyond_facts(record)]))
-    # How a column is read depends on its other rows too, and changes a text as a model does.
-    notations = sorted(map(repr, set(record.header.notations))) if record.header else []
-    reading = [model, record.flags, record.language, notations]
-    return line._replace(data=data, model=digest(json.dumps(reading)))
+    data = writer = NONE
+    if record is not None:
+        facts = sorted([(subject, _plain(name), value) for subject, name, value in record.facts])
+        data = digest(dumps([record.source, record.text_so_far, facts, *beyond_facts(record)]))
+        writer = _model_digest(model, record.flags, record.language, record.header)
+    exact = digest(dumps(sorted(row.items())))
+    return LedgerLine(data=data, model=writer, row=exact, cells=cell_digests(row))
+
+
+@functools.lru_cache(maxsize=256)
+def _model_digest(
+    model: str, flags: tuple[str, ...], language: str | None, header: Header | None
+) -> str:
+    """How a column is read depends on its other rows too, and changes a text as a model does."""
+    notations = sorted(map(repr, set(header.notations))) if header else []
+    return digest(dumps([model, flags, language, notations]))
 
 
 def beyond_facts(record: Record) -> list[object]:
     """What else a text may state: the points of the record's series, and its lists."""
+    if not (record.series or record.lists):
+        return []
     points = [[point[:2] for point in series.points] for series in record.series]
-    return [points, json.dumps(record.lists, sort_keys=True)] if points or record.lists else []
+    return [points, json.dumps(record.lists, sort_keys=True)]
 
 
 def with_generated(line: LedgerLine, text: str, review: str) -> LedgerLine:
     found = text_digest(text)
-    return line._replace(text=found, generated=found, review=text_digest(review))
+    return LedgerLine(found, found, text_digest(review), *line[3:])
 
 
 def _path_of(output: Path) -> Path:
@@ -199,7 +217,7 @@ class Writer:
         self._earlier = earlier
         self._columns: KeysView[str] = {}.keys()
         self._file = scratch_file(self)
-        self._added: set[int] = set()
+        self._added = array.array("q")
         self._write(version=VERSION)
 
     def add(self, line: LedgerLine) -> None:
@@ -208,28 +226,37 @@ class Writer:
         if not line.cells.keys() <= self._columns:
             self._columns = line.cells.keys()
             self._write(columns=list(self._columns))
-        words = [*line[:-1], *(line.cells.get(column, NONE) for column in self._columns)]
+        words = [*line[:-1], *map(line.cells.get, self._columns, itertools.repeat(NONE))]
         self._file.write(f"{' '.join(words)}\n".encode())
-        self._added.add(hash(line[:-1]))
+        self._added.append(hash(line[:-1]))
 
     def _write(self, **fields: object) -> None:
         self._file.write(f"{json.dumps(fields)}\n".encode())
+
+    def _remember(self, replaced: Iterable[LedgerLine]) -> None:
+        """Adds the newest of the earlier lines that it lacks, each of them once."""
+        own, sources = len(self._added), (replaced, self._earlier.lines)
+        hashes = itertools.chain(self._added, (hash(x[:-1]) for each in sources for x in each))
+        index = Index(zip(hashes, itertools.count()))
+        most = max(2 * sum(places[0] < own for _, places in index.items()), _LEAST_REMEMBERED)
+        earlier = enumerate(itertools.chain(*sources), own)
+        lacking = (line for place, line in earlier if index[hash(line[:-1])][0] == place)
+        for line in itertools.islice(lacking, most):
+            self.add(line)
 
     def save_with(
         self,
         output: OutputFile,
         layout: OutputLayout,
         is_generated: bool,
-        replaced: Iterable[LedgerLine] = (),
+        replaced: Spool[LedgerLine] | tuple[()] = (),
     ) -> None:
         """The ledger goes first. It knows both states of the output, whichever a kill leaves."""
         assert output.path
         assert output.final
         self._write(layout=layout._asdict())
-        most = max(2 * len(self._added), _LEAST_REMEMBERED)
-        earlier = itertools.chain(replaced, self._earlier.lines)
-        for line in itertools.islice((x for x in earlier if hash(x[:-1]) not in self._added), most):
-            self.add(line)
+        if replaced or self._earlier.lines:
+            self._remember(replaced)
         path, seal = _path_of(output.final), self._earlier.seal or Seal()
         if not output.is_unchanged:
             seal = Seal(file_digest(output.path), is_generated)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -77,7 +77,8 @@ def _extended(group: Any, added: Sequence[Added], table: Table, new: NewColumns)
 
     for number, (name, place) in enumerate(zip(new.names, new.places(table), strict=True)):
         cells = [each[number] if each else None for each in added]
-        kind = _type_of(name, cells, new.types)
+        are_numbers = any(isinstance(cell, float) for cell in cells)
+        kind = new.types.get(name, pyarrow.float64() if are_numbers else pyarrow.string())
         if place is None:
             group = group.append_column(name, pyarrow.array(map(_or_null, cells), kind))
             continue
@@ -88,13 +89,6 @@ def _extended(group: Any, added: Sequence[Added], table: Table, new: NewColumns)
         column = pyarrow.array(map(_or_null, cells), kind)
         group = group.set_column(place, group.schema.names[place], column)
     return group
-
-
-def _type_of(name: str, cells: Sequence[Any], types: Mapping[str, Any]) -> Any:
-    import pyarrow
-
-    are_numbers = any(isinstance(cell, float) for cell in cells)
-    return types.get(name, pyarrow.float64() if are_numbers else pyarrow.string())
 
 
 def _or_null(cell: Any) -> Any:

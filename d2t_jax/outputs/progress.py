@@ -20,14 +20,14 @@ class ProgressMeter:
     """Counts the rows of a table, or else records. `total` is None if it is not known."""
 
     def __init__(self, total: int | None) -> None:
-        self._total, self._done, self.records = total, 0, 0
+        self._total, self._done = total, 0
         self._first: float | None = None
         self._pace = (0, 0.0)
         """The rows since the first one, which waits for compiling, and when the latest came."""
 
     def add(self, record: Record, took_time: bool = True) -> None:
         rows = len(record.rows) or 1
-        self._done, self.records = self._done + rows, self.records + 1
+        self._done += rows
         if took_time and self._first is None:
             self._first = time.monotonic()
         elif took_time:

@@ -22,7 +22,7 @@ from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.cache import code_digest, digest
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.files import list_folder
-from d2t_jax.outputs.ledger import beyond_facts
+from d2t_jax.outputs.ledger import beyond_facts, dumps
 from d2t_jax.outputs.output_file import OutputFile
 from d2t_jax.systems.base import Candidate, Output
 
@@ -66,7 +66,7 @@ class SavedOutputs:
             return None
 
     def add(self, record: Record, place: int, output: Output) -> None:
-        stored = json.dumps(output._replace(spares=())[1:]).encode()
+        stored = dumps((output if output.spares == () else output._replace(spares=()))[1:]).encode()
         self._file.write(b"%s %s\n" % (self._key(record, place), stored))
 
     def flush(self) -> None:
@@ -74,7 +74,8 @@ class SavedOutputs:
 
     def _key(self, x: Record, place: int) -> bytes:
         read = [place, x.facts, x.flags, x.source, x.text_so_far, x.references, x.id, x.category]
-        return self._settings + digest(read + beyond_facts(x)).encode()
+        found = hashlib.blake2b(dumps(read + beyond_facts(x)).encode(), digest_size=12)
+        return self._settings + found.hexdigest().encode()
 
 
 def _restored(record: Record, fields: list) -> Output:

@@ -20,7 +20,7 @@ from d2t_jax.data.readers.table import Row, Table, plain
 from d2t_jax.data.records import ROWS, Record
 from d2t_jax.errors import UserError, require
 from d2t_jax.outputs import tables
-from d2t_jax.outputs.cells import may_show, tidy
+from d2t_jax.outputs.cells import is_tidy, may_show, tidy
 from d2t_jax.outputs.ledger import OutputLayout
 from d2t_jax.outputs.spool import Spool
 
@@ -79,7 +79,11 @@ def places_of(table: Table) -> dict[str, int]:
 
 
 def named_cells(table: Table, row: Row, places: Mapping[str, int]) -> dict[str, str]:
-    return {x: found for x, place in places.items() if (found := tidy(cell(table, row, place)))}
+    cells, whole = row.cells, "".join(row.cells)
+    if "'" in whole or not is_tidy(whole):
+        cells = [tidy(cell(table, row, place)) for place in range(len(cells))]
+    size = len(cells)
+    return {x: found for x, at in places.items() if at < size and (found := cells[at].strip())}
 
 
 def json_cells(record: Record) -> dict[str, str]:
@@ -272,15 +276,13 @@ def without_texts(earlier: Earlier) -> Table:
     """The table of an output that is also the input, with only its columns of data."""
     assert earlier.table
     places, whole = list(earlier.columns.values()), earlier.table
-    narrow = dataclasses.replace(whole, rows=()).narrowed(
-        [x for x in places if x < len(whole.names)]
-    )
+    named = [place for place in places if place < len(whole.names)]
+    narrow = dataclasses.replace(whole, rows=()).narrowed(named)
 
     def narrowed(row: Row) -> Row:
         # A formula among the notes needs no result.
-        if earlier.sheet and earlier.sheet.without_results.isdisjoint(
-            (row.line, x) for x in places
-        ):
+        positions = ((row.line, place) for place in places)
+        if earlier.sheet and earlier.sheet.without_results.isdisjoint(positions):
             row = row._replace(fault="")
         return row._replace(cells=[(row.cells[at : at + 1] or [""])[0] for at in places])
 

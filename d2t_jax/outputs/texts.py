@@ -98,27 +98,19 @@ class Author:
 
     def fields(self, output: Output) -> dict[str, object]:
         """What JSON Lines say of a text."""
-        missing, invented = output.findings.words("missing"), output.findings.invented
-        fields: dict[str, object] = {
-            "text": output.text,
-            "missing": missing,
-            "method": output.method,
+        found, candidates = output.findings, output.candidates
+        always = {"text": output.text, "missing": found.words("missing"), "method": output.method}
+        others = {
+            "review": output.review,
+            "fallback": output.fallback,
+            "invented": found.invented,
+            "hit_limit": bool(candidates[0].hit_limit),
+            "candidates": len(candidates) > 1 and [each._asdict() for each in candidates],
+            "nlgi": output.nlgi,
         }
-        if self.system.reviews or output.review:
-            fields["review"] = output.review
-        if output.fallback:
-            fields["fallback"] = output.fallback
-        if invented:
-            fields["invented"] = invented
-        if output.candidates[0].hit_limit:
-            fields["hit_limit"] = True
-        if len(output.candidates) > 1:
-            fields["candidates"] = [candidate._asdict() for candidate in output.candidates]
-        if output.nlgi:
-            fields["nlgi"] = output.nlgi
-        if self.explain:
-            fields["steps"] = output.steps
-        return fields
+        fields: dict[str, object] = always | ({"review": ""} if self.system.reviews else {})
+        fields |= {name: value for name, value in others.items() if value}
+        return fields | {"steps": output.steps} if self.explain else fields
 
 
 def _with_jobs_done(

@@ -4,6 +4,7 @@ The input's rows are paired with the output's by a key. Each earlier text gets a
 writes those that are not simply kept, and the merged rows are saved.
 """
 
+import array
 import dataclasses
 import datetime
 import itertools
@@ -26,7 +27,7 @@ from d2t_jax.outputs.ledger import NONE, LedgerLine, OutputLayout, text_digest
 from d2t_jax.outputs.merging import Fields, Merged, Typed
 from d2t_jax.outputs.output_file import OutputFile, sync
 from d2t_jax.outputs.rows import Earlier, TextRow
-from d2t_jax.outputs.spool import Spool
+from d2t_jax.outputs.spool import Index, Spool
 from d2t_jax.outputs.texts import Author, skipped_line
 from d2t_jax.systems.base import Output
 
@@ -177,12 +178,13 @@ class _Update:
         history = self._history
         rulings, leads = self._rulings(overwrite)
         fresh, slots = self._fresh(rulings, leads)
-        self._has_generated = bool(slots)
+        self._has_generated = bool(fresh)
         for index, new in enumerate(self._given.rows):
             old = self._old(index)
             lead = index if new.entry is None else leads[new.entry]
             before = old.text if lead == index else self._old(lead).text
-            fields = fresh[slots[new.entry]] if new.entry in slots else None
+            slot = -1 if new.entry is None else slots[new.entry]
+            fields = fresh[slot] if slot >= 0 else None
             text = merging.chosen_text(history, rulings[lead], before, new.line, fields)
             row, lost = merging.merged(history, old, new, text)
             self._rows.append(row)
@@ -198,9 +200,10 @@ class _Update:
                 self.counts[change if old.text.strip() else "new"] += 1
         self._remove()
 
-    def _rulings(self, overwrite: bool) -> tuple[list[Ruling], list[int]]:
+    def _rulings(self, overwrite: bool) -> tuple[list[Ruling], array.array]:
         """That on each row's text, and for each entry the row whose text counts, or else -1."""
-        history, rulings, leads = self._history, list[Ruling](), [-1] * len(self._given.entries)
+        history, rulings = self._history, list[Ruling]()
+        leads = array.array("q", [-1]) * len(self._given.entries)
         for index, new in enumerate(self._given.rows):
             old = self._old(index)
             is_dropped = overwrite and new.entry is not None
@@ -214,31 +217,35 @@ class _Update:
 
     def _fresh(
         self, rulings: Sequence[Ruling], leads: Sequence[int]
-    ) -> tuple[Spool[Fields], dict[int | None, int]]:
-        """The model's texts for the records that need one, and each such entry's slot in them."""
-        valid = (entry for entry, lead in enumerate(leads) if lead >= 0)
-        places = {entry: place for place, entry in enumerate(valid) if rulings[leads[entry]]}
-        records = (self._given.entries[entry] for entry in places)
+    ) -> tuple[Spool[Fields], array.array]:
+        """The model's texts for the records that need one, and each entry's slot in them, or -1."""
+        slots, places = array.array("q", [-1]) * len(leads), array.array("q")
+        for place, entry in enumerate(entry for entry, lead in enumerate(leads) if lead >= 0):
+            if rulings[leads[entry]]:
+                slots[entry] = len(places)
+                places.append(place)
+        records = (self._given.entries[entry] for entry, slot in enumerate(slots) if slot >= 0)
         size = None if self._given.is_long else len(places)
-        results = self._author.results(records, self._output, size, places.values())
+        results = self._author.results(records, self._output, size, places)
         outputs = (each for each in results if isinstance(each, Output))
         details = self._author.fields if self._output.holds_records else lambda _: {}
         fresh = Spool[Fields]({**details(x), "text": x.text, "review": x.review} for x in outputs)
-        return fresh, {entry: slot for slot, entry in enumerate(places)}
+        return fresh, slots
 
     def _remove(self) -> None:
         if self._in_place:
             # A row whose key has changed is no longer under its name, but it still has its text.
-            before = {self._identity(x.cells) for x in self._ledger.current() if x.text != NONE}
-            now = (
-                (self._identity(new.line.cells), index)
-                for index, new in enumerate(self._given.rows)
-            )
-            present = {row for row, index in now if row in before or self._old(index).text}
-            self.counts["removed"] = max(0, len(before) - len(present))
+            written = (line for line in self._ledger.current() if line.text != NONE)
+            before, present = Index((self._identity(line.cells), 0) for line in written), Index()
+            for index, new in enumerate(self._given.rows):
+                if (row := self._identity(new.line.cells)) in before or self._old(index).text:
+                    present.add(row)
+            gone = sum(1 for _ in before.items()) - sum(1 for _ in present.items())
+            self.counts["removed"] = max(0, gone)
             return
         sheet = self._earlier.sheet if self._edits_workbook else None
-        for index in sorted(set(range(len(self._earlier.rows))).difference(self._pairs)):
+        paired = Index((pair, 0) for pair in self._pairs)
+        for index in (x for x in range(len(self._earlier.rows)) if x not in paired):
             typed = merging.typed_in(self._history, old := self._earlier.rows[index])
             self.counts["removed"] += bool(old.text.strip()) and Ruling.GONE not in old.review
             # A row that a person has added to a workbook can stay where it is.
