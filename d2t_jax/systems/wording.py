@@ -1,5 +1,6 @@
 """The system that needs no model: the built-in wording, with any lexicon of the user's."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -57,15 +58,16 @@ class WordingSystem(System):
         )
 
     def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
-        for record in records:
-            text = describe(record.facts_to_state, record.header, self._lexicon, record.series)
+        texts = [describe(x.facts_to_state, x.header, self._lexicon, x.series) for x in records]
+        for record, text in zip(records, texts, strict=True):
             candidate = Candidate(text, score=0.0, hit_limit=False)
-            yield Output(record, [candidate], "template", verdict=Verdict(), review=_doubt(record))
+            review = _doubt(record.header.guessed_flags) if record.header else ""
+            yield Output(record, [candidate], "template", verdict=Verdict(), review=review)
 
 
-def _doubt(record: Record) -> str:
+@functools.lru_cache(maxsize=16)
+def _doubt(guessed: tuple[str, ...]) -> str:
     """No example text shows what a column of 0 and 1 means. Only some names suit a count."""
-    guessed = record.header.guessed_flags if record.header else ()
     return "; ".join(
         f"{name!r} is read as no and yes (name it 'has {name}' or 'number of {name}')"
         for name in guessed

@@ -88,11 +88,8 @@ def _reason(error: Exception) -> str:
         return "it divides by zero"
     if isinstance(error, ArithmeticError):
         return "a number in it is too large, or has no value"
-    return (
-        str(error)
-        if isinstance(error, jinja2.TemplateError)
-        else f"its values do not go together ({error})"
-    )
+    is_worded = isinstance(error, jinja2.TemplateError)
+    return str(error) if is_worded else f"its values do not go together ({error})"
 
 
 class LineRun:

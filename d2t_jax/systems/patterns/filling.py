@@ -5,7 +5,7 @@ import functools
 import hashlib
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from d2t_jax.data import flags
@@ -44,8 +44,8 @@ class Filled(NamedTuple):
     """Why a line's Jinja could not work with the row, and the lines that ask for a review."""
 
 
-_Compiled = tuple[str, list[tuple[str, formats.Writer]]]
-"""The text before a template's first slot, and each slot's column with the writer of its gap."""
+_Compiled = tuple[str, list[tuple[str, formats.Writer, formats.Writer]]]
+"""The text before a template's first slot, and each slot's column, writer and cached writer."""
 
 
 class Filler:
@@ -104,25 +104,18 @@ class Filler:
             self._jinja = JinjaLines(patterns, self.language, header, self._wording, self._usage)
             self._compiled_branches = functools.lru_cache(256)(self._compiled)
 
-    def usable(self, row: RowValues) -> int:
+    def _usable(self, row: RowValues) -> int:
         """The lines whose slots and conditions fit the row, as one bit for each."""
         barred = 0
-        for key, lines in self._needing.items():
-            if key not in row:
-                barred |= lines
+        for key in self._needing.keys() - row.keys():
+            barred |= self._needing[key]
         for key in self._conditions:
             barred |= self._barred(key, row.get(key, ""))
         return self._all & ~barred
 
-    def applying(self, row: RowValues) -> int:
-        """The usable lines that their Jinja does not leave empty."""
-        usable = self.usable(row)
-        runs = self._jinja.run(row, usable, ())[0] if self._jinja else {}
-        return usable & ~sum(1 << place for place, run in runs.items() if not run.template)
-
     def fill(self, row: RowValues, flagged: Collection[str] = ()) -> Filled:
         """`flagged` are the columns that say yes and no with letters or digits."""
-        usable = self.usable(row)
+        usable = self._usable(row)
         wanted = sum([bit for key, bit in self._bits.items() if key in row])
         for key, lines in self._says_empty.items():
             wanted |= self._bits.get(key, 0) if lines & usable else 0
@@ -141,7 +134,7 @@ class Filler:
         sentences = [
             self._branches(runs[line], row, doubts)
             if line in runs
-            else self.sentence(line, row, doubts)
+            else self._sentence(self._gaps[line], row, doubts)
             for line in chosen
         ]
         marked = (self._lines[x].number for x in chosen if self._lines[x].needs_review)
@@ -149,26 +142,27 @@ class Filler:
         left = [key for place in bits(uncovered) if (key := self.columns[place]) in row]
         return Filled(sentences, chosen, opener is not None, left, doubts, failures)
 
-    def sentence(self, line: int, row: RowValues, doubts: dict[str, str] | None = None) -> str:
-        start, gaps = self._gaps[line]
-        parts = [start]
-        for key, write in gaps:
-            words, doubt = write(row[key])
-            parts.append(words)
-            if doubt and doubts is not None:
+    def _sentence(
+        self, line: _Compiled, row: RowValues, doubts: dict[str, str], computed: Iterable[str] = ()
+    ) -> str:
+        (sentence, gaps), computed = line, iter(computed)
+        for key, write, cached in gaps:
+            value = row[key] if key else next(computed)
+            # Two lists may differ in their items alone, which the cache would not see.
+            words, doubt = write(value) if isinstance(value, Several) else cached(value)
+            sentence += words
+            if doubt:
                 doubts[key] = doubt
-        return "".join(parts)
+        return sentence
 
     def _branches(self, run: "LineRun", row: RowValues, doubts: dict[str, str]) -> str:
         """The sentence of a line with Jinja."""
-        start, gaps = self._compiled_branches(run.template)
-        computed = iter(run.computed)
-        written = [(key, write(row[key] if key else next(computed))) for key, write in gaps]
+        assert run.template
         doubts |= {column_key(name): doubt for name, doubt in run.doubts.items()}
-        doubts |= {key: doubt for key, (_, doubt) in written if doubt}
+        sentence = self._sentence(self._compiled_branches(run.template), row, doubts, run.computed)
         misplaced = self._kinds.misplaced(run.template, run.computed, row)
         doubts |= {key: formats.UNFIT for key in misplaced if key != self._subject}
-        return start + "".join(words for _, (words, _) in written)
+        return sentence
 
     def words_for(self, key: str, value: str) -> str:
         return self._words.get((key, self._key(key, value)), value)
@@ -192,10 +186,13 @@ class Filler:
 
     def _compiled(self, template: Template) -> _Compiled:
         start, gaps = template.gaps(self.language)
-        return start, [
-            (column_key(gap.slot.name), self._writer(gap, self._kinds.is_labelled(template, place)))
-            for place, gap in enumerate(gaps)
-        ]
+        slots: list[tuple[str, formats.Writer, formats.Writer]] = []
+        for place, gap in enumerate(gaps):
+            write = self._writer(gap, self._kinds.is_labelled(template, place))
+            slots.append(
+                (column_key(gap.slot.name), write, functools.lru_cache(_CACHED_VALUES)(write))
+            )
+        return start, slots
 
     def _writer(self, gap: Gap, is_labelled: bool) -> formats.Writer:
         if gap.slot == COMPUTED:
@@ -212,9 +209,7 @@ class Filler:
                 doubt = doubt or formats.UNFIT
             return Written(gap.filled(words, self.language), doubt)
 
-        # Two lists may differ in their items alone, which the cache would not see.
-        cached = functools.lru_cache(maxsize=_CACHED_VALUES)(write)
-        return lambda value: write(value) if isinstance(value, Several) else cached(value)
+        return write
 
     def _wording(self, slot: Slot, needs_kind: bool = False) -> formats.Writer:
         if slot.forms:

@@ -55,9 +55,8 @@ def rows_of(record: Record, subject_key: str) -> Iterator[dict[str, str]]:
 
 def notations_of(header: Header | None) -> dict[str, Notation]:
     """By each column's key."""
-    return (
-        dict(zip(map(column_key, header.names), header.notations, strict=False)) if header else {}
-    )
+    names, notations = (header.names, header.notations) if header else ((), ())
+    return dict(zip(map(column_key, names), notations, strict=False))
 
 
 def _on_one_line(cell: str) -> str:

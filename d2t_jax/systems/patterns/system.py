@@ -25,7 +25,7 @@ from d2t_jax.matching.phrases import LONGEST
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.matching.renderings import spelled
 from d2t_jax.matching.tokens import keys, tokenize
-from d2t_jax.systems.base import Candidate, Output, System
+from d2t_jax.systems.base import Candidate, Output, System, windows
 from d2t_jax.systems.patterns import formats
 from d2t_jax.systems.patterns.filling import Filler
 from d2t_jax.systems.patterns.lines import Patterns, column_key, typed
@@ -119,11 +119,11 @@ class _TableWriter:
         for key in self._unseen.keys() & row.keys() if self._unseen else ():
             for expected in self._unseen.pop(key, ()):
                 self._usage.see(*expected)
-        sentences, _, has_opener, uncovered, doubts, failures = self.filler.fill(row, flagged)
-        notes = [f"{self.names[x]} is {row[x][:40]!r}, which {why}" for x, why in doubts.items()]
-        notes += failures
+        sentences, _, has_opener, uncovered, doubts, notes = self.filler.fill(row, flagged)
+        for key, why in reversed(doubts.items()):
+            notes.insert(0, f"{self.names[key]} is {row[key][:40]!r}, which {why}")
         # A loop that finds nothing to say leaves nothing out.
-        uncovered = [key for key in uncovered if not isinstance(row[key], Objects)]
+        uncovered = uncovered and [x for x in uncovered if not isinstance(row[x], Objects)]
         if uncovered:
             plain = self._plain(uncovered, row, flagged)
             sentences = sentences + plain if has_opener else plain + sentences
@@ -179,17 +179,21 @@ class PatternSystem(System):
         require(bool(record.facts), "Patterns state a row's values, and a text pair has none.")
 
     def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
-        for record in records:
-            table = self._fitted(record.header, record.language)
-            texts, notes, method = [], [], "pattern"
-            for row in rows_of(record, table.subject):
-                text, is_whole, own_notes = table.text(with_lists(row, record), record.flags)
-                texts.append(text)
-                notes += own_notes
-                method = method if is_whole else "template"
-            candidate = Candidate(" ".join(texts), score=0.0, hit_limit=False)
-            review = "; ".join(dict.fromkeys(notes))
-            yield Output(record, [candidate], method, verdict=_STATED, review=review)
+        # One step for many rows is quicker than many steps for each row.
+        for outputs in windows(map(self._output, records), [len(records)]):
+            yield from outputs
+
+    def _output(self, record: Record) -> Output:
+        table = self._fitted(record.header, record.language)
+        texts, notes, method = [], [], "pattern"
+        for row in rows_of(record, table.subject):
+            text, is_whole, own_notes = table.text(with_lists(row, record), record.flags)
+            texts.append(text)
+            notes += own_notes
+            method = method if is_whole else "template"
+        candidate = Candidate(" ".join(texts), score=0.0, hit_limit=False)
+        review = "; ".join(dict.fromkeys(notes))
+        return Output(record, [candidate], method, verdict=_STATED, review=review)
 
     def noted(self, outputs: Iterable[Output]) -> Iterator[Output]:
         count = plain = 0
