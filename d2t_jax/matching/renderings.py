@@ -30,6 +30,8 @@ _LANGUAGE_OR_TYPE = re.compile(r'(?<=")(?:@[a-z]{2}|\^\^\S+)$')
 @functools.lru_cache(maxsize=1 << 14)
 def spelled(value: str) -> str:
     """Without what only the file's format needs: underscores, and an RDF literal's quotes."""
+    if '"' not in value and "_" not in value:
+        return " ".join(value.split())
     bare = _LANGUAGE_OR_TYPE.sub("", value)
     if bare.count('"') != len(re.findall(r'\d"', bare)):  # Otherwise they are inches.
         bare = bare.replace('"', " ")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from d2t_jax.language import Language, grammar, parts_of_speech
+from d2t_jax.language import grammar, parts_of_speech
 from d2t_jax.templates import names, traits, values
 from d2t_jax.templates.lexicon import ATTRIBUTE, Entry, Lexicon
 from d2t_jax.templates.traits import Traits
@@ -14,7 +14,6 @@ SETTINGS = ("in ", "on ", "at ", "for ")
 """A clause that begins so has no verb, but says when or where all the rest holds: "in 2019"."""
 
 _YEARS = range(1600, 2050)
-_BRITISH = Language("en-GB")  # Its lists have no comma before "and".
 _ARTICLE = re.compile(r"(?<= )an? $")
 _COUNTED = re.compile(r"(?<![\d.,])([01]) ([a-z]+s)\b")
 _OF_NAMES = ("naming", "identifier", "person", "place", "group", "work")
@@ -68,16 +67,14 @@ class Reading(NamedTuple):
     """What it says that its subject is."""
 
     def chosen(self, known: Traits) -> Choice:
+        if not self.choices[0][0].needs:
+            return self.choices[0]
         return next(choice for choice in self.choices if choice[0].needs <= known)
 
 
 def listed(items: Sequence[str], conjunction: str = "and") -> str:
-    return items[0] if len(items) == 1 else _separated(len(items), conjunction).format(*items)
-
-
-@functools.lru_cache(maxsize=256)
-def _separated(count: int, conjunction: str) -> str:
-    return grammar.listed(["{}"] * count, _BRITISH).replace("and", conjunction)
+    """As in British English, no comma comes before the conjunction."""
+    return f"{', '.join(items[:-1])} {conjunction} {items[-1]}" if items[1:] else "".join(items)
 
 
 @functools.lru_cache(maxsize=1 << 12)
@@ -222,7 +219,7 @@ def clause(entry: Entry, words: tuple[str, ...], is_past: bool) -> Clause:
             attribute, verb = one, "is " if verb == "are " else "was "
     if verb in ("are ", "were ") and len(words) == 1 and _is_one_thing(words[0]):
         verb = "include " if verb == "are " else "included "
-    after, is_list = entry.after, len(words) > 1
+    after, is_list, is_had = entry.after, len(words) > 1, verb.startswith(("ha", "ma"))
     if article or verb.endswith(" the "):
         words = tuple(each.removeprefix("the ").removeprefix("The ") for each in words)
     if article and entry.is_kind:
@@ -234,11 +231,7 @@ def clause(entry: Entry, words: tuple[str, ...], is_past: bool) -> Clause:
     elif verb.endswith(" the ") and after and is_list:
         words = tuple(each.removesuffix(after) for each in words)
         after = f" {parts_of_speech.plural(after) or after.strip()}"
-    elif (
-        words == ("0",)
-        and verb.startswith(("ha", "ma"))
-        and parts_of_speech.singular(after) != after
-    ):
+    elif words == ("0",) and is_had and parts_of_speech.singular(after) != after:
         verb, words, after = f"{verb}no ", (), after.strip()
     elif words == ("1",):
         after = parts_of_speech.singular(after)

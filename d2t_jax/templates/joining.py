@@ -130,11 +130,9 @@ def _pronouns(traits: Traits) -> tuple[str, str]:
 @functools.lru_cache(maxsize=1 << 12)
 def _after_they(words: str) -> str:
     verb, space, rest = words.partition(" ")
-    return (
-        f"also {_after_they(rest)}"
-        if verb == "also"
-        else parts_of_speech.plural_verb(verb) + space + rest
-    )
+    if verb == "also":
+        return f"also {_after_they(rest)}"
+    return parts_of_speech.plural_verb(verb) + space + rest
 
 
 def _groups(said: Sequence[Clause], most: int = _MOST_CLAUSES) -> list[list[Clause]]:
@@ -181,9 +179,8 @@ def _coordinated(group: Sequence[Clause], relative: str) -> str:
         return f"{first.words}, and {last.words}"
     if len(group) == 2 and (both := merging.with_one_verb(first, last)):
         return both
-    return (
-        _in_turn([x.words for x in group]) if len(group) > 2 else listed([x.words for x in group])
-    )
+    words = [clause.words for clause in group]
+    return _in_turn(words) if len(group) > 2 else listed(words)
 
 
 def _in_turn(clauses: Sequence[str]) -> str:

@@ -102,9 +102,6 @@ class Lexicon:
         for path in sorted(BUILT_IN.glob("*.lexicon")):
             self._read(path)
 
-    def __len__(self) -> int:
-        return len(self._entries)
-
     def names(self) -> list[str]:
         """The names that have entries of their own."""
         return list(self._names)
@@ -128,6 +125,7 @@ class Lexicon:
         known = (self._nouns.get(_key(x)) for x in (noun, words[parts_of_speech.head_of(words)]))
         return next(filter(None, known), frozenset())
 
+    @functools.lru_cache(maxsize=1 << 12)  # noqa: B019, as a lexicon lives as long as its process
     def is_in(self, wildcard: str, phrase: str) -> bool:
         """Whether a wildcard stands for the phrase, by its class, its trait or its grammar."""
         if wildcard in self._classes:

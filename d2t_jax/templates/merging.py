@@ -58,11 +58,8 @@ def _as_one(first: Clause, second: Clause) -> Clause | None:
         return first._replace(rest=grammar.leaning_on(f"{article} ", f"{second.rest} {noun}"))
     are_places = first.slot == second.slot == "place" and second.verb.endswith((" in ", " from "))
     if first.is_list:
-        return (
-            first._replace(rest=f"{first.rest}, in {second.rest}")
-            if are_places and is_same_verb
-            else None
-        )
+        is_within = are_places and is_same_verb
+        return first._replace(rest=f"{first.rest}, in {second.rest}") if is_within else None
     if are_places and (is_same_verb or second.verb.endswith(" in ")):
         wider, rest = second.rest.removeprefix("the "), first.rest  # "is in Leeds, England"
         if rest != wider and not rest.endswith(f", {wider}"):
@@ -75,20 +72,14 @@ def _as_one(first: Clause, second: Clause) -> Clause | None:
             return date._replace(rest=f"{date.rest} {year.rest}")
         return date if date.rest.endswith(year.rest.removeprefix("in")) else None
     is_by = " by " in first.verb + second.verb and "when" not in (first.slot, second.slot)
-    if (
-        not is_same_verb
-        and (is_by or first.verb.startswith(_OF_A_PERSON))
-        and second.slot is not None
-    ):
+    is_open = is_by or first.verb.startswith(_OF_A_PERSON)
+    if is_open and not is_same_verb and second.slot is not None:
         # "works as a nurse for Acme", or "is made by Acme from oak"
         phrase = second.words.removeprefix(_without_preposition(second.verb))
         return first._replace(rest=first.rest + phrase) if phrase != f" {second.rest}" else None
     event, time = (first, second) if second.slot == "when" else (second, first)
-    if (
-        time.slot == "when"
-        and (event.slot == "amount" or not is_same_verb)
-        and event.verb.startswith(time.verb)
-    ):
+    is_dated = time.slot == "when" and event.verb.startswith(time.verb)
+    if is_dated and (event.slot == "amount" or not is_same_verb):
         # "was born in Leeds on 3 May 1950"
         return event._replace(rest=f"{event.rest} {time.rest}", slot=None)
     return None
@@ -123,10 +114,8 @@ def with_shared_verbs(said: Sequence[Clause]) -> Iterator[Clause]:
             lists.append(_denied(denied))
         yield lists[0]
         for further in lists[1:]:
-            is_more = _likeness(further.verb, further.slot) in (
-                "has noun",
-                "had noun",
-            ) and not _DENIAL.match(further.verb)
+            is_had = _likeness(further.verb, further.slot) in ("has noun", "had noun")
+            is_more = is_had and not _DENIAL.match(further.verb)
             yield further._replace(verb=f"also {further.verb}") if is_more else further
 
 
@@ -157,9 +146,8 @@ def evenly(said: Sequence[Clause], most: int) -> list[Sequence[Clause]]:
 def _listed(run: Sequence[Clause]) -> Clause:
     agents: dict[object, list[Clause]] = {}
     for clause in run:
-        agents.setdefault(clause.rest if clause.verb.endswith(" by ") else clause, []).append(
-            clause
-        )
+        agent = clause.rest if clause.verb.endswith(" by ") else clause
+        agents.setdefault(agent, []).append(clause)
     first, *others = map(_by_one_agent, agents.values())
     rest = listed([first.rest, *(clause.words.partition(" ")[2] for clause in others)])
     return first._replace(rest=rest, is_list=bool(others))
@@ -198,12 +186,8 @@ def _likeness(words: str, slot: str | None) -> str:
         return "" if is_perfect or rest.startswith("not ") or is_open else f"{verb} noun"
     if following in ("a", "an"):
         return "" if parts_of_speech.has_preposition(words) else f"{verb} noun"
-    if not parts_of_speech.has_preposition(words) and slot in (
-        None,
-        "adjective",
-        "measure",
-        "count",
-    ):
+    is_state = slot in (None, "adjective", "measure", "count")
+    if is_state and not parts_of_speech.has_preposition(words):
         return f"{verb} {'measure' if slot in ('measure', 'count') else ''} state"
     if slot == "when" and verb == "was":
         return "was when"

@@ -55,12 +55,8 @@ def read(lexicon: Lexicon, spelling: str, kind: Kind, noun: str = "") -> Name:
             words, unit = _without_unit(lexicon, words)
         if not lexicon.knows(words):
             words = lexicon.rewritten(words)
-        if (
-            noun
-            and kind != "answer"
-            and not lexicon.knows(words)
-            and words.casefold().startswith(f"{noun} ")
-        ):
+        has_noun = noun and words.casefold().startswith(f"{noun} ")
+        if has_noun and kind != "answer" and not lexicon.knows(words):
             rest = words[len(noun) + 1 :]
             is_whole = rest.split()[0] not in parts_of_speech.PREPOSITIONS
             words = rest if is_whole else words
@@ -90,11 +86,8 @@ def _without_unit(lexicon: Lexicon, words: str) -> tuple[str, str]:
         return start, inside  # "battery life (shots)"
     after = words.removeprefix(name).split()[:1]
     is_doubtful = any(lexicon.lists(x, word) for word in after for x in ("period", "doubtful"))
-    return (
-        (words, "")
-        if is_doubtful and not lexicon.is_measure(lexicon.rewritten(name))
-        else (name, unit)
-    )
+    is_doubtful = is_doubtful and not lexicon.is_measure(lexicon.rewritten(name))
+    return (words, "") if is_doubtful else (name, unit)
 
 
 def _as_modifier(step: str) -> str:

@@ -61,12 +61,8 @@ class Table:
         self.called = frozenset({"row", f'"{self.noun.rpartition(" ")[2]}"'} if header else ())
         """The traits that the lexicon's headings [if row] and [if "order"] need."""
         self._header = header
-        self._orders = {
-            name.casefold(): notation.day_first
-            for name, notation in (
-                zip(header.names, header.notations, strict=False) if header else ()
-            )
-        }
+        notations = zip(header.names, header.notations, strict=False) if header else ()
+        self._orders = {name.casefold(): notation.day_first for name, notation in notations}
         self._spellings = {x.casefold(): x for x in header.names} if header else {}
         self.cell = functools.lru_cache(maxsize=1 << 14)(self._cell)
         self._columns = functools.lru_cache(maxsize=1 << 12)(self._column)
@@ -156,11 +152,8 @@ def identified(table: Table, value: str, cells: list[Cell]) -> tuple[Subject, Tr
     if table.is_ranked:
         named = _named(table, [*cells, key], is_ranked=True)
     elif not is_code:
-        named = (
-            _named(table, [key, *cells])
-            if not table.noun or lexicon.lists("make", table.key)
-            else None
-        )
+        is_partial = not table.noun or lexicon.lists("make", table.key)
+        named = _named(table, [key, *cells]) if is_partial else None
     elif named := _named(table, cells, is_ranked=lexicon.lists("symbol", table.key)):
         subject, stated, others = named
         code = f"{table.noun or table.key} {value}"

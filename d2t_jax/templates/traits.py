@@ -56,9 +56,6 @@ def resolved(stated: Traits, shown: Traits) -> Traits:
     if "person" in stated or ("person" in shown and "thing" not in stated):
         return known & {"person", "player", "past", "she", "he"}
     if "thing" in stated:
-        return (
-            stated | shown & {"past"}
-            if len(stated - {"past"}) > 1
-            else known - {"person", "she", "he"}
-        )
+        is_precise = len(stated - {"past"}) > 1
+        return stated | shown & {"past"} if is_precise else known - {"person", "she", "he"}
     return known

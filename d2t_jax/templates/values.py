@@ -1,5 +1,6 @@
 """What kind of value a cell holds, and its words in each slot of the lexicon that it fits."""
 
+import datetime
 import fnmatch
 import functools
 import re
@@ -58,10 +59,12 @@ _MONTHS = (
     *("October", "November", "December"),
 )
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_NAMED_TIMES = {x: name for name in (*_MONTHS, *_WEEKDAYS) for x in (name, name[:3])}
 _MOST_NAME_WORDS = 12
 _LEAST_SENTENCE_WORDS = 4
 
 
+@functools.lru_cache(maxsize=256)
 def is_number(cell: str) -> bool:
     """Whether it is a number alone, under either decimal mark."""
     if _PLAIN_NUMBER.fullmatch(cell):
@@ -199,11 +202,8 @@ def items_of(cell: str, is_expected: bool) -> list[str]:
         if not is_expected and (len(items) < 3 or not parts_of_speech.as_common(cell).islower()):
             return [cell]
         # "Austin, Texas" and "Lee, Ann" are more likely one.
-        if (
-            len(items) == 2
-            and _is_proper(items[-1])
-            and items[-1] not in parts_of_speech.languages()
-        ):
+        is_one = len(items) == 2 and _is_proper(items[-1])
+        if is_one and items[-1] not in parts_of_speech.languages():
             return [cell]
     return [item for item in items if item.strip()] or [cell]
 
@@ -226,10 +226,8 @@ def _of_number(cell: str, unit: str) -> dict[str, str]:
         found["count"], found["code"] = short, cell.removesuffix(".0")
         found["ordinal"] = short + numbers.ordinal_ending(int(short.replace(",", "")[-2:]))
     elif "." in short:
-        found["decimal"], found["any"] = (
-            number,
-            number.replace(",", "") if "," not in cell else cell,
-        )
+        found["decimal"] = number
+        found["any"] = cell if "," in cell else number.replace(",", "")
     if _YEAR.fullmatch(year := cell.removesuffix(".0")):
         found |= {"date": year, "when": f"in {year}"}
     return found
@@ -286,7 +284,7 @@ def _plural_unit(unit: str) -> str | None:
 
 def _of_time(cell: str, day_first: bool | None) -> dict[str, str]:
     if day := dates.date_of(cell, day_first):
-        date = _layout().write(day)
+        date = f"{day.day} {_month_and_year(day)}"
         if (time := _TIME_OF_DAY.search(cell)) and time.groups() not in _MIDNIGHTS:
             date += f" at {time[1]}{time[2].replace('Z', ' UTC')}"
         return {"any": date, "date": date, "when": f"on {date}"}
@@ -296,26 +294,25 @@ def _of_time(cell: str, day_first: bool | None) -> dict[str, str]:
         return {"time": cell, "when": f"at {cell}"}
     # 2010-11 is a season.
     if (first := dates.month_of(cell)) and first.month != (first.year + 1) % 100:
-        month = _layout().write(first).partition(" ")[2]
+        month = _month_and_year(first)
         return {"any": month, "date": month, "when": f"in {month}"}
     is_month = dates.date_of(f"1 {cell}") or _PERIOD.fullmatch(cell)
     return {"date": cell, "when": f"in {cell}"} if is_month else {}
 
 
+def _month_and_year(day: datetime.date) -> str:
+    return f"{_MONTHS[day.month - 1]} {day.year:04}"
+
+
 def _of_named_time(cell: str) -> dict[str, str]:
     """A weekday or a month, in full or in three letters."""
-    for preposition, names in (("on", _WEEKDAYS), ("in", _MONTHS)):
-        for name in names:
-            if cell.title() in (name, name[:3]):
-                return {"when": f"{preposition} {name}", "noun": cell.title(), "any": cell}
-    return {}
-
-
-@functools.cache
-def _layout() -> dates.DateLayout:
-    layout = dates.layout_of("3 February 2001", ENGLISH)
-    assert layout
-    return layout
+    if not (name := _NAMED_TIMES.get(cell.title())):
+        return {}
+    return {
+        "when": f"{'in' if name in _MONTHS else 'on'} {name}",
+        "noun": cell.title(),
+        "any": cell,
+    }
 
 
 def _of_words(cell: str) -> dict[str, str]:
@@ -329,11 +326,8 @@ def _of_words(cell: str) -> dict[str, str]:
     found["noun"] = found["item"] = noun = " ".join(words)
     head = words[parts_of_speech.head_of(words)]
     # A label is what {any} gives in a table. Only a name has capitals after its first word.
-    found["label"] = (
-        noun
-        if noun != name and (name[1:].islower() or (name != cell and name[0].isalpha()))
-        else found[""]
-    )
+    is_label = noun != name and (name[1:].islower() or (name != cell and name[0].isalpha()))
+    found["label"] = noun if is_label else found[""]
     has_article = words[0].lower() in ARTICLES
     if parts_of_speech.is_countable(head) and not has_article:
         found["kind"] = noun

@@ -131,11 +131,8 @@ def _about(
     chosen = []
     for place, (entry, words) in _chosen(table.lexicon, readings, known | table.called).items():
         cell = cells[place]
-        if (
-            entry.slot in ("when", "date")
-            and "moment" not in known
-            and _is_over(entry, cell, words)
-        ):
+        is_time = entry.slot in ("when", "date") and "moment" not in known
+        if is_time and _is_over(entry, cell, words):
             is_whole = entry.before.startswith(clauses.SETTINGS) or known & _LASTING == {"event"}
             known |= {"past"} if is_whole else set()
             entry = entry._replace(shows=entry.shows | {"past"})
@@ -188,16 +185,10 @@ def _with_noun(table: Table, cell: Cell) -> Cell:
     """A bridge of the type "Arch" is an arch bridge, but an animal of the type "Cat" is a cat."""
     noun = table.noun.rpartition(" ")[2]
     words = values.slot_words(cell.value).get("noun", noun)
-    is_whole = noun in words.lower() or table.lexicon.traits_of(words) >= (
-        table.traits or subjects.THING
-    )
-    is_whole = (
-        is_whole
-        or noun != noun.lower()
-        or noun.endswith("s")
-        or len(words.split()) > 2
-        or words.endswith("s")
-    )
+    is_implied = table.lexicon.traits_of(words) >= (table.traits or subjects.THING)
+    is_plural = noun.endswith("s") or words.endswith("s")
+    is_unfit = is_plural or noun != noun.lower() or len(words.split()) > 2
+    is_whole = noun in words.lower() or is_implied or is_unfit
     return cell if is_whole else cell._replace(value=f"{words} {noun}")
 
 
@@ -257,10 +248,8 @@ def _clauses(
         key = None if entry.is_kind else (entry.before, entry.after, name)
         if key in grouped:
             earlier, others = grouped[key]
-            entry, words = (
-                entry if entry.rank == LAST else earlier,
-                (*dict.fromkeys(others + words),),
-            )
+            entry = entry if entry.rank == LAST else earlier
+            words = tuple(dict.fromkeys(others + words))
         grouped[key] = entry, words
     for key, (entry, words) in grouped.items():
         if key is None or entry.slot == "item":

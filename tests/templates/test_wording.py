@@ -115,7 +115,7 @@ def test_a_row_whose_subject_is_a_code_is_called_by_its_name():
 
 def test_any_mix_of_names_states_each_value_and_leaves_no_mark_of_the_lexicon():
     names = lexicon.built_in().names()
-    assert len(lexicon.built_in()) >= 1500
+    assert len(names) >= 1500
     names += [
         "its",
         "is",
