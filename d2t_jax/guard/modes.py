@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from d2t_jax.checking.registered import CHECKS, Check
 from d2t_jax.checking.verdicts import Verdict
-from d2t_jax.checking.verifier import Verifier
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError, unknown
 from d2t_jax.guard.checks import check_echo, check_sex, default_checks
@@ -65,6 +64,8 @@ def _checks(system: System, mode: str, profile: DataProfile) -> list[Check]:
 
 def _lazy_verifier(profile: DataProfile) -> Check:
     """The check of `d2t check`, whose model is loaded when the first text needs it."""
+    from d2t_jax.checking.verifier import Verifier  # It is a sixth of a command's start.
+
     load = functools.cache(lambda: Verifier(profile, needed=_NEEDED))
 
     def verify(records: Sequence[Record], texts: Sequence[str]) -> Sequence[Verdict]:

@@ -123,7 +123,7 @@ class SavedModel:
             kept["records"] = self.config.data.records
         if self.patterns and given.get("data.verbatim"):
             kept.pop("missing", None)
-        options = Config().override(given).data.file_options
+        options = Config().override(given).data.file_options if given else FileOptions()
         options = dataclasses.replace(options, orders_columns=not self.patterns, **kept)
         return options.for_generating(*kept)
 

@@ -116,7 +116,7 @@ def test_the_default_guard_leaves_a_rounded_number_to_the_verifier(server, monke
     def verify(_, texts):
         return [Verdict((Fault("claim", "best"),) if "best" in x else ()) for x in texts]
 
-    monkeypatch.setattr("d2t_jax.guard.modes.Verifier", lambda *_, **__: verify)
+    monkeypatch.setattr("d2t_jax.checking.verifier.Verifier", lambda *_, **__: verify)
     said = {"Arlo": "Arlo costs about 490.", "Bree": "Bree, the best, costs 300."}
     server.answer = lambda x: said[next(iter(data_in(x)))]
     rows = [{"desk": "Arlo", "price": 489}, {"desk": "Bree", "price": 300}]

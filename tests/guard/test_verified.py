@@ -58,7 +58,7 @@ def verified(monkeypatch):
         asked.append(list(texts))
         return list(map(verdict, texts))
 
-    monkeypatch.setattr(modes, "Verifier", lambda *_, **__: verify)
+    monkeypatch.setattr("d2t_jax.checking.verifier.Verifier", lambda *_, **__: verify)
     return asked
 
 
@@ -85,7 +85,9 @@ def test_the_verifier_sees_one_text_of_a_record_and_many_records_at_once(verifie
 
 
 def test_the_checker_is_loaded_only_for_a_text_that_needs_it(monkeypatch):
-    monkeypatch.setattr(modes, "Verifier", lambda *_, **__: require(False, "No network."))
+    monkeypatch.setattr(
+        "d2t_jax.checking.verifier.Verifier", lambda *_, **__: require(False, "No network.")
+    )
     assert written(["Nilo is red."]).method == "template"
     with pytest.raises(UserError, match=r"No network\. .*--guard=strict"):
         written([TRUE])
