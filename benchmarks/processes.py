@@ -98,7 +98,11 @@ class Process:
         seconds = time.time() - self._started
         self._child.returncode = os.waitstatus_to_exitcode(status)
         self.output()
-        return {"seconds": round(seconds, 1), "peak_mib": peak_bytes(usage) // 2**20}
+        return {
+            "seconds": round(seconds, 1),
+            "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 2),
+            "peak_mib": peak_bytes(usage) // 2**20,
+        }
 
     def close(self) -> None:
         """Kills what is left of the process and its children, and logs what it printed."""
