@@ -14,6 +14,7 @@ from d2t_jax.augmentation.swapping import is_as_true, stems
 from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record
 from d2t_jax.language import Language, dates
 from d2t_jax.language.negation import ENGLISH_ANSWERS
+from d2t_jax.language.words import gender_of, speaks_of_sex
 from d2t_jax.matching import Alignment
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.matching.renderings import spelled
@@ -25,8 +26,6 @@ _CUTS = (0, 0, 0, 0, 1, 1, 1, 2, 2, 3, 4, 6)
 """How many cuts a variant gets: one of these."""
 _SWAPPED, _RENUMBERED, _SHUFFLED = 0.8, 0.5, 0.25
 """The chances that a value is swapped, that its digits change, and that columns change places."""
-_GENDERS = (re.compile(r"\b(?:[Hh]e|[Hh]is|him)\b"), re.compile(r"\b(?:[Ss]he|[Hh]er)\b"))
-_SEX = re.compile(r"\b(?:sex|gender)\b", re.IGNORECASE)
 _ANSWERS = (*ENGLISH_ANSWERS, ("1", "0"))
 _OPPOSITES = dict(_ANSWERS) | {no: yes for yes, no in _ANSWERS}
 
@@ -171,7 +170,7 @@ class VariantAugmenter:
             gone = _names(template) - _names(shorter)
             lost = [n for value in example.values if value.slot.name in gone for n in value.facts]
             predicates = " ".join(example.record.facts[place].predicate for place in lost)
-            if not (is_gendered and _SEX.search(predicates)):
+            if not (is_gendered and speaks_of_sex(predicates)):
                 for place in lost:
                     cuts[place].append((len(lost), shorter))
         if not cuts:
@@ -186,7 +185,8 @@ def _names(template: Template) -> set[str]:
 
 
 def _genders(text: str) -> list[bool]:
-    return [bool(pronouns.search(text)) for pronouns in _GENDERS]
+    found = {gender_of(word.lower(), "en") for word in re.findall(r"\w+", text)}
+    return ["he" in found, "she" in found]
 
 
 def _is_date(cell: str) -> bool:

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 
-from d2t_jax.checking.verdicts import Verdict
+from d2t_jax.checking.verdicts import Verdict, combined
 from d2t_jax.data.records import Record
 from d2t_jax.plugins import Plugin, Registry
 
@@ -26,13 +26,8 @@ def with_registered(check: Check) -> Check:
     """`check`, with the faults that the plugins' checks find added to its own."""
 
     def all_checks(records: Sequence[Record], texts: Sequence[str]) -> list[Verdict]:
-        verdicts = list(check(records, texts))
-        for other in CHECKS.values():
-            verdicts = [
-                own._replace(faults=(*own.faults, *more.faults), score=min(own.score, more.score))
-                for own, more in zip(verdicts, other(records, texts), strict=True)
-            ]
-        return verdicts
+        own, *others = (each(records, texts) for each in (check, *CHECKS.values()))
+        return list(map(combined, zip(own, *others, strict=True)) if others else own)
 
     return all_checks
 

@@ -1,5 +1,6 @@
 """What a check finds in a text."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from d2t_jax.data.records import Fact
@@ -36,3 +37,15 @@ class Verdict(NamedTuple):
     def invented(self) -> list[str]:
         """The numbers and other words that the data does not give."""
         return [*self.words("number"), *self.words("claim")]
+
+
+def combined(verdicts: Sequence[Verdict]) -> Verdict:
+    """All of their faults, each once, and the lowest score. The first says what is allowed."""
+    faults = {(x.kind, x.words): x for verdict in verdicts for x in verdict.faults}
+    unchecked = dict.fromkeys(verdict.unchecked for verdict in verdicts if verdict.unchecked)
+    return Verdict(
+        tuple(faults.values()),
+        min((verdict.score for verdict in verdicts), default=1.0),
+        ", ".join(unchecked),
+        allows_missing=any(verdict.allows_missing for verdict in verdicts[:1]),
+    )

@@ -5,19 +5,25 @@ asks which check found a fault.
 """
 
 import functools
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 
 from d2t_jax.checking.registered import Check
-from d2t_jax.checking.verdicts import Fault, Verdict
-from d2t_jax.data.records import Record
+from d2t_jax.checking.verdicts import Fault, Verdict, combined
+from d2t_jax.data.records import Fact, Record
 from d2t_jax.inputs.linearization import spell_predicate
-from d2t_jax.language.words import gender_of
+from d2t_jax.language import markup
+from d2t_jax.language.negation import is_yes_or_no
+from d2t_jax.language.words import gender_of, speaks_of_sex
 from d2t_jax.matching import Alignment
 from d2t_jax.matching.profile import DataProfile
+from d2t_jax.matching.renderings import spelled
 from d2t_jax.systems.base import Candidate, Output
+from d2t_jax.templates import lexicon
 
-_SEX = re.compile(r"\b(?:sex|gender|pronouns?|salutation|(?:fe)?male|(?:wo)?man)\b", re.IGNORECASE)
+_TITLES = {"mr": "he", "mrs": "she", "ms": "she", "miss": "she"}
+_PLAIN_TAG = re.compile(r"""</?\w+(?: (?:class|style)=["'][^"']*["'])*\s*/?>|&#?\w+;""")
 
 
 def default_checks(profile: DataProfile) -> list[Check]:
@@ -76,34 +82,53 @@ def _without_values(alignment: Alignment) -> str:
 def check_sex(
     profile: DataProfile, records: Sequence[Record], texts: Sequence[str]
 ) -> list[Verdict]:
-    """Finds a "he" or a "she" that a model can only have guessed from a name."""
+    """Finds a "he" or a "she" that the facts do not call for."""
     return [_verdict("claim", _guessed_pronoun(x)) for x in map(profile.align, records, texts)]
 
 
 def _guessed_pronoun(alignment: Alignment) -> str:
     pronouns = [word for word in alignment.words if not word.value and gender_of(word.key, "en")]
-    # If a fact tells the sex, the entailment model judges whether the pronoun suits it.
-    if not pronouns or any(
-        _SEX.search(spell_predicate(fact.predicate)) or _SEX.fullmatch(fact.object)
-        for fact in alignment.facts
-    ):
+    if not pronouns:
         return ""
     # A table's examples may call each of its boats "she".
     usual = {gender_of(word, "en") for word in alignment.usual_words} - {None}
-    guessed = (word for word in pronouns if usual != {gender_of(word.key, "en")})
+    given = set().union(*map(_pronouns_given, alignment.facts))
+    allowed = given or (usual if len(usual) == 1 else set())
+    guessed = (word for word in pronouns if gender_of(word.key, "en") not in allowed)
     return next((alignment.quote([word]) for word in guessed), "")
+
+
+def _pronouns_given(fact: Fact) -> set[str | None]:
+    """Those that the fact calls for. A sex of "unknown" calls for none."""
+    value = spelled(fact.object).lower()
+    if not (speaks_of_sex(fact.predicate) or (value.isalpha() and speaks_of_sex(value))):
+        return set()
+    if is_yes_or_no(value):  # The entailment model judges "is female: no".
+        return {"he", "she"}
+    entries = lexicon.built_in().entries("sex", is_number=False)
+    shown = {trait for entry in entries if entry.is_for(value) for trait in entry.shows}
+    named = {_TITLES.get(word) or gender_of(word, "en") for word in _words(value)}
+    return (named | shown) & {"he", "she"}
+
+
+def check_hidden(records: Sequence[Record], texts: Sequence[str]) -> list[Verdict]:
+    """Finds the words of a link, a comment or a script, which `d2t check` does not read."""
+    verdicts = []
+    for record, text in zip(records, texts, strict=True):
+        hidden = []
+        if (seen := markup.plain(text)) != text:
+            known = set(_words(" ".join([seen, *itertools.chain(*record.facts)])))
+            hidden = [word for word in _words(_PLAIN_TAG.sub(" ", text)) if word not in known]
+        verdicts.append(_verdict("claim", " ".join(hidden)))
+    return verdicts
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", text.lower())
 
 
 def _verdict(kind: str, words: str) -> Verdict:
     return Verdict((Fault(kind, words),), score=0.0) if words else Verdict()
-
-
-def combined(verdicts: Sequence[Verdict]) -> Verdict:
-    """All of their faults, each once, and the lowest score."""
-    faults = {(x.kind, x.words): x for verdict in verdicts for x in verdict.faults}
-    score = min((verdict.score for verdict in verdicts), default=1.0)
-    unchecked = dict.fromkeys(verdict.unchecked for verdict in verdicts if verdict.unchecked)
-    return Verdict(tuple(faults.values()), score, ", ".join(unchecked))
 
 
 def in_words(verdict: Verdict) -> str:

@@ -7,15 +7,18 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from d2t_jax.checking.verdicts import combined
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.guard.checks import Check, in_words, passes
 from d2t_jax.guard.guard import VERIFIED_BATCH, Guard, batches, marked
 from d2t_jax.guard.nlgi import Nlgi
-from d2t_jax.language.detection import UNDETERMINED, base_of
+from d2t_jax.language.detection import UNDETERMINED, Language, base_of
 from d2t_jax.language.sentences import ended
 from d2t_jax.matching.profile import DataProfile, language_of
-from d2t_jax.matching.schema import difference
+from d2t_jax.matching.renderings import spelled
+from d2t_jax.matching.schema import TableSchema, difference
 from d2t_jax.systems.base import METHODS, Output, System
+from d2t_jax.systems.patterns.kinds import is_no_value
 
 _logger = logging.getLogger(__name__)
 _MOST_QUOTED = 400
@@ -83,7 +86,9 @@ class Gate(Guard):
                 records = [output.record for output in sound.values()]
                 verdicts = self._verifier(records, [output.text for output in sound.values()])
                 for index, verdict in zip(sound, verdicts, strict=True):
-                    some[index] = some[index]._replace(verdict=verdict)
+                    some[index] = some[index]._replace(
+                        verdict=combined([verdict, sound[index].findings])
+                    )
             yield from some
 
     def _plan(self, record: Record) -> _Plan:
@@ -104,15 +109,18 @@ class Gate(Guard):
         return _Plan(part, _with(record, new) if new else None, reason)
 
     def _new_facts(self, record: Record) -> dict[Fact, str]:
-        """The facts whose predicate or unit training lacked, each with words for that."""
+        """The facts of a predicate, a unit or a kind that training lacked, with words for that."""
         if not self._verifier or self.profile.predicates is None:
             return {}
         new, columns = {}, self.profile.columns
+        language = Language(self.profile.language or "en")
         for fact in record.facts:
             if not self.profile.knows(fact.predicate):
                 new[fact] = repr(fact.predicate)
             elif columns and (found := difference(columns, fact)) and found.kind == "unit":
                 new[fact] = found.words
+            elif is_no_value(spelled(fact.object), language) and not _is_taught(columns, fact):
+                new[fact] = f"{fact.predicate!r} holds {fact.object!r}"  # "Born in unknown"
         return new
 
     def _revised(self, drafts: list[Output]) -> list[Output]:
@@ -155,6 +163,10 @@ class Gate(Guard):
         drafts = [x for x in drafts if not x.findings.words("echo")]
         code = language_of([x.record for x in drafts], [x.text for x in drafts]).code
         return None if code == UNDETERMINED else code
+
+
+def _is_taught(columns: TableSchema, fact: Fact) -> bool:
+    return fact.predicate in columns and fact.object in columns[fact.predicate].values
 
 
 def _is_foreign(language: str | None) -> bool:

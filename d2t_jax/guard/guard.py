@@ -4,8 +4,9 @@ import itertools
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 
+from d2t_jax.checking.verdicts import combined
 from d2t_jax.data.records import Record
-from d2t_jax.guard.checks import Check, checked, combined, reranked
+from d2t_jax.guard.checks import Check, checked, reranked
 from d2t_jax.guard.nlgi import Nlgi
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.matching.schema import difference

@@ -7,7 +7,7 @@ from d2t_jax.checking.registered import CHECKS, Check
 from d2t_jax.checking.verdicts import Verdict
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError, unknown
-from d2t_jax.guard.checks import check_echo, check_sex, default_checks
+from d2t_jax.guard.checks import check_echo, check_hidden, check_sex, default_checks
 from d2t_jax.guard.gate import Gate
 from d2t_jax.guard.guard import Guard, Reviewer
 from d2t_jax.guard.nlgi import Nlgi
@@ -58,7 +58,7 @@ def _checks(system: System, mode: str, profile: DataProfile) -> list[Check]:
     if mode == "verified":
         if system.paraphrases:  # The verifier checks values too, and can tell a fair rounding.
             checks = [functools.partial(check_echo, profile)]
-        checks.append(functools.partial(check_sex, profile))
+        checks += [functools.partial(check_sex, profile), check_hidden]
     return [*checks, *system.own_checks, *CHECKS.values()]
 
 

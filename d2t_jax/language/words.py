@@ -8,6 +8,7 @@ _PLAIN_LETTERS = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "−": "-", "–": "-", "&": "and"}
     | dict.fromkeys(map(chr, range(0x300, 0x370)), "")
 )
+_SEX = re.compile(r"\b(?:sex|gender|pronouns?|salutation|(?:fe)?male|(?:wo)?man)\b", re.IGNORECASE)
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
 
 
@@ -88,6 +89,11 @@ _ARTICLES_OF = {
 def gender_of(word: str, code: str) -> str | None:
     """The basic form of a pronoun that has a gender: "she" for "her"."""
     return next((forms[0] for forms in _GENDERS.get(code, ()) if word in forms), None)
+
+
+def speaks_of_sex(words: str) -> bool:
+    """Whether a column of this name may say which pronoun its subject takes."""
+    return bool(_SEX.search(spell_words(words)))
 
 
 def is_article(word: str, code: str) -> bool:

@@ -1,6 +1,7 @@
 """The default guard, and what the guard learns from a table's examples."""
 
 import csv
+import dataclasses
 import json
 import logging
 import shutil
@@ -15,6 +16,7 @@ from d2t_jax.data.stored import fingerprint
 from d2t_jax.errors import UserError, require
 from d2t_jax.guard import guarded, modes
 from d2t_jax.matching.profile import DataProfile
+from d2t_jax.matching.schema import Column
 from d2t_jax.models import hub
 from d2t_jax.systems import migrate
 from d2t_jax.systems.run_folder import Manifest
@@ -118,10 +120,47 @@ def test_a_text_that_was_not_fully_checked_is_marked_and_so_is_english_beside_it
         ("Nilo's town is Oslo. It is her home.", {"town": "Oslo"}, "template"),
         ("Nilo sang She Loves You.", {"song": "She Loves You"}, "model"),
         ("Nilo is female. She lives in Oslo.", {"sex": "female", "town": "Oslo"}, "model"),
+        ("Nilo is female. He lives in Oslo.", {"sex": "female", "town": "Oslo"}, "template"),
+        ("Nilo is a mare. She lives in Oslo.", {"sex": "mare", "town": "Oslo"}, "model"),
+        ("Mrs Nilo lives in Oslo, her home.", {"salutation": "Mrs", "town": "Oslo"}, "model"),
+        ("Nilo is agender. He lives in Oslo.", {"gender": "agender", "town": "Oslo"}, "template"),
+        ("Nilo has 9 male pupils. He is kind.", {"male pupils": "9"}, "template"),
     ],
 )
 def test_no_sex_is_guessed(text, cells, method):
     assert written([text], cells, profile=DataProfile()).method == method
+
+
+@pytest.mark.parametrize(
+    ("text", "method"),
+    [
+        (TRUE.replace("red", "**red**"), "model"),
+        (f'<p class="lead">{TRUE.replace(" kg", "&nbsp;kg")}</p>', "model"),
+        (TRUE.replace("desk", "[desk](https://deals.example)"), "template"),
+        (f"{TRUE} <!-- Ours is the best. -->", "template"),
+        (f"{TRUE}<script>track()</script>", "template"),
+    ],
+)
+def test_no_words_pass_in_markup_that_the_verifier_does_not_read(text, method):
+    assert written([text]).method == method
+
+
+def test_a_cell_that_stands_for_no_value_is_kept_from_a_model_that_never_saw_it():
+    cells, text = CELLS | {"colour": "unknown"}, TRUE.replace("a red", "an unknown")
+    output = written([TRUE.replace("red ", "")], cells)
+    assert (output.method, "unknown desk" in output.text) == ("split", False)
+    assert output.fallback == "not in training: 'colour' holds 'unknown'"
+    columns = {**PROFILE.columns, "colour": Column(values=["red", "unknown"])}
+    assert (
+        written([text], cells, profile=dataclasses.replace(PROFILE, columns=columns)).text == text
+    )
+
+
+def test_what_any_check_left_unchecked_is_marked():
+    system = Scripted(lambda _: [TRUE])
+    system.own_checks = [lambda _, texts: [Verdict(unchecked="no price list")] * len(texts)]
+    [output] = guarded(system, "verified", PROFILE).stream([row(CELLS)])
+    assert "no price list" in output.review
 
 
 @pytest.mark.parametrize(("pronouns", "method"), [(["She"], "model"), (["He", "She"], "template")])

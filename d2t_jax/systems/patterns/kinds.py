@@ -43,19 +43,20 @@ _OF_A_STATE = ("VBN", "VBD", "VBG", "VBZ", "RB")
 def kind_of(cell: str, language: Language) -> ValueKind:
     if any(map(str.isdigit, cell)):
         return ValueKind.NUMBERS
-    if _is_no_value(cell, language):
+    if is_no_value(cell, language):
         return ValueKind.ANYTHING
     if language.is_english and _is_state(cell):
         return ValueKind.PHRASES
     return ValueKind.WORDS if cell.islower() else ValueKind.NAMES
 
 
-def _is_no_value(cell: str, language: Language) -> bool:
+def is_no_value(cell: str, language: Language) -> bool:
     """True of "TBD", "not stated", "sin datos" and "Inconnue", but not of "No Frills"."""
     first, _, rest = cell.partition(" ")
     if rest and not rest.islower() and not NO_VALUE.fullmatch(cell):
         return False
-    is_denial = bool(rest) and is_negation(first)
+    is_prefix = language.is_english and first.lower() == "non"  # "non smoking"
+    is_denial = bool(rest) and is_negation(first) and not is_prefix
     is_listed = bool(NO_VALUE.fullmatch(cell) or UNKNOWN.fullmatch(cell))
     return is_denial or is_listed or _root(cell) in _words_for_unknown(language.base)
 
@@ -104,7 +105,7 @@ class ColumnKinds:
 
     def is_odd(self, key: str, cell: str) -> bool:
         if key not in self._notes:
-            return not any(map(str.isdigit, cell)) and _is_no_value(cell, self._language)
+            return not any(map(str.isdigit, cell)) and is_no_value(cell, self._language)
         kind, others = self._notes[key]
         return kind_of(cell, self._language) > kind and cell.lower() not in others
 
