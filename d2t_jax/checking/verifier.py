@@ -19,7 +19,6 @@ from d2t_jax.templates.wording import describe
 
 _logger = logging.getLogger(__name__)
 
-KINDS = ("missing", "number", "unit", "relation", "claim", "repetition")
 BATCH = 256
 """The texts whose queries go to the model together."""
 

@@ -30,7 +30,6 @@ _DAY_FIRST = re.compile(rf"{_WEEKDAY}{_DAY}[ -](?:of |de )?{_NAME},?[ -](?:de )?
 _MONTH_FIRST = re.compile(rf"{_WEEKDAY}{_NAME} {_DAY},? (?P<year>\d{{4}})")
 _NAMED = ("{m} {d} {y}", "{m} the {d} {y}", "{d} {m} {y}", "{d} of {m} {y}", "{y} {m} {d}")
 _NUMERIC = ("{y}/{m}/{d}", "{d}/{m}/{y}", "{m}/{d}/{y}", "{d}.{m}.{y}", "{y}.{m}.{d}")
-_USUAL = ("February 3, 2001", "February 3rd, 2001", "3 February 2001", "3rd of February, 2001")
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -89,11 +88,6 @@ def _locale(code: str) -> "Locale":
     locale = locale_of(code)
     assert locale, code
     return locale
-
-
-def usual_spellings(day: datetime.date) -> list[str]:
-    """The few ways in which an English writer is likeliest to give the day."""
-    return [_layout_in(_locale("en"), example).write(day) for example in _USUAL]
 
 
 def spellings(day: datetime.date) -> Iterator[str]:

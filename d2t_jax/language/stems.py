@@ -8,7 +8,6 @@ from typing import Any
 _DERIVED = re.compile(r"(?<=...)(?:[eou]r|abl|al)$")
 """What Snowball leaves of the endings of "director", "departure", "washable" and "arrival"."""
 _AGREEMENT = re.compile(r"(?<=[^\W\d]{3})(?:[aeios]|e[mnr]){1,6}$")
-_NAME_ENDINGS = ("s", "es", "n", "ns", "an", "ans", "ian", "ians", "ese", "ish", "ic", "ed", "ing")
 PREFIX = 4
 """Words that begin with so many equal letters may be akin, as Italy and Italian are."""
 _lock = threading.Lock()  # A stemmer holds the word that it is working on.
@@ -24,11 +23,6 @@ def stem(word: str) -> str:
 def without_agreement(word: str) -> str:
     """Without an ending for gender, number or case: "rote" and "roter", or "rojo" and "rojas"."""
     return _AGREEMENT.sub("", word)
-
-
-def bases(word: str) -> set[str]:
-    """The word, and each name that it may be made from, as "Japanese" is from Japan."""
-    return {word.removesuffix(ending) for ending in _NAME_ENDINGS if word.isalpha()} | {word}
 
 
 def are_akin(one: str, other: str) -> bool:

@@ -134,9 +134,6 @@ class Alignment:
     def clause_of(self, mention: Mention) -> list[Word]:
         return self.clauses[mention.first.clause]
 
-    def sentence_of(self, mention: Mention) -> list[Word]:
-        return self.sentences[mention.first.sentence]
-
     def facts_at(self, span: Span | None) -> list[Fact]:
         """The facts whose object is mentioned there."""
         return self._facts_by_span.get(span, [])

@@ -50,21 +50,6 @@ def forms(value: str) -> tuple[Form, ...]:
     return tuple(dict.fromkeys(filter(None, found)))
 
 
-def spellings(value: str) -> list[str]:
-    """The few renderings of a spelled value that a writer is likeliest to choose."""
-    texts = [value]
-    if date := dates.date_of(value):
-        texts += dates.usual_spellings(date)
-    texts += [" ".join(variant.split()) for variant in _unqualified(value)]
-    texts += [variant for text in texts for variant in _without_article(text)]
-    for text in list(texts):
-        if number := re.fullmatch(r"([1-9]\d{0,17})(?:\.0+|(\.\d+))?", text):
-            texts += [f"{int(number[1]):{comma}}{number[2] or ''}" for comma in ("", ",")]
-        elif not date and not any(map(str.isupper, text[1:])):
-            texts.append(text[:1].swapcase() + text[1:])
-    return list(dict.fromkeys(filter(None, (text.removesuffix(".") for text in texts))))
-
-
 def is_version(predicate: str, value: str) -> bool:
     """Whether the value's decimals count as they are written, so that 1.10 is not 1.1."""
     if not _DECIMALS.search(value):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import d2t_jax
 from d2t_jax.checking import entailment
-from d2t_jax.checking.verifier import KINDS, Verifier, check_rules
+from d2t_jax.checking.verifier import Verifier, check_rules
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.guard import Guard
 from d2t_jax.guard.checks import default_checks
@@ -281,7 +281,7 @@ def test_any_text_gets_a_verdict_that_quotes_it_or_its_data(facts, words, rng):
     assert 0 <= found.score <= 1
     json.dumps([fault._asdict() for fault in found.faults])
     for kind, quoted, _ in found.faults:
-        assert kind in KINDS
+        assert kind in ("missing", "number", "unit", "relation", "claim", "repetition")
         assert kind == "missing" or all(part in text for part in quoted.split(", "))
 
 
