@@ -7,13 +7,14 @@ from d2t_jax.data.records import Fact, Span
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.language import units
 from d2t_jax.language.column_names import name_and_unit, name_words
+from d2t_jax.language.numbers import SCALE
 from d2t_jax.language.units import SIGNS, Unit
 
 _NOT_JUDGED = ("angle-degree", "*")
 """These units are too loose: "20 degrees" is a temperature, and "4 stars" any rating."""
 _OTHER_WORDS = ("won", "try", "real", "rub", "bar", "bars", "'")
 _NUMBER = re.compile(rf"([{SIGNS}]?)[-−+]?\d[\d,.]*\s*\(?([^\d()]{{1,24}}[23]?)?\)?")
-_SCALE = re.compile(r"\b(thousand|million|billion)s?\b", re.IGNORECASE)
+_SCALE = re.compile(rf"\b({SCALE})s?\b", re.IGNORECASE)
 
 
 @functools.lru_cache(maxsize=1 << 12)

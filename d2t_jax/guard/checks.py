@@ -15,7 +15,7 @@ from d2t_jax.data.records import Fact, Record
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.language import markup
 from d2t_jax.language.negation import is_yes_or_no
-from d2t_jax.language.words import gender_of, speaks_of_sex
+from d2t_jax.language.words import gender_of, lower_words, speaks_of_sex
 from d2t_jax.matching import Alignment
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.matching.renderings import spelled
@@ -107,7 +107,7 @@ def _pronouns_given(fact: Fact) -> set[str | None]:
         return {"he", "she"}
     entries = lexicon.built_in().entries("sex", is_number=False)
     shown = {trait for entry in entries if entry.is_for(value) for trait in entry.shows}
-    named = {_TITLES.get(word) or gender_of(word, "en") for word in _words(value)}
+    named = {_TITLES.get(word) or gender_of(word, "en") for word in lower_words(value)}
     return (named | shown) & {"he", "she"}
 
 
@@ -117,14 +117,10 @@ def check_hidden(records: Sequence[Record], texts: Sequence[str]) -> list[Verdic
     for record, text in zip(records, texts, strict=True):
         hidden = []
         if (seen := markup.plain(text)) != text:
-            known = set(_words(" ".join([seen, *itertools.chain(*record.facts)])))
-            hidden = [word for word in _words(_PLAIN_TAG.sub(" ", text)) if word not in known]
+            known = set(lower_words(" ".join([seen, *itertools.chain(*record.facts)])))
+            hidden = [word for word in lower_words(_PLAIN_TAG.sub(" ", text)) if word not in known]
         verdicts.append(_verdict("claim", " ".join(hidden)))
     return verdicts
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", text.lower())
 
 
 def _verdict(kind: str, words: str) -> Verdict:

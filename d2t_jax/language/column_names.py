@@ -13,7 +13,7 @@ _SIGN = re.compile(
     r"(?<=\w)(?=[%#]$)|(?<=^[%#])(?=\w)|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})|(?<=\w\w)\.(?= |$)"
 )
 """Where "FG%", "#items" and "SLAStatus" lack a space, and the full stop of an abbreviation."""
-_SCALED = re.compile(r"\b(thousand|million|billion)s?\b(?: of\b)?", re.IGNORECASE)
+_SCALED = re.compile(rf"\b({numbers.SCALE})s?\b(?: of\b)?", re.IGNORECASE)
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _MOST_UNIT_WORDS = 3
 _NO_UNITS = units.ALSO_NAMES | {"in", "won", "s", "t"}

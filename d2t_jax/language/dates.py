@@ -14,6 +14,11 @@ from d2t_jax.language.numbers import ordinal_ending
 if TYPE_CHECKING:
     from babel import Locale
 
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June", "July", "August", "September"),
+    *("October", "November", "December"),
+)
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 EXAMPLE_DAY = datetime.date(2001, 2, 3)
 """A Saturday. A layout is this day as it should be written, such as "Sat 3 Feb 2001"."""
 

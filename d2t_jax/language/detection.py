@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from d2t_jax.errors import require
-from d2t_jax.language.words import FUNCTION_WORDS
+from d2t_jax.language.words import FUNCTION_WORDS, lower_words
 
 if TYPE_CHECKING:
     import babel
@@ -86,7 +86,7 @@ def _detect(text: str) -> str:
         return "en"
     if odds[best] >= _LEAST_CERTAINTY * sum(odds.values()):
         return best
-    words = re.findall(r"[^\W\d_]+", text.lower())
+    words = lower_words(text)
     return "en" if 2 * sum(word in FUNCTION_WORDS for word in words) > len(words) else UNDETERMINED
 
 

@@ -121,6 +121,8 @@ _BELOW_HUNDRED = (
     | _ORDINALS
 )
 ZEROS = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
+SCALE = "thousand|million|billion"
+"""For a regular expression: the words that a column or an amount may be counted in."""
 NUMBER_WORDS = frozenset(_BELOW_HUNDRED | ZEROS)
 AMOUNT_WORDS = NUMBER_WORDS | {"half", "twice", "dozen"}
 """Words that give an amount or a rank, even where the matcher reads no number in them."""

@@ -23,6 +23,11 @@ def spell_words(name: str) -> str:
     return _WORD_START.sub(" ", name)
 
 
+def lower_words(text: str) -> list[str]:
+    """Its runs of letters, in lower case."""
+    return re.findall(r"[^\W\d_]+", text.lower())
+
+
 def word_set(listed: str) -> frozenset[str]:
     return frozenset(listed.split())
 

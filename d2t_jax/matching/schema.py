@@ -14,7 +14,7 @@ from typing import NamedTuple
 from d2t_jax.data.records import DIALOGUE_ACT, Fact, Record
 from d2t_jax.language.negation import ANSWER_PAIRS, is_yes_or_no
 from d2t_jax.language.units import SIGNS
-from d2t_jax.language.words import FUNCTION_WORDS, fold
+from d2t_jax.language.words import FUNCTION_WORDS, fold, lower_words
 from d2t_jax.matching.alignment import Alignment
 from d2t_jax.matching.matcher import Matcher
 from d2t_jax.matching.renderings import spelled
@@ -188,7 +188,7 @@ def is_other_frame(columns: TableSchema, fact: Fact, frame: str) -> bool:
 
 
 def _telling(*phrases: str) -> set[str]:
-    return set(re.findall(r"[^\W\d_]+", " ".join(phrases).lower())) - FUNCTION_WORDS
+    return set(lower_words(" ".join(phrases))) - FUNCTION_WORDS
 
 
 class Difference(NamedTuple):

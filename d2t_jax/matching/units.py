@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from d2t_jax.language import units
+from d2t_jax.language.numbers import SCALE
 from d2t_jax.language.units import Unit
 from d2t_jax.language.words import fold
 
 _AMOUNT = re.compile(
     r"(?:(?<![^\W\d])(?P<sign>[A-Za-z]{3}|Fr\.|zł|kr|R?[^\w\s.,−-]) ?)?"
-    r"(?<![\d.,])(?P<number>[-−]?\d+(?:[.,]\d+)*(?: (?:thousand|million|billion))?)"
+    rf"(?<![\d.,])(?P<number>[-−]?\d+(?:[.,]\d+)*(?: (?:{SCALE}))?)"
 )
 _MOST_UNITS = 2
 """The renderings of a value multiply with each unit in it."""

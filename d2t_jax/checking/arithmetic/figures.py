@@ -12,7 +12,7 @@ from d2t_jax.data.records import Span
 from d2t_jax.language import units
 from d2t_jax.language.comparison import FRACTIONS, HEDGES, HEDGES_AFTER, MULTIPLES
 from d2t_jax.language.conversion import converted
-from d2t_jax.language.numbers import ZEROS, from_words, is_cardinal
+from d2t_jax.language.numbers import SCALE, ZEROS, from_words, is_cardinal
 from d2t_jax.language.units import Unit
 from d2t_jax.matching.tokens import Token
 
@@ -49,7 +49,7 @@ _WORDED = re.compile(
         |(?P<multiple>twice|thrice
             |(?:doubl|tripl|quadrupl|halv)(?:ed|ing|e(?=[ ](?:the|that|its)\b)))
         |(?P<single>an?(?=[ ]))
-        |(?P<magnitude>(?:dozen|hundred|thousand|million|billion)s(?=[ ]of))
+        |(?P<magnitude>(?:dozen|hundred|{SCALE})s(?=[ ]of))
     )\b""",
     re.IGNORECASE | re.VERBOSE,
 )

@@ -9,11 +9,9 @@ from typing import NamedTuple
 from d2t_jax.data.records import Span
 from d2t_jax.language import dates
 
-_MONTHS = "January February March April May June July August September October November December"
-_WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
 _ORDINALS = "first second third fourth"
-_MONTH = rf"(?P<month>{'|'.join(f'{x[:3]}(?:{x[3:]})?' for x in _MONTHS.split())}|Sept)\b"
-_WEEKDAY = rf"(?P<weekday>{'|'.join(_WEEKDAYS.split())})"
+_MONTH = rf"(?P<month>{'|'.join(f'{x[:3]}(?:{x[3:]})?' for x in dates.MONTHS)}|Sept)\b"
+_WEEKDAY = rf"(?P<weekday>{'|'.join(dates.WEEKDAYS)})"
 _NTH = rf"(?P<nth>{_ORDINALS.replace(' ', '|')}) quarter"
 _DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?\b(?![.,:]\d)"
 _YEAR = r"(?P<year>[12]\d{3})(?![\d%]|[.,]\d)"
@@ -163,7 +161,7 @@ def _readings(parts: dict[str, str]) -> Iterator[Time]:
         last = 3 * (int(quarter) if quarter.isdigit() else _ORDINALS.split().index(quarter) + 1)
         time = Time(months=range(last - 2, last + 1))
     elif month := parts.get("month"):
-        time = Time(months=only([x[:3] for x in _MONTHS.split()].index(month[:3]) + 1))
+        time = Time(months=only([x[:3] for x in dates.MONTHS].index(month[:3]) + 1))
     elif number := parts.get("number"):
         time = Time(months=only(int(number)))
     if year := parts.get("year"):
@@ -172,5 +170,5 @@ def _readings(parts: dict[str, str]) -> Iterator[Time]:
         time = time._replace(days=only(int(day)))
     time = _day(time.date) if time.date else time
     if weekday := parts.get("weekday"):
-        time = time._replace(weekdays=only(_WEEKDAYS.split().index(weekday)))
+        time = time._replace(weekdays=only(dates.WEEKDAYS.index(weekday)))
     yield time

@@ -13,7 +13,7 @@ from d2t_jax.systems.base import System
 from d2t_jax.systems.registry import Recipe
 
 if TYPE_CHECKING:
-    from d2t_jax.systems.chat.judge import Check
+    from d2t_jax.checking.registered import Check
     from d2t_jax.systems.chat.server import ChatServer
     from d2t_jax.systems.saved_model import SavedModel
     from d2t_jax.systems.training_run import TrainingRun

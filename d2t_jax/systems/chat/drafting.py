@@ -8,11 +8,11 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
+from d2t_jax.checking.registered import Check
 from d2t_jax.errors import UserError
 from d2t_jax.language.detection import locale_of
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.systems.chat.briefing import Briefing
-from d2t_jax.systems.chat.judge import Check
 from d2t_jax.systems.chat.review import Review
 from d2t_jax.systems.chat.sampling import TableTraits
 from d2t_jax.systems.chat.server import ChatServer, Reply, Request

@@ -6,17 +6,16 @@ is too weak, or has obeyed an order in a cell, and its other answers are not bel
 
 import json
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from d2t_jax.checking.registered import Check
 from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.cache import digest
 from d2t_jax.data.records import Record
 from d2t_jax.data.series import Point
 from d2t_jax.systems.chat.rows import Disclosure, as_json, data_of, one_line, words_of
 from d2t_jax.systems.chat.server import ChatServer, Request
-
-Check = Callable[[Sequence[Record], Sequence[str]], Sequence[Verdict]]
 
 _KINDS = ("number", "unit", "relation", "claim")
 _MOST_QUOTED = 200

@@ -12,6 +12,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from d2t_jax.checking.arithmetic import reckon
+from d2t_jax.checking.registered import Check
 from d2t_jax.checking.verdicts import Fault, Verdict
 from d2t_jax.data.records import Record
 from d2t_jax.language.column_names import name_words
@@ -19,7 +20,7 @@ from d2t_jax.language.parts_of_speech import phrase_types, tag
 from d2t_jax.language.words import GRAMMAR, spell_words
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.systems.chat.contradictions import turns_answer
-from d2t_jax.systems.chat.judge import Case, Check, Inquiry, Objection, Ruling
+from d2t_jax.systems.chat.judge import Case, Inquiry, Objection, Ruling
 from d2t_jax.systems.chat.rows import as_json, words_of
 from d2t_jax.systems.chat.sampling import TableTraits, items_of
 from d2t_jax.systems.chat.server import ChatServer

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from d2t_jax.language import parts_of_speech, units
-from d2t_jax.language.closed_classes import GENDERS, closed_classes
+from d2t_jax.language.closed_classes import GENDERS
 from d2t_jax.language.numbers import is_one
 from d2t_jax.language.words import fold
 from d2t_jax.systems.patterns.drafting.rules import Rule
@@ -31,8 +31,7 @@ _ENDING = 3
 
 class Agreement:
     def __init__(self, table: ExampleTable, examples: Sequence[Sequence[Tokens]]) -> None:
-        self._table, self._code = table, table.language.base
-        self._classes = closed_classes(self._code)
+        self._table, self._code, self._classes = table, table.language.base, table.classes
         self._seen: dict[str, dict[str, _Genders]] = collections.defaultdict(dict)
         """What the articles of the examples show of each column's values."""
         self._free: set[str] = set()

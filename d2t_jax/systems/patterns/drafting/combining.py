@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
-from d2t_jax.language.closed_classes import closed_classes
 from d2t_jax.systems.patterns.drafting.editing import main_verb
 from d2t_jax.systems.patterns.drafting.mining import DraftLine, MinedLines
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
@@ -19,7 +18,7 @@ def joined(
     table: ExampleTable, mined: MinedLines, texts: Iterable[Sequence[DraftLine]]
 ) -> Iterator[DraftLine]:
     """Two simple sentences of a text become one: "It weighs 2 kg and costs £9"."""
-    classes = closed_classes(table.language.base)
+    classes = table.classes
     pairs = dict.fromkeys(pair for lines in texts for pair in itertools.combinations(lines, 2))
     for first, second in pairs if mined.lines and classes.coordinators else ():
         ours, theirs = _after_subject(first, mined), _after_subject(second, mined)

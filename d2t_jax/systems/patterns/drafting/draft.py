@@ -9,8 +9,8 @@ import statistics
 import textwrap
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from d2t_jax.checking.registered import Check
 from d2t_jax.data.records import Record
 from d2t_jax.language.detection import UNDETERMINED
 from d2t_jax.matching.profile import DataProfile
@@ -27,9 +27,6 @@ from d2t_jax.systems.patterns.filling import Filler
 from d2t_jax.systems.patterns.kinds import note
 from d2t_jax.systems.patterns.lines import RESERVE, REVIEW, Patterns, column_key
 from d2t_jax.systems.patterns.rows import RowValues
-
-if TYPE_CHECKING:
-    from d2t_jax.guard.checks import Check
 
 _logger = logging.getLogger(__name__)
 _FEWEST_STATED = 0.25
@@ -65,7 +62,7 @@ def model_examples(table: ExampleTable, system: System, count: int) -> list[Reco
 
 class Draft:
     def __init__(
-        self, table: ExampleTable, make_check: Callable[[DataProfile], "Check | None"]
+        self, table: ExampleTable, make_check: Callable[[DataProfile], Check | None]
     ) -> None:
         """`make_check` gives the check of `d2t check`, or None if it is not wanted."""
         self._table, self._mined = table, MinedLines(table)
@@ -262,7 +259,7 @@ class Draft:
         alike = [x for x in alike if all(token.cost < RARE for token in x.tokens)]
         return sorted(alike, key=self._cost)[: _OTHER_WORDINGS + 1]
 
-    def _refused(self, lines: Sequence[DraftLine], check: "Check") -> Iterator[str]:
+    def _refused(self, lines: Sequence[DraftLine], check: Check) -> Iterator[str]:
         """The rare words that `check` takes for claims."""
         table = self._table
         numbers = [min(line.examples) for line in lines if line.examples]

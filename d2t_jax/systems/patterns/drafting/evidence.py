@@ -4,7 +4,6 @@ import collections
 from collections.abc import Iterator, Sequence
 
 from d2t_jax.language import units
-from d2t_jax.language.closed_classes import closed_classes
 from d2t_jax.language.stems import without_agreement
 from d2t_jax.language.words import fold
 from d2t_jax.systems.patterns.drafting.rules import Rule
@@ -27,7 +26,7 @@ def stem_of(token: Token) -> str:
 
 class Evidence:
     def __init__(self, table: ExampleTable, examples: Sequence[Sequence[Tokens]]) -> None:
-        self._table, self._classes = table, closed_classes(table.language.base)
+        self._table, self._classes = table, table.classes
         self.having: dict[str, set[int]] = collections.defaultdict(set)
         """The examples that have each word."""
         self.anchored: dict[tuple[str, str], set[int]] = collections.defaultdict(set)

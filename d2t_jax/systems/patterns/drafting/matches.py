@@ -4,7 +4,6 @@ import collections
 import itertools
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
-from d2t_jax.language.closed_classes import closed_classes
 from d2t_jax.systems.patterns.drafting.rules import order_of
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
 from d2t_jax.systems.patterns.drafting.tokens import (
@@ -82,7 +81,7 @@ def endings(table: ExampleTable, sentences: Iterable[Tokens], keys: Sequence[str
 
 def _phrases(table: ExampleTable, tokens: Tokens) -> Iterator[Tokens]:
     """Those of a preposition and one value that belong to no word before them."""
-    genitives = closed_classes(table.language.base).genitives
+    genitives = table.classes.genitives
     starts = [n for n, token in enumerate(tokens) if token.role is Role.PREPOSITION]
     ends = [n for n in range(len(tokens) + 1) if at(tokens, n).role in Role.BOUNDARY]
     for start, end in itertools.product(starts, (*starts, *ends)):

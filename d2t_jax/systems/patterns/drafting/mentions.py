@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 
 from d2t_jax.language import units
-from d2t_jax.language.closed_classes import closed_classes
 from d2t_jax.systems.patterns import formats
 from d2t_jax.systems.patterns.drafting.candidates import WORD, Candidates, Mention, occurrences
 from d2t_jax.systems.patterns.drafting.rules import Rule
@@ -56,7 +55,7 @@ class Mentions:
     def _support(self, number: int, mention: Mention) -> int:
         """How well the words beside a number show that it is this column's."""
         table, key, support = self._table, mention.token.column, 0
-        classes = closed_classes(self._language.base)
+        classes = self._table.classes
         small = classes.determiners | classes.prepositions | set(classes.coordinators)
         for word in self._neighbours(number, mention):
             bare, values = word.removeprefix("<"), self._beside[key, word]

@@ -7,7 +7,6 @@ import itertools
 import statistics
 from collections.abc import Iterator
 
-from d2t_jax.language.closed_classes import closed_classes
 from d2t_jax.systems.patterns.drafting import matches, rules
 from d2t_jax.systems.patterns.drafting.agreement import Agreement
 from d2t_jax.systems.patterns.drafting.editing import Editor, clauses, main_verb
@@ -66,7 +65,7 @@ class DraftLine:
 
 class MinedLines:
     def __init__(self, table: ExampleTable) -> None:
-        self._table, self._classes = table, closed_classes(table.language.base)
+        self._table, self._classes = table, table.classes
         self.mentions = Mentions(table)
         self.slots = {key: self.mentions.slot(key) for key in table.names}
         evidence = Evidence(table, Tagger(table, self.mentions).examples)

@@ -8,7 +8,6 @@ value into its sentence, nearly every example has it, or one condition clearly e
 from collections.abc import Iterator, Sequence
 
 from d2t_jax.language import number_words, parts_of_speech
-from d2t_jax.language.closed_classes import closed_classes
 from d2t_jax.language.comparison import CHANGES
 from d2t_jax.systems.patterns.drafting.evidence import Evidence, stem_of
 from d2t_jax.systems.patterns.drafting.rules import Rule, extent_of, order_of, parting, quantity
@@ -36,7 +35,7 @@ _USUAL = 0.75
 
 class Proof:
     def __init__(self, table: ExampleTable, evidence: Evidence) -> None:
-        self._table, self._classes = table, closed_classes(table.language.base)
+        self._table, self._classes = table, table.classes
         self._seen = evidence
         self.examples = [
             [self._judged(tokens, number) for tokens in own]

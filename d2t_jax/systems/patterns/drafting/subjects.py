@@ -4,7 +4,7 @@ import collections
 import itertools
 from collections.abc import Callable, Iterator
 
-from d2t_jax.language.closed_classes import GENDERS, closed_classes
+from d2t_jax.language.closed_classes import GENDERS
 from d2t_jax.systems.patterns.drafting.agreement import Agreement
 from d2t_jax.systems.patterns.drafting.editing import main_verb
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
@@ -31,7 +31,7 @@ class Subjects:
     ) -> None:
         """`slot` is that of the subject's column. `is_kind` knows the nouns for any row."""
         self._table, self._agreement, self._slot = table, agreement, slot
-        self._classes, self._is_kind_noun = closed_classes(table.language.base), is_kind
+        self._classes, self._is_kind_noun = table.classes, is_kind
         self._sentences = list(itertools.chain.from_iterable(agreement.examples))
         self._is_implied = self._classes.is_romance and not self._classes.pronouns
         self._predicated = {

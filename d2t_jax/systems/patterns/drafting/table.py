@@ -16,7 +16,7 @@ from d2t_jax.data.readers.table import are_numbers
 from d2t_jax.data.records import Record
 from d2t_jax.data.splits import spread
 from d2t_jax.language import ENGLISH, Language, dates, units
-from d2t_jax.language.closed_classes import closed_classes
+from d2t_jax.language.closed_classes import ClosedClasses, closed_classes
 from d2t_jax.language.detection import UNDETERMINED
 from d2t_jax.language.negation import ANSWERS, OTHER_ANSWERS, is_yes_or_no
 from d2t_jax.language.notation import Notation
@@ -105,6 +105,10 @@ class ExampleTable:
         if name.isidentifier() and is_free and not keyword.iskeyword(name):
             return name
         return f"row[{json.dumps(self.names[key], ensure_ascii=False)}]"
+
+    @property
+    def classes(self) -> ClosedClasses:
+        return closed_classes(self.language.base)
 
     @functools.cached_property
     def language(self) -> Language:
@@ -254,7 +258,7 @@ class ExampleTable:
         return bool(units.named(word.strip("-."))) and not self.is_closed_class(word)
 
     def is_closed_class(self, word: str) -> bool:
-        return word in closed_classes(self.language.base).words
+        return word in self.classes.words
 
     def is_a_value(self, word: str) -> bool:
         return fold(word) in self._category_values

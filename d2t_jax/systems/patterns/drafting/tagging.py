@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from d2t_jax.language import number_words, parts_of_speech
-from d2t_jax.language.closed_classes import closed_classes
 from d2t_jax.systems.patterns.drafting.mentions import Mentions
 from d2t_jax.systems.patterns.drafting.table import ExampleTable
 from d2t_jax.systems.patterns.drafting.tokenizing import Tokenizer
@@ -99,8 +98,7 @@ def _is_of_phrase(tokens: Sequence[Token], place: int) -> bool:
 
 class Tagger:
     def __init__(self, table: ExampleTable, mentions: Mentions) -> None:
-        self._table, self._code = table, table.language.base
-        self._classes = closed_classes(self._code)
+        self._table, self._code, self._classes = table, table.language.base, table.classes
         sentences = map(Tokenizer(table).sentences, table.texts, mentions.of)
         cut = list(map(list, sentences))
         self._verbs, self._nouns = set[str](), set[str]()

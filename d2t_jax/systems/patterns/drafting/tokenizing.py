@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 
 from d2t_jax.language import parts_of_speech
-from d2t_jax.language.closed_classes import closed_classes
 from d2t_jax.language.negation import is_negation
 from d2t_jax.language.sentences import sentence_starts
 from d2t_jax.systems.patterns.drafting.candidates import WORD, Mention
@@ -21,8 +20,7 @@ _LONG_DECIMALS = re.compile(r"[.,]\d{4}")
 
 class Tokenizer:
     def __init__(self, table: ExampleTable) -> None:
-        self._table, self._code = table, table.language.base
-        self._classes = closed_classes(self._code)
+        self._table, self._code, self._classes = table, table.language.base, table.classes
         self._token = re.compile(f"{_ELIDED}|{_TOKEN}" if self._classes.is_romance else _TOKEN)
         self._capitalised = {
             word for text in table.texts for word in re.findall(rf"(?<=[\w,] ){WORD}", text)
