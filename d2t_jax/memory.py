@@ -7,6 +7,7 @@ import os
 import platform
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from d2t_jax.errors import UserError
 
@@ -84,6 +85,11 @@ def expect_scratch(size: int) -> None:
     if abs(place - _last_place) > size // 8:
         release_freed_memory()
         _last_place = place
+
+
+def device_stat(device: Any, name: str = "bytes_limit") -> int:
+    """A figure of an accelerator's memory. It is 0 for a CPU, which keeps none."""
+    return (device.memory_stats() or {}).get(name, 0)
 
 
 def physical_memory() -> int:

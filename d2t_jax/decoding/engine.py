@@ -147,10 +147,10 @@ class Engine:
 
     def _usable_memory(self, weights: Weights) -> int:
         """A device may hold more than these weights, such as a run's state during its training."""
-        stats = [device.memory_stats() or {} for device in self._devices]
-        if not all(x.get("bytes_limit") for x in stats):  # A CPU keeps none.
-            return memory.physical_memory() // len(self._devices)
-        return min(x["bytes_limit"] - x["bytes_in_use"] for x in stats) + size_in_bytes(weights)
+        devices, stat = self._devices, memory.device_stat
+        if not all(map(stat, devices)):
+            return memory.physical_memory() // len(devices)
+        return min(stat(x) - stat(x, "bytes_in_use") for x in devices) + size_in_bytes(weights)
 
 
 class OnlineEngine(Engine):

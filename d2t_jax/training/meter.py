@@ -15,25 +15,16 @@ from d2t_jax.data.records import Record
 from d2t_jax.data.splits import spread
 from d2t_jax.errors import require
 from d2t_jax.inputs.batches import Share, prefetch
+from d2t_jax.memory import device_stat
 from d2t_jax.nn.compute import matmul, product_dtype
 from d2t_jax.nn.weights import Weights
 from d2t_jax.training.parallelism import Parallelism
+from d2t_jax.training.peaks import data_sheet_tflops
 from d2t_jax.training.settings import TrainSettings
 from d2t_jax.training.step import Clock, Task
 
 _WARM_UP_STEPS, _WARM_UP_RECORDS = 3, 16
 _INPUT_SECONDS = 2
-# Dense bfloat16 TFLOP/s from the makers' data sheets, by a part of JAX's `device_kind`.
-_DATA_SHEET_TFLOPS = {
-    "A100": 312,
-    "H100 PCIe": 756,
-    "H100 80GB HBM3": 989,
-    "H200 NVL": 835,
-    "H200": 989,
-    "TPU v4": 275,
-    "TPU v5 lite": 197,
-    "TPU v6 lite": 918,
-}
 
 
 class Work(NamedTuple):
@@ -165,9 +156,8 @@ class Meter:
     def _peak(self, device: jax.Device, dtype: str) -> tuple[float, str]:
         if self._peak_tflops:
             return self._peak_tflops, "given"
-        for kind, tflops in _DATA_SHEET_TFLOPS.items():
-            if kind in device.device_kind and dtype == "bfloat16":
-                return tflops, "data sheet"
+        if dtype == "bfloat16" and (tflops := data_sheet_tflops(device.device_kind)):
+            return tflops, "data sheet"
         size = 1024 if device.platform == "cpu" else 8192
         square, multiply = jnp.ones((size, size), dtype), jax.jit(lambda x: matmul(x, x, dtype))
         timings = []
@@ -180,9 +170,8 @@ class Meter:
 
 def _peak_memory() -> int:
     """The peak bytes of the fullest accelerator, or on the CPU those of the whole process."""
-    if stats := [each for device in jax.local_devices() if (each := device.memory_stats())]:
-        return max(each["peak_bytes_in_use"] for each in stats)
-    return peak_host_memory()
+    peaks = (device_stat(device, "peak_bytes_in_use") for device in jax.local_devices())
+    return max(peaks) or peak_host_memory()
 
 
 def peak_host_memory() -> int:

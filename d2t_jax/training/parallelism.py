@@ -115,7 +115,7 @@ class Parallelism:
             return None
         compiled: Any = self._steps[_shapes(rows)][0]
         scratch = compiled.memory_analysis().temp_size_in_bytes
-        free = _memory_limit() - (device_bytes(compiled) - scratch)
+        free = memory.device_stat(jax.local_devices()[0]) - (device_bytes(compiled) - scratch)
         parts = self.mesh.size * self._settings.accumulation
         tokens = max(x.size for x in jax.tree.leaves(rows)) // parts
         return better_batch(self._settings, tokens, batches, scratch, free)
@@ -183,10 +183,6 @@ def device_bytes(compiled: jax.stages.Compiled) -> int:
     sizes: Any = compiled.memory_analysis()
     kept = sizes.argument_size_in_bytes + sizes.output_size_in_bytes - sizes.alias_size_in_bytes
     return kept + sizes.temp_size_in_bytes
-
-
-def _memory_limit() -> int:
-    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 0)
 
 
 def _shapes(rows: Rows) -> tuple:

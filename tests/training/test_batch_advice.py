@@ -2,9 +2,9 @@ import logging
 
 import pytest
 
+from d2t_jax import memory
 from d2t_jax.nn import target
 from d2t_jax.runs.lifecycle import train_run
-from d2t_jax.training import parallelism
 from d2t_jax.training.batch_advice import better_batch
 from d2t_jax.training.settings import TrainSettings
 from tests import tiny
@@ -38,7 +38,7 @@ def test_a_run_says_so_once_and_only_on_an_accelerator(
     platform, times, tiny_inputs, tmp_path, monkeypatch, caplog
 ):
     monkeypatch.setattr(target, "platform", lambda: platform)
-    monkeypatch.setattr(parallelism, "_memory_limit", lambda: 2**34)
+    monkeypatch.setattr(memory, "device_stat", lambda device: 2**34)
     with caplog.at_level(logging.WARNING, "d2t_jax"):
         train_run(tiny.config(**tiny_inputs, train__max_steps=3), tmp_path / "run")
     assert caplog.text.count("too few to keep it busy") == times

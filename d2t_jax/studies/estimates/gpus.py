@@ -2,6 +2,8 @@
 
 import dataclasses
 
+from d2t_jax.training.peaks import data_sheet_tflops
+
 _JAX_SHARE = 0.75
 """Of a GPU's memory, unless XLA_PYTHON_CLIENT_MEM_FRACTION says otherwise."""
 
@@ -20,10 +22,12 @@ class Machine:
     bytes_per_second: float
     link_bytes_per_second: float
     """What one GPU can send to the others."""
-    peak_flops: float
-    """Of dense products in bfloat16."""
     peak_float32_flops: float
     count: int = 1
+
+    @property
+    def peak_flops(self) -> float:
+        return data_sheet_tflops(self.gpu) * 1e12
 
     @property
     def usable_memory(self) -> int:
@@ -69,7 +73,6 @@ _H100 = Machine(
     memory=79 * 2**30,
     bytes_per_second=3.35e12,
     link_bytes_per_second=450e9,
-    peak_flops=989e12,
     peak_float32_flops=67e12,
 )
 _A100 = Machine(
@@ -83,7 +86,6 @@ _A100 = Machine(
     memory=79 * 2**30,
     bytes_per_second=2.039e12,
     link_bytes_per_second=300e9,
-    peak_flops=312e12,
     peak_float32_flops=19.5e12,
 )
 MACHINES = {"h100": _H100, "h100x8": dataclasses.replace(_H100, count=8), "a100": _A100}
