@@ -10,9 +10,9 @@ SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 """The tables that a command can write."""
 
 
-def as_csv(rows: Iterable[Iterable[object]], delimiter: str = ",") -> str:
+def as_csv(rows: Iterable[Iterable[object]]) -> str:
     file = io.StringIO()
-    csv.writer(file, delimiter=delimiter).writerows(map(as_cell, row) for row in rows)
+    csv.writer(file).writerows(map(as_cell, row) for row in rows)
     return file.getvalue()
 
 

@@ -102,7 +102,7 @@ class Gate(Guard):
         part = _with(record, known) if new else record
         # No example of a table need have filled all of its columns.
         most = max(self.profile.most_facts, len(self.profile.columns))
-        if self.system.learns_sizes and len(known) > most:
+        if self.system.knows_only_training and len(known) > most:
             return _Plan(None, record, f"too many facts: over {most}")
         if not self.system.accepts(part):
             return _Plan(None, record, "too long for the model")
@@ -148,7 +148,7 @@ class Gate(Guard):
 
     def _marked_if_unchecked(self, output: Output) -> Output:
         gap = output.findings.unchecked if output.record.facts else "a text pair has no facts"
-        if not gap and self.system.learns_sizes and self.profile.predicates is None:
+        if not gap and self.system.knows_only_training and self.profile.predicates is None:
             gap = _UNKNOWN_TRAINING
         if gap and self._verifier:
             return marked(output, f"the text could not be fully checked: {gap}")
@@ -158,7 +158,7 @@ class Gate(Guard):
         """That of training, or else the one that the texts show, which takes a second."""
         if self.profile.language:
             return self.profile.language
-        if self.system.learns_sizes:  # What fails may be gibberish, unlike a prompted model's.
+        if self.system.knows_only_training:  # What fails may be gibberish.
             drafts = [x for x in drafts if passes(x) and x.findings.unchecked]
         drafts = [x for x in drafts if not x.findings.words("echo")]
         code = language_of([x.record for x in drafts], [x.text for x in drafts]).code

@@ -92,9 +92,6 @@ class PairClassifier(Packed):
         graphdef = pretrained.graphdef(Compute(dtype))
         self._classifier = graphdef.bind(self.place(pretrained.weights, dtype))
 
-    def fits(self, pair: tuple[str, str]) -> bool:
-        return len(self._encode(*pair)[0]) <= self.max_length
-
     def logits(self, pairs: Sequence[tuple[str, str]]) -> Float[np.ndarray, "pairs classes"]:
         tokens, types = zip(*(self._encode(*pair) for pair in pairs), strict=True)
         for (first, _), sequence in zip(pairs, tokens, strict=True):

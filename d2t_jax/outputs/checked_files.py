@@ -7,7 +7,8 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from d2t_jax.checking.verdicts import Verdict
+from d2t_jax.checking.registered import Check
+from d2t_jax.checking.verdicts import Verdict, combined
 from d2t_jax.checking.verifier import BATCH, require_facts
 from d2t_jax.config import Config
 from d2t_jax.data.readers import FileOptions, InputFile, record_to_json
@@ -17,7 +18,7 @@ from d2t_jax.data.readers.reading import describe
 from d2t_jax.data.readers.table import Table
 from d2t_jax.data.records import Record
 from d2t_jax.errors import UserError, require
-from d2t_jax.guard.checks import Check, combined, in_words
+from d2t_jax.guard.checks import in_words
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.outputs.output_file import OutputFile
 from d2t_jax.outputs.progress import ProgressMeter

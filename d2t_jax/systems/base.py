@@ -71,8 +71,8 @@ class System(Protocol):
     """Whether it marks doubtful outputs, in `review`."""
     is_approved: bool = False
     """Whether a person has read its wording. Its outputs have a verdict, and are never replaced."""
-    learns_sizes: bool = False
-    """Whether it fails on more facts than it was trained on."""
+    knows_only_training: bool = False
+    """Whether all that it can word comes from its training pairs, unlike a prompted model."""
     paraphrases: bool = False
     """Whether it rounds and rewords values, which only the check of `d2t check` can follow."""
     own_checks: Sequence[Check] = ()

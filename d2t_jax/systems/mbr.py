@@ -29,7 +29,7 @@ class Mbr(System):
 
     def __init__(self, system: System, utility: Utility) -> None:
         self._system, self._utility = system, utility
-        self.learns_sizes, self.window = system.learns_sizes, system.window
+        self.knows_only_training, self.window = system.knows_only_training, system.window
 
     def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
         for outputs in windows(self._system.write(records, places), itertools.repeat(_AT_ONCE)):

@@ -70,11 +70,6 @@ class _Rank(enum.IntEnum):
     CLAUSE = 3
 
 
-def sentences(template: Template) -> list[Template]:
-    """A template for each sentence, or none if it cannot be masked."""
-    return [_unmasked(sentence, template) for sentence in _sentences(_masked(template))]
-
-
 def shortenings(template: Template, language: Language) -> Iterator[Template]:
     """Each template that one cut gives. It still has a value, and the subject if it had that."""
     whole = _sentences(masked := _masked(template))

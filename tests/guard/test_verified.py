@@ -243,7 +243,7 @@ def test_a_row_unlike_those_of_training_gets_one_warning(change, warning, caplog
 @pytest.mark.parametrize("is_prompted", [False, True])
 def test_a_model_whose_training_is_unknown_has_its_texts_marked(is_prompted):
     model = Scripted(lambda _: [TRUE])
-    model.learns_sizes = not is_prompted
+    model.knows_only_training = not is_prompted
     [output] = guarded(model, "verified", DataProfile()).stream([row(CELLS)])
     assert (output.text, "these predicates" in output.review) == (TRUE, not is_prompted)
 

@@ -30,7 +30,7 @@ MUG = Record((Fact("Mug", "height", "9"), Fact("Mug", "colour", "red")))
 class Scripted(System):
     """Says what `script` gives for a record's facts, and `again` when it is told of a fault."""
 
-    learns_sizes = True
+    knows_only_training = True
 
     def __init__(self, script, again=()):
         self._script, self._again = script, again
@@ -137,7 +137,7 @@ NONSENSE = ["".join(x) for x in itertools.product("bdfgkp", "aeiou", "qxz", "bdf
 class Careless(System):
     """Says each fact in turn. At the given rate it drops, changes, denies or adds something."""
 
-    learns_sizes = True
+    knows_only_training = True
 
     def __init__(self, rate, seed=0):
         self._rate, self._seed = rate, seed
@@ -236,7 +236,7 @@ def test_the_work_for_a_wide_record_grows_about_as_its_facts():
 
     def calls(count):
         system, record = Careless(1.0), made_up(count, count)
-        system.learns_sizes = False
+        system.knows_only_training = False
         with cProfile.Profile() as profile:
             [text] = guarded(system, "strict", DataProfile()).generate([record])
         assert is_true(record, text)
@@ -313,6 +313,6 @@ def test_english_wording_is_marked_in_another_language(trained, named, is_marked
 
 def test_a_prompted_models_failed_texts_show_their_language():
     model = Scripted(lambda _: ["Dieser Becher ist leider nicht so hoch, wie man denken würde."])
-    model.learns_sizes = False
+    model.knows_only_training = False
     [output] = guarded(model, "strict", DataProfile()).stream([MUG])
     assert (output.method, "English" in output.review) == ("template", True)

@@ -38,7 +38,7 @@ def test_a_run_says_so_once_and_only_on_an_accelerator(
     platform, times, tiny_inputs, tmp_path, monkeypatch, caplog
 ):
     monkeypatch.setattr(target, "platform", lambda: platform)
-    monkeypatch.setattr(memory, "device_stat", lambda device: 2**34)
+    monkeypatch.setattr(memory, "device_stat", lambda _, name=None: 0 if name else 2**34)
     with caplog.at_level(logging.WARNING, "d2t_jax"):
         train_run(tiny.config(**tiny_inputs, train__max_steps=3), tmp_path / "run")
     assert caplog.text.count("too few to keep it busy") == times

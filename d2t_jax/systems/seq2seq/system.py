@@ -99,7 +99,7 @@ class Seq2Seq(System):
     def __init__(self, model: Seq2SeqModel, policy: Policy | None = None) -> None:
         """The `policy` of search is by default the one for this machine's devices."""
         self._codec, self.settings, self._policy = model.codec, model.decode, policy
-        self.learns_sizes = not isinstance(model.codec, ChatCodec)
+        self.knows_only_training = not isinstance(model.codec, ChatCodec)
         self.shortcuts = Shortcuts(model.model_config, model.decode, model.learned_tokens)
         self._bind, self._is_online = self.shortcuts.graphdef.bind, False
         common = self.shortcuts.common
