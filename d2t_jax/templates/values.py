@@ -54,12 +54,7 @@ _SPELLED_UNITS = {
     **{"l": "litres", "L": "litres", "in": "inches", "mi": "miles", "sqft": "sq ft", "kgs": "kg"},
 }
 _PERIOD = re.compile(r"(?:c\.|Q[1-4])[ -]\d{4}|\d{4}[ -]?Q[1-4]|FY ?\d{2,4}|\d+ BCE?")
-_MONTHS = (
-    *("January", "February", "March", "April", "May", "June", "July", "August", "September"),
-    *("October", "November", "December"),
-)
-_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-_NAMED_TIMES = {x: name for name in (*_MONTHS, *_WEEKDAYS) for x in (name, name[:3])}
+_NAMED_TIMES = {x: name for name in (*dates.MONTHS, *dates.WEEKDAYS) for x in (name, name[:3])}
 _MOST_NAME_WORDS = 12
 _LEAST_SENTENCE_WORDS = 4
 
@@ -301,7 +296,7 @@ def _of_time(cell: str, day_first: bool | None) -> dict[str, str]:
 
 
 def _month_and_year(day: datetime.date) -> str:
-    return f"{_MONTHS[day.month - 1]} {day.year:04}"
+    return f"{dates.MONTHS[day.month - 1]} {day.year:04}"
 
 
 def _of_named_time(cell: str) -> dict[str, str]:
@@ -309,7 +304,7 @@ def _of_named_time(cell: str) -> dict[str, str]:
     if not (name := _NAMED_TIMES.get(cell.title())):
         return {}
     return {
-        "when": f"{'in' if name in _MONTHS else 'on'} {name}",
+        "when": f"{'in' if name in dates.MONTHS else 'on'} {name}",
         "noun": cell.title(),
         "any": cell,
     }
