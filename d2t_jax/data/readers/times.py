@@ -1,6 +1,5 @@
 """Finds the column that says when each row of a series holds, and puts its cells in order."""
 
-import calendar
 import dataclasses
 import datetime
 import functools
@@ -48,11 +47,7 @@ _PERIODS = [
 ]
 _SHORT_MONTH = re.compile(rf"{_NAME}-(\d\d)")
 _NUMBERED = re.compile(r"(?:([^\W\d_]+) ?)?(\d{1,9})(?:\.0)?")
-_WEEKDAYS = {
-    name.lower(): number
-    for names in (calendar.day_name, calendar.day_abbr)
-    for number, name in enumerate(names, 1)
-}
+_WEEKDAYS = {x.lower(): n for n, name in enumerate(dates.WEEKDAYS, 1) for x in (name, name[:3])}
 
 
 @dataclasses.dataclass(frozen=True)
