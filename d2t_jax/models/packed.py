@@ -1,5 +1,6 @@
 """Runs a model that reads one side only over many sequences, packed, on all local devices."""
 
+import operator
 from collections.abc import Callable, Iterator, Sequence, Sized
 from typing import Any
 
@@ -9,26 +10,32 @@ from jaxtyping import Array
 
 from d2t_jax.errors import require
 from d2t_jax.inputs.batch_plan import Packing
+from d2t_jax.nn.int8 import Int8Matrix
 from d2t_jax.nn.weights import Weights
 
 # Long enough to fill tightly with sentences, and short enough that attention costs little.
 _SHORTEST_ROW = 128
 _GROUP_TOKENS = 2**14
+LEAST_INT8_WIDTH = 256
+"""A narrower matrix is not worth rounding."""
 
 
 class Packed:
-    def __init__(self, max_length: int) -> None:
+    def __init__(self, max_length: int, cpu_tokens: int = 1024) -> None:
         self.max_length = max_length
         self._mesh = jax.sharding.Mesh(jax.local_devices(), "devices")
-        self.device_tokens = 1024 if jax.default_backend() == "cpu" else 4096
+        self.device_tokens = cpu_tokens if jax.default_backend() == "cpu" else 4096
         """The number of tokens that each device gets in a batch."""
 
-    def place(self, weights: Weights, dtype: str) -> Weights:
+    def place(self, weights: Weights, dtype: str, int8: bool = False) -> Weights:
         """Empties `weights` as it goes, so that no weight is held twice."""
-        return {
-            name: self.copy(weights.pop(name).astype(dtype if name.endswith(".kernel") else "f4"))
-            for name in list(weights)
-        }
+
+        def cast(x: np.ndarray, is_kernel: bool) -> np.ndarray | Int8Matrix:
+            if int8 and is_kernel and min(x.shape) >= LEAST_INT8_WIDTH:
+                return Int8Matrix.round(x)
+            return x.astype(dtype if is_kernel else "float32")
+
+        return {x: self.copy(cast(weights.pop(x), x.endswith(".kernel"))) for x in list(weights)}
 
     def check_length(self, text: str, tokens: Sized) -> None:
         require(
@@ -37,18 +44,19 @@ class Packed:
             f"model reads at most {self.max_length}. Shorten it, or leave it out.",
         )
 
-    def map(self, run: Callable[..., Array], *columns: Sequence[Any]) -> list[np.ndarray]:
+    def map(self, run: Callable[..., Any], *columns: Sequence[Any]) -> list[Any]:
         """Packs the sequences, calls `run(segments, *columns)`, and returns each one's results.
 
-        A column has an array for each sequence, with its tokens along the first axis.
+        A column or a result has an array for each sequence, with its tokens along the first axis.
         """
-        found: dict[int, np.ndarray] = {}
+        found: dict[int, Any] = {}
         for group in self.groups(columns[0]):
             layout = self.lay_out([columns[0][index] for index in group])
-            spread = [layout.spread([column[index] for index in group]) for column in columns]
+            spread = [_spread(layout, [column[index] for index in group]) for column in columns]
             results = [run(*batch) for batch in self.batches(layout.segments, *spread)]
-            flat = np.concatenate(results).reshape(-1, *results[0].shape[2:])
-            found |= {i: flat[places] for i, places in zip(group, layout.places, strict=True)}
+            flat = jax.tree.map(lambda *x: np.concatenate(x).reshape(-1, *x[0].shape[2:]), *results)
+            for index, places in zip(group, layout.places, strict=True):
+                found[index] = jax.tree.map(operator.itemgetter(places), flat)
         return [found[index] for index in range(len(columns[0]))]
 
     def groups(self, sequences: Sequence[Sized]) -> Iterator[list[int]]:
@@ -78,3 +86,13 @@ class Packed:
 
     def _row_length(self, length: int) -> int:
         return min(max(_SHORTEST_ROW, 1 << (length - 1).bit_length()), self.max_length)
+
+
+def _spread(layout: Packing, values: Sequence[Any]) -> np.ndarray:
+    """As `Packing.spread`, but a token may have a vector of floats in the place of an integer."""
+    if np.ndim(values[0]) == 1:
+        return layout.spread(values)
+    flat = np.zeros((layout.segments.size, values[0].shape[1]), np.float32)
+    for places, value in zip(layout.places, values, strict=True):
+        flat[places] = value
+    return flat.reshape(*layout.shape, -1)
