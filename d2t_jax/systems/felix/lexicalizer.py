@@ -4,9 +4,10 @@ Templates are mined from the texts that state one fact, or two facts of one subj
 """
 
 import collections
+import itertools
 import logging
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from d2t_jax.config import EditSettings
@@ -67,14 +68,11 @@ class Lexicalizer:
         text = describe([fact]) if self._has_wording else ""
         return {text: BUILT_IN} if text and not align([fact], text).missing else {}
 
-    def options(self, facts: Facts) -> list[FactSentence]:
+    def options(self, facts: Facts, most: int | None = None) -> list[FactSentence]:
         """Fills the templates. One fact always has a sentence, and two facts may have none."""
         given = self._templates.of(facts)
-        filled = {
-            text: template
-            for text, template in given.items()
-            if not (self._checked and align(facts, text).missing)
-        }
+        whole = (text for text in given if not (self._checked and align(facts, text).missing))
+        filled = {text: given[text] for text in itertools.islice(whole, most)}
         if given and not filled and len(facts) == 1 and facts[0].predicate not in self._warned:
             self._warned.add(facts[0].predicate)
             _logger.warning(
@@ -98,15 +96,11 @@ class Lexicalizer:
 
     def best(self, wanted: Sequence[Facts]) -> dict[Facts, FactSentence]:
         generated = self.generated([facts[0] for facts in wanted if len(facts) == 1])
-        options = {x: self.options(x) for x in dict.fromkeys(wanted) if x not in generated}
-        rivals = [each.text for some in options.values() if len(some) > 1 for each in some]
-        scores = {}
-        if self._fluency and rivals:
-            scores = dict(zip(rivals, self._fluency(rivals), strict=True))
-        return generated | {
-            facts: max(some, key=lambda each: scores.get(each.text, 0.0))
-            for facts, some in options.items()
-        }
+        most = None if self._fluency else 1
+        unsaid = [facts for facts in dict.fromkeys(wanted) if facts not in generated]
+        options = [{each.text: each for each in self.options(facts, most)} for facts in unsaid]
+        chosen = zip(unsaid, options, most_fluent(options, self._fluency), strict=True)
+        return generated | {facts: some[text] for facts, some, text in chosen}
 
     def sentences(self, records: Sequence[Record]) -> list[list[FactSentence]]:
         """Returns each record's sentences. With a `text_so_far`, only the last fact gets one."""
@@ -118,9 +112,16 @@ class Lexicalizer:
         """The facts of each sentence in turn. The first takes two, if a template has them."""
         facts = tuple(dict.fromkeys(by_subject(facts) if self._groups else facts))
         for other in facts[1:]:
-            if self.options(opening := (facts[0], other)):
+            if self.options(opening := (facts[0], other), most=1):
                 return [opening, *((fact,) for fact in facts if fact not in opening)]
         return [(fact,) for fact in facts]
+
+
+def most_fluent(groups: Sequence[Collection[str]], fluency: Fluency | None) -> list[str]:
+    """The best text of each group. The first wins ties, and without `fluency`."""
+    rivals = [text for texts in groups if len(texts) > 1 for text in texts]
+    scores = dict(zip(rivals, fluency(rivals), strict=True)) if fluency and rivals else {}
+    return [max(texts, key=lambda text: scores.get(text, 0.0)) for texts in groups]
 
 
 def is_sound(fact: Fact, text: str, mend: bool) -> bool:
