@@ -176,8 +176,7 @@ def felix_stages() -> Iterator[Comparison]:
         tagger = felix.graphdef(model_config).bind(weights["tagger"])
         segments = _padded([[1] * len(source) for source in sources])
         rules = _padded([end_rules(len(source)) for source in sources])
-        tagged = tag_and_point(tagger, np.zeros(1, np.float32), segments, _padded(sources), rules)
-        rows = np.array(tagged)[:, :, 0, 0]
+        rows = np.array(tag_and_point(tagger, 0.0, segments, _padded(sources), rules)[0])
     differing = np.mean([(row[: len(x)] != x).any() for row, x in zip(rows, tags, strict=True)])
     subject = "FELIX's decoding: texts whose tags differ"
     yield Comparison(subject, "CPU, one text a row", differing, _NEAR_TIES)

@@ -2,15 +2,18 @@
 
 import dataclasses
 import functools
+import operator
+from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, Shaped
 
 from d2t_jax.models.bert import Bert, BertConfig
 from d2t_jax.nn.attention import KeyValues, mask_bias
-from d2t_jax.nn.block import Block, BlockConfig, Cache
+from d2t_jax.nn.block import Block, BlockConfig
 from d2t_jax.nn.compute import Compute, matmul
 from d2t_jax.nn.dropout import NO_DROPOUT, Dropout
 from d2t_jax.nn.layers import ACTIVATIONS, Linear, normal
@@ -21,9 +24,13 @@ PAD, DELETE, KEEP = 0, 1, 2
 """The tags. KEEP + N keeps a token and inserts N after it."""
 
 _SMALL_WIDTH, _POINTER_WIDTH, _DECODER_HEADS = 16, 64, 4
+PLACES_AT_ONCE = 8
+"""How many tokens of a row a network decides in one step."""
 
 States = Float[Array, "rows length width"]
 Ids = Int[Array, "rows length"]
+Marked = Bool[Array, "rows length"]
+Places = Int[Array, "rows places"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,41 +57,54 @@ class FelixConfig:
         return cls(**fields)
 
 
+def take(x: Shaped[Array, "rows length *more"], places: Places) -> Shaped[Array, "rows _ *more"]:
+    return jax.vmap(operator.getitem)(x, places)
+
+
+def put(x: Shaped[Array, "rows length *more"], places: Places, new: ArrayLike) -> Array:
+    return x.at[jnp.arange(x.shape[0])[:, None], places].set(new)
+
+
+def attend(
+    block: Block, x: States, seen: KeyValues, visible: Bool[Array, "rows places length"]
+) -> States:
+    """Runs a block of BERT for a few tokens. Those that they read cost only a key and a value."""
+    x = block.self_norm(x + block.self_attention(x, seen, mask_bias(visible), NO_DROPOUT))
+    return block.feed_forward_norm(x + block.feed_forward(x, NO_DROPOUT))
+
+
 class TagDecoder(nnx.Module):
     """One causal layer over each token's state and the tag before it, as in LaserTagger."""
 
     def __init__(self, config: FelixConfig, compute: Compute, rngs: nnx.Rngs) -> None:
         width = config.bert.block.width
         self.tags = normal(rngs, (config.tags, width), 1.0)
-        self.block_config = dataclasses.replace(
+        block = dataclasses.replace(
             config.bert.block, heads=_DECODER_HEADS, head_width=width // _DECODER_HEADS
         )
-        self.block = Block(self.block_config, False, compute, rngs)
+        self.block = Block(block, False, compute, rngs)
 
     def __call__(self, states: States, segments: Ids, previous: Ids, dropout: Dropout) -> States:
         bias = mask_bias(jnp.tril(segments[:, :, None] == segments[:, None, :]))
         return self.block(states + self.tags[...][previous], bias, dropout)[0]
 
-    def empty_cache(self, rows: int, length: int) -> KeyValues:
-        return KeyValues.empty(
-            (rows, self.block_config.heads, length, self.block_config.head_width), "float32"
-        )
+    def at_places(self, states: States, segments: Ids) -> Callable[[Ids, Places], States]:
+        """A function of the previous tags and some places, which gives the output at those."""
+        project, tags = self.block.self_attention.key_values, self.tags[...]
+        # Keys and values are affine in a state and a tag, so no new tag needs a product.
+        of_states, of_tags, biases = project(states), project(tags[None]), project(0 * tags[None])
+        keys, values = (of_tags.keys - biases.keys)[0], (of_tags.values - biases.values)[0]
+        visible = jnp.tril(segments[:, :, None] == segments[:, None, :])
 
-    def step(
-        self,
-        states: States,
-        segments: Ids,
-        previous: Int[Array, " rows"],
-        place: Int[Array, ""],
-        cache: KeyValues,
-    ) -> tuple[Float[Array, "rows width"], KeyValues]:
-        earlier = jnp.arange(segments.shape[1]) <= place
-        bias = mask_bias(((segments == segments[:, place, None]) & earlier)[:, None])
-        x = (states[:, place] + self.tags[...][previous])[:, None]
-        y, cache = self.block(
-            x, bias, NO_DROPOUT, cache=Cache(cache, jnp.full_like(previous, place)[:, None])
-        )
-        return y[:, 0], cache
+        def read(previous: Ids, places: Places) -> States:
+            seen = KeyValues(
+                of_states.keys + jnp.moveaxis(keys[:, :, previous], 2, 0),
+                of_states.values + jnp.moveaxis(values[:, previous], 1, 0),
+            )
+            x = take(states, places) + tags[take(previous, places)]
+            return attend(self.block, x, seen, take(visible, places))
+
+        return read
 
 
 class Pointer(nnx.Module):

@@ -24,11 +24,12 @@ def traced(devices):
     config = felix.FelixConfig(bert.BertConfig(256, block_config(32, 2, 64), 1, 128), 2, True, 1.0)
     tagger = bound(felix.graphdef(config, Compute("bfloat16")))
     inserter = bound(bert.graphdef(config.bert, Compute("bfloat16")))
-    ids = [abstract((16, 128), np.int32, "devices")] * 3
+    ids = [abstract((16, 128), np.int32, "devices")] * 4
+    states, bias, logits = (abstract((16, 128, n), np.float32, "devices") for n in (32, 1, 5))
     return [
-        tagging.tag_and_point.trace(tagger, abstract((3,), np.float32), *ids, ids[0]),
-        editor._states.trace(inserter, *ids),
-        editor._best_tokens.trace(inserter, abstract((8, 32), np.float32), abstract((256,), bool)),
+        tagging.encode.trace(tagger, *ids[:3]),
+        tagging.retag.trace(tagger, ids[0], states, ids[0], bias, ids[0], logits),
+        editor._best_tokens.trace(inserter, inserter, *ids),
     ]
 
 

@@ -43,7 +43,13 @@ def editor(felix_bert):
     # Evens out the tags, of which random weights prefer one.
     model.tagger["output.kernel"] *= 0.1
     model.tagger["output.kernel"] = model.tagger["output.kernel"].at[:4].set(np.eye(4) * 3)
-    return functools.partial(Editor, model, dtype="float32")
+    return functools.partial(Editor, model, precision="float32")
+
+
+def all_edits(editor):
+    found = [[] for _ in REQUESTS]
+    editor.edit(REQUESTS, lambda position, edit: found[position].append(edit))
+    return found
 
 
 def system_of(editor, settings, fluency=None, **more):
@@ -51,9 +57,40 @@ def system_of(editor, settings, fluency=None, **more):
     return Editing(lexicalizer, editor(settings), fluency, settings, **more)
 
 
+def test_the_candidates_are_the_distinct_edits_of_each_boldness_in_turn(editor):
+    alone = [all_edits(editor(unguarded(boldness=x))) for x in (0, 1.5, -1.5, 3, -3)]
+    found = all_edits(editor(unguarded(candidates=5)))
+    assert len(REQUESTS) < sum(map(len, found)) < 5 * len(REQUESTS)
+    for edits, *others in zip(found, *alone, strict=True):
+        expected = [edit.text for some in others for edit in some]
+        assert [*dict.fromkeys(edit.text for edit in edits)] == [*dict.fromkeys(expected)]
+
+
+def test_a_text_gets_no_edit_after_the_one_that_is_taken(editor):
+    judged = []
+
+    def takes_odd(position, edit):
+        judged.append(position)
+        return position % 2 == 1
+
+    editor(unguarded(candidates=5)).edit(REQUESTS, takes_odd)
+    assert sorted(x for x in judged if x % 2) == list(range(1, len(REQUESTS), 2))
+    assert len(judged) > len(REQUESTS)
+
+
+def test_int8_changes_few_edits(editor, monkeypatch):
+    for module in ("models.packed", "systems.felix.editor"):
+        monkeypatch.setattr(f"d2t_jax.{module}.LEAST_INT8_WIDTH", 32)
+    rounded = editor(unguarded(), precision="int8")
+    assert callable(rounded._tagger.pointer.dense.kernel.get_value())
+    assert not callable(rounded._tagger.output.kernel.get_value())
+    pairs = zip(all_edits(rounded), all_edits(editor(unguarded())), strict=True)
+    assert np.mean([a == b for a, b in pairs]) > 0.5
+
+
 def test_force_keep_keeps_each_value_whole(editor):
     def lost(force_keep):
-        found = editor(unguarded(force_keep=force_keep)).edit(REQUESTS)
+        found = all_edits(editor(unguarded(force_keep=force_keep)))
         assert any(edit.changes.moved for edits in found for edit in edits)
         return [
             value
@@ -68,7 +105,7 @@ def test_force_keep_keeps_each_value_whole(editor):
 
 
 def test_force_keep_by_tags_deletes_no_token_of_a_value(editor):
-    found = editor(unguarded(force_keep="tags")).edit(REQUESTS)
+    found = all_edits(editor(unguarded(force_keep="tags")))
     deleted = " ".join(run for edits in found for edit in edits for run in edit.changes.deleted)
     assert deleted
     assert set(deleted.replace(".", " ").split()) <= {"likes", "hates"}
@@ -76,7 +113,7 @@ def test_force_keep_by_tags_deletes_no_token_of_a_value(editor):
 
 def test_only_linking_words_come_and_go(editor):
     def changed(keep_words):
-        found = editor(EditSettings(force_keep="off", keep_words=keep_words)).edit(REQUESTS)
+        found = all_edits(editor(EditSettings(force_keep="off", keep_words=keep_words)))
         edits = [(text, x.text) for text, some in zip(TEXTS, found, strict=True) for x in some]
         assert any(before != after for before, after in edits)
         return [x for x in edits if content_words(x[0]).keys() != content_words(x[1]).keys()]

@@ -13,14 +13,13 @@ from d2t_jax.errors import UserError
 from d2t_jax.inputs.templates import Templates
 from d2t_jax.runs.lifecycle import load_system, train_run
 from d2t_jax.systems.felix.editor import Edited
-from d2t_jax.systems.felix.entities import TYPES, entity_numbers, tagger_types
+from d2t_jax.systems.felix.entities import TYPES, marks
 from d2t_jax.systems.felix.fusing import Editing
 from d2t_jax.systems.felix.lexicalizer import Lexicalizer
 from d2t_jax.systems.felix.pairs import text_pairs
 from d2t_jax.systems.felix.phrasings import phrasings
 from d2t_jax.systems.felix.shortest_join import ShortestJoin
 from d2t_jax.systems.felix.stages import stored_pairs
-from d2t_jax.systems.felix.surface import mentions
 from d2t_jax.systems.felix.token_edits import Changes
 from d2t_jax.systems.run_folder import RunFolder
 from d2t_jax.systems.saved_model import SavedModel
@@ -60,19 +59,21 @@ def test_a_faulty_text_of_the_teacher_is_never_taught(damage):
 def test_tokens_share_a_number_if_and_only_if_they_name_one_value(vocabulary, words):
     text, facts = " ".join(words), [Fact("Ada", "likes", "tea"), Fact("Bo", "likes", "jazz")]
     source = vocabulary.split(text)
-    numbers = entity_numbers(source, mentions(facts, text))
+    numbers, types = marks(source, facts)
     from_the_end = list(dict.fromkeys(x for x in words[::-1] if x not in ("and", ".")))
     assert numbers[1:-1] == [from_the_end.index(x) + 1 if x in from_the_end else 0 for x in words]
-    assert max(tagger_types(source, numbers)) < TYPES
+    assert max(types) < TYPES
 
 
 class Scripted(ShortestJoin):
     def __init__(self, texts):
         self.texts, self.asked = texts, []
 
-    def edit(self, requests, some):
-        self.asked += self.texts[some] * len(requests)
-        return [[Edited(x, Changes([], [], [], [])) for x in self.texts[some]] for _ in requests]
+    def edit(self, requests, judge):
+        for text in self.texts:
+            self.asked.append(text)
+            if judge(0, Edited(text, Changes([], [], [], []))):
+                break
 
 
 @pytest.mark.parametrize(("sound", "asked"), [(0, 1), (1, 2), (None, 3)])

@@ -22,7 +22,6 @@ from d2t_jax.errors import UserError, require
 from d2t_jax.language.words import RELATIVES
 from d2t_jax.metrics.scoring import aligned
 from d2t_jax.models.felix import DELETE
-from d2t_jax.nn.compute import product_dtype
 from d2t_jax.systems.base import predict
 from d2t_jax.systems.felix.editor import Editor
 from d2t_jax.systems.felix.fusing import unedited_share
@@ -130,7 +129,7 @@ def _tag_confusion(
     free = dataclasses.replace(config.edit, max_edits=None, mend=False, keep_words=False)
     labeller = Labeller(model.vocabulary, free, model.config.max_length)
     gold = labeller.label_all(splits.spread(pairs, size)).of_stage("tagger")
-    editor = Editor(model, free, product_dtype(config.decode.precision))
+    editor = Editor(model, free, config.decode.precision)
     counts = np.zeros((model.config.tags, model.config.tags), int)
     for labels, tags in zip(gold, editor.free_tags(gold), strict=True):
         np.add.at(counts, (labels["tags"][1:-1], tags[1:-1]), 1)

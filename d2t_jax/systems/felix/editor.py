@@ -4,30 +4,25 @@ import dataclasses
 import functools
 import heapq
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from d2t_jax.config import EditSettings
 from d2t_jax.data.records import Span
 from d2t_jax.models import bert, felix
-from d2t_jax.models.packed import Packed
-from d2t_jax.nn.compute import Compute
+from d2t_jax.models.packed import LEAST_INT8_WIDTH, Packed
+from d2t_jax.nn.compute import Compute, product_dtype
+from d2t_jax.nn.int8 import Int8Matrix, has_int8_products
 from d2t_jax.nn.weights import Weights
-from d2t_jax.systems.felix.entities import entity_numbers, tagger_types
+from d2t_jax.systems.felix import tagging
+from d2t_jax.systems.felix.entities import marks
 from d2t_jax.systems.felix.seams import LONGEST_LINK
-from d2t_jax.systems.felix.tagging import (
-    EditInput,
-    best_path,
-    end_rules,
-    kept_runs,
-    rules_for,
-    tag_and_point,
-)
+from d2t_jax.systems.felix.tagging import EditInput, Tagging
 from d2t_jax.systems.felix.tasks import TokenArrays
 from d2t_jax.systems.felix.token_edits import (
     Changes,
@@ -44,8 +39,6 @@ Choices = Sequence[tuple[float, int]]
 
 _FILLINGS = 16
 """How many ways to fill all the masks of a seam are tried."""
-
-_MASKS_AT_ONCE = 128
 _CHOICES = 6
 
 
@@ -54,22 +47,48 @@ class Edited(NamedTuple):
     changes: Changes
 
 
-class _MaskedEdit(NamedTuple):
-    """An edit that has masks for its insertions."""
+Judge = Callable[[int, Edited], bool]
+"""Takes a text's position and an edit of it. Returns whether the text needs no further edit."""
 
-    position: int
-    """The place of its input in the batch."""
-    request: EditInput
-    source: Pieces
-    entities: Sequence[int]
+
+class _Source:
+    """A text that is being edited, and what the networks have made of it so far."""
+
+    states: Float[np.ndarray, "length width"]
     edit: Edit
+    """The latest edit, with masks for its insertions."""
 
-    def widened(self, mask: int) -> "_MaskedEdit":
-        """This edit with one more mask where the new sentence joins the text."""
+    def __init__(
+        self, request: EditInput, pieces: Pieces, settings: EditSettings, tags: int
+    ) -> None:
+        self.request, self.pieces, self._beam_size = request, pieces, settings.pointer_beam
+        self.rules = tagging.rules_for(pieces, request, settings)
+        self.entities, self.types = marks(pieces, request.facts, settings.mark_entities)
+        self.tagged = Tagging.blank((len(pieces),), tags)
+        # The given bias, then ones for more edits and for fewer, in turn.
+        offsets = [-(-n // 2) * (1.5 if n % 2 else -1.5) for n in range(settings.candidates)]
+        self.keep_biases = [-settings.boldness - offset for offset in offsets]
+
+    def advance(
+        self, tagged: Tagging, pointers: Float[np.ndarray, "length row"], mask: int
+    ) -> None:
+        """Makes the edit of the first keep bias, and drops each bias that gives the same tags."""
+        own = tagged.likeliest(self.keep_biases[0])
+        free = own == tagged.tags  # The others are deleted with the token before them.
+        self.keep_biases = [x for x in self.keep_biases if any(free & (tagged.likeliest(x) != own))]
+        self.tagged, tags = tagged, tagged.tags.tolist()
+        runs = tagging.kept_runs([tag >= felix.KEEP for tag in tags], self.rules)
+        if self.request.seam is None:
+            between = pointers[np.ix_([run[-1] for run in runs], [run[0] for run in runs])]
+            runs = [runs[stop] for stop in tagging.best_path(between, self._beam_size)]
+        self.edit = Edit.from_labels(tags, [place for run in runs for place in run], mask)
+
+    def widen(self, mask: int) -> None:
+        """Gives the edit one more mask where the new sentence joins the text."""
         inserted = [list(tokens) for tokens in self.edit.inserted]
-        for place in self.request.seam.joint_tokens(self.source) if self.request.seam else ():
+        for place in self.request.seam.joint_tokens(self.pieces) if self.request.seam else ():
             inserted[place].append(mask)
-        return self._replace(edit=self.edit._replace(inserted=inserted))
+        self.edit = self.edit._replace(inserted=inserted)
 
     def filled(self, choices: Sequence[Choices], vocabulary: Vocabulary) -> Edited:
         """Inserts the likeliest tokens that the seam allows, or else the likeliest of all."""
@@ -78,11 +97,11 @@ class _MaskedEdit(NamedTuple):
             every = itertools.product(*choices)
             fillings = heapq.nlargest(_FILLINGS, every, lambda x: sum(logit for logit, _ in x))
         edits = [self.edit.filled(token for _, token in each) for each in fillings]
-        spelled = ((spell(self.source, edit, vocabulary), edit) for edit in edits)
+        spelled = ((spell(self.pieces, edit, vocabulary), edit) for edit in edits)
         likeliest = next(spelled)
         allowed = (x for x in itertools.chain([likeliest], spelled) if self.request.allows(x[0]))
         text, edit = next(allowed, likeliest)
-        return Edited(text, changes(self.source, edit, vocabulary))
+        return Edited(text, changes(self.pieces, edit, vocabulary))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,123 +115,121 @@ class Felix:
 
 
 class Editor(Packed):
-    def __init__(self, model: Felix, settings: EditSettings, dtype: str) -> None:
-        super().__init__(model.config.max_length)
-        self.vocabulary, self._settings, compute = model.vocabulary, settings, Compute(dtype)
-        tagger, inserter = (self.place(dict(x), dtype) for x in (model.tagger, model.inserter))
+    def __init__(self, model: Felix, settings: EditSettings, precision: str) -> None:
+        # Few texts need a late edit or a late mask, and would leave a large batch mostly empty.
+        super().__init__(model.config.max_length, cpu_tokens=256)
+        self.vocabulary, self._settings, self._tags = model.vocabulary, settings, model.config.tags
+        compute, shape = Compute.for_search(product_dtype(precision)), model.config.bert
+        pays = precision == "auto" and has_int8_products()
+        int8 = (precision == "int8" or pays) and shape.block.width >= LEAST_INT8_WIDTH
+        tagger, inserter = (
+            self.place(dict(x), compute.dtype, int8) for x in (model.tagger, model.inserter)
+        )
         self._tagger = felix.graphdef(model.config, compute).bind(tagger)
-        self._inserter = bert.graphdef(model.config.bert, compute).bind(inserter)
-        allowed = self.vocabulary.insertable(settings)
-        self._allowed = self.copy(np.pad(allowed, (0, model.config.bert.vocabulary - len(allowed))))
-        self._masks_a_pass = 1 if settings.fill_in_turn else None
-        # The given bias, then ones for more edits and for fewer, in turn.
-        offsets = [-(-n // 2) * (1.5 if n % 2 else -1.5) for n in range(settings.candidates)]
-        self._keep_biases = -settings.boldness - np.array(offsets, np.float32)
+        # The inserter's head scores only the tokens that may be inserted.
+        self._insertable = some = np.flatnonzero(self.vocabulary.insertable(settings))
+        table, bias = (np.asarray(model.inserter[x])[some] for x in ("embedding", "head.bias"))
+        narrow = Int8Matrix.round_evenly(table.T) if int8 else table.astype(compute.dtype)
+        head = inserter | self.copy({"embedding": narrow, "head.bias": bias})
+        bind = bert.graphdef(shape, compute).bind
+        self._insert = functools.partial(_best_tokens, bind(inserter), bind(head))
 
     def token_spans(self, text: str) -> list[Span]:
         return self.vocabulary.split(text).spans
 
-    def edit(self, requests: Sequence[EditInput], some: slice = slice(None)) -> list[list[Edited]]:
-        """Each text's distinct edits, under the keep biases that the slice `some` selects."""
-        sources = [self.vocabulary.split(request.text) for request in requests]
-        rules = [rules_for(*each, self._settings) for each in zip(sources, requests, strict=True)]
-        entities: list[Sequence[int]] = [()] * len(sources)
-        types = [[0] * len(source) for source in sources]
-        if self._settings.mark_entities:
-            entities = list(map(entity_numbers, sources, (x.mentions for x in requests)))
-            types = list(map(tagger_types, sources, entities))
-        run = functools.partial(tag_and_point, self._tagger, self._keep_biases[some])
-        tagged = self.map(run, [source.ids for source in sources], rules, types)
-        masked = [
-            _MaskedEdit(index, requests[index], sources[index], entities[index], edit)
-            for index, each in enumerate(tagged)
-            for edit in self._ordered(each, rules[index], requests[index].seam is None)
-        ]
-        filled = self._fill(masked)
-        # The tagger counts a link's tokens before it has seen which words go, and may count short.
-        misfits = [i for i, x in enumerate(filled) if x and not masked[i].request.allows(x.text)]
-        again = self._fill([masked[i].widened(self.vocabulary.mask) for i in misfits])
-        for i, edited in zip(misfits, again, strict=True):
-            filled[i] = edited if edited and masked[i].request.allows(edited.text) else filled[i]
-        found: list[list[Edited]] = [[] for _ in requests]
-        for each, edited in zip(masked, filled, strict=True):
-            found[each.position].extend([edited] if edited else [])
-        return found
+    def edit(self, requests: Sequence[EditInput], judge: Judge) -> None:
+        """Makes each text's distinct edits one after another, until `judge` has enough."""
+        split = self.vocabulary.split
+        sources = [_Source(x, split(x.text), self._settings, self._tags) for x in requests]
+        run = functools.partial(tagging.encode, self._tagger)
+        encoded = self.map(run, [x.pieces.ids for x in sources], [x.types for x in sources])
+        for source, states in zip(sources, encoded, strict=True):
+            source.states = states
+        waiting = dict(enumerate(sources))
+        while sources := list(waiting.values()):
+            self._tag(sources)
+            for position, edited in zip(list(waiting), self._fitted(sources), strict=True):
+                if (edited and judge(position, edited)) or not waiting[position].keep_biases:
+                    del waiting[position]
 
     def free_tags(self, examples: Sequence[TokenArrays]) -> list[Int[np.ndarray, " length"]]:
         """The tag that the tagger gives each token when no rule restricts it."""
-        run = functools.partial(tag_and_point, self._tagger, self._keep_biases[:1])
+        run = functools.partial(tagging.tag_and_point, self._tagger, -self._settings.boldness)
         texts = [example["tokens"] for example in examples]
-        rules = [end_rules(len(tokens)) for tokens in texts]
+        rules = [tagging.end_rules(len(tokens)) for tokens in texts]
         types = [example["types"] for example in examples]
-        return [tagged[:, 0, 0].astype(int) for tagged in self.map(run, texts, rules, types)]
+        return [tags for tags, _ in self.map(run, texts, rules, types)]
 
-    def _ordered(
-        self, tagged: Float[np.ndarray, "length edits 1+row"], rules: Sequence[int], moves: bool
-    ) -> list[Edit]:
-        edits = {}
-        for candidate in tagged.swapaxes(0, 1):
-            tags, scores = tuple(candidate[:, 0].astype(int).tolist()), candidate[:, 1:]
-            if tags not in edits:
-                runs = kept_runs([tag >= felix.KEEP for tag in tags], rules)
-                if moves:
-                    between = scores[np.ix_([run[-1] for run in runs], [run[0] for run in runs])]
-                    runs = [runs[stop] for stop in best_path(between, self._settings.pointer_beam)]
-                order = [place for run in runs for place in run]
-                edits[tags] = Edit.from_labels(tags, order, self.vocabulary.mask)
-        return list(edits.values())
+    def _tag(self, sources: Sequence[_Source]) -> None:
+        rows = [
+            (x.states, x.rules, np.full((len(x.pieces), 1), x.keep_biases[0], "f4"), *x.tagged)
+            for x in sources
+        ]
+        found = self.map(functools.partial(tagging.retag, self._tagger), *zip(*rows, strict=True))
+        for source, (tagged, pointers) in zip(sources, found, strict=True):
+            source.advance(tagged, pointers, self.vocabulary.mask)
 
-    def _fill(self, masked: Sequence[_MaskedEdit]) -> list[Edited | None]:
+    def _fitted(self, sources: Sequence[_Source]) -> list[Edited | None]:
+        filled = self._fill(sources)
+        # The tagger counts a link's tokens before it has seen which words go, and may count short.
+        misfits = [i for i, x in enumerate(filled) if x and not sources[i].request.allows(x.text)]
+        for i in misfits:
+            sources[i].widen(self.vocabulary.mask)
+        for i, edited in zip(misfits, self._fill([sources[i] for i in misfits]), strict=True):
+            filled[i] = edited if edited and sources[i].request.allows(edited.text) else filled[i]
+        return filled
+
+    def _fill(self, sources: Sequence[_Source]) -> list[Edited | None]:
         """Runs the inserter. An edit that is too long for BERT gives None."""
-        every = [
-            InserterInput.of(x.source.ids, x.edit, self.vocabulary, x.entities) for x in masked
+        inputs = [
+            InserterInput.of(x.pieces.ids, x.edit, self.vocabulary, x.entities) for x in sources
         ]
-        readable = [not x.masks or len(x.tokens) <= self.max_length for x in every]
-        choices = iter(self._choices(list(itertools.compress(every, readable))))
-        return [
-            each.filled(next(choices), self.vocabulary) if fits else None
-            for each, fits in zip(masked, readable, strict=True)
-        ]
-
-    def _choices(self, inputs: Sequence[InserterInput]) -> list[list[Choices]]:
-        """Fills the masks of `inputs` in place, and returns the choices that each one had."""
-        run, at_once = functools.partial(_states, self._inserter), self._masks_a_pass
         found: list[list[Choices]] = [[] for _ in inputs]
         while waiting := [
             (x, made, places)
             for x, made in zip(inputs, found, strict=True)
-            if (places := x.masks[len(made) :][:at_once])
+            if (places := x.masks[len(made) :][: 1 if self._settings.fill_in_turn else None])
+            and len(x.tokens) <= self.max_length
         ]:
-            states = self.map(run, [x.tokens for x, *_ in waiting], [x.types for x, *_ in waiting])
-            at_masks = [each[places] for each, (*_, places) in zip(states, waiting, strict=True)]
-            choices = iter(self._likeliest(np.concatenate(at_masks)))
-            for x, made, places in waiting:
+            rows = [
+                (x.tokens, x.types, np.bincount(at, None, len(x.tokens))) for x, _, at in waiting
+            ]
+            best = self.map(self._insert, *zip(*rows, strict=True))
+            for (x, made, places), (logits, columns) in zip(waiting, best, strict=True):
                 for place in places:
-                    made.append(next(choices))
-                    _, x.tokens[place] = made[-1][0]
-        return found
-
-    def _likeliest(self, states: Float[np.ndarray, "masks width"]) -> list[Choices]:
-        padded = np.pad(states, ((0, -len(states) % _MASKS_AT_ONCE), (0, 0)))
-        chunks = padded.reshape(-1, _MASKS_AT_ONCE, states.shape[-1])
-        found = [_best_tokens(self._inserter, chunk, self._allowed) for chunk in chunks]
-        logits, tokens = (np.concatenate(x).tolist() for x in zip(*found, strict=True))
+                    tokens = self._insertable[columns[place]].tolist()
+                    made.append(list(zip(logits[place].tolist(), tokens, strict=True)))
+                    x.tokens[place] = tokens[0]
         return [
-            [choice for choice in zip(*each, strict=True) if choice[0] > -np.inf]
-            for each in zip(logits, tokens, strict=True)
+            source.filled(made, self.vocabulary) if len(made) == len(x.masks) else None
+            for source, x, made in zip(sources, inputs, found, strict=True)
         ]
 
 
-@jax.jit
-def _states(
-    inserter: bert.Bert, segments: felix.Ids, tokens: felix.Ids, types: felix.Ids
-) -> felix.States:
-    return inserter(tokens, segments, types).states[-1]
+_Best = tuple[Float[Array, "rows length choices"], Int[Array, "rows length choices"]]
 
 
 @jax.jit
 def _best_tokens(
-    inserter: bert.Bert, states: Float[Array, "masks width"], allowed: Bool[Array, " vocab"]
-) -> tuple[Float[Array, "masks choices"], Int[Array, "masks choices"]]:
-    logits, tokens = jax.lax.top_k(jnp.where(allowed, inserter.logits(states), -jnp.inf), _CHOICES)
-    return logits, tokens
+    inserter: bert.Bert,
+    head: bert.Bert,
+    segments: felix.Ids,
+    tokens: felix.Ids,
+    types: felix.Ids,
+    wanted: felix.Ids,
+) -> _Best:
+    """The best logits of `head` and their columns. The last layer runs only where `wanted`."""
+    states, last = inserter(tokens, segments, types).states[-2], inserter.blocks[-1]
+    seen, visible = last.self_attention.key_values(states), segments[..., None] == segments[:, None]
+    shape = (*tokens.shape, min(_CHOICES, len(head.head.bias[...])))
+
+    def step(carried: tuple[felix.Marked, _Best]) -> tuple[felix.Marked, _Best]:
+        waiting, best = carried
+        some = (~waiting).argsort()[:, : felix.PLACES_AT_ONCE]
+        x = felix.attend(last, felix.take(states, some), seen, felix.take(visible, some))
+        logits, columns = jax.lax.top_k(head.logits(x), shape[-1])
+        best = felix.put(best[0], some, logits), felix.put(best[1], some, columns)
+        return felix.put(waiting, some, False), best
+
+    first = wanted > 0, (jnp.zeros(shape), jnp.zeros(shape, jnp.int32))
+    return jax.lax.while_loop(lambda x: x[0].any(), step, first)[1]

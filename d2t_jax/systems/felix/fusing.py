@@ -4,6 +4,7 @@ All texts grow by one sentence a round. A text keeps an edit only if the edit pa
 """
 
 import dataclasses
+import functools
 import logging
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
@@ -16,8 +17,8 @@ from d2t_jax.systems.base import Candidate, Output, System
 from d2t_jax.systems.felix.clauses import Passage
 from d2t_jax.systems.felix.content_ordering import ContentOrdering
 from d2t_jax.systems.felix.editor import Edited, Editor
-from d2t_jax.systems.felix.filters import filters_for
-from d2t_jax.systems.felix.lexicalizer import Facts, FactSentence, Fluency, Lexicalizer
+from d2t_jax.systems.felix.filters import first_fault
+from d2t_jax.systems.felix.lexicalizer import Facts, FactSentence, Fluency, Lexicalizer, most_fluent
 from d2t_jax.systems.felix.shortest_join import ShortestJoin
 from d2t_jax.systems.felix.surface import mentions
 from d2t_jax.systems.felix.tagging import EditInput
@@ -59,6 +60,7 @@ class Editing(System):
     """Writes a text by adding and fusing one sentence at a time. Without an editor it only adds."""
 
     explains = True
+    window = 1024  # The editor keeps BERT's states of all these texts.
 
     def __init__(
         self,
@@ -82,7 +84,9 @@ class Editing(System):
 
     def write(self, records: Sequence[Record], places: Sequence[int]) -> Iterator[Output]:
         if self._start_fluency:
-            records = _with_fluent_starts(records, self._start_fluency)
+            starts = [(record.text_so_far, *record.other_starts) for record in records]
+            chosen = zip(records, most_fluent(starts, self._start_fluency), strict=True)
+            records = [dataclasses.replace(record, text_so_far=text) for record, text in chosen]
         for record, partial in zip(records, self._partial_texts(records), strict=True):
             method = "model" if any("kept" in step for step in partial.steps) else "template"
             yield Output(record, [Candidate(partial.text, 0.0, False)], method, partial.steps)
@@ -142,16 +146,6 @@ def unedited_share(records: Sequence[Record], methods: Sequence[str]) -> float |
     return round(100 * fusible.count("template") / len(fusible), 2) if fusible else None
 
 
-def _with_fluent_starts(records: Sequence[Record], fluency: Fluency) -> list[Record]:
-    starts = [(record.text_so_far, *record.other_starts) for record in records]
-    rivals = [text for texts in starts if len(texts) > 1 for text in texts]
-    scores = dict(zip(rivals, fluency(rivals) if rivals else (), strict=True))
-    return [
-        dataclasses.replace(record, text_so_far=max(texts, key=lambda text: scores.get(text, 0.0)))
-        for record, texts in zip(records, starts, strict=True)
-    ]
-
-
 def _arrange(
     partials: Sequence[_PartialText],
     queues: Sequence[list[FactSentence]],
@@ -194,11 +188,9 @@ class _Fuser:
     ) -> None:
         """Without an editor, sentences are only joined. The ordering acts before each edit."""
         self._editor, self._settings, self._content_ordering = editor, settings, content_ordering
-        self._checks, self._filters = (
-            settings.choose_by == "check",
-            filters_for(settings, phrasings),
-        )
-        self._fluency = fluency if settings.candidates > 1 and not self._checks else None
+        self._fault = functools.partial(first_fault, settings, phrasings)
+        chooses = settings.candidates > 1 and settings.choose_by == "fluency"
+        self._fluency = fluency if chooses else None
 
     def add(self, partials: Sequence[_PartialText], sentences: Sequence[FactSentence]) -> None:
         """Adds a sentence to each text, and edits the texts that were not empty."""
@@ -232,9 +224,7 @@ class _Fuser:
         if not self._content_ordering:
             return requests
         passages = [Passage(request.text, tuple(request.facts)) for request in requests]
-        texts = self._content_ordering.arranged(
-            passages, [partial.reference for partial in partials]
-        )
+        texts = self._content_ordering.arranged(passages, [x.reference for x in partials])
         fits = [len(editor.token_spans(text)) <= self._settings.window for text in texts]
         return [
             EditInput(text, request.facts) if fit else request
@@ -256,51 +246,29 @@ class _Fuser:
     def _edit(
         self, partials: Sequence[_PartialText], requests: Sequence[EditInput], editor: AnyEditor
     ) -> None:
-        passed, faults = self._proposed(requests, editor)
-        chosen = self._choose(partials, passed)
-        for index, (partial, request, edit) in enumerate(
-            zip(partials, requests, chosen, strict=True)
-        ):
-            if not passed[index]:
-                partial.steps[-1]["refused"] = next(iter(faults[index]), _TOO_LONG)
-            if edit and edit.text != partial.open:
-                step = partial.steps[-1]
-                step["text"] = edit.text
-                if request.text != partial.open:
-                    step["arranged"] = request.text
-                if edit.text != request.text:
-                    step |= edit.changes._asdict()
-                partial.open = edit.text
+        passed: list[dict[str, Edited]] = [{} for _ in requests]
+        faults: dict[int, str] = {}
 
-    def _proposed(
-        self, requests: Sequence[EditInput], editor: AnyEditor
-    ) -> tuple[list[list[Edited]], list[list[str]]]:
-        """Returns each text's edits that pass the filters, and what was wrong with the others."""
-        passed: list[list[Edited]] = [[] for _ in requests]
-        faults: list[list[str]] = [[] for _ in requests]
-        # The check takes the first edit that passes, so the later ones are made only when needed.
-        one_by_one = [slice(n, n + 1) for n in range(self._settings.candidates)]
-        for some in one_by_one if self._checks else [slice(None)]:
-            waiting = [index for index, edits in enumerate(passed) if not edits]
-            made = editor.edit([requests[index] for index in waiting], some)
-            for index, edits in zip(waiting, made, strict=True):
-                for edit in edits:
-                    found = (each(requests[index], edit.text) for each in self._filters)
-                    if fault := next(filter(None, found), None):
-                        faults[index].append(fault)
-                    else:
-                        passed[index].append(edit)
-        return passed, faults
+        def judge(index: int, edit: Edited) -> bool:
+            if fault := self._fault(requests[index], edit.text):
+                faults.setdefault(index, fault)
+                return False
+            passed[index][edit.text] = edit
+            return not self._fluency  # With nothing to choose by, the first edit is taken.
 
-    def _choose(
-        self, partials: Sequence[_PartialText], passed: list[list[Edited]]
-    ) -> list[Edited | None]:
-        if not self._fluency:
-            return [next(iter(edits), None) for edits in passed]
+        editor.edit(requests, judge)
         rivals = [
-            {partial.open: None} | {edit.text: edit for edit in edits}
+            edits if edits and not self._fluency else {partial.open: None} | edits
             for partial, edits in zip(partials, passed, strict=True)
         ]
-        texts = [text for some in rivals if len(some) > 1 for text in some]
-        scores = dict(zip(texts, self._fluency(texts), strict=True))
-        return [some[max(some, key=lambda text: scores.get(text, 0.0))] for some in rivals]
+        for index, text in enumerate(most_fluent(rivals, self._fluency)):
+            partial, read, step = partials[index], requests[index].text, partials[index].steps[-1]
+            if not passed[index]:
+                step["refused"] = faults.get(index, _TOO_LONG)
+            elif text != partial.open:
+                step["text"] = text
+                if read != partial.open:
+                    step["arranged"] = read
+                if text != read:
+                    step |= passed[index][text].changes._asdict()
+                partial.open = text

@@ -11,8 +11,8 @@ import numpy as np
 
 from d2t_jax.config import EditSettings
 from d2t_jax.data.records import Record
-from d2t_jax.systems.felix.entities import entity_numbers, tagger_types
-from d2t_jax.systems.felix.surface import content_words, mentions
+from d2t_jax.systems.felix.entities import marks
+from d2t_jax.systems.felix.surface import content_words
 from d2t_jax.systems.felix.tasks import TokenArrays
 from d2t_jax.systems.felix.token_edits import Edit, InserterInput, Pieces, Vocabulary
 
@@ -64,10 +64,7 @@ class Labeller:
         if len(source) > settings.window or len(target) > self._max_length:
             return "too_long"
         edit = align(source, target, settings.alignment, vocabulary)
-        entities, types = [], [0] * len(source)
-        if settings.mark_entities:
-            entities = entity_numbers(source, mentions(pair.facts, pair.source))
-            types = tagger_types(source, entities)
+        entities, types = marks(source, pair.facts, settings.mark_entities)
         gaps = InserterInput.of(source.ids, edit, vocabulary, entities)
         if max(map(len, edit.inserted)) > settings.max_insertion:
             return "long_insertion"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from d2t_jax.data.records import Span
 from d2t_jax.language.words import POSSESSIVES, PRONOUNS
-from d2t_jax.systems.felix.editor import Edited
+from d2t_jax.systems.felix.editor import Edited, Judge
 from d2t_jax.systems.felix.tagging import EditInput
 from d2t_jax.systems.felix.token_edits import Changes
 
@@ -25,11 +25,11 @@ class ShortestJoin:
     def token_spans(self, text: str) -> list[Span]:
         return [token.span() for token in _TOKEN.finditer(text)]
 
-    def edit(self, requests: Sequence[EditInput], some: slice = slice(None)) -> list[list[Edited]]:
-        return [
-            [Edited(text, _changes(request.text, text)) for text in _joins(request)]
-            for request in requests
-        ]
+    def edit(self, requests: Sequence[EditInput], judge: Judge) -> None:
+        for position, request in enumerate(requests):
+            for text in _joins(request):
+                if judge(position, Edited(text, _changes(request.text, text))):
+                    break
 
 
 def _joins(request: EditInput) -> list[str]:

@@ -30,7 +30,6 @@ from d2t_jax.systems.felix.content_ordering import ContentOrdering
 from d2t_jax.systems.felix.editor import Editor, Felix
 from d2t_jax.systems.felix.fusing import AnyEditor, Editing
 from d2t_jax.systems.felix.lexicalizer import Fluency, Lexicalizer, Writer
-from d2t_jax.systems.felix.orderer import load_predictor
 from d2t_jax.systems.felix.shortest_join import ShortestJoin
 from d2t_jax.systems.felix.tagging import tag_and_point
 from d2t_jax.systems.felix.tasks import STAGES
@@ -82,7 +81,7 @@ def load_editing(model: SavedModel, cached: bool = True) -> Editing:
     editor: AnyEditor | None = None
     dtype = product_dtype(config.decode.precision)
     if kind == "felix":
-        editor = Editor(load_felix(run), settings, dtype)
+        editor = Editor(load_felix(run), settings, config.decode.precision)
     elif kind == "rule":
         editor = ShortestJoin()
         settings = dataclasses.replace(settings, keep_words=True, candidates=1, choose_by="fluency")
@@ -92,6 +91,8 @@ def load_editing(model: SavedModel, cached: bool = True) -> Editing:
     writer = sentence_writer(run, config.decode.precision, cached) if writes else None
     content_ordering = None
     if settings.split_clauses or config.order.by != "none":
+        from d2t_jax.systems.felix.orderer import load_predictor  # It imports all of training.
+
         predictor = load_predictor(run, dtype) if config.order.by == "predicted" else None
         content_ordering = ContentOrdering(settings.split_clauses, settings.mend, predictor)
     lexicalizer = Lexicalizer(templates, scorer, settings, writer)
@@ -197,11 +198,8 @@ def export_felix(model: Felix, settings: EditSettings, folder: Path) -> None:
     def tag(
         weights: Weights, tokens: Ids, rules: Ids, types: Ids | int = 0
     ) -> tuple[Ids, Float[Array, "rows n n"]]:
-        keep_bias = jnp.array([-settings.boldness], jnp.float32)
-        found = tag_and_point(
-            tagger.bind(weights), keep_bias, _segments(tokens), tokens, rules, types
-        )
-        return found[:, :, 0, 0].astype(jnp.int32), found[:, :, 0, 1:]
+        network, keep_bias = tagger.bind(weights), -settings.boldness
+        return tag_and_point(network, keep_bias, _segments(tokens), tokens, rules, types)
 
     def insert(weights: Weights, tokens: Ids, types: Ids) -> Float[Array, "rows n vocab"]:
         network = inserter.bind(weights)

@@ -4,17 +4,18 @@ import dataclasses
 import enum
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 from scipy.special import log_softmax
 
 from d2t_jax.config import EditSettings
 from d2t_jax.data.records import Fact, Span
-from d2t_jax.models.felix import DELETE, KEEP, PAD, Ids, States, Tagger
+from d2t_jax.models import felix
+from d2t_jax.models.felix import DELETE, KEEP, PAD, Ids, Marked, States, Tagger, put, take
 from d2t_jax.nn.positions import within_segments
 from d2t_jax.systems.felix.seams import Seam
 from d2t_jax.systems.felix.surface import content_words, mentions
@@ -34,56 +35,103 @@ class TokenRule(enum.IntFlag):
 _KEPT, _CLOSED, _TIED = int(TokenRule.KEPT), int(TokenRule.CLOSED), int(TokenRule.TIED)
 
 
+class Tagging(NamedTuple):
+    """The tags that one keep bias gives, for a text or for packed rows."""
+
+    tags: Int[Any, "*rows length"]
+    logits: Float[Any, "*rows length tags"]
+    """Given the tags before, and without the bias. A tag that the rules forbid has -inf."""
+
+    @classmethod
+    def blank(cls, shape: tuple[int, ...], tags: int, xp: Any = np) -> "Tagging":
+        """No token has a tag yet, and the guess for each is KEEP."""
+        guess = np.where(np.arange(tags) == KEEP, np.inf, -np.inf).astype(np.float32)
+        return cls(xp.full(shape, PAD, np.int32), xp.broadcast_to(guess, (*shape, tags)))
+
+    def likeliest(self, keep_bias: Any) -> Int[Any, "*rows length"]:
+        return (self.logits + keep_bias * (np.arange(self.logits.shape[-1]) == KEEP)).argmax(-1)
+
+
 @jax.jit
-def tag_and_point(
+def encode(tagger: Tagger, segments: Ids, tokens: Ids, types: Ids | int = 0) -> States:
+    return tagger.bert(tokens, segments, types).states[-1]
+
+
+@jax.jit
+def retag(
     tagger: Tagger,
-    keep_bias: Float[Array, " edits"],
     segments: Ids,
-    tokens: Ids,
+    states: States,
     rules: Ids,
-    types: Ids | int = 0,
-) -> Float[Array, "rows length edits 1+length"]:
-    """Returns for each token and keep bias its tag, then its pointer scores within its segment."""
-    states = tagger.bert(tokens, segments, types).states[-1]
+    keep_bias: Float[Array, "rows length 1"],
+    *earlier: Array,
+) -> tuple[Tagging, Float[Array, "rows length length"]]:
+    """Returns the tags, and each token's pointer scores within its segment.
+
+    `earlier` has the fields of the `Tagging` under another keep bias, or of a blank one.
+    """
+    tagging = _choose_tags(tagger, segments, states, rules, keep_bias, Tagging(*earlier))
     places = jnp.arange(segments.shape[1])
     columns = ((places - within_segments(segments))[..., None] + places) % len(places)
+    return tagging, jnp.take_along_axis(tagger.pointer(states, segments, tagging.tags), columns, -1)
 
-    def edit(keep_bias: Float[Array, ""]) -> Float[Array, "rows length 1+length"]:
-        tags = _choose_tags(tagger, states, segments, rules, keep_bias)
-        scores = jnp.take_along_axis(tagger.pointer(states, segments, tags), columns, axis=-1)
-        return jnp.concatenate([tags[..., None], scores], axis=-1)
 
-    return jnp.moveaxis(jax.lax.map(edit, keep_bias), 0, 2)
+@jax.jit
+def tag_and_point(
+    tagger: Tagger, keep_bias: float, segments: Ids, tokens: Ids, rules: Ids, types: Ids | int = 0
+) -> tuple[Ids, Float[Array, "rows length length"]]:
+    """As `retag`, from the tokens alone."""
+    states = encode(tagger, segments, tokens, types)
+    blank = Tagging.blank(tokens.shape, len(tagger.pointer.tags[...]), jnp)
+    tagging, pointers = retag(tagger, segments, states, rules, keep_bias, *blank)
+    return tagging.tags, pointers
 
 
 def _choose_tags(
-    tagger: Tagger, states: States, segments: Ids, rules: Ids, keep_bias: Float[Array, ""]
-) -> Ids:
-    """Tags the tokens greedily under their rules. `keep_bias` is added to the logit of KEEP."""
-    decoder, starts = tagger.decoder, within_segments(segments) == 0
+    tagger: Tagger, segments: Ids, states: States, rules: Ids, keep_bias: Array, earlier: Tagging
+) -> Tagging:
+    """Tags the tokens greedily under their rules. `keep_bias` is added to the logit of KEEP.
 
-    def step(carried: tuple[Array, Any], place: Array) -> tuple[tuple[Array, Any], Array]:
-        previous, cache = carried
-        previous, x = jnp.where(starts[:, place], PAD, previous), states[:, place]
-        if decoder:
-            x, cache = decoder.step(states, segments, previous, place, cache)
-        logits = tagger.output(x).at[:, KEEP].add(keep_bias)
-        allowed = _allowed(rules[:, place], previous, logits.shape[-1])
-        tags = jnp.where(allowed, logits, -jnp.inf).argmax(axis=-1)
-        return (tags, cache), tags
+    This is a Jacobi iteration. Each token has a guess, and is scored again only if it has a choice
+    and a tag before it has changed. The tags are those of decoding one token at a time.
+    """
+    places, ranks = jnp.arange(segments.shape[1]), within_segments(segments)
+    kept, closed, tied = ((rules & int(rule)) > 0 for rule in TokenRule)
+    tied &= ranks > 0
+    leaders = jax.lax.cummax(jnp.where(tied, 0, places), axis=1)
+    kinds = np.arange(earlier.logits.shape[-1])
+    allowed = (kinds == KEEP) | (kinds == DELETE) & ~(kept | tied)[..., None]
+    allowed |= (kinds > KEEP) & ~closed[..., None]
+    has_choice = (segments > 0) & (allowed.sum(axis=-1) > 1)
 
-    first = jnp.full_like(segments[:, 0], PAD), decoder and decoder.empty_cache(*segments.shape)
-    return jax.lax.scan(step, first, jnp.arange(segments.shape[1]))[1].T
+    def chosen(logits: Array) -> Tagging:
+        tags = Tagging(earlier.tags, logits).likeliest(keep_bias)
+        return Tagging(jnp.where(take(tags, leaders) == DELETE, DELETE, tags), logits)
 
+    if not tagger.decoder:
+        return chosen(jnp.where(allowed, tagger.output(states), -jnp.inf))
+    read = tagger.decoder.at_places(states, segments)
 
-def _allowed(
-    rules: Int[Array, " rows"], previous: Int[Array, " rows"], count: int
-) -> Bool[Array, "rows tags"]:
-    tags = jnp.arange(count)
-    kept, closed, tied = ((rules[:, None] & int(rule)) > 0 for rule in TokenRule)
-    gone = tied & (previous[:, None] == DELETE)
-    deleting = (tags == DELETE) & (gone | ~(kept | tied))
-    return deleting | (~gone & ((tags == KEEP) | ((tags > KEEP) & ~closed)))
+    def count_before(marked: Marked) -> Ids:
+        counts = marked.cumsum(axis=1) - marked
+        return counts - take(counts, places - ranks)
+
+    def updated(tags: Ids, logits: Array, stale: Marked) -> tuple[Tagging, Marked]:
+        new = chosen(logits)
+        return new, has_choice & (stale | (count_before(new.tags != tags) > 0))
+
+    def step(carried: tuple[Tagging, Marked]) -> tuple[Tagging, Marked]:
+        (tags, logits), stale = carried
+        # The texts of a row share the step, each from its first stale token on.
+        turns = jnp.where(stale, count_before(stale), len(places))
+        some = turns.argsort()[:, : felix.PLACES_AT_ONCE]
+        previous = jnp.where(ranks > 0, jnp.roll(tags, 1, axis=1), PAD)
+        scored = put(logits, some, tagger.output(read(previous, some)))
+        logits = jnp.where(stale[..., None] & allowed, scored, logits)
+        return updated(tags, logits, put(stale, some, False))
+
+    first = updated(*earlier, stale=earlier.tags == PAD)
+    return jax.lax.while_loop(lambda carried: carried[1].any(), step, first)[0]
 
 
 @dataclasses.dataclass(frozen=True)
