@@ -46,7 +46,8 @@ class _Instruction(NamedTuple):
         return _NAME.findall(self.attributes.partition(f" {role}=")[2])[0]
 
     def backend_config(self) -> dict:
-        return json.JSONDecoder().raw_decode(self.attributes.partition("backend_config=")[2])[0]
+        config = self.attributes.partition("backend_config=")[2]
+        return json.JSONDecoder().raw_decode(config or "{}")[0]
 
 
 _Computation = dict[str, _Instruction]
