@@ -25,7 +25,7 @@ def get_config() -> Config:
             mark_entities=True,
             fill_in_turn=True,
             keep_words=False,
-            # Three candidates take half the time, and cost 0.7 BLEU.
+            # Three candidates are quicker, and cost 0.7 BLEU.
             candidates=7,
             # Do not tune this by BLEU: a laxer check gains 4 points, and breaks half of the texts.
             choose_by="check",

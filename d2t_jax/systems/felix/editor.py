@@ -69,9 +69,7 @@ class _Source:
         offsets = [-(-n // 2) * (1.5 if n % 2 else -1.5) for n in range(settings.candidates)]
         self.keep_biases = [-settings.boldness - offset for offset in offsets]
 
-    def advance(
-        self, tagged: Tagging, pointers: Float[np.ndarray, "length row"], mask: int
-    ) -> None:
+    def advance(self, tagged: Tagging, scores: Float[np.ndarray, "length row"], mask: int) -> None:
         """Makes the edit of the first keep bias, and drops each bias that gives the same tags."""
         own = tagged.likeliest(self.keep_biases[0])
         free = own == tagged.tags  # The others are deleted with the token before them.
@@ -79,7 +77,7 @@ class _Source:
         self.tagged, tags = tagged, tagged.tags.tolist()
         runs = tagging.kept_runs([tag >= felix.KEEP for tag in tags], self.rules)
         if self.request.seam is None:
-            between = pointers[np.ix_([run[-1] for run in runs], [run[0] for run in runs])]
+            between = scores[np.ix_([run[-1] for run in runs], [run[0] for run in runs])]
             runs = [runs[stop] for stop in tagging.best_path(between, self._beam_size)]
         self.edit = Edit.from_labels(tags, [place for run in runs for place in run], mask)
 
