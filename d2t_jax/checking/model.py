@@ -7,7 +7,7 @@ sentence states that fact, and at the sentence's tokens whether those words are 
 import functools
 import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,12 +24,15 @@ from d2t_jax.errors import UserError, require
 from d2t_jax.metrics.learned import entailment_class
 from d2t_jax.models import hub
 from d2t_jax.models.classifier import Classifier, Pretrained
-from d2t_jax.models.packed import Packed
+from d2t_jax.models.packed import Packed, rounded
+from d2t_jax.models.prepared import prepared
 from d2t_jax.nn.compute import Compute, product_dtype
 from d2t_jax.nn.lora import Lora
 from d2t_jax.nn.weights import Weights
 
 _logger = logging.getLogger(__name__)
+_FEW_PAIRS, _SMALL_BATCH = 16, 128
+"""One record's sentences go in batches of this many tokens. A whole one would be mostly padding."""
 
 
 class Adapter(NamedTuple):
@@ -53,6 +56,13 @@ class Adapter(NamedTuple):
         halves = {name: np.asarray(x, np.float16) for name, x in self.weights.items()}
         return safetensors.numpy.save(halves, {"base": self.base, "fingerprint": self.fingerprint})
 
+    @property
+    def digest(self) -> str:
+        total = hashlib.sha256(repr((self.fingerprint, list(self.weights))).encode())
+        for weight in self.weights.values():
+            total.update(weight.tobytes())
+        return total.hexdigest()
+
     def merged_into(self, weights: Weights) -> Weights:
         paths = {name.rpartition(".")[0] for name in self.weights}
         layers = {path: weights[f"{path}.kernel"].shape for path in paths}
@@ -61,7 +71,7 @@ class Adapter(NamedTuple):
 
 def fingerprint(pretrained: Pretrained) -> str:
     """Any further training of a classifier changes its last layer."""
-    return hashlib.sha256(np.asarray(pretrained.weights["classes.kernel"], "f4").data).hexdigest()
+    return hashlib.sha256(np.asarray(pretrained.head["classes.kernel"], "f4").data).hexdigest()
 
 
 class Tokens(NamedTuple):
@@ -114,13 +124,20 @@ class Checker(Packed):
             )
         super().__init__(pretrained.max_length)
         self._tokenize, dtype = QueryTokenizer(pretrained), product_dtype("auto")
-        weights = adapter.merged_into(pretrained.weights) if self._is_tuned else pretrained.weights
-        self._classifier = pretrained.graphdef(Compute(dtype)).bind(self.place(weights, dtype))
+
+        def prepare() -> Iterator[tuple[str, np.ndarray]]:
+            weights = pretrained.read_weights()
+            return rounded(adapter.merged_into(weights) if self._is_tuned else weights, dtype)
+
+        stored = prepared(pretrained.files.folder, [dtype, adapter.digest], prepare)
+        weights = {name: self.copy(parts[""]) for name, parts in stored.items()}
+        self._classifier = pretrained.graphdef(Compute(dtype)).bind(weights)
 
     def __call__(self, pairs: Sequence[tuple[str, str]]) -> Sequence[Answer | float]:
         read = list(map(self._tokenize, pairs))
         run = functools.partial(_token_odds, self._classifier, self._label)
-        found = self.map(run, [x.ids for x in read], [x.types for x in read])
+        tokens = _SMALL_BATCH if len(pairs) <= _FEW_PAIRS else None
+        found = self.map(run, [x.ids for x in read], [x.types for x in read], tokens=tokens)
         if not self._is_tuned:
             return [float(odds[0]) for odds in found]
         return list(map(_answer, pairs, read, found))

@@ -6,17 +6,18 @@ import hashlib
 import itertools
 import json
 import logging
+import math
 import os
 import shutil
 import tempfile
 import time
 import uuid
-import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import filelock
+import xxhash
 from etils import epath
 from tqdm import tqdm
 
@@ -63,12 +64,14 @@ def make_once(
     return folder
 
 
-def derived_folder(kind: str, key: object, fill: Callable[[Path], None]) -> Path:
+def derived_folder(
+    kind: str, key: object, fill: Callable[[Path], None], most: float = math.inf
+) -> Path:
     """The files that `fill` writes for a key, which is a JSON value that names all its inputs.
 
     The package's own code counts as an input, so an upgrade never meets a stale entry. The files
     are compared with their checksums at each call, and made again if they differ. Entries of
-    this kind that nobody has asked for in two weeks are removed.
+    this kind that nobody has asked for in two weeks are removed, as are all but the `most` latest.
     """
 
     def fill_and_seal(partial: Path) -> None:
@@ -86,7 +89,7 @@ def derived_folder(kind: str, key: object, fill: Callable[[Path], None]) -> Path
         return make_in(Path(_temporary_cache(cache_folder(""), error.strerror).name) / kind)
     with contextlib.suppress(OSError):  # A cache may be read-only, or tidied by two at once.
         os.utime(folder)
-        _remove_unused(folder.parent)
+        _remove_unused(folder.parent, most)
     return folder
 
 
@@ -98,17 +101,18 @@ def _is_of_cache(path: Path) -> bool:
 def _temporary_cache(instead_of: Path, reason: str | None) -> tempfile.TemporaryDirectory[str]:
     """A folder that is removed when this process ends."""
     _logger.warning(
-        "Cannot write the cache in %s (%s), so each start parses and tokenises the data again. "
+        "Cannot write the cache in %s (%s), so each start prepares its data and models again. "
         "Set D2T_CACHE_DIR to a folder that you can write to, on a disk with room.",
         *(instead_of, reason),
     )
     return tempfile.TemporaryDirectory(prefix="d2t_jax-")
 
 
-def _remove_unused(parent: Path) -> None:
-    for checksums in parent.glob(f"{'[0-9a-f]' * _DIGITS}/{_CHECKSUMS}"):
-        entry = checksums.parent
-        if time.time() - entry.stat().st_mtime > _UNUSED_SECONDS:
+def _remove_unused(parent: Path, most: float) -> None:
+    entries = (x.parent for x in parent.glob(f"{'[0-9a-f]' * _DIGITS}/{_CHECKSUMS}"))
+    ages = {entry: time.time() - entry.stat().st_mtime for entry in entries}
+    for rank, entry in enumerate(sorted(ages, key=ages.__getitem__)):
+        if rank >= most or ages[entry] > _UNUSED_SECONDS:
             shutil.rmtree(entry)
             entry.with_name(f".{entry.name}.lock").unlink(missing_ok=True)
 
@@ -154,11 +158,8 @@ def _checksums(folder: Path) -> bytes:
     sums = {}
     for path in sorted(folder.glob("[!.]*")):
         if path.name != _CHECKSUMS:
-            checksum = 0
             with path.open("rb") as file:
-                while block := file.read(2**20):
-                    checksum = zlib.crc32(block, checksum)
-                sums[path.name] = [file.tell(), checksum]
+                sums[path.name] = hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
     return json.dumps(sums).encode()
 
 

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from concurrent import futures
 from typing import Any, NamedTuple
 
 import jax
@@ -216,8 +217,9 @@ class Program:
         self.devices = mesh.size
         self._searcher, self._shapes = searcher, lowered.state
         options = _OPTIONS.get(mesh.devices.flat[0].platform, {})
-        self._admit = lowered.admit.compile(options)
-        self._advance = lowered.advance.compile(options)
+        with futures.ThreadPoolExecutor(1) as beside:  # XLA compiles without Python's lock.
+            admit = beside.submit(lowered.admit.compile, options)
+            self._advance, self._admit = lowered.advance.compile(options), admit.result()
 
     def no_arrivals(self) -> Arrivals:
         return Arrivals.blank(self.devices * self.capacity.intake.inputs, self.capacity)

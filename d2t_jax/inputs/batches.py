@@ -1,16 +1,20 @@
 """Fills the batches of a plan with tokens, and reads them ahead of the step with grain."""
 
+from __future__ import annotations
+
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import grain
 import numpy as np
 from jaxtyping import Int
 
 from d2t_jax.inputs.batch_plan import Batching, Plan, Planner
 from d2t_jax.inputs.tokenized import TokenizedCorpus
+
+if TYPE_CHECKING:
+    import grain
 
 # Small batches are filled many at a time, since a NumPy call costs as much as 500 tokens do.
 _POSITIONS_AT_ONCE = 2**17
@@ -131,7 +135,7 @@ class Placement:
         self._placed = _ranges(row_starts + self.columns, self._lengths)
 
     @classmethod
-    def of_sources(cls, plan: Plan, bounds: Int[np.ndarray, " examples+1"]) -> "Placement":
+    def of_sources(cls, plan: Plan, bounds: Int[np.ndarray, " examples+1"]) -> Placement:
         dimensions = [(shape.rows, shape.source) for shape in plan.shapes]
         return cls(bounds, plan.examples, plan.batches, plan.rows, dimensions)
 
@@ -153,6 +157,8 @@ class Placement:
 
 def read_plan(plan: Plan, share: Share, fill: Callable[[Plan], Sequence[Any]]) -> grain.MapDataset:
     """A host's batches. `fill` turns the plan of a few consecutive batches into those batches."""
+    import grain  # It is slow to import, and generating needs only this module's types.
+
     largest = max((x.rows * (x.source + x.target) for x in set(plan.shapes)), default=1)
     at_once = max(1, _POSITIONS_AT_ONCE // largest)
 
@@ -165,6 +171,8 @@ def read_plan(plan: Plan, share: Share, fill: Callable[[Plan], Sequence[Any]]) -
 
 
 def prefetch(batches: grain.MapDataset) -> grain.IterDataset:
+    import grain
+
     return batches.to_iter_dataset(grain.ReadOptions(num_threads=1, prefetch_buffer_size=4))
 
 

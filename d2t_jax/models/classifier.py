@@ -58,7 +58,8 @@ class Pretrained:
 
     files: hub.ModelFiles
     config: BertConfig
-    weights: Weights
+    head: Weights
+    """The two layers above BERT."""
 
     @classmethod
     def read(cls, name: str, revision: str | None = None) -> "Pretrained":
@@ -69,18 +70,22 @@ class Pretrained:
             all(f"{layer}.weight" in tensors for layer in layers),
             f"{name} has no classifier. Choose a model that was fine-tuned on pairs of texts.",
         )
-        weights = {f"bert.{path}": x for path, x in read_weights(config, tensors).items()}
+        head = {}
         for ours, theirs in zip(("dense", "classes"), layers, strict=True):
-            weights[f"{ours}.kernel"] = np.ascontiguousarray(tensors[f"{theirs}.weight"].T)
-            weights[f"{ours}.bias"] = tensors[f"{theirs}.bias"]
-        return cls(files, config, weights)
+            head[f"{ours}.kernel"] = np.ascontiguousarray(tensors[f"{theirs}.weight"].T)
+            head[f"{ours}.bias"] = tensors[f"{theirs}.bias"]
+        return cls(files, config, head)
+
+    def read_weights(self) -> Weights:
+        below = read_weights(self.config, hub.Tensors(self.files))
+        return {f"bert.{path}": x for path, x in below.items()} | self.head
 
     @property
     def max_length(self) -> int:
         return self.config.max_length
 
     def graphdef(self, compute: Compute) -> GraphDef[Classifier]:
-        classes = len(self.weights["classes.bias"])
+        classes = len(self.head["classes.bias"])
         return GraphDef(functools.partial(Classifier, self.config, classes, compute))
 
 
@@ -90,7 +95,7 @@ class PairClassifier(Packed):
         super().__init__(pretrained.max_length)
         self._encode = _pair_encoder(pretrained.files, pretrained.config.vocabulary)
         graphdef = pretrained.graphdef(Compute(dtype))
-        self._classifier = graphdef.bind(self.place(pretrained.weights, dtype))
+        self._classifier = graphdef.bind(self.place(pretrained.read_weights(), dtype))
 
     def logits(self, pairs: Sequence[tuple[str, str]]) -> Float[np.ndarray, "pairs classes"]:
         tokens, types = zip(*(self._encode(*pair) for pair in pairs), strict=True)

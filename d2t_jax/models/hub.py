@@ -94,6 +94,8 @@ def locate(
     """
     if (folder := Path(name).expanduser()).is_dir():
         files, snapshot = ModelFiles(folder, None), None
+    elif cached := _cached_commit(name, revision or _PINNED.get(name)):
+        files, snapshot = cached, None
     else:
         snapshot = _snapshot(name, revision or _PINNED.get(name))
         files = ModelFiles(snapshot.folder, snapshot.folder.name)
@@ -105,6 +107,19 @@ def locate(
         check(files)
         _download_weights(snapshot, files)
     return files
+
+
+def _cached_commit(name: str, revision: str | None) -> ModelFiles | None:
+    """A commit never changes, so the hub need not be asked about one that is in the cache."""
+    if name not in _PINNED or revision != _PINNED[name]:
+        return None
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(name, "tokenizer.json", revision=revision)
+    files = ModelFiles(Path(found).parent, revision) if isinstance(found, str) else None
+    return (
+        files if files and (files.folder / "config.json").exists() and _has_weights(files) else None
+    )
 
 
 def _snapshot(name: str, revision: str | None) -> "Snapshot":

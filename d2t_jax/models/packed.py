@@ -20,6 +20,16 @@ LEAST_INT8_WIDTH = 256
 """A narrower matrix is not worth rounding."""
 
 
+def rounded(weights: Weights, dtype: str, int8: bool = False) -> Iterator[tuple[str, Any]]:
+    """Empties `weights` as it goes, so that no weight is held twice."""
+    for name in list(weights):
+        weight, is_kernel = weights.pop(name), name.endswith(".kernel")
+        if int8 and is_kernel and min(weight.shape) >= LEAST_INT8_WIDTH:
+            yield name, Int8Matrix.round(weight)
+        else:
+            yield name, weight.astype(dtype if is_kernel else "float32")
+
+
 class Packed:
     def __init__(self, max_length: int, cpu_tokens: int = 1024) -> None:
         self.max_length = max_length
@@ -28,14 +38,7 @@ class Packed:
         """The number of tokens that each device gets in a batch."""
 
     def place(self, weights: Weights, dtype: str, int8: bool = False) -> Weights:
-        """Empties `weights` as it goes, so that no weight is held twice."""
-
-        def cast(x: np.ndarray, is_kernel: bool) -> np.ndarray | Int8Matrix:
-            if int8 and is_kernel and min(x.shape) >= LEAST_INT8_WIDTH:
-                return Int8Matrix.round(x)
-            return x.astype(dtype if is_kernel else "float32")
-
-        return {x: self.copy(cast(weights.pop(x), x.endswith(".kernel"))) for x in list(weights)}
+        return {name: self.copy(weight) for name, weight in rounded(weights, dtype, int8)}
 
     def check_length(self, text: str, tokens: Sized) -> None:
         require(
@@ -44,14 +47,17 @@ class Packed:
             f"model reads at most {self.max_length}. Shorten it, or leave it out.",
         )
 
-    def map(self, run: Callable[..., Any], *columns: Sequence[Any]) -> list[Any]:
+    def map(
+        self, run: Callable[..., Any], *columns: Sequence[Any], tokens: int | None = None
+    ) -> list[Any]:
         """Packs the sequences, calls `run(segments, *columns)`, and returns each one's results.
 
         A column or a result has an array for each sequence, with its tokens along the first axis.
+        `tokens` stands in for `device_tokens`.
         """
         found: dict[int, Any] = {}
         for group in self.groups(columns[0]):
-            layout = self.lay_out([columns[0][index] for index in group])
+            layout = self.lay_out([columns[0][index] for index in group], tokens)
             spread = [_spread(layout, [column[index] for index in group]) for column in columns]
             results = [run(*batch) for batch in self.batches(layout.segments, *spread)]
             flat = jax.tree.map(lambda *x: np.concatenate(x).reshape(-1, *x[0].shape[2:]), *results)
@@ -69,10 +75,10 @@ class Packed:
             for group in np.array_split(alike, -(-lengths[alike].sum() // budget)):
                 yield group.tolist()
 
-    def lay_out(self, sequences: Sequence[Sized]) -> Packing:
+    def lay_out(self, sequences: Sequence[Sized], tokens: int | None = None) -> Packing:
         lengths = [len(sequence) for sequence in sequences]
         row_length = self._row_length(max(lengths))
-        rows = max(1, self.device_tokens // row_length) * self._mesh.size
+        rows = max(1, (tokens or self.device_tokens) // row_length) * self._mesh.size
         return Packing(lengths, rows, row_length)
 
     def batches(self, *arrays: np.ndarray) -> Iterator[tuple[Array, ...]]:

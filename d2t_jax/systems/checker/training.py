@@ -47,7 +47,7 @@ def train_checker(run: TrainingRun) -> None:
     )
     run.begin()
     start = task.lora.initial_weights(run.config.train.seed)
-    run.fit(task, lambda: pretrained.weights | start, saves_frozen=False)
+    run.fit(task, lambda: pretrained.read_weights() | start, saves_frozen=False)
 
     def write_adapter() -> None:
         weights = run.best_weights(task.lora.shapes)

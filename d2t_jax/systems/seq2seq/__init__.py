@@ -69,12 +69,12 @@ class Seq2SeqRecipe(Recipe):
 
     def load(self, model: SavedModel) -> System:
         from d2t_jax.systems.mbr import Mbr, utility_of
-        from d2t_jax.systems.seq2seq.system import Seq2Seq, Seq2SeqModel
+        from d2t_jax.systems.seq2seq.system import Seq2Seq
 
         if not (metric := self.config.decode.mbr):
-            return Seq2Seq(Seq2SeqModel.load(model))
+            return Seq2Seq.load(model)
         utility = utility_of(metric, model.profile)  # A wrong name is refused before the wait.
-        return Mbr(Seq2Seq(Seq2SeqModel.load(model)), utility)
+        return Mbr(Seq2Seq.load(model), utility)
 
     def search_signature(self) -> str:
         from d2t_jax.systems import mbr

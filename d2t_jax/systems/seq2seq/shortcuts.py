@@ -1,6 +1,7 @@
 """Turns a trained model's weights into those that search uses, which are quicker to multiply."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -12,6 +13,7 @@ from d2t_jax.decoding.programs import LoweredSearch
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.decoding.shortlist import Shortlist, common_tokens
 from d2t_jax.errors import require
+from d2t_jax.models.prepared import prepared
 from d2t_jax.models.registry import HEAD, ModelConfig
 from d2t_jax.nn.compute import Compute, product_dtype
 from d2t_jax.nn.int8 import Int8Matrix, has_int8_products
@@ -29,8 +31,7 @@ class Shortcuts:
         self, config: ModelConfig, settings: DecodeSettings, learned_tokens: Sequence[int] = ()
     ) -> None:
         self._compute = Compute.for_search(product_dtype(settings.precision))
-        size = sum(x.size for x in config.graphdef().shapes.values())
-        pays = settings.takes_shortcuts and has_int8_products() and size >= _LEAST_INT8_WEIGHTS
+        pays = settings.takes_shortcuts and has_int8_products() and self._is_large(config)
         self.int8 = settings.precision == "int8" or (settings.precision == "auto" and pays)
         self.common = None
         """The tokens that are on every input's shortlist, or None if all tokens are scored."""
@@ -64,6 +65,23 @@ class Shortcuts:
             else:
                 is_multiplied = array.ndim > 1 and "position" not in name
                 yield name, array.astype(self._compute.dtype) if is_multiplied else array
+
+    def rounded_once(self, folder: Path, read: Callable[[], Weights]) -> Iterator[tuple[str, Any]]:
+        """As `rounded` in int8, through the cache. `read` gives the weights of that folder."""
+        how = [repr(self._compute), None if self.common is None else self.common.tolist()]
+        for name, parts in prepared(folder, how, lambda: self.rounded(read())).items():
+            if "" in parts:
+                yield name, parts[""]
+            elif "table" in parts:
+                yield name, Shortlist(parts.pop("table"), parts.pop("common"), Int8Matrix(**parts))
+            else:
+                yield name, Int8Matrix(**parts)
+
+    def _is_large(self, config: ModelConfig) -> bool:
+        """Counts in the module that search is likely to need, since building one takes time."""
+        shapes = config.untied().graphdef(self._compute).shapes
+        added = 0 if config.untied() == config else shapes[HEAD].size
+        return sum(x.size for x in shapes.values()) - added >= _LEAST_INT8_WEIGHTS
 
     def _head(self, table: np.ndarray) -> Shortlist | Int8Matrix | np.ndarray:
         scored = slice(None) if self.common is None else self.common

@@ -5,7 +5,9 @@ import dataclasses
 import functools
 import itertools
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from d2t_jax.data.records import Record
 from d2t_jax.decoding.engine import Engine, OnlineEngine
@@ -14,6 +16,7 @@ from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.decoding.shortlist import OwnTokens
 from d2t_jax.decoding.workers import Hypothesis, Request
 from d2t_jax.errors import UserError
+from d2t_jax.files import is_remote
 from d2t_jax.inputs.chat import ChatCodec
 from d2t_jax.inputs.examples import Example, TextCodec
 from d2t_jax.matching.profile import DataProfile
@@ -32,7 +35,9 @@ from d2t_jax.systems.seq2seq.initial_checkpoint import (
 )
 from d2t_jax.systems.seq2seq.prompts import prompted
 from d2t_jax.systems.seq2seq.shortcuts import Shortcuts
-from d2t_jax.training.meter import Decoded, Meter
+
+if TYPE_CHECKING:
+    from d2t_jax.training.meter import Decoded, Meter
 
 _logger = logging.getLogger(__name__)
 
@@ -58,29 +63,28 @@ class Seq2SeqModel:
 
     @classmethod
     def load(cls, saved: SavedModel) -> "Seq2SeqModel":
+        model, read = cls.open(saved)
+        return dataclasses.replace(model, weights=read())
+
+    @classmethod
+    def open(cls, saved: SavedModel) -> tuple["Seq2SeqModel", Callable[[], Weights]]:
+        """The model without its weights, and the function that reads them."""
         config, folder = saved.config, saved.folder
         seq2seq_recipe(config)
         stored_plugins.check(folder, config, ["text.linearization"])
         if saved.manifest is None:
             model_config, codec, read, _ = from_hub(config.override({"model.name": folder.path}))
-            weights = read()
         else:
             model_config = stored_model_config(saved.manifest)
             codec = stored_codec(folder, config.text)
-            weights = stored_weights(folder, saved.manifest)
+            read = functools.partial(stored_weights, folder, saved.manifest)
         model_config, codec = prompted(model_config, codec, config, saved.examples)
         base = config.model.label
         learned = learned_tokens(folder)
-        return cls(
-            model_config,
-            weights,
-            codec,
-            config.decode,
-            base,
-            saved.profile,
-            saved.columns,
-            learned,
+        model = cls(
+            model_config, {}, codec, config.decode, base, saved.profile, saved.columns, learned
         )
+        return model, read
 
 
 def load_model(name: str, overrides: Mapping[str, object] | None = None) -> Seq2SeqModel:
@@ -109,11 +113,25 @@ class Seq2Seq(System):
         # A record is checked, perhaps more than once, a window's length before it is written.
         encoded = functools.partial(self._codec.encoded, with_targets=False)
         self._encoded = functools.lru_cache(maxsize=self.window)(encoded)
-        self.load_weights(model.weights)
+        if model.weights:
+            self.load_weights(model.weights)
+
+    @classmethod
+    def load(cls, saved: SavedModel) -> "Seq2Seq":
+        model, read = Seq2SeqModel.open(saved)
+        system, folder = cls(model), saved.folder.path
+        if system.shortcuts.int8 and not is_remote(folder):
+            system._place(system.shortcuts.rounded_once(Path(folder), read))
+        else:
+            system.load_weights(read())
+        return system
 
     def load_weights(self, weights: Weights) -> None:
         """Takes other weights of the same shapes, and keeps what is compiled."""
-        placed = {name: self.engine.place(x) for name, x in self.shortcuts.rounded(weights)}
+        self._place(self.shortcuts.rounded(weights))
+
+    def _place(self, rounded: Iterable[tuple[str, Any]]) -> None:
+        placed = {name: self.engine.place(x) for name, x in rounded}
         self._weights = self.engine.with_prompt(placed)
 
     def online(self) -> "Seq2Seq":
@@ -191,7 +209,9 @@ class _Candidates:
             yield Candidate(self.codec.text(tokens, self.example), score, tokens[-1:] != end)
 
 
-def time_generation(model: Seq2SeqModel, records: Sequence[Record], meter: Meter) -> Decoded:
+def time_generation(model: Seq2SeqModel, records: Sequence[Record], meter: "Meter") -> "Decoded":
+    from d2t_jax.training.meter import Decoded
+
     system = Seq2Seq(model)
     with meter.timing():
         texts = system.generate(records)
