@@ -82,7 +82,8 @@ class Reciting(TextModel):
         lineage: Lineage,
     ) -> tuple[Float[Array, "rows beams columns"], Int[Array, " rows"]]:
         shortlist: Any = self.untied_head.get_value()
-        wanted = shortlist.columns(jnp.asarray(self.config.texts)[source, positions, None, None])
+        recited = jnp.asarray(self.config.texts)[source, positions, None, None]
+        wanted = jnp.searchsorted(shortlist.common, recited)
         columns = jnp.arange(len(shortlist.common))
         # A later slip is likelier, so the other beams differ in their last word and end together.
         may_slip = (wanted != EOS) & (columns > EOS)
