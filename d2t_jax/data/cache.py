@@ -159,7 +159,7 @@ def _checksums(folder: Path) -> bytes:
     for path in sorted(folder.glob("[!.]*")):
         if path.name != _CHECKSUMS:
             with path.open("rb") as file:
-                sums[path.name] = hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+                sums[path.name] = hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
     return json.dumps(sums).encode()
 
 
