@@ -68,7 +68,9 @@ def test_a_score_names_its_search_which_is_exact_unless_int8_is_asked_for(
     stored["config"]["decode"] |= {"precision": "auto", "exact": "decode.precision" in given}
     (run / "config.json").write_text(json.dumps(stored))
     used = []
-    monkeypatch.setattr(system, "Seq2Seq", lambda model: used.append(model.decode) or CopySystem())
+    monkeypatch.setattr(
+        system.Seq2Seq, "load", lambda saved: used.append(saved.config.decode) or CopySystem()
+    )
     scores = evaluate_run(str(run), None, None, ["bleu"], given, None)
     assert signed in scores.signatures["bleu"]
     assert used[0].takes_shortcuts == ("shortcuts" in signed)
