@@ -66,6 +66,27 @@ def test_a_slip_or_an_added_claim_is_refused_however_many_texts_have_it(slip):
     assert new_untruth(known, facts_of(*NEW), SOURCE.format(*NEW), slip.format(*NEW))
 
 
+@pytest.mark.parametrize(
+    ("ending", "is_whole"),
+    [
+        ("{2} and {3} are leaders.", True),
+        ("{2} and {3}.", False),
+        ("{2} and it has the leader {3}.", False),
+    ],
+)
+def test_a_relative_clause_needs_more_than_values(ending, is_whole):
+    def record(*names):
+        links = [(0, "cityServed", 1), (1, "leader", 2), (1, "leader", 3)]
+        facts = tuple(Fact(names[one], predicate, names[other]) for one, predicate, other in links)
+        return Record(facts, (f"{{0}} serves {{1}}, where {ending}".format(*names),))
+
+    known = learn_phrasings(record(*each[:2], "Ada Lund", "Bo Ek") for each in NAMES)
+    new = record("Dorn", "Porto", "Ida Sol", "Jo Berg")
+    source = "Dorn serves Porto. Ida Sol is a leader of Porto. Porto has the leader Jo Berg."
+    found = new_untruth(known, new.facts, source, new.references[0])
+    assert found == (None if is_whole else "a clause without a relation")
+
+
 def test_wording_that_names_its_predicate_holds_for_a_new_predicate():
     source, edited = (x.format(*NEW).replace("capacity", "budget") for x in (SOURCE, WRITTEN[0]))
     assert not unheard(learned(), facts_of(*NEW, "budget"), source, edited)

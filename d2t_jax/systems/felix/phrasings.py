@@ -13,6 +13,7 @@ from d2t_jax.checking.verifier import check_rules
 from d2t_jax.data.records import Fact, Record
 from d2t_jax.inputs.linearization import spell_predicate
 from d2t_jax.language.senses import LINKING, senses
+from d2t_jax.language.words import RELATIVES
 from d2t_jax.matching import align
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.templates import Template
@@ -38,6 +39,11 @@ _FAULTS_OF_A_SENTENCE = {
     "a comma between two verbs": re.compile(rf"\. [^.,]*{_VERB.pattern}[^.]*, {_VERB.pattern}"),
     "a verb for the wrong subject": re.compile(
         rf"\. the [\w ]+ (?:of|at) (?:the )?_ [^.]* and {_NO_SUBJECT}"
+    ),
+    # "Where _" is a known phrasing, since a later value may bring its words: "and _ are leaders".
+    "a clause without a relation": re.compile(
+        rf"\b(?:{'|'.join(sorted(RELATIVES))}) (?:the )?_{_MUTE.pattern}"
+        rf"(?:\.(?! {_VERB.pattern})|\band (?!(?:the )?_))"
     ),
 }
 """These span more words than a phrasing does. They are sought in a text with _ for each value."""
