@@ -651,6 +651,9 @@ def test_a_later_value_of_the_same_kind_is_not(sailors, cells):
         ("{name} was born in {town}.", "unknown", True),
         ("{name} was born in {{ town | title }}.", "unknown", True),
         ("{name} is {town}.", "not stated", True),
+        ("{name} was born in {town}.", "???", True),
+        ("{name} lives in a {town} hotel.", "★★★", False),
+        ("{name} lives in a {town} hotel.", "$$", False),
         ("{name} was born in {town}.\n# {town} holds anything", "unknown", False),
         ("{name} was born in {town}.\n# {town} holds names|Unknown", "unknown", False),
         ("{name} was born in {town}.\n{town=unknown} -> parts unknown", "unknown", False),
@@ -665,3 +668,10 @@ def test_any_file_marks_a_cell_that_denies_having_a_value(tmp_path, lines, cell,
     (path := tmp_path / "a.patterns").write_text(lines, encoding="utf-8")
     [found] = d2t_jax.load(path).generate_details([{"name": "Eva", "town": cell}])
     assert bool(found.review) == is_marked
+
+
+def test_an_expression_is_not_taken_for_a_cell_that_its_line_does_not_write(tmp_path):
+    lines = '{name} has {{ stock or "none" }} left.\nThe defect is {defect}.'
+    (path := tmp_path / "a.patterns").write_text(lines)
+    [found] = d2t_jax.load(path).generate_details([{"name": "Eva", "stock": 0, "defect": "none"}])
+    assert (found.text, found.review) == ("Eva has none left. The defect is none.", "")

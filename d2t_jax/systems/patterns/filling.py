@@ -132,7 +132,7 @@ class Filler:
         chosen = chosen if opener is None else [opener, *chosen]
         doubts: dict[str, str] = {}
         sentences = [
-            self._branches(runs[line], row, doubts)
+            self._branches(line, runs[line], row, doubts)
             if line in runs
             else self._sentence(self._gaps[line], row, doubts)
             for line in chosen
@@ -155,13 +155,14 @@ class Filler:
                 doubts[key] = doubt
         return sentence
 
-    def _branches(self, run: "LineRun", row: RowValues, doubts: dict[str, str]) -> str:
+    def _branches(self, line: int, run: "LineRun", row: RowValues, doubts: dict[str, str]) -> str:
         """The sentence of a line with Jinja."""
         assert run.template
         doubts |= {column_key(name): doubt for name, doubt in run.doubts.items()}
         sentence = self._sentence(self._compiled_branches(run.template), row, doubts, run.computed)
-        misplaced = self._kinds.misplaced(run.template, run.computed, row)
-        doubts |= {key: formats.UNFIT for key in misplaced if key != self._subject}
+        for key in self._kinds.misplaced(run.template, run.computed, row):
+            if key in self._lines[line].stated and key != self._subject:
+                doubts[key] = formats.UNFIT
         return sentence
 
     def words_for(self, key: str, value: str) -> str:

@@ -8,6 +8,7 @@ that denies having a value is of no kind.
 import enum
 import functools
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from d2t_jax.data.readers.table import NO_VALUE
@@ -51,7 +52,9 @@ def kind_of(cell: str, language: Language) -> ValueKind:
 
 
 def is_no_value(cell: str, language: Language) -> bool:
-    """True of "TBD", "not stated", "sin datos" and "Inconnue", but not of "No Frills"."""
+    """True of "TBD", "not stated", "sin datos" and "Inconnue", but not of "No Frills" or "$$"."""
+    if cell and unicodedata.category(cell[0]) in ("Sc", "So"):  # A currency sign or a picture.
+        return False
     first, _, rest = cell.partition(" ")
     if rest and not rest.islower() and not NO_VALUE.fullmatch(cell):
         return False
