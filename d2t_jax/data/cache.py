@@ -86,10 +86,11 @@ def derived_folder(
     except OSError as error:
         if error.filename and not _is_of_cache(Path(error.filename)):
             raise
-        return make_in(Path(_temporary_cache(cache_folder(""), error.strerror).name) / kind)
+        reason = error.strerror or str(error)  # NumPy's error for a full disk has no code.
+        return make_in(Path(_temporary_cache(cache_folder(""), reason).name) / kind)
     with contextlib.suppress(OSError):  # A cache may be read-only, or tidied by two at once.
         os.utime(folder)
-        _remove_unused(folder.parent, most)
+        _remove_unused(folder, most)
     return folder
 
 
@@ -98,7 +99,7 @@ def _is_of_cache(path: Path) -> bool:
 
 
 @functools.cache
-def _temporary_cache(instead_of: Path, reason: str | None) -> tempfile.TemporaryDirectory[str]:
+def _temporary_cache(instead_of: Path, reason: str) -> tempfile.TemporaryDirectory[str]:
     """A folder that is removed when this process ends."""
     _logger.warning(
         "Cannot write the cache in %s (%s), so each start prepares its data and models again. "
@@ -108,10 +109,11 @@ def _temporary_cache(instead_of: Path, reason: str | None) -> tempfile.Temporary
     return tempfile.TemporaryDirectory(prefix="d2t_jax-")
 
 
-def _remove_unused(parent: Path, most: float) -> None:
-    entries = (x.parent for x in parent.glob(f"{'[0-9a-f]' * _DIGITS}/{_CHECKSUMS}"))
-    ages = {entry: time.time() - entry.stat().st_mtime for entry in entries}
-    for rank, entry in enumerate(sorted(ages, key=ages.__getitem__)):
+def _remove_unused(used: Path, most: float) -> None:
+    """The `used` entry stays, whatever the clocks say."""
+    entries = (x.parent for x in used.parent.glob(f"{'[0-9a-f]' * _DIGITS}/{_CHECKSUMS}"))
+    ages = {entry: time.time() - entry.stat().st_mtime for entry in entries if entry != used}
+    for rank, entry in enumerate(sorted(ages, key=ages.__getitem__), 1):
         if rank >= most or ages[entry] > _UNUSED_SECONDS:
             shutil.rmtree(entry)
             entry.with_name(f".{entry.name}.lock").unlink(missing_ok=True)

@@ -1,8 +1,8 @@
 """Keeps weights in the cache once they are rounded or merged, so that a later start maps them."""
 
 import collections
-import functools
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ import numpy as np
 from d2t_jax.data.cache import derived_folder
 
 _MOST_MODELS = 6
-_MODEL_FILES = ("*.json", "*.safetensors", "*.bin", "checkpoints/**/*")
+# `*` follows a link to a checkpoint, which `**` would not.
+_MODEL_FILES = ("*.json", "*.safetensors", "*.bin", "checkpoints/*/**/*")
 
 
 def prepared(
@@ -23,21 +24,31 @@ def prepared(
 
     A plain array has the field "". `how` is a JSON value with all else that `prepare` depends on.
     """
-    key = [str(folder.resolve()), _stamps(folder), how]
-    entry = derived_folder("weights", key, functools.partial(_save, prepare), _MOST_MODELS)
+
+    def save(entry: Path) -> None:
+        entry.chmod(0o700)  # The model may be private, and the cache shared.
+        for stem, array in _arrays(prepare()):
+            np.save(entry / f"{stem}.npy", array)
+
+    try:
+        key = [os.getuid(), str(folder.resolve()), _stamps(folder), how]
+        entry = derived_folder("weights", key, save, _MOST_MODELS)
+        arrays = {path.stem: np.load(path, mmap_mode="r") for path in entry.glob("*.npy")}
+    except OSError:  # Not even a temporary folder has room.
+        arrays = dict(_arrays(prepare()))
     weights = collections.defaultdict[str, dict[str, np.ndarray]](dict)
-    for path in entry.glob("*.npy"):
-        name, field, dtype = path.stem.rsplit("-", 2)
-        weights[name][field] = np.asarray(np.load(path, mmap_mode="r")).view(jnp.dtype(dtype))
+    for stem, array in arrays.items():
+        name, field, dtype = stem.rsplit("-", 2)
+        weights[name][field] = np.asarray(array).view(jnp.dtype(dtype))
     return dict(weights)
 
 
-def _save(prepare: Callable[[], Iterable[tuple[str, Any]]], entry: Path) -> None:
-    for name, weight in prepare():
+def _arrays(weights: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, np.ndarray]]:
+    for name, weight in weights:
         for path, array in jax.tree.leaves_with_path(weight):
             field = jax.tree_util.keystr(path[-1:], simple=True)
             # The file's name has the type, since NumPy's format knows no bfloat16.
-            np.save(entry / f"{name}-{field}-{array.dtype}.npy", np.ascontiguousarray(array))
+            yield f"{name}-{field}-{array.dtype}", np.ascontiguousarray(array)
 
 
 def _stamps(folder: Path) -> dict[str, tuple[int, int]]:

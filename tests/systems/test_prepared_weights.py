@@ -1,5 +1,9 @@
 """Weights from the cache equal those that are prepared anew, and are never stale."""
 
+import errno
+import os
+import time
+
 import jax
 import numpy as np
 import pytest
@@ -52,12 +56,41 @@ def test_a_damaged_entry_is_made_again(trained_run):
     assert_as_if_uncached(saved(trained_run))
 
 
-def test_only_the_latest_models_are_kept(tmp_path):
-    def load(number):
-        weight = np.full((2, 3), number, jax.numpy.bfloat16)
-        return prepared.prepared(tmp_path, number, lambda: [("a-b.kernel", weight)])
+def assert_loads(folder, number):
+    weight = np.full((2, 3), number, jax.numpy.bfloat16)
+    found = prepared.prepared(folder, number, lambda: [("a-b.kernel", weight)])["a-b.kernel"][""]
+    assert (found.dtype, found.tolist()) == (jax.numpy.bfloat16, [[number] * 3] * 2)
 
+
+@pytest.mark.parametrize("clock_set_back", [False, True])
+def test_only_the_latest_models_are_kept(tmp_path, clock_set_back):
     for number in range(prepared._MOST_MODELS + 3):
-        found = load(number)["a-b.kernel"][""]
-        assert (found.dtype, found.tolist()) == (jax.numpy.bfloat16, [[number] * 3] * 2)
+        assert_loads(tmp_path, number)
+        for entry in cache_folder("weights").glob("[!.]*") if clock_set_back else ():
+            os.utime(entry, (time.time() + 3600,) * 2)
     assert len(list(cache_folder("weights").glob("[!.]*"))) == prepared._MOST_MODELS
+
+
+def test_a_model_loads_although_no_disk_has_room(tmp_path, monkeypatch, caplog):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(np, "save", fail)
+    assert_loads(tmp_path, 1)
+    assert "No space left on device" in caplog.text
+
+
+def test_only_its_owner_may_read_an_entry(tmp_path):
+    assert_loads(tmp_path, 1)
+    [entry] = cache_folder("weights").glob("[!.]*")
+    assert entry.stat().st_mode & 0o777 == 0o700
+
+
+def test_a_change_behind_a_linked_checkpoint_is_seen(tmp_path):
+    (step := tmp_path / "elsewhere").mkdir()
+    (tmp_path / "run/checkpoints").mkdir(parents=True)
+    (tmp_path / "run/checkpoints/8").symlink_to(step)
+    for number in (1, 2):
+        (step / "weights").write_bytes(bytes(number))
+        found = prepared.prepared(tmp_path / "run", None, lambda n=number: [("w", np.array([n]))])
+        assert found["w"][""].tolist() == [number]
