@@ -35,8 +35,9 @@ class MixedBatches:
         batching: Batching,
         seed: int,
         transforms: Sequence[str] = (),
+        others: TokenizedCorpus | None = None,
     ) -> None:
-        """In every epoch, the records pass through the `transforms`. Their copies do not."""
+        """In every epoch, the records pass through the `transforms`. Copies and `others` do not."""
         self._records, self._transforms = records, transforms
         self._codec, self._batching, self._seed = codec, batching, seed
         if transforms:
@@ -60,8 +61,8 @@ class MixedBatches:
             inputs = linearized_digest(records, codec.settings)
             content = [inputs, digest(copies), by_pieces and settings.erase_side]
             corpus = tokenize_once(content, lambda: (mix().examples, mix().erasable), codec)
-        self._constant = corpus
-        self.corpus = self._transformed(0) if transforms else corpus
+        self._constant = corpus.followed_by(others) if others else corpus
+        self.corpus = self._transformed(0) if transforms else self._constant
         """The tokens of the first epoch."""
         self._batches = Batches(self.corpus, batching, seed)
 

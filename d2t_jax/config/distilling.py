@@ -17,6 +17,10 @@ class DistillSettings:
     """The most training inputs that the teacher writes a text for, evenly spread."""
     recombined: int = 8000
     """Further inputs, which are put together from the facts and values of those."""
+    made_up: int = 0
+    """Further inputs about made-up subjects, most of whose predicates training lacks."""
+    contrast: bool = False
+    """Prefer a true text to each that the checker fails. Only `real` inputs give references."""
 
     def __post_init__(self) -> None:
         require(self.teacher != "", "distill.teacher is empty. Name a run, or leave it out.")
@@ -24,9 +28,14 @@ class DistillSettings:
             self.decoder_layers is None or self.decoder_layers >= 1,
             "distill.decoder_layers must be at least 1.",
         )
-        require(self.real >= 0, "distill.real must be at least 0.")
-        require(self.recombined >= 0, "distill.recombined must be at least 0.")
+        for name in ("real", "recombined", "made_up"):
+            require(getattr(self, name) >= 0, f"distill.{name} must be at least 0.")
         require(
-            self.references or self.real + self.recombined > 0,
-            "The student has nothing to train on. Raise distill.real, or set distill.references.",
+            self.inputs > 0 or (self.references and not self.contrast),
+            "The student has nothing to train on. Raise distill.real.",
         )
+
+    @property
+    def inputs(self) -> int:
+        """The most that the teacher writes for."""
+        return self.real + self.recombined + self.made_up

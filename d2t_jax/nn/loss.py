@@ -23,8 +23,17 @@ def token_loss(
     mask: Bool[Array, "batch length"],
     smoothing: float = 0.0,
 ) -> WeightedSum:
-    losses = _cross_entropy(logits.reshape(-1, logits.shape[-1]), targets.ravel(), smoothing)
+    losses = token_losses(logits, targets, smoothing).ravel()
     return WeightedSum(jnp.sum(losses, where=mask.ravel()), jnp.sum(mask, dtype=jnp.float32))
+
+
+def token_losses(
+    logits: Float[Array, "batch length vocab"],
+    targets: Int[Array, "batch length"],
+    smoothing: float = 0.0,
+) -> Float[Array, "batch length"]:
+    losses = _cross_entropy(logits.reshape(-1, logits.shape[-1]), targets.ravel(), smoothing)
+    return losses.reshape(targets.shape)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))

@@ -4,9 +4,10 @@ import dataclasses
 import datetime
 import random
 import re
+from collections.abc import Collection, Iterator
 
 from d2t_jax.checking.queries import attribute
-from d2t_jax.data.records import Fact
+from d2t_jax.data.records import Fact, Record
 from d2t_jax.language import parts_of_speech
 from d2t_jax.systems.checker.sentences import CLAUSE, Claim, Entity, denied
 from d2t_jax.systems.checker.topics import SUBJECT, Column, Topic, Topics
@@ -206,3 +207,14 @@ class Draft:
         except ValueError:
             return value
         return f"{noon.timestamp():.0f}" if "stamp" in name else noon.date().isoformat()
+
+
+def made_up_records(seed: int, without: Collection[str] = ()) -> Iterator[Record]:
+    """Endless records of the topics that have a subject, and go by no noun in `without`."""
+    topics, rng = Topics(), random.Random(seed)
+    banned = {noun.casefold() for noun in without}
+    subjects = [topic for topic in topics.made_up.values() if topic.nouns]
+    while True:
+        cells = Draft(topics, rng.choice(subjects), rng).cells.values()
+        if all(banned.isdisjoint(cell.entity.topic.nouns) for cell in cells):
+            yield Record(tuple(fact for cell in cells for fact in cell.facts))

@@ -127,6 +127,10 @@ class PretrainedRecipe(Seq2SeqRecipe):
             "A hub model has its own tokenizer. Leave out text.tokenizer, or set "
             "model.kind=transformer.",
         )
+        require(
+            self.config.train.loss == "cross_entropy" or not self.config.distill.contrast,
+            "distill.contrast has a loss of its own. Leave out train.loss.",
+        )
         if self.config.model.lora_rank:
             require(
                 self.config.distill == DistillSettings(),

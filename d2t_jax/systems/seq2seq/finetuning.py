@@ -45,6 +45,7 @@ from d2t_jax.systems.seq2seq.initial_checkpoint import (
     stored_model_config,
 )
 from d2t_jax.systems.seq2seq.losses import plugin_loss
+from d2t_jax.systems.seq2seq.preferences import preference_loss, tokenize_pairs
 from d2t_jax.systems.seq2seq.sampled_softmax import SampledSoftmax
 from d2t_jax.systems.seq2seq.system import Seq2Seq, Seq2SeqModel, check_length, load_model
 from d2t_jax.systems.training_run import TrainingRun
@@ -64,7 +65,9 @@ class Seq2SeqTask:
         train: Sequence[Record],
         dev: Sequence[Record] = (),
         copies: Sequence[AugmentedExample] = (),
+        pairs: Sequence[Record] = (),
     ) -> None:
+        """`pairs` each have a chosen and a rejected text."""
         check_length(model_config, codec)
         self._config, self._model_config, self._codec = config, model_config, codec
         compute = Compute.for_training(
@@ -91,8 +94,16 @@ class Seq2SeqTask:
         batching = Batching(
             settings.batch_size, settings.pack, settings.share_inputs, settings.curriculum
         )
+        self._pairs = tokenize_pairs(pairs, codec) if pairs else None
         self._train_batches = MixedBatches(
-            train, copies, codec, config.augment, batching, settings.seed, settings.transforms
+            train,
+            copies,
+            codec,
+            config.augment,
+            batching,
+            settings.seed,
+            settings.transforms,
+            others=self._pairs,
         )
         counts = count_each(self._train_batches.corpus.targets, model_config.vocabulary)
         self.learned_tokens: list[int] = counts.nonzero()[0].tolist()
@@ -158,6 +169,8 @@ class Seq2SeqTask:
         dropout = Dropout(seeds, self._config.model.dropout)
         if keys is not None and self._plugin_loss:
             return plugin_loss(self._plugin_loss, model, batch, dropout)
+        if keys is not None and self._pairs:
+            return preference_loss(model, batch, dropout, smoothing)
         return model.loss(batch, dropout, smoothing)
 
     def dev_metrics(self, weights: Weights) -> dict[str, float]:
@@ -195,14 +208,14 @@ def finetune(recipe: Seq2SeqRecipe, run: TrainingRun) -> int | None:
         shape=dataclasses.asdict(model_config),
         model_revision=revision,
     )
-    train = run.train
+    train, pairs = run.train, list[Record]()
     if config.distill.teacher:
         begin()
-        train = students_records(run, codec)
+        train, pairs = students_records(run, codec)
     # The run keeps its copies, since a model on another device might make others.
     has_copies = resumes and config.augment.strategies
     made = Augmentation.read(run.path) if has_copies else augment(config, train, codec)
-    task = Seq2SeqTask(config, model_config, codec, train, run.dev, made.copies)
+    task = Seq2SeqTask(config, model_config, codec, train, run.dev, made.copies, pairs)
 
     weights = functools.cache(lambda: base_weights(run, stored) if resumes else initial().weights())
     base = (
