@@ -80,6 +80,7 @@ def test_a_student_resumes_without_its_teacher(student, teacher, tmp_path):
         ({"distill.decoder_layers": 3}, "The teacher has 2 decoder layers"),
         ({"model.lora_rank": 4}, "not with LoRA"),
         ({"distill.contrast": True, "train.loss": "focal"}, "Leave out train.loss"),
+        ({"distill.contrast": True, "train.label_smoothing": 0.1}, "a loss of its own"),
     ],
 )
 def test_a_mistake_is_named_before_any_work(trained_run, tmp_path, keys, message):

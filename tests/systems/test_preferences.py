@@ -30,7 +30,7 @@ def test_the_loss_is_that_of_each_text_scored_alone(shape, pack):
     task = Seq2SeqTask(config, shape, tiny.CODEC, plain, pairs=pairs)
     weights = shape.graphdef().random_weights(0)
     model = shape.graphdef().bind(weights)
-    sums = [preferences.preference_loss(model, x, NO_DROPOUT, 0) for x in task.batches(0, Share())]
+    sums = [preferences.preference_loss(model, x, NO_DROPOUT) for x in task.batches(0, Share())]
 
     alone = Likelihood(Seq2SeqModel(shape, weights, tiny.CODEC, DecodeSettings()))
     wanted = [(x, text) for x in plain for text in x.references]
@@ -49,7 +49,9 @@ def test_a_failed_text_is_paired_with_the_truest_that_passes():
 
     new = Record((Fact("Ada", "birthPlace", "London"),))
     real = dataclasses.replace(new, references=("Ada comes from London.",))
+    flagged = Record((Fact("Mug", "waterproof", "0"),), flags=frozenset({"waterproof"}))
     cases = [
+        (flagged, ["false 0.1"], ["Mug is not waterproof.", "false 0.1"]),
         (new, ["true 0.6", "true 0.9"], ["true 0.6"]),
         (new, ["false 0.1", "true 0.6", "false 0.9", "true 0.8"], ["true 0.8", "false 0.1"]),
         (new, ["false 0.1", "false 0.2"], ["Ada was born in London.", "false 0.1"]),
@@ -68,7 +70,7 @@ def test_made_up_records_follow_the_seed_and_keep_off_held_out_categories():
 
     assert predicates(1) == predicates(1) != predicates(2)
     assert any("runway" in name for name in predicates(1))
-    assert not any("runway" in name for name in predicates(1, ["Airport"]))
+    assert not any("runway" in name for name in predicates(1, ["InternationalAirport"]))
 
 
 def test_a_run_learns_to_prefer_its_chosen_texts_and_resumes_alone(trained_run, tmp_path):
@@ -92,7 +94,20 @@ def test_a_run_learns_to_prefer_its_chosen_texts_and_resumes_alone(trained_run, 
 
     assert len(pairs) >= 8
     assert log_odds(run) > log_odds(teacher)
+    own, taught = (json.loads((x / "learned_tokens.json").read_text()) for x in (run, teacher))
+    assert set(own) > set(taught)
     steps = len(tiny.losses(run))
     shutil.rmtree(teacher)
     tiny.call("train", *flags, "--config.train.epochs=15")
     assert len(tiny.losses(run)) > steps
+
+
+def test_a_teacher_of_another_language_is_refused_before_any_work(trained_run, tmp_path):
+    teacher, run = shutil.copytree(trained_run, tmp_path / "teacher"), tmp_path / "run"
+    profile = json.loads((teacher / "guard.json").read_text())
+    (teacher / "guard.json").write_text(json.dumps(profile | {"language": "de"}))
+    flags = f"--workdir={run}", f"--config.distill.teacher={teacher}"
+    flags += ("--config.data.keep_overlap=true",)
+    _, error = tiny.call("train", "--config=t5_small_faithful", *flags, status=2)
+    assert "reads only English" in error
+    assert not run.exists()

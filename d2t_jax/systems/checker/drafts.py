@@ -210,9 +210,9 @@ class Draft:
 
 
 def made_up_records(seed: int, without: Collection[str] = ()) -> Iterator[Record]:
-    """Endless records of the topics that have a subject, and go by no noun in `without`."""
+    """Endless records of the topics that have a subject, and go by no word in `without`."""
     topics, rng = Topics(), random.Random(seed)
-    banned = {noun.casefold() for noun in without}
+    banned = {word for name in without for word in attribute(name).casefold().split()}
     subjects = [topic for topic in topics.made_up.values() if topic.nouns]
     while True:
         cells = Draft(topics, rng.choice(subjects), rng).cells.values()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from d2t_jax.config import DistillSettings
 from d2t_jax.errors import UserError, blaming, require
+from d2t_jax.language.detection import base_of
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.models.settings import NEW_TRANSFORMER_KEYS
 from d2t_jax.systems.registry import OPT_IN_KEYS, Recipe, recipe_for
@@ -127,9 +128,12 @@ class PretrainedRecipe(Seq2SeqRecipe):
             "A hub model has its own tokenizer. Leave out text.tokenizer, or set "
             "model.kind=transformer.",
         )
+        train = self.config.train
+        is_plain = train.loss == "cross_entropy" and not train.label_smoothing
         require(
-            self.config.train.loss == "cross_entropy" or not self.config.distill.contrast,
-            "distill.contrast has a loss of its own. Leave out train.loss.",
+            is_plain or not self.config.distill.contrast,
+            "distill.contrast has a loss of its own. Leave out train.loss and "
+            "train.label_smoothing.",
         )
         if self.config.model.lora_rank:
             require(
@@ -166,7 +170,15 @@ class PretrainedRecipe(Seq2SeqRecipe):
         return config.override({x: source[x] for x in unset if x != "data.keep_overlap"})
 
     def prepare(self) -> None:
+        from d2t_jax.systems.saved_model import SavedModel
+
         self.initial_checkpoint(())
+        if (distill := self.config.distill).contrast:
+            require(
+                base_of(SavedModel.open(str(distill.teacher)).profile.language or "en") == "en",
+                "distill.contrast needs the checker, which reads only English, and "
+                "distill.teacher writes another language.",
+            )
         super().prepare()
 
     def initial_checkpoint(self, train: Sequence[Record]) -> InitialCheckpoint:

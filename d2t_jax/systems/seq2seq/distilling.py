@@ -24,7 +24,6 @@ from d2t_jax.data.records import Fact, Record
 from d2t_jax.data.splits import spread
 from d2t_jax.errors import UserError, blaming, require
 from d2t_jax.inputs.examples import TextCodec
-from d2t_jax.language import Language
 from d2t_jax.models.encoder_decoder import EncoderDecoderConfig
 from d2t_jax.nn.weights import Weights
 from d2t_jax.systems import mbr
@@ -39,7 +38,7 @@ from d2t_jax.training import hosts
 
 FILE = "distilled.jsonl"
 _ONE_BEST = {"decode.n_best": 1, "decode.temperature": 0, "decode.top_k": 0, "decode.top_p": 1}
-_ALL_BEAMS = _ONE_BEST | {"decode.beam_size": 4, "decode.n_best": 4}
+_ALL_BEAMS = _ONE_BEST | {"decode.beam_size": 4, "decode.n_best": 4, "decode.mbr": None}
 _TEXT_KEYS = ("text", "rejected")
 _logger = logging.getLogger(__name__)
 
@@ -87,7 +86,9 @@ def _teachers_records(run: TrainingRun, codec: TextCodec) -> list[Record]:
         taught = [x for x in made if x.references and all(x.references) and _fits(x, codec)]
         require(
             bool(taught),
-            "No text of distill.teacher passes the guard. Give a run trained on such data.",
+            "The checker finds no text of distill.teacher to improve on. Raise distill.made_up."
+            if run.config.distill.contrast
+            else "No text of distill.teacher passes the guard. Give a run trained on such data.",
         )
         _logger.info("%d of the %d inputs have a text to learn from.", len(taught), len(made))
         run.write_once(FILE, lambda: "".join(map(_line, taught)))
@@ -120,13 +121,7 @@ def _inputs(run: TrainingRun, codec: TextCodec) -> list[Record]:
 
 
 def _contrasted_texts(run: TrainingRun, name: str, inputs: Sequence[Record]) -> list[list[str]]:
-    profile = SavedModel.open(name).profile
-    require(
-        Language(profile.language or "en").is_english,
-        "The checker reads only English, and this run writes another language. Leave out "
-        "distill.contrast.",
-    )
-    check = with_registered(Verifier(profile))
+    check = with_registered(Verifier(SavedModel.open(name).profile))
     candidates = _candidates(run, name, inputs, "off", _ALL_BEAMS)
     _logger.info("The checker ranks the teacher's texts.")
     drafts = list(zip(inputs, candidates, strict=True))

@@ -170,7 +170,7 @@ class Seq2SeqTask:
         if keys is not None and self._plugin_loss:
             return plugin_loss(self._plugin_loss, model, batch, dropout)
         if keys is not None and self._pairs:
-            return preference_loss(model, batch, dropout, smoothing)
+            return preference_loss(model, batch, dropout)
         return model.loss(batch, dropout, smoothing)
 
     def dev_metrics(self, weights: Weights) -> dict[str, float]:
@@ -263,9 +263,10 @@ def benchmark_stage(recipe: Seq2SeqRecipe, model_name: str | None) -> Stage:
 def _learned_tokens(config: Config, task: Seq2SeqTask) -> list[int]:
     """A student's texts also hold made-up names, which it needs only when its input has them."""
     earlier = learned_tokens(RunFolder(config.distill.teacher or config.model.name))
-    return (
-        earlier if earlier and config.distill.teacher else sorted({*earlier, *task.learned_tokens})
-    )
+    # With `contrast`, it also learns words of the built-in wording that its teacher never wrote.
+    if earlier and config.distill.teacher and not config.distill.contrast:
+        return earlier
+    return sorted({*earlier, *task.learned_tokens})
 
 
 def _profile(train: Sequence[Record]) -> str:

@@ -47,7 +47,7 @@ def contrasted(check: Check, drafts: Sequence[tuple[Record, Sequence[str]]]) -> 
             return [truest[at], own]
         if record.references:
             return []
-        chosen = own if verdicts[at].ok else describe(record.facts)
+        chosen = own if verdicts[at].ok else describe(record.facts_to_state)
         return list(dict.fromkeys([chosen, own]))
 
     return list(map(texts_for, range(len(drafts))))
@@ -71,13 +71,11 @@ def parted(batch: Batch, eos: int) -> tuple[Batch, Bool[Array, "rows target"]]:
     return apart, is_rejected
 
 
-def preference_loss(
-    model: TextModel, batch: Batch, dropout: Dropout, smoothing: float
-) -> WeightedSum:
+def preference_loss(model: TextModel, batch: Batch, dropout: Dropout) -> WeightedSum:
     """The cross-entropy of references and chosen texts, and a logistic loss on each pair's odds."""
     apart, is_rejected = parted(batch, model.config.special_ids.eos)
     is_wanted = (batch.target_segments > 0) & ~is_rejected
-    losses = token_losses(model.target_logits(apart, dropout), batch.targets, smoothing)
+    losses = token_losses(model.target_logits(apart, dropout), batch.targets)
 
     def by_pair(values: Array) -> Float[Array, "rows segments"]:
         rows = jnp.arange(len(values))[:, None]
