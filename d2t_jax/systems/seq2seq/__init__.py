@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from d2t_jax.config import DistillSettings
 from d2t_jax.errors import UserError, blaming, require
-from d2t_jax.language.detection import base_of
+from d2t_jax.language import Language
 from d2t_jax.matching.profile import DataProfile
 from d2t_jax.models.settings import NEW_TRANSFORMER_KEYS
 from d2t_jax.systems.registry import OPT_IN_KEYS, Recipe, recipe_for
@@ -174,8 +174,9 @@ class PretrainedRecipe(Seq2SeqRecipe):
 
         self.initial_checkpoint(())
         if (distill := self.config.distill).contrast:
+            profile = SavedModel.open(str(distill.teacher)).profile
             require(
-                base_of(SavedModel.open(str(distill.teacher)).profile.language or "en") == "en",
+                Language(profile.language or "en").is_english,
                 "distill.contrast needs the checker, which reads only English, and "
                 "distill.teacher writes another language.",
             )
