@@ -22,7 +22,6 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FIRST = ["README", "editing", "sweeps"]  # Other pages use their runs.
 ELSEWHERE = ["tutorial", "launch"]
 STAND_INS = {f"--split=test_{name}": "--split=test" for name in ("unseen_categories", "sampson")}
-STAND_INS["--config.data.test_split=test_sampson"] = "--config.data.test_split=test"
 STAND_INS["--config.data.train_size=500"] = "--config.data.train_size=20"
 STAND_INS["--config.data.extra=data/rel2text/train.json"] = "--config.data.extra=mine.jsonl"
 STAND_INS["--steps=30"] = "--steps=2"
@@ -38,6 +37,7 @@ def commands(page):
 
 def toy_keys(config, models, data):
     keys = {"data.path": data, "data.keep_overlap": True, "train.max_steps": 2}
+    keys["data.test_split"] = "test"  # The toy data has no other.
     if config.model.kind in ("felix", "templates", "rule"):
         keys["edit.language_model"] = models["gpt2"]
     if config.model.kind == "felix":
