@@ -4,7 +4,6 @@ At the first token it says whether the facts support the sentence, at a fact's t
 sentence states that fact, and at the sentence's tokens whether those words are supported.
 """
 
-import functools
 import hashlib
 import logging
 from collections.abc import Iterator, Sequence
@@ -23,7 +22,8 @@ from d2t_jax.data.records import Span
 from d2t_jax.errors import UserError, require
 from d2t_jax.metrics.learned import entailment_class
 from d2t_jax.models import hub
-from d2t_jax.models.classifier import Classifier, Pretrained
+from d2t_jax.models.classifier import Pretrained
+from d2t_jax.models.compiled import compiled_once, name_of
 from d2t_jax.models.packed import Packed, rounded
 from d2t_jax.models.prepared import prepared
 from d2t_jax.nn.compute import Compute, product_dtype
@@ -130,28 +130,30 @@ class Checker(Packed):
             return rounded(adapter.merged_into(weights) if self._is_tuned else weights, dtype)
 
         stored = prepared(pretrained.files.folder, [dtype, adapter.digest], prepare)
-        weights = {name: self.copy(parts[""]) for name, parts in stored.items()}
-        self._classifier = pretrained.graphdef(Compute(dtype)).bind(weights)
+        self._weights = self.copy({name: parts[""] for name, parts in stored.items()})
+        self._graphdef = pretrained.graphdef(Compute(dtype))
+        self._name = name_of(pretrained.config, dtype, self._label)
+        self._programs: dict[tuple[int, ...], jax.stages.Compiled] = {}
 
     def __call__(self, pairs: Sequence[tuple[str, str]]) -> Sequence[Answer | float]:
         read = list(map(self._tokenize, pairs))
-        run = functools.partial(_token_odds, self._classifier, self._label)
         tokens = _SMALL_BATCH if len(pairs) <= _FEW_PAIRS else None
-        found = self.map(run, [x.ids for x in read], [x.types for x in read], tokens=tokens)
+        columns = [x.ids for x in read], [x.types for x in read]
+        found = self.map(self._token_odds, *columns, tokens=tokens)
         if not self._is_tuned:
             return [float(odds[0]) for odds in found]
         return list(map(_answer, pairs, read, found))
 
+    def _token_odds(self, *batch: Int[Array, "rows length"]) -> Float[Array, "rows length"]:
+        def run(weights: Weights, segments: Array, tokens: Array, types: Array) -> Array:
+            return log_odds(self._graphdef.bind(weights)(segments, tokens, types), self._label)
 
-@functools.partial(jax.jit, static_argnums=1)
-def _token_odds(
-    classifier: Classifier,
-    label: int,
-    segments: Int[Array, "rows length"],
-    tokens: Int[Array, "rows length"],
-    types: Int[Array, "rows length"],
-) -> Float[Array, "rows length"]:
-    return log_odds(classifier(segments, tokens, types), label)
+        shape, inputs = batch[0].shape, (self._weights, *batch)
+        if shape not in self._programs:
+            self._programs[shape] = compiled_once(
+                self._name, inputs, lambda: jax.jit(run).lower(*inputs).compile()
+            )
+        return self._programs[shape](*inputs)
 
 
 def _answer(pair: tuple[str, str], tokens: Tokens, odds: Float[np.ndarray, " length"]) -> Answer:

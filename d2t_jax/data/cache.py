@@ -65,13 +65,14 @@ def make_once(
 
 
 def derived_folder(
-    kind: str, key: object, fill: Callable[[Path], None], most: float = math.inf
+    kind: str | Path, key: object, fill: Callable[[Path], None], most: float = math.inf
 ) -> Path:
     """The files that `fill` writes for a key, which is a JSON value that names all its inputs.
 
     The package's own code counts as an input, so an upgrade never meets a stale entry. The files
     are compared with their checksums at each call, and made again if they differ. Entries of
     this kind that nobody has asked for in two weeks are removed, as are all but the `most` latest.
+    A `kind` that is a path is the folder of its entries, and no other is tried.
     """
 
     def fill_and_seal(partial: Path) -> None:
@@ -82,9 +83,9 @@ def derived_folder(
         return make_once(parent / digest([code_digest(), key]), fill_and_seal, _is_intact)
 
     try:
-        folder = make_in(cache_folder(kind))
+        folder = make_in(kind if isinstance(kind, Path) else cache_folder(kind))
     except OSError as error:
-        if error.filename and not _is_of_cache(Path(error.filename)):
+        if isinstance(kind, Path) or (error.filename and not _is_of_cache(Path(error.filename))):
             raise
         reason = error.strerror or str(error)  # NumPy's error for a full disk has no code.
         return make_in(Path(_temporary_cache(cache_folder(""), reason).name) / kind)

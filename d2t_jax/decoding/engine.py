@@ -10,7 +10,10 @@ the next size, which gives the result that it would have had there from the star
 
 import collections
 import contextlib
+import dataclasses
+import functools
 import itertools
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent import futures
@@ -20,9 +23,17 @@ import jax
 
 from d2t_jax import memory
 from d2t_jax.decoding.policy import Capacity, Intake, Policy, Turn, cache_sizes, policy_for
-from d2t_jax.decoding.programs import PROMPT, LoweredSearch, Program, Searcher, size_in_bytes
+from d2t_jax.decoding.programs import (
+    PROMPT,
+    LoweredSearch,
+    Program,
+    Searcher,
+    TurnReport,
+    size_in_bytes,
+)
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.decoding.workers import Hypothesis, Job, Request, Worker
+from d2t_jax.models.compiled import compiled_once
 from d2t_jax.models.registry import TextModel
 from d2t_jax.nn.weights import Weights
 
@@ -41,6 +52,7 @@ class Engine:
         bind: Callable[[Weights], TextModel],
         settings: DecodeSettings,
         *,
+        name: str | None = None,
         devices: Sequence[jax.Device] | None = None,
         memory_bytes: int | None = None,
         policy: Policy | None = None,
@@ -48,17 +60,24 @@ class Engine:
         """By default the engine uses all local devices, and the policy for their kind.
 
         `memory_bytes` is what each has for the weights and for search. By default they are asked.
+        The programs of a model with a `name`, from `compiled.name_of`, are kept for later starts.
         """
+        settings = dataclasses.replace(settings, guard="auto", mbr=None)  # No program reads these.
         self._searcher, self._settings = Searcher(bind, settings), settings
-        self._devices = list(devices or jax.local_devices())
-        self._mesh = jax.sharding.Mesh(self._devices, "devices")
-        self.policy = policy or policy_for(self._devices[0].platform, len(self._devices))
+        self._name = name
+        self.devices = list(devices or jax.local_devices())
+        self._mesh = jax.sharding.Mesh(self.devices, "devices")
+        self.policy = policy or policy_for(self.devices[0].platform, len(self.devices))
         self._memory_bytes = memory_bytes
         self.workers = self.policy.workers
-        self.lookahead = _LOOKAHEAD * len(self._devices)
-        self.window = self.policy.window * len(self._devices)
+        self.lookahead = _LOOKAHEAD * len(self.devices)
+        self.window = self.policy.window * len(self.devices)
         self.programs: dict[Capacity, Program] = {}
+        self._slot_bytes: dict[Capacity, int] = {}
+        self._compiling: dict[Capacity, threading.Lock] = {}
         self.compile_seconds = 0.0
+        self.pauses_to_compile = self.devices[0].platform != "cpu"
+        """Whether other workers wait meanwhile. A GPU's compiler times kernels on the device."""
         self.encoded_positions = 0
         """Source positions that went through the encoder, padding included."""
 
@@ -71,8 +90,12 @@ class Engine:
 
     def with_prompt(self, weights: Weights) -> Weights:
         """Adds what all inputs share to weights that were placed, so that no turn computes it."""
-        prompt = self._searcher.bind(weights).read_prompt()
-        return weights if prompt is None else {**weights, PROMPT: self.place(prompt)}
+
+        def read() -> Any:
+            return self._searcher.bind(weights).read_prompt()
+
+        has_prompt = compiled_once(self._name, "prompt", lambda: jax.eval_shape(read) is not None)
+        return {**weights, PROMPT: self.place(read())} if has_prompt else weights
 
     def decode(self, weights: Weights, requests: Iterable[Request]) -> Iterator[list[Hypothesis]]:
         """Yields each request's hypotheses in order, and reads at most `lookahead` ahead."""
@@ -110,7 +133,7 @@ class Engine:
 
     def is_short(self, waiting: int) -> bool:
         """Whether so few requests wait that most of a bucket's own slots would be idle."""
-        return waiting <= self.policy.short_queue * len(self._devices)
+        return waiting <= self.policy.short_queue * len(self.devices)
 
     def capacity(self, weights: Weights, bucket: int, waiting: int) -> Capacity:
         """Returns the bucket's own capacity, or a small one if few requests wait."""
@@ -128,11 +151,16 @@ class Engine:
         return Capacity(slots, policy.intake(slots, bucket), bucket, *sizes)
 
     def program(self, capacity: Capacity, weights: Weights) -> Program:
-        if capacity not in self.programs:
-            started = time.perf_counter()
+        def compile_both() -> Program:
             lowered = self._searcher.lower(weights, capacity, self.turn, self._mesh)
-            self.programs[capacity] = Program(self._searcher, lowered, self._mesh)
-            self.compile_seconds += time.perf_counter() - started
+            return lowered.compile(self.devices[0].platform)
+
+        with self._compiling.setdefault(capacity, threading.Lock()):
+            if capacity not in self.programs:
+                started = time.perf_counter()
+                inputs = (weights, self._settings, capacity, self.turn)
+                self.programs[capacity] = compiled_once(self._name, inputs, compile_both)
+                self.compile_seconds += time.perf_counter() - started
         return self.programs[capacity]
 
     def _fitting(self, weights: Weights, capacity: Capacity) -> int:
@@ -141,13 +169,17 @@ class Engine:
         if self._memory_bytes is None:
             self._memory_bytes = self._usable_memory(weights)
         room = (self._memory_bytes - size_in_bytes(weights)) * _SHARE_FOR_SLOTS / self.workers
-        slots = max(int(room / self._searcher.slot_bytes(weights, capacity)), 1)
+        if capacity not in self._slot_bytes:
+            measure = functools.partial(self._searcher.slot_bytes, weights, capacity)
+            inputs = (weights, self._settings, capacity)
+            self._slot_bytes[capacity] = compiled_once(self._name, inputs, measure)
+        slots = max(int(room / self._slot_bytes[capacity]), 1)
         self.compile_seconds += time.perf_counter() - started  # It traced the model.
         return 1 << (slots.bit_length() - 1)
 
     def _usable_memory(self, weights: Weights) -> int:
         """A device may hold more than these weights, such as a run's state during its training."""
-        devices, stat = self._devices, memory.device_stat
+        devices, stat = self.devices, memory.device_stat
         if not all(map(stat, devices)):
             return memory.physical_memory() // len(devices)
         return min(stat(x) - stat(x, "bytes_in_use") for x in devices) + size_in_bytes(weights)
@@ -212,10 +244,7 @@ class Scheduler:
         """Waits for one turn of a worker, and returns the results that it finished, by ticket."""
         self._sort_inbox()
         while len(self._running) < self._engine.workers and (bucket := self._bucket_to_serve()):
-            capacity = self._engine.capacity(self._weights, bucket, len(self._queues[bucket]))
-            if capacity not in self._engine.programs:
-                futures.wait(self._running)  # So that `compile_seconds` hides no decoding.
-            self._start_turn(Worker(self._engine.program(capacity, self._weights), bucket))
+            self._start_turn(self._new_worker(bucket))
         if not self._running:
             return {}
         turn = next(futures.as_completed(self._running))
@@ -254,6 +283,14 @@ class Scheduler:
         wanted = [x for x, queue in self._queues.items() if len(queue) > free[x]]
         return max(wanted, key=lambda bucket: (bucket not in free, bucket), default=None)
 
+    def _new_worker(self, bucket: int) -> Worker:
+        engine = self._engine
+        capacity = engine.capacity(self._weights, bucket, len(self._queues[bucket]))
+        if engine.pauses_to_compile and capacity not in engine.programs:
+            futures.wait(self._running)
+            engine.program(capacity, self._weights)
+        return Worker(capacity, bucket, len(engine.devices), engine.turn.repeats)
+
     def _start_turn(self, worker: Worker) -> None:
         """A worker that is left without a job ends here, which frees its cache."""
         queue = (
@@ -262,11 +299,15 @@ class Scheduler:
         intakes = worker.seat(queue)
         if worker.jobs:
             _, rows, width = worker.capacity.intake
-            devices = worker.size // worker.capacity.slots
+            devices = len(self._engine.devices)
             self._engine.encoded_positions += len(intakes) * devices * rows * width
             until_done = worker.until_done(jobs_wait=bool(queue))
-            turn = self._threads.submit(worker.turn, self._weights, intakes, until_done)
-            self._running[turn] = worker
+
+            def turn() -> TurnReport:
+                program = self._engine.program(worker.capacity, self._weights)
+                return worker.turn(program, self._weights, intakes, until_done)
+
+            self._running[self._threads.submit(turn)] = worker
 
     def _is_outgrown(self, worker: Worker) -> bool:
         """A small worker whose queue has grown long finishes its jobs, and makes way."""

@@ -1,5 +1,6 @@
 """The functions that run on a device: the search of one batch, and the turns of the engine."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from concurrent import futures
@@ -87,6 +88,13 @@ class LoweredSearch(NamedTuple):
     """Takes one turn's steps in all slots."""
     state: DecodeState
     """The shapes of one worker's arrays, over all devices."""
+
+    def compile(self, platform: str) -> "Program":
+        options = _OPTIONS.get(platform, {})
+        with futures.ThreadPoolExecutor(1) as beside:  # XLA compiles without Python's lock.
+            admit = beside.submit(self.admit.compile, options)
+            advance = self.advance.compile(options)
+        return Program(admit.result(), advance)
 
 
 def decode_batch(
@@ -209,24 +217,17 @@ class Searcher:
         return self.bind(weights).after(weights.get(PROMPT))
 
 
+@dataclasses.dataclass
 class Program:
     """The compiled programs of one capacity."""
 
-    def __init__(self, searcher: Searcher, lowered: LoweredSearch, mesh: jax.sharding.Mesh) -> None:
-        self.capacity, self.repeats = lowered.capacity, lowered.turn.repeats
-        self.devices = mesh.size
-        self._searcher, self._shapes = searcher, lowered.state
-        options = _OPTIONS.get(mesh.devices.flat[0].platform, {})
-        with futures.ThreadPoolExecutor(1) as beside:  # XLA compiles without Python's lock.
-            admit = beside.submit(lowered.admit.compile, options)
-            self._advance, self._admit = lowered.advance.compile(options), admit.result()
-
-    def no_arrivals(self) -> Arrivals:
-        return Arrivals.blank(self.devices * self.capacity.intake.inputs, self.capacity)
+    admit: jax.stages.Compiled
+    advance: jax.stages.Compiled
 
     def idle_state(self) -> DecodeState:
         """An idle slot is all zeros and done, so the model need not be compiled to make one."""
-        (encoded, own_tokens), cache, searches = self._shapes
+        (encoded, own_tokens), searches = self.admit.out_info
+        cache, _ = self.advance.out_info
         by_device = own_tokens.sharding
         small = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), (own_tokens, searches))
         small[1].done[:] = True
@@ -247,8 +248,8 @@ class Program:
         """Queues all of a turn's work on the devices, and then waits once, for its report."""
         sources, cache, searches = state
         for arrivals in intakes:
-            sources, searches = self._admit(weights, (sources, searches), arrivals)
-        cache, searches = self._advance(weights, (cache, searches), sources, until_done)
+            sources, searches = self.admit(weights, (sources, searches), arrivals)
+        cache, searches = self.advance(weights, (cache, searches), sources, until_done)
         report = jax.device_get(TurnReport(searches.done, searches.overflowed, searches.finished))
         # On a CPU those are views of memory that the next turn reuses.
         return DecodeState(sources, cache, searches), jax.tree.map(np.array, report)

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Int
 
 from d2t_jax.decoding import search
+from d2t_jax.decoding.policy import Capacity
 from d2t_jax.decoding.programs import Arrivals, DecodeState, Program, TurnReport
 from d2t_jax.nn.weights import Weights
 
@@ -35,20 +36,21 @@ class Job(NamedTuple):
 class Worker:
     """One set of slots on every device, and the job that is in each slot."""
 
-    def __init__(self, program: Program, bucket: int) -> None:
-        self._program, self.capacity, self.bucket = program, program.capacity, bucket
-        self.size = program.devices * program.capacity.slots
+    def __init__(self, capacity: Capacity, bucket: int, devices: int, repeats: bool) -> None:
+        self.capacity, self.bucket = capacity, bucket
+        self._devices, self._repeats = devices, repeats
+        self.size = devices * capacity.slots
         self.jobs: dict[int, Job] = {}
         """The job in each slot. The slots of all devices are numbered in one row."""
-        self._free = [list(range(self.capacity.slots)) for _ in range(program.devices)]
+        self._free = [list(range(self.capacity.slots)) for _ in range(devices)]
         self._state: DecodeState | None = None
 
     def seat(self, queue: collections.deque[Job]) -> list[Arrivals]:
         """Moves jobs into free slots, and returns them as calls of the encoder."""
-        if self._program.repeats:  # Such a turn ends as soon as there is room for the next intake.
+        if self._repeats:  # Such a turn ends as soon as there is room for the next intake.
             return [self._intake(queue)] if queue and self.size > len(self.jobs) else []
         # A call for fewer inputs would be mostly padding, so they wait for the next turn.
-        least, intakes = self._program.devices * max(self.capacity.intake.inputs // 4, 1), []
+        least, intakes = self._devices * max(self.capacity.intake.inputs // 4, 1), []
         while queue and self.size - len(self.jobs) >= min(len(queue), least):
             intakes.append(self._intake(queue))
         return intakes
@@ -60,10 +62,14 @@ class Worker:
         return np.minimum(wanted, self.capacity.slots).astype(np.int32)
 
     def turn(
-        self, weights: Weights, intakes: list[Arrivals], until_done: Int[np.ndarray, " devices"]
+        self,
+        program: Program,
+        weights: Weights,
+        intakes: list[Arrivals],
+        until_done: Int[np.ndarray, " devices"],
     ) -> TurnReport:
-        state = self._state or self._program.idle_state()
-        self._state, report = self._program.turn(weights, state, intakes, until_done)
+        state = self._state or program.idle_state()
+        self._state, report = program.turn(weights, state, intakes, until_done)
         return report
 
     def collect(self, report: TurnReport) -> Iterator[tuple[Job, list[Hypothesis] | None]]:
@@ -83,8 +89,8 @@ class Worker:
 
     def _intake(self, queue: collections.deque[Job]) -> Arrivals:
         """Gives each job the emptiest of all devices' rows, until the next job does not fit."""
-        arrivals, intake = self._program.no_arrivals(), self.capacity.intake
-        devices = self._program.devices
+        devices, intake = self._devices, self.capacity.intake
+        arrivals = Arrivals.blank(devices * intake.inputs, self.capacity)
         rows = [(0, row, device) for row in range(intake.rows) for device in range(devices)]
         seated = [0] * devices
         while queue and rows:

@@ -81,10 +81,17 @@ def _has_bfloat16_products(device: jax.Device) -> bool:
     return device.platform != "cpu" or cpu_has("avx512_bf16")
 
 
-@functools.cache
 def cpu_has(feature: str) -> bool:
+    return feature in cpu_features()
+
+
+@functools.cache
+def cpu_features() -> frozenset[str]:
+    """As Linux names them. Another system gives none."""
     cpuinfo = Path("/proc/cpuinfo")
-    return cpuinfo.exists() and feature in cpuinfo.read_text()
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    listed = (line for line in lines if line.startswith(("flags", "Features")))
+    return frozenset(next(listed, "").partition(":")[2].split())
 
 
 def matmul(

@@ -1,5 +1,6 @@
 """A module's weights as a flat dictionary: the form that is trained, stored and exported."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
@@ -17,12 +18,20 @@ class GraphDef(Generic[Module]):
 
     def __init__(self, build: Callable[[nnx.Rngs], Module]) -> None:
         self._build = build
-        abstract = jax.eval_shape(lambda: build(nnx.Rngs(0)))
-        self._structure = jax.tree.structure(abstract)
-        self.shapes: Weights = _flatten(abstract)
+
+    @functools.cached_property
+    def _abstract(self) -> tuple[Any, Weights]:
+        """Building takes time, which a start that finds its programs compiled can save."""
+        module = jax.eval_shape(lambda: self._build(nnx.Rngs(0)))
+        return jax.tree.structure(module), _flatten(module)
+
+    @property
+    def shapes(self) -> Weights:
+        return self._abstract[1]
 
     def bind(self, weights: Weights) -> Module:
-        return jax.tree.unflatten(self._structure, [weights[name] for name in self.shapes])
+        structure, names = self._abstract
+        return jax.tree.unflatten(structure, [weights[name] for name in names])
 
     def random_weights(self, seed: int) -> Weights:
         return _flatten(self._build(nnx.Rngs(seed)))

@@ -13,6 +13,7 @@ from d2t_jax.decoding.programs import LoweredSearch
 from d2t_jax.decoding.settings import DecodeSettings
 from d2t_jax.decoding.shortlist import Shortlist, common_tokens
 from d2t_jax.errors import require
+from d2t_jax.models.compiled import compiled_once, name_of
 from d2t_jax.models.prepared import prepared
 from d2t_jax.models.registry import HEAD, ModelConfig
 from d2t_jax.nn.compute import Compute, product_dtype
@@ -48,7 +49,7 @@ class Shortcuts:
             )
             self.common = common_tokens(learned_tokens, config.vocabulary)
         config = config.untied() if self.int8 or self.common is not None else config
-        self.graphdef = config.graphdef(self._compute)
+        self.graphdef, self.name = config.graphdef(self._compute), name_of(config, self._compute)
 
     def rounded(self, weights: Weights) -> Iterator[tuple[str, Any]]:
         """Yields one weight at a time, so that a large model is never held a second time."""
@@ -79,9 +80,13 @@ class Shortcuts:
 
     def _is_large(self, config: ModelConfig) -> bool:
         """Counts in the module that search is likely to need, since building one takes time."""
-        shapes = config.untied().graphdef(self._compute).shapes
-        added = 0 if config.untied() == config else shapes[HEAD].size
-        return sum(x.size for x in shapes.values()) - added >= _LEAST_INT8_WEIGHTS
+
+        def count() -> int:
+            shapes = config.untied().graphdef(self._compute).shapes
+            added = 0 if config.untied() == config else shapes[HEAD].size
+            return sum(shape.size for shape in shapes.values()) - added
+
+        return compiled_once(name_of(config), "weights", count) >= _LEAST_INT8_WEIGHTS
 
     def _head(self, table: np.ndarray) -> Shortlist | Int8Matrix | np.ndarray:
         scored = slice(None) if self.common is None else self.common

@@ -105,7 +105,7 @@ class Seq2Seq(System):
         self._codec, self.settings, self._policy = model.codec, model.decode, policy
         self.knows_only_training = not isinstance(model.codec, ChatCodec)
         self.shortcuts = Shortcuts(model.model_config, model.decode, model.learned_tokens)
-        self._bind, self._is_online = self.shortcuts.graphdef.bind, False
+        self._is_online = False
         common = self.shortcuts.common
         self._own_tokens = None if common is None else OwnTokens(self._codec.tokenizer, common)
         self.engine = self._new_engine(model.decode)
@@ -183,9 +183,10 @@ class Seq2Seq(System):
         return [[x.text for x in found.get(record, ()) if not x.hit_limit] for record in records]
 
     def _new_engine(self, search: DecodeSettings) -> Engine:
+        bind, name = self.shortcuts.graphdef.bind, self.shortcuts.name
         if not self._is_online:
-            return Engine(self._bind, search, policy=self._policy)
-        engine = OnlineEngine(self._bind, search, policy=self._policy)
+            return Engine(bind, search, name=name, policy=self._policy)
+        engine = OnlineEngine(bind, search, name=name, policy=self._policy)
         engine.compile(self._weights, self._codec.settings.max_tokens)
         return engine
 
@@ -213,6 +214,7 @@ def time_generation(model: Seq2SeqModel, records: Sequence[Record], meter: "Mete
     from d2t_jax.training.meter import Decoded
 
     system = Seq2Seq(model)
+    system.engine.pauses_to_compile = True  # So that `compile_seconds` hides no search.
     with meter.timing():
         texts = system.generate(records)
         meter.compile_seconds += system.engine.compile_seconds
