@@ -1,5 +1,6 @@
 """Main memory: how much there is, how CPU steps reuse it, and what to do when it runs out."""
 
+import atexit
 import contextlib
 import ctypes
 import gc
@@ -63,6 +64,7 @@ def collect_garbage_seldom() -> None:
     By default Python keeps walking all of JAX's objects, for a quarter of the host's time.
     """
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # It would walk them several times more on its way out.
 
 
 def release_freed_memory() -> None:

@@ -232,10 +232,14 @@ class Program:
         small = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), (own_tokens, searches))
         small[1].done[:] = True
         own_tokens, searches = jax.device_put(small, by_device)
-        # These take gigabytes, which should not travel from the host.
-        encoded, cache = jax.tree.map(
-            lambda x: jnp.zeros(x.shape, x.dtype, device=by_device), (encoded, cache)
-        )
+
+        def zeros(x: jax.ShapeDtypeStruct) -> Array:
+            """Gigabytes should not travel to a device. A CPU saves a program for each shape."""
+            if by_device.mesh.devices.flat[0].platform == "cpu":
+                return jax.device_put(np.zeros(x.shape, x.dtype), by_device, may_alias=False)
+            return jnp.zeros(x.shape, x.dtype, device=by_device)
+
+        encoded, cache = jax.tree.map(zeros, (encoded, cache))
         return DecodeState(Sources(encoded, own_tokens), cache, searches)
 
     def turn(
