@@ -13,7 +13,7 @@ import logging
 import sys
 from pathlib import Path
 
-from d2t_jax import command, runtime
+from d2t_jax import command, memory, runtime
 from d2t_jax.checking import entailment, verifier
 from d2t_jax.checking.registered import with_registered
 from d2t_jax.data.readers import InputFile, check_path
@@ -65,6 +65,7 @@ def main() -> None:
 
 
 def _run(flags: argparse.Namespace) -> None:
+    memory.collect_garbage_seldom()
     check_path(Path(flags.input).expanduser())
     server = chat.server_at(flags.model, flags.model_name)
     with open_output(flags.output, flags.input, flags.overwrite) as output:
