@@ -62,7 +62,8 @@ class Engine:
         `memory_bytes` is what each has for the weights and for search. By default they are asked.
         The programs of a model with a `name`, from `compiled.name_of`, are kept for later starts.
         """
-        settings = dataclasses.replace(settings, guard="auto", mbr=None)  # No program reads these.
+        # No program reads these, and its settings are part of the key under which it is kept.
+        settings = dataclasses.replace(settings, guard="auto", mbr=None)
         self._searcher, self._settings = Searcher(bind, settings), settings
         self._name = name
         self.devices = list(devices or jax.local_devices())
@@ -76,6 +77,7 @@ class Engine:
         self._slot_bytes: dict[Capacity, int] = {}
         self._compiling: dict[Capacity, threading.Lock] = {}
         self.compile_seconds = 0.0
+        """Summed over the workers, so it is time on the clock only with `pauses_to_compile`."""
         self.pauses_to_compile = self.devices[0].platform != "cpu"
         """Whether other workers wait meanwhile. A GPU's compiler times kernels on the device."""
         self.encoded_positions = 0

@@ -6,6 +6,7 @@ JAX's own cache finds a program by its lowered text, which takes longer to make 
 import contextlib
 import dataclasses
 import io
+import logging
 import os
 import pickle
 import threading
@@ -26,7 +27,9 @@ from d2t_jax.nn.compute import cpu_features
 Value = TypeVar("Value")
 _FILE = "value.pickle"
 _ENABLED = "jax_enable_compilation_cache"
-_switch = threading.RLock()
+_MOST_ENTRIES = 256
+"""An entry of a small model has up to 2 MB."""
+_logger = logging.getLogger(__name__)
 
 
 def name_of(config: Any, *choices: object) -> str | None:
@@ -47,45 +50,75 @@ def compiled_once(name: str | None, inputs: object, make: Callable[[], Value]) -
     made: list[Value] = []
 
     def save(entry: Path) -> None:
-        with _compiling_afresh():
+        with _jax_cache.paused():
             made.append(make())
-        (entry / _FILE).write_bytes(_pickled(made[0]))
+        with _as_os_error():
+            (entry / _FILE).write_bytes(_pickled(made[0]))
 
     key = [name, repr(jax.tree.map(_described, inputs)), _surroundings()]
-    with contextlib.suppress(OSError):  # The folder may be read-only, or the disk full.
-        entry = derived_folder(folder, key, save)
+    try:
+        entry = derived_folder(folder, key, save, _MOST_ENTRIES)
         if not made:
-            return pickle.loads((entry / _FILE).read_bytes())
+            with _as_os_error():
+                return pickle.loads((entry / _FILE).read_bytes())
+    except OSError as error:
+        _logger.debug("Cannot keep a program in %s: %s", folder, error)
     return made[0] if made else make()
+
+
+class _JaxCache:
+    """A program that XLA has loaded from JAX's cache loses its kernels when it is stored again.
+
+    So that cache, which has one switch for all threads, is off while any compiles for this one.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._pauses = threading.Lock(), 0
+
+    def is_wanted(self) -> bool:
+        with self._lock:
+            return self._pauses > 0 or jax.config.values[_ENABLED]
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        self._count(1)
+        try:
+            yield
+        finally:
+            self._count(-1)
+
+    def _count(self, pauses: int) -> None:
+        with self._lock:
+            self._pauses += pauses
+            jax.config.update(_ENABLED, not self._pauses)
+            compilation_cache.reset_cache()  # JAX reads the option only once.
+
+
+_jax_cache = _JaxCache()
 
 
 def _folder() -> Path | None:
     """Loading runs code, so programs are kept only where the user lets JAX keep its own."""
-    with _switch:
-        cache = jax.config.values[_ENABLED] and jax.config.values["jax_compilation_cache_dir"]
+    cache = _jax_cache.is_wanted() and jax.config.values["jax_compilation_cache_dir"]
     # The key holds a processor's features as Linux lists them, and nothing of an accelerator.
     is_one_cpu = jax.default_backend() == "cpu" and jax.process_count() == 1 and cpu_features()
     return Path(cache, "named") if cache and is_one_cpu and not is_remote(cache) else None
 
 
 @contextlib.contextmanager
-def _compiling_afresh() -> Iterator[None]:
-    """A program that XLA has loaded from JAX's cache loses its kernels when it is stored again."""
-
-    def use_cache(enabled: bool) -> None:
-        jax.config.update(_ENABLED, enabled)
-        compilation_cache.reset_cache()  # JAX reads the option only once.
-
-    with _switch:
-        use_cache(False)
-        try:
-            yield
-        finally:
-            use_cache(True)
+def _as_os_error() -> Iterator[None]:
+    """JAX cannot store every program. Like a full disk, that should cost only time."""
+    try:
+        yield
+    except Exception as error:
+        raise OSError(repr(error)) from error
 
 
 def _described(leaf: Any) -> Any:
-    return (leaf.shape, str(leaf.dtype), leaf.sharding) if isinstance(leaf, jax.Array) else leaf
+    if not isinstance(leaf, jax.Array):
+        return leaf
+    devices = [device.id for device in leaf.sharding.devices_indices_map(leaf.shape)]
+    return leaf.shape, str(leaf.dtype), leaf.sharding, devices
 
 
 def _surroundings() -> list[object]:

@@ -52,9 +52,7 @@ class Int8Matrix:
 
     def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
         rows = (x if self.input_scales is None else x * self.input_scales).reshape(-1, x.shape[-1])
-        if (
-            len(rows) == 1
-        ):  # XLA has no int8 kernel for a vector, and would take four times as long.
+        if len(rows) == 1:  # XLA would take four times as long for a vector.
             return self(jnp.stack([x, x]))[0]
         lowest, highest = _extremes(rows)
         step = jnp.maximum((highest - lowest) / 255, _TINY)

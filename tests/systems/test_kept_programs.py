@@ -2,6 +2,7 @@
 
 import dataclasses
 import shutil
+from concurrent import futures
 
 import jax
 import jax.numpy as jnp
@@ -100,6 +101,21 @@ def test_a_damaged_entry_or_an_unwritable_folder_costs_only_time(kept):
     shutil.rmtree(kept)
     kept.write_text("A file is in the folder's way.")
     assert tripled(x) == ([3, 3], True)
+
+
+def test_a_value_that_cannot_be_stored_or_loaded_is_made_each_time(kept, monkeypatch):
+    assert compiled_once("model", "a closure", lambda: lambda: 7)() == 7
+    tripled(x := jnp.ones(2))
+    monkeypatch.delattr(compiled, "_loaded")
+    assert tripled(x) == ([3, 3], True)
+
+
+def test_a_program_loads_while_another_thread_compiles(kept):
+    tripled(x := jnp.ones(2))
+    with futures.ThreadPoolExecutor(1) as beside:
+        found = compiled_once("slow", (), lambda: beside.submit(tripled, x).result(timeout=60))
+    assert found == ([3, 3], False)
+    assert jax.config.jax_enable_compilation_cache
 
 
 @pytest.mark.parametrize(
