@@ -1,6 +1,5 @@
 """Linear maps, norms and the feed-forward layer."""
 
-import functools
 from collections.abc import Callable
 
 import jax
@@ -12,9 +11,16 @@ from d2t_jax.nn import narrow
 from d2t_jax.nn.compute import by_rows, matmul
 from d2t_jax.nn.dropout import Dropout
 
+
+def _gelu(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """PyTorch's formula. JAX's own has `erfc`, which takes a CPU several passes over memory."""
+    wide = x.astype(jnp.float32)
+    return (0.5 * wide * (1 + jax.lax.erf(wide * 0.5**0.5))).astype(x.dtype)
+
+
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": jax.nn.relu,
-    "gelu": functools.partial(jax.nn.gelu, approximate=False),
+    "gelu": _gelu,
     "gelu_tanh": jax.nn.gelu,
     "silu": jax.nn.silu,
 }
