@@ -46,9 +46,9 @@ def editor(felix_bert):
     return functools.partial(Editor, model, precision="float32")
 
 
-def all_edits(editor):
-    found = [[] for _ in REQUESTS]
-    editor.edit(REQUESTS, lambda position, edit: found[position].append(edit))
+def all_edits(editor, requests=REQUESTS):
+    found = [[] for _ in requests]
+    editor.edit(requests, lambda position, edit: found[position].append(edit))
     return found
 
 
@@ -64,6 +64,11 @@ def test_the_candidates_are_the_distinct_edits_of_each_boldness_in_turn(editor):
     for edits, *others in zip(found, *alone, strict=True):
         expected = [edit.text for some in others for edit in some]
         assert [*dict.fromkeys(edit.text for edit in edits)] == [*dict.fromkeys(expected)]
+
+
+def test_texts_that_threads_share_get_the_edits_that_they_get_in_one(editor):
+    each = editor(unguarded(candidates=3))
+    assert all_edits(each, REQUESTS[:11] * 3) == all_edits(each, REQUESTS[:11]) * 3
 
 
 def test_a_text_gets_no_edit_after_the_one_that_is_taken(editor):

@@ -4,7 +4,9 @@ import dataclasses
 import functools
 import heapq
 import itertools
+import threading
 from collections.abc import Callable, Sequence
+from concurrent import futures
 from typing import NamedTuple
 
 import jax
@@ -40,6 +42,7 @@ Choices = Sequence[tuple[float, int]]
 _FILLINGS = 16
 """How many ways to fill all the masks of a seam are tried."""
 _CHOICES = 6
+_THREADS, _LEAST_TO_SHARE = 2, 16
 
 
 class Edited(NamedTuple):
@@ -139,11 +142,25 @@ class Editor(Packed):
         """Makes each text's distinct edits one after another, until `judge` has enough."""
         split = self.vocabulary.split
         sources = [_Source(x, split(x.text), self._settings, self._tags) for x in requests]
-        run = functools.partial(tagging.encode, self._tagger)
+        judging = threading.Lock()
+
+        def judge_alone(position: int, edited: Edited) -> bool:
+            with judging:
+                return judge(position, edited)
+
+        # Python's work on one part then overlaps the networks' work on the other.
+        # Several devices wait for each other within a step, so all must get steps in one order.
+        count = _THREADS if len(sources) >= _LEAST_TO_SHARE and self._mesh.size == 1 else 1
+        parts = [dict(list(enumerate(sources))[start::count]) for start in range(count)]
+        with futures.ThreadPoolExecutor(count) as threads:
+            list(threads.map(functools.partial(self._edit, judge=judge_alone), parts))
+
+    def _edit(self, waiting: dict[int, _Source], judge: Judge) -> None:
+        """Empties `waiting`, which has the sources by their positions."""
+        sources, run = list(waiting.values()), functools.partial(tagging.encode, self._tagger)
         encoded = self.map(run, [x.pieces.ids for x in sources], [x.types for x in sources])
         for source, states in zip(sources, encoded, strict=True):
             source.states = states
-        waiting = dict(enumerate(sources))
         while sources := list(waiting.values()):
             self._tag(sources)
             for position, edited in zip(list(waiting), self._fitted(sources), strict=True):
