@@ -27,7 +27,7 @@ _logger = logging.getLogger(__name__)
 _CHECKSUMS = "checksums.json"
 _DIGITS = 24
 _UNUSED_SECONDS = 14 * 24 * 3600
-_LOOKUP_VERSION = 2  # Raise it when a strategy or a search comes to give other results.
+_LOOKUP_VERSION = 3  # Raise it when a strategy or a search comes to give other results.
 
 Answerer = Callable[[list[Any]], list[list[str]]]
 

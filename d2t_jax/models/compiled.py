@@ -117,7 +117,7 @@ def _as_os_error() -> Iterator[None]:
 def _described(leaf: Any) -> Any:
     if not isinstance(leaf, jax.Array):
         return leaf
-    devices = [device.id for device in leaf.sharding.devices_indices_map(leaf.shape)]
+    devices = list(leaf.sharding.devices_indices_map(leaf.shape))  # A sharding's repr has none.
     return leaf.shape, str(leaf.dtype), leaf.sharding, devices
 
 

@@ -71,6 +71,14 @@ def test_texts_that_threads_share_get_the_edits_that_they_get_in_one(editor):
     assert all_edits(each, REQUESTS[:11] * 3) == all_edits(each, REQUESTS[:11]) * 3
 
 
+def test_an_error_in_one_thread_is_raised_and_leaves_the_editor_whole(editor):
+    each = editor(unguarded(candidates=3))
+    before = all_edits(each, REQUESTS * 2)
+    with pytest.raises(ZeroDivisionError):
+        each.edit(REQUESTS * 2, lambda position, edit: 0 / position)
+    assert all_edits(each, REQUESTS * 2) == before
+
+
 def test_a_text_gets_no_edit_after_the_one_that_is_taken(editor):
     judged = []
 

@@ -1,11 +1,12 @@
 """One editing step over many texts: tag, point, insert, spell."""
 
+import copy
 import dataclasses
 import functools
 import heapq
 import itertools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from typing import NamedTuple
 
@@ -42,7 +43,7 @@ Choices = Sequence[tuple[float, int]]
 _FILLINGS = 16
 """How many ways to fill all the masks of a seam are tried."""
 _CHOICES = 6
-_THREADS, _LEAST_TO_SHARE = 2, 16
+_LEAST_TO_SHARE = 16
 
 
 class Edited(NamedTuple):
@@ -134,6 +135,7 @@ class Editor(Packed):
         head = inserter | self.copy({"embedding": narrow, "head.bias": bias})
         bind = bert.graphdef(shape, compute).bind
         self._insert = functools.partial(_best_tokens, bind(inserter), bind(head))
+        self._stopped = threading.Event()
 
     def token_spans(self, text: str) -> list[Span]:
         return self.vocabulary.split(text).spans
@@ -142,18 +144,35 @@ class Editor(Packed):
         """Makes each text's distinct edits one after another, until `judge` has enough."""
         split = self.vocabulary.split
         sources = [_Source(x, split(x.text), self._settings, self._tags) for x in requests]
-        judging = threading.Lock()
+        numbered = list(enumerate(sources))
+        # Several devices wait for each other within a step, so all must get steps in one order.
+        if len(sources) < _LEAST_TO_SHARE or self._mesh.size > 1:
+            self._edit(dict(numbered), judge)
+        else:
+            self._edit_at_once([dict(numbered[::2]), dict(numbered[1::2])], judge)
+
+    def batches(self, *arrays: np.ndarray) -> Iterator[tuple[Array, ...]]:
+        for batch in super().batches(*arrays):
+            if self._stopped.is_set():
+                raise futures.CancelledError
+            yield batch
+
+    def _edit_at_once(self, parts: Sequence[dict[int, _Source]], judge: Judge) -> None:
+        """Python's work on one part overlaps the networks' work on another."""
+        editor, judging = copy.copy(self), threading.Lock()
+        editor._stopped = threading.Event()
 
         def judge_alone(position: int, edited: Edited) -> bool:
             with judging:
                 return judge(position, edited)
 
-        # Python's work on one part then overlaps the networks' work on the other.
-        # Several devices wait for each other within a step, so all must get steps in one order.
-        count = _THREADS if len(sources) >= _LEAST_TO_SHARE and self._mesh.size == 1 else 1
-        parts = [dict(list(enumerate(sources))[start::count]) for start in range(count)]
-        with futures.ThreadPoolExecutor(count) as threads:
-            list(threads.map(functools.partial(self._edit, judge=judge_alone), parts))
+        with futures.ThreadPoolExecutor(len(parts)) as threads:
+            try:
+                started = [threads.submit(editor._edit, part, judge_alone) for part in parts]
+                for ended in futures.as_completed(started):
+                    ended.result()
+            finally:  # After an error or Ctrl-C, no part runs to its end.
+                editor._stopped.set()
 
     def _edit(self, waiting: dict[int, _Source], judge: Judge) -> None:
         """Empties `waiting`, which has the sources by their positions."""
