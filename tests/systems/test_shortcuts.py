@@ -100,7 +100,9 @@ def test_int8_is_not_exact(trained_run):
         system(trained_run, precision="int8", exact=True)
 
 
-def test_one_record_of_any_size_never_compiles_again(trained_run, exact):
+def test_one_record_of_any_size_never_compiles_again(trained_run, exact, monkeypatch):
+    # The listener would not hear a kept program load.
+    monkeypatch.setattr("d2t_jax.models.compiled._folder", lambda: None)
     generator, events = d2t_jax.load(trained_run, {"text.max_tokens": 160}), []
     generator.generate(RECORDS[0])
 
